@@ -1,0 +1,406 @@
+// What each op requires of its operands, and the shape that it gives.
+
+#include "Dialect/StableHLO/Ops.h"
+#include "Support/Attributes.h"
+#include "Support/Fail.h"
+#include "Support/Limits.h"
+
+namespace statelift::hlo {
+namespace {
+
+void requireSameDType(ValueRange values) {
+  for (Value value : values)
+    require(dtypeOf(value) == dtypeOf(values.front()), "the dtypes ",
+            dtypeOf(values.front()), " and ", dtypeOf(value), " differ");
+}
+
+void requireSameShape(ValueRange values) {
+  for (Value value : values)
+    require(shapeOf(value) == shapeOf(values.front()), "the shapes ",
+            shapeOf(values.front()), " and ", shapeOf(value), " differ");
+}
+
+void requireDimensions(ArrayRef<int64_t> dims, size_t rank) {
+  require(otherDimensions(rank, dims).size() + dims.size() == rank, dims,
+          " are not distinct dimensions of a tensor of rank ", rank);
+}
+
+void requireOneEach(ArrayRef<int64_t> items, Value operand) {
+  require(items.size() == shapeOf(operand).size(), items,
+          " does not have an entry for each dimension of ", shapeOf(operand));
+}
+
+void requireWindow(ArrayRef<int64_t> sizes, Value operand) {
+  requireOneEach(sizes, operand);
+  for (auto [size, limit] : llvm::zip(sizes, shapeOf(operand)))
+    require(0 <= size && size <= limit, "a slice of shape ", sizes,
+            " does not fit in a tensor of shape ", shapeOf(operand));
+}
+
+void requireStarts(ValueRange starts, Value operand) {
+  require(starts.size() == shapeOf(operand).size(),
+          "there is not one start for each dimension of ", shapeOf(operand));
+  requireSameDType(starts);
+  for (Value start : starts)
+    require(shapeOf(start).empty() && isInteger(dtypeOf(start)),
+            "a start index is not an integer scalar");
+}
+
+/// The shape of a gather's result or of a scatter's updates: one window of
+/// `operand`, less its `dropped` dimensions, for each index vector.
+Shape windowsShape(Value operand, Value indices, int64_t vectorDim,
+                   ArrayRef<int64_t> indexedDims, ArrayRef<int64_t> window,
+                   ArrayRef<int64_t> dropped, ArrayRef<int64_t> windowDims) {
+  ArrayRef<int64_t> batch = shapeOf(indices);
+  require(isInteger(dtypeOf(indices)), "the indices are not integers");
+  require(!batch.empty() && vectorDim + 1 == std::ssize(batch) &&
+              batch.back() == std::ssize(indexedDims),
+          "the last dimension of the indices does not hold index vectors");
+  requireWindow(window, operand);
+  requireDimensions(indexedDims, window.size());
+  requireDimensions(dropped, window.size());
+  require(llvm::all_of(dropped, [&](int64_t d) { return window[d] == 1; }),
+          "a dropped dimension of the window is not of size one");
+
+  Shape kept = pick(window, otherDimensions(window.size(), dropped));
+  Shape shape(batch.size() - 1 + kept.size());
+  requireDimensions(windowDims, shape.size());
+  require(windowDims.size() == kept.size() && llvm::is_sorted(windowDims),
+          windowDims, " does not place a window of shape ", kept);
+  for (auto [d, size] : llvm::zip(windowDims, kept))
+    shape[d] = size;
+  for (auto [d, size] :
+       llvm::zip(otherDimensions(shape.size(), windowDims), batch))
+    shape[d] = size;
+  return shape;
+}
+
+/// The shape that the inputs of a reduction share.
+template <typename Op>
+Shape reducedShape(Op op) {
+  require(op.getNumResults() != 0 &&
+              op.getNumOperands() == 2 * op.getNumResults(),
+          "each result needs an input and an initial value");
+  requireSameShape(op.getInputs());
+  for (auto [input, init] : llvm::zip(op.getInputs(), op.getInitValues())) {
+    requireSameDType({input, init});
+    require(shapeOf(init).empty(), "an initial value is not a scalar");
+  }
+  return shapeOf(op.getInputs().front());
+}
+
+int64_t numWindows(int64_t size, int64_t window, int64_t stride) {
+  require(window > 0 && stride > 0, "a window or a stride is not positive");
+  return size < window ? 0 : (size - window) / stride + 1;
+}
+
+/// Throws unless each result has the dtype that the operands imply.
+void requireResultDTypes(Operation *op) {
+  if (isa<ConvertOp, BitcastOp, IotaOp>(op))
+    return;
+  for (OpResult result : op->getResults()) {
+    Value source = op->getOperand(result.getResultNumber() + isa<SelectOp>(op));
+    DType dtype = isa<CompareOp>(op)        ? DType::Bool
+                  : isa<RealOp, ImagOp>(op) ? partOf(dtypeOf(source))
+                  : isa<ComplexOp>(op)      ? complexOf(dtypeOf(source))
+                                            : dtypeOf(source);
+    require(dtypeOf(result) == dtype, "must give ", dtype);
+  }
+}
+
+bool isStatic(Type type) { return cast<TensorType>(type).hasStaticShape(); }
+
+} // namespace
+
+Shape otherDimensions(size_t rank, ArrayRef<int64_t> first,
+                      ArrayRef<int64_t> second) {
+  Shape others;
+  for (int64_t d = 0; std::cmp_less(d, rank); ++d)
+    if (!llvm::is_contained(first, d) && !llvm::is_contained(second, d))
+      others.push_back(d);
+  return others;
+}
+
+int64_t dilated(int64_t size, int64_t dilation) {
+  require(dilation > 0, "a dilation is not positive");
+  return size == 0 ? 0 : numElements({{size - 1, dilation}}) + 1;
+}
+
+Shape pick(ArrayRef<int64_t> items, ArrayRef<int64_t> positions) {
+  Shape picked;
+  for (int64_t position : positions)
+    picked.push_back(items[position]);
+  return picked;
+}
+
+LogicalResult verifyShape(Operation *op) {
+  // Until tf ops are lowered, shapes may be open.
+  if (!llvm::all_of(op->getOperandTypes(), isStatic) ||
+      !llvm::all_of(op->getResultTypes(), isStatic))
+    return success();
+  try {
+    Shape shape = cast<ShapedOp>(op).inferShape();
+    for (Value result : op->getResults())
+      require(shapeOf(result).equals(shape), "must give the shape ", shape);
+    requireResultDTypes(op);
+  } catch (const Error &error) {
+    return op->emitOpError(error.what());
+  }
+  return success();
+}
+
+Shape inferElementwise(Operation *op, Function function, StringRef kinds) {
+  ValueRange data = op->getOperands().drop_front(function == Function::Select);
+  requireSameShape(op->getOperands());
+  requireSameDType(data);
+  auto requireKind = [&](Value value) {
+    require(kinds.contains(static_cast<char>(kindOf(dtypeOf(value)))),
+            op->getName().stripDialect(), " is not supported for ",
+            dtypeOf(value));
+  };
+  requireKind(data[0]);
+  Value result = op->getResult(0);
+  if (function == Function::Convert || function == Function::Bitcast)
+    requireKind(result);
+  require(function != Function::Bitcast ||
+              sizeOf(dtypeOf(result)) == sizeOf(dtypeOf(data[0])),
+          "a bitcast between dtypes of different sizes is not supported");
+  return shapeOf(data[0]);
+}
+
+Shape RealOp::inferShape() { return shapeOf(getOperand()); }
+Shape ImagOp::inferShape() { return shapeOf(getOperand()); }
+
+Shape ComplexOp::inferShape() {
+  requireSameShape(getOperands());
+  requireSameDType(getOperands());
+  return shapeOf(getLhs());
+}
+
+Shape IotaOp::inferShape() {
+  requireDimensions(static_cast<int64_t>(getIotaDimension()),
+                    shapeOf(getResult()).size());
+  return shapeOf(getResult());
+}
+
+Shape BroadcastOp::inferShape() {
+  ArrayRef<int64_t> from = shapeOf(getOperand());
+  ArrayRef<int64_t> to = shapeOf(getResult());
+  requireOneEach(getBroadcastDimensions(), getOperand());
+  requireDimensions(getBroadcastDimensions(), to.size());
+  for (auto [size, d] : llvm::zip(from, getBroadcastDimensions()))
+    require(size == 1 || size == to[d], "the shape ", from,
+            " does not broadcast to ", to);
+  return to;
+}
+
+Shape ReshapeOp::inferShape() {
+  require(numElements(getOperand()) == numElements(getResult()),
+          "a tensor of shape ", shapeOf(getOperand()),
+          " cannot be reshaped to ", shapeOf(getResult()));
+  return shapeOf(getResult());
+}
+
+Shape TransposeOp::inferShape() {
+  requireOneEach(getPermutation(), getOperand());
+  requireDimensions(getPermutation(), getPermutation().size());
+  return pick(shapeOf(getOperand()), getPermutation());
+}
+
+Shape ReverseOp::inferShape() {
+  requireDimensions(getDimensions(), shapeOf(getOperand()).size());
+  return shapeOf(getOperand());
+}
+
+Shape SliceOp::inferShape() {
+  requireOneEach(getStartIndices(), getOperand());
+  requireOneEach(getLimitIndices(), getOperand());
+  requireOneEach(getStrides(), getOperand());
+  Shape shape;
+  for (auto [start, limit, stride, size] :
+       llvm::zip(getStartIndices(), getLimitIndices(), getStrides(),
+                 shapeOf(getOperand()))) {
+    require(0 <= start && start <= limit && limit <= size && stride > 0 &&
+                stride <= kMaxElements,
+            "the slice from ", getStartIndices(), " to ", getLimitIndices(),
+            " does not fit in a tensor of shape ", shapeOf(getOperand()));
+    shape.push_back(llvm::divideCeilSigned(limit - start, stride));
+  }
+  return shape;
+}
+
+Shape DynamicSliceOp::inferShape() {
+  requireStarts(getStartIndices(), getOperand());
+  requireWindow(getSliceSizes(), getOperand());
+  return getSliceSizes();
+}
+
+Shape DynamicUpdateSliceOp::inferShape() {
+  requireSameDType({getOperand(), getUpdate()});
+  requireStarts(getStartIndices(), getOperand());
+  requireWindow(shapeOf(getUpdate()), getOperand());
+  return shapeOf(getOperand());
+}
+
+Shape ConcatenateOp::inferShape() {
+  require(!getInputs().empty(), "there is nothing to concatenate");
+  requireSameDType(getInputs());
+  ArrayRef<int64_t> first = shapeOf(getInputs().front());
+  auto axis = static_cast<int64_t>(getDimension());
+  requireDimensions(axis, first.size());
+  Shape others = otherDimensions(first.size(), axis);
+  Shape shape = first;
+  shape[axis] = 0;
+  for (Value input : getInputs()) {
+    ArrayRef<int64_t> part = shapeOf(input);
+    require(part.size() == first.size() &&
+                pick(part, others) == pick(first, others),
+            "the shapes ", first, " and ", part,
+            " cannot be joined along axis ", axis);
+    shape[axis] += part[axis];
+  }
+  return shape;
+}
+
+Shape PadOp::inferShape() {
+  Value operand = getOperand();
+  requireSameDType(getOperands());
+  require(shapeOf(getPaddingValue()).empty(), "the padding is not a scalar");
+  for (ArrayRef<int64_t> widths :
+       {getEdgePaddingLow(), getEdgePaddingHigh(), getInteriorPadding()}) {
+    requireOneEach(widths, operand);
+    for (int64_t width : widths)
+      require(0 <= width && width <= kMaxElements, "the padding ", widths,
+              " is out of range");
+  }
+  Shape shape;
+  for (auto [size, low, high, interior] :
+       llvm::zip(shapeOf(operand), getEdgePaddingLow(), getEdgePaddingHigh(),
+                 getInteriorPadding()))
+    shape.push_back(low + size + high +
+                    numElements({{std::max<int64_t>(size - 1, 0), interior}}));
+  return shape;
+}
+
+Shape GatherOp::inferShape() {
+  GatherDimensionsAttr dims = getDimensionNumbers();
+  return windowsShape(getOperand(), getStartIndices(), dims.getIndexVectorDim(),
+                      dims.getStartIndexMap(), getSliceSizes(),
+                      dims.getCollapsedSliceDims(), dims.getOffsetDims());
+}
+
+Shape ScatterOp::getWindow() {
+  ScatterDimensionsAttr dims = getScatterDimensionNumbers();
+  Shape window(shapeOf(getOperand()).size(), 1);
+  for (auto [d, from] :
+       llvm::zip(otherDimensions(window.size(), dims.getInsertedWindowDims()),
+                 dims.getUpdateWindowDims()))
+    window[d] = shapeOf(getUpdates())[from];
+  return window;
+}
+
+Shape ScatterOp::inferShape() {
+  Value operand = getOperand();
+  ScatterDimensionsAttr dims = getScatterDimensionNumbers();
+  ArrayRef<int64_t> updates = shapeOf(getUpdates());
+  requireSameDType({operand, getUpdates()});
+  requireDimensions(dims.getUpdateWindowDims(), updates.size());
+  Shape expected =
+      windowsShape(operand, getScatterIndices(), dims.getIndexVectorDim(),
+                   dims.getScatterDimsToOperandDims(), getWindow(),
+                   dims.getInsertedWindowDims(), dims.getUpdateWindowDims());
+  require(updates.equals(expected), "the updates have shape ", updates,
+          ", not ", expected);
+  return shapeOf(operand);
+}
+
+Shape ReduceWindowOp::inferShape() {
+  Shape shape = reducedShape(*this);
+  requireOneEach(getWindowDimensions(), getInputs().front());
+  requireOneEach(getWindowStrides(), getInputs().front());
+  for (auto [size, window, stride] :
+       llvm::zip(shape, getWindowDimensions(), getWindowStrides()))
+    size = numWindows(size, window, stride);
+  return shape;
+}
+
+Shape SortOp::inferShape() {
+  require(getNumResults() != 0 && getNumResults() == getNumOperands(),
+          "each input needs a result");
+  requireSameShape(getInputs());
+  Value keys = getInputs().front();
+  require(isSigned(dtypeOf(keys)) &&
+              getDimension() + 1 == shapeOf(keys).size() &&
+              !shapeOf(keys).empty(),
+          "only signed integers can be sorted, along their last dimension");
+  return shapeOf(keys);
+}
+
+Shape FftOp::inferShape() {
+  require(getFftLength().size() == 1 &&
+              getFftLength() == shapeOf(getOperand()).take_back(),
+          "only the whole last dimension can be transformed");
+  return shapeOf(getOperand());
+}
+
+Shape ConvolutionOp::inferShape() {
+  requireSameDType(getOperands());
+  require(isFloat(dtypeOf(getLhs())) || isInteger(dtypeOf(getLhs())),
+          "convolutions are not supported for ", dtypeOf(getLhs()));
+  ArrayRef<int64_t> input = shapeOf(getLhs());
+  ArrayRef<int64_t> filter = shapeOf(getRhs());
+  size_t rank = getDimensionNumbers().getSpatialRank();
+  Shape padding = getPaddingValues();
+  auto groups = static_cast<int64_t>(getFeatureGroupCount());
+  require(llvm::all_equal({rank, input.size() - 2, filter.size() - 2,
+                           getWindowStrides().size(), getLhsDilation().size(),
+                           getRhsDilation().size()}) &&
+              padding.size() == 2 * rank && groups > 0 &&
+              input.back() == numElements({{filter[rank], groups}}) &&
+              filter.back() % groups == 0,
+          "a filter of shape ", filter, " does not fit an input of shape ",
+          input);
+  Shape shape{input.front()};
+  for (size_t d = 0; d < rank; ++d) {
+    // The sum is refused if a width is negative.
+    int64_t padded = numElements({{padding[2 * d]}}) +
+                     numElements({{padding[2 * d + 1]}}) +
+                     dilated(input[d + 1], getLhsDilation()[d]);
+    shape.push_back(numWindows(padded, dilated(filter[d], getRhsDilation()[d]),
+                               getWindowStrides()[d]));
+  }
+  shape.push_back(filter.back());
+  return shape;
+}
+
+Shape ReduceOp::inferShape() {
+  Shape shape = reducedShape(*this);
+  requireDimensions(getDimensions(), shape.size());
+  return pick(shape, otherDimensions(shape.size(), getDimensions()));
+}
+
+Shape DotGeneralOp::inferShape() {
+  requireSameDType(getOperands());
+  require(isFloat(dtypeOf(getLhs())) || isInteger(dtypeOf(getLhs())),
+          "products are not supported for ", dtypeOf(getLhs()));
+  ArrayRef<int64_t> lhs = shapeOf(getLhs());
+  ArrayRef<int64_t> rhs = shapeOf(getRhs());
+  DotDimensionsAttr dims = getDotDimensionNumbers();
+  auto lhsPaired = llvm::to_vector(llvm::concat<const int64_t>(
+      dims.getLhsBatchingDimensions(), dims.getLhsContractingDimensions()));
+  auto rhsPaired = llvm::to_vector(llvm::concat<const int64_t>(
+      dims.getRhsBatchingDimensions(), dims.getRhsContractingDimensions()));
+  requireDimensions(lhsPaired, lhs.size());
+  requireDimensions(rhsPaired, rhs.size());
+  require(dims.getLhsBatchingDimensions().size() ==
+                  dims.getRhsBatchingDimensions().size() &&
+              pick(lhs, lhsPaired) == pick(rhs, rhsPaired),
+          "the shapes ", lhs, " and ", rhs, " cannot be multiplied");
+
+  Shape shape = pick(lhs, dims.getLhsBatchingDimensions());
+  llvm::append_range(shape, pick(lhs, otherDimensions(lhs.size(), lhsPaired)));
+  llvm::append_range(shape, pick(rhs, otherDimensions(rhs.size(), rhsPaired)));
+  return shape;
+}
+
+} // namespace statelift::hlo

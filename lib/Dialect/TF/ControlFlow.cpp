@@ -1,0 +1,135 @@
+#include "Dialect/TF/ControlFlow.h"
+
+#include "llvm/ADT/TypeSwitch.h"
+
+namespace statelift::tf {
+namespace {
+
+/// The attributes that name one function each. Case has a list instead.
+SmallVector<StringRef, 2> calleeAttributes(Operation *op) {
+  if (isa<IfOp>(op))
+    return {"then_branch", "else_branch"};
+  if (isa<WhileOp>(op))
+    return {"cond", "body"};
+  return {isa<func::CallOp>(op) ? "callee" : "f"};
+}
+
+LogicalResult verifyFit(Operation *op, const Twine &what, TypeRange actual,
+                        TypeRange expected) {
+  if (actual.size() != expected.size())
+    return op->emitOpError() << "needs " << expected.size() << " values as "
+                             << what << ", but there are " << actual.size();
+  for (auto [index, has, wants] : llvm::enumerate(actual, expected))
+    if (!areCompatible(has, wants))
+      return op->emitOpError() << "needs " << wants << " as #" << index
+                               << " of " << what << ", but it is " << has;
+  return success();
+}
+
+LogicalResult verifyBranches(Operation *op) {
+  if (op->getNumRegions() == 0)
+    return op->emitOpError("needs at least one branch");
+  for (Region &branch : op->getRegions())
+    if (failed(verifyFit(op, "a branch's arguments", branch.getArgumentTypes(),
+                         {})) ||
+        failed(verifyFit(op, "a branch's results", yieldedBy(branch).getTypes(),
+                         op->getResultTypes())))
+      return failure();
+  return success();
+}
+
+/// A loop may change the shapes of its values, but not their element types.
+LogicalResult verifyCarried(Operation *op, const Twine &what,
+                            TypeRange carried) {
+  auto unranked = [](TypeRange types) {
+    return llvm::map_to_vector(types, [](Type type) -> Type {
+      auto tensor = dyn_cast<TensorType>(type);
+      return tensor ? UnrankedTensorType::get(tensor.getElementType()) : type;
+    });
+  };
+  return verifyFit(op, what, unranked(carried),
+                   unranked(op->getOperandTypes()));
+}
+
+LogicalResult verifyLoop(Operation *op, FunctionType cond, FunctionType body) {
+  if (cond.getNumResults() != 1 || !isa<TensorType>(cond.getResult(0)) ||
+      isHandle(cond.getResult(0)))
+    return op->emitOpError("needs its condition to give one predicate");
+  return success(
+      succeeded(verifyCarried(op, "its results", op->getResultTypes())) &&
+      succeeded(
+          verifyCarried(op, "its condition's arguments", cond.getInputs())) &&
+      succeeded(verifyCarried(op, "its body's arguments", body.getInputs())) &&
+      succeeded(verifyCarried(op, "its body's results", body.getResults())));
+}
+
+} // namespace
+
+bool isCall(Operation *op) {
+  return isa<func::CallOp, PartitionedCallOp, StatefulPartitionedCallOp>(op);
+}
+
+bool isFunctional(Operation *op) {
+  return isCall(op) || isa<IfOp, CaseOp, WhileOp>(op);
+}
+
+bool isLoop(Operation *op) { return isa<WhileOp, WhileRegionOp>(op); }
+
+SmallVector<FlatSymbolRefAttr> calleesOf(Operation *op) {
+  if (auto caseOp = dyn_cast<CaseOp>(op))
+    return llvm::to_vector(
+        caseOp.getBranches().getAsRange<FlatSymbolRefAttr>());
+  return llvm::map_to_vector(calleeAttributes(op), [&](StringRef name) {
+    return op->getAttrOfType<FlatSymbolRefAttr>(name);
+  });
+}
+
+void setCallees(Operation *op, ArrayRef<FlatSymbolRefAttr> callees) {
+  if (auto caseOp = dyn_cast<CaseOp>(op))
+    return caseOp.setBranchesAttr(ArrayAttr::get(
+        op->getContext(), llvm::to_vector_of<Attribute>(callees)));
+  for (auto [name, callee] : llvm::zip_equal(calleeAttributes(op), callees))
+    op->setAttr(name, callee);
+}
+
+OperandRange inputsOf(Operation *op) {
+  return op->getOperands().drop_front(isa<IfOp, CaseOp>(op));
+}
+
+LogicalResult verifyCallees(Operation *op, SymbolTableCollection &symbols) {
+  SmallVector<FunctionType> types;
+  for (FlatSymbolRefAttr name : calleesOf(op)) {
+    auto callee = symbols.lookupNearestSymbolFrom<func::FuncOp>(op, name);
+    if (!callee)
+      return op->emitOpError() << "refers to an undefined function " << name;
+    types.push_back(callee.getFunctionType());
+  }
+  if (isLoop(op))
+    return verifyLoop(op, types[0], types[1]);
+  for (auto [name, type] : llvm::zip(calleesOf(op), types))
+    if (failed(verifyFit(op, "the arguments of @" + name.getValue(),
+                         type.getInputs(), inputsOf(op).getTypes())) ||
+        failed(verifyFit(op, "the results of @" + name.getValue(),
+                         type.getResults(), op->getResultTypes())))
+      return failure();
+  return success();
+}
+
+LogicalResult IfRegionOp::verifyRegions() { return verifyBranches(*this); }
+LogicalResult CaseRegionOp::verifyRegions() { return verifyBranches(*this); }
+
+LogicalResult WhileRegionOp::verifyRegions() {
+  OperandRange tested = yieldedBy(getCond());
+  if (tested.size() > 1 &&
+      !llvm::equal(tested.drop_front(), getCond().getArguments()))
+    return emitOpError("may yield only the condition's own arguments after "
+                       "the predicate");
+  return verifyLoop(
+      *this,
+      FunctionType::get(getContext(), getCond().getArgumentTypes(),
+                        tested.take_front(1).getTypes()),
+      FunctionType::get(getContext(), getBody().getArgumentTypes(),
+                        yieldedBy(getBody()).getTypes()));
+}
+
+} // namespace statelift::tf

@@ -1,0 +1,35 @@
+// The signatures of TensorFlow's ops, from a table that
+// scripts/generate_op_table.py writes.
+#pragma once
+
+#include "Support/Mlir.h"
+#include "mlir/IR/Attributes.h"
+
+namespace statelift::tf {
+
+/// One named input or output, which may stand for several tensors.
+struct Port {
+  StringRef name;
+  /// An element type in MLIR's syntax, or the attribute that gives one or a
+  /// list of them.
+  StringRef type;
+  /// The attribute that says how many tensors there are, if any does.
+  StringRef count;
+  bool typeIsAttribute;
+};
+
+struct OpSignature {
+  SmallVector<Port> inputs;
+  SmallVector<Port> outputs;
+  /// Each attribute, with its default in MLIR's syntax or "" if it has none.
+  SmallVector<std::pair<StringRef, StringRef>> attributes;
+  bool stateful;
+
+  /// The default of an attribute, or null.
+  Attribute defaultOf(MLIRContext *context, StringRef attribute) const;
+};
+
+/// The op that TensorFlow knows by `name`, or null.
+const OpSignature *lookupOp(StringRef name);
+
+} // namespace statelift::tf

@@ -1,0 +1,32 @@
+// Plain evaluation of StableHLO, an element at a time. It folds constants in
+// the lowering, and is the reference that the engine is tested against.
+#pragma once
+
+#include "Dialect/StableHLO/Ops.h"
+#include "Evaluator/Slice.h"
+#include "Support/Tensor.h"
+
+namespace statelift {
+
+using Tensors = SmallVector<Tensor, 2>;
+
+/// False for the ops of heavy numerics, which only the engine has.
+bool canEvaluate(Operation *op);
+
+/// The results of an op that captures no values. Throws Error if a check fails.
+Tensors evaluate(Operation *op, ArrayRef<Tensor> operands);
+
+/// What a region that captures no values returns.
+Tensors evaluate(Region &region, ArrayRef<Tensor> arguments);
+
+/// One element of the result of `op`, before it is stored in the result's
+/// dtype.
+Scalar evaluateElement(hlo::ElementwiseOp op, ArrayRef<Scalar> operands);
+
+/// The value that `slice` was taken for. The slice must have no inputs.
+Tensor evaluateSlice(Value value, const Slice &slice);
+
+/// The error of a statelift.check.
+std::string checkFailure(StringRef message, ArrayRef<Tensor> witnesses);
+
+} // namespace statelift

@@ -1,0 +1,46 @@
+#include "Support/Diagnostics.h"
+
+#include "Support/Fail.h"
+#include "mlir/IR/BuiltinAttributes.h"
+
+namespace statelift {
+
+Location nodeLocation(MLIRContext *context, StringRef node,
+                      StringRef function) {
+  auto name = StringAttr::get(context, node);
+  if (function.empty())
+    return NameLoc::get(name);
+  return NameLoc::get(name, NameLoc::get(StringAttr::get(context, function)));
+}
+
+std::string describe(Location loc) {
+  while (auto call = dyn_cast<CallSiteLoc>(loc))
+    loc = call.getCallee();
+  if (auto file = dyn_cast<FileLineColLoc>(loc))
+    return text(file.getFilename().getValue(), ":", file.getLine(), ":",
+                file.getColumn());
+  auto node = dyn_cast<NameLoc>(loc);
+  if (!node)
+    return "";
+  auto function = dyn_cast<NameLoc>(node.getChildLoc());
+  return text("node '", node.getName().getValue(), "'",
+              function ? text(" in '", function.getName().getValue(), "'")
+                       : "");
+}
+
+DiagnosticCapture::DiagnosticCapture(MLIRContext *context)
+    : handler(context, [this](Diagnostic &diagnostic) {
+        if (diagnostic.getSeverity() != DiagnosticSeverity::Error)
+          return;
+        std::string where = describe(diagnostic.getLocation());
+        messages += text(messages.empty() ? "" : "\n", where,
+                         where.empty() ? "" : ": ", diagnostic.str());
+      }) {
+  context->printOpOnDiagnostic(false);
+}
+
+void DiagnosticCapture::check(LogicalResult result) const {
+  require(succeeded(result), messages);
+}
+
+} // namespace statelift
