@@ -1,0 +1,36 @@
+// What one op does besides giving results, apart from the ops that it runs.
+#pragma once
+
+#include "Support/Mlir.h"
+#include "mlir/IR/Operation.h"
+
+namespace statelift {
+
+/// Writing implies reading, as far as order goes.
+enum class Access : uint8_t { None, Read, Write };
+
+struct OpEffects {
+  /// What it does to the resources of its handle operands.
+  Access handles = Access::None;
+  /// State that it reaches without a handle, named by an attribute.
+  Attribute state;
+  Access stateAccess = Access::None;
+  /// It may do anything, so it keeps its order with all other effects.
+  bool unknown = false;
+  /// It orders nothing, but must not be dropped.
+  bool mustRun = false;
+
+  bool isNone() const {
+    return handles == Access::None && !state && !unknown && !mustRun;
+  }
+};
+
+OpEffects effectsOfLeaf(Operation *op);
+
+/// Whether unknown effects leave this state alone.
+bool isIsolatedState(Attribute state);
+
+/// Whether some values of its operands may make an op without effects raise.
+bool mayFail(Operation *op);
+
+} // namespace statelift

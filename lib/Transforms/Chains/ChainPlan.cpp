@@ -1,0 +1,251 @@
+#include "Transforms/Chains/ChainPlan.h"
+
+#include "Dialect/TF/ControlFlow.h"
+#include "llvm/ADT/EquivalenceClasses.h"
+
+namespace statelift {
+namespace {
+
+using executor::IslandOp;
+using Accesses = decltype(Effects::accesses);
+
+/// The nodes whose results `node` needs.
+llvm::SmallSetVector<Operation *, 4> sourcesOf(Operation *node) {
+  llvm::SmallSetVector<Operation *, 4> sources;
+  node->walk([&](Operation *op) {
+    for (Value operand : op->getOperands())
+      if (Operation *source = operand.getDefiningOp();
+          source && source->getBlock() == node->getBlock())
+        sources.insert(source);
+  });
+  return sources;
+}
+
+/// Adds `roots` to `reached`, with all the nodes that they need.
+void addWithSources(DenseSet<Operation *> &reached,
+                    SmallVector<Operation *> roots) {
+  while (!roots.empty())
+    if (Operation *node = roots.pop_back_val();
+        node && reached.insert(node).second)
+      llvm::append_range(roots, sourcesOf(node));
+}
+
+SmallVector<Operation *> definitionsOf(ValueRange values) {
+  return llvm::map_to_vector(values, [](Value v) { return v.getDefiningOp(); });
+}
+
+class Planner {
+public:
+  Planner(ArrayRef<tf::WhileOp> loops, const EffectAnalysis &effects,
+          bool compositeDevices)
+      : loops(loops), effects(effects), compositeDevices(compositeDevices),
+        cond(effects.aliases.calls.calleesOf(loops[0])[0]),
+        body(effects.aliases.calls.calleesOf(loops[0])[1]) {}
+
+  ChainPlan run() {
+    collectAccesses();
+    if (!plan.obstacle)
+      joinPassedHandles();
+    if (!plan.obstacle) {
+      joinAccessedTogether();
+      assignChains();
+      keepFailures();
+    }
+    return plan;
+  }
+
+private:
+  /// The condition's arguments are the body's.
+  Resource inBodyTerms(Resource resource) {
+    auto argument = dyn_cast_if_present<BlockArgument>(
+        dyn_cast_if_present<Value>(resource));
+    return argument ? Value(body.getArgument(argument.getArgNumber()))
+                    : resource;
+  }
+
+  /// Whether every loop passes a variable with one copy on each device.
+  bool isComposite(Value handle) const {
+    auto argument = dyn_cast<BlockArgument>(handle);
+    return argument && llvm::all_of(loops, [&](tf::WhileOp loop) {
+             auto outer = dyn_cast<BlockArgument>(
+                 loop.getOperand(argument.getArgNumber()));
+             auto caller = loop->getParentOfType<func::FuncOp>();
+             return outer && outer.getOwner() == &caller.front() &&
+                    caller.getArgAttr(outer.getArgNumber(),
+                                      "tf._composite_device");
+           });
+  }
+
+  Accesses accessesOf(IslandOp island) {
+    Operation *op = island.getWrapped();
+    Accesses accesses;
+    auto device = op->getAttrOfType<StringAttr>("device");
+    if (compositeDevices && device && !device.empty() && tf::takesHandles(op) &&
+        !effects.of(op).accesses.empty() &&
+        llvm::all_of(op->getOperands(), [&](Value operand) {
+          return !tf::isHandle(operand) || isComposite(operand);
+        })) {
+      accesses[device] = Access::Write;
+      return accesses;
+    }
+    for (auto [resource, access] : effects.of(op).accesses)
+      if (!isFresh(resource))
+        accesses[inBodyTerms(resource)] = access;
+    return accesses;
+  }
+
+  /// A condition runs whole between iterations, so only what it does to
+  /// resources can clash with a body. That goes for an inner loop's too.
+  Operation *barrierIn(Operation *op) const {
+    Operation *part =
+        isa<tf::WhileOp>(op) ? effects.aliases.calls.calleesOf(op)[1] : op;
+    return effects.of(part).barrier();
+  }
+
+  void collectAccesses() {
+    for (func::FuncOp function : {body, cond}) {
+      for (auto island : graphOf(function).getBody().getOps<IslandOp>()) {
+        Accesses accesses = accessesOf(island);
+        if (!plan.obstacle && function == body)
+          plan.obstacle = barrierIn(island.getWrapped());
+        if (!plan.obstacle && accesses.contains(Resource()))
+          plan.obstacle = island.getWrapped();
+        if (!accesses.empty())
+          accessors.emplace_back(island, std::move(accesses));
+      }
+    }
+  }
+
+  /// Joins handles that are one variable: by the call, or from trip to trip.
+  void joinPassedHandles() {
+    for (auto [index, next] : llvm::enumerate(tf::yieldedBy(body.getBody()))) {
+      if (!tf::isHandle(next))
+        continue;
+      Value argument = body.getArgument(index);
+      for (Value handle : {next, argument, Value(cond.getArgument(index))}) {
+        for (Resource resource : effects.aliases.resourcesOf(handle)) {
+          // What is allocated on one trip is not fresh on the next.
+          if (!resource || isFresh(resource))
+            plan.obstacle = next.getDefiningOp() ? next.getDefiningOp() : body;
+          classes.unionSets(argument, inBodyTerms(resource));
+        }
+      }
+    }
+  }
+
+  void joinAccessedTogether() {
+    DenseSet<Resource> leaders;
+    for (auto &[island, accesses] : accessors)
+      for (auto [resource, access] : accesses)
+        if (access == Access::Write)
+          leaders.insert(classes.getOrInsertLeaderValue(resource));
+    for (auto &[island, accesses] : accessors)
+      for (Resource resource : llvm::make_first_range(accesses))
+        if (leaders.contains(classes.getOrInsertLeaderValue(resource)))
+          written.insert(resource);
+    for (auto &[island, accesses] : accessors)
+      for (Resource resource : llvm::make_first_range(accesses))
+        if (written.contains(resource))
+          classes.unionSets(mainResource(accesses), resource);
+  }
+
+  /// The resource by which an island gets its chain.
+  Resource mainResource(const Accesses &accesses) const {
+    for (Resource resource : llvm::make_first_range(accesses))
+      if (written.contains(resource))
+        return resource;
+    return accesses.front().first;
+  }
+
+  void assignChains() {
+    addWithSources(running, {graphOf(body).getFetch()});
+    DenseMap<Resource, size_t> indexOf;
+    for (auto &[island, accesses] : accessors) {
+      Resource resource = mainResource(accesses);
+      bool inBody = island->getParentOfType<func::FuncOp>() == body;
+      if (!inBody && !written.contains(resource))
+        continue;
+      auto [entry, isNew] = indexOf.try_emplace(
+          classes.getOrInsertLeaderValue(resource), plan.chains.size());
+      Chain &chain =
+          isNew ? plan.chains.emplace_back() : plan.chains[entry->second];
+      if (written.contains(resource))
+        (inBody ? chain.waitingInBody : chain.waitingInCondition)
+            .push_back(island);
+      if (running.contains(island))
+        chain.awaited.push_back(island);
+    }
+    llvm::for_each(plan.chains, dropImplied);
+  }
+
+  /// Drops the awaited islands that another one directly follows, looking
+  /// through NoOps.
+  static void dropImplied(Chain &chain) {
+    SetVector<Operation *> implied;
+    for (Operation *island : chain.awaited)
+      implied.insert_range(sourcesOf(island));
+    // A few steps are enough to keep the graph tidy, and bound the time.
+    constexpr size_t kMaxStepsPerIsland = 16;
+    for (size_t next = 0; next != implied.size() &&
+                          next < kMaxStepsPerIsland * chain.awaited.size();
+         ++next)
+      if (isNoOp(implied[next]) &&
+          implied[next]->getNumOperands() <= kMaxStepsPerIsland)
+        implied.insert_range(sourcesOf(implied[next]));
+    llvm::erase_if(chain.awaited,
+                   [&](Operation *island) { return implied.contains(island); });
+  }
+
+  /// Ops that can fail, and would be left with no path to the fetch, get a
+  /// chain that nothing in the loop waits for.
+  void keepFailures() {
+    executor::GraphOp graph = graphOf(body);
+    DenseSet<Operation *> kept;
+    addWithSources(kept, definitionsOf(graph.getFetch().getValues().take_front(
+                             graph.getNumResults())));
+    for (const Chain &chain : plan.chains)
+      addWithSources(kept, chain.awaited);
+    Chain failures;
+    for (Operation &node : llvm::reverse(graph.getBody().front())) {
+      const Effects &own = effects.of(&node);
+      if (own.mayFail && own.accesses.empty() && running.contains(&node) &&
+          !kept.contains(&node)) {
+        failures.awaited.push_back(&node);
+        addWithSources(kept, {&node});
+      }
+    }
+    if (!failures.awaited.empty())
+      plan.chains.push_back(failures);
+  }
+
+  ArrayRef<tf::WhileOp> loops;
+  const EffectAnalysis &effects;
+  bool compositeDevices;
+  func::FuncOp cond;
+  func::FuncOp body;
+
+  ChainPlan plan;
+  std::vector<std::pair<Operation *, Accesses>> accessors;
+  llvm::EquivalenceClasses<Resource> classes;
+  DenseSet<Resource> written;
+  /// The body's nodes that have a path to its fetch.
+  DenseSet<Operation *> running;
+};
+
+} // namespace
+
+bool isNoOp(Operation *node) {
+  auto island = dyn_cast<IslandOp>(node);
+  return island && tf::opName(island.getWrapped()) == "NoOp";
+}
+
+executor::GraphOp graphOf(func::FuncOp function) {
+  return cast<executor::GraphOp>(function.front().front());
+}
+
+ChainPlan planChains(ArrayRef<tf::WhileOp> loops, const EffectAnalysis &effects,
+                     bool compositeDevices) {
+  return Planner(loops, effects, compositeDevices).run();
+}
+
+} // namespace statelift

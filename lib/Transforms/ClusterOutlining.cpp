@@ -1,0 +1,56 @@
+#include "Transforms/Passes.h"
+#include "Transforms/Rewriting.h"
+
+namespace statelift {
+
+#define GEN_PASS_DEF_CLUSTEROUTLINING
+#include "Transforms/Passes.h.inc"
+
+namespace {
+
+void outline(device::ClusterOp cluster, StringRef name, SymbolTable &symbols) {
+  Region &body = cluster.getBody();
+  SmallVector<Value> captures = capturesOf(body);
+  for (Value capture : captures)
+    body.addArgument(capture.getType(), capture.getLoc());
+  replaceCaptures(body, captures, body.getArguments());
+
+  Operation &terminator = body.front().back();
+  OpBuilder builder(&terminator);
+  func::ReturnOp::create(
+      builder, terminator.getLoc(),
+      tf::castTo(builder, terminator.getOperands(), cluster.getResultTypes()));
+  terminator.erase();
+  auto function =
+      func::FuncOp::create(cluster.getLoc(), name,
+                           builder.getFunctionType(body.getArgumentTypes(),
+                                                   cluster.getResultTypes()));
+  function.setPrivate();
+  function.getBody().takeBody(body);
+  symbols.insert(function);
+
+  builder.setInsertionPoint(cluster);
+  auto call = device::ClusterFuncOp::create(builder, cluster.getLoc(),
+                                            cluster.getResultTypes(),
+                                            function.getName(), captures);
+  call->setDiscardableAttrs(cluster->getDiscardableAttrDictionary());
+  cluster.replaceAllUsesWith(call);
+  cluster.erase();
+}
+
+struct ClusterOutlining : impl::ClusterOutliningBase<ClusterOutlining> {
+  void runOnOperation() override {
+    SymbolTable symbols(getOperation());
+    SmallVector<device::ClusterOp> clusters;
+    getOperation().walk([&](device::ClusterOp op) { clusters.push_back(op); });
+    for (auto [index, cluster] : llvm::enumerate(clusters)) {
+      auto given =
+          cluster->getAttrOfType<StringAttr>("_cluster_outlined_function_name");
+      outline(cluster, given ? given.str() : "cluster_" + std::to_string(index),
+              symbols);
+    }
+  }
+};
+
+} // namespace
+} // namespace statelift

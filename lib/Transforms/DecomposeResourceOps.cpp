@@ -1,0 +1,99 @@
+#include "Analysis/HandleFlow.h"
+#include "Analysis/OpEffects.h"
+#include "Transforms/Passes.h"
+#include "Transforms/Rewriting.h"
+#include "mlir/IR/TypeUtilities.h"
+
+namespace statelift {
+
+#define GEN_PASS_DEF_DECOMPOSERESOURCEOPS
+#include "Transforms/Passes.h.inc"
+
+namespace {
+
+/// What the op does to its variables, if it is one that we decompose.
+Access variableAccess(StringRef name) {
+  if (name == "ResourceGather" || name == "ResourceGatherNd" ||
+      name == "VariableShape")
+    return Access::Read;
+  for (StringRef family :
+       {"AssignAddVariableOp", "AssignSubVariableOp", "ResourceApply",
+        "ResourceSparseApply", "ResourceScatter", "ResourceStridedSliceAssign",
+        "ResourceCountUpTo", "RngReadAndSkip"})
+    if (name.starts_with(family) && !name.ends_with(tf::kOnValues))
+      return Access::Write;
+  return Access::None;
+}
+
+/// The dtype of a variable that `op` accesses, as a type with no shape.
+Type valueType(Operation *op, Value handle, const HandleFlow &flow) {
+  Type held = tf::heldType(flow.originsOf(handle).front().getType());
+  // Failing that, the op's last operand or result has the variable's dtype.
+  if (!held)
+    held = op->getNumResults() ? op->getResults().back().getType()
+                               : op->getOperands().back().getType();
+  return UnrankedTensorType::get(getElementTypeOrSelf(held));
+}
+
+void decompose(Operation *op, Access access, ArrayRef<Type> valueTypes) {
+  OpBuilder builder(op);
+  Location loc = op->getLoc();
+  SmallVector<Value> handles;
+  SmallVector<Value> operands(op->getOperands());
+  for (Value &operand : operands)
+    if (tf::isHandle(operand)) {
+      Type type = valueTypes[handles.size()];
+      handles.push_back(operand);
+      operand = tf::ReadVariableOp::create(builder, loc, type, operand);
+    }
+  SmallVector<Type> types(op->getResultTypes());
+  if (access == Access::Write)
+    types.append(valueTypes.begin(), valueTypes.end());
+  ResultRange results =
+      tf::create(builder, loc, (tf::opName(op) + tf::kOnValues).str(), operands,
+                 types, op->getAttrs())
+          ->getResults();
+  for (auto [handle, value] :
+       llvm::zip(handles, results.drop_front(op->getNumResults())))
+    tf::AssignVariableOp::create(builder, loc, handle, value);
+  op->replaceAllUsesWith(results.take_front(op->getNumResults()));
+  op->erase();
+}
+
+bool isAlwaysInitialized(Value handle, const HandleFlow &flow) {
+  return llvm::all_of(flow.originsOf(handle), [](Value origin) {
+    return origin.getDefiningOp() &&
+           origin.getDefiningOp()->hasAttr(kInitialized);
+  });
+}
+
+struct DecomposeResourceOps
+    : impl::DecomposeResourceOpsBase<DecomposeResourceOps> {
+  void runOnOperation() override {
+    CallGraph calls(getOperation());
+    CalleeFlows callees(calls);
+    for (func::FuncOp function : calls.calleesFirst()) {
+      HandleFlow flow(function, callees);
+      function.walk([&](Operation *op) { visit(op, flow); });
+    }
+  }
+
+  static void visit(Operation *op, const HandleFlow &flow) {
+    if (auto query = dyn_cast<tf::VarIsInitializedOp>(op)) {
+      if (isAlwaysInitialized(query.getResource(), flow))
+        replaceWithTrue(query);
+      return;
+    }
+    Access access = variableAccess(tf::opName(op));
+    if (access == Access::None)
+      return;
+    SmallVector<Type> valueTypes;
+    for (Value operand : op->getOperands())
+      if (tf::isHandle(operand))
+        valueTypes.push_back(valueType(op, operand, flow));
+    decompose(op, access, valueTypes);
+  }
+};
+
+} // namespace
+} // namespace statelift

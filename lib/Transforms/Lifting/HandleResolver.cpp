@@ -1,0 +1,270 @@
+#include "Transforms/Lifting/HandleResolver.h"
+
+#include "Dialect/Executor/Ops.h"
+#include "Dialect/TF/ControlFlow.h"
+
+namespace statelift {
+namespace {
+
+bool carriesValues(Operation *op) {
+  return yieldsThrough(op) || isa<tf::WhileRegionOp>(op);
+}
+
+SmallVector<Operation *> opsIn(Operation *scope) {
+  SmallVector<Operation *> ops;
+  scope->walk([&](Operation *op) { ops.push_back(op); });
+  ops.pop_back();
+  return ops;
+}
+
+bool isChosen(Value value, const HandleFlow &flow) {
+  return tf::isHandle(value) && flow.originsOf(value).size() > 1;
+}
+
+LogicalResult checkYieldedHandles(Operation *op, const HandleFlow &flow) {
+  for (auto [index, result] : llvm::enumerate(op->getResults())) {
+    if (llvm::none_of(flow.originsOf(result), [&](Value origin) {
+          return op->isAncestor(origin.getParentRegion()->getParentOp());
+        }))
+      continue;
+    InFlightDiagnostic error = op->emitOpError("Result #") << index;
+    if (tf::isLoop(op))
+      error << " is not tied to arg #" << index << " of the body: it";
+    return error << " may be a handle that is made inside; make it outside";
+  }
+  return success();
+}
+
+/// Turns the handles that are chosen at run time into numbers.
+class Selectors {
+public:
+  explicit Selectors(const HandleFlow &flow) : flow(flow) {}
+
+  void rewrite(ArrayRef<Operation *> ops) {
+    SmallVector<Value> chosen;
+    for (Operation *op : ops) {
+      llvm::append_range(chosen, op->getResults());
+      for (Region &region : op->getRegions())
+        llvm::append_range(chosen, region.getArguments());
+    }
+    llvm::erase_if(chosen, [&](Value value) { return !isChosen(value, flow); });
+    for (Value value : chosen) {
+      choices[value] = flow.originsOf(value);
+      value.setType(
+          RankedTensorType::get({}, IntegerType::get(value.getContext(), 32)));
+    }
+    if (chosen.empty())
+      return;
+    for (Operation *op : ops)
+      if (carriesValues(op))
+        numberInflows(op);
+    for (Operation *op : ops)
+      if (!carriesValues(op) && !op->hasTrait<OpTrait::IsTerminator>() &&
+          !tf::isIdentity(op))
+        branchOnChoices(op);
+  }
+
+private:
+  Value numberOf(OpBuilder &builder, Value origin) {
+    auto number = numbers.try_emplace(origin, numbers.size()).first->second;
+    return tf::scalar(builder, origin.getLoc(),
+                      builder.getI32IntegerAttr(number));
+  }
+
+  /// A handle that flows into a choice does so as its number.
+  void numberInflows(Operation *op) {
+    SmallVector<Operation *> sources;
+    for (Region &region : op->getRegions().drop_front(tf::isLoop(op)))
+      sources.push_back(&region.front().back());
+    if (tf::isLoop(op))
+      sources.push_back(op);
+    for (Operation *source : sources) {
+      OpBuilder builder(source);
+      for (auto [use, result] :
+           llvm::zip(source->getOpOperands(), op->getResults()))
+        if (choices.contains(result) && tf::isHandle(use.get()))
+          use.set(numberOf(builder, tf::stripIdentities(use.get())));
+    }
+  }
+
+  /// Replaces `op` by a copy for each variable that an operand may be.
+  void branchOnChoices(Operation *op) {
+    auto *use = llvm::find_if(op->getOpOperands(), [&](OpOperand &operand) {
+      return choices.contains(operand.get());
+    });
+    if (use == op->getOpOperands().end())
+      return;
+    Value selector = use->get();
+    Location loc = op->getLoc();
+    auto bind = [&](Operation *copy, Value origin) {
+      copy->replaceUsesOfWith(selector, origin);
+      branchOnChoices(copy);
+    };
+    SmallVector<Value, 1> origins = choices[selector];
+    for (Value origin : ArrayRef(origins).drop_back()) {
+      OpBuilder builder(op);
+      Value matches = tf::create(builder, loc, "Equal",
+                                 {selector, numberOf(builder, origin)},
+                                 RankedTensorType::get({}, builder.getI1Type()))
+                          ->getResult(0);
+      auto branch = tf::IfRegionOp::create(builder, loc, op->getResultTypes(),
+                                           matches, false, nullptr, nullptr);
+      op->replaceAllUsesWith(branch);
+      builder.createBlock(&branch.getThenBranch());
+      Operation *copy = builder.clone(*op);
+      tf::YieldOp::create(builder, loc, copy->getResults());
+      builder.createBlock(&branch.getElseBranch());
+      op->moveBefore(tf::YieldOp::create(builder, loc, op->getResults()));
+      bind(copy, origin);
+    }
+    bind(op, origins.back());
+  }
+
+  const HandleFlow &flow;
+  DenseMap<Value, SmallVector<Value, 1>> choices;
+  DenseMap<Value, int32_t> numbers;
+};
+
+/// Points the users of handles that can only be one variable at its origin.
+void forwardOrigins(ArrayRef<Operation *> ops, const HandleFlow &flow) {
+  auto forward = [&](ValueRange values) {
+    for (Value value : values)
+      if (auto origins = flow.originsOf(value);
+          origins.size() == 1 && origins[0] != value)
+        replaceCompatible(value, origins[0]);
+  };
+  for (Operation *op : ops) {
+    forward(op->getResults());
+    if (isa<tf::WhileRegionOp>(op)) {
+      dropPassthrough(op);
+      for (Region &region : op->getRegions())
+        forward(region.getArguments());
+    }
+  }
+}
+
+/// Identities of values go too, since they would hide what was forwarded.
+void eraseIdentity(Operation *op) {
+  for (auto [result, operand] : llvm::zip(op->getResults(), op->getOperands()))
+    if (result.getType() == operand.getType())
+      result.replaceAllUsesWith(operand);
+  if (op->use_empty())
+    op->erase();
+}
+
+} // namespace
+
+bool isSequential(Operation *scope) {
+  return scope->getRegion(0).hasOneBlock() &&
+         !scope->walk([](executor::GraphOp) { return WalkResult::interrupt(); })
+              .wasInterrupted();
+}
+
+LogicalResult HandleResolver::checkReturnedHandles(Operation *op) {
+  for (func::FuncOp callee :
+       ArrayRef(calls.calleesOf(op)).drop_front(tf::isLoop(op)).vec()) {
+    for (auto [index, returned] : llvm::enumerate(callees.of(callee))) {
+      if (!returned.isNew || !tf::isHandle(op->getResult(index)))
+        continue;
+      if (tf::isCall(op))
+        return callee.emitError(
+            "unsupported function call: resource return value does not alias "
+            "an input. Make the handle in the caller, and pass it in");
+      return op->emitOpError("result #")
+             << index << " not tied to function argument for branch @"
+             << callee.getName() << "; make the handle outside, and pass it in";
+    }
+  }
+  return success();
+}
+
+/// Inlines the functions that take or give a handle chosen at run time, so that
+/// only region ops have to carry selectors. Gives the flow that results.
+FailureOr<HandleFlow> HandleResolver::expandChoosingCalls(Operation *scope) {
+  while (true) {
+    HandleFlow flow(scope, callees);
+    auto chosen = [&](Value value) { return isChosen(value, flow); };
+    SmallVector<Operation *> choosing;
+    for (Operation *op : opsIn(scope)) {
+      if (carriesValues(op) && tf::givesHandles(op) &&
+          failed(checkYieldedHandles(op, flow)))
+        return failure();
+      if (!tf::isFunctional(op) ||
+          (!tf::takesHandles(op) && !tf::givesHandles(op)))
+        continue;
+      if (failed(refuseRecursion(op, calls)) ||
+          failed(checkReturnedHandles(op)))
+        return failure();
+      if (llvm::any_of(op->getOperands(), chosen) ||
+          llvm::any_of(op->getResults(), chosen))
+        choosing.push_back(op);
+    }
+    if (choosing.empty())
+      return flow;
+    for (Operation *op : choosing)
+      if (failed(inliner.expand(op)))
+        return failure();
+  }
+}
+
+LogicalResult HandleResolver::resolveCallees(Operation *op) {
+  DenseMap<Value, unsigned> firstIndex;
+  std::vector<unsigned> pattern;
+  for (auto [index, input] : llvm::enumerate(tf::inputsOf(op)))
+    pattern.push_back(
+        tf::isHandle(input)
+            ? firstIndex.try_emplace(tf::stripIdentities(input), index)
+                  .first->second
+            : index);
+
+  SmallVector<func::FuncOp, 2> functions = calls.calleesOf(op);
+  for (func::FuncOp &function : functions) {
+    if (!function.isExternal() &&
+        !llvm::equal(pattern, llvm::seq<unsigned>(pattern.size()))) {
+      func::FuncOp &copy = specialized[{function, pattern}];
+      if (!copy) {
+        copy = calls.clone(function, "_aliased");
+        for (auto [index, first] : llvm::enumerate(pattern))
+          if (index != first)
+            replaceCompatible(copy.getArgument(index), copy.getArgument(first));
+      }
+      function = copy;
+    }
+    if (resolved.insert(function).second && failed(resolve(function)))
+      return failure();
+  }
+  calls.redirect(op, functions);
+  return success();
+}
+
+LogicalResult HandleResolver::resolve(Operation *scope) {
+  if (!isSequential(scope))
+    return success();
+  FailureOr<HandleFlow> flow = expandChoosingCalls(scope);
+  if (failed(flow))
+    return failure();
+  for (Value returned : tf::yieldedBy(scope->getRegion(0)))
+    if (isChosen(returned, *flow))
+      return scope->emitOpError("returns a handle that is chosen at run time; "
+                                "access the variable inside instead");
+
+  SmallVector<Operation *> ops = opsIn(scope);
+  forwardOrigins(ops, *flow);
+  Selectors(*flow).rewrite(ops);
+  for (Operation *op : opsIn(scope)) {
+    if (tf::isIdentity(op)) {
+      eraseIdentity(op);
+    } else if (carriesValues(op)) {
+      BitVector handles;
+      for (Value result : op->getResults())
+        handles.push_back(tf::isHandle(result));
+      eraseResults(op, handles);
+    } else if (tf::isFunctional(op) && tf::takesHandles(op) &&
+               failed(resolveCallees(op))) {
+      return failure();
+    }
+  }
+  return success();
+}
+
+} // namespace statelift

@@ -1,0 +1,199 @@
+// docs/passes.md is generated from these descriptions.
+
+include "mlir/Pass/PassBase.td"
+
+class ModulePass<string flag> : Pass<flag, "::mlir::ModuleOp">;
+
+// The four passes of the bridge.
+
+def ResourceOpLifting : ModulePass<"tf-resource-op-lifting"> {
+  let summary = "Moves variable reads before each cluster, and writes after it";
+  let description = [{
+    No variable access stays inside a `tf_device.cluster`, or inside a
+    `tf_device.launch` that stands in no cluster. Stores are forwarded to loads,
+    the first read moves before the cluster, and the last write after it, as an
+    extra result. This reaches through calls, branches and loops at any depth,
+    and drops the handles that they no longer use. Named resources made inside
+    are left alone. So is a variable with a use that cannot be lifted, while the
+    others are lifted.
+
+    Where tf-opt differs:
+
+    - Handles that name one variable are one variable, and a function that is
+      passed one variable twice is specialized for that.
+    - A loop condition may write, and a branch or a loop may choose among
+      variables. tf-opt refuses both.
+    - A variable that every path writes before reading is not read beforehand, so
+      it may be uninitialized.
+    - A variable is left alone if the cluster asks whether it is initialized,
+      unless it is a function argument that the cluster never writes.
+    - A function with several callers is cloned, and recursion is an error.
+  }];
+  let options = [Option<"strict", "strict", "bool", "false",
+                        "Fail at the op that keeps a resource in a cluster">];
+  let dependentDialects = ["tf::TFDialect"];
+}
+
+def ControlToDataOutputs : ModulePass<"tf-executor-convert-control-to-data-outputs"> {
+  let summary = "Lets the iterations of a loop overlap, ordered only by each resource";
+  let description = [{
+    The control outputs of a `tf.While` body make each iteration wait for the
+    whole of the last. They are replaced by one `tensor<i32>` chain for each
+    class of resources that some op accesses together, and the loop and its
+    condition carry the chains. A resource allocated afresh in each iteration
+    needs no chain, and one that the loop only reads joins no classes. A loop
+    whose body has an op of unknown effects is left alone. Each function must be
+    one graph of single-op islands.
+
+    Where tf-opt differs:
+
+    - Every access that had a path to the fetch keeps one, whatever lay on it.
+    - An op that can fail keeps a path to the fetch, through one more chain.
+    - The condition's accesses wait for the chains.
+    - Handles that a caller binds to one variable, or that the body swaps, share
+      a chain.
+    - A function with other users is cloned first.
+  }];
+  let options = [
+    Option<"compositeDevices", "composite-tpuexecute-side-effects", "bool", "false",
+           "Order accesses to variables on a composite device by the accessing op's device">,
+    Option<"remarks", "remarks", "bool", "false",
+           "Say which op keeps a loop from being chained">];
+  let dependentDialects = ["tf::TFDialect"];
+}
+
+def MergeVariablesWithExecute : ModulePass<"tf-tpu-merge-variables-with-execute"> {
+  let summary = "Folds variable reads and writes into the op that runs a compiled program";
+  let description = [{
+    Reads that feed a `tf.TPUExecute`, and assignments of its results, fold into
+    a `tf.TPUExecuteAndUpdateVariables`, for variables on its device with no
+    interfering access in between. The module in its `tf._TPUCompileMlir` gets
+    `tf.aliasing_output` on each updated argument, unless it has several
+    programs or users, or does not parse. A `statelift.execute` is treated
+    alike, and takes variables that are only written too.
+
+    Where tf-opt differs:
+
+    - Accesses inside regions and callees interfere, as do ops of unknown effects.
+    - An assignment in another block stays where it is.
+  }];
+  let dependentDialects = ["tf::TFDialect"];
+}
+
+def LegalizeControlFlow : ModulePass<"xla-legalize-tf-control-flow"> {
+  let summary = "Turns TensorFlow's control flow into StableHLO's";
+  let description = [{
+    If, Case, While and their region forms become `stablehlo.if`, `case` and
+    `while`. Values that a loop captures become loop-carried.
+
+    Where tf-opt differs:
+
+    - Predicates of any type follow `tf.ToBool`.
+    - A value whose shape changes in a loop is cast to one type that covers all.
+  }];
+  let options = [Option<"tuples", "tuples", "bool", "false",
+                        "Write mhlo ops whose regions each take one tuple, captured values included">];
+  let dependentDialects = ["tf::TFDialect", "hlo::StableHLODialect", "MhloDialect"];
+}
+
+// Their supporting passes, which tf-opt has too.
+
+def FunctionalControlFlowToRegions : ModulePass<"tf-functional-control-flow-to-regions"> {
+  let summary = "Turns If, Case and While into their region forms";
+  let description = [{
+    Each region calls the function that the op named. The op keeps its device
+    and the attributes that start with an underscore.
+  }];
+  let options = [Option<"passthrough", "allow-passthrough-args", "bool", "false",
+                        "Have loop conditions yield their arguments after the predicate">];
+}
+
+def BreakUpIslands : ModulePass<"tf-executor-break-up-islands"> {
+  let summary = "Gives each op an island of its own";
+  let description = [{
+    Control edges keep the order that the ops' effects need, and whatever waited
+    for an island waits for the last of its ops.
+  }];
+  let dependentDialects = ["tf::TFDialect"];
+}
+
+def ClusterOutlining : ModulePass<"tf-device-cluster-outlining"> {
+  let summary = "Moves the body of each cluster into a function";
+  let description = [{
+    The cluster becomes a `tf_device.cluster_func`, which passes the values that
+    the body captured.
+  }];
+}
+
+// The rest of our pipeline.
+
+def Inline : ModulePass<"statelift-inline"> {
+  let summary = "Inlines every call into the public functions";
+  let description = [{
+    Functional control flow becomes regions on the way. Identities, clusters and
+    launches are dissolved, and the private functions are deleted. Recursion is
+    an error.
+  }];
+  let dependentDialects = ["tf::TFDialect"];
+}
+
+def DecomposeResourceOps : ModulePass<"statelift-decompose-resource-ops"> {
+  let summary = "Splits variable ops into read, compute and assign";
+  let description = [{
+    An op such as `tf.ResourceApplyAdam` becomes reads of its variables,
+    `tf.ResourceApplyAdam.values` on what was read, and assignments of that op's
+    last results. Its arithmetic is left to the lowering.
+  }];
+}
+
+def Prune : ModulePass<"statelift-prune"> {
+  let summary = "Deletes what no result or effect depends on";
+  let description = [{
+    This reaches into the region forms of branches and loops, TensorFlow's and
+    StableHLO's. A value that a loop never changes, or that all branches agree
+    on, is used directly.
+  }];
+}
+
+def Cluster : ModulePass<"statelift-cluster"> {
+  let summary = "Wraps the body of each public function in one cluster";
+  let description = [{
+    The handles of named variables move ahead of the cluster, so that their
+    accesses can be lifted.
+  }];
+  let dependentDialects = ["device::DeviceDialect"];
+}
+
+def ClusterToExecute : ModulePass<"statelift-cluster-to-execute"> {
+  let summary = "Has the engine run each outlined cluster";
+  let description = [{
+    Each `tf_device.cluster_func` becomes a `statelift.execute`.
+  }];
+  let dependentDialects = ["StateliftDialect"];
+}
+
+def LowerToStableHLO : ModulePass<"statelift-lower-to-stablehlo"> {
+  let summary = "Lowers the tf ops of pure functions, finding shapes and constants on the way";
+  let description = [{
+    Each function's arguments must have static shapes, and its control flow must
+    be StableHLO's. A function that holds a `statelift.execute` is left alone.
+  }];
+  let dependentDialects = ["hlo::StableHLODialect", "StateliftDialect", "tf::TFTypeDialect"];
+}
+
+// Views of the analyses, for tests.
+
+def TestResourceAliases : ModulePass<"tf-test-resource-alias-analysis"> {
+  let summary = "Remarks on each handle with the handles that it may alias";
+  let description = [{
+    Handles are numbered within each function, inner ones first.
+  }];
+}
+
+def TestEffectOrder : ModulePass<"tf-test-side-effect-analysis"> {
+  let summary = "Remarks on each op with the ops that it must follow and precede";
+  let description = [{
+    Ops are numbered within each function, inner ones first. A function's return
+    also lists the sinks: the ops with effects that nothing has to follow.
+  }];
+}

@@ -1,0 +1,244 @@
+// Lifts each cluster in three steps, which Lifting/ holds: resolve its handles
+// to the variables that they name, find what is done to each, and promote to
+// values those that nothing stands in the way of. This file decides which those
+// are, and puts their reads and writes around the cluster.
+
+#include "Analysis/ResourceAliases.h"
+#include "Dialect/TF/ControlFlow.h"
+#include "Transforms/Lifting/HandleResolver.h"
+#include "Transforms/Lifting/Promoter.h"
+#include "Transforms/Passes.h"
+
+namespace statelift {
+
+#define GEN_PASS_DEF_RESOURCEOPLIFTING
+#include "Transforms/Passes.h.inc"
+
+namespace {
+
+/// The clusters of a function, and the launches that stand in none.
+SmallVector<Operation *> clustersOf(func::FuncOp function) {
+  SmallVector<Operation *> clusters;
+  function.walk<WalkOrder::PreOrder>([&](Operation *op) {
+    if (!isa<device::ClusterOp, device::LaunchOp>(op))
+      return WalkResult::advance();
+    clusters.push_back(op);
+    return WalkResult::skip();
+  });
+  return clusters;
+}
+
+/// Which of the handles that a cluster captures are safe to lift on their own.
+class Captures {
+public:
+  /// Also has the cluster use one handle for each variable.
+  Captures(Operation *cluster, const ResourceAliases &aliases) {
+    Region &body = cluster->getRegion(0);
+    SmallVector<Value> handles = capturesOf(body);
+    llvm::erase_if(handles, [](Value value) { return !tf::isHandle(value); });
+    DenseMap<Resource, Value> firstOf;
+    IRMapping same;
+    for (Value handle : handles) {
+      Resources resources = aliases.resourcesOf(handle);
+      Value first =
+          firstOf.try_emplace(resources.front(), handle).first->second;
+      if (first != handle && aliases.mustAlias(first, handle))
+        same.map(handle, first);
+      else
+        resourcesOf[handle] = resources;
+    }
+    body.walk([&](tf::VarHandleOp inner) {
+      Resource name = allocatedBy(inner).front();
+      if (Value outer = firstOf.lookup(name);
+          outer && resourcesOf[outer].size() == 1)
+        same.map(inner.getResource(), outer);
+    });
+    body.walk([&](Operation *op) {
+      OpBuilder builder(op);
+      for (OpOperand &use : op->getOpOperands())
+        if (Value first = same.lookupOrNull(use.get()))
+          use.set(tf::castTo(builder, first, use.get().getType()));
+    });
+    body.walk([&](tf::VarHandleOp inner) {
+      if (same.contains(inner.getResource()))
+        inner.erase();
+    });
+  }
+
+  /// Adds an obstacle to each variable that may be reached by another handle.
+  void findConflicts(Operation *cluster, const CallGraph &calls,
+                     VariableUses &uses) const {
+    DenseMap<Resource, Location> madeInside = handlesMadeIn(cluster, calls);
+    struct Sharing {
+      unsigned handles = 0;
+      bool isChanged = false;
+    };
+    DenseMap<Resource, Sharing> sharing;
+    Sharing overall;
+    for (const auto &[handle, use] : uses) {
+      auto count = [&](Sharing &of) {
+        ++of.handles;
+        of.isChanged |= use.mayWrite || use.obstacle;
+      };
+      count(overall);
+      for (Resource resource : resourcesOf.at(handle))
+        count(sharing[resource]);
+    }
+    bool anyUnknown = sharing.contains(Resource());
+    for (auto &[handle, use] : uses) {
+      for (Resource resource : resourcesOf.at(handle)) {
+        Sharing shared = anyUnknown ? overall : sharing[resource];
+        if (shared.handles > 1 && shared.isChanged && !use.obstacle)
+          use.obstacle = handle.getLoc();
+        for (const auto &[made, loc] : madeInside)
+          if (!use.obstacle && (!made || !resource || made == resource))
+            use.obstacle = loc;
+      }
+    }
+  }
+
+private:
+  /// The named and the unknown handles that the cluster and its callees make.
+  DenseMap<Resource, Location> handlesMadeIn(Operation *cluster,
+                                             const CallGraph &calls) const {
+    DenseSet<Resource> captured;
+    for (const Resources &resources : llvm::make_second_range(resourcesOf))
+      captured.insert_range(resources);
+    DenseMap<Resource, Location> made;
+    SetVector<Operation *> scopes;
+    scopes.insert(cluster);
+    for (size_t next = 0; next != scopes.size();) {
+      scopes[next++]->walk([&](Operation *op) {
+        if (tf::isFunctional(op)) {
+          scopes.insert_range(calls.calleesOf(op));
+        } else if (tf::givesHandles(op) && !tf::isIdentity(op) &&
+                   !yieldsThrough(op) && !tf::isLoop(op)) {
+          Resources resources = allocatedBy(op);
+          if (resources.empty())
+            made.try_emplace(Resource(), op->getLoc());
+          for (Resource resource : resources)
+            if (captured.contains(resource) ||
+                (captured.contains(Resource()) && !isFresh(resource)))
+              made.try_emplace(resource, op->getLoc());
+        }
+      });
+    }
+    return made;
+  }
+
+  DenseMap<Value, Resources> resourcesOf;
+};
+
+/// A cluster's result that is a handle from outside needs no cluster.
+Operation *forwardReturnedHandles(Operation *cluster) {
+  BitVector forwarded;
+  for (auto [result, returned] :
+       llvm::zip(cluster->getResults(), tf::yieldedBy(cluster->getRegion(0)))) {
+    Value handle = tf::stripIdentities(returned);
+    forwarded.push_back(
+        tf::isHandle(result) &&
+        !cluster->isAncestor(handle.getParentRegion()->getParentOp()));
+    if (forwarded.back())
+      replaceCompatible(result, handle);
+  }
+  return eraseResults(cluster, forwarded);
+}
+
+/// The value with which a variable enters the cluster.
+Value initialValue(Operation *cluster, Value handle, const VariableUse &use) {
+  TensorType type = carriedType(handle, use);
+  if (!use.changesShape)
+    type = tf::refine(type, use.type);
+  OpBuilder builder(cluster);
+  if (use.reads || !use.mustWrite || !type.hasStaticShape() ||
+      !type.getElementType().isIntOrFloat())
+    return tf::ReadVariableOp::create(builder, handle.getLoc(), type, handle);
+  // It is only carried until it is overwritten, and may be uninitialized.
+  builder.setInsertionPointToStart(&cluster->getRegion(0).front());
+  return tf::ConstOp::create(builder, handle.getLoc(),
+                             cast<ElementsAttr>(builder.getZeroAttr(type)));
+}
+
+/// Where something keeps the variable from being lifted, if anything does.
+std::optional<Location> obstacleTo(Value handle, const VariableUse &use) {
+  // As in TensorFlow, a variable that a function is given has a value.
+  if (use.obstacle || (isa<BlockArgument>(handle) && !use.mayWrite))
+    return use.obstacle;
+  return use.asksIfInitialized;
+}
+
+LogicalResult requireNoResources(Operation *cluster) {
+  WalkResult result = cluster->getRegion(0).walk([](Operation *op) {
+    if (!tf::takesHandles(op) && !tf::givesHandles(op))
+      return WalkResult::advance();
+    op->emitError(
+        "this resource is made or used in a way that cannot be lifted "
+        "out of the compiled program; make it outside, and assign to it "
+        "before it is read");
+    return WalkResult::interrupt();
+  });
+  return failure(result.wasInterrupted());
+}
+
+struct ResourceOpLifting : impl::ResourceOpLiftingBase<ResourceOpLifting> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    ResourceAliases aliases(getOperation());
+    HandleResolver resolver(aliases.callees);
+    LiftedFunctions functions(aliases.calls);
+    // In this order, the values that a cluster captures are still those that
+    // the alias analysis has seen.
+    for (func::FuncOp function : aliases.calls.calleesFirst()) {
+      SmallVector<Operation *> clusters = clustersOf(function);
+      for (Operation *cluster : llvm::reverse(clusters)) {
+        Captures captures(cluster, aliases);
+        if (failed(resolver.resolve(cluster)) ||
+            failed(lift(cluster, captures, functions)))
+          return signalPassFailure();
+      }
+    }
+  }
+
+  LogicalResult lift(Operation *cluster, const Captures &captures,
+                     LiftedFunctions &functions) const {
+    if (!isSequential(cluster))
+      return strict ? requireNoResources(cluster) : success();
+    cluster = forwardReturnedHandles(cluster);
+    Block &body = cluster->getRegion(0).front();
+    Promoter promoter(body, functions);
+    VariableUses uses = promoter.outerUses();
+    captures.findConflicts(cluster, functions.calls, uses);
+
+    SmallVector<Value> written;
+    for (const auto &[handle, use] : uses) {
+      if (std::optional<Location> obstacle = obstacleTo(handle, use)) {
+        if (strict)
+          return emitError(*obstacle,
+                           "this keeps a variable from being lifted out of the "
+                           "compiled program; only read and assign it there, "
+                           "through handles that are known to be distinct");
+        continue;
+      }
+      promoter.lift(handle, carriedType(handle, use),
+                    use.needsValue ? initialValue(cluster, handle, use)
+                                   : nullptr);
+      if (use.mayWrite)
+        written.push_back(handle);
+    }
+    promoter.run();
+    eraseUnusedHandles(body);
+
+    SmallVector<Value> values = promoter.valuesOf(written);
+    body.back().insertOperands(cluster->getNumResults(), values);
+    cluster = extend(cluster, {}, ValueRange(values).getTypes());
+    OpBuilder builder(cluster->getNextNode());
+    for (auto [handle, value] :
+         llvm::zip(written, cluster->getResults().take_back(written.size())))
+      tf::AssignVariableOp::create(builder, handle.getLoc(), handle, value);
+    return strict ? requireNoResources(cluster) : success();
+  }
+};
+
+} // namespace
+} // namespace statelift
