@@ -1,0 +1,157 @@
+#include "Lowering/Builder/Builder.h"
+
+namespace statelift::lowering {
+namespace {
+
+using namespace hlo;
+
+/// The terms as tensors of one dtype and shape.
+std::pair<Expr, Expr> align(const Term &a, const Term &b) {
+  Expr x = a.expr ? a.expr : like(b.expr, a);
+  Expr y = b.expr ? b.expr : like(a.expr, b);
+  require(x.dtype() == y.dtype(), "the dtypes ", x.dtype(), " and ", y.dtype(),
+          " differ");
+  Shape shape = broadcastShapes(x.shape(), y.shape());
+  return {broadcastTo(x, shape), broadcastTo(y, shape)};
+}
+
+template <typename Op>
+Expr unary(const Expr &x) {
+  if (isComplex(x.dtype()))
+    return applyComplex(Op().getFunction(), x);
+  return x.emitter().make<Op>(x.dtype(), {}, x.value());
+}
+
+template <typename Op>
+Expr binary(const Term &a, const Term &b) {
+  auto [x, y] = align(a, b);
+  if (isComplex(x.dtype()))
+    return applyComplex(Op().getFunction(), x, y);
+  return x.emitter().make<Op>(x.dtype(), {}, x.value(), y.value());
+}
+
+Expr compare(Direction direction, const Term &a, const Term &b) {
+  auto [x, y] = align(a, b);
+  if (isComplex(x.dtype()) && direction == Direction::EQ)
+    return (real(x) == real(y)) & (imag(x) == imag(y));
+  if (isComplex(x.dtype()) && direction == Direction::NE)
+    return ~(x == y);
+  return x.emitter().make<CompareOp>(DType::Bool, {}, x.value(), y.value(),
+                                     direction);
+}
+
+} // namespace
+
+Shape broadcastShapes(Dims a, Dims b) {
+  Shape shape = a.size() >= b.size() ? a : b;
+  for (auto [size, other] : llvm::zip(
+           llvm::reverse(shape), llvm::reverse(a.size() >= b.size() ? b : a))) {
+    require(size == other || size == 1 || other == 1, "the shapes ", a, " and ",
+            b, " do not broadcast together");
+    size = size == 1 ? other : size;
+  }
+  return shape;
+}
+
+Expr like(const Expr &model, Term value) {
+  if (value.expr)
+    return broadcastTo(convert(value.expr, model.dtype()), model.shape());
+  return model.emitter().full(model.shape(), value.literal, model.dtype());
+}
+
+Expr operator+(Term a, Term b) { return binary<AddOp>(a, b); }
+Expr operator-(Term a, Term b) { return binary<SubtractOp>(a, b); }
+Expr operator*(Term a, Term b) { return binary<MultiplyOp>(a, b); }
+Expr operator/(Term a, Term b) { return binary<DivideOp>(a, b); }
+Expr operator%(Term a, Term b) { return binary<RemainderOp>(a, b); }
+Expr operator&(Term a, Term b) { return binary<AndOp>(a, b); }
+Expr operator|(Term a, Term b) { return binary<OrOp>(a, b); }
+Expr operator^(Term a, Term b) { return binary<XorOp>(a, b); }
+Expr operator<<(Expr a, Term b) { return binary<ShiftLeftOp>(a, b); }
+Expr operator>>(Expr a, Term b) {
+  return isSigned(a.dtype()) ? binary<ShiftRightArithmeticOp>(a, b)
+                             : binary<ShiftRightLogicalOp>(a, b);
+}
+Expr operator==(Term a, Term b) { return compare(Direction::EQ, a, b); }
+Expr operator!=(Term a, Term b) { return compare(Direction::NE, a, b); }
+Expr operator<(Term a, Term b) { return compare(Direction::LT, a, b); }
+Expr operator<=(Term a, Term b) { return compare(Direction::LE, a, b); }
+Expr operator>(Term a, Term b) { return compare(Direction::GT, a, b); }
+Expr operator>=(Term a, Term b) { return compare(Direction::GE, a, b); }
+Expr operator-(Expr x) { return unary<NegateOp>(x); }
+Expr operator~(Expr x) { return unary<NotOp>(x); }
+
+Expr max(Term a, Term b) { return binary<MaximumOp>(a, b); }
+Expr min(Term a, Term b) { return binary<MinimumOp>(a, b); }
+Expr clamp(Expr x, Term low, Term high) { return max(min(x, high), low); }
+Expr pow(Term base, Term exponent) { return binary<PowerOp>(base, exponent); }
+Expr atan2(Term y, Term x) { return binary<Atan2Op>(y, x); }
+
+Expr select(Expr condition, Term a, Term b) {
+  require(condition.dtype() == DType::Bool, "the condition is not bool");
+  auto [x, y] = align(a, b);
+  Shape shape = broadcastShapes(condition.shape(), x.shape());
+  Value mask = broadcastTo(condition, shape).value();
+  return mapParts(broadcastTo(x, shape), broadcastTo(y, shape),
+                  [&](Expr p, Expr q) {
+                    return p.emitter().make<SelectOp>(p.dtype(), {}, mask,
+                                                      p.value(), q.value());
+                  });
+}
+
+Expr abs(Expr x) {
+  return kindOf(x.dtype()) == Kind::Unsigned ? x : unary<AbsOp>(x);
+}
+Expr ceil(Expr x) { return unary<CeilOp>(x); }
+Expr cos(Expr x) { return unary<CosOp>(x); }
+Expr exp(Expr x) { return unary<ExpOp>(x); }
+Expr expm1(Expr x) { return unary<Expm1Op>(x); }
+Expr floor(Expr x) { return unary<FloorOp>(x); }
+Expr log(Expr x) { return unary<LogOp>(x); }
+Expr log1p(Expr x) { return unary<Log1pOp>(x); }
+Expr logistic(Expr x) { return unary<LogisticOp>(x); }
+Expr round(Expr x) { return isInteger(x.dtype()) ? x : unary<RoundOp>(x); }
+Expr rsqrt(Expr x) { return unary<RsqrtOp>(x); }
+Expr sin(Expr x) { return unary<SinOp>(x); }
+Expr sqrt(Expr x) { return unary<SqrtOp>(x); }
+Expr tan(Expr x) { return unary<TanOp>(x); }
+Expr tanh(Expr x) { return unary<TanhOp>(x); }
+Expr square(Expr x) { return x * x; }
+Expr isNan(Expr x) { return x != x; }
+Expr isInfinite(Expr x) { return abs(x) == kInfinity; }
+Expr isFinite(Expr x) { return abs(x) < kInfinity; }
+
+Expr hasSignBit(Expr x) {
+  return bitcast(x, *findDType(Kind::Signed, sizeOf(x.dtype()))) < 0;
+}
+
+Expr withSignOf(Expr magnitude, Expr sign) {
+  return select(hasSignBit(sign), -magnitude, magnitude);
+}
+
+Expr polynomial(Expr x, ArrayRef<double> coefficients) {
+  Expr sum = like(x, coefficients.front());
+  for (double coefficient : coefficients.drop_front())
+    sum = sum * x + coefficient;
+  return sum;
+}
+
+Expr convert(Expr x, DType dtype) {
+  if (x.dtype() == dtype)
+    return x;
+  if (dtype == DType::Bool)
+    return x != 0;
+  if (isComplex(dtype))
+    return complex(convert(real(x), partOf(dtype)),
+                   convert(imag(x), partOf(dtype)));
+  if (isComplex(x.dtype()))
+    return convert(real(x), dtype);
+  return x.emitter().make<ConvertOp>(dtype, {}, x.value());
+}
+
+Expr bitcast(Expr x, DType dtype) {
+  return x.dtype() == dtype ? x
+                            : x.emitter().make<BitcastOp>(dtype, {}, x.value());
+}
+
+} // namespace statelift::lowering

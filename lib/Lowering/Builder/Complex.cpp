@@ -1,0 +1,152 @@
+// Complex arithmetic, on real and imaginary parts.
+
+#include "Lowering/Builder/Builder.h"
+
+namespace statelift::lowering {
+namespace {
+
+using hlo::Function;
+
+/// The length of (a, b), without overflow in the squares.
+Expr hypot(Expr a, Expr b) {
+  Expr large = max(abs(a), abs(b));
+  Expr length = large * sqrt(1 + square(min(abs(a), abs(b)) / large));
+  return select(isInfinite(a) | isInfinite(b), kInfinity,
+                select(large == 0, 0, length));
+}
+
+/// Smith's method: dividing through by the larger part avoids overflow.
+Expr divide(Expr p, Expr q) {
+  Expr wide = abs(real(q)) >= abs(imag(q));
+  Expr large = select(wide, real(q), imag(q));
+  Expr small = select(wide, imag(q), real(q));
+  Expr ratio = select(small == 0, 0, small / large);
+  Expr scale = large + small * ratio;
+  Expr a = real(p);
+  Expr b = imag(p);
+  return complex(select(wide, a + b * ratio, a * ratio + b) / scale,
+                 select(wide, b - a * ratio, b * ratio - a) / scale);
+}
+
+Expr squareRoot(Expr z) {
+  Expr a = real(z);
+  Expr b = imag(z);
+  Expr larger =
+      select(isInfinite(b), kInfinity, sqrt(hypot(a, b) / 2 + abs(a) / 2));
+  Expr smaller = select(larger == 0, 0, abs(b) / (2 * larger));
+  return complex(
+      select((a >= 0) | isInfinite(b), larger, smaller),
+      withSignOf(select((a >= 0) & ~isInfinite(b), smaller, larger), b));
+}
+
+/// `scale * factor`, where a zero factor wins over an infinite scale.
+Expr scaled(Expr scale, Expr factor) {
+  return select(factor == 0, factor, scale * factor);
+}
+
+Expr timesI(Expr z) { return complex(-imag(z), real(z)); }
+
+Expr hyperbolicTangent(Expr z) {
+  // In terms of e = exp(-2|a|), which cannot overflow.
+  Expr a = real(z);
+  Expr b = imag(z);
+  Expr e = exp(-2 * abs(a));
+  Expr denominator = square(expm1(-2 * abs(a))) + 4 * e * square(cos(b));
+  return complex(withSignOf(-expm1(-4 * abs(a)) / denominator, a),
+                 2 * e * sin(2 * b) / denominator);
+}
+
+} // namespace
+
+Expr complex(Expr real, Expr imaginary) {
+  require(real.dtype() == imaginary.dtype() && isFloat(real.dtype()) &&
+              !isHalf(real.dtype()),
+          "the parts of a complex number must both be float32 or float64");
+  Shape shape = broadcastShapes(real.shape(), imaginary.shape());
+  return {real.emitter(), broadcastTo(real, shape).value(),
+          broadcastTo(imaginary, shape).value()};
+}
+
+Expr real(Expr x) { return {x.emitter(), x.parts()[0]}; }
+
+Expr imag(Expr x) {
+  return isComplex(x.dtype()) ? Expr(x.emitter(), x.parts()[1]) : like(x, 0);
+}
+
+Expr conj(Expr x) {
+  return isComplex(x.dtype()) ? complex(real(x), -imag(x)) : x;
+}
+
+Expr mapParts(const Expr &x, function_ref<Expr(Expr)> linear) {
+  if (!isComplex(x.dtype()))
+    return linear(x);
+  return complex(linear(real(x)), linear(imag(x)));
+}
+
+Expr mapParts(const Expr &a, const Expr &b,
+              function_ref<Expr(Expr, Expr)> linear) {
+  if (!isComplex(a.dtype()) || a.dtype() != b.dtype())
+    return linear(a, b);
+  return complex(linear(real(a), real(b)), linear(imag(a), imag(b)));
+}
+
+Expr applyComplex(Function function, Expr z) {
+  Expr a = real(z);
+  Expr b = imag(z);
+  auto cosh = [](Expr x) { return (exp(x) + exp(-x)) / 2; };
+  auto sinh = [](Expr x) { return (expm1(x) - expm1(-x)) / 2; };
+  switch (function) {
+  case Function::Abs:
+    return hypot(a, b);
+  case Function::Negate:
+    return complex(-a, -b);
+  case Function::Exp:
+    return complex(exp(a) * cos(b), scaled(exp(a), sin(b)));
+  case Function::Expm1:
+    return complex(expm1(a) * cos(b) - 2 * square(sin(b / 2)),
+                   scaled(exp(a), sin(b)));
+  case Function::Log:
+    return complex(log(hypot(a, b)), atan2(b, a));
+  case Function::Log1p:
+    return complex(select(hypot(a, b) < 0.5, log1p(a * (2 + a) + b * b) / 2,
+                          log(hypot(1 + a, b))),
+                   atan2(b, 1 + a));
+  case Function::Logistic:
+    return 1 / (1 + exp(-z));
+  case Function::Sqrt:
+    return squareRoot(z);
+  case Function::Rsqrt:
+    return 1 / squareRoot(z);
+  case Function::Sin:
+    return complex(scaled(cosh(b), sin(a)), cos(a) * sinh(b));
+  case Function::Cos:
+    return complex(cos(a) * cosh(b), -scaled(sinh(b), sin(a)));
+  case Function::Tanh:
+    return hyperbolicTangent(z);
+  case Function::Tan:
+    return -timesI(hyperbolicTangent(timesI(z)));
+  default:
+    fail("it is not defined for complex numbers");
+  }
+}
+
+Expr applyComplex(Function function, Expr a, Expr b) {
+  switch (function) {
+  case Function::Add:
+    return complex(real(a) + real(b), imag(a) + imag(b));
+  case Function::Subtract:
+    return complex(real(a) - real(b), imag(a) - imag(b));
+  case Function::Multiply:
+    return complex(real(a) * real(b) - imag(a) * imag(b),
+                   real(a) * imag(b) + imag(a) * real(b));
+  case Function::Divide:
+    return divide(a, b);
+  case Function::Power:
+    return select(b == 0, 1,
+                  select((a == 0) & (real(b) > 0), 0, exp(b * log(a))));
+  default:
+    fail("it is not defined for complex numbers");
+  }
+}
+
+} // namespace statelift::lowering

@@ -1,0 +1,248 @@
+#include "Lowering/Builder/Emitter.h"
+
+#include "Dialect/Statelift/Ops.h"
+#include "Evaluator/Evaluator.h"
+#include "Lowering/Builder/Builder.h"
+#include "Support/Diagnostics.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+namespace statelift::lowering {
+namespace {
+
+/// Larger constants are better computed, fused, at run time.
+constexpr int64_t kMaxFoldedElements = 1024;
+/// An input that decides a shape is a size, an axis, or a short list of them.
+constexpr int64_t kMaxSpecializedElements = 64;
+
+bool isWorthFolding(Operation *op) {
+  auto isSmall = [](Value v) { return numElements(v) <= kMaxFoldedElements; };
+  return canEvaluate(op) && llvm::all_of(op->getOperands(), hlo::constantOf) &&
+         llvm::all_of(op->getOperands(), isSmall) &&
+         llvm::all_of(op->getResults(), isSmall);
+}
+
+bool canBeSpecialized(BlockArgument argument) {
+  DType dtype = dtypeOf(argument);
+  return isa<func::FuncOp>(argument.getOwner()->getParentOp()) &&
+         (isInteger(dtype) || dtype == DType::Bool ||
+          numElements(argument) == 1) &&
+         numElements(argument) <= kMaxSpecializedElements;
+}
+
+} // namespace
+
+int64_t Expr::axis(int64_t index) const {
+  require(-rank() <= index && index < rank(), "a tensor of shape ", shape(),
+          " has no axis ", index);
+  return index < 0 ? index + rank() : index;
+}
+
+Value Expr::value() const {
+  require(!imaginaryPart, "it is not supported for complex numbers");
+  return realPart;
+}
+
+SmallVector<Value, 2> Expr::parts() const {
+  if (imaginaryPart)
+    return {realPart, imaginaryPart};
+  return {realPart};
+}
+
+std::optional<Tensor> Expr::constant() const {
+  DenseElementsAttr value = imaginaryPart ? nullptr : hlo::constantOf(realPart);
+  return value ? std::optional(toTensor(value)) : std::nullopt;
+}
+
+SmallVector<Value> parts(ArrayRef<Expr> exprs) {
+  SmallVector<Value> values;
+  for (const Expr &x : exprs)
+    values.append(x.parts());
+  return values;
+}
+
+Tensor knownValue(const Expr &x, StringRef what) {
+  Slice slice(x.value());
+  if (slice.inputs.empty())
+    return evaluateSlice(x.value(), slice);
+  std::string problem = text(what, " must be known when compiling");
+  require(
+      llvm::all_of(slice.inputs, canBeSpecialized), problem,
+      ", but depends on the data or on a loop's trip; make it depend only on "
+      "shapes, constants and integer inputs");
+  std::vector<unsigned> arguments;
+  for (BlockArgument input : slice.inputs)
+    arguments.push_back(input.getArgNumber());
+  throw NeedsArguments(problem, arguments);
+}
+
+Shape knownIntegers(const Expr &x, StringRef what) {
+  require(isInteger(x.dtype()), what, " is ", x.dtype(), ", not an integer");
+  Tensor values = convertFaithfully(knownValue(x, what), DType::Int64);
+  Shape integers;
+  for (int64_t i = 0; i < values.size(); ++i)
+    integers.push_back(std::get<int64_t>(values.get(i)));
+  return integers;
+}
+
+Expr Emitter::constant(const Tensor &tensor) {
+  if (!isComplex(tensor.dtype()))
+    return {*this,
+            hlo::ConstantOp::create(builder, loc,
+                                    toAttribute(builder.getContext(), tensor))};
+  Tensor real(partOf(tensor.dtype()), tensor.shape());
+  Tensor imaginary(real.dtype(), real.shape());
+  for (int64_t i = 0; i < tensor.size(); ++i) {
+    real.set(i, tensor.get(i));
+    imaginary.set(i, std::get<std::complex<double>>(tensor.get(i)).imag());
+  }
+  return complex(constant(real), constant(imaginary));
+}
+
+Expr Emitter::scalar(Scalar value, DType dtype) {
+  Tensor tensor(dtype, {});
+  tensor.set(0, value);
+  return constant(tensor);
+}
+
+Expr Emitter::full(Dims shape, Scalar value, DType dtype) {
+  return broadcastTo(scalar(value, dtype), shape);
+}
+
+Expr Emitter::vector(Dims values, DType dtype) {
+  Tensor tensor(DType::Int64, {std::ssize(values)});
+  for (int64_t i = 0; i < tensor.size(); ++i)
+    tensor.set(i, values[i]);
+  return constant(convertFaithfully(tensor, dtype));
+}
+
+Expr Emitter::iota(Dims shape, int64_t axis, DType dtype) {
+  return make<hlo::IotaOp>(dtype, shape, static_cast<uint64_t>(axis));
+}
+
+Expr Emitter::unpack(Value value) {
+  DType dtype = dtypeOf(value);
+  if (!isComplex(dtype))
+    return {*this, value};
+  return complex(make<hlo::RealOp>(partOf(dtype), {}, value),
+                 make<hlo::ImagOp>(partOf(dtype), {}, value));
+}
+
+Value Emitter::pack(const Expr &x) {
+  if (!isComplex(x.dtype()))
+    return x.value();
+  return hlo::ComplexOp::create(builder, loc, type(x.dtype(), x.shape()),
+                                x.parts()[0], x.parts()[1]);
+}
+
+Exprs Emitter::finish(Operation *op) {
+  Shape shape = cast<hlo::ShapedOp>(op).inferShape();
+  for (Value result : op->getResults())
+    result.setType(type(dtypeOf(result), shape));
+  Exprs results;
+  if (!isWorthFolding(op)) {
+    for (Value result : op->getResults())
+      results.emplace_back(*this, result);
+    return results;
+  }
+  Tensors operands = llvm::map_to_vector<2>(
+      op->getOperands(), [](Value v) { return toTensor(hlo::constantOf(v)); });
+  for (const Tensor &folded : evaluate(op, operands))
+    results.push_back(constant(folded));
+  op->erase();
+  return results;
+}
+
+Exprs Emitter::regroup(ValueRange values, ArrayRef<Expr> like) {
+  Exprs exprs;
+  for (const Expr &model : like) {
+    exprs.emplace_back(*this, values[0],
+                       isComplex(model.dtype()) ? values[1] : nullptr);
+    values = values.drop_front(model.parts().size());
+  }
+  return exprs;
+}
+
+void Emitter::fill(Region &region, ArrayRef<Expr> arguments,
+                   function_ref<Exprs(const Exprs &)> build) {
+  OpBuilder::InsertionGuard guard(builder);
+  Block *block = builder.createBlock(&region);
+  for (Value part : parts(arguments))
+    block->addArgument(part.getType(), loc);
+  Exprs results = build(regroup(block->getArguments(), arguments));
+  hlo::ReturnOp::create(builder, loc, parts(results));
+}
+
+Exprs Emitter::iterate(const Exprs &initial,
+                       function_ref<Expr(const Exprs &)> unfinished,
+                       function_ref<Exprs(const Exprs &)> body) {
+  SmallVector<Value> operands = parts(initial);
+  auto loop = hlo::WhileOp::create(builder, loc,
+                                   ValueRange(operands).getTypes(), operands);
+  fill(loop.getCond(), initial, [&](const Exprs &values) {
+    Expr flags = unfinished(values);
+    return Exprs{reduceMax(flags, allAxes(flags))};
+  });
+  fill(loop.getBody(), initial, body);
+  return regroup(loop.getResults(), initial);
+}
+
+Exprs Emitter::repeat(int64_t trips, const Exprs &initial,
+                      function_ref<Exprs(Expr, const Exprs &)> body) {
+  if (trips <= 0)
+    return initial;
+  Exprs carried = initial;
+  carried.push_back(scalar(0.0, DType::Int32));
+  carried = iterate(
+      carried, [&](const Exprs &values) { return values.back() < trips; },
+      [&](const Exprs &values) {
+        Exprs next =
+            body(values.back(), Exprs(values.begin(), values.end() - 1));
+        next.push_back(values.back() + 1);
+        return next;
+      });
+  carried.pop_back();
+  return carried;
+}
+
+void Emitter::check(const Expr &condition, StringRef message,
+                    const Exprs &witnesses) {
+  // One pass finds both whether all hold and, if not, an element that fails.
+  Exprs found{condition};
+  Exprs initial{scalar(1.0, DType::Bool)};
+  for (const Expr &witness : witnesses) {
+    found.push_back(broadcastTo(witness, condition.shape()));
+    initial.push_back(scalar(0.0, witness.dtype()));
+  }
+  if (condition.rank() > 0)
+    found = reduceTogether(found, initial, allAxes(condition),
+                           [](const Exprs &a, const Exprs &b) {
+                             Exprs kept{a[0] & b[0]};
+                             for (size_t i = 1; i < a.size(); ++i)
+                               kept.push_back(select(a[0], b[i], a[i]));
+                             return kept;
+                           });
+
+  std::optional<Tensor> holds = found[0].constant();
+  if (holds && std::get<uint64_t>(holds->get(0)))
+    return;
+  ArrayRef<Expr> shown = ArrayRef(found).drop_front();
+  bool isCertain =
+      holds && isa<func::FuncOp>(builder.getBlock()->getParentOp()) &&
+      llvm::all_of(shown,
+                   [](const Expr &x) { return x.constant().has_value(); });
+  if (isCertain)
+    fail(checkFailure(message, llvm::map_to_vector(shown, [](const Expr &x) {
+                        return *x.constant();
+                      })));
+  CheckOp::create(builder, loc, found[0].value(), parts(shown),
+                  text(literalText(describe(loc)), ": ", message));
+}
+
+std::string literalText(StringRef source) {
+  std::string escaped;
+  for (char c : source)
+    escaped += c == '}' && escaped.ends_with('{') ? " }" : std::string(1, c);
+  return escaped;
+}
+
+} // namespace statelift::lowering

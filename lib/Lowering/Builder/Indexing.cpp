@@ -1,0 +1,205 @@
+// Moving elements by indices that are known only at run time.
+
+#include "Lowering/Builder/Builder.h"
+
+namespace statelift::lowering {
+namespace {
+
+using namespace hlo;
+
+/// In a dtype that holds any size of a tensor that it could index.
+Expr asIndices(const Expr &indices) {
+  require(isInteger(indices.dtype()), "the indices are ", indices.dtype(),
+          ", not integers");
+  return indices.dtype() == DType::Int32 ? indices
+                                         : convert(indices, DType::Int64);
+}
+
+SmallVector<Value> startValues(const Expr &x, Exprs starts) {
+  bool narrow = llvm::all_of(
+      starts, [](const Expr &e) { return e.dtype() == DType::Int32; });
+  DType dtype = narrow ? DType::Int32 : DType::Int64;
+  starts.resize(x.rank(), x.emitter().scalar(0.0, dtype));
+  return llvm::map_to_vector(starts, [&](const Expr &start) {
+    return convert(asIndices(start), dtype).value();
+  });
+}
+
+/// An integer scalar as a constant plus multiples of other values.
+struct LinearSum {
+  // Unsigned, so that overflow wraps as the program's own would.
+  uint64_t constant = 0;
+  DenseMap<Value, uint64_t> multiples;
+
+  void add(Value value, uint64_t factor, int depth) {
+    Operation *op = depth > 0 ? value.getDefiningOp() : nullptr;
+    if (std::optional<uint64_t> known = integerOf(value)) {
+      constant += factor * *known;
+    } else if (isa_and_present<AddOp, SubtractOp>(op)) {
+      add(op->getOperand(0), factor, depth - 1);
+      add(op->getOperand(1), isa<AddOp>(op) ? factor : -factor, depth - 1);
+    } else if (isa_and_present<ReshapeOp, ConvertOp>(op) &&
+               isSigned(dtypeOf(op->getOperand(0)))) {
+      add(op->getOperand(0), factor, depth - 1);
+    } else if (!isa_and_present<MultiplyOp>(op) ||
+               !addProduct(op, factor, depth - 1)) {
+      multiples[value] += factor;
+    }
+  }
+
+  bool addProduct(Operation *op, uint64_t factor, int depth) {
+    for (unsigned side : {0, 1}) {
+      if (std::optional<uint64_t> known = integerOf(op->getOperand(side))) {
+        add(op->getOperand(1 - side), factor * *known, depth);
+        return true;
+      }
+    }
+    return false;
+  }
+
+  static std::optional<uint64_t> integerOf(Value value) {
+    DenseElementsAttr known = constantOf(value);
+    if (!known)
+      return std::nullopt;
+    return (*known.value_begin<APInt>()).getSExtValue();
+  }
+};
+
+} // namespace
+
+void checkIndices(const Expr &indices, Term limit, StringRef what) {
+  Expr wide = asIndices(indices);
+  if (!limit.expr && std::get<int64_t>(limit.literal) > INT32_MAX)
+    wide = convert(wide, DType::Int64);
+  Expr bound = like(wide, limit);
+  indices.emitter().check((wide >= 0) & (wide < bound),
+                          text("the ", what, " {} is not in [0, {})"),
+                          {wide, bound});
+}
+
+Expr dynamicSlice(Expr x, Exprs starts, Dims sizes) {
+  SmallVector<Value> values = startValues(x, std::move(starts));
+  if (llvm::all_of(values, constantOf) && std::ssize(sizes) == x.rank()) {
+    Shape lows;
+    Shape highs;
+    for (auto [value, size, limit] : llvm::zip(values, sizes, x.shape())) {
+      int64_t start = knownIntegers(Expr(x.emitter(), value), "a start")[0];
+      lows.push_back(std::max<int64_t>(std::min(start, limit - size), 0));
+      highs.push_back(lows.back() + size);
+    }
+    return slice(x, lows, highs);
+  }
+  return mapParts(x, [&](Expr part) {
+    return x.emitter().make<DynamicSliceOp>(part.dtype(), {}, part.value(),
+                                            values, sizes);
+  });
+}
+
+Expr dynamicUpdate(Expr x, Expr update, Exprs starts) {
+  if (update.shape() == x.shape() && update.dtype() == x.dtype())
+    return update;
+  SmallVector<Value> values = startValues(x, std::move(starts));
+  return mapParts(x, update, [&](Expr part, Expr with) {
+    return x.emitter().make<DynamicUpdateSliceOp>(
+        part.dtype(), {}, part.value(), with.value(), values);
+  });
+}
+
+Expr gather(Expr x, Expr indices, Dims axes) {
+  Emitter &emit = x.emitter();
+  require(indices.dim(-1) == std::ssize(axes),
+          "the indices do not fit the axes");
+  Shape batch = Dims(indices.shape()).drop_back();
+  Shape window = x.shape();
+  for (int64_t axis : axes)
+    window[x.axis(axis)] = 1;
+  Shape kept = pick(window, otherDimensions(x.rank(), axes));
+  int64_t before = axes.empty() ? 0 : axes.front();
+  Shape shape = join(
+      {Dims(kept).take_front(before), batch, Dims(kept).drop_front(before)});
+  // Any index into an empty tensor has failed its check.
+  if (x.size() == 0 || numElements(shape) == 0)
+    return emit.zeros(shape, x.dtype());
+  if (axes.empty())
+    return broadcastTo(x, shape);
+
+  Shape all = otherDimensions(shape.size(), {});
+  auto dims = GatherDimensionsAttr::get(
+      emit.builder.getContext(),
+      otherDimensions(shape.size(), Dims(all).slice(before, batch.size())),
+      axes, axes, std::ssize(batch));
+  Value starts = asIndices(indices).value();
+  return mapParts(x, [&](Expr part) {
+    return emit.make<GatherOp>(part.dtype(), {}, part.value(), starts, dims,
+                               window);
+  });
+}
+
+Expr take(Expr x, Expr indices, int64_t axis, int64_t batchDims) {
+  axis = x.axis(axis);
+  indices = asIndices(indices);
+  if (batchDims == 0)
+    return gather(x, expandDims(indices, -1), axis);
+  Shape batch = Dims(x.shape()).take_front(batchDims);
+  require(batchDims <= axis &&
+              Dims(indices.shape()).take_front(batchDims).equals(batch),
+          "the shapes ", x.shape(), " and ", indices.shape(), " do not share ",
+          batchDims, " batch dimensions before axis ", axis);
+  Exprs components;
+  for (int64_t d = 0; d < batchDims; ++d)
+    components.push_back(x.emitter().iota(indices.shape(), d, indices.dtype()));
+  components.push_back(indices);
+  Expr result = gather(x, stack(components, -1),
+                       join({otherDimensions(batchDims, {}), axis}));
+  // The axes between the batch and `axis` belong before those of the indices.
+  for (int64_t d = 0; d < axis - batchDims; ++d)
+    result = moveAxis(result, indices.rank() + d, batchDims + d);
+  return result;
+}
+
+Expr scatter(Expr x, Expr indices, Expr updates, Combiner combine) {
+  Emitter &emit = x.emitter();
+  int64_t depth = indices.dim(-1);
+  require(depth <= x.rank(), "indices of length ", depth,
+          " do not fit a tensor of shape ", x.shape());
+  Shape shape = join(
+      {Dims(indices.shape()).drop_back(), Dims(x.shape()).drop_front(depth)});
+  require(updates.shape() == shape, "the updates have shape ", updates.shape(),
+          ", not ", shape);
+  if (x.size() == 0 || updates.size() == 0)
+    return x;
+  if (depth == 0) {
+    Expr first = emit.zeros(Dims(indices.shape()).drop_back(), DType::Int32);
+    return at(
+        scatter(expandDims(x, 0), expandDims(first, -1), updates, combine), 0);
+  }
+
+  Shape axes = otherDimensions(depth, {});
+  auto dims = ScatterDimensionsAttr::get(
+      emit.builder.getContext(),
+      Dims(allAxes(updates)).take_back(x.rank() - depth), axes, axes,
+      indices.rank() - 1);
+  Value starts = asIndices(indices).value();
+  return mapParts(x, updates, [&](Expr part, Expr with) {
+    Expr element = emit.scalar(0.0, part.dtype());
+    auto op = ScatterOp::create(emit.builder, emit.loc, part.value().getType(),
+                                part.value(), starts, with.value(), dims);
+    emit.fill(op.getBody(), {element, element}, [&](const Exprs &pair) {
+      return Exprs{combine(pair[0], pair[1])};
+    });
+    return emit.finish(op)[0];
+  });
+}
+
+std::optional<int64_t> constantDifference(const Expr &a, const Expr &b) {
+  constexpr int kDepth = 8;
+  LinearSum sum;
+  sum.add(b.value(), 1, kDepth);
+  sum.add(a.value(), ~uint64_t{0}, kDepth);
+  if (llvm::any_of(sum.multiples,
+                   [](const auto &term) { return term.second != 0; }))
+    return std::nullopt;
+  return static_cast<int64_t>(sum.constant);
+}
+
+} // namespace statelift::lowering

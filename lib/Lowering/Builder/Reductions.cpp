@@ -1,0 +1,236 @@
+// Combining elements: reductions, scans and products.
+
+#include "Lowering/Builder/Builder.h"
+
+namespace statelift::lowering {
+namespace {
+
+using namespace hlo;
+
+/// Sorted, without repeats, and none counting from the end.
+Shape normalized(const Expr &x, Dims axes) {
+  Shape distinct;
+  for (int64_t axis : axes)
+    distinct.push_back(x.axis(axis));
+  return otherDimensions(x.rank(), otherDimensions(x.rank(), distinct));
+}
+
+Expr reduceOne(const Expr &x, Dims axes, KeepDims keep, double neutral,
+               Combiner combine) {
+  Shape reduced = normalized(x, axes);
+  Expr result = reduceTogether({x}, {x.emitter().scalar(neutral, x.dtype())},
+                               reduced, [&](const Exprs &a, const Exprs &b) {
+                                 return Exprs{combine(a[0], b[0])};
+                               })[0];
+  Shape shape = x.shape();
+  for (int64_t axis : reduced)
+    shape[axis] = 1;
+  return keep ? reshape(result, shape) : result;
+}
+
+/// The least or the greatest value, once converted to `dtype`.
+double extreme(DType dtype, bool greatest) {
+  if (dtype == DType::Bool)
+    return greatest;
+  return greatest ? kInfinity : -kInfinity;
+}
+
+template <typename Op, typename... Attributes>
+Exprs emitReduction(const Exprs &inputs, const Exprs &initial, Reducer combine,
+                    Attributes... attributes) {
+  Emitter &emit = inputs[0].emitter();
+  SmallVector<Value> starts = parts(initial);
+  auto op = Op::create(emit.builder, emit.loc, ValueRange(starts).getTypes(),
+                       parts(inputs), starts, attributes...);
+  Exprs both = initial;
+  llvm::append_range(both, initial);
+  emit.fill(op.getBody(), both, [&](const Exprs &arguments) {
+    auto middle = arguments.begin() + std::ssize(inputs);
+    return combine(Exprs(arguments.begin(), middle),
+                   Exprs(middle, arguments.end()));
+  });
+  return emit.regroup(parts(emit.finish(op)), inputs);
+}
+
+/// Signed integers that are in the order of `x`.
+Expr sortKeys(Expr x) {
+  if (x.dtype() == DType::Bool)
+    return convert(x, DType::Int8);
+  DType dtype = *findDType(Kind::Signed, sizeOf(x.dtype()));
+  Expr bits = bitcast(x, dtype);
+  Expr greatest = like(bits, kInfinity);
+  if (!isFloat(x.dtype()))
+    return isSigned(x.dtype()) ? x : bits ^ ~greatest;
+  return select(isNan(x), greatest, select(bits < 0, -(bits & greatest), bits));
+}
+
+} // namespace
+
+Exprs reduceTogether(const Exprs &inputs, const Exprs &initial, Dims axes,
+                     Reducer combine) {
+  return axes.empty() ? inputs
+                      : emitReduction<ReduceOp>(inputs, initial, combine, axes);
+}
+
+Exprs reduceWindows(const Exprs &inputs, const Exprs &initial, Dims window,
+                    Dims strides, Reducer combine) {
+  return emitReduction<ReduceWindowOp>(inputs, initial, combine, window,
+                                       strides);
+}
+
+Expr reduceSum(Expr x, Dims axes, KeepDims keep) {
+  return mapParts(x, [&](Expr part) {
+    return reduceOne(part, axes, keep, 0, [](Expr a, Expr b) { return a + b; });
+  });
+}
+
+Expr reduceMean(Expr x, Dims axes, KeepDims keep) {
+  int64_t count = numElements(pick(x.shape(), normalized(x, axes)));
+  if (!isInteger(x.dtype()))
+    return mapParts(reduceSum(x, axes, keep),
+                    [&](Expr sum) { return sum / count; });
+  // The sum may not fit where the mean does.
+  Expr wide = convert(x, isSigned(x.dtype()) ? DType::Int64 : DType::UInt64);
+  return convert(reduceSum(wide, axes, keep) / std::max<int64_t>(count, 1),
+                 x.dtype());
+}
+
+Expr reduceProduct(Expr x, Dims axes, KeepDims keep) {
+  return reduceOne(x, axes, keep, 1, [](Expr a, Expr b) { return a * b; });
+}
+
+Expr reduceMax(Expr x, Dims axes, KeepDims keep) {
+  return reduceOne(x, axes, keep, extreme(x.dtype(), false),
+                   [](Expr a, Expr b) { return max(a, b); });
+}
+
+Expr reduceMin(Expr x, Dims axes, KeepDims keep) {
+  return reduceOne(x, axes, keep, extreme(x.dtype(), true),
+                   [](Expr a, Expr b) { return min(a, b); });
+}
+
+Exprs preferFirst(const Exprs &a, const Exprs &b, bool largest) {
+  Expr wins =
+      (largest ? a[0] > b[0] : a[0] < b[0]) | ((a[0] == b[0]) & (a[1] < b[1]));
+  return {select(wins, a[0], b[0]), select(wins, a[1], b[1])};
+}
+
+Expr argExtreme(Expr x, int64_t axis, bool largest, DType dtype) {
+  Emitter &emit = x.emitter();
+  axis = x.axis(axis);
+  require(x.dim(axis) > 0, "axis ", axis, " of the shape ", x.shape(),
+          " is empty");
+  double worst = extreme(x.dtype(), !largest);
+  // TensorFlow's kernel compares, and so passes over NaN.
+  if (isFloat(x.dtype()))
+    x = select(isNan(x), worst, x);
+  DType index = x.dim(axis) > INT32_MAX ? DType::Int64 : DType::Int32;
+  Exprs best = reduceTogether(
+      {x, emit.iota(x.shape(), axis, index)},
+      {emit.scalar(worst, x.dtype()), emit.scalar(kInfinity, index)}, axis,
+      [&](const Exprs &a, const Exprs &b) {
+        return preferFirst(a, b, largest);
+      });
+  return convert(best[1], dtype);
+}
+
+Expr scan(Expr x, int64_t axis, Combiner combine) {
+  // Each round doubles how far back an element has looked.
+  int64_t size = x.dim(axis);
+  for (int64_t reach = 1; reach < size; reach *= 2)
+    x = concat({sliceAxis(x, axis, 0, reach),
+                combine(sliceAxis(x, axis, 0, size - reach),
+                        sliceAxis(x, axis, reach, size))},
+               axis);
+  return x;
+}
+
+Expr argSort(Expr x, bool descending) {
+  Emitter &emit = x.emitter();
+  Exprs inputs{descending ? ~sortKeys(x) : sortKeys(x),
+               emit.iota(x.shape(), x.axis(-1))};
+  SmallVector<Value> values = parts(inputs);
+  auto op = SortOp::create(
+      emit.builder, emit.loc, ValueRange(values).getTypes(), values,
+      static_cast<uint64_t>(x.axis(-1)), /*is_stable=*/true);
+  Expr key = emit.scalar(0.0, inputs[0].dtype());
+  Expr index = emit.scalar(0.0, DType::Int32);
+  emit.fill(op.getComparator(), {key, key, index, index},
+            [](const Exprs &pair) { return Exprs{pair[0] < pair[1]}; });
+  return emit.finish(op)[1];
+}
+
+Expr fourier(Expr x, int64_t axis, bool inverse) {
+  require(isComplex(x.dtype()), "a Fourier transform needs complex numbers");
+  if (x.size() == 0)
+    return x;
+  Emitter &emit = x.emitter();
+  Value rows = emit.pack(moveAxis(x, axis, -1));
+  Value transformed =
+      FftOp::create(emit.builder, emit.loc, rows.getType(), rows,
+                    inverse ? FftType::IFFT : FftType::FFT, Shape{x.dim(axis)});
+  return moveAxis(emit.unpack(transformed), -1, axis);
+}
+
+Expr convolve(Expr input, Expr filter, const ConvolutionWindow &window) {
+  Emitter &emit = input.emitter();
+  MLIRContext *context = emit.builder.getContext();
+  // The op takes no negative padding, so such an input is cut beforehand.
+  ConvolutionWindow plain = window;
+  size_t rank = window.strides.size();
+  if (llvm::any_of(join({window.low, window.high}),
+                   [](int64_t width) { return width < 0; })) {
+    Shape gaps = window.inputDilations;
+    for (int64_t &gap : gaps)
+      --gap;
+    input = pad(input, 0, join({0, window.low, 0}), join({0, window.high, 0}),
+                join({0, gaps, 0}));
+    plain.low = plain.high = Shape(rank);
+    plain.inputDilations = Shape(rank, 1);
+  }
+  Shape padding;
+  for (auto [low, high] : llvm::zip(plain.low, plain.high))
+    llvm::append_values(padding, low, high);
+  return emit.make<ConvolutionOp>(
+      input.dtype(), {}, input.value(), filter.value(), plain.strides,
+      DenseIntElementsAttr::get(
+          emit.type(DType::Int64, {static_cast<int64_t>(rank), 2}), padding),
+      plain.inputDilations, plain.filterDilations,
+      ConvDimensionsAttr::get(context, rank),
+      static_cast<uint64_t>(plain.groups), uint64_t{1}, fullPrecision(context));
+}
+
+Expr dot(Expr a, Expr b, Dims aContracted, Dims bContracted, Dims aBatch,
+         Dims bBatch) {
+  Emitter &emit = a.emitter();
+  MLIRContext *context = emit.builder.getContext();
+  auto dims =
+      DotDimensionsAttr::get(context, aBatch, bBatch, aContracted, bContracted);
+  auto multiply = [&](const Expr &x, const Expr &y) {
+    return emit.make<DotGeneralOp>(x.dtype(), {}, x.value(), y.value(), dims,
+                                   fullPrecision(context));
+  };
+  if (!isComplex(a.dtype()))
+    return multiply(a, b);
+  return complex(multiply(real(a), real(b)) - multiply(imag(a), imag(b)),
+                 multiply(real(a), imag(b)) + multiply(imag(a), real(b)));
+}
+
+Expr matmul(Expr a, Expr b, bool transposeA, bool transposeB) {
+  int64_t inA = a.axis(transposeA ? -2 : -1);
+  int64_t inB = b.axis(transposeB ? -1 : -2);
+  require(a.rank() >= 2 && b.rank() >= 2, "the shapes ", a.shape(), " and ",
+          b.shape(), " are not both of matrices");
+  // One matrix for the whole batch makes one large product.
+  if (b.rank() == 2)
+    return dot(a, b, inA, inB);
+  Shape batch = broadcastShapes(Dims(a.shape()).drop_back(2),
+                                Dims(b.shape()).drop_back(2));
+  a = broadcastTo(a, join({batch, Dims(a.shape()).take_back(2)}));
+  b = broadcastTo(b, join({batch, Dims(b.shape()).take_back(2)}));
+  Shape axes = otherDimensions(batch.size(), {});
+  return dot(a, b, a.axis(transposeA ? -2 : -1), b.axis(transposeB ? -1 : -2),
+             axes, axes);
+}
+
+} // namespace statelift::lowering

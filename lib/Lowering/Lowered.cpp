@@ -1,0 +1,163 @@
+#include "Lowering/Lowered.h"
+
+namespace statelift::lowering {
+namespace {
+
+using Form = Lowered::Form;
+
+/// Enough for a shape.
+constexpr int64_t kMaxKnownElements = 32;
+
+bool isLeaf(const Lowered &node) {
+  return node.form == Form::Tensor || node.form == Form::List;
+}
+
+/// `value` may be null, for a part of the tree that it does not have.
+void carryInto(Emitter &emit, const Lowered *value, const Lowered &layout,
+               Exprs &carried) {
+  if (isLeaf(layout) && !layout.known) {
+    if (value) {
+      Shape missing = layout.shape;
+      for (auto [width, size] : llvm::zip(missing, value->shape))
+        width -= size;
+      carried.push_back(
+          pad(value->tensor(emit), 0, Shape(missing.size()), missing));
+    } else {
+      carried.push_back(emit.zeros(layout.shape, layout.dtype));
+    }
+  }
+  for (auto [index, child] : llvm::enumerate(layout.children))
+    carryInto(emit,
+              value && index < value->children.size() ? &value->children[index]
+                                                      : nullptr,
+              child, carried);
+}
+
+} // namespace
+
+Lowered Lowered::ofText(std::string text) {
+  Lowered result;
+  result.form = Form::Text;
+  result.text = std::move(text);
+  return result;
+}
+
+Lowered Lowered::ofOptional(std::vector<Lowered> values) {
+  Lowered result;
+  result.form = Form::Optional;
+  if (!values.empty()) {
+    result.children = {result};
+    result.children[0].children = std::move(values);
+  }
+  return withConstants(result);
+}
+
+Lowered Lowered::ofList(const Expr &length, int64_t maxLength) {
+  Lowered result(length);
+  result.form = Form::List;
+  result.maxLength = maxLength;
+  return withConstants(result);
+}
+
+Expr Lowered::tensor(Emitter &emit) const {
+  return known ? broadcastTo(emit.constant(toTensor(known)), shape) : value;
+}
+
+Lowered withConstants(Lowered value) {
+  if (value.value && (isInteger(value.dtype) || value.dtype == DType::Bool) &&
+      value.value.size() <= kMaxKnownElements)
+    value.known = hlo::constantOf(value.value.value());
+  if (value.known)
+    value.value = {};
+  if (value.form == Form::Optional)
+    for (Lowered &child : value.children)
+      child = withConstants(child);
+  return value;
+}
+
+Lowered cover(const Lowered &a, const Lowered &b, int depth) {
+  require(a.form == b.form && a.dtype == b.dtype && a.text == b.text,
+          "a value differs in kind from one path to another");
+  require(Dims(a.shape).drop_front(isLeaf(a) ? depth : 0) ==
+              Dims(b.shape).drop_front(isLeaf(b) ? depth : 0),
+          "a value has the shape ", Dims(a.shape).drop_front(depth),
+          " on one path and ", Dims(b.shape).drop_front(depth),
+          " on another; pad it to one shape");
+  Lowered both = a.children.empty() ? b : a;
+  both.value = {};
+  both.known = a.known == b.known ? a.known : nullptr;
+  both.maxLength = std::max(a.maxLength, b.maxLength);
+  for (auto [size, first, second] : llvm::zip(both.shape, a.shape, b.shape))
+    size = std::max(first, second);
+  if (a.children.empty() || b.children.empty()) {
+    // The items that the other lacks are absent or zero. And the lists around
+    // may have grown.
+    for (Lowered &child : both.children) {
+      forEachLeaf(child, [&](Lowered &leaf) {
+        if (both.form == Form::List &&
+            (a.children.empty() ? a : b).maxLength > 0)
+          leaf.known = nullptr;
+        llvm::copy(Dims(both.shape).take_front(depth), leaf.shape.begin());
+      });
+    }
+    return both;
+  }
+  require(a.children.size() == b.children.size(),
+          "an optional has different values from one path to another");
+  for (auto [child, first, second] :
+       llvm::zip(both.children, a.children, b.children))
+    child = cover(first, second, depth + (a.form == Form::List));
+  return both;
+}
+
+bool haveSameLayout(const Lowered &a, const Lowered &b) {
+  return a.form == b.form && a.dtype == b.dtype && a.shape == b.shape &&
+         a.known == b.known &&
+         llvm::equal(a.children, b.children, haveSameLayout);
+}
+
+Lowered withCapacity(Lowered list, int64_t capacity) {
+  for (Lowered &items : list.children)
+    forEachLeaf(items, [&](Lowered &leaf) {
+      leaf.shape[0] = std::max(leaf.shape[0], capacity);
+    });
+  return list;
+}
+
+Exprs carry(Emitter &emit, const Lowered &value, const Lowered &layout) {
+  Exprs carried;
+  carryInto(emit, &value, layout, carried);
+  return carried;
+}
+
+Lowered receive(Emitter &emit, const Lowered &layout, ValueRange &carried) {
+  Lowered result = layout;
+  forEachLeaf(result, [&](Lowered &leaf) {
+    if (leaf.known)
+      return;
+    bool isPair = isComplex(leaf.dtype);
+    leaf.value = Expr(emit, carried[0], isPair ? carried[1] : nullptr);
+    carried = carried.drop_front(isPair ? 2 : 1);
+  });
+  return result;
+}
+
+Lowered conform(Emitter &emit, const Lowered &value, const Lowered &layout) {
+  SmallVector<Value> values = parts(carry(emit, value, layout));
+  ValueRange rest = values;
+  return receive(emit, layout, rest);
+}
+
+void forEachLeaf(Lowered &tree, const Lowered &other,
+                 function_ref<void(Lowered &, const Lowered &)> visit) {
+  if (isLeaf(tree))
+    visit(tree, other);
+  for (auto [child, otherChild] : llvm::zip(tree.children, other.children))
+    forEachLeaf(child, otherChild, visit);
+}
+
+void forEachLeaf(Lowered &tree, function_ref<void(Lowered &)> visit) {
+  forEachLeaf(tree, tree, [&](Lowered &leaf, const Lowered &) { visit(leaf); });
+}
+
+} // namespace statelift::lowering

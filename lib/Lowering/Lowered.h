@@ -1,0 +1,72 @@
+// What a value of the TensorFlow program has become.
+#pragma once
+
+#include "Lowering/Builder/Builder.h"
+
+namespace statelift::lowering {
+
+/// A tensor, or a tree with tensors at its leaves: TensorFlow's variants become
+/// dense values. A list holds its items stacked along a new first axis, whose
+/// size is the list's capacity.
+struct Lowered {
+  enum class Form : uint8_t { Tensor, List, Optional, Text };
+
+  Lowered() = default;
+  Lowered(const Expr &tensor)
+      : dtype(tensor.dtype()), shape(tensor.shape()), value(tensor) {}
+  static Lowered ofText(std::string text);
+  static Lowered ofOptional(std::vector<Lowered> values);
+  /// A list whose items, if it has any, are all unset.
+  static Lowered ofList(const Expr &length, int64_t maxLength);
+
+  /// The tensor, or the length of a list.
+  Expr tensor(Emitter &emit) const;
+
+  Form form = Form::Tensor;
+
+  // The tensor, or the length of a list. Within lists, it has their axes first.
+  DType dtype = DType::Int32;
+  Shape shape;
+  /// Null if `known` stands for it, or if this is only a layout.
+  Expr value;
+  /// If set, every item of the lists around it is this constant. So shapes stay
+  /// static on their way from a loop to its gradient.
+  DenseElementsAttr known;
+
+  /// A list's items, once their layout is known. Or an Optional's alternatives,
+  /// each an Optional of values: there is one, unless branches fill it
+  /// differently.
+  std::vector<Lowered> children;
+  /// The most items that a list can have here.
+  int64_t maxLength = 0;
+  /// What the program says of the shape of a list's items: -1 for an open size.
+  std::optional<Shape> itemShape;
+  /// The most items that the program allows a list.
+  std::optional<int64_t> limit;
+  std::string text;
+};
+
+/// `value`, with its small constants noted as known.
+Lowered withConstants(Lowered value);
+
+/// A layout that both can take. `depth` counts the lists around them.
+Lowered cover(const Lowered &a, const Lowered &b, int depth = 0);
+bool haveSameLayout(const Lowered &a, const Lowered &b);
+
+/// The layout of a list, with room for at least `capacity` items.
+Lowered withCapacity(Lowered list, int64_t capacity);
+
+/// The tensors that carry `value` in `layout`, which must cover it.
+Exprs carry(Emitter &emit, const Lowered &value, const Lowered &layout);
+/// The inverse of carry. It takes its tensors off the front of `carried`.
+Lowered receive(Emitter &emit, const Lowered &layout, ValueRange &carried);
+/// `value` in `layout`, which must cover it.
+Lowered conform(Emitter &emit, const Lowered &value, const Lowered &layout);
+
+/// Applies `visit` to each tensor in the tree, and to each list's length.
+void forEachLeaf(Lowered &tree, function_ref<void(Lowered &)> visit);
+/// The same, in step with a tree of the same form.
+void forEachLeaf(Lowered &tree, const Lowered &other,
+                 function_ref<void(Lowered &, const Lowered &)> visit);
+
+} // namespace statelift::lowering

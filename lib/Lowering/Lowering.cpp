@@ -1,0 +1,120 @@
+#include "Lowering/Lowering.h"
+
+#include "Dialect/Device/Ops.h"
+#include "Dialect/Executor/Ops.h"
+#include "Dialect/Statelift/Ops.h"
+#include "Dialect/TF/ControlFlow.h"
+#include "Dialect/TF/OpTable.h"
+#include "Lowering/Walker.h"
+#include "Support/Diagnostics.h"
+
+namespace statelift {
+namespace {
+
+using namespace lowering;
+
+/// The ops that the pipeline's passes take away before the lowering.
+constexpr StringLiteral kHandledByPasses[] = {"AssignVariableOp",
+                                              "Case",
+                                              "CaseRegion",
+                                              "DestroyResourceOp",
+                                              "Identity",
+                                              "IdentityN",
+                                              "If",
+                                              "IfRegion",
+                                              "PartitionedCall",
+                                              "ReadVariableOp",
+                                              "StatefulPartitionedCall",
+                                              "VarHandleOp",
+                                              "VarIsInitializedOp",
+                                              "While",
+                                              "WhileRegion",
+                                              "Yield"};
+
+bool hasRule(Operation *op) {
+  if (tf::opName(op).empty())
+    return !isa_and_present<executor::ExecutorDialect>(op->getDialect()) &&
+           !isa<device::ReplicateOp, device::ParallelExecuteOp>(op);
+  return RuleTable::get().find(ruleName(op)) ||
+         llvm::is_contained(kHandledByPasses, ruleName(op));
+}
+
+} // namespace
+
+OwningOpRef<func::FuncOp> lowerToStableHLO(func::FuncOp function,
+                                           ArrayRef<ArgumentSpec> arguments) {
+  Builder builder(function.getContext());
+  OwningOpRef<func::FuncOp> main = func::FuncOp::create(
+      function.getLoc(), "main", builder.getFunctionType({}, {}));
+  Block &body = *main->addEntryBlock();
+  Emitter emit(body);
+  std::vector<Lowered> inputs;
+  for (const ArgumentSpec &spec : arguments) {
+    Value argument =
+        body.addArgument(emit.type(spec.dtype, spec.shape), emit.loc);
+    inputs.emplace_back(spec.value ? emit.constant(spec.value)
+                                   : emit.unpack(argument));
+  }
+
+  SmallVector<Value> results;
+  for (const Lowered &result :
+       Walker(emit).lowerBlock(function.front(), inputs)) {
+    require(result.form == Lowered::Form::Tensor,
+            "a string, a list or an optional cannot be an output or a "
+            "variable's value");
+    results.push_back(emit.pack(result.tensor(emit)));
+  }
+  func::ReturnOp::create(emit.builder, emit.loc, results);
+  main->setFunctionType(builder.getFunctionType(
+      body.getArgumentTypes(), ValueRange(results).getTypes()));
+
+  SmallVector<DictionaryAttr> attributes;
+  for (auto [index, argument] : llvm::enumerate(body.getArguments())) {
+    NamedAttrList kept;
+    if (std::optional<unsigned> result = aliasedResult(function, index);
+        result && results[*result].getType() == argument.getType())
+      kept.set(kAliasingOutput,
+               builder.getI32IntegerAttr(static_cast<int32_t>(*result)));
+    attributes.push_back(kept.getDictionary(builder.getContext()));
+  }
+  main->setAllArgAttrs(attributes);
+  return main;
+}
+
+std::string reportMissingRules(Operation *root) {
+  constexpr size_t kMaxNodesShown = 5;
+  MapVector<StringRef, SetVector<Location>> missing;
+  root->walk([&](Operation *op) {
+    if (!hasRule(op))
+      missing[tf::opName(op).empty() ? op->getName().getStringRef()
+                                     : ruleName(op)]
+          .insert(op->getLoc());
+  });
+  if (missing.empty())
+    return "";
+  std::string report = "statelift has no rule for these ops:";
+  for (const auto &[name, nodes] : missing) {
+    report += text("\n  ", name, ": ");
+    for (auto [index, loc] :
+         llvm::enumerate(nodes.getArrayRef().take_front(kMaxNodesShown)))
+      report += text(index ? ", " : "", describe(loc));
+    if (nodes.size() > kMaxNodesShown)
+      report += text(", and ", nodes.size() - kMaxNodesShown, " more");
+  }
+  return report + "\nwrite these steps with the ops in docs/ops.md, or do them "
+                  "outside the model and pass the results in";
+}
+
+std::map<std::string, std::vector<std::string>> supportedOps() {
+  std::map<std::string, std::vector<std::string>> families;
+  for (const auto &[name, rule] : RuleTable::get().all())
+    families[rule.family].push_back(name.str());
+  for (StringRef name : kHandledByPasses)
+    if (tf::lookupOp(name))
+      families["Variables and control flow"].push_back(name.str());
+  for (auto &[family, names] : families)
+    llvm::sort(names);
+  return families;
+}
+
+} // namespace statelift

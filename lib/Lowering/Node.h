@@ -1,0 +1,108 @@
+// What a rule is given, and the table of rules.
+#pragma once
+
+#include "Lowering/Lowered.h"
+#include "llvm/ADT/StringSet.h"
+
+#include <functional>
+
+namespace statelift::lowering {
+
+/// One TensorFlow op, with its inputs lowered. Every accessor throws Error if
+/// the op does not have what is asked for.
+class Node {
+public:
+  Node(Operation *op, std::vector<Lowered> inputs, Emitter &emit, bool widen)
+      : emit(emit), op(op), lowered(std::move(inputs)), widen(widen) {}
+
+  int64_t numInputs() const { return std::ssize(lowered); }
+  int64_t numResults() const { return op->getNumResults(); }
+  DType resultDType(unsigned index = 0) const;
+
+  /// Which branch of the innermost If or Case the op is in, if it is in any.
+  std::optional<unsigned> enclosingBranch() const;
+
+  /// An input that is a tensor. Negative indices count from the end.
+  Expr operator[](int64_t index) const;
+  /// The inputs from `begin` on, less the last `dropped`.
+  Exprs inputs(int64_t begin = 0, int64_t dropped = 0) const;
+  const Lowered &input(int64_t index) const;
+  /// An input that must be a scalar.
+  Expr scalar(int64_t index) const;
+  /// An input that must be known when compiling.
+  Shape integers(int64_t index) const;
+  int64_t integer(int64_t index) const;
+
+  // Attributes, or their defaults. One that a rule never asks for must have
+  // its default, so that none is ever ignored by mistake.
+  bool flag(StringRef name);
+  int64_t intAttr(StringRef name);
+  double floatAttr(StringRef name);
+  StringRef stringAttr(StringRef name);
+  Shape intsAttr(StringRef name);
+  std::vector<double> floatsAttr(StringRef name);
+  Attribute attr(StringRef name);
+  /// The index of a string attribute's value among those that we handle.
+  size_t choice(StringRef name, ArrayRef<StringRef> handled);
+  /// Accepts attributes that make no difference to the results.
+  void ignore(ArrayRef<StringRef> names) { asked.insert_range(names); }
+  void requireAllAttributesHandled() const;
+
+  /// The same op on other inputs.
+  Node with(std::vector<Lowered> inputs) const {
+    return {op, std::move(inputs), emit, widen};
+  }
+
+  Emitter &emit;
+
+private:
+  template <typename T>
+  T typedAttr(StringRef name);
+  Attribute defaultOf(StringRef name) const;
+
+  Operation *op;
+  std::vector<Lowered> lowered;
+  bool widen;
+  llvm::StringSet<> asked;
+};
+
+/// The name of the op in TensorFlow, before any decomposition.
+StringRef ruleName(Operation *op);
+
+struct Results {
+  Results(const Expr &tensor) : values{tensor} {}
+  Results(const Exprs &tensors) : values(tensors.begin(), tensors.end()) {}
+  Results(const Lowered &value) : values{value} {}
+  Results(std::vector<Lowered> values) : values(std::move(values)) {}
+
+  std::vector<Lowered> values;
+};
+
+struct Rule {
+  std::function<Results(Node &)> lower;
+  /// It is given float32 for 16-bit floats, and its results are rounded back.
+  bool widens;
+  std::string family;
+};
+
+class RuleTable {
+public:
+  static const RuleTable &get();
+  const Rule *find(StringRef name) const;
+  const StringMap<Rule> &all() const { return rules; }
+
+  /// `names` has the ops that share the rule, with spaces between them.
+  void add(StringRef names, std::function<Results(Node &)> rule);
+  /// For arithmetic of several steps, which 16-bit floats would spoil.
+  void addWidened(StringRef names, std::function<Results(Node &)> rule);
+  void addUnary(StringRef names, Expr (*function)(Expr));
+
+private:
+  RuleTable();
+  void insert(StringRef names, const Rule &rule);
+
+  StringMap<Rule> rules;
+  std::string family;
+};
+
+} // namespace statelift::lowering

@@ -1,0 +1,135 @@
+// Diagonals and bands of the matrices in the last two axes.
+
+#include "Lowering/Rules/Families.h"
+
+namespace statelift::lowering {
+namespace {
+
+/// The diagonals from `low` to `high`, packed as rows from the highest down.
+struct Band {
+  Band(Node &n, std::optional<int64_t> input) {
+    Shape range = input ? n.integers(*input) : Shape{0};
+    require((range.size() == 1 || range.size() == 2) &&
+                range.front() <= range.back() && range.front() > INT32_MIN &&
+                range.back() < INT32_MAX,
+            "its diagonals ", range, " are not a range");
+    low = range.front();
+    high = range.back();
+    size_t alignment = n.attr("align")
+                           ? n.choice("align", {"LEFT_LEFT", "LEFT_RIGHT",
+                                                "RIGHT_LEFT", "RIGHT_RIGHT"})
+                           : 0;
+    upperToRight = alignment >= 2;
+    lowerToRight = alignment % 2 == 1;
+  }
+
+  int64_t count() const { return high - low + 1; }
+  int64_t longest(int64_t rows, int64_t columns) const {
+    return std::min(rows + std::min<int64_t>(high, 0),
+                    columns - std::max<int64_t>(low, 0));
+  }
+  Shape packedShape(Dims matrices) const {
+    int64_t length = longest(matrices.end()[-2], matrices.back());
+    return join({matrices.drop_back(2),
+                 low == high ? Shape{length} : Shape{count(), length}});
+  }
+  /// Where in its packed row each of `diagonals` starts.
+  Expr start(const Expr &diagonals, int64_t rows, int64_t columns) const {
+    Expr slack = longest(rows, columns) -
+                 min(rows + min(diagonals, 0), columns - max(diagonals, 0));
+    return select(diagonals >= 0, slack * int{upperToRight},
+                  slack * int{lowerToRight});
+  }
+
+  int64_t low, high;
+  bool upperToRight, lowerToRight;
+};
+
+/// For each element of a matrix, the diagonal that it is on.
+Expr diagonalsOf(const Expr &x) {
+  Shape shape{x.dim(-2), x.dim(-1)};
+  return x.emitter().iota(shape, 1) - x.emitter().iota(shape, 0);
+}
+
+Expr setBand(const Expr &x, const Expr &packed, const Band &band) {
+  Expr diagonals = diagonalsOf(x);
+  require(packed.shape() == band.packedShape(x.shape()), "diagonals of shape ",
+          packed.shape(), " do not fit the shape ", x.shape());
+  Expr along = x.emitter().iota(diagonals.shape(), 1) - max(diagonals, 0) +
+               band.start(diagonals, x.dim(-2), x.dim(-1));
+  Expr flat = reshape(packed, join({Dims(x.shape()).drop_back(2),
+                                    band.count() * packed.dim(-1)}));
+  return select(
+      (diagonals >= band.low) & (diagonals <= band.high),
+      take(flat, (band.high - diagonals) * packed.dim(-1) + along, -1), x);
+}
+
+Expr getBand(const Expr &x, const Band &band, Term padding) {
+  int64_t rows = x.dim(-2);
+  int64_t columns = x.dim(-1);
+  Shape grid{band.count(), band.longest(rows, columns)};
+  Expr diagonals = band.high - x.emitter().iota(grid, 0);
+  Expr along = x.emitter().iota(grid, 1) - band.start(diagonals, rows, columns);
+  Expr row = along - min(diagonals, 0);
+  Expr column = along + max(diagonals, 0);
+  Expr values =
+      gather(x, stack({row, column}, -1), {x.rank() - 2, x.rank() - 1});
+  return reshape(
+      select((along >= 0) & (row < rows) & (column < columns), values, padding),
+      band.packedShape(x.shape()));
+}
+
+Expr makeMatrices(Node &n) {
+  bool isPlain = n.numInputs() == 1;
+  Band band(n, isPlain ? std::nullopt : std::optional(1));
+  int64_t leastRows = n[0].dim(-1) - std::min<int64_t>(band.high, 0);
+  int64_t leastColumns = n[0].dim(-1) + std::max<int64_t>(band.low, 0);
+  int64_t rows = isPlain ? -1 : n.integer(2);
+  int64_t columns = isPlain ? -1 : n.integer(3);
+  if (rows < 0 && columns < 0)
+    rows = columns = std::max(leastRows, leastColumns);
+  require(band.count() == 1 || n[0].rank() >= 2,
+          "it needs a row for each diagonal");
+  Shape shape = join(
+      {Dims(n[0].shape()).drop_back(band.count() == 1 ? 1 : 2),
+       {rows < 0 ? leastRows : rows, columns < 0 ? leastColumns : columns}});
+  return setBand(isPlain ? n.emit.zeros(shape, n[0].dtype())
+                         : broadcastTo(n.scalar(4), shape),
+                 n[0], band);
+}
+
+Expr bandPart(Node &n) {
+  Expr diagonals = convert(diagonalsOf(n[0]), n[1].dtype());
+  Expr below = n.scalar(1);
+  Expr above = n.scalar(2);
+  return select(((below < 0) | (-diagonals <= below)) &
+                    ((above < 0) | (diagonals <= above)),
+                n[0], 0);
+}
+
+} // namespace
+
+void addBandRules(RuleTable &ops) {
+  ops.add("MatrixDiag MatrixDiagV2 MatrixDiagV3", makeMatrices);
+  ops.add("MatrixDiagPart",
+          [](Node &n) { return getBand(n[0], Band(n, std::nullopt), 0); });
+  ops.add("MatrixDiagPartV2 MatrixDiagPartV3",
+          [](Node &n) { return getBand(n[0], Band(n, 1), n.scalar(2)); });
+  ops.add("MatrixSetDiag",
+          [](Node &n) { return setBand(n[0], n[1], Band(n, std::nullopt)); });
+  ops.add("MatrixSetDiagV2 MatrixSetDiagV3",
+          [](Node &n) { return setBand(n[0], n[1], Band(n, 2)); });
+  ops.add("MatrixBandPart", bandPart);
+  ops.add("Diag", [](Node &n) {
+    Expr zeros = n.emit.zeros({n[0].size(), n[0].size()}, n[0].dtype());
+    return reshape(setBand(zeros, flatten(n[0]), Band(n, std::nullopt)),
+                   join({n[0].shape(), n[0].shape()}));
+  });
+  ops.add("DiagPart", [](Node &n) {
+    Shape half = Dims(n[0].shape()).take_front(n[0].rank() / 2);
+    Expr matrix = reshape(n[0], {numElements(half), numElements(half)});
+    return reshape(getBand(matrix, Band(n, std::nullopt), 0), half);
+  });
+}
+
+} // namespace statelift::lowering

@@ -1,0 +1,149 @@
+// Moving blocks of space into the batch or the channels, and back.
+
+#include "Lowering/Rules/Families.h"
+#include "Lowering/Rules/Windows.h"
+
+namespace statelift::lowering {
+namespace {
+
+/// How `[batch, space..., rest...]` is cut into blocks of `block`.
+struct Blocks {
+  Blocks(Dims shape, Dims block) {
+    require(block.size() < shape.size(), "blocks of ", block,
+            " do not fit the shape ", shape);
+    cut.push_back(shape[0]);
+    for (auto [size, width] : llvm::zip(shape.drop_front(), block)) {
+      require(width > 0 && size % width == 0, "blocks of ", block,
+              " do not divide the shape ", shape);
+      counts.push_back(size / width);
+      outer.push_back(std::ssize(cut));
+      inner.push_back(std::ssize(cut) + 1);
+      llvm::append_values(cut, size / width, width);
+    }
+    for (int64_t size : shape.drop_front(1 + block.size())) {
+      rest.push_back(std::ssize(cut));
+      cut.push_back(size);
+    }
+  }
+
+  Expr split(const Expr &x, Dims order, Dims shape) const {
+    return reshape(transpose(reshape(x, cut), order), shape);
+  }
+  Expr merge(const Expr &x, Dims order, Dims shape) const {
+    return reshape(
+        transpose(reshape(x, hlo::pick(cut, order)), inversePermutation(order)),
+        shape);
+  }
+  Shape batchOrder() const { return join({inner, 0, outer, rest}); }
+  Shape depthOrder() const { return join({0, outer, inner, rest}); }
+
+  /// The shape with each spatial axis as two, and which axes of that are which.
+  Shape cut, outer, inner, rest;
+  /// The number of blocks along each spatial axis.
+  Shape counts;
+};
+
+Shape blockOf(Node &n) {
+  return n.numInputs() == 3 ? n.integers(1) : Shape(2, n.intAttr("block_size"));
+}
+
+/// Pads, or with a negative `sign` crops, the spatial axes by the last input.
+Expr padSpace(Node &n, const Expr &x, int64_t count, int64_t sign) {
+  Shape widths = n.integers(-1);
+  require(std::ssize(widths) == 2 * count && count < x.rank() &&
+              llvm::all_of(
+                  widths, [](int64_t width) { return width >= 0; }),
+          "the widths ", widths, " do not fit the blocks");
+  Shape low(x.rank());
+  Shape high(x.rank());
+  for (int64_t d = 0; d < count; ++d) {
+    low[d + 1] = sign * widths[2 * d];
+    high[d + 1] = sign * widths[2 * d + 1];
+  }
+  return pad(x, 0, low, high);
+}
+
+Expr spaceToBatch(Node &n) {
+  Shape block = blockOf(n);
+  Expr x = padSpace(n, n[0], std::ssize(block), 1);
+  Blocks blocks(x.shape(), block);
+  return blocks.split(x, blocks.batchOrder(),
+                      join({x.dim(0) * numElements(block), blocks.counts,
+                            hlo::pick(blocks.cut, blocks.rest)}));
+}
+
+/// The shape from which `x` would have come, if one axis had taken the blocks.
+Shape unblocked(const Expr &x, Dims block, int64_t axis) {
+  Shape shape = x.shape();
+  require(numElements(block) > 0 && x.dim(axis) % numElements(block) == 0,
+          "blocks of ", block, " do not divide the shape ", shape);
+  shape[x.axis(axis)] /= numElements(block);
+  for (auto [size, width] : llvm::zip(llvm::drop_begin(shape), block))
+    size = numElements({{size, width}});
+  return shape;
+}
+
+Expr batchToSpace(Node &n) {
+  Shape block = blockOf(n);
+  Shape shape = unblocked(n[0], block, 0);
+  Blocks blocks(shape, block);
+  return padSpace(n, blocks.merge(n[0], blocks.batchOrder(), shape),
+                  std::ssize(block), -1);
+}
+
+Expr spaceToDepth(Node &n) {
+  ChannelOrder order(n, 4);
+  Expr x = order.toLast(n[0]);
+  Shape block = blockOf(n);
+  Blocks blocks(x.shape(), block);
+  return order.fromLast(blocks.split(
+      x, blocks.depthOrder(),
+      join({x.dim(0), blocks.counts, x.dim(-1) * numElements(block)})));
+}
+
+Expr depthToSpace(Node &n) {
+  ChannelOrder order(n, 4);
+  Expr x = order.toLast(n[0]);
+  Shape shape = unblocked(x, blockOf(n), -1);
+  Blocks blocks(shape, blockOf(n));
+  return order.fromLast(blocks.merge(x, blocks.depthOrder(), shape));
+}
+
+/// Where each letter of one format stands in the other.
+Expr positions(Node &n, std::string of, std::string in, int64_t count,
+               DType dtype) {
+  // A shorter vector has only the spatial dimensions.
+  for (std::string *format : {&of, &in})
+    if (count < std::ssize(*format))
+      std::erase_if(*format, [](char c) { return c == 'N' || c == 'C'; });
+  require(std::ssize(of) == count && std::ranges::is_permutation(of, in),
+          "its formats do not fit each other or its input");
+  Shape found;
+  for (char letter : of)
+    found.push_back(static_cast<int64_t>(in.find(letter)));
+  return n.emit.vector(found, dtype);
+}
+
+} // namespace
+
+void addBlockRules(RuleTable &ops) {
+  ops.add("SpaceToBatch SpaceToBatchND", spaceToBatch);
+  ops.add("BatchToSpace BatchToSpaceND", batchToSpace);
+  ops.add("SpaceToDepth", spaceToDepth);
+  ops.add("DepthToSpace", depthToSpace);
+  ops.add("DataFormatDimMap", [](Node &n) {
+    std::string source = n.stringAttr("src_format").str();
+    Expr table = positions(n, source, n.stringAttr("dst_format").str(),
+                           std::ssize(source), n[0].dtype());
+    return take(table, floorModulo(n[0], like(n[0], table.size())), 0);
+  });
+  ops.add("DataFormatVecPermute", [](Node &n) {
+    return take(n[0],
+                positions(n, n.stringAttr("dst_format").str(),
+                          n.stringAttr("src_format").str(), n[0].dim(0),
+                          DType::Int32),
+                0);
+  });
+}
+
+} // namespace statelift::lowering

@@ -1,0 +1,56 @@
+#include "Dialect/TF/Types.h"
+#include "Lowering/Rules/Families.h"
+
+namespace statelift::lowering {
+namespace {
+
+Exprs assertion(Node &n) {
+  int64_t shown = n.intAttr("summarize");
+  constexpr int64_t kMaxShown = 8;
+  shown = shown < 0 ? kMaxShown : std::min(shown, kMaxShown);
+  std::string message = "assertion failed:";
+  Exprs witnesses;
+  for (int64_t i = 1; i < n.numInputs(); ++i) {
+    if (n.input(i).form == Lowered::Form::Text) {
+      message += " " + literalText(n.input(i).text);
+      continue;
+    }
+    Expr values = flatten(real(n[i]));
+    message += " [";
+    for (int64_t j = 0; j < std::min(shown, values.size()); ++j) {
+      message += j ? ", {}" : "{}";
+      witnesses.push_back(at(values, j));
+    }
+    message += values.size() > shown ? ", ...]" : "]";
+  }
+  n.emit.check(n.scalar(0), message, witnesses);
+  return {};
+}
+
+Expr checkNumerics(Node &n) {
+  n.emit.check(isFinite(n[0]),
+               literalText(n.stringAttr("message")) + ": the tensor holds {}",
+               {n[0]});
+  return n[0];
+}
+
+Expr ensureShape(Node &n) {
+  auto shape = dyn_cast_or_null<tf::ShapeAttr>(n.attr("shape"));
+  Type type = n.emit.type(n[0].dtype(), n[0].shape());
+  require(shape &&
+              tf::areCompatible(
+                  type, tf::withShape(toType(type.getContext(), n[0].dtype()),
+                                      shape)),
+          "the shape ", n[0].shape(), " is not the one that it ensures");
+  return n[0];
+}
+
+} // namespace
+
+void addCheckRules(RuleTable &ops) {
+  ops.add("Assert", assertion);
+  ops.add("CheckNumerics CheckNumericsV2", checkNumerics);
+  ops.add("EnsureShape", ensureShape);
+}
+
+} // namespace statelift::lowering

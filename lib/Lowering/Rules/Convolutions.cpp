@@ -1,0 +1,169 @@
+// Convolutions, and their gradients, which are convolutions too.
+
+#include "Lowering/Rules/Families.h"
+#include "Lowering/Rules/Windows.h"
+
+namespace statelift::lowering {
+namespace {
+
+Shape spatial(Dims all) { return all.drop_front().drop_back(); }
+
+/// One convolution, with the channels last and a filter of `[space..., in,
+/// out]`.
+class Convolution {
+public:
+  Convolution(Node &n, Dims inputShape, Dims filterShape, bool depthwise)
+      : order(n, std::ssize(inputShape)), input(order.toLast(inputShape.vec())),
+        declaredFilter(filterShape), filter(filterShape) {
+    require(filter.size() == input.size(), "a filter of shape ", filter,
+            " does not fit an input of shape ", inputShape);
+    size_t in = filter.size() - 2;
+    if (depthwise) {
+      require(filter[in] == input.back(), "a filter of shape ", filter,
+              " does not fit an input of shape ", inputShape);
+      filter.back() *= std::exchange(filter[in], 1);
+    }
+    window.groups =
+        std::max<int64_t>(input.back() / std::max<int64_t>(filter[in], 1), 1);
+
+    Shape strides = order.toLast(n.intsAttr("strides"));
+    Shape dilations = n.intsAttr("dilations");
+    dilations =
+        dilations.empty() ? Shape(input.size(), 1) : order.toLast(dilations);
+    require(llvm::all_equal<int64_t>({1, strides.front(), strides.back(),
+                                      dilations.front(), dilations.back()}),
+            "strides and dilations over the batch or the channels are not "
+            "supported");
+    window.strides = spatial(strides);
+    window.filterDilations = spatial(dilations);
+    window.inputDilations = Shape(in, 1);
+    for (auto [size, dilation] : llvm::zip(filter, window.filterDilations))
+      extents.push_back(hlo::dilated(size, dilation));
+    auto [low, high] =
+        windowPadding(n, order, input, join({1, extents, 1}), strides);
+    window.low = spatial(low);
+    window.high = spatial(high);
+  }
+
+  Expr forward(const Expr &x, const Expr &weights) const {
+    return order.fromLast(
+        convolve(order.toLast(x), reshape(weights, filter), window));
+  }
+
+  /// The gradient, spread out by the strides, meets the filter turned around.
+  Expr inputGradient(const Expr &weights, Expr gradient) const {
+    gradient = order.toLast(gradient);
+    if (gradient.size() == 0 || numElements(input) == 0)
+      return order.fromLast(gradient.emitter().zeros(input, gradient.dtype()));
+    ConvolutionWindow back{
+        Shape(rank(), 1),       {},           {}, window.strides,
+        window.filterDilations, window.groups};
+    for (size_t d = 0; d < rank(); ++d) {
+      back.low.push_back(extents[d] - 1 - window.low[d]);
+      back.high.push_back(
+          input[d + 1] + window.low[d] -
+          hlo::dilated(gradient.dim(static_cast<int64_t>(d) + 1),
+                       window.strides[d]));
+    }
+    Shape space = Dims(filter).drop_back(2);
+    int64_t perGroup = filter.back() / window.groups;
+    Expr turned = reverse(
+        reshape(weights,
+                join({space, {filter[rank()], window.groups, perGroup}})),
+        hlo::otherDimensions(rank(), {}));
+    turned = moveAxis(moveAxis(turned, -1, -3), -1, -2);
+    return order.fromLast(convolve(
+        gradient, reshape(turned, join({space, {perGroup, input.back()}})),
+        back));
+  }
+
+  /// The gradient is the filter, and the batch takes the channels' part.
+  Expr filterGradient(const Expr &x, Expr gradient) const {
+    gradient = order.toLast(gradient);
+    if (gradient.size() == 0 || x.size() == 0)
+      return x.emitter().zeros(declaredFilter, x.dtype());
+    ConvolutionWindow back{
+        window.filterDilations, window.low,     {},
+        Shape(rank(), 1),       window.strides, window.groups};
+    for (size_t d = 0; d < rank(); ++d)
+      back.high.push_back(
+          hlo::dilated(gradient.dim(static_cast<int64_t>(d) + 1),
+                       window.strides[d]) +
+          extents[d] - 1 - input[d + 1] - window.low[d]);
+    Expr grouped = reshape(
+        order.toLast(x),
+        join({Dims(input).drop_back(), {window.groups, filter[rank()]}}));
+    Expr swapped = reshape(
+        moveAxis(moveAxis(grouped, 0, -1), -2, 0),
+        join({filter[rank()], spatial(input), window.groups * input.front()}));
+    return reshape(
+        moveAxis(convolve(swapped, moveAxis(gradient, 0, -2), back), 0, -2),
+        declaredFilter);
+  }
+
+private:
+  size_t rank() const { return extents.size(); }
+
+  ChannelOrder order;
+  Shape input;
+  Shape declaredFilter;
+  /// As one of groups, if it is depthwise.
+  Shape filter;
+  Shape extents;
+  ConvolutionWindow window;
+};
+
+/// Any axes before those that the filter fits are a batch.
+Expr forward(Node &n, bool depthwise) {
+  n.ignore({"batch_dims", "groups"});
+  int64_t inner = n[1].rank() - 1;
+  require(inner >= 2 && n[0].rank() > inner, "a filter of shape ", n[1].shape(),
+          " does not fit an input of shape ", n[0].shape());
+  Shape batch = Dims(n[0].shape()).drop_back(inner);
+  Expr x = reshape(
+      n[0], join({numElements(batch), Dims(n[0].shape()).take_back(inner)}));
+  Expr y = Convolution(n, x.shape(), n[1].shape(), depthwise).forward(x, n[1]);
+  return reshape(y, join({batch, Dims(y.shape()).drop_front()}));
+}
+
+/// A shape that is given as such, or by a tensor that has it.
+Shape shapeInput(Node &n, int64_t index) {
+  return n[index].rank() == 1 ? n.integers(index) : n[index].shape();
+}
+
+Expr inputGradient(Node &n, bool depthwise) {
+  Shape shape = shapeInput(n, 0);
+  // The batch and the channels may be left out.
+  if (shape.size() == 2 && n[2].rank() == 4)
+    shape = n.stringAttr("data_format") == "NCHW"
+                ? join({n[2].dim(0), n[1].dim(2), shape})
+                : join({n[2].dim(0), shape, n[1].dim(2)});
+  return Convolution(n, shape, n[1].shape(), depthwise)
+      .inputGradient(n[1], n[2]);
+}
+
+Expr filterGradient(Node &n, bool depthwise) {
+  return Convolution(n, n[0].shape(), shapeInput(n, 1), depthwise)
+      .filterGradient(n[0], n[2]);
+}
+
+} // namespace
+
+void addConvolutionRules(RuleTable &ops) {
+  ops.addWidened("Conv Conv2D Conv3D",
+                 [](Node &n) { return forward(n, false); });
+  ops.addWidened("Conv2DBackpropInput Conv2DBackpropInputV2 "
+                 "Conv3DBackpropInput Conv3DBackpropInputV2",
+                 [](Node &n) { return inputGradient(n, false); });
+  ops.addWidened("Conv2DBackpropFilter Conv2DBackpropFilterV2 "
+                 "Conv3DBackpropFilter Conv3DBackpropFilterV2",
+                 [](Node &n) { return filterGradient(n, false); });
+  ops.addWidened("DepthwiseConv2dNative",
+                 [](Node &n) { return forward(n, true); });
+  ops.addWidened("DepthwiseConv2dNativeBackpropInput",
+                 [](Node &n) { return inputGradient(n, true); });
+  ops.addWidened("DepthwiseConv2dNativeBackpropFilter",
+                 [](Node &n) { return filterGradient(n, true); });
+}
+
+} // namespace statelift::lowering

@@ -1,0 +1,275 @@
+#include "Lowering/Rules/Families.h"
+
+namespace statelift::lowering {
+namespace {
+
+/// Integer division by zero is an error in TensorFlow, and not a value.
+Expr divisor(const Expr &b) {
+  if (isInteger(b.dtype()))
+    b.emitter().check(b != 0, "integer division by zero");
+  return b;
+}
+
+Expr integerPower(Expr base, Expr exponent) {
+  base.emitter().check(exponent >= 0,
+                       "an integer is raised to the negative power {}",
+                       {exponent});
+  Expr power = like(base + exponent, 1);
+  Exprs state{power, like(power, base), like(power, exponent)};
+  return base.emitter().repeat(static_cast<int64_t>(8 * sizeOf(base.dtype())),
+                               state, [](Expr, const Exprs &s) {
+                                 return Exprs{
+                                     select((s[2] & 1) != 0, s[0] * s[1], s[0]),
+                                     square(s[1]), s[2] >> 1};
+                               })[0];
+}
+
+Expr power(Node &n) {
+  if (isInteger(n[0].dtype()))
+    return integerPower(n[0], n[1]);
+  // The commonest powers are exact as products.
+  std::optional<Tensor> known =
+      n[1].rank() == 0 ? n[1].constant() : std::nullopt;
+  if (known && known->get(0) == Scalar(1.0))
+    return n[0];
+  if (known && known->get(0) == Scalar(2.0))
+    return square(n[0]);
+  return pow(n[0], n[1]);
+}
+
+Expr equal(Node &n) {
+  if (!n.flag("incompatible_shape_error"))
+    for (auto [a, b] :
+         llvm::zip(llvm::reverse(n[0].shape()), llvm::reverse(n[1].shape())))
+      if (a != b && a != 1 && b != 1)
+        return n.emit.scalar(0.0, DType::Bool);
+  return n[0] == n[1];
+}
+
+Expr cast(Node &n) {
+  DType from = n[0].dtype();
+  DType to = n.resultDType();
+  require(!n.flag("Truncate") || !isFloat(partOf(from)) ||
+              !isFloat(partOf(to)) ||
+              sizeOf(partOf(from)) <= sizeOf(partOf(to)),
+          "a cast that truncates is not supported");
+  // A CPU converts through a wider signed integer, which then wraps.
+  if (isFloat(from) && isInteger(to) && !isSigned(to) && to != DType::UInt64)
+    return convert(convert(n[0], DType::Int64), to);
+  if (isFloat(from) && isInteger(to) && sizeOf(to) < 4)
+    return convert(convert(n[0], DType::Int32), to);
+  return convert(n[0], to);
+}
+
+/// Reinterprets bytes. A change of size adds or takes a last axis.
+Expr reinterpret(Expr x, DType to) {
+  auto from = static_cast<int64_t>(sizeOf(x.dtype()));
+  auto size = static_cast<int64_t>(sizeOf(to));
+  if (from == size && !isComplex(x.dtype()) && !isComplex(to))
+    return bitcast(x, to);
+  Shape shape = from > size ? join({x.shape(), from / size}) : x.shape();
+  if (from < size) {
+    require(x.dim(-1) == size / from, "the last axis must have size ",
+            size / from);
+    shape.pop_back();
+  }
+  if (isComplex(x.dtype()))
+    x = stack({real(x), imag(x)}, -1);
+
+  // Through the bytes, lowest first.
+  auto shifts = [&](DType dtype) {
+    return 8 * x.emitter().iota(static_cast<int64_t>(sizeOf(dtype)), 0, dtype);
+  };
+  DType source = *findDType(Kind::Unsigned, sizeOf(x.dtype()));
+  DType target = *findDType(Kind::Unsigned, sizeOf(partOf(to)));
+  Expr bytes = convert(expandDims(bitcast(x, source), -1) >> shifts(source),
+                       DType::UInt8);
+  bytes = reshape(bytes, join({shape,
+                               {isComplex(to) ? 2 : 1,
+                                static_cast<int64_t>(sizeOf(target))}}));
+  Expr words = bitcast(reduceSum(convert(bytes, target) << shifts(target), -1),
+                       partOf(to));
+  return isComplex(to) ? complex(at(words, 0, -1), at(words, 1, -1))
+                       : squeeze(words, -1);
+}
+
+/// TensorFlow clamps the amount of a shift.
+Expr shiftAmount(const Expr &amount) {
+  return clamp(amount, 0, 8 * sizeOf(amount.dtype()) - 1);
+}
+
+Expr populationCount(Node &n) {
+  DType dtype = *findDType(Kind::Unsigned, sizeOf(n[0].dtype()));
+  Expr positions =
+      n.emit.iota(static_cast<int64_t>(8 * sizeOf(dtype)), 0, dtype);
+  return convert(
+      reduceSum((expandDims(bitcast(n[0], dtype), -1) >> positions) & 1, -1),
+      DType::UInt8);
+}
+
+/// The first Select takes a vector as a choice of rows.
+Expr selectRows(Node &n) {
+  Expr condition = n[0];
+  if (condition.rank() == 1 && n[1].rank() > 1)
+    condition = broadcastInDim(condition, n[1].shape(), 0);
+  require(n[1].shape() == n[2].shape() &&
+              (condition.rank() == 0 || condition.shape() == n[1].shape()),
+          "the shapes ", n[0].shape(), ", ", n[1].shape(), " and ",
+          n[2].shape(), " differ");
+  return select(condition, n[1], n[2]);
+}
+
+Expr nextAfter(Node &n) {
+  Expr from = like(n[0] + n[1], n[0]);
+  Expr bits = bitcast(from, *findDType(Kind::Signed, sizeOf(from.dtype())));
+  Expr outwards = (n[1] > from) == (from > 0);
+  Expr next = bitcast(select(outwards, bits + 1, bits - 1), from.dtype());
+  Expr smallest = withSignOf(bitcast(like(bits, 1), from.dtype()), n[1]);
+  return select(isNan(from) | isNan(n[1]), kNaN,
+                select(from == n[1], n[1], select(from == 0, smallest, next)));
+}
+
+/// The sum of a variable and an update, which must have its shape.
+Expr updated(Node &n, const Expr &result) {
+  require(n[0].shape() == n[1].shape(), "the variable has shape ", n[0].shape(),
+          ", but the update ", n[1].shape());
+  return result;
+}
+
+void addArithmetic(RuleTable &ops) {
+  ops.add("Add AddV2", [](Node &n) { return n[0] + n[1]; });
+  ops.add("Sub", [](Node &n) { return n[0] - n[1]; });
+  ops.add("Mul", [](Node &n) { return n[0] * n[1]; });
+  ops.add("Div RealDiv", [](Node &n) { return n[0] / divisor(n[1]); });
+  ops.add("TruncateDiv", [](Node &n) {
+    Expr quotient = n[0] / divisor(n[1]);
+    return isFloat(quotient.dtype())
+               ? select(quotient < 0, ceil(quotient), floor(quotient))
+               : quotient;
+  });
+  ops.add("Mod TruncateMod", [](Node &n) { return n[0] % divisor(n[1]); });
+  ops.add("FloorDiv", [](Node &n) { return floorDivide(n[0], divisor(n[1])); });
+  ops.add("FloorMod", [](Node &n) { return floorModulo(n[0], divisor(n[1])); });
+  ops.add("DivNoNan",
+          [](Node &n) { return select(n[1] == 0, 0, n[0] / n[1]); });
+  ops.add("MulNoNan",
+          [](Node &n) { return select(n[1] == 0, 0, n[0] * n[1]); });
+  ops.add("Xdivy", [](Node &n) { return select(n[0] == 0, 0, n[0] / n[1]); });
+  ops.addWidened(
+      "Xlogy", [](Node &n) { return select(n[0] == 0, 0, n[0] * log(n[1])); });
+  ops.addWidened("Xlog1py", [](Node &n) {
+    return select(n[0] == 0, 0, n[0] * log1p(n[1]));
+  });
+  ops.add("Maximum", [](Node &n) { return max(n[0], n[1]); });
+  ops.add("Minimum", [](Node &n) { return min(n[0], n[1]); });
+  ops.add("ClipByValue", [](Node &n) {
+    return mapParts(
+        mapParts(n[0], n[2], [](Expr x, Expr high) { return min(x, high); }),
+        n[1], [](Expr x, Expr low) { return max(x, low); });
+  });
+  ops.add("Pow", power);
+  ops.add("Atan2", [](Node &n) { return atan2(n[0], n[1]); });
+  ops.add("NextAfter", nextAfter);
+  ops.add("SquaredDifference",
+          [](Node &n) { return conj(n[0] - n[1]) * (n[0] - n[1]); });
+  ops.add("AssignAddVariableOp",
+          [](Node &n) { return updated(n, n[0] + n[1]); });
+  ops.add("AssignSubVariableOp",
+          [](Node &n) { return updated(n, n[0] - n[1]); });
+
+  ops.add("Neg", [](Node &n) { return -n[0]; });
+  ops.add("Reciprocal Inv", [](Node &n) { return 1 / n[0]; });
+  ops.addUnary("Abs ComplexAbs", abs);
+  ops.addUnary("Ceil", ceil);
+  ops.addUnary("Cos", cos);
+  ops.addUnary("Exp", exp);
+  ops.addUnary("Expm1", expm1);
+  ops.addUnary("Floor", floor);
+  ops.addUnary("Log", log);
+  ops.addUnary("Log1p", log1p);
+  ops.addUnary("Round Rint", round);
+  ops.addUnary("Rsqrt", rsqrt);
+  ops.addUnary("Sigmoid", logistic);
+  ops.addUnary("Sign", sign);
+  ops.addUnary("Sin", sin);
+  ops.addUnary("Sqrt", sqrt);
+  ops.addUnary("Square", square);
+  ops.addUnary("Tan", tan);
+  ops.addUnary("Tanh", tanh);
+
+  // Each takes the op's output, then the gradient of that.
+  ops.addWidened("ReciprocalGrad InvGrad",
+                 [](Node &n) { return -n[1] * conj(square(n[0])); });
+  ops.addWidened("RsqrtGrad", [](Node &n) {
+    return -0.5 * n[1] * conj(n[0] * square(n[0]));
+  });
+  ops.addWidened("SigmoidGrad",
+                 [](Node &n) { return n[1] * conj(n[0] * (1 - n[0])); });
+  ops.addWidened("SqrtGrad", [](Node &n) { return 0.5 * n[1] / conj(n[0]); });
+  ops.addWidened("TanhGrad",
+                 [](Node &n) { return n[1] * conj(1 - square(n[0])); });
+
+  ops.add("Complex", [](Node &n) { return complex(n[0], n[1]); });
+  ops.add("Angle", [](Node &n) { return atan2(imag(n[0]), real(n[0])); });
+  ops.addUnary("Conj", conj);
+  ops.addUnary("Imag", imag);
+  ops.addUnary("Real", real);
+}
+
+void addLogic(RuleTable &ops) {
+  ops.add("Equal", equal);
+  ops.add("NotEqual", [](Node &n) { return ~equal(n); });
+  ops.add("Greater", [](Node &n) { return n[0] > n[1]; });
+  ops.add("GreaterEqual", [](Node &n) { return n[0] >= n[1]; });
+  ops.add("Less", [](Node &n) { return n[0] < n[1]; });
+  ops.add("LessEqual", [](Node &n) { return n[0] <= n[1]; });
+  ops.add("ApproximateEqual",
+          [](Node &n) { return abs(n[0] - n[1]) <= n.floatAttr("tolerance"); });
+  ops.addUnary("IsFinite", isFinite);
+  ops.addUnary("IsInf", isInfinite);
+  ops.addUnary("IsNan", isNan);
+  ops.add("Select", selectRows);
+  ops.add("SelectV2", [](Node &n) { return select(n[0], n[1], n[2]); });
+  ops.add("ToBool", [](Node &n) {
+    return n[0].rank() == 0 ? convert(n[0], DType::Bool)
+                            : n.emit.scalar(n[0].size(), DType::Bool);
+  });
+
+  ops.add("LogicalAnd BitwiseAnd", [](Node &n) { return n[0] & n[1]; });
+  ops.add("LogicalOr BitwiseOr", [](Node &n) { return n[0] | n[1]; });
+  ops.add("LogicalNot Invert", [](Node &n) { return ~n[0]; });
+  ops.add("BitwiseXor", [](Node &n) { return n[0] ^ n[1]; });
+  ops.add("LeftShift", [](Node &n) { return n[0] << shiftAmount(n[1]); });
+  ops.add("RightShift", [](Node &n) { return n[0] >> shiftAmount(n[1]); });
+  ops.add("PopulationCount", populationCount);
+}
+
+} // namespace
+
+Expr floorDivide(Expr a, Expr b) {
+  if (isFloat(a.dtype()))
+    return floor(a / b);
+  return a / b - convert((a % b != 0) & ((a < 0) != (b < 0)), a.dtype());
+}
+
+Expr floorModulo(Expr a, Expr b) {
+  Expr rest = a % b;
+  return select((rest != 0) & ((rest < 0) != (b < 0)), rest + b, rest);
+}
+
+Expr sign(Expr x) {
+  if (isComplex(x.dtype()))
+    return select(x == 0, 0,
+                  mapParts(x, [&](Expr part) { return part / abs(x); }));
+  return select(x > 0, 1, select(x < 0, -1, x));
+}
+
+void addElementwiseRules(RuleTable &ops) {
+  addArithmetic(ops);
+  addLogic(ops);
+  ops.add("Cast", cast);
+  ops.add("Bitcast",
+          [](Node &n) { return reinterpret(n[0], n.resultDType()); });
+}
+
+} // namespace statelift::lowering

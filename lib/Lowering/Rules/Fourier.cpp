@@ -1,0 +1,64 @@
+#include "Lowering/Rules/Families.h"
+
+namespace statelift::lowering {
+namespace {
+
+Expr transformAxes(Expr x, int64_t first, int64_t end, bool inverse) {
+  for (int64_t axis = first; axis < end; ++axis)
+    x = fourier(x, axis, inverse);
+  return x;
+}
+
+/// Cuts the last axes to `sizes`, or pads them with zeros.
+Expr fit(Expr x, Dims sizes) {
+  for (int64_t i = 0; i < std::ssize(sizes); ++i) {
+    int64_t axis = i - std::ssize(sizes);
+    x = padAxis(x, 0, axis, 0, numElements({{sizes[i]}}) - x.dim(axis));
+  }
+  return x;
+}
+
+Shape lengthsOf(Node &n, int64_t rank) {
+  Shape lengths = n.integers(1);
+  require(std::ssize(lengths) == rank, "it needs ", rank, " lengths, not ",
+          lengths);
+  return lengths;
+}
+
+/// The spectrum of real numbers is symmetric, so half of its last axis is kept.
+int64_t halfOf(int64_t length) { return length == 0 ? 0 : length / 2 + 1; }
+
+Expr realForward(Node &n, int64_t rank) {
+  Shape lengths = lengthsOf(n, rank);
+  Expr spectrum =
+      fourier(convert(fit(n[0], lengths), n.resultDType()), -1, false);
+  return transformAxes(sliceAxis(spectrum, -1, 0, halfOf(lengths.back())),
+                       -rank, -1, false);
+}
+
+Expr realInverse(Node &n, int64_t rank) {
+  Shape sizes = lengthsOf(n, rank);
+  int64_t length = std::exchange(sizes.back(), halfOf(sizes.back()));
+  Expr half = transformAxes(fit(n[0], sizes), -rank, -1, true);
+  if (length > 2)
+    half = concat({half, conj(reverse(sliceAxis(half, -1, 1, (length + 1) / 2),
+                                      half.axis(-1)))},
+                  -1);
+  return real(fourier(half, -1, true));
+}
+
+} // namespace
+
+void addFourierRules(RuleTable &ops) {
+  for (int64_t rank : {1, 2, 3}) {
+    std::string name = rank == 1 ? "FFT" : text("FFT", rank, "D");
+    ops.add(name,
+            [=](Node &n) { return transformAxes(n[0], -rank, 0, false); });
+    ops.add("I" + name,
+            [=](Node &n) { return transformAxes(n[0], -rank, 0, true); });
+    ops.add("R" + name, [=](Node &n) { return realForward(n, rank); });
+    ops.add("IR" + name, [=](Node &n) { return realInverse(n, rank); });
+  }
+}
+
+} // namespace statelift::lowering

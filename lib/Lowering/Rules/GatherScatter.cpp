@@ -1,0 +1,161 @@
+#include "Lowering/Rules/Families.h"
+
+namespace statelift::lowering {
+namespace {
+
+Expr gatherRule(Node &n, int64_t axis, int64_t batchDims) {
+  n.ignore({"validate_indices"});
+  checkIndices(n[1], n[0].dim(axis));
+  return take(n[0], n[1], axis, batchDims);
+}
+
+int64_t batchDimsOf(Node &n) {
+  int64_t count = n.intAttr("batch_dims");
+  require(-n[1].rank() <= count && count <= n[1].rank(), "indices of shape ",
+          n[1].shape(), " do not have ", count, " batch dimensions");
+  return count < 0 ? count + n[1].rank() : count;
+}
+
+/// Whether the op passes over bad indices. Otherwise they are checked.
+bool checkVectors(Node &n, const Expr &indices, Dims shape) {
+  require(indices.dim(-1) <= std::ssize(shape), "indices of length ",
+          indices.dim(-1), " do not fit a tensor of shape ", shape);
+  if (n.attr("bad_indices_policy") &&
+      n.choice("bad_indices_policy", {"IGNORE", "", "DEFAULT", "ERROR"}) == 0)
+    return true;
+  checkIndices(convert(indices, DType::Int64),
+               n.emit.vector(shape.take_front(indices.dim(-1)), DType::Int64));
+  return false;
+}
+
+Expr gatherNd(Node &n) {
+  bool ignoresBad = checkVectors(n, n[1], n[0].shape());
+  Shape axes = hlo::otherDimensions(n[1].dim(-1), {});
+  Expr result = gather(n[0], n[1], axes);
+  if (!ignoresBad)
+    return result;
+  Expr limits = n.emit.vector(hlo::pick(n[0].shape(), axes), n[1].dtype());
+  Expr valid = reduceMin((n[1] >= 0) & (n[1] < limits), -1);
+  return select(broadcastInDim(valid, result.shape(), allAxes(valid)), result,
+                0);
+}
+
+Expr scatterNd(Node &n, const Expr &x, Expr indices, const Expr &updates,
+               Update update) {
+  // A vector of indices is a batch of single ones.
+  if (indices.rank() == 1 && updates.rank() == x.rank())
+    indices = expandDims(indices, -1);
+  checkVectors(n, indices, x.shape());
+  return scatter(x, indices, updates, update);
+}
+
+Expr scatterVariable(Node &n, Update update) {
+  checkIndices(n[1], n[0].dim(0));
+  Shape shape = join({n[1].shape(), Dims(n[0].shape()).drop_front()});
+  return scatterRows(
+      n[0], n[1], n[2].rank() == 0 ? broadcastTo(n[2], shape) : n[2], update);
+}
+
+/// Adds the ops that update by `update`, under each name that has `suffix`.
+void addScatters(RuleTable &ops, StringRef suffix, Update update) {
+  ops.add(text("ResourceScatter", suffix),
+          [=](Node &n) { return scatterVariable(n, update); });
+  ops.add(text("ResourceScatterNd", suffix, " TensorScatter", suffix),
+          [=](Node &n) { return scatterNd(n, n[0], n[1], n[2], update); });
+}
+
+/// A complex product mixes the parts, which a scatter keeps apart. So the
+/// updates go in one at a time.
+Expr scatterOneByOne(const Expr &x, const Expr &rows, const Expr &updates,
+                     Update update) {
+  Shape row = Dims(x.shape()).drop_front();
+  Expr flat = reshape(broadcastTo(updates, join({rows.shape(), row})),
+                      join({rows.size(), row}));
+  if (flat.size() == 0 || x.size() == 0)
+    return x;
+  return x.emitter().repeat(rows.size(), {x}, [&](Expr i, const Exprs &state) {
+    Expr index = take(flatten(rows), i, 0);
+    Expr next = update(take(state[0], index, 0), take(flat, i, 0));
+    return Exprs{scatter(state[0], expandDims(index, 0), next, replace)};
+  })[0];
+}
+
+Expr dynamicStitch(Node &n) {
+  int64_t count = n.numInputs() / 2;
+  Exprs indices;
+  Exprs rows;
+  for (int64_t i = 0; i < count; ++i) {
+    Expr data = n[count + i];
+    require(Dims(data.shape()).take_front(n[i].rank()).equals(n[i].shape()),
+            "indices of shape ", n[i].shape(), " do not fit data of shape ",
+            data.shape());
+    indices.push_back(flatten(n[i]));
+    rows.push_back(reshape(
+        data, join({n[i].size(), Dims(data.shape()).drop_front(n[i].rank())})));
+  }
+  Expr all = concat(indices, 0);
+  Expr data = concat(rows, 0);
+  int64_t size =
+      knownIntegers(max(reduceMax(all, 0), -1), "the largest index")[0] + 1;
+  checkIndices(all, size);
+  return scatter(
+      n.emit.zeros(join({size, Dims(data.shape()).drop_front()}), data.dtype()),
+      expandDims(all, -1), data, replace);
+}
+
+Expr sparseToDense(Node &n) {
+  n.ignore({"validate_indices"});
+  Expr dense = broadcastTo(n.scalar(3), n.integers(1));
+  Expr indices = n[0].rank() == 2 ? n[0] : reshape(n[0], {n[0].size(), 1});
+  checkVectors(n, indices, dense.shape());
+  return scatter(dense, indices, broadcastTo(n[2], indices.dim(0)), replace);
+}
+
+} // namespace
+
+Expr replace(Expr, Expr update) { return update; }
+Expr add(Expr old, Expr update) { return old + update; }
+Expr multiply(Expr old, Expr update) { return old * update; }
+Expr larger(Expr old, Expr update) { return max(old, update); }
+Expr smaller(Expr old, Expr update) { return min(old, update); }
+
+Expr scatterRows(const Expr &x, const Expr &rows, const Expr &updates,
+                 Update update) {
+  if (isComplex(x.dtype()) && update != replace && update != add)
+    return scatterOneByOne(x, rows, updates, update);
+  return scatter(x, expandDims(rows, -1), updates, update);
+}
+
+void addGatherScatterRules(RuleTable &ops) {
+  ops.add("Gather", [](Node &n) { return gatherRule(n, 0, 0); });
+  ops.add("GatherV2",
+          [](Node &n) { return gatherRule(n, n.integer(2), batchDimsOf(n)); });
+  ops.add("ResourceGather", [](Node &n) {
+    return gatherRule(n, batchDimsOf(n), batchDimsOf(n));
+  });
+  ops.add("GatherNd ResourceGatherNd", gatherNd);
+
+  addScatters(ops, "Update", replace);
+  addScatters(ops, "Add", add);
+  addScatters(ops, "Sub", [](Expr a, Expr b) { return a - b; });
+  addScatters(ops, "Max", larger);
+  addScatters(ops, "Min", smaller);
+  ops.add("ResourceScatterMul",
+          [](Node &n) { return scatterVariable(n, multiply); });
+  ops.add("ResourceScatterDiv", [](Node &n) {
+    if (isInteger(n[2].dtype()))
+      n.emit.check(n[2] != 0, "integer division by zero");
+    return scatterVariable(n, [](Expr a, Expr b) { return a / b; });
+  });
+  ops.add("ScatterNd", [](Node &n) {
+    Expr zeros = n.emit.zeros(n.integers(2), n[1].dtype());
+    return scatterNd(n, zeros, n[0], n[1],
+                     zeros.dtype() == DType::Bool ? larger : add);
+  });
+  ops.add("ScatterNdNonAliasingAdd",
+          [](Node &n) { return scatterNd(n, n[0], n[1], n[2], add); });
+  ops.add("DynamicStitch ParallelDynamicStitch", dynamicStitch);
+  ops.add("SparseToDense", sparseToDense);
+}
+
+} // namespace statelift::lowering

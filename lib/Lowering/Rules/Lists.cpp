@@ -1,0 +1,342 @@
+// Tensor lists and optionals, as the dense values that Lowered.h describes.
+
+#include "Lowering/Rules/Families.h"
+
+namespace statelift::lowering {
+namespace {
+
+using Form = Lowered::Form;
+
+const Lowered &listInput(Node &n, int64_t index = 0) {
+  require(n.input(index).form == Form::List, "input ", index, " is not a list");
+  return n.input(index);
+}
+
+/// What a shape input says, if it is known. The scalar -1 says nothing.
+std::optional<Shape> partialShape(Node &n, int64_t index) {
+  if (n[index].rank() == 0 || !n[index].constant())
+    return std::nullopt;
+  return n.integers(index);
+}
+
+bool isComplete(const std::optional<Shape> &shape) {
+  return shape && !llvm::is_contained(*shape, -1);
+}
+
+Lowered withLength(Lowered list, const Expr &length) {
+  list.value = length;
+  list.known = nullptr;
+  return withConstants(list);
+}
+
+/// The layout of `capacity` items like `item`, stacked.
+Lowered stacked(Lowered item, int64_t capacity) {
+  forEachLeaf(item, [&](Lowered &leaf) {
+    leaf.shape.insert(leaf.shape.begin(), capacity);
+    leaf.value = {};
+  });
+  return item;
+}
+
+Lowered fromTensor(const Expr &items) {
+  Lowered list = Lowered::ofList(
+      items.emitter().scalar(items.dim(0), DType::Int32), items.dim(0));
+  list.children.emplace_back(items);
+  return list;
+}
+
+/// `list`, able to hold `item` as any of its first `maxLength` items.
+Lowered makeRoom(Emitter &emit, const Lowered &list, const Lowered &item,
+                 int64_t maxLength) {
+  Lowered wanted = list;
+  wanted.children = {stacked(item, maxLength)};
+  Lowered layout = cover(list, wanted);
+  layout.maxLength = std::max(list.maxLength, maxLength);
+  return conform(emit, list, withCapacity(layout, layout.maxLength));
+}
+
+Lowered read(Emitter &emit, const Lowered &list, const Expr &index) {
+  Lowered item = list.children[0];
+  forEachLeaf(item, [&](Lowered &leaf) {
+    bool isEmpty = leaf.shape[0] == 0;
+    leaf.shape.erase(leaf.shape.begin());
+    if (!leaf.known)
+      leaf.value = isEmpty ? emit.zeros(leaf.shape, leaf.dtype)
+                           : squeeze(dynamicSlice(leaf.value, {index},
+                                                  join({1, leaf.shape})),
+                                     0);
+  });
+  return item;
+}
+
+/// `list` must have room for `item`.
+Lowered write(Emitter &emit, Lowered list, const Expr &index,
+              const Lowered &item) {
+  if (list.maxLength == 0)
+    return list;
+  Lowered fitted = conform(emit, item, read(emit, list, index));
+  forEachLeaf(
+      list.children[0], fitted, [&](Lowered &leaf, const Lowered &part) {
+        if (!leaf.known)
+          leaf.value =
+              dynamicUpdate(leaf.value, expandDims(part.value, 0), {index});
+      });
+  return list;
+}
+
+/// The list, with zeros for its items if none has been set. Then their shape
+/// must come from the list's own, or from input `shapeInput`.
+Lowered withItems(Node &n, std::optional<int64_t> shapeInput, DType dtype) {
+  Lowered list = listInput(n);
+  if (!list.children.empty())
+    return list;
+  std::optional<Shape> shape = list.itemShape;
+  if (!isComplete(shape) && shapeInput && n[*shapeInput].rank() == 1)
+    shape = n.integers(*shapeInput);
+  require(isComplete(shape),
+          "the list is read before any write gives its items a shape; "
+          "set its element_shape");
+  list.children.emplace_back(
+      n.emit.zeros(join({list.maxLength, *shape}), dtype));
+  return list;
+}
+
+/// All the items of a list of tensors, and more zeros after them.
+Expr itemsOf(Node &n, const Lowered &list) {
+  require(list.children[0].form == Form::Tensor,
+          "a list of lists cannot be made a tensor");
+  return list.children[0].tensor(n.emit);
+}
+
+int64_t knownLength(Node &n, const Lowered &list) {
+  return knownIntegers(list.tensor(n.emit), "the length of the list")[0];
+}
+
+Lowered reserve(Node &n) {
+  int64_t length = n.integer(1);
+  require(length >= 0, "a list cannot have ", length, " items");
+  Lowered list = Lowered::ofList(n.emit.scalar(length, DType::Int32), length);
+  list.itemShape = partialShape(n, 0);
+  return list;
+}
+
+Lowered emptyList(Node &n) {
+  Lowered list = Lowered::ofList(n.emit.scalar(0.0, DType::Int32), 0);
+  list.itemShape = partialShape(n, 0);
+  if (n[1].constant() && n.integer(1) >= 0)
+    list.limit = n.integer(1);
+  return list;
+}
+
+/// The item that is read from a list of lists, or of optionals, needs no dtype.
+Lowered listForReading(Node &n, int64_t shapeInput, unsigned result) {
+  const Lowered &list = listInput(n);
+  return list.children.empty() ? withItems(n, shapeInput, n.resultDType(result))
+                               : list;
+}
+
+Lowered getItem(Node &n) {
+  Lowered list = listForReading(n, 2, 0);
+  checkIndices(n.scalar(1), list.tensor(n.emit));
+  return read(n.emit, list, n.scalar(1));
+}
+
+Lowered setItem(Node &n) {
+  Lowered list = listInput(n);
+  Expr index = n.scalar(1);
+  int64_t maxLength = list.maxLength;
+  if (n.flag("resize_if_index_out_of_bounds")) {
+    // Such a list is nearly always written in order, so it gets one more place.
+    maxLength = index.constant() ? std::max(maxLength, n.integer(1) + 1)
+                                 : maxLength + 1;
+    checkIndices(index, maxLength);
+    list = withLength(list, max(list.tensor(n.emit), index + 1));
+  } else {
+    checkIndices(index, list.tensor(n.emit));
+  }
+  // The other items may be unset, and so zero: none is known to be this one.
+  Lowered item = n.input(2);
+  forEachLeaf(item, [&](Lowered &leaf) {
+    leaf.value = leaf.tensor(n.emit);
+    leaf.known = nullptr;
+  });
+  return write(n.emit, makeRoom(n.emit, list, item, maxLength), index, item);
+}
+
+Lowered pushBack(Node &n) {
+  const Lowered &list = listInput(n);
+  Expr length = list.tensor(n.emit);
+  if (list.limit)
+    n.emit.check(length < *list.limit,
+                 text("the list is full at ", *list.limit, " items"));
+  Lowered item = withConstants(n.input(1));
+  Lowered grown = makeRoom(n.emit, list, item, list.maxLength + 1);
+  return withLength(write(n.emit, grown, length, item), length + 1);
+}
+
+std::vector<Lowered> popBack(Node &n) {
+  Lowered list = listForReading(n, 1, 1);
+  Expr last = list.tensor(n.emit) - 1;
+  n.emit.check(last >= 0, "the list is empty");
+  return {withLength(list, last), read(n.emit, list, last)};
+}
+
+Expr stackList(Node &n) {
+  Lowered list = withItems(n, 1, n.resultDType());
+  int64_t length = n.intAttr("num_elements");
+  if (length < 0)
+    length = knownLength(n, list);
+  n.emit.check(list.tensor(n.emit) == length,
+               text("the list has {} items, not ", length),
+               {list.tensor(n.emit)});
+  Expr items = itemsOf(n, list);
+  return padAxis(items, 0, 0, 0, length - items.dim(0));
+}
+
+Expr elementShape(Node &n) {
+  const Lowered &list = listInput(n);
+  if (!list.children.empty())
+    return n.emit.vector(Dims(list.children[0].shape).drop_front(),
+                         n.resultDType());
+  return list.itemShape ? n.emit.vector(*list.itemShape, n.resultDType())
+                        : n.emit.scalar(int64_t{-1}, n.resultDType());
+}
+
+/// `list` with `length` items: those that it had, then zeros.
+Lowered resized(Node &n, const Lowered &list, int64_t length) {
+  Lowered result = Lowered::ofList(n.emit.scalar(length, DType::Int32), length);
+  result.itemShape = list.itemShape;
+  if (!list.children.empty()) {
+    Expr items = itemsOf(n, list);
+    Expr isKept = n.emit.iota(items.shape(), 0) < list.tensor(n.emit);
+    result.children.emplace_back(
+        padAxis(select(isKept, items, 0), 0, 0, 0, length - items.dim(0)));
+  }
+  return result;
+}
+
+/// Writes rows at `indices`, after which `list` has at least `length` items.
+Lowered scatterInto(Node &n, Lowered list, const Expr &rows,
+                    const Expr &indices, int64_t length) {
+  if (length < 0)
+    length = std::max(
+        knownLength(n, list),
+        knownIntegers(reduceMax(indices, 0), "the largest index")[0] + 1);
+  checkIndices(indices, length);
+  list = resized(n, list, length);
+  Expr items =
+      list.children.empty()
+          ? n.emit.zeros(join({length, Dims(rows.shape()).drop_front()}),
+                         rows.dtype())
+          : itemsOf(n, list);
+  return fromTensor(scatter(items, expandDims(indices, -1), rows, replace));
+}
+
+Lowered scatterList(Node &n) {
+  Lowered empty = Lowered::ofList(n.emit.scalar(0.0, DType::Int32), 0);
+  return scatterInto(n, empty, n[0], n[1],
+                     n.numInputs() > 3 ? n.integer(3) : -1);
+}
+
+Exprs concatList(Node &n) {
+  n.ignore({"element_shape"});
+  Lowered list =
+      withItems(n, n.numInputs() > 1 ? std::optional<int64_t>(1) : std::nullopt,
+                n.resultDType());
+  Expr items = sliceAxis(itemsOf(n, list), 0, 0, knownLength(n, list));
+  return {reshape(items, join({items.dim(0) * items.dim(1),
+                               Dims(items.shape()).drop_front(2)})),
+          n.emit.full(items.dim(0), items.dim(1), DType::Int64)};
+}
+
+Lowered splitList(Node &n) {
+  Shape lengths = n.integers(2);
+  require(!lengths.empty() && llvm::all_equal(lengths), "the lengths ", lengths,
+          " differ, but a list's items must have one shape");
+  return fromTensor(reshape(n[0], join({{std::ssize(lengths), lengths[0]},
+                                        Dims(n[0].shape()).drop_front()})));
+}
+
+// Gradients make zeros of lists and optionals, and add them up.
+
+Lowered zerosLike(Node &n) {
+  Lowered zeros = n.input(0);
+  forEachLeaf(zeros, [&](Lowered &leaf) {
+    if (leaf.form == Form::Tensor) {
+      leaf.value = n.emit.zeros(leaf.shape, leaf.dtype);
+      leaf.known = nullptr;
+    }
+  });
+  return zeros;
+}
+
+Lowered addN(Node &n) {
+  Lowered sum = n.input(0);
+  for (int64_t i = 1; i < n.numInputs(); ++i) {
+    Lowered layout = cover(sum, n.input(i));
+    sum = conform(n.emit, sum, layout);
+    forEachLeaf(sum, conform(n.emit, n.input(i), layout),
+                [&](Lowered &leaf, const Lowered &other) {
+                  if (leaf.form == Form::Tensor) {
+                    leaf.value = leaf.tensor(n.emit) + other.tensor(n.emit);
+                    leaf.known = nullptr;
+                  }
+                });
+  }
+  return sum;
+}
+
+std::vector<Lowered> optionalValues(Node &n) {
+  const Lowered &optional = n.input(0);
+  require(optional.form == Form::Optional && !optional.children.empty(),
+          "its input is not an optional that has a value");
+  // The branches of a gradient are in the order of those that it is taken of.
+  size_t alternative =
+      optional.children.size() == 1 ? 0 : n.enclosingBranch().value_or(-1);
+  require(alternative < optional.children.size() &&
+              !optional.children[alternative].children.empty(),
+          "its optional holds values of different shapes on different paths");
+  return optional.children[alternative].children;
+}
+
+} // namespace
+
+void addListRules(RuleTable &ops) {
+  ops.add("TensorListReserve", reserve);
+  ops.add("EmptyTensorList", emptyList);
+  ops.add("TensorListFromTensor", [](Node &n) { return fromTensor(n[0]); });
+  ops.add("TensorListGetItem", getItem);
+  ops.add("TensorListSetItem", setItem);
+  ops.add("TensorListPushBack", pushBack);
+  ops.add("TensorListPopBack", popBack);
+  ops.add("TensorListStack", stackList);
+  ops.add("TensorListLength",
+          [](Node &n) { return listInput(n).tensor(n.emit); });
+  ops.add("TensorListElementShape", elementShape);
+  ops.add("TensorListResize",
+          [](Node &n) { return resized(n, listInput(n), n.integer(1)); });
+  ops.add("TensorListGather", [](Node &n) {
+    Lowered list = withItems(n, 2, n.resultDType());
+    checkIndices(n[1], list.tensor(n.emit));
+    return take(itemsOf(n, list), n[1], 0);
+  });
+  ops.add("TensorListScatter TensorListScatterV2", scatterList);
+  ops.add("TensorListScatterIntoExistingList",
+          [](Node &n) { return scatterInto(n, listInput(n), n[1], n[2], -1); });
+  ops.add("TensorListConcat TensorListConcatV2", concatList);
+  ops.add("TensorListSplit", splitList);
+
+  ops.add("OptionalNone", [](Node &) { return Lowered::ofOptional({}); });
+  ops.add("OptionalFromValue", [](Node &n) {
+    std::vector<Lowered> values;
+    for (int64_t i = 0; i < n.numInputs(); ++i)
+      values.push_back(n.input(i));
+    return Lowered::ofOptional(values);
+  });
+  ops.add("OptionalGetValue", optionalValues);
+
+  ops.add("ZerosLike", zerosLike);
+  ops.add("AddN AccumulateNV2", addN);
+}
+
+} // namespace statelift::lowering

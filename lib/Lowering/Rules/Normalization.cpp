@@ -1,0 +1,85 @@
+#include "Lowering/Rules/Families.h"
+#include "Lowering/Rules/Windows.h"
+
+namespace statelift::lowering {
+namespace {
+
+Shape allButLast(const Expr &x) {
+  return hlo::otherDimensions(x.rank(), x.rank() - 1);
+}
+
+/// Its results are the output, the running mean and variance, and those of the
+/// batch, which the gradient takes.
+Exprs batchNorm(Node &n) {
+  ChannelOrder order(n, n[0].rank());
+  Expr x = order.toLast(n[0]);
+  Exprs results{{}, n[3], n[4], n[3], n[4]};
+  Expr &mean = results[3];
+  Expr &variance = results[4];
+  double factor = n.floatAttr("exponential_avg_factor");
+  if (n.flag("is_training")) {
+    mean = reduceMean(x, allButLast(x));
+    variance = reduceMean(square(x - mean), allButLast(x));
+    // The running variance, and only that, has Bessel's correction.
+    auto count = static_cast<double>(numElements(Dims(x.shape()).drop_back()));
+    Expr unbiased = variance * (count / std::max(count - 1, 1.0));
+    results[1] = factor == 1 ? mean : (1 - factor) * n[3] + factor * mean;
+    results[2] =
+        factor == 1 ? unbiased : (1 - factor) * n[4] + factor * unbiased;
+  }
+  results[0] = order.fromLast(
+      (x - mean) * (rsqrt(variance + n.floatAttr("epsilon")) * n[1]) + n[2]);
+  results.resize(n.numResults(), n.emit.scalar(0.0, mean.dtype()));
+  return results;
+}
+
+Exprs batchNormGradient(Node &n) {
+  ChannelOrder order(n, n[0].rank());
+  Expr gradient = order.toLast(n[0]);
+  Shape axes = allButLast(gradient);
+  Expr inverseDeviation = rsqrt(n[4] + n.floatAttr("epsilon"));
+  Expr normalized = (order.toLast(n[1]) - n[3]) * inverseDeviation;
+  Expr ofScale = reduceSum(gradient * normalized, axes);
+  Expr ofOffset = reduceSum(gradient, axes);
+  if (n.flag("is_training"))
+    gradient = gradient - (ofOffset + normalized * ofScale) /
+                              numElements(Dims(gradient.shape()).drop_back());
+  Expr unused = n.emit.zeros(0, ofScale.dtype());
+  return {order.fromLast(gradient * (n[2] * inverseDeviation)), ofScale,
+          ofOffset, unused, unused};
+}
+
+/// The sum over the channels within `depth_radius` of each.
+Expr sumNearby(Node &n, const Expr &x) {
+  int64_t radius = std::min(n.intAttr("depth_radius"), x.dim(-1));
+  Shape ones(x.rank(), 1);
+  return reduceWindows(
+      {padAxis(x, 0, -1, radius, radius)}, {n.emit.scalar(0.0, x.dtype())},
+      join({Dims(ones).drop_back(), 2 * radius + 1}), ones,
+      [](const Exprs &a, const Exprs &b) { return Exprs{a[0] + b[0]}; })[0];
+}
+
+Expr responseNorm(Node &n, const Expr &x) {
+  return n.floatAttr("bias") + n.floatAttr("alpha") * sumNearby(n, square(x));
+}
+
+Expr responseNormGradient(Node &n) {
+  Expr norm = responseNorm(n, n[1]);
+  double beta = n.floatAttr("beta");
+  return n[0] * pow(norm, -beta) - 2 * n.floatAttr("alpha") * beta * n[1] *
+                                       sumNearby(n, n[0] * n[2] / norm);
+}
+
+} // namespace
+
+void addNormalizationRules(RuleTable &ops) {
+  ops.addWidened("FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3", batchNorm);
+  ops.addWidened("FusedBatchNormGrad FusedBatchNormGradV2 FusedBatchNormGradV3",
+                 batchNormGradient);
+  ops.addWidened("LRN", [](Node &n) {
+    return n[0] * pow(responseNorm(n, n[0]), -n.floatAttr("beta"));
+  });
+  ops.addWidened("LRNGrad", responseNormGradient);
+}
+
+} // namespace statelift::lowering

@@ -1,0 +1,275 @@
+// Random numbers, drawn from Philox 4x32-10 (Salmon et al., "Parallel random
+// numbers: as easy as 1, 2, 3") in the order in which TensorFlow's CPU kernels
+// draw them.
+
+#include "Lowering/Rules/Families.h"
+
+#include <numbers>
+
+namespace statelift::lowering {
+namespace {
+
+/// How many blocks TensorFlow sets aside for each number that an op gives.
+constexpr int64_t kBlocksPerOutput = 256;
+
+Expr lowWord(const Expr &x) { return convert(x, DType::UInt32); }
+Expr highWord(const Expr &x) { return convert(x >> 32, DType::UInt32); }
+Expr wide(const Expr &x) { return convert(x, DType::UInt64); }
+Expr fromWords(const Expr &low, const Expr &high) {
+  return wide(low) | wide(high) << 32;
+}
+
+/// A key, and a counter of 128 bits. Each part is uint64.
+struct Stream {
+  Expr low, high, key;
+
+  static Stream fromState(const Expr &state) {
+    return {wide(at(state, 0)), wide(at(state, 1)), wide(at(state, 2))};
+  }
+
+  /// A seed of two integers is scrambled into a key and the counter's top half.
+  static Stream fromSeed(const Expr &seed) {
+    require(seed.shape() == Shape{2}, "a seed must have the shape [2], not ",
+            seed.shape());
+    Expr key =
+        seed.emitter().scalar(uint64_t{0x02461e29'3ec8f720}, DType::UInt64);
+    Exprs mixed = Stream{wide(at(seed, 0)), wide(at(seed, 1)), key}.block();
+    return {like(key, 0), fromWords(mixed[2], mixed[3]),
+            fromWords(mixed[0], mixed[1])};
+  }
+
+  Stream skipped(const Expr &blocks) const {
+    Expr sum = low + blocks;
+    return {sum, high + wide(sum < low), key};
+  }
+
+  Expr state() const { return stack({low, high, key}, 0); }
+
+  /// The four words at the counter.
+  Exprs block() const {
+    Exprs words{lowWord(low), highWord(low), lowWord(high), highWord(high)};
+    std::array keys{lowWord(key), highWord(key)};
+    for (int round = 0; round < 10; ++round) {
+      Expr first = wide(words[0]) * 0xD2511F53U;
+      Expr second = wide(words[2]) * 0xCD9E8D57U;
+      words = {highWord(second) ^ words[1] ^ keys[0], lowWord(second),
+               highWord(first) ^ words[3] ^ keys[1], lowWord(first)};
+      keys = {keys[0] + 0x9E3779B9U, keys[1] + 0xBB67AE85U};
+    }
+    return words;
+  }
+
+  /// The words of the blocks that are `offsets` ahead, along a new last axis.
+  Expr blocksAt(const Expr &offsets) const {
+    return stack(skipped(offsets).block(), -1);
+  }
+
+  Expr words(int64_t count) const {
+    Expr blocks =
+        low.emitter().iota(llvm::divideCeilSigned(count, 4), 0, DType::UInt64);
+    return sliceAxis(flatten(blocksAt(blocks)), 0, 0, count);
+  }
+};
+
+/// The elements of the last axis that are at even places, and those at odd
+/// ones.
+std::pair<Expr, Expr> unzip(const Expr &x) {
+  Expr pairs =
+      reshape(x, join({Dims(x.shape()).drop_back(), {x.dim(-1) / 2, 2}}));
+  return {at(pairs, 0, -1), at(pairs, 1, -1)};
+}
+
+int64_t wordsPerNumber(DType dtype) { return sizeOf(dtype) == 8 ? 2 : 1; }
+
+/// Numbers in [0, 1), whose mantissas are the low bits of `words`.
+Expr toUniform(Expr words, DType dtype) {
+  require(isFloat(dtype), "it cannot give ", dtype);
+  if (dtype == DType::Float64) {
+    auto [high, low] = unzip(words);
+    words = fromWords(low, high);
+  }
+  DType bits = *findDType(Kind::Unsigned, sizeOf(dtype));
+  Expr one = bitcast(words.emitter().scalar(1.0, dtype), bits);
+  Expr mantissa = (one & -one) - 1;
+  return bitcast((convert(words, bits) & mantissa) | one, dtype) - 1;
+}
+
+/// Box and Muller's transform, on neighbouring pairs.
+Expr toNormal(const Expr &words, DType dtype) {
+  Expr uniform = toUniform(words, isHalf(dtype) ? DType::Float32 : dtype);
+  auto [radial, angular] = unzip(uniform);
+  Expr radius = sqrt(-2 * log(max(radial, 1e-7)));
+  Expr angle = 2 * std::numbers::pi * angular;
+  return reshape(stack({sin(angle) * radius, cos(angle) * radius}, -1),
+                 uniform.shape());
+}
+
+/// Gives `count` numbers of the dtype of the op's result.
+using Distribution = Expr (*)(Node &n, const Stream &stream, int64_t count);
+
+Expr uniform(Node &n, const Stream &stream, int64_t count) {
+  return toUniform(stream.words(count * wordsPerNumber(n.resultDType())),
+                   n.resultDType());
+}
+
+Expr normal(Node &n, const Stream &stream, int64_t count) {
+  DType dtype = n.resultDType();
+  Expr numbers = toNormal(
+      stream.words((count + count % 2) * wordsPerNumber(dtype)), dtype);
+  return convert(sliceAxis(numbers, 0, 0, count), dtype);
+}
+
+/// Each block's worth of outputs has a stream of its own, and takes the first
+/// draws from it that lie within two deviations.
+Expr truncatedNormal(Node &n, const Stream &stream, int64_t count) {
+  // So many draws fall short less than once in 10^20 times.
+  constexpr int64_t kBlocksTried = 10;
+  DType dtype = n.resultDType();
+  int64_t group = 4 / wordsPerNumber(dtype);
+  Shape grid{llvm::divideCeilSigned(count, group), kBlocksTried};
+  Expr offsets =
+      n.emit.iota(grid, 0, DType::UInt64) * (group * kBlocksPerOutput / 4) +
+      n.emit.iota(grid, 1, DType::UInt64);
+  Expr draws = toNormal(
+      reshape(stream.blocksAt(offsets), {grid[0], 4 * kBlocksTried}), dtype);
+  Expr taken =
+      take(draws, sliceAxis(argSort(abs(draws) >= 2), 1, 0, group), 1, 1);
+  return convert(sliceAxis(flatten(taken), 0, 0, count), dtype);
+}
+
+Expr anyInteger(Node &n, const Stream &stream, int64_t count) {
+  if (wordsPerNumber(n.resultDType()) == 1)
+    return convert(stream.words(count), n.resultDType());
+  auto [low, high] = unzip(stream.words(2 * count));
+  return convert(fromWords(low, high), n.resultDType());
+}
+
+/// The bounds are the op's last inputs.
+Expr boundedInteger(Node &n, const Stream &stream, int64_t count) {
+  Expr least = n.scalar(-2);
+  Expr limit = n.scalar(-1);
+  if (count != 0)
+    n.emit.check(least < limit, "the least value {} is not below the limit {}",
+                 {least, limit});
+  DType bits = *findDType(Kind::Unsigned, sizeOf(least.dtype()));
+  return least + convert(convert(anyInteger(n, stream, count), bits) %
+                             convert(limit - least, bits),
+                         least.dtype());
+}
+
+Expr categorical(Node &n, const Stream &stream, const Expr &logits,
+                 int64_t samples) {
+  require(logits.rank() == 2, "its logits must be a matrix");
+  Expr finite =
+      select(isFinite(logits), convert(logits, DType::Float64), -kInfinity);
+  Expr weights =
+      select(isFinite(logits), exp(finite - reduceMax(finite, 1, Keep)), 0);
+  Expr cumulative = scan(weights, 1, add);
+  Shape shape{logits.dim(0), samples, 1};
+  Expr draws = reshape(
+      toUniform(stream.words(2 * numElements(shape)), DType::Float64), shape);
+  Expr total = reshape(at(cumulative, logits.dim(1) - 1, 1), {shape[0], 1, 1});
+  return reduceSum(
+      convert(expandDims(cumulative, 1) <= draws * total, n.resultDType()), 2);
+}
+
+void requirePhilox(Node &n, int64_t input) {
+  constexpr int64_t kPhilox = 1;
+  constexpr int64_t kAutomatic = 3;
+  n.emit.check((n.scalar(input) == kPhilox) | (n.scalar(input) == kAutomatic),
+               "only the Philox algorithm is supported, not number {}",
+               {n.scalar(input)});
+}
+
+/// A stateful op has been given its stream's state as a first input. This gives
+/// the stream, and the state after `count` outputs.
+std::pair<Stream, Expr> reserve(Node &n, int64_t count) {
+  n.ignore({"seed", "seed2"});
+  Stream stream = Stream::fromState(n[0]);
+  return {stream,
+          stream.skipped(like(stream.low, count) * kBlocksPerOutput).state()};
+}
+
+void addDistribution(RuleTable &ops, StringRef stateful, StringRef stateless,
+                     Distribution draw) {
+  auto shaped = [=](Node &n, const Stream &stream, Dims shape) {
+    return reshape(draw(n, stream, numElements(shape)), shape);
+  };
+  ops.add(text("Stateless", stateless), [=](Node &n) {
+    return shaped(n, Stream::fromSeed(n[1]), n.integers(0));
+  });
+  ops.add(text("Stateless", stateless, "V2"), [=](Node &n) {
+    requirePhilox(n, 3);
+    return shaped(n, {at(n[2], 0), at(n[2], 1), n.scalar(1)}, n.integers(0));
+  });
+  if (!stateful.empty())
+    ops.add(stateful, [=](Node &n) {
+      auto [stream, next] = reserve(n, numElements(n.integers(1)));
+      return Exprs{shaped(n, stream, n.integers(1)), next};
+    });
+}
+
+Exprs keyAndCounter(Node &n) {
+  Stream stream = Stream::fromSeed(n[0]);
+  Exprs results{expandDims(stream.key, 0), stack({stream.low, stream.high}, 0)};
+  results.resize(n.numResults(), n.emit.scalar(1.0, DType::Int32));
+  return results;
+}
+
+/// A tf.random.Generator's state, before and after it is advanced.
+Exprs readAndSkip(Node &n) {
+  requirePhilox(n, 1);
+  Expr next =
+      Stream::fromState(n[0]).skipped(n.scalar(2) * kBlocksPerOutput).state();
+  return {sliceAxis(n[0], 0, 0, 3),
+          dynamicUpdate(n[0], convert(next, n[0].dtype()), {})};
+}
+
+/// Each row swaps with one of those from it on, in turn.
+Exprs shuffle(Node &n) {
+  n.ignore({"seed", "seed2"});
+  int64_t size = n[1].rank() == 0 ? 0 : n[1].dim(0);
+  if (size <= 1 || n[1].size() <= 1)
+    return {n[1], n[0]};
+  Stream stream = Stream::fromState(n[0]);
+  Expr words = stream.words(size - 1);
+  Expr order = n.emit.repeat(
+      size - 1, {n.emit.iota(size, 0)}, [&](Expr i, const Exprs &state) {
+        Expr other =
+            i + convert(take(words, i, 0) % convert(size - i, DType::UInt32),
+                        DType::Int32);
+        return Exprs{scatterRows(state[0], stack({i, other}, 0),
+                                 take(state[0], stack({other, i}, 0), 0),
+                                 replace)};
+      })[0];
+  return {take(n[1], order, 0),
+          stream.skipped(like(stream.low, (size + 2) / 4)).state()};
+}
+
+} // namespace
+
+void addRandomRules(RuleTable &ops) {
+  addDistribution(ops, "RandomUniform", "RandomUniform", uniform);
+  addDistribution(ops, "RandomUniformInt", "RandomUniformInt", boundedInteger);
+  addDistribution(ops, "", "RandomUniformFullInt", anyInteger);
+  addDistribution(ops, "RandomStandardNormal", "RandomNormal", normal);
+  addDistribution(ops, "TruncatedNormal", "TruncatedNormal", truncatedNormal);
+  ops.add("StatelessMultinomial", [](Node &n) {
+    return categorical(n, Stream::fromSeed(n[2]), n[0], n.integer(1));
+  });
+  ops.add("Multinomial", [](Node &n) {
+    int64_t samples = n.integer(2);
+    int64_t perRow =
+        (samples + 3) / 4 * 4 * (n[1].dtype() == DType::Float64 ? 2 : 1);
+    auto [stream, next] = reserve(n, n[1].dim(0) * perRow);
+    return Exprs{categorical(n, stream, n[1], samples), next};
+  });
+  ops.add("RandomShuffle", shuffle);
+  ops.add("StatelessRandomGetKeyCounter StatelessRandomGetKeyCounterAlg",
+          keyAndCounter);
+  ops.add("StatelessRandomGetAlg",
+          [](Node &n) { return n.emit.scalar(1.0, DType::Int32); });
+  ops.add("RngReadAndSkip", readAndSkip);
+}
+
+} // namespace statelift::lowering

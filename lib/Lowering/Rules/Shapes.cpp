@@ -1,0 +1,206 @@
+#include "Lowering/Rules/Families.h"
+#include "llvm/ADT/StringExtras.h"
+
+namespace statelift::lowering {
+namespace {
+
+Lowered constant(Node &n) {
+  auto value = dyn_cast_or_null<DenseElementsAttr>(n.attr("value"));
+  require(value != nullptr, "it has no dense value");
+  if (isa<DenseStringElementsAttr>(value))
+    return Lowered::ofText(llvm::join(value.getRawStringData(), " "));
+  if (value.isSplat() && value.size() > 1)
+    return broadcastTo(n.emit.constant(toTensor(
+                           value.resizeSplat(value.getType().clone(Dims())))),
+                       value.getType().getShape());
+  return n.emit.constant(toTensor(value));
+}
+
+/// The shape of an input. A list or an optional is a scalar.
+Shape shapeOfInput(Node &n, int64_t index) {
+  const Lowered &input = n.input(index);
+  require(input.form != Lowered::Form::Text, "strings are not supported");
+  return input.shape;
+}
+
+Exprs shapes(Node &n) {
+  Exprs results;
+  for (int64_t i = 0; i < n.numInputs(); ++i)
+    results.push_back(n.emit.vector(shapeOfInput(n, i), n.resultDType(i)));
+  return results;
+}
+
+Expr reshapeRule(Node &n) {
+  Shape shape = n.integers(1);
+  auto open = llvm::find(shape, -1);
+  if (open != shape.end()) {
+    // TensorFlow leaves zeros out of both sides, so that an empty tensor has a
+    // size too.
+    auto product = [&](Dims sizes) {
+      Shape kept;
+      llvm::copy_if(sizes, std::back_inserter(kept), [&](int64_t size) {
+        return size != 0 || !llvm::is_contained(shape, 0);
+      });
+      return numElements(kept);
+    };
+    *open = 1;
+    *open = product(n[0].shape()) / product(shape);
+  }
+  return reshape(n[0], shape);
+}
+
+Expr squeezeRule(Node &n) {
+  Shape dropped = n.intsAttr("squeeze_dims");
+  for (int64_t &axis : dropped) {
+    axis = n[0].axis(axis);
+    require(n[0].dim(axis) == 1, "axis ", axis, " of the shape ", n[0].shape(),
+            " is not of size one");
+  }
+  Shape shape =
+      hlo::pick(n[0].shape(), hlo::otherDimensions(n[0].rank(), dropped));
+  if (dropped.empty())
+    std::erase(shape, 1);
+  return reshape(n[0], shape);
+}
+
+Shape permutationOf(Node &n) {
+  Shape permutation = n.integers(1);
+  for (int64_t &axis : permutation)
+    axis = n[0].axis(axis);
+  return permutation;
+}
+
+Expr tile(Node &n) {
+  Shape multiples = n.integers(1);
+  require(std::ssize(multiples) == n[0].rank(), "the multiples ", multiples,
+          " do not fit the shape ", n[0].shape());
+  Shape spread;
+  Shape axes;
+  Shape tiled;
+  for (auto [multiple, size] : llvm::zip(multiples, n[0].shape())) {
+    tiled.push_back(numElements({{multiple, size}}));
+    if (multiple != 1 && size != 1)
+      spread.push_back(multiple);
+    axes.push_back(std::ssize(spread));
+    spread.push_back(size == 1 ? multiple : size);
+  }
+  return reshape(broadcastInDim(n[0], spread, axes), tiled);
+}
+
+int64_t rangeLength(Node &n) {
+  // A window that moves, as in range(i, i + 4), has a length all the same.
+  Expr span = n.scalar(1) - n.scalar(0);
+  if (isInteger(span.dtype())) {
+    std::optional<int64_t> known = constantDifference(n.scalar(0), n.scalar(1));
+    int64_t distance = known ? *known : n.integer(1) - n.integer(0);
+    int64_t step = n.integer(2);
+    require(step != 0 && (distance == 0 || (distance > 0) == (step > 0)),
+            "a step of ", step, " never covers a distance of ", distance);
+    return llvm::divideCeilSigned(distance, step);
+  }
+  double steps =
+      std::get<double>(knownValue(span / n.scalar(2), "its length").get(0));
+  require(steps >= 0 && steps < 0x1p62,
+          "its step does not lead from its start to its limit");
+  return static_cast<int64_t>(std::ceil(steps));
+}
+
+Expr oneHot(Node &n) {
+  int64_t axis = n.intAttr("axis");
+  Expr indices = expandDims(convert(n[0], DType::Int64), axis);
+  Shape shape = indices.shape();
+  shape[indices.axis(axis)] = n.integer(1);
+  return select(n.emit.iota(shape, indices.axis(axis), DType::Int64) == indices,
+                n.scalar(2), n.scalar(3));
+}
+
+/// The axes that each of two gradients is summed over, to undo a broadcast.
+Exprs broadcastGradientArgs(Node &n) {
+  std::array shapes{n.integers(0), n.integers(1)};
+  Shape both = broadcastShapes(shapes[0], shapes[1]);
+  Exprs results;
+  for (const Shape &shape : shapes) {
+    Shape aligned = join({Shape(both.size() - shape.size(), 1), shape});
+    Shape axes;
+    for (int64_t axis = 0; axis < std::ssize(both) && shapes[0] != shapes[1];
+         ++axis)
+      if (aligned[axis] == 1)
+        axes.push_back(axis);
+    results.push_back(n.emit.vector(axes, n.resultDType()));
+  }
+  return results;
+}
+
+Exprs concatOffset(Node &n) {
+  Exprs offsets;
+  Expr offset = like(n[1], 0);
+  int64_t axis = n.integer(0);
+  Expr isAxis =
+      n.emit.iota(n[1].shape(), 0) == (axis < 0 ? axis + n[1].dim(0) : axis);
+  for (const Expr &shape : n.inputs(1))
+    offsets.push_back(std::exchange(offset, offset + select(isAxis, shape, 0)));
+  return offsets;
+}
+
+Expr invertPermutation(Node &n) {
+  checkIndices(n[0], n[0].dim(0));
+  Expr inverse = scatter(like(n[0], -1), expandDims(n[0], -1),
+                         n.emit.iota(n[0].shape(), 0, n[0].dtype()), replace);
+  n.emit.check(inverse >= 0, "an index is repeated in the permutation");
+  return inverse;
+}
+
+} // namespace
+
+void addShapeRules(RuleTable &ops) {
+  ops.add("Const", constant);
+  ops.add("NoOp", [](Node &) { return Exprs(); });
+  ops.add("StopGradient PreventGradient Snapshot PlaceholderWithDefault "
+          "GuaranteeConst DeepCopy",
+          [](Node &n) {
+            n.ignore({"message"});
+            return n.input(0);
+          });
+
+  ops.add("Shape ShapeN VariableShape", shapes);
+  ops.add("Rank", [](Node &n) {
+    return n.emit.scalar(std::ssize(shapeOfInput(n, 0)), DType::Int32);
+  });
+  ops.add("Size", [](Node &n) {
+    return squeeze(
+        n.emit.vector(numElements(shapeOfInput(n, 0)), n.resultDType()), 0);
+  });
+  ops.add("BroadcastArgs", [](Node &n) {
+    return n.emit.vector(broadcastShapes(n.integers(0), n.integers(1)),
+                         n.resultDType());
+  });
+  ops.add("BroadcastGradientArgs", broadcastGradientArgs);
+  ops.add("ConcatOffset", concatOffset);
+  ops.add("InvertPermutation", invertPermutation);
+
+  ops.add("Reshape", reshapeRule);
+  ops.add("ExpandDims", [](Node &n) { return expandDims(n[0], n.integer(1)); });
+  ops.add("Squeeze", squeezeRule);
+  ops.add("Transpose",
+          [](Node &n) { return transpose(n[0], permutationOf(n)); });
+  ops.add("ConjugateTranspose",
+          [](Node &n) { return transpose(conj(n[0]), permutationOf(n)); });
+  ops.add("BroadcastTo",
+          [](Node &n) { return broadcastTo(n[0], n.integers(1)); });
+  ops.add("Tile", tile);
+
+  ops.add("Fill",
+          [](Node &n) { return broadcastTo(n.scalar(1), n.integers(0)); });
+  ops.add("OnesLike", [](Node &n) { return like(n[0], 1); });
+  ops.add("Empty", [](Node &n) {
+    n.ignore({"init"});
+    return n.emit.zeros(n.integers(0), n.resultDType());
+  });
+  ops.addWidened("Range", [](Node &n) {
+    return n.scalar(0) +
+           n.emit.iota(rangeLength(n), 0, n[0].dtype()) * n.scalar(2);
+  });
+  ops.add("OneHot", oneHot);
+}
+
+} // namespace statelift::lowering

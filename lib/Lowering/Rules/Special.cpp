@@ -1,0 +1,350 @@
+// The functions that StableHLO has no op for. The gamma family is computed in
+// float64 whatever it is given, since its formulas cancel.
+
+#include "Lowering/Rules/Families.h"
+
+#include <cmath>
+#include <numbers>
+
+namespace statelift::lowering {
+namespace {
+
+using std::numbers::pi;
+using Real = long double;
+
+/// `function` on [low, high], as a Chebyshev series that is fitted here, to the
+/// C++ library's values, with as many terms as the dtype can tell apart.
+Expr approximate(const Expr &x, double low, double high,
+                 function_ref<Real(Real)> function) {
+  constexpr int kSamples = 48;
+  auto angle = [](int k) {
+    return std::numbers::pi_v<Real> * (k + 0.5L) / kSamples;
+  };
+  std::vector<Real> samples;
+  for (int k = 0; k < kSamples; ++k)
+    samples.push_back(
+        function((low + high + (high - low) * std::cos(angle(k))) / 2));
+  std::vector<double> terms;
+  for (int j = 0; j < kSamples; ++j) {
+    Real sum = 0;
+    for (int k = 0; k < kSamples; ++k)
+      sum += samples[k] * std::cos(j * angle(k));
+    terms.push_back(static_cast<double>(2 * sum / kSamples));
+  }
+  double negligible =
+      std::abs(terms[0]) * (x.dtype() == DType::Float64 ? 1e-17 : 1e-8);
+  while (terms.size() > 2 && std::abs(terms.back()) < negligible)
+    terms.pop_back();
+
+  // Clenshaw's recurrence.
+  Expr twice = x * (4 / (high - low)) - 2 * (high + low) / (high - low);
+  Expr current = like(x, terms.back());
+  Expr previous = like(x, 0);
+  for (size_t j = terms.size() - 2; j > 0; --j)
+    previous = std::exchange(current, twice * current - previous + terms[j]);
+  return twice / 2 * current - previous + terms[0] / 2;
+}
+
+/// erfc |x|. What is left of it after the Gaussian is smooth in 2 / (2 + x).
+Expr erfcOfMagnitude(Expr x) {
+  constexpr double kUnderflow = 28;
+  Expr t = 2 / (2 + min(abs(x), kUnderflow));
+  return exp(-square(x)) * t *
+         approximate(t, 2 / (2 + kUnderflow), 1, [](Real u) {
+           Real y = 2 / u - 2;
+           return std::erfc(y) * std::exp(y * y) / u;
+         });
+}
+
+Expr erfc(Expr x) {
+  Expr tail = erfcOfMagnitude(x);
+  return select(x < 0, 2 - tail, tail);
+}
+
+Expr erf(Expr x) {
+  Expr central = x * approximate(square(x), 0, 1, [](Real u) {
+                   return std::erf(std::sqrt(u)) / std::sqrt(u);
+                 });
+  return select(abs(x) < 1, central, withSignOf(1 - erfcOfMagnitude(x), x));
+}
+
+/// The x >= 0 whose erfc is `tail` and whose erf is `centre`, by Newton's
+/// method from a rough guess. Each is used where it is the more exact.
+Expr inverseErf(const Expr &tail, const Expr &centre) {
+  Expr logarithm = -log(tail * (2 - tail));
+  Expr guess = select(centre < 0.5, centre,
+                      sqrt(max(logarithm - log(1 + logarithm) / 2, 0)));
+  Expr x = tail.emitter().repeat(6, {guess}, [&](Expr, const Exprs &state) {
+    Expr slope = 2 / std::sqrt(pi) * exp(-square(state[0]));
+    Expr value = erfcOfMagnitude(state[0]);
+    return Exprs{state[0] + select(centre < 0.5, centre - erf(state[0]),
+                                   log(value / tail) * value) /
+                                slope};
+  })[0];
+  return select(tail == 0, kInfinity, select(tail < 0, kNaN, x));
+}
+
+/// I(x) / exp |x|, for the modified Bessel function of order 0 or 1.
+Expr scaledBessel(const Expr &x, int order) {
+  constexpr double kFar = 8;
+  // The power series, less its factor of x^order.
+  auto series = [=](Real y) {
+    Real sum = 0;
+    Real term = order ? 0.5L : 1;
+    for (int k = 1; term > sum * 1e-21L; ++k) {
+      sum += term;
+      term *= y * y / 4 / k / (k + order);
+    }
+    return sum * std::exp(-y);
+  };
+  auto asymptotic = [=](Real y) {
+    Real sum = 1;
+    Real term = 1;
+    for (int k = 1; k < 30; ++k)
+      sum += term *= ((2 * k - 1) * (2 * k - 1) - 4 * order) / (8 * k * y);
+    return sum / std::sqrt(2 * std::numbers::pi_v<Real>);
+  };
+  Expr near = approximate(abs(x), 0, kFar, series);
+  Expr far = rsqrt(abs(x)) * approximate(kFar / abs(x), 0, 1, [&](Real u) {
+               Real y = kFar / u;
+               return y > 40 ? asymptotic(y)
+                             : series(y) * std::sqrt(y) * (order ? y : 1);
+             });
+  return order ? select(abs(x) <= kFar, near * x, withSignOf(far, x))
+               : select(abs(x) <= kFar, near, far);
+}
+
+// The asymptotic series of the gamma family start this far along.
+constexpr int kShift = 12;
+/// B(2k), for k from 1.
+constexpr double kBernoulli[] = {1. / 6,  -1. / 30,     1. / 42, -1. / 30,
+                                 5. / 66, -691. / 2730, 7. / 6};
+
+/// The sum of B(2k) / (weight(2k) z^2k).
+Expr bernoulliSeries(const Expr &z, function_ref<double(double)> weight) {
+  std::vector<double> coefficients;
+  for (size_t k = std::size(kBernoulli); k > 0; --k)
+    coefficients.push_back(kBernoulli[k - 1] /
+                           weight(2.0 * static_cast<double>(k)));
+  return polynomial(1 / square(z), coefficients) / square(z);
+}
+
+Expr isPole(const Expr &x) { return (x <= 0) & (x == floor(x)); }
+
+Expr logGamma(Expr x) {
+  Expr y = select(x < 0, 1 - x, x);
+  Expr product = like(y, 1);
+  for (int i = 0; i < kShift; ++i)
+    product = product * (y + i);
+  Expr z = select(y < kShift, y + kShift, y);
+  Expr value = (z - 0.5) * log(z) - z + std::log(2 * pi) / 2 +
+               z * bernoulliSeries(z, [](double n) { return n * (n - 1); }) -
+               select(y < kShift, log(product), 0);
+  value = select(x < 0, log(pi / abs(sin(pi * (x - round(x))))) - value, value);
+  return select(isPole(x) | isInfinite(x), kInfinity,
+                select((x == 1) | (x == 2), 0, value));
+}
+
+Expr digamma(Expr x) {
+  Expr y = select(x < 0, 1 - x, x);
+  Expr z = y + kShift;
+  Expr value =
+      log(z) - 0.5 / z - bernoulliSeries(z, [](double n) { return n; });
+  for (int i = 0; i < kShift; ++i)
+    value = value - 1 / (y + i);
+  return select(isPole(x), kNaN,
+                select(x < 0, value - pi / tan(pi * (x - round(x))), value));
+}
+
+/// Hurwitz's: some terms of its sum, then Euler and Maclaurin's formula.
+Expr zeta(Expr s, Expr q) {
+  Expr zero = like(s + q, 0);
+  auto isNear = [&](const Exprs &state) {
+    return (state[0] < kShift + min(s, 100)) & (state[0] > -1e6);
+  };
+  Exprs head =
+      s.emitter().iterate({q + zero, zero}, isNear, [&](const Exprs &state) {
+        Expr near = isNear(state);
+        return Exprs{select(near, state[0] + 1, state[0]),
+                     select(near, state[1] + pow(state[0], -s), state[1])};
+      });
+  Expr z = head[0];
+  Expr tail = z / (s - 1) + 0.5;
+  Expr factor = s / (2 * z);
+  for (int k = 1; k <= std::ssize(kBernoulli); ++k) {
+    tail = tail + factor * kBernoulli[k - 1];
+    factor = factor * (s + (2 * k - 1)) * (s + 2 * k) /
+             (square(z) * ((2 * k + 1) * (2 * k + 2)));
+  }
+  Expr value = head[1] + select(pow(z, -s) == 0, 0, pow(z, -s) * tail);
+  value =
+      select(isPole(q), select(s % 2 == 0, like(value, kInfinity), kNaN),
+             select((q <= 0) & ((s != floor(s)) | (q <= -1e6)), kNaN, value));
+  return select(s == 1, kInfinity, select(s < 1, kNaN, value));
+}
+
+Expr polygamma(Expr order, Expr x) {
+  Expr value = select(order % 2 == 0, like(order, -1), 1) *
+               exp(logGamma(order + 1)) * zeta(order + 1, x);
+  return select((order != floor(order)) | (order < 0), kNaN,
+                select(order == 0, digamma(x), value));
+}
+
+/// 1 / (b(0) + a(1) / (b(1) + a(2) / ...)), by Lentz's method, where `wanted`.
+/// `terms` gives a and b for an index.
+Expr continuedFraction(const Expr &wanted,
+                       function_ref<std::pair<Expr, Expr>(Expr)> terms) {
+  constexpr int kMaxTerms = 1'000'000;
+  auto nonzero = [](const Expr &x) {
+    return select(abs(x) < 1e-300, 1e-300, x);
+  };
+  Expr index = wanted.emitter().scalar(0.0, DType::Float64);
+  Expr first = nonzero(broadcastTo(terms(index).second, wanted.shape()));
+  Exprs state = wanted.emitter().iterate(
+      {wanted, index + 1, first, first, like(first, 0)},
+      [](const Exprs &s) { return s[0] & (s[1] < kMaxTerms); },
+      [&](const Exprs &s) {
+        auto [a, b] = terms(s[1]);
+        Expr c = nonzero(b + a / s[3]);
+        Expr d = 1 / nonzero(b + a * s[4]);
+        return Exprs{s[0] & (abs(c * d - 1) > 1e-15), s[1] + 1,
+                     select(s[0], s[2] * c * d, s[2]), c, d};
+      });
+  return select(state[0], kNaN, 1 / state[2]);
+}
+
+/// The regularized incomplete gamma function, or its complement.
+Expr incompleteGamma(const Expr &a, const Expr &x, bool complement) {
+  Expr valid = (a > 0) & (x > 0) & isFinite(x) & isFinite(a);
+  Expr isLower = x < a + 1;
+  Expr fraction = continuedFraction(valid, [&](Expr n) {
+    Expr half = floor(n / 2);
+    return std::pair(
+        select(isLower, select(n % 2 == 0, half, -(a + half)) * x, n * (a - n)),
+        select(isLower, a + n, x + 2 * n + 1 - a));
+  });
+  Expr part = exp(a * log(x) - x - logGamma(a)) * fraction;
+  Expr value = select(complement ? ~isLower : isLower, part, 1 - part);
+  value = select(x == kInfinity, complement ? 0 : 1,
+                 select(x == 0, complement ? 1 : 0, value));
+  return select(~((a > 0) & (x >= 0)) & (complement ? like(valid, 1) : x != 0),
+                kNaN, value);
+}
+
+Expr incompleteBeta(Expr a, Expr b, Expr x) {
+  Expr valid = (a > 0) & (b > 0) & (x >= 0) & (x <= 1);
+  // The fraction converges quickly below the mean. Above it, symmetry serves.
+  Expr flipped = x > (a + 1) / (a + b + 2);
+  Expr p = select(flipped, b, a);
+  Expr q = select(flipped, a, b);
+  Expr y = select(flipped, 1 - x, x);
+  Expr fraction = continuedFraction(valid, [&](Expr n) {
+    Expr m = floor(n / 2);
+    Expr top = select(n % 2 == 0, m * (q - m), -(p + m) * (p + q + m));
+    return std::pair(top * y / ((p + n - 1) * (p + n)), like(y, 1));
+  });
+  Expr part = exp(a * log(x) + b * log1p(-x) + logGamma(a + b) - logGamma(a) -
+                  logGamma(b)) *
+              fraction / p;
+  return select(valid, select(flipped, 1 - part, part), kNaN);
+}
+
+Expr asinh(Expr x) {
+  if (isComplex(x.dtype())) {
+    Expr flip = select(real(x) < 0, like(x, -1), 1);
+    return flip * log(flip * x + sqrt(square(x) + 1));
+  }
+  Expr a = abs(x);
+  return withSignOf(select(a > 1e8, log(a) + std::numbers::ln2,
+                           log1p(a + square(a) / (1 + sqrt(square(a) + 1)))),
+                    x);
+}
+
+Expr acosh(Expr x) {
+  if (isComplex(x.dtype()))
+    return log(x + sqrt(x + 1) * sqrt(x - 1));
+  return select(x > 1e8, log(x) + std::numbers::ln2,
+                select(x < 1, kNaN, log1p(x - 1 + sqrt((x - 1) * (x + 1)))));
+}
+
+Expr atanh(Expr x) { return (log1p(x) - log1p(-x)) / 2; }
+
+/// `f(ix) / i`, which is how the inverse circular functions extend to complex
+/// numbers.
+Expr rotated(Expr (*f)(Expr), const Expr &x) {
+  Expr y = f(complex(-imag(x), real(x)));
+  return complex(imag(y), -real(y));
+}
+
+Expr asin(Expr x) {
+  return isComplex(x.dtype()) ? rotated(asinh, x)
+                              : atan2(x, sqrt((1 - x) * (1 + x)));
+}
+Expr acos(Expr x) {
+  return isComplex(x.dtype()) ? pi / 2 - asin(x)
+                              : atan2(sqrt((1 - x) * (1 + x)), x);
+}
+Expr atan(Expr x) {
+  return isComplex(x.dtype()) ? rotated(atanh, x) : atan2(x, 1);
+}
+
+/// exp x / 2, which is finite for a little longer than exp x is.
+Expr halfExp(const Expr &x) { return exp(x / 2) / 2 * exp(x / 2); }
+Expr cosh(Expr x) { return halfExp(x) + halfExp(-x); }
+Expr sinh(Expr x) {
+  return select(abs(x) < 1, (expm1(x) - expm1(-x)) / 2,
+                halfExp(x) - halfExp(-x));
+}
+
+template <typename... Inputs>
+void addInFloat64(RuleTable &ops, StringRef name, Expr (*function)(Inputs...)) {
+  ops.add(name, [=](Node &n) {
+    int64_t next = 0;
+    std::tuple<Inputs...> inputs{Inputs(convert(n[next++], DType::Float64))...};
+    return convert(std::apply(function, inputs), n[0].dtype());
+  });
+}
+
+} // namespace
+
+void addSpecialRules(RuleTable &ops) {
+  ops.addUnary("Acos", acos);
+  ops.addUnary("Acosh", acosh);
+  ops.addUnary("Asin", asin);
+  ops.addUnary("Asinh", asinh);
+  ops.addUnary("Atan", atan);
+  ops.addUnary("Atanh", atanh);
+  ops.addUnary("Cosh", cosh);
+  ops.addUnary("Sinh", sinh);
+
+  ops.addUnary("Erf", erf);
+  ops.addUnary("Erfc", erfc);
+  ops.addUnary("Erfinv", [](Expr x) {
+    return withSignOf(inverseErf(1 - abs(x), abs(x)), x);
+  });
+  ops.addUnary("Ndtri", [](Expr p) {
+    return withSignOf(std::numbers::sqrt2 *
+                          inverseErf(2 * min(p, 1 - p), abs(2 * p - 1)),
+                      p - 0.5);
+  });
+  ops.addUnary("BesselI0e", [](Expr x) { return scaledBessel(x, 0); });
+  ops.addUnary("BesselI1e", [](Expr x) { return scaledBessel(x, 1); });
+  ops.addUnary("BesselI0",
+               [](Expr x) { return scaledBessel(x, 0) * exp(abs(x)); });
+  ops.addUnary("BesselI1",
+               [](Expr x) { return scaledBessel(x, 1) * exp(abs(x)); });
+
+  addInFloat64(ops, "Lgamma", logGamma);
+  addInFloat64(ops, "Digamma", digamma);
+  addInFloat64(ops, "Polygamma", polygamma);
+  addInFloat64(ops, "Zeta", zeta);
+  addInFloat64(ops, "Betainc", incompleteBeta);
+  addInFloat64(
+      ops, "Igamma",
+      +[](Expr a, Expr x) { return incompleteGamma(a, x, false); });
+  addInFloat64(
+      ops, "Igammac",
+      +[](Expr a, Expr x) { return incompleteGamma(a, x, true); });
+}
+
+} // namespace statelift::lowering

@@ -1,0 +1,100 @@
+#include "Lowering/Walker.h"
+
+#include "Dialect/TF/Ops.h"
+#include "Support/Diagnostics.h"
+#include "mlir/IR/IRMapping.h"
+
+namespace statelift::lowering {
+
+void atNode(Operation *op, function_ref<void()> step) {
+  auto located = [&](const Error &error) {
+    StringRef name = ruleName(op);
+    std::string where = describe(op->getLoc());
+    return text(where, where.empty() ? "(" : " (",
+                name.empty() ? op->getName().stripDialect() : name,
+                "): ", error.what());
+  };
+  try {
+    step();
+  } catch (const NeedsArguments &error) {
+    throw NeedsArguments(located(error), error.arguments);
+  } catch (const Error &error) {
+    throw Error(located(error));
+  }
+}
+
+std::vector<Lowered> Walker::operandsOf(Operation *op) const {
+  std::vector<Lowered> operands;
+  for (Value operand : op->getOperands())
+    operands.push_back(values.at(operand));
+  return operands;
+}
+
+std::vector<Lowered> Walker::lowerBlock(Block &block,
+                                        ArrayRef<Lowered> arguments) {
+  Location outer = emit.loc;
+  for (auto [argument, value] :
+       llvm::zip_equal(block.getArguments(), arguments))
+    values[argument] = value;
+  for (Operation &op : block.without_terminator()) {
+    emit.loc = op.getLoc();
+    for (auto [result, value] : llvm::zip(op.getResults(), lower(&op)))
+      values[result] = value;
+  }
+  emit.loc = outer;
+  return operandsOf(&block.back());
+}
+
+std::vector<Lowered> Walker::lower(Operation *op) {
+  if (isa<hlo::IfOp, hlo::CaseOp>(op))
+    return lowerBranches(op);
+  if (auto loop = dyn_cast<hlo::WhileOp>(op))
+    return lowerLoop(loop);
+  if (tf::isIdentity(op))
+    return operandsOf(op);
+  std::vector<Lowered> results;
+  atNode(op, [&] {
+    const Rule *rule = RuleTable::get().find(ruleName(op));
+    results = rule ? applyRule(op, *rule) : copyStableHLO(op);
+  });
+  return results;
+}
+
+std::vector<Lowered> Walker::applyRule(Operation *op, const Rule &rule) {
+  Node node(op, operandsOf(op), emit, rule.widens);
+  std::vector<Lowered> results = rule.lower(node).values;
+  node.requireAllAttributesHandled();
+  require(results.size() == op->getNumResults(), "it has ", op->getNumResults(),
+          " results, but its inputs and attributes make ", results.size());
+  for (auto [result, declared] : llvm::zip(results, op->getResultTypes())) {
+    std::optional<DType> dtype = toDType(declared);
+    if (!dtype)
+      continue;
+    if (result.form == Lowered::Form::Tensor &&
+        result.dtype == DType::Float32 && rule.widens && isHalf(*dtype))
+      result = convert(result.tensor(emit), *dtype);
+    require(result.form == Lowered::Form::Tensor && result.dtype == dtype,
+            "it is declared to give ", *dtype, ", but its inputs make ",
+            result.dtype);
+  }
+  return results;
+}
+
+std::vector<Lowered> Walker::copyStableHLO(Operation *op) {
+  if (DenseElementsAttr value =
+          op->getNumResults() ? hlo::constantOf(op->getResult(0)) : nullptr)
+    return {emit.constant(toTensor(value))};
+  require(isa<hlo::ShapedOp>(op), "statelift has no rule for this op");
+  IRMapping mapping;
+  Node node(op, operandsOf(op), emit, /*widen=*/false);
+  for (auto [operand, tensor] : llvm::zip(op->getOperands(), node.inputs()))
+    mapping.map(operand, tensor.value());
+  Operation *copy = emit.builder.clone(*op, mapping);
+  for (Value result : copy->getResults())
+    require(isa<hlo::ElementwiseOp>(op) ||
+                cast<TensorType>(result.getType()).hasStaticShape(),
+            "its result must have a static shape");
+  return Results(emit.finish(copy)).values;
+}
+
+} // namespace statelift::lowering

@@ -1,0 +1,36 @@
+// The forward walk that lowers a function, with concrete shapes for its inputs.
+#pragma once
+
+#include "Lowering/Node.h"
+
+namespace statelift::lowering {
+
+class Walker {
+public:
+  explicit Walker(Emitter &emit) : emit(emit) {}
+
+  /// Lowers the ops of `block` at the emitter's place, and gives what it
+  /// returns.
+  std::vector<Lowered> lowerBlock(Block &block, ArrayRef<Lowered> arguments);
+
+private:
+  std::vector<Lowered> operandsOf(Operation *op) const;
+  std::vector<Lowered> lower(Operation *op);
+  std::vector<Lowered> applyRule(Operation *op, const Rule &rule);
+  std::vector<Lowered> copyStableHLO(Operation *op);
+
+  // ControlFlow.cpp.
+  std::vector<Lowered> lowerBranches(Operation *op);
+  std::vector<Lowered> lowerLoop(hlo::WhileOp op);
+  struct Loop;
+  Loop emitLoop(hlo::WhileOp op, ArrayRef<Lowered> initial,
+                ArrayRef<Lowered> layouts);
+
+  Emitter &emit;
+  DenseMap<Value, Lowered> values;
+};
+
+/// Runs `step`, and puts the name of the node of `op` before its errors.
+void atNode(Operation *op, function_ref<void()> step);
+
+} // namespace statelift::lowering

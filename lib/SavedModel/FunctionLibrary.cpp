@@ -1,0 +1,87 @@
+#include "SavedModel/FunctionLibrary.h"
+
+#include "Dialect/TF/ControlFlow.h"
+#include "SavedModel/NodeImporter.h"
+#include "SavedModel/Protos.h"
+#include "Support/Diagnostics.h"
+#include "Support/Fail.h"
+
+namespace statelift {
+
+FunctionLibrary::FunctionLibrary(const proto::Graph::Library &library) {
+  for (const proto::Function &function : library.function())
+    functions[function.signature().name()] = &function;
+}
+
+const proto::Function &FunctionLibrary::get(StringRef name) const {
+  const proto::Function *function = functions.lookup(name);
+  if (!function || name.empty())
+    fail("the model refers to a function '", name, "' that it does not have");
+  return *function;
+}
+
+FunctionType FunctionLibrary::typeOf(MLIRContext *context,
+                                     StringRef name) const {
+  auto typesOf = [&](const auto &arguments) {
+    return llvm::map_to_vector(arguments, [&](const auto &argument) -> Type {
+      return UnrankedTensorType::get(importType(context, argument.type()));
+    });
+  };
+  const proto::Function::Signature &signature = get(name).signature();
+  return FunctionType::get(context, typesOf(signature.input_arg()),
+                           typesOf(signature.output_arg()));
+}
+
+func::FuncOp FunctionLibrary::import(OpBuilder &builder, StringRef name) const {
+  const proto::Function &source = get(name);
+  Location loc = builder.getUnknownLoc();
+  auto function = func::FuncOp::create(builder, loc, name,
+                                       typeOf(builder.getContext(), name));
+  function.setPrivate();
+  auto body = OpBuilder::atBlockEnd(function.addEntryBlock());
+  NodeImporter importer(body, name);
+  for (auto [argument, value] :
+       llvm::zip(source.signature().input_arg(), function.getArguments()))
+    importer.feed(Edge(argument.name()), value);
+
+  StringMap<StringRef> returned;
+  for (const proto::NamePair &pair : source.ret())
+    returned[pair.key()] = pair.value();
+  std::vector<std::string> targets;
+  for (const proto::Function::Arg &output : source.signature().output_arg())
+    targets.emplace_back(returned.lookup(output.name()));
+  for (const proto::NamePair &pair : source.control_ret())
+    targets.push_back("^" + pair.value());
+
+  for (const proto::Node *node :
+       Graph(source.node_def()).schedule(targets, importer.fed()))
+    importer.add(*node);
+  SmallVector<Value> results;
+  for (unsigned i = 0; i < function.getNumResults(); ++i)
+    results.push_back(importer.lookup(Edge(targets[i])));
+  func::ReturnOp::create(body, loc, results);
+  return function;
+}
+
+void FunctionLibrary::importCallees(func::FuncOp root) const {
+  OpBuilder builder(root.getContext());
+  builder.setInsertionPointAfter(root);
+  llvm::StringSet<> seen{root.getName()};
+  SmallVector<func::FuncOp> pending{root};
+  while (!pending.empty()) {
+    SmallVector<Operation *> callers;
+    pending.pop_back_val().walk([&](Operation *op) {
+      if (tf::isFunctional(op))
+        callers.push_back(op);
+    });
+    for (Operation *op : callers) {
+      DiagnosticCapture capture(op->getContext());
+      capture.check(op->getName().verifyInvariants(op));
+      for (FlatSymbolRefAttr callee : tf::calleesOf(op))
+        if (seen.insert(callee.getValue()).second)
+          pending.push_back(import(builder, callee.getValue()));
+    }
+  }
+}
+
+} // namespace statelift

@@ -1,0 +1,84 @@
+#include "SavedModel/Graph.h"
+
+#include "Support/Fail.h"
+
+#include <queue>
+
+namespace statelift {
+
+Edge::Edge(StringRef source) : isControl(source.starts_with("^")) {
+  auto [name, rest] = source.drop_front(isControl).split(':');
+  node = name;
+  if (rest.contains(':'))
+    std::tie(port, rest) = rest.split(':');
+  require(rest.empty() || !rest.getAsInteger(10, index), "the edge '", source,
+          "' is malformed");
+}
+
+std::string Edge::key() const { return text(node, ":", port, ":", index); }
+
+Graph::Graph(const Nodes &nodes) : nodes(nodes) {
+  for (auto [index, node] : llvm::enumerate(nodes))
+    require(indexOf.try_emplace(node.name(), index).second,
+            "two nodes are named '", node.name(), "'");
+}
+
+const proto::Node *Graph::find(StringRef name) const {
+  auto found = indexOf.find(name);
+  return found == indexOf.end() ? nullptr : &nodes[found->second];
+}
+
+std::vector<const proto::Node *>
+Graph::schedule(ArrayRef<std::string> targets,
+                const llvm::StringSet<> &fed) const {
+  struct State {
+    bool needed = false;
+    int waitingFor = 0;
+    SmallVector<int, 2> users;
+  };
+  std::vector<State> states(nodes.size());
+  std::vector<int> needed;
+  // Marks the source of an edge, and gives its index unless it is fed.
+  auto need = [&](StringRef source) -> std::optional<int> {
+    Edge edge(source);
+    if (fed.contains(edge.key()))
+      return std::nullopt;
+    auto found = indexOf.find(edge.node);
+    require(found != indexOf.end(), "the graph refers to a node '", edge.node,
+            "' that it does not have");
+    if (!std::exchange(states[found->second].needed, true))
+      needed.push_back(found->second);
+    return found->second;
+  };
+  for (const std::string &target : targets)
+    need(target);
+
+  std::priority_queue<int, std::vector<int>, std::greater<>> ready;
+  for (size_t next = 0; next != needed.size();) {
+    int node = needed[next++];
+    for (const std::string &input : nodes[node].input()) {
+      if (std::optional<int> source = need(input)) {
+        states[*source].users.push_back(node);
+        ++states[node].waitingFor;
+      }
+    }
+    if (states[node].waitingFor == 0)
+      ready.push(node);
+  }
+
+  std::vector<const proto::Node *> order;
+  while (!ready.empty()) {
+    int node = ready.top();
+    ready.pop();
+    order.push_back(&nodes[node]);
+    for (int user : states[node].users)
+      if (--states[user].waitingFor == 0)
+        ready.push(user);
+  }
+  for (int node : needed)
+    require(states[node].waitingFor == 0, "node '", nodes[node].name(),
+            "' depends on a cycle in the graph");
+  return order;
+}
+
+} // namespace statelift

@@ -1,0 +1,45 @@
+// A graph's nodes and edges, before they become ops.
+#pragma once
+
+#include "SavedModel/saved_model.pb.h"
+#include "Support/Mlir.h"
+#include "llvm/ADT/StringSet.h"
+
+namespace statelift {
+
+using Nodes = google::protobuf::RepeatedPtrField<proto::Node>;
+
+/// One end of an edge. A function spells it `node:port:index` or `argument`,
+/// the main graph `node:index` or `node`, and both spell control `^node`.
+struct Edge {
+  /// Throws Error if `source` is malformed.
+  explicit Edge(StringRef source);
+
+  /// One spelling for each tensor, by which it is fed.
+  std::string key() const;
+
+  StringRef node;
+  StringRef port;
+  unsigned index = 0;
+  bool isControl = false;
+};
+
+/// Nodes by name.
+class Graph {
+public:
+  explicit Graph(const Nodes &nodes);
+
+  const proto::Node *find(StringRef name) const;
+
+  /// The nodes that the edges `targets` need, each after its inputs and
+  /// otherwise in the order of the file. Tensors whose key is in `fed` need
+  /// nothing. Throws Error on a cycle or a missing node.
+  std::vector<const proto::Node *> schedule(ArrayRef<std::string> targets,
+                                            const llvm::StringSet<> &fed) const;
+
+private:
+  const Nodes &nodes;
+  StringMap<int> indexOf;
+};
+
+} // namespace statelift

@@ -1,0 +1,148 @@
+#include "SavedModel/NodeImporter.h"
+
+#include "Dialect/TF/Ops.h"
+#include "SavedModel/Protos.h"
+#include "Support/Diagnostics.h"
+#include "Support/Fail.h"
+#include "mlir/AsmParser/AsmParser.h"
+
+namespace statelift {
+namespace {
+
+/// Far above any real op's, and low enough to allocate.
+constexpr int64_t kMaxPortSize = 1 << 20;
+
+NamedAttrList importAttributes(MLIRContext *context, const proto::Node &node) {
+  NamedAttrList attributes;
+  // A leading underscore marks a note by TensorFlow's runtime to itself.
+  for (const proto::Attr &attr : node.attr())
+    if (!attr.key().empty() && !attr.key().starts_with('_'))
+      attributes.set(attr.key(), importAttribute(context, attr.value()));
+  return attributes;
+}
+
+/// The element type of each tensor of a port.
+SmallVector<Type> typesOf(MLIRContext *context, const tf::Port &port,
+                          const tf::OpSignature &signature,
+                          const NamedAttrList &attributes) {
+  auto attribute = [&](StringRef name) {
+    Attribute value = attributes.get(name);
+    return value ? value : signature.defaultOf(context, name);
+  };
+  auto asType = [&](Attribute value) {
+    auto type = dyn_cast_or_null<TypeAttr>(value);
+    require(type && !isa<NoneType>(type.getValue()), "the dtype of '",
+            port.name, "' is missing or not supported");
+    return type.getValue();
+  };
+  Attribute source = port.typeIsAttribute
+                         ? attribute(port.type)
+                         : TypeAttr::get(parseType(port.type, context));
+  if (auto list = dyn_cast_or_null<ArrayAttr>(source))
+    return llvm::map_to_vector(list, asType);
+  if (port.count.empty())
+    return {asType(source)};
+  auto count = dyn_cast_or_null<IntegerAttr>(attribute(port.count));
+  require(count && count.getValue().ult(kMaxPortSize), "the attribute '",
+          port.count, "' is missing or out of range");
+  return SmallVector<Type>(count.getValue().getZExtValue(), asType(source));
+}
+
+/// The dialect has one op for each kind of control flow, where TensorFlow has a
+/// stateful and a stateless one.
+StringRef mergeStatelessForms(Builder builder, StringRef op,
+                              NamedAttrList &attributes) {
+  StringRef plain = op;
+  bool stateless = plain.consume_front("Stateless");
+  if (plain != "If" && plain != "Case" && plain != "While")
+    return op;
+  attributes.set("is_stateless", builder.getBoolAttr(stateless));
+  return plain;
+}
+
+/// Throws unless MLIR can store the attributes as the op's properties.
+void requireStorable(OperationName name, NamedAttrList &attributes,
+                     Location loc) {
+  DiagnosticCapture capture(loc.getContext());
+  capture.check(name.verifyInherentAttrs(attributes, [&] {
+    return emitError(UnknownLoc::get(loc.getContext()));
+  }));
+}
+
+} // namespace
+
+llvm::StringSet<> NodeImporter::fed() const {
+  return {llvm::from_range, values.keys()};
+}
+
+Location NodeImporter::locationOf(const proto::Node &node) const {
+  return nodeLocation(builder.getContext(), node.name(), function);
+}
+
+Value NodeImporter::lookup(const Edge &edge) {
+  if (Value value = values.lookup(edge.key()))
+    return value;
+  Value value = customNodes.lookup(edge.node);
+  require(value != nullptr, "node '", edge.node, "' has no output ", edge.port,
+          edge.port.empty() ? "" : ":", edge.index);
+  return value;
+}
+
+void NodeImporter::add(const proto::Node &node) {
+  try {
+    addChecked(node);
+  } catch (const Error &error) {
+    fail(describe(locationOf(node)), ": ", error.what());
+  }
+}
+
+void NodeImporter::addChecked(const proto::Node &node) {
+  // Ops run in the order in which they are added, which honours control edges.
+  if (node.op() == "NoOp")
+    return;
+  MLIRContext *context = builder.getContext();
+  Location loc = locationOf(node);
+  SmallVector<Value> operands;
+  for (const std::string &input : node.input())
+    if (Edge edge(input); !edge.isControl)
+      operands.push_back(lookup(edge));
+
+  const tf::OpSignature *signature = tf::lookupOp(node.op());
+  if (!signature) {
+    Type opaque = UnrankedTensorType::get(tf::VariantType::get(context, {}));
+    customNodes[node.name()] =
+        tf::create(builder, loc, node.op(), operands, opaque)->getResult(0);
+    return;
+  }
+
+  NamedAttrList attributes = importAttributes(context, node);
+  size_t expected = 0;
+  for (const tf::Port &port : signature->inputs)
+    expected += typesOf(context, port, *signature, attributes).size();
+  require(operands.size() == expected, "it has ", operands.size(),
+          " inputs, but ", node.op(), " takes ", expected);
+
+  SmallVector<Type> types;
+  SmallVector<std::string> keys;
+  for (const tf::Port &port : signature->outputs) {
+    for (auto [index, element] :
+         llvm::enumerate(typesOf(context, port, *signature, attributes))) {
+      Edge edge("");
+      edge.node = node.name();
+      edge.port = function.empty() ? "" : port.name;
+      edge.index = function.empty() ? types.size() : index;
+      keys.push_back(edge.key());
+      types.push_back(UnrankedTensorType::get(element));
+    }
+  }
+
+  StringRef name = mergeStatelessForms(builder, node.op(), attributes);
+  requireStorable(OperationName(("tf." + name).str(), context), attributes,
+                  loc);
+  Operation *op = tf::create(builder, loc, name, operands, types, attributes);
+  // A tensor that is fed keeps its value, even if its node runs for another.
+  for (auto [key, result] : llvm::zip(keys, op->getResults()))
+    values.try_emplace(key, result);
+}
+
+} // namespace statelift

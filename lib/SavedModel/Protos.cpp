@@ -1,0 +1,207 @@
+#include "SavedModel/Protos.h"
+
+#include "Support/Attributes.h"
+#include "Support/Fail.h"
+#include "Support/Limits.h"
+#include "Support/Specs.h"
+#include "mlir/IR/Builders.h"
+
+namespace statelift {
+namespace {
+
+constexpr int kResourceCode = 20;
+constexpr int kVariantCode = 21;
+/// A reference to a TensorFlow 1 variable has its dtype's number plus this.
+constexpr int kReferenceOffset = 100;
+
+/// Fills `tensor` from a list, whose last value repeats if it is short.
+template <typename Convert>
+void fillFrom(Tensor &tensor, int listed, Convert valueAt) {
+  for (int64_t i = 0; i < tensor.size(); ++i)
+    tensor.set(i, listed ? Scalar(valueAt(std::min<int64_t>(i, listed - 1)))
+                         : Scalar(int64_t{0}));
+}
+
+template <typename Wide, typename List>
+void fillNumbers(Tensor &tensor, const List &list) {
+  fillFrom(tensor, list.size(), [&](int i) { return Wide(list[i]); });
+}
+
+template <typename List>
+void fillComplex(Tensor &tensor, const List &parts) {
+  fillFrom(tensor, parts.size() / 2, [&](int i) {
+    return std::complex<double>(parts[2 * i], parts[2 * i + 1]);
+  });
+}
+
+void fillFromLists(Tensor &tensor, const proto::Tensor &from) {
+  switch (tensor.dtype()) {
+  case DType::Bool:
+    return fillNumbers<uint64_t>(tensor, from.bool_val());
+  case DType::Int64:
+    return fillNumbers<int64_t>(tensor, from.int64_val());
+  case DType::UInt32:
+    return fillNumbers<uint64_t>(tensor, from.uint32_val());
+  case DType::UInt64:
+    return fillNumbers<uint64_t>(tensor, from.uint64_val());
+  case DType::Float16:
+  case DType::BFloat16: {
+    Tensor bits(DType::UInt16, tensor.shape(), tensor.data());
+    return fillNumbers<int64_t>(bits, from.half_val());
+  }
+  case DType::Float32:
+    return fillNumbers<double>(tensor, from.float_val());
+  case DType::Float64:
+    return fillNumbers<double>(tensor, from.double_val());
+  case DType::Complex64:
+    return fillComplex(tensor, from.scomplex_val());
+  case DType::Complex128:
+    return fillComplex(tensor, from.dcomplex_val());
+  case DType::String:
+    for (int i = 0; i < tensor.size() && from.string_val_size(); ++i)
+      tensor.strings()[i] =
+          from.string_val(std::min(i, from.string_val_size() - 1));
+    return;
+  default:
+    return fillNumbers<int64_t>(tensor, from.int_val());
+  }
+}
+
+Attribute tensorAttribute(MLIRContext *context, const proto::Tensor &from) {
+  Tensor tensor = importTensor(from);
+  if (tensor.dtype() != DType::String)
+    return toAttribute(context, tensor);
+  return DenseStringElementsAttr::get(
+      RankedTensorType::get(tensor.shape(), tf::StringType::get(context)),
+      llvm::to_vector_of<StringRef>(tensor.strings()));
+}
+
+Attribute shapeAttribute(MLIRContext *context, const proto::TensorShape &from) {
+  return tf::shapeAttrOf(
+      tensorTypeOf(Float32Type::get(context), importShape(from)));
+}
+
+Attribute listAttribute(MLIRContext *context,
+                        const proto::AttrValue::List &list) {
+  Builder b(context);
+  SmallVector<Attribute> items;
+  for (const std::string &item : list.s())
+    items.push_back(b.getStringAttr(item));
+  for (int64_t item : list.i())
+    items.push_back(b.getI64IntegerAttr(item));
+  for (float item : list.f())
+    items.push_back(b.getF32FloatAttr(item));
+  for (bool item : list.b())
+    items.push_back(b.getBoolAttr(item));
+  for (int item : list.type())
+    items.push_back(TypeAttr::get(importType(context, item)));
+  for (const proto::TensorShape &item : list.shape())
+    items.push_back(shapeAttribute(context, item));
+  for (const proto::Tensor &item : list.tensor())
+    items.push_back(tensorAttribute(context, item));
+  for (const proto::FunctionRef &item : list.func())
+    items.push_back(FlatSymbolRefAttr::get(context, item.name()));
+  return b.getArrayAttr(items);
+}
+
+} // namespace
+
+std::optional<DType> findTFDType(int code) {
+  static constexpr std::pair<int, DType> kCodes[] = {
+      {1, DType::Float32},     {2, DType::Float64},   {3, DType::Int32},
+      {4, DType::UInt8},       {5, DType::Int16},     {6, DType::Int8},
+      {7, DType::String},      {8, DType::Complex64}, {9, DType::Int64},
+      {10, DType::Bool},       {14, DType::BFloat16}, {17, DType::UInt16},
+      {18, DType::Complex128}, {19, DType::Float16},  {22, DType::UInt32},
+      {23, DType::UInt64}};
+  for (auto [known, dtype] : kCodes)
+    if (code == known || code == known + kReferenceOffset)
+      return dtype;
+  return std::nullopt;
+}
+
+DType importDType(int code) {
+  if (std::optional<DType> dtype = findTFDType(code))
+    return *dtype;
+  fail("TensorFlow's dtype number ", code,
+       " is not supported; use bool, integers, floats of 16 bits or more, or "
+       "complex numbers");
+}
+
+Type elementType(MLIRContext *context, DType dtype) {
+  return dtype == DType::String ? tf::StringType::get(context)
+                                : toType(context, dtype);
+}
+
+Type importType(MLIRContext *context, int code) {
+  if (code == kResourceCode)
+    return tf::ResourceType::get(context, {});
+  if (code == kVariantCode)
+    return tf::VariantType::get(context, {});
+  return elementType(context, importDType(code));
+}
+
+std::optional<Shape> importShape(const proto::TensorShape &shape) {
+  if (shape.unknown_rank())
+    return std::nullopt;
+  Shape sizes;
+  Shape known;
+  for (const proto::TensorShape::Dim &dim : shape.dim()) {
+    sizes.push_back(std::max(dim.size(), kOpenSize));
+    known.push_back(std::max<int64_t>(dim.size(), 0));
+  }
+  numElements(known); // Refuses absurd sizes.
+  return sizes;
+}
+
+TensorType tensorTypeOf(Type element, const std::optional<Shape> &shape) {
+  if (!shape)
+    return UnrankedTensorType::get(element);
+  Shape sizes = *shape;
+  llvm::replace(sizes, kOpenSize, ShapedType::kDynamic);
+  return RankedTensorType::get(sizes, element);
+}
+
+Tensor importTensor(const proto::Tensor &from) {
+  DType dtype = importDType(from.dtype());
+  Shape shape = importShape(from.tensor_shape()).value_or(Shape{});
+  size_t bytes = numElements(shape) * sizeOf(dtype);
+  require(bytes <= kMaxConstantBytes, "a constant of shape ", shape,
+          " is beyond the limit of ", kMaxConstantBytes,
+          " bytes; make it a variable");
+  if (from.tensor_content().empty()) {
+    Tensor tensor(dtype, shape);
+    fillFromLists(tensor, from);
+    return tensor;
+  }
+  require(dtype != DType::String && from.tensor_content().size() == bytes,
+          "the data of a constant does not fit its shape ", shape);
+  return Tensor(dtype, shape, from.tensor_content().data()).clone();
+}
+
+Attribute importAttribute(MLIRContext *context, const proto::AttrValue &value) {
+  Builder b(context);
+  switch (value.value_case()) {
+  case proto::AttrValue::kS:
+    return b.getStringAttr(value.s());
+  case proto::AttrValue::kI:
+    return b.getI64IntegerAttr(value.i());
+  case proto::AttrValue::kF:
+    return b.getF32FloatAttr(value.f());
+  case proto::AttrValue::kB:
+    return b.getBoolAttr(value.b());
+  case proto::AttrValue::kType:
+    return TypeAttr::get(importType(context, value.type()));
+  case proto::AttrValue::kShape:
+    return shapeAttribute(context, value.shape());
+  case proto::AttrValue::kTensor:
+    return tensorAttribute(context, value.tensor());
+  case proto::AttrValue::kFunc:
+    return FlatSymbolRefAttr::get(context, value.func().name());
+  default:
+    // Old writers leave the value of an empty list unset.
+    return listAttribute(context, value.list());
+  }
+}
+
+} // namespace statelift

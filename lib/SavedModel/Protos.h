@@ -1,0 +1,33 @@
+// From TensorFlow's protobuf messages to our values. All of it throws Error.
+#pragma once
+
+#include "Dialect/TF/Types.h"
+#include "SavedModel/saved_model.pb.h"
+#include "Support/Tensor.h"
+
+namespace statelift {
+
+/// The dtype with TensorFlow's number `code`, if we have it.
+std::optional<DType> findTFDType(int code);
+DType importDType(int code);
+/// An element type, which may also be a resource or a variant.
+Type importType(MLIRContext *context, int code);
+/// The element type of any dtype, strings included.
+Type elementType(MLIRContext *context, DType dtype);
+
+/// A shape that may have open sizes, or nothing if its rank is open.
+std::optional<Shape> importShape(const proto::TensorShape &shape);
+TensorType tensorTypeOf(Type element, const std::optional<Shape> &shape);
+
+Tensor importTensor(const proto::Tensor &tensor);
+Attribute importAttribute(MLIRContext *context, const proto::AttrValue &value);
+
+/// The value under `key` in a list of entries, or null.
+template <typename Entries>
+auto *findEntry(const Entries &entries, StringRef key) {
+  auto entry = llvm::find_if(
+      entries, [&](const auto &each) { return each.key() == key; });
+  return entry == entries.end() ? nullptr : &entry->value();
+}
+
+} // namespace statelift

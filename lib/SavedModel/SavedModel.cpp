@@ -1,0 +1,149 @@
+// Opening a SavedModel, and listing its signatures and variables.
+
+#include "SavedModel/SavedModel.h"
+
+#include "SavedModel/Protos.h"
+#include "Support/Fail.h"
+#include "Support/Files.h"
+
+namespace fs = std::filesystem;
+
+namespace statelift {
+namespace {
+
+constexpr StringLiteral kValueSuffix = "/.ATTRIBUTES/VARIABLE_VALUE";
+constexpr StringLiteral kObjectsKey = "_CHECKPOINTABLE_OBJECT_GRAPH";
+
+fs::path folderOf(const fs::path &path) {
+  return path.filename() == "saved_model.pb" ? path.parent_path() : path;
+}
+
+proto::MetaGraph readMetaGraph(const fs::path &path) {
+  std::error_code ignored;
+  require(fs::exists(path, ignored), "there is no model at ", path);
+  fs::path file = folderOf(path) / "saved_model.pb";
+  require(
+      fs::is_regular_file(file, ignored), path,
+      " is not a SavedModel, which is a folder with a saved_model.pb; write "
+      "one with tf.saved_model.save, or Keras's model.export");
+  auto bytes = readFile(file);
+  proto::SavedModel model;
+  require(bytes->getBufferSize() <= INT_MAX &&
+              model.ParseFromArray(bytes->getBufferStart(),
+                                   static_cast<int>(bytes->getBufferSize())) &&
+              !model.meta_graphs().empty(),
+          file,
+          " is damaged or not a SavedModel; copy or save the model again");
+
+  // Of several graphs, the one to serve on a CPU has no other tag.
+  auto &graphs = *model.mutable_meta_graphs();
+  auto served = llvm::find_if(graphs, [](const proto::MetaGraph &graph) {
+    return llvm::equal(graph.meta_info_def().tags(), ArrayRef{"serve"});
+  });
+  return std::move(served == graphs.end() ? graphs[0] : *served);
+}
+
+Checkpoint openCheckpoint(const fs::path &folder) {
+  std::error_code ignored;
+  if (!fs::exists(folder / "variables/variables.index", ignored))
+    return {};
+  return Checkpoint(folder / "variables/variables");
+}
+
+template <typename Endpoints>
+std::vector<TensorSpec> specsOf(const Endpoints &endpoints) {
+  std::vector<TensorSpec> specs;
+  for (const auto &endpoint : endpoints) {
+    require(endpoint.value().has_name(), "'", endpoint.key(),
+            "' is sparse or ragged; pass its parts as dense tensors");
+    specs.push_back({endpoint.key(), importDType(endpoint.value().dtype()),
+                     importShape(endpoint.value().tensor_shape())});
+  }
+  std::ranges::sort(specs, {}, &TensorSpec::name);
+  return specs;
+}
+
+TensorSpec specOf(const proto::BundleEntry &entry, StringRef name) {
+  return {name.str(), importDType(entry.dtype()), importShape(entry.shape())};
+}
+
+} // namespace
+
+SavedModel::SavedModel(const fs::path &path)
+    : meta(readMetaGraph(path)), graph(meta.graph_def().node()),
+      library(meta.graph_def().library()),
+      checkpoint(openCheckpoint(folderOf(path))) {
+  if (hasObjects())
+    findObjectVariables();
+  else
+    findGraphVariables();
+}
+
+bool SavedModel::hasObjects() const {
+  return !meta.object_graph_def().nodes().empty();
+}
+
+void SavedModel::findObjectVariables() {
+  proto::CheckpointObjects saved;
+  if (checkpoint.entries().contains(kObjectsKey)) {
+    Tensor bytes = checkpoint.read(kObjectsKey.str());
+    require(
+        bytes.dtype() == DType::String && bytes.size() == 1 &&
+            saved.ParseFromString(bytes.strings()[0]),
+        "the checkpoint's list of objects is damaged; save the model again");
+  }
+  StringMap<StringRef> names;
+  for (auto [id, object] : llvm::enumerate(meta.object_graph_def().nodes())) {
+    if (!object.has_variable())
+      continue;
+    auto index = static_cast<int>(id);
+    require(index < saved.nodes_size(), "the checkpoint lacks the variable '",
+            object.variable().name(),
+            "'; copy the model with its whole variables folder");
+    for (const auto &tensor : saved.nodes(index).attributes()) {
+      StringRef key = tensor.checkpoint_key();
+      if (checkpoint.entries().contains(key) &&
+          key.consume_back(kValueSuffix)) {
+        keyOfObject[index] = key;
+        names[key] = object.variable().name().empty()
+                         ? tensor.full_name()
+                         : object.variable().name();
+      }
+    }
+  }
+  for (const auto &[checkpointKey, entry] : checkpoint.entries())
+    if (StringRef key = checkpointKey; !key.starts_with('\0') &&
+                                       key.consume_back(kValueSuffix) &&
+                                       findTFDType(entry.dtype()))
+      savedVariables.push_back(
+          {key.str(), specOf(entry, names.lookup(key)), checkpointKey});
+}
+
+void SavedModel::findGraphVariables() {
+  for (const auto &[key, entry] : checkpoint.entries())
+    if (graph.find(key) && findTFDType(entry.dtype()))
+      savedVariables.push_back({key, specOf(entry, key), key});
+}
+
+Tensor SavedModel::read(const SavedVariable &variable) const {
+  return checkpoint.read(variable.checkpointKey);
+}
+
+std::vector<std::string> SavedModel::signatureNames() const {
+  std::vector<std::string> names;
+  for (const auto &entry : meta.signature_def())
+    if (!entry.key().starts_with("__saved_model_"))
+      names.push_back(entry.key());
+  llvm::sort(names);
+  return names;
+}
+
+SignatureSpec SavedModel::signature(StringRef name) const {
+  const proto::Signature &source = *findEntry(meta.signature_def(), name);
+  SignatureSpec spec{specsOf(source.inputs()), specsOf(source.outputs())};
+  for (const auto &entry : source.defaults())
+    spec.defaults[entry.key()] = importTensor(entry.value());
+  return spec;
+}
+
+} // namespace statelift
