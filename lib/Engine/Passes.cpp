@@ -1,0 +1,55 @@
+// The engine's stages as passes, so that statelift-opt can show each.
+
+#include "Engine/Passes.h"
+
+#include "Engine/Codegen/FunctionEmitter.h"
+#include "Engine/Prepare.h"
+#include "Support/Fail.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
+namespace statelift::engine {
+
+#define GEN_PASS_DEF_PREPAREFORENGINE
+#define GEN_PASS_DEF_STABLEHLOTOLOOPS
+#include "Engine/Passes.h.inc"
+
+namespace {
+
+/// That of AVX2, so that the output is the same on every machine.
+constexpr int64_t kVectorBytes = 32;
+
+LogicalResult onMain(ModuleOp module, function_ref<void(func::FuncOp)> stage) {
+  auto main = module.lookupSymbol<func::FuncOp>("main");
+  try {
+    require(main != nullptr, "the engine needs a function @main");
+    requireSupported(main);
+    stage(main);
+  } catch (const Error &error) {
+    return module.emitError(error.what());
+  }
+  return success();
+}
+
+struct PrepareForEngine : impl::PrepareForEngineBase<PrepareForEngine> {
+  void runOnOperation() override {
+    if (failed(onMain(getOperation(), prepare)))
+      signalPassFailure();
+  }
+};
+
+struct StableHLOToLoops : impl::StableHLOToLoopsBase<StableHLOToLoops> {
+  void runOnOperation() override {
+    if (failed(onMain(getOperation(), [&](func::FuncOp main) {
+          OwningOpRef<ModuleOp> loops =
+              emitLoops(planFunction(main), kVectorBytes);
+          getOperation().getBodyRegion().takeBody(loops->getBodyRegion());
+        })))
+      signalPassFailure();
+  }
+};
+
+} // namespace
+} // namespace statelift::engine

@@ -1,0 +1,24 @@
+// docs/passes.md is generated from these descriptions.
+
+include "mlir/Pass/PassBase.td"
+
+def PrepareForEngine : Pass<"statelift-engine-prepare", "::mlir::ModuleOp"> {
+  let summary = "Puts StableHLO in the form and the order that the engine runs it in";
+  let description = [{
+    Operands get the layouts that the libraries take, invariants leave loops, and
+    equal ops are merged. Checks then come as early as they can, and the ops that
+    overwrite a variable as late, so that a failed call changes nothing and an
+    update needs no copy.
+  }];
+}
+
+def StableHLOToLoops : Pass<"statelift-engine-to-loops", "::mlir::ModuleOp"> {
+  let summary = "Turns prepared StableHLO into fused vector loops over planned buffers";
+  let description = [{
+    The module's `@main` becomes a function of one table of pointers, in the
+    `scf`, `arith`, `math` and `llvm` dialects, with a function beside it for each
+    distinct large kernel.
+  }];
+  let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::math::MathDialect",
+                           "::mlir::scf::SCFDialect", "::mlir::LLVM::LLVMDialect"];
+}

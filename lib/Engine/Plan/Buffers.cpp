@@ -1,0 +1,160 @@
+// Buffer assignment is register coalescing: the two ends of a copy share a
+// buffer if they are never alive at once, and the copy is then free.
+
+#include "Engine/Plan/Lifetimes.h"
+#include "llvm/ADT/IntEqClasses.h"
+
+namespace statelift::engine {
+namespace {
+
+/// A variable up to this size is not overwritten while a check can still fail,
+/// even if that takes a copy. docs/limits.md states it.
+constexpr int64_t kMaxProtectedBytes = 1 << 20;
+constexpr int64_t kMaxStackBytes = 256;
+/// What all the stack buffers of a function may take.
+constexpr int64_t kStackBudget = 64 << 10;
+constexpr int64_t kAlignment = 64;
+
+class Assigner {
+public:
+  explicit Assigner(Plan &plan)
+      : plan(plan), lifetimes(plan), classes(plan.typeOfCell.size()),
+        entryOf(plan.typeOfCell.size()) {}
+
+  void run() {
+    pinTable();
+    for (auto [a, b] : plan.ties)
+      merge(a, b);
+    // The first copies are of the donated arguments.
+    size_t numDonated = llvm::count(plan.isDonated, true);
+    coalesce(ArrayRef(lifetimes.copies).take_front(numDonated));
+    protectFromFailedChecks();
+    // Of the rest, those that would run most often go first.
+    auto rest = MutableArrayRef(lifetimes.copies).drop_front(numDonated);
+    std::ranges::sort(rest, {}, [](const Lifetimes::Copy &copy) {
+      return std::pair(-copy.loopDepth, copy.to);
+    });
+    coalesce(rest);
+    findExposed();
+    place();
+  }
+
+private:
+  void pinTable() {
+    for (auto [entry, cell] : llvm::enumerate(
+             llvm::concat<Cell>(plan.arguments, plan.results, plan.constants)))
+      entryOf[cell] = entry;
+    for (Cell constant : plan.constants)
+      lifetimes.ofCell[constant].add(0, lifetimes.end);
+    for (auto [argument, isDonated] : llvm::zip(plan.arguments, plan.isDonated))
+      if (!isDonated)
+        lifetimes.ofCell[argument].add(0, lifetimes.end);
+  }
+
+  void merge(Cell a, Cell b) {
+    a = classes.findLeader(a);
+    b = classes.findLeader(b);
+    if (a == b)
+      return;
+    Cell leader = classes.join(a, b);
+    Cell other = leader == a ? b : a;
+    lifetimes.ofCell[leader].absorb(lifetimes.ofCell[other]);
+    if (!entryOf[leader])
+      entryOf[leader] = entryOf[other];
+  }
+
+  void coalesce(ArrayRef<Lifetimes::Copy> copies) {
+    for (auto [from, to, loopDepth] : copies) {
+      Cell a = classes.findLeader(from);
+      Cell b = classes.findLeader(to);
+      if (!(entryOf[a] && entryOf[b]) &&
+          !lifetimes.ofCell[a].overlaps(lifetimes.ofCell[b]))
+        merge(a, b);
+    }
+  }
+
+  void protectFromFailedChecks() {
+    for (Cell argument : plan.arguments)
+      if (plan.bytesOf(argument) <= kMaxProtectedBytes)
+        lifetimes.ofCell[classes.findLeader(argument)].add(0,
+                                                           lifetimes.lastCheck);
+  }
+
+  void findExposed() {
+    for (auto [from, to, loopDepth] : lifetimes.copies)
+      if (classes.findLeader(from) == classes.findLeader(to))
+        lifetimes.written[to] = 0;
+    SetVector<unsigned> exposed;
+    for (auto [cell, time] : llvm::enumerate(lifetimes.written))
+      if (std::optional<size_t> entry = entryOf[classes.findLeader(cell)];
+          entry && *entry < plan.arguments.size() && 0 < time &&
+          time < lifetimes.lastCheck)
+        exposed.insert(*entry);
+    plan.exposedArguments.assign(exposed.begin(), exposed.end());
+  }
+
+  void place() {
+    std::vector<Cell> inArena;
+    int64_t stackBytes = 0;
+    plan.buffers.resize(plan.typeOfCell.size());
+    for (Cell cell = 0; cell < plan.typeOfCell.size(); ++cell) {
+      plan.bufferOfCell.push_back(classes.findLeader(cell));
+      if (plan.bufferOfCell.back() != cell)
+        continue;
+      Buffer &buffer = plan.buffers[cell];
+      buffer.bytes = plan.bytesOf(cell);
+      if (std::optional<size_t> entry = entryOf[cell]) {
+        buffer.home = Buffer::Home::Table;
+        buffer.position = static_cast<int64_t>(*entry);
+      } else if (buffer.bytes <= kMaxStackBytes && stackBytes < kStackBudget) {
+        buffer.home = Buffer::Home::Stack;
+        stackBytes += buffer.bytes;
+      } else {
+        inArena.push_back(cell);
+      }
+    }
+    packArena(inArena);
+  }
+
+  /// First fit, in the order in which the buffers come alive.
+  void packArena(std::vector<Cell> &cells) {
+    std::ranges::sort(
+        cells, {}, [&](Cell cell) { return lifetimes.ofCell[cell].first(); });
+    std::map<int64_t, Cell> occupied;
+    for (Cell cell : cells) {
+      // Whole steps, since buffers that only partly overlap cannot be shared
+      // by a read and a write.
+      Time start = lifetimes.ofCell[cell].first() / 2;
+      Buffer &buffer = plan.buffers[cell];
+      for (auto entry = occupied.begin(); entry != occupied.end();) {
+        if (lifetimes.ofCell[entry->second].last() / 2 < start) {
+          entry = occupied.erase(entry);
+          continue;
+        }
+        if (buffer.position + buffer.bytes <= entry->first)
+          break;
+        buffer.position =
+            llvm::divideCeilSigned(
+                entry->first + plan.buffers[entry->second].bytes, kAlignment) *
+            kAlignment;
+        ++entry;
+      }
+      if (buffer.bytes != 0)
+        occupied[buffer.position] = cell;
+      plan.arenaBytes =
+          std::max(plan.arenaBytes, buffer.position + buffer.bytes);
+    }
+  }
+
+  Plan &plan;
+  Lifetimes lifetimes;
+  llvm::IntEqClasses classes;
+  /// For each class's leader, its place in the table, if it has one.
+  std::vector<std::optional<size_t>> entryOf;
+};
+
+} // namespace
+
+void assignBuffers(Plan &plan) { Assigner(plan).run(); }
+
+} // namespace statelift::engine

@@ -1,0 +1,48 @@
+#pragma once
+
+#include "Engine/Plan/Plan.h"
+
+#include <map>
+
+namespace statelift::engine {
+
+/// A point in the steps, laid end to end. Each step reads at an even one, and
+/// writes at the next.
+using Time = int64_t;
+
+/// The times at which memory must be left alone. It has holes: a value that one
+/// branch needs is free in the others.
+class Lifetime {
+public:
+  void add(Time first, Time last);
+  /// Moves the times of `other` to this one.
+  void absorb(Lifetime &other);
+  bool overlaps(const Lifetime &other) const;
+
+  Time first() const { return spans.begin()->first; }
+  Time last() const { return spans.rbegin()->second; }
+
+private:
+  /// From the first time of each span to its last. No two overlap.
+  std::map<Time, Time> spans;
+};
+
+struct Lifetimes {
+  explicit Lifetimes(const Plan &plan);
+
+  struct Copy {
+    Cell from;
+    Cell to;
+    int loopDepth;
+  };
+
+  std::vector<Lifetime> ofCell;
+  /// When each cell is written.
+  std::vector<Time> written;
+  std::vector<Copy> copies;
+  /// The time after which no check can fail.
+  Time lastCheck = 0;
+  Time end = 0;
+};
+
+} // namespace statelift::engine

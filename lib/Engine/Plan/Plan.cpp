@@ -1,0 +1,186 @@
+// Lays a function out as steps. Wherever a value must be in a certain buffer,
+// or is about to be overwritten, it is first copied. That is always right, and
+// assignBuffers then removes the copies that are not needed.
+
+#include "Engine/Plan/Plan.h"
+
+#include "Dialect/Statelift/Ops.h"
+#include "Support/Attributes.h"
+
+namespace statelift::engine {
+namespace {
+
+using namespace hlo;
+using Steps = std::vector<Step>;
+
+class Planner {
+public:
+  explicit Planner(func::FuncOp function)
+      : function(function), fusion(function) {}
+
+  Plan run() {
+    plan.context = function.getContext();
+    plan.arguments = define(function.getArguments());
+    std::vector<std::pair<Cell, unsigned>> donations;
+    for (auto [index, argument] : llvm::enumerate(plan.arguments)) {
+      std::optional<unsigned> result = aliasedResult(function, index);
+      plan.isDonated.push_back(result &&
+                               function.getResultTypes()[*result] ==
+                                   function.getArgumentTypes()[index]);
+      if (!plan.isDonated.back())
+        continue;
+      donations.emplace_back(argument, *result);
+      cells[function.getArgument(index)] = copies(argument, plan.steps)[0];
+    }
+    plan.results = planBlock(function.front(), plan.steps);
+    for (auto [argument, result] : donations)
+      plan.ties.emplace_back(argument, plan.results[result]);
+    assignBuffers(plan);
+    return std::move(plan);
+  }
+
+private:
+  Cell newCell(RankedTensorType type) {
+    plan.typeOfCell.push_back(type);
+    return plan.typeOfCell.size() - 1;
+  }
+
+  SmallVector<Cell> define(ValueRange values) {
+    return llvm::map_to_vector(values, [&](Value value) {
+      return cells[value] = newCell(cast<RankedTensorType>(value.getType()));
+    });
+  }
+
+  SmallVector<Cell> cellsOf(ValueRange values) const {
+    return llvm::map_to_vector(
+        values, [&](Value value) { return cells.at(storageOf(value)); });
+  }
+
+  SmallVector<Cell> copies(ArrayRef<Cell> sources, Steps &steps) {
+    return llvm::map_to_vector(sources, [&](Cell source) {
+      Cell copy = newCell(plan.typeOfCell[source]);
+      steps.push_back({Step::Kind::Copy, {source}, {copy}});
+      return copy;
+    });
+  }
+
+  void tie(ArrayRef<Cell> a, ArrayRef<Cell> b) {
+    for (auto [first, second] : llvm::zip_equal(a, b))
+      plan.ties.emplace_back(first, second);
+  }
+
+  void planOps(Block &block, Steps &steps) {
+    for (Operation &op : block.without_terminator())
+      if (op.getNumResults() != 1 || !fusion.isFused(op.getResult(0)))
+        planOp(&op, steps);
+  }
+
+  /// Gives copies of what the block returns.
+  SmallVector<Cell> planBlock(Block &block, Steps &steps) {
+    planOps(block, steps);
+    return copies(cellsOf(block.back().getOperands()), steps);
+  }
+
+  void planOp(Operation *op, Steps &steps) {
+    if (auto loop = dyn_cast<WhileOp>(op))
+      return planLoop(loop, steps);
+    if (isa<IfOp, CaseOp>(op))
+      return planBranches(op, steps);
+    if (auto check = dyn_cast<CheckOp>(op)) {
+      steps.push_back({.kind = Step::Kind::Check,
+                       .reads = cellsOf(op->getOperands()),
+                       .index = static_cast<unsigned>(plan.checks.size())});
+      plan.checks.push_back(
+          {check.getMessage().str(),
+           llvm::map_to_vector(check.getWitnesses(), dtypeOf)});
+    } else if (isa<ConstantOp>(op) && !isFilled(op->getResult(0))) {
+      plan.constants.push_back(define(op->getResults())[0]);
+      plan.constantValues.push_back(
+          toTensor(constantOf(op->getResult(0))).clone());
+    } else if (usesLibrary(op)) {
+      steps.push_back(
+          {.kind = Step::Kind::Library,
+           .reads = cellsOf(op->getOperands()),
+           .writes = define(op->getResults()),
+           .index = static_cast<unsigned>(plan.libraryCalls.size())});
+      plan.libraryCalls.push_back(makeLibraryCall(op));
+    } else {
+      planKernels(op, steps);
+    }
+  }
+
+  /// Whether a kernel writes the constant, so that its buffer can be reused.
+  static bool isFilled(Value constant) {
+    return constantOf(constant).isSplat() && !isComplex(dtypeOf(constant));
+  }
+
+  void planKernels(Operation *op, Steps &steps) {
+    Step step{.kind = Step::Kind::Kernels, .kernels = buildKernels(op, fusion)};
+    if (isa<DynamicUpdateSliceOp, ScatterOp>(op)) {
+      step.reads = copies(cellsOf(op->getOperand(0)), steps);
+      step.overwritable = step.reads;
+      step.writes = define(op->getResults());
+      tie(step.reads, step.writes);
+    } else {
+      step.writes = define(op->getResults());
+    }
+    bool writesAll =
+        !isa<DynamicUpdateSliceOp, ConcatenateOp, PadOp, ComplexOp>(op);
+    for (const Kernel &kernel : step.kernels) {
+      for (auto [index, value] : llvm::enumerate(kernel.buffers)) {
+        Cell cell = step.cells[value] = cells.at(value);
+        if (index < op->getNumResults())
+          continue;
+        step.reads.push_back(cell);
+        if (writesAll && kernel.canOverwrite(index))
+          step.overwritable.push_back(cell);
+      }
+    }
+    steps.push_back(std::move(step));
+  }
+
+  void planBranches(Operation *op, Steps &steps) {
+    Step step{Step::Kind::Branch, cellsOf(op->getOperands()),
+              define(op->getResults())};
+    for (Region &branch : op->getRegions()) {
+      step.yields.push_back(
+          planBlock(branch.front(), step.blocks.emplace_back()));
+      tie(step.yields.back(), step.writes);
+    }
+    steps.push_back(std::move(step));
+  }
+
+  void planLoop(WhileOp loop, Steps &steps) {
+    Step step{.kind = Step::Kind::Loop};
+    step.initial = copies(cellsOf(loop.getInput()), steps);
+    step.arguments = define(loop.getCond().getArguments());
+    step.blocks.resize(2);
+    planOps(loop.getCond().front(), step.blocks[0]);
+    step.reads = cellsOf(loop.getCond().front().back().getOperands());
+    for (auto [argument, copy] :
+         llvm::zip(loop.getBody().getArguments(),
+                   copies(step.arguments, step.blocks[1])))
+      cells[argument] = copy;
+    step.yields.push_back(planBlock(loop.getBody().front(), step.blocks[1]));
+    step.writes = define(loop.getResults());
+    for (ArrayRef<Cell> carried : {step.initial, step.yields[0], step.writes})
+      tie(carried, step.arguments);
+    steps.push_back(std::move(step));
+  }
+
+  func::FuncOp function;
+  Fusion fusion;
+  Plan plan;
+  DenseMap<Value, Cell> cells;
+};
+
+} // namespace
+
+int64_t Plan::bytesOf(Cell cell) const {
+  RankedTensorType type = typeOfCell[cell];
+  return type.getNumElements() * static_cast<int64_t>(sizeOf(*toDType(type)));
+}
+
+Plan planFunction(func::FuncOp function) { return Planner(function).run(); }
+
+} // namespace statelift::engine

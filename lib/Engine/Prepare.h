@@ -1,0 +1,17 @@
+#pragma once
+
+#include "Support/Mlir.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+namespace statelift::engine {
+
+/// Throws Error unless `function` is StableHLO of static shapes.
+void requireSupported(func::FuncOp function);
+
+/// What --statelift-engine-prepare does.
+void prepare(func::FuncOp function);
+
+/// Reorders the ops of `function`: checks early, overwrites late.
+void schedule(func::FuncOp function);
+
+} // namespace statelift::engine

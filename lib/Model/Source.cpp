@@ -1,0 +1,139 @@
+#include "Model/Source.h"
+
+#include "Dialect/Statelift/Ops.h"
+#include "Dialect/TF/Ops.h"
+#include "Lowering/Lowering.h"
+#include "Support/Diagnostics.h"
+#include "Support/Files.h"
+#include "mlir/IR/TypeUtilities.h"
+#include "mlir/IR/Verifier.h"
+#include "mlir/Parser/Parser.h"
+
+namespace statelift {
+namespace {
+
+TensorSpec specOf(std::string name, Type type) {
+  auto tensor = dyn_cast<TensorType>(type);
+  std::optional<DType> dtype = isa<tf::StringType>(getElementTypeOrSelf(type))
+                                   ? DType::String
+                                   : toDType(type);
+  if (!tensor || !dtype)
+    fail("'", name, "' has the type ", type,
+         ", which is no tensor of numbers or strings");
+  TensorSpec spec{std::move(name), *dtype, std::nullopt};
+  if (tensor.hasRank())
+    llvm::replace(spec.shape.emplace(tensor.getShape()), ShapedType::kDynamic,
+                  kOpenSize);
+  return spec;
+}
+
+/// Gives each variable that no checkpoint holds a key, and has it start
+/// uninitialized. Devices make no difference here.
+void addUnsavedVariables(ModuleOp module, Variables &variables) {
+  module.walk([&](tf::VarHandleOp handle) {
+    if (handle.isAnonymous() || handle->hasAttr(kInitialized))
+      return;
+    StringRef container = handle.getContainer().value_or("");
+    StringRef name = handle.getSharedName().value_or("");
+    std::string key = name.empty()
+                          ? describe(handle.getLoc())
+                          : text(container, container.empty() ? "" : "/", name);
+    handle.setContainer("");
+    handle.setSharedName(key);
+    handle->removeAttr("device");
+    Type held = tf::heldType(handle.getType());
+    variables.add(key, held ? specOf(name.str(), held)
+                            : TensorSpec{name.str(), DType::Float32});
+  });
+}
+
+class SavedModelSource : public Source {
+public:
+  SavedModelSource(const std::filesystem::path &path, MLIRContext &context,
+                   Variables &variables)
+      : model(path), context(context) {
+    for (const SavedVariable &saved : model.variables())
+      variables.add(saved.key, saved.spec,
+                    [this, &saved] { return model.read(saved); });
+  }
+
+  std::vector<std::string> signatureNames() const override {
+    return model.signatureNames();
+  }
+  SignatureSpec signature(StringRef name) const override {
+    return model.signature(name);
+  }
+
+  OwningOpRef<ModuleOp> import(StringRef name,
+                               Variables &variables) const override {
+    OwningOpRef<ModuleOp> module = model.import(&context, name);
+    DiagnosticCapture capture(&context);
+    if (failed(verify(*module))) {
+      // The likely cause is a custom op, whose result types we had to guess.
+      std::string missing = reportMissingRules(*module);
+      require(missing.empty(), missing);
+      capture.check(failure());
+    }
+    addUnsavedVariables(*module, variables);
+    return module;
+  }
+
+private:
+  SavedModel model;
+  MLIRContext &context;
+};
+
+class MlirSource : public Source {
+public:
+  MlirSource(const std::filesystem::path &path, MLIRContext &context,
+             Variables &variables) {
+    DiagnosticCapture capture(&context);
+    module = parseSourceString<ModuleOp>(readFile(path)->getBuffer().str(),
+                                         &context, path.native());
+    capture.check(success(module.get() != nullptr));
+    addUnsavedVariables(*module, variables);
+  }
+
+  std::vector<std::string> signatureNames() const override {
+    std::vector<std::string> names;
+    for (auto function : module.get().getOps<func::FuncOp>())
+      if (function.isPublic())
+        names.push_back(function.getName().str());
+    return names;
+  }
+
+  SignatureSpec signature(StringRef name) const override {
+    auto function = module.get().lookupSymbol<func::FuncOp>(name);
+    require(function.getBody().hasOneBlock(), "the function '", name,
+            "' needs a body of one block");
+    SignatureSpec spec;
+    for (auto [index, type] : llvm::enumerate(function.getArgumentTypes()))
+      spec.inputs.push_back(specOf(text("arg", index), type));
+    for (auto [index, type] : llvm::enumerate(function.getResultTypes()))
+      spec.outputs.push_back(specOf(text("result", index), type));
+    return spec;
+  }
+
+  OwningOpRef<ModuleOp> import(StringRef name, Variables &) const override {
+    OwningOpRef<ModuleOp> copy = module.get().clone();
+    for (auto function : copy->getOps<func::FuncOp>())
+      if (function.getName() != name)
+        function.setPrivate();
+    return copy;
+  }
+
+private:
+  OwningOpRef<ModuleOp> module;
+};
+
+} // namespace
+
+std::unique_ptr<Source> Source::open(const std::filesystem::path &path,
+                                     MLIRContext &context,
+                                     Variables &variables) {
+  if (path.extension() == ".mlir")
+    return std::make_unique<MlirSource>(path, context, variables);
+  return std::make_unique<SavedModelSource>(path, context, variables);
+}
+
+} // namespace statelift

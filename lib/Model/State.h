@@ -1,0 +1,53 @@
+// What stands behind a Model.
+#pragma once
+
+#include "Model/Model.h"
+#include "Model/Source.h"
+#include "Runtime/Runner.h"
+#include "llvm/Support/JSON.h"
+
+#include <mutex>
+
+namespace statelift {
+
+class LoadedSignature : public Signature {
+public:
+  LoadedSignature(Model::State &model, std::string name);
+
+  const std::string &name() const override { return ownName; }
+  const std::vector<TensorSpec> &inputs() const override { return spec.inputs; }
+  const std::vector<TensorSpec> &outputs() const override {
+    return spec.outputs;
+  }
+  std::vector<Tensor> call(std::vector<Tensor> values) override;
+
+  /// `value` as input `index`, or its default if it is null.
+  Tensor accept(size_t index, Tensor value) const;
+  /// The model's mutex must be held.
+  const Program &program();
+
+private:
+  Model::State &model;
+  std::string ownName;
+  SignatureSpec spec;
+  std::optional<Program> bridged;
+  std::optional<Runner> runner;
+};
+
+struct Model::State {
+  explicit State(const std::filesystem::path &path);
+
+  /// The mutex must be held.
+  LoadedSignature &signature(std::string_view name);
+
+  std::mutex mutex;
+  MLIRContext context;
+  Variables variables;
+  std::unique_ptr<Source> source;
+  std::map<std::string, LoadedSignature, std::less<>> signatures;
+};
+
+/// The dtype and the shape, in which an open size is null, as is an open rank.
+llvm::json::Object toJson(DType dtype, const std::optional<Shape> &shape);
+
+} // namespace statelift
