@@ -1,0 +1,17 @@
+cmake_minimum_required(VERSION 3.25)
+project(statelift VERSION 0.1.0 LANGUAGES C CXX)
+
+option(STATELIFT_PYTHON "Build the Python package" OFF)
+option(STATELIFT_TESTS "Build the unit tests and configure lit" OFF)
+
+include(cmake/Toolchain.cmake)
+include(cmake/Dependencies.cmake)
+
+add_subdirectory(lib)
+add_subdirectory(tools)
+if(STATELIFT_PYTHON)
+  add_subdirectory(python)
+endif()
+if(STATELIFT_TESTS)
+  add_subdirectory(test)
+endif()

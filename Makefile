@@ -1,0 +1,59 @@
+# Each target installs what it lacks, and builds what it needs.
+
+VENV := .venv
+export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
+CXX_FILES = $(shell find lib python test tools -name '*.cpp' -o -name '*.h')
+
+.PHONY: build demo test lint format docs clean packages lint-packages
+
+build: build/build.ninja
+	cmake --build build --target statelift-command statelift-opt _native
+	@ln -sf ../../build/bin/statelift ../../build/bin/statelift-opt $(VENV)/bin/
+	@python -c 'import pathlib, site; pathlib.Path(site.getsitepackages()[0], "statelift.pth").write_text("$(CURDIR)/build/python\n")'
+
+demo: build
+	@examples/demo.sh build/demo
+
+test: build $(VENV)/test.stamp
+	cmake --build build --target statelift-tests
+	build/bin/statelift-tests --gtest_brief=1
+	lit --succinct --verbose --no-progress-bar build/test
+	python scripts/generate_docs.py --check
+	pytest -q
+
+lint: build $(VENV)/lint.stamp lint-packages
+	clang-format-22 --dry-run --Werror $(CXX_FILES)
+	ruff format --check .
+	ruff check .
+	mypy
+	cmake --build build --target statelift-tests
+	python scripts/run_clang_tidy.py
+
+format: $(VENV)/lint.stamp lint-packages
+	clang-format-22 -i $(CXX_FILES)
+	ruff check --select I --fix .
+	ruff format .
+
+docs: build
+	python scripts/generate_docs.py
+
+clean:
+	rm -rf build
+
+packages:
+	@scripts/install_packages.sh requirements/debian-build.txt
+
+lint-packages:
+	@scripts/install_packages.sh requirements/debian-lint.txt
+
+$(VENV)/bin/python: | packages
+	python3 -m venv $(VENV)
+
+$(VENV)/%.stamp: requirements/%.txt | $(VENV)/bin/python
+	$(VENV)/bin/python -m pip install --quiet --disable-pip-version-check -r $<
+	@touch $@
+
+build/build.ninja: | packages $(VENV)/build.stamp
+	cmake --preset default -DSTATELIFT_PYTHON=ON -DPython_EXECUTABLE=$(CURDIR)/$(VENV)/bin/python
+
+.PRECIOUS: $(VENV)/%.stamp

@@ -1,0 +1,3 @@
+#include "Model/Opt.h"
+
+int main(int argc, char **argv) { return statelift::optMain(argc, argv); }
