@@ -1,0 +1,101 @@
+"""What `statelift compile` writes."""
+
+import re
+
+import numpy as np
+import safetensors.numpy
+import statelift
+import tensorflow as tf
+from harness import SCALAR, Bundle, assert_same, command, module_of, save, signature
+
+
+def compiled(model, folder, *flags):
+    command("compile", model, "-o", folder, *flags)
+    return Bundle(folder)
+
+
+def test_manifest_lists_variables_first_and_only_written_ones_as_results(ledger, tmp_path):
+    manifest = compiled(ledger, tmp_path, "--signature", "add").manifest
+    assert manifest["format"] == 1
+    assert manifest["variables"]["total"] == {
+        "name": "total_name",
+        "dtype": "float32",
+        "shape": [3],
+    }
+    entry = manifest["signatures"]["add"]
+    *passed, x = entry["arguments"]
+    *written, total = entry["results"]
+    assert sorted(a["variable"] for a in passed) == ["calls", "scale", "total"]
+    assert sorted(r["variable"] for r in written) == ["calls", "total"]
+    assert x == {"input": "x", "dtype": "float32", "shape": [3]}
+    assert total == {"output": "sum", "dtype": "float32", "shape": []}
+
+
+def test_each_written_variable_aliases_its_result(ledger, tmp_path):
+    manifest = compiled(ledger, tmp_path, "--signature", "add", "--signature", "reset").manifest
+    for name, written in [("add", {"calls", "total"}), ("reset", {"total"})]:
+        entry = manifest["signatures"][name]
+        text = (tmp_path / entry["file"]).read_text()
+        aliases = re.findall(r"%arg(\d+): tensor<\w+> {tf.aliasing_output = (\d+)", text)
+        arguments = [entry["arguments"][int(argument)] for argument, _ in aliases]
+        assert arguments == [entry["results"][int(result)] for _, result in aliases]
+        assert {argument["variable"] for argument in arguments} == written
+
+
+def test_state_holds_every_variable(ledger, tmp_path):
+    compiled(ledger, tmp_path, "--signature", "reset")
+    state = safetensors.numpy.load_file(tmp_path / "state.safetensors")
+    assert "unused" in state
+    assert_same(state, statelift.load(ledger).variables)
+
+
+def test_complex128_is_stored_as_pairs_and_strings_are_left_out(tmp_path):
+    m = module_of(z=np.array([1 + 2j, 3 - 4j]), title="text")
+
+    @signature()
+    def read():
+        return {"z": m.z * 2}
+
+    bundle = compiled(save(tmp_path / "model", m, read), tmp_path / "bundle")
+    assert bundle.manifest["variables"]["z"]["dtype"] == "complex128"
+    assert_same(bundle.variables, {"z": np.array([[1.0, 2.0], [3.0, -4.0]])})
+
+
+def test_all_signatures_by_default_and_constants_are_no_arguments(ledger, tmp_path):
+    bundle = compiled(ledger, tmp_path, "--shape", "row=2", "--constant", "times=2")
+    files = {"add.mlir", "reset.mlir", "repeat.mlir", "manifest.json", "state.safetensors"}
+    assert {path.name for path in tmp_path.iterdir()} == files
+    arguments = bundle.manifest["signatures"]["repeat"]["arguments"]
+    assert [a["input"] for a in arguments if "input" in a] == ["row"]
+    assert bundle.call("repeat", {"row": np.float32([1, 2])})["y"].tolist() == [2, 4, 2, 4]
+
+
+def test_missing_shapes_and_constants_name_the_flag(ledger, tmp_path):
+    start = ["compile", ledger, "-o", tmp_path / "bundle"]
+    assert "--shape row=" in command(*start, status=1).stderr
+    assert "--constant times=" in command(*start, "--shape", "row=2", status=1).stderr
+    assert "does not fit" in command(*start, "--shape", "x=4", status=1).stderr
+    assert "no input 'z'" in command(*start, "--shape", "z=4", status=1).stderr
+    assert not list(tmp_path.iterdir())
+
+
+def test_checks_are_dropped_with_a_warning(tmp_path):
+    @signature(SCALAR)
+    def guarded(x):
+        return {"y": tf.debugging.check_numerics(x, "x", name="my_guard")}
+
+    model = save(tmp_path / "model", tf.Module(), guarded)
+    assert "my_guard" in command("compile", model, "-o", tmp_path / "bundle").stderr
+    assert np.isnan(Bundle(tmp_path / "bundle").call("guarded", {"x": np.float32("nan")})["y"])
+
+
+def test_replaces_a_bundle_but_no_other_folder(ledger, tmp_path):
+    compiled(ledger, tmp_path, "--signature", "add")
+    compiled(ledger, tmp_path, "--signature", "reset")
+    assert not (tmp_path / "add.mlir").exists()
+
+    (tmp_path / "notes.txt").write_text("mine")
+    done = command("compile", ledger, "-o", tmp_path, "--signature", "add", status=1)
+    assert "notes.txt" in done.stderr
+    assert (tmp_path / "notes.txt").read_text() == "mine"
+    assert (tmp_path / "reset.mlir").exists()

@@ -1,0 +1,168 @@
+"""Bad models and bad inputs get a clear error, and change nothing."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+import statelift
+import tensorflow as tf
+from harness import COUNT, ROW, SCALAR, assert_same, command, module_of, save, signature
+
+DATA = "variables/variables.data-00000-of-00001"
+DAMAGES = {
+    "missing": lambda path: path.unlink(),
+    "empty": lambda path: path.write_bytes(b""),
+    "truncated": lambda path: path.write_bytes(path.read_bytes()[:10]),
+    "inverted": lambda path: path.write_bytes(bytes(255 - byte for byte in path.read_bytes())),
+}
+
+
+def test_missing_model(tmp_path):
+    with pytest.raises(statelift.Error, match="absent"):
+        statelift.load(tmp_path / "absent")
+    assert "absent" in command("inspect", tmp_path / "absent", status=1).stderr
+
+
+@pytest.mark.parametrize("damage", DAMAGES)
+@pytest.mark.parametrize("file", ["saved_model.pb", "variables/variables.index", DATA])
+def test_damaged_file(ledger, tmp_path, file, damage):
+    model = shutil.copytree(ledger, tmp_path / "model")
+    DAMAGES[damage](model / file)
+    done = command("run", model, "--signature", "add", "--input", "x=[1, 2, 3]", status=1)
+    assert done.stderr.startswith("error: ")
+    assert not done.stdout
+
+
+def test_checksum_is_verified_at_a_tensors_first_use(ledger, tmp_path):
+    data = shutil.copytree(ledger, tmp_path / "model") / DATA
+    good, bad = np.int32([7, 8]).tobytes(), np.int32([7, 9]).tobytes()
+    data.write_bytes(data.read_bytes().replace(good, bad))
+    model = statelift.load(tmp_path / "model")
+    assert model.signatures["add"](x=[0, 0, 0])["sum"] == 6
+    with pytest.raises(statelift.Error, match="checksum"):
+        model.variables["unused"]
+
+
+def test_unknown_signature_lists_the_known_ones(ledger):
+    with pytest.raises(statelift.Error, match=r"no signature 'sub'.*'add'.*'reset'"):
+        statelift.load(ledger).signatures["sub"]
+
+
+@pytest.mark.parametrize(
+    ("name", "inputs", "message"),
+    [
+        ("add", {}, "needs the input 'x'"),
+        ("add", {"x": [1, 2, 3], "z": 1}, "no input 'z'; it has 'x'"),
+        ("add", {"x": [1, 2]}, r"must be float32\[3\]"),
+        ("add", {"x": [[1, 2, 3]]}, r"must be float32\[3\]"),
+        ("add", {"x": [1j, 2, 3]}, "the input 'x'"),
+        ("add", {"x": ["a", "b", "c"]}, "the input 'x'"),
+        ("add", {"x": [[1], [2, 3]]}, "the input 'x'"),
+        ("repeat", {"row": [1], "times": 1.5}, "the input 'times'"),
+        ("repeat", {"row": [1], "times": 2**40}, "the input 'times'"),
+        ("repeat", {"row": [1], "times": -1}, "Tile"),
+    ],
+)
+def test_bad_inputs_change_nothing(ledger, name, inputs, message):
+    model = statelift.load(ledger)
+    with pytest.raises(statelift.Error, match=message):
+        model.signatures[name](**inputs)
+    assert_same(model.variables, statelift.load(ledger).variables)
+    assert model.signatures["add"](x=[0, 0, 0])["sum"] == 6
+
+
+def test_all_ops_with_no_rule_are_named_at_once(tmp_path):
+    @signature(ROW)
+    def refused(x):
+        text = tf.strings.as_string(x, name="first_node")
+        return {"y": tf.strings.length(text, name="second_node")}
+
+    @signature(ROW)
+    def fine(x):
+        return {"y": x + 1}
+
+    path = save(tmp_path, tf.Module(), refused, fine)
+    message = command("run", path, "--signature", "refused", "--input", "x=[1]", status=1).stderr
+    for part in ["AsString", "first_node", "StringLength", "second_node"]:
+        assert part in message
+    facts = json.loads(command("inspect", path, "--json").stdout)["signatures"]
+    assert "AsString" in facts["refused"]["problem"]
+    assert statelift.load(path).signatures["fine"](x=[1])["y"].tolist() == [2]
+
+
+def test_shape_that_depends_on_data_is_refused(tmp_path):
+    @signature(ROW)
+    def positives(x):
+        return {"y": tf.boolean_mask(x, x > 0)}
+
+    model = statelift.load(save(tmp_path, tf.Module(), positives))
+    with pytest.raises(statelift.Error, match="Where"):
+        model.signatures["positives"](x=[1, -1])
+
+
+@pytest.fixture(scope="module")
+def guarded(tmp_path_factory):
+    """Each signature writes its variables before it meets its check."""
+    m = module_of(v=np.ones(500, np.float32), calls=0)
+
+    def update(x):
+        m.calls.assign_add(1)
+        return m.v.assign(m.v * x)
+
+    @signature(SCALAR)
+    def numerics(x):
+        return {"y": tf.debugging.check_numerics(update(x), "v went wrong")}
+
+    @signature(COUNT)
+    def index(x):
+        return {"y": tf.gather(update(2.0), x)}
+
+    @signature(COUNT)
+    def divide(x):
+        return {"y": tf.cast(update(2.0), tf.int32) // x}
+
+    @signature(COUNT)
+    def loop(x):
+        for i in tf.range(x):
+            tf.Assert(update(2.0)[0] < 100, ["too large at step", i])
+        return {"y": m.v.read_value()}
+
+    return save(tmp_path_factory.mktemp("guarded"), m, numerics, index, divide, loop)
+
+
+@pytest.mark.parametrize(
+    ("name", "bad", "message"),
+    [
+        ("numerics", np.inf, "v went wrong"),
+        ("index", 500, "500"),
+        ("index", -1, "-1"),
+        ("divide", 0, "zero"),
+        ("loop", 20, r"too large at step \[5\]"),
+    ],
+)
+def test_failed_check_leaves_the_state_as_it_was(guarded, name, bad, message):
+    model = statelift.load(guarded)
+    model.signatures[name](x=1)
+    before = dict(model.variables)
+    with pytest.raises(statelift.Error, match=message):
+        model.signatures[name](x=bad)
+    assert_same(model.variables, before)
+    model.signatures[name](x=1)
+    assert model.variables["calls"] == 2
+
+
+def test_failed_check_names_the_large_variables_it_may_have_changed(tmp_path):
+    m = module_of(large=np.zeros(300_000, np.float32), small=0)
+
+    @signature(COUNT)
+    def run(n):
+        for _ in tf.range(n):
+            m.large.assign(m.large + 1)
+            tf.Assert(m.small.assign_add(1) < 3, ["enough"])
+        return {"small": m.small.read_value()}
+
+    model = statelift.load(save(tmp_path, m, run))
+    with pytest.raises(statelift.Error, match=r"may have changed: 'large'$"):
+        model.signatures["run"](n=5)
+    assert model.variables["small"] == 0
