@@ -39,13 +39,16 @@ public:
     DenseMap<Resource, Value> firstOf;
     IRMapping same;
     for (Value handle : handles) {
-      Resources resources = aliases.resourcesOf(handle);
+      // Later steps know a variable by the handle behind all identities.
+      Value origin = tf::stripIdentities(handle);
+      Resources resources = aliases.resourcesOf(origin);
       Value first =
-          firstOf.try_emplace(resources.front(), handle).first->second;
-      if (first != handle && aliases.mustAlias(first, handle))
-        same.map(handle, first);
-      else
-        resourcesOf[handle] = resources;
+          firstOf.try_emplace(resources.front(), origin).first->second;
+      if (aliases.mustAlias(first, origin))
+        origin = first;
+      resourcesOf[origin] = resources;
+      if (origin != handle)
+        same.map(handle, origin);
     }
     body.walk([&](tf::VarHandleOp inner) {
       Resource name = allocatedBy(inner).front();
