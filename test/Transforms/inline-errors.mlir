@@ -1,0 +1,20 @@
+// RUN: statelift-opt %s --split-input-file --statelift-inline --verify-diagnostics
+
+func.func @recursion() {
+  "tf.PartitionedCall"() <{f = @forever}> : () -> ()
+  return
+}
+func.func private @forever() {
+  // expected-error @below {{this call is recursive}}
+  "tf.PartitionedCall"() <{f = @forever}> : () -> ()
+  return
+}
+
+// -----
+
+func.func @callee_without_a_body() {
+  // expected-error @below {{the function 'declared' needs a body of one block}}
+  "tf.PartitionedCall"() <{f = @declared}> : () -> ()
+  return
+}
+func.func private @declared()

@@ -1,0 +1,105 @@
+// RUN: statelift-opt %s --split-input-file --tf-resource-op-lifting=strict --verify-diagnostics
+
+!var = tensor<!tf_type.resource<tensor<f32>>>
+func.func @unknown_use(%v: !var) {
+  "tf_device.cluster"() ({
+    // expected-error @below {{this keeps a variable from being lifted}}
+    "tf.Mystery"(%v) : (!var) -> ()
+    tf_device.return
+  }) : () -> ()
+  return
+}
+
+// -----
+
+!var = tensor<!tf_type.resource<tensor<f32>>>
+func.func @asks_whether_initialized() {
+  %v = "tf.VarHandleOp"() <{shared_name = "cache"}> : () -> !var
+  "tf_device.cluster"() ({
+    // expected-error @below {{this keeps a variable from being lifted}}
+    %set = "tf.VarIsInitializedOp"(%v) : (!var) -> tensor<i1>
+    tf_device.return
+  }) : () -> ()
+  return
+}
+
+// -----
+
+!var = tensor<!tf_type.resource<tensor<f32>>>
+func.func @named_variable_made_inside() {
+  "tf_device.cluster"() ({
+    // expected-error @below {{this resource is made or used in a way that cannot be lifted}}
+    %v = "tf.VarHandleOp"() <{shared_name = "inner"}> : () -> !var
+    %x = "tf.ReadVariableOp"(%v) : (!var) -> tensor<f32>
+    tf_device.return
+  }) : () -> ()
+  return
+}
+
+// -----
+
+!var = tensor<!tf_type.resource<tensor<f32>>>
+func.func @chosen_handle_escapes(%a: !var, %b: !var, %p: tensor<i1>) -> !var {
+  // expected-error @below {{returns a handle that is chosen at run time}}
+  %0 = "tf_device.cluster"() ({
+    %chosen = "tf.IfRegion"(%p) <{is_stateless = true}> ({
+      "tf.Yield"(%a) : (!var) -> ()
+    }, {
+      "tf.Yield"(%b) : (!var) -> ()
+    }) : (tensor<i1>) -> !var
+    tf_device.return %chosen : !var
+  }) : () -> !var
+  return %0 : !var
+}
+
+// -----
+
+!var = tensor<!tf_type.resource<tensor<f32>>>
+func.func @branch_yields_unknown_handle(%v: !var, %p: tensor<i1>) {
+  "tf_device.cluster"() ({
+    // expected-error @below {{Result #0}}
+    %chosen = "tf.IfRegion"(%p) <{is_stateless = false}> ({
+      "tf.Yield"(%v) : (!var) -> ()
+    }, {
+      %other = "tf.Mystery"() : () -> !var
+      "tf.Yield"(%other) : (!var) -> ()
+    }) : (tensor<i1>) -> !var
+    %x = "tf.ReadVariableOp"(%chosen) : (!var) -> tensor<f32>
+    tf_device.return
+  }) : () -> ()
+  return
+}
+
+// -----
+
+!var = tensor<!tf_type.resource<tensor<f32>>>
+func.func @callee_returns_unknown_handle(%v: !var) {
+  "tf_device.cluster"() ({
+    %h = "tf.StatefulPartitionedCall"(%v) <{f = @conjure}> : (!var) -> !var
+    %x = "tf.ReadVariableOp"(%h) : (!var) -> tensor<f32>
+    tf_device.return
+  }) : () -> ()
+  return
+}
+// expected-error @below {{resource return value does not alias}}
+func.func private @conjure(%v: !var) -> !var {
+  %h = "tf.Mystery"() : () -> !var
+  return %h : !var
+}
+
+// -----
+
+!var = tensor<!tf_type.resource<tensor<f32>>>
+func.func @recursion(%v: !var) {
+  "tf_device.cluster"() ({
+    "tf.StatefulPartitionedCall"(%v) <{f = @forever}> : (!var) -> ()
+    tf_device.return
+  }) : () -> ()
+  return
+}
+func.func private @forever(%v: !var) {
+  %x = "tf.ReadVariableOp"(%v) : (!var) -> tensor<f32>
+  // expected-error @below {{this call is recursive}}
+  "tf.StatefulPartitionedCall"(%v) <{f = @forever}> : (!var) -> ()
+  return
+}
