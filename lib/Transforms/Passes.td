@@ -17,7 +17,7 @@ def ResourceOpLifting : ModulePass<"tf-resource-op-lifting"> {
     are left alone. So is a variable with a use that cannot be lifted, while the
     others are lifted.
 
-    Where tf-opt differs:
+    ### Differences from tf-opt
 
     - Handles that name one variable are one variable, and a function that is
       passed one variable twice is specialized for that.
@@ -26,8 +26,12 @@ def ResourceOpLifting : ModulePass<"tf-resource-op-lifting"> {
     - A variable that every path writes before reading is not read beforehand, so
       it may be uninitialized.
     - A variable is left alone if the cluster asks whether it is initialized,
-      unless it is a function argument that the cluster never writes.
+      except as below. tf-opt always answers true.
     - A function with several callers is cloned, and recursion is an error.
+
+    Two of tf-opt's assumptions are kept. The type of a hoisted read is refined
+    from the types that are assigned to the variable, and `tf.VarIsInitializedOp`
+    is true of a function argument that the cluster never writes.
   }];
   let options = [Option<"strict", "strict", "bool", "false",
                         "Fail at the op that keeps a resource in a cluster">];
@@ -45,7 +49,7 @@ def ControlToDataOutputs : ModulePass<"tf-executor-convert-control-to-data-outpu
     whose body has an op of unknown effects is left alone. Each function must be
     one graph of single-op islands.
 
-    Where tf-opt differs:
+    ### Differences from tf-opt
 
     - Every access that had a path to the fetch keeps one, whatever lay on it.
     - An op that can fail keeps a path to the fetch, through one more chain.
@@ -53,6 +57,9 @@ def ControlToDataOutputs : ModulePass<"tf-executor-convert-control-to-data-outpu
     - Handles that a caller binds to one variable, or that the body swaps, share
       a chain.
     - A function with other users is cloned first.
+
+    As in tf-opt, an op of unknown effects in a condition, the loop's own or an
+    inner loop's, does not keep the loop from being chained.
   }];
   let options = [
     Option<"compositeDevices", "composite-tpuexecute-side-effects", "bool", "false",
@@ -72,7 +79,7 @@ def MergeVariablesWithExecute : ModulePass<"tf-tpu-merge-variables-with-execute"
     programs or users, or does not parse. A `statelift.execute` is treated
     alike, and takes variables that are only written too.
 
-    Where tf-opt differs:
+    ### Differences from tf-opt
 
     - Accesses inside regions and callees interfere, as do ops of unknown effects.
     - An assignment in another block stays where it is.
@@ -86,7 +93,7 @@ def LegalizeControlFlow : ModulePass<"xla-legalize-tf-control-flow"> {
     If, Case, While and their region forms become `stablehlo.if`, `case` and
     `while`. Values that a loop captures become loop-carried.
 
-    Where tf-opt differs:
+    ### Differences from tf-opt
 
     - Predicates of any type follow `tf.ToBool`.
     - A value whose shape changes in a loop is cast to one type that covers all.
