@@ -96,6 +96,16 @@ func::FuncOp CallGraph::clone(func::FuncOp function, StringRef suffix) {
   return clone(function, suffix, mapping);
 }
 
+func::FuncOp CallGraph::renew(func::FuncOp function) {
+  func::FuncOp successor = function.cloneWithoutRegions();
+  successor.getBody().takeBody(function.getBody());
+  symbols.remove(function);
+  symbols.insert(successor, function->getIterator());
+  function->remove();
+  retired.emplace_back(function);
+  return successor;
+}
+
 void CallGraph::redirect(Operation *op, ArrayRef<func::FuncOp> callees) {
   SmallVector<FlatSymbolRefAttr> names = tf::calleesOf(op);
   for (auto [name, callee] : llvm::zip_equal(names, callees)) {

@@ -27,11 +27,17 @@ public:
   }
   /// Counts the references in `op`, which is new.
   void addUses(Operation *op);
+  /// Counts a reference from a cache that will hand `function` out again, so
+  /// that no caller takes itself for the only one and rewrites it in place.
+  void retain(func::FuncOp function) { ++uses[function.getSymNameAttr()]; }
 
   /// A private copy of `function`, placed after it.
   func::FuncOp clone(func::FuncOp function, StringRef suffix,
                      IRMapping &mapping);
   func::FuncOp clone(func::FuncOp function, StringRef suffix);
+  /// Moves `function` into a new op of the same name, so that it can change its
+  /// signature: what any cache knows of the old op does not apply to the new.
+  func::FuncOp renew(func::FuncOp function);
   /// Makes a functional op run other functions.
   void redirect(Operation *op, ArrayRef<func::FuncOp> callees);
 
@@ -43,6 +49,8 @@ private:
   DenseMap<Operation *, Location> recursion;
   DenseMap<StringAttr, unsigned> uses;
   StringMap<unsigned> numClones;
+  /// Kept so that no later function has the address of one.
+  std::vector<OwningOpRef<func::FuncOp>> retired;
 };
 
 } // namespace statelift

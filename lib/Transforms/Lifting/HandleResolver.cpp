@@ -224,6 +224,7 @@ LogicalResult HandleResolver::resolveCallees(Operation *op) {
       func::FuncOp &copy = specialized[{function, pattern}];
       if (!copy) {
         copy = calls.clone(function, "_aliased");
+        calls.retain(copy);
         for (auto [index, first] : llvm::enumerate(pattern))
           if (index != first)
             replaceCompatible(copy.getArgument(index), copy.getArgument(first));

@@ -90,8 +90,9 @@ func::FuncOp LiftedFunctions::get(func::FuncOp function,
   func::FuncOp &result = lifted[{function, role, arguments}];
   if (!result) {
     result = inPlace && calls.numUses(function) == 1
-                 ? function
+                 ? calls.renew(function)
                  : calls.clone(function, "_resource_lifted");
+    calls.retain(result);
     rewrite(result, arguments, role);
   }
   return result;
