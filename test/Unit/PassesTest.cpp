@@ -79,7 +79,10 @@ struct Property {
 
 class Passes : public ::testing::Test {
 protected:
-  static void SetUpTestSuite() { registerStateliftPasses(); registerPipelines();}
+  static void SetUpTestSuite() {
+    registerStateliftPasses();
+    registerPipelines();
+  }
 
   Passes() {
     DialectRegistry registry;

@@ -150,7 +150,9 @@ private:
 
   void compound(Scope &scope) {
     int kind = below(options.graphs ? 11 : 8);
-    if (kind < 1)
+    if (options.clusters && !options.liftable && scope.depth && oneIn(4))
+      cluster(scope);
+    else if (kind < 1)
       withOwnHandle(scope);
     else if (kind < 3)
       call(scope);
@@ -233,8 +235,9 @@ private:
   }
 
   void cluster(Scope &scope) {
-    Scope inner{scope.visible};
-    statements(inner, 4);
+    // An outermost cluster costs no depth, so that loops can nest in it.
+    Scope inner{scope.visible, scope.depth ? scope.depth + 1 : 0};
+    statements(inner, scope.depth ? 2 : 4);
     emit(inner, "tf_device.return", {digest(inner)}, "");
     scope.add(emit(scope, "tf_device.cluster", {}, "n",
                    text("({\n", inner.code, "})")));
