@@ -4,6 +4,7 @@
 #include "Model/Model.h"
 
 #include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/map.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
@@ -79,9 +80,17 @@ void define(nb::module_ &module) {
           "returns a dict of numpy arrays.")
       .def("__repr__", represent);
 
+  using Names = std::map<std::string, std::string>;
   auto unlocked = nb::call_guard<nb::gil_scoped_release>();
   nb::class_<Model>(module, "Model")
-      .def(nb::init<const std::filesystem::path &>(), unlocked)
+      .def(
+          "__init__",
+          [](Model *self, const std::filesystem::path &path,
+             const std::vector<std::string> &tags, const Names &feeds,
+             const Names &fetches) {
+            new (self) Model(path, {tags, feeds, fetches});
+          },
+          unlocked)
       .def("signature_names", &Model::signatureNames)
       .def("signature", &Model::signature, nb::rv_policy::reference_internal,
            unlocked)

@@ -63,30 +63,50 @@ CLI::Option *addRepeated(CLI::App &command, const std::string &flag,
       ->allow_extra_args(false);
 }
 
+/// The arguments that say which model to open, and how.
+struct ModelArguments {
+  Model open() const {
+    return Model(path, {tags, parsePairs("--feed", feeds),
+                        parsePairs("--fetch", fetches)});
+  }
+
+  std::string path;
+  Strings tags, feeds, fetches;
+};
+
 CLI::App &addCommand(CLI::App &app, const std::string &name,
-                     const std::string &help, std::string &model) {
+                     const std::string &help, ModelArguments &model) {
   CLI::App &command = *app.add_subcommand(name, help);
-  command.add_option("MODEL", model, "A SavedModel folder, or a .mlir file")
+  command
+      .add_option("MODEL", model.path,
+                  "A SavedModel folder, a frozen graph, or a .mlir file")
       ->required();
+  addRepeated(command, "--tags", model.tags, "TAG,TAG",
+              "Which of the model's graphs to use (default: serve)")
+      ->delimiter(',');
+  addRepeated(command, "--feed", model.feeds, "NAME=TENSOR",
+              "An input of a frozen or TensorFlow 1 graph");
+  addRepeated(command, "--fetch", model.fetches, "NAME=TENSOR",
+              "An output of such a graph");
   return command;
 }
 
 struct Inspect {
   explicit Inspect(CLI::App &app) {
     CLI::App &command = addCommand(
-        app, "inspect", "Show a model's signatures and variables", path);
+        app, "inspect", "Show a model's signatures and variables", source);
     command.add_flag("--json", json, "Print JSON");
-    command.callback([this] { std::cout << Model(path).describe(json); });
+    command.callback([this] { std::cout << source.open().describe(json); });
   }
 
-  std::string path;
+  ModelArguments source;
   bool json = false;
 };
 
 struct Compile {
   explicit Compile(CLI::App &app) {
     CLI::App &command = addCommand(
-        app, "compile", "Write a model as a bundle of StableHLO", path);
+        app, "compile", "Write a model as a bundle of StableHLO", source);
     command.add_option("-o,--output", folder, "The bundle's folder")
         ->type_name("DIR")
         ->required();
@@ -105,18 +125,20 @@ struct Compile {
       options.shapes[name] = parseShape(sizes);
     for (const auto &[name, value] : parsePairs("--constant", constants))
       options.constants[name] = parseValue(name, value);
-    for (const std::string &warning : Model(path).writeBundle(folder, options))
+    for (const std::string &warning :
+         source.open().writeBundle(folder, options))
       std::cerr << "warning: " << warning << "\n";
   }
 
-  std::string path, folder;
+  ModelArguments source;
+  std::string folder;
   Strings signatures, shapes, constants;
 };
 
 struct Run {
   explicit Run(CLI::App &app) {
     CLI::App &command =
-        addCommand(app, "run", "Call a signature on the native engine", path);
+        addCommand(app, "run", "Call a signature on the native engine", source);
     command
         .add_option("--signature", name,
                     "Default: the only one, or serving_default")
@@ -139,7 +161,7 @@ struct Run {
 
   void run() const {
     std::map<std::string, std::string> given = parsePairs("--input", pairs);
-    Model model(path);
+    Model model = source.open();
     Signature &signature =
         name ? model.signature(*name) : model.defaultSignature();
     NamedTensors inputs =
@@ -170,7 +192,8 @@ struct Run {
     std::cout.flush();
   }
 
-  std::string path, inputsFile, outputsFile;
+  ModelArguments source;
+  std::string inputsFile, outputsFile;
   std::optional<std::string> name;
   Strings pairs;
   int64_t steps = 1;

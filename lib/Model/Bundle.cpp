@@ -40,7 +40,14 @@ public:
   void write(const fs::path &file) {
     OwningOpRef<ModuleOp> module = ModuleOp::create(main->getLoc());
     module->push_back(main.release());
-    writeFile(file, [&](llvm::raw_ostream &os) { module->print(os); });
+    // MLIR's versions differ in how they pack bools in hexadecimal.
+    OpPrintingFlags flags;
+    module->walk([&](hlo::ConstantOp constant) {
+      if (toDType(constant.getType()) == DType::Bool &&
+          !constant.getValue().isSplat())
+        flags.printLargeElementsAttrWithHex(-1);
+    });
+    writeFile(file, [&](llvm::raw_ostream &os) { module->print(os, flags); });
   }
 
   json::Array arguments;

@@ -3,13 +3,14 @@
 
 namespace statelift {
 
-Model::State::State(const std::filesystem::path &path)
+Model::State::State(const std::filesystem::path &path,
+                    const LoadOptions &options)
     : context(MLIRContext::Threading::DISABLED) {
   DialectRegistry registry;
   registerDialects(registry);
   context.appendDialectRegistry(registry);
   context.loadAllAvailableDialects();
-  source = Source::open(path, context, variables);
+  source = Source::open(path, options, context, variables);
 }
 
 LoadedSignature &Model::State::signature(std::string_view name) {
@@ -22,8 +23,8 @@ LoadedSignature &Model::State::signature(std::string_view name) {
       .first->second;
 }
 
-Model::Model(const std::filesystem::path &path)
-    : state(std::make_unique<State>(path)) {}
+Model::Model(const std::filesystem::path &path, const LoadOptions &options)
+    : state(std::make_unique<State>(path, options)) {}
 Model::Model(Model &&) noexcept = default;
 Model &Model::operator=(Model &&) noexcept = default;
 Model::~Model() = default;

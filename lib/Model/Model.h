@@ -4,6 +4,7 @@
 #pragma once
 
 #include "Support/Error.h"
+#include "Support/LoadOptions.h"
 #include "Support/Specs.h"
 #include "Support/TensorIO.h"
 
@@ -40,8 +41,10 @@ struct BundleOptions {
 
 class STATELIFT_API Model {
 public:
-  /// Opens a SavedModel, or a .mlir file in TensorFlow's dialect.
-  explicit Model(const std::filesystem::path &path);
+  /// Opens a SavedModel, a frozen graph, or a .mlir file in TensorFlow's
+  /// dialect.
+  explicit Model(const std::filesystem::path &path,
+                 const LoadOptions &options = {});
   Model(Model &&) noexcept;
   Model &operator=(Model &&) noexcept;
   ~Model();

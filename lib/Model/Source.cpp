@@ -3,6 +3,7 @@
 #include "Dialect/Statelift/Ops.h"
 #include "Dialect/TF/Ops.h"
 #include "Lowering/Lowering.h"
+#include "Model/RandomStreams.h"
 #include "Support/Diagnostics.h"
 #include "Support/Files.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -49,9 +50,10 @@ void addUnsavedVariables(ModuleOp module, Variables &variables) {
 
 class SavedModelSource : public Source {
 public:
-  SavedModelSource(const std::filesystem::path &path, MLIRContext &context,
+  SavedModelSource(const std::filesystem::path &path,
+                   const LoadOptions &options, MLIRContext &context,
                    Variables &variables)
-      : model(path), context(context) {
+      : model(path, options), context(context) {
     for (const SavedVariable &saved : model.variables())
       variables.add(saved.key, saved.spec,
                     [this, &saved] { return model.read(saved); });
@@ -75,6 +77,14 @@ public:
       capture.check(failure());
     }
     addUnsavedVariables(*module, variables);
+    addRandomStreams(*module, variables, [&](Operation *op) {
+      auto node = cast<NameLoc>(op->getLoc());
+      auto function = dyn_cast<NameLoc>(node.getChildLoc());
+      return function && model.countNodes(node.getName()) > 1
+                 ? text(function.getName().getValue(), "/",
+                        node.getName().getValue())
+                 : node.getName().str();
+    });
     return module;
   }
 
@@ -92,6 +102,10 @@ public:
                                          &context, path.native());
     capture.check(success(module.get() != nullptr));
     addUnsavedVariables(*module, variables);
+    int count = 0;
+    addRandomStreams(*module, variables, [&](Operation *op) {
+      return text(tf::opName(op), "_", count++);
+    });
   }
 
   std::vector<std::string> signatureNames() const override {
@@ -129,11 +143,12 @@ private:
 } // namespace
 
 std::unique_ptr<Source> Source::open(const std::filesystem::path &path,
+                                     const LoadOptions &options,
                                      MLIRContext &context,
                                      Variables &variables) {
   if (path.extension() == ".mlir")
     return std::make_unique<MlirSource>(path, context, variables);
-  return std::make_unique<SavedModelSource>(path, context, variables);
+  return std::make_unique<SavedModelSource>(path, options, context, variables);
 }
 
 } // namespace statelift

@@ -10,6 +10,7 @@ class Source {
 public:
   /// Adds the model's variables to `variables`. Throws Error.
   static std::unique_ptr<Source> open(const std::filesystem::path &path,
+                                      const LoadOptions &options,
                                       MLIRContext &context,
                                       Variables &variables);
   virtual ~Source() = default;

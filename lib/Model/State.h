@@ -35,7 +35,7 @@ private:
 };
 
 struct Model::State {
-  explicit State(const std::filesystem::path &path);
+  State(const std::filesystem::path &path, const LoadOptions &options);
 
   /// The mutex must be held.
   LoadedSignature &signature(std::string_view name);

@@ -1,7 +1,7 @@
 #include "SavedModel/FunctionLibrary.h"
 
 #include "Dialect/TF/ControlFlow.h"
-#include "SavedModel/NodeImporter.h"
+#include "SavedModel/GraphImporter.h"
 #include "SavedModel/Protos.h"
 #include "Support/Diagnostics.h"
 #include "Support/Fail.h"
@@ -39,7 +39,7 @@ func::FuncOp FunctionLibrary::import(OpBuilder &builder, StringRef name) const {
                                        typeOf(builder.getContext(), name));
   function.setPrivate();
   auto body = OpBuilder::atBlockEnd(function.addEntryBlock());
-  NodeImporter importer(body, name);
+  GraphImporter importer(body, name);
   for (auto [argument, value] :
        llvm::zip(source.signature().input_arg(), function.getArguments()))
     importer.feed(Edge(argument.name()), value);
@@ -53,13 +53,8 @@ func::FuncOp FunctionLibrary::import(OpBuilder &builder, StringRef name) const {
   for (const proto::NamePair &pair : source.control_ret())
     targets.push_back("^" + pair.value());
 
-  for (const proto::Node *node :
-       Graph(source.node_def()).schedule(targets, importer.fed()))
-    importer.add(*node);
-  SmallVector<Value> results;
-  for (unsigned i = 0; i < function.getNumResults(); ++i)
-    results.push_back(importer.lookup(Edge(targets[i])));
-  func::ReturnOp::create(body, loc, results);
+  func::ReturnOp::create(body, loc,
+                         importer.import(Graph(source.node_def()), targets));
   return function;
 }
 

@@ -17,6 +17,15 @@ Edge::Edge(StringRef source) : isControl(source.starts_with("^")) {
 
 std::string Edge::key() const { return text(node, ":", port, ":", index); }
 
+StringRef kindOf(const proto::Node &node) {
+  StringRef op = node.op();
+  bool passesReference = llvm::is_contained<StringRef>(
+      {"RefEnter", "RefExit", "RefIdentity", "RefMerge", "RefNextIteration",
+       "RefSwitch"},
+      op);
+  return op.drop_front(passesReference ? 3 : 0);
+}
+
 Graph::Graph(const Nodes &nodes) : nodes(nodes) {
   for (auto [index, node] : llvm::enumerate(nodes))
     require(indexOf.try_emplace(node.name(), index).second,
@@ -57,7 +66,8 @@ Graph::schedule(ArrayRef<std::string> targets,
   for (size_t next = 0; next != needed.size();) {
     int node = needed[next++];
     for (const std::string &input : nodes[node].input()) {
-      if (std::optional<int> source = need(input)) {
+      if (std::optional<int> source = need(input);
+          source && kindOf(nodes[*source]) != "NextIteration") {
         states[*source].users.push_back(node);
         ++states[node].waitingFor;
       }

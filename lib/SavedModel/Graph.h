@@ -24,6 +24,10 @@ struct Edge {
   bool isControl = false;
 };
 
+/// The node's op, without the prefix of the control-flow ops that pass a
+/// TensorFlow 1 variable along.
+StringRef kindOf(const proto::Node &node);
+
 /// Nodes by name.
 class Graph {
 public:
@@ -33,7 +37,8 @@ public:
 
   /// The nodes that the edges `targets` need, each after its inputs and
   /// otherwise in the order of the file. Tensors whose key is in `fed` need
-  /// nothing. Throws Error on a cycle or a missing node.
+  /// nothing, and no node waits for a NextIteration. Throws Error on any other
+  /// cycle, or a missing node.
   std::vector<const proto::Node *> schedule(ArrayRef<std::string> targets,
                                             const llvm::StringSet<> &fed) const;
 

@@ -4,7 +4,7 @@
 
 #include "Dialect/Statelift/Ops.h"
 #include "Dialect/TF/Ops.h"
-#include "SavedModel/NodeImporter.h"
+#include "SavedModel/GraphImporter.h"
 #include "SavedModel/Protos.h"
 #include "SavedModel/SavedModel.h"
 #include "Support/Diagnostics.h"
@@ -62,9 +62,7 @@ Value SavedModel::importCapture(OpBuilder &builder, int id, Type type) const {
                                     importShape(variable.shape())));
   }
   if (const proto::Node *node = graph.find(captured.constant().operation())) {
-    NodeImporter importer(builder, "");
-    importer.add(*node);
-    return importer.lookup(Edge(node->name()));
+    return GraphImporter(builder, "").import(graph, node->name()).front();
   }
   // A table or an asset. It is refused, as an op with no rule, only if used.
   Location loc = nodeLocation(context, text("captured object ", id), "");
@@ -107,27 +105,25 @@ SmallVector<Value> SavedModel::runGraph(OpBuilder &builder, StringRef name,
                                         ValueRange inputs) const {
   const proto::Signature &source = *findEntry(meta.signature_def(), name);
   SignatureSpec spec = signature(name);
-  NodeImporter importer(builder, "");
-  for (auto [input, value] : llvm::zip(spec.inputs, inputs))
-    importer.feed(Edge(findEntry(source.inputs(), input.name)->name()), value);
+  GraphImporter importer(builder, "");
   for (const SavedVariable &variable : savedVariables) {
     MLIRContext *context = builder.getContext();
-    if (graph.find(variable.key)->op() == "VarHandleOp")
-      importer.feed(
-          Edge(variable.key),
-          savedHandle(builder, nodeLocation(context, variable.key, ""),
-                      variable.key,
-                      tensorTypeOf(elementType(context, variable.spec.dtype),
-                                   variable.spec.shape)));
+    Value handle = savedHandle(
+        builder, nodeLocation(context, variable.key, ""), variable.key,
+        tensorTypeOf(elementType(context, variable.spec.dtype),
+                     variable.spec.shape));
+    if (References::declaresOne(*graph.find(variable.key)))
+      importer.feedReference(Edge(variable.key), handle);
+    else
+      importer.feed(Edge(variable.key), handle);
   }
+  // A variable that is fed keeps its value, and stands for the input.
+  for (auto [input, value] : llvm::zip(spec.inputs, inputs))
+    importer.feed(Edge(findEntry(source.inputs(), input.name)->name()), value);
   std::vector<std::string> targets;
   for (const TensorSpec &output : spec.outputs)
     targets.push_back(findEntry(source.outputs(), output.name)->name());
-  for (const proto::Node *node : graph.schedule(targets, importer.fed()))
-    importer.add(*node);
-  return llvm::map_to_vector(targets, [&](const std::string &target) {
-    return importer.lookup(Edge(target));
-  });
+  return importer.import(graph, targets);
 }
 
 OwningOpRef<ModuleOp> SavedModel::import(MLIRContext *context,

@@ -12,15 +12,6 @@ namespace {
 /// Far above any real op's, and low enough to allocate.
 constexpr int64_t kMaxPortSize = 1 << 20;
 
-NamedAttrList importAttributes(MLIRContext *context, const proto::Node &node) {
-  NamedAttrList attributes;
-  // A leading underscore marks a note by TensorFlow's runtime to itself.
-  for (const proto::Attr &attr : node.attr())
-    if (!attr.key().empty() && !attr.key().starts_with('_'))
-      attributes.set(attr.key(), importAttribute(context, attr.value()));
-  return attributes;
-}
-
 /// The element type of each tensor of a port.
 SmallVector<Type> typesOf(MLIRContext *context, const tf::Port &port,
                           const tf::OpSignature &signature,
@@ -71,49 +62,45 @@ void requireStorable(OperationName name, NamedAttrList &attributes,
 
 } // namespace
 
-llvm::StringSet<> NodeImporter::fed() const {
-  return {llvm::from_range, values.keys()};
+NamedAttrList importAttributes(MLIRContext *context, const proto::Node &node) {
+  NamedAttrList attributes;
+  // A leading underscore marks a note by TensorFlow's runtime to itself.
+  for (const proto::Attr &attr : node.attr())
+    if (!attr.key().empty() && !attr.key().starts_with('_'))
+      attributes.set(attr.key(), importAttribute(context, attr.value()));
+  return attributes;
 }
 
-Location NodeImporter::locationOf(const proto::Node &node) const {
-  return nodeLocation(builder.getContext(), node.name(), function);
-}
-
-Value NodeImporter::lookup(const Edge &edge) {
-  if (Value value = values.lookup(edge.key()))
-    return value;
-  Value value = customNodes.lookup(edge.node);
-  require(value != nullptr, "node '", edge.node, "' has no output ", edge.port,
-          edge.port.empty() ? "" : ":", edge.index);
-  return value;
-}
-
-void NodeImporter::add(const proto::Node &node) {
-  try {
-    addChecked(node);
-  } catch (const Error &error) {
-    fail(describe(locationOf(node)), ": ", error.what());
-  }
-}
-
-void NodeImporter::addChecked(const proto::Node &node) {
-  // Ops run in the order in which they are added, which honours control edges.
-  if (node.op() == "NoOp")
-    return;
-  MLIRContext *context = builder.getContext();
-  Location loc = locationOf(node);
-  SmallVector<Value> operands;
-  for (const std::string &input : node.input())
-    if (Edge edge(input); !edge.isControl)
-      operands.push_back(lookup(edge));
-
+SmallVector<NodeOutput> outputsOf(MLIRContext *context,
+                                  const proto::Node &node) {
   const tf::OpSignature *signature = tf::lookupOp(node.op());
-  if (!signature) {
-    Type opaque = UnrankedTensorType::get(tf::VariantType::get(context, {}));
-    customNodes[node.name()] =
-        tf::create(builder, loc, node.op(), operands, opaque)->getResult(0);
-    return;
-  }
+  if (!signature)
+    return {
+        {"", 0, UnrankedTensorType::get(tf::VariantType::get(context, {}))}};
+  // A constant's value is large, and says nothing of its outputs.
+  NamedAttrList attributes;
+  for (const proto::Attr &attr : node.attr())
+    if (!attr.key().empty() && !attr.key().starts_with('_') &&
+        !attr.value().has_tensor())
+      attributes.set(attr.key(), importAttribute(context, attr.value()));
+  SmallVector<NodeOutput> outputs;
+  for (const tf::Port &port : signature->outputs)
+    for (auto [index, element] :
+         llvm::enumerate(typesOf(context, port, *signature, attributes)))
+      outputs.push_back({port.name, static_cast<unsigned>(index),
+                         UnrankedTensorType::get(element)});
+  return outputs;
+}
+
+Operation *importNode(OpBuilder &builder, Location loc, const proto::Node &node,
+                      ValueRange operands) {
+  MLIRContext *context = builder.getContext();
+  auto types =
+      llvm::map_to_vector(outputsOf(context, node),
+                          [](const NodeOutput &output) { return output.type; });
+  const tf::OpSignature *signature = tf::lookupOp(node.op());
+  if (!signature)
+    return tf::create(builder, loc, node.op(), operands, types);
 
   NamedAttrList attributes = importAttributes(context, node);
   size_t expected = 0;
@@ -122,27 +109,10 @@ void NodeImporter::addChecked(const proto::Node &node) {
   require(operands.size() == expected, "it has ", operands.size(),
           " inputs, but ", node.op(), " takes ", expected);
 
-  SmallVector<Type> types;
-  SmallVector<std::string> keys;
-  for (const tf::Port &port : signature->outputs) {
-    for (auto [index, element] :
-         llvm::enumerate(typesOf(context, port, *signature, attributes))) {
-      Edge edge("");
-      edge.node = node.name();
-      edge.port = function.empty() ? "" : port.name;
-      edge.index = function.empty() ? types.size() : index;
-      keys.push_back(edge.key());
-      types.push_back(UnrankedTensorType::get(element));
-    }
-  }
-
   StringRef name = mergeStatelessForms(builder, node.op(), attributes);
   requireStorable(OperationName(("tf." + name).str(), context), attributes,
                   loc);
-  Operation *op = tf::create(builder, loc, name, operands, types, attributes);
-  // A tensor that is fed keeps its value, even if its node runs for another.
-  for (auto [key, result] : llvm::zip(keys, op->getResults()))
-    values.try_emplace(key, result);
+  return tf::create(builder, loc, name, operands, types, attributes);
 }
 
 } // namespace statelift

@@ -6,34 +6,24 @@
 
 namespace statelift {
 
-/// Turns the nodes of one graph into tf ops. Results get their dtypes and no
-/// shapes: the lowering works those out. Every function throws Error.
-class NodeImporter {
-public:
-  /// `function` is the name of the graph, or empty for the main one.
-  NodeImporter(OpBuilder &builder, StringRef function)
-      : builder(builder), function(function) {}
+/// Makes the tf op for a node. Its results get their dtypes and no shapes: the
+/// lowering works those out. An op that TensorFlow's registry lacks gets one
+/// opaque result. Throws Error.
+Operation *importNode(OpBuilder &builder, Location loc, const proto::Node &node,
+                      ValueRange operands);
 
-  /// Makes `value` the tensor at the end of `edge`.
-  void feed(const Edge &edge, Value value) { values[edge.key()] = value; }
-  llvm::StringSet<> fed() const;
+/// The attributes, without those that are notes by TensorFlow's runtime.
+NamedAttrList importAttributes(MLIRContext *context, const proto::Node &node);
 
-  /// Adds a node whose inputs have been added or fed.
-  void add(const proto::Node &node);
-
-  Value lookup(const Edge &edge);
-
-  Location locationOf(const proto::Node &node) const;
-
-private:
-  void addChecked(const proto::Node &node);
-
-  OpBuilder &builder;
-  StringRef function;
-  StringMap<Value> values;
-  /// Nodes whose op TensorFlow's registry lacks, so that their outputs are
-  /// unknown to us.
-  StringMap<Value> customNodes;
+struct NodeOutput {
+  /// How a function's edges name it.
+  StringRef port;
+  unsigned indexInPort;
+  Type type;
 };
+
+/// Throws Error.
+SmallVector<NodeOutput> outputsOf(MLIRContext *context,
+                                  const proto::Node &node);
 
 } // namespace statelift

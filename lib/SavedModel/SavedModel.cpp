@@ -2,9 +2,10 @@
 
 #include "SavedModel/SavedModel.h"
 
+#include "SavedModel/Legacy/References.h"
+#include "SavedModel/ModelFile.h"
 #include "SavedModel/Protos.h"
 #include "Support/Fail.h"
-#include "Support/Files.h"
 
 namespace fs = std::filesystem;
 
@@ -13,35 +14,6 @@ namespace {
 
 constexpr StringLiteral kValueSuffix = "/.ATTRIBUTES/VARIABLE_VALUE";
 constexpr StringLiteral kObjectsKey = "_CHECKPOINTABLE_OBJECT_GRAPH";
-
-fs::path folderOf(const fs::path &path) {
-  return path.filename() == "saved_model.pb" ? path.parent_path() : path;
-}
-
-proto::MetaGraph readMetaGraph(const fs::path &path) {
-  std::error_code ignored;
-  require(fs::exists(path, ignored), "there is no model at ", path);
-  fs::path file = folderOf(path) / "saved_model.pb";
-  require(
-      fs::is_regular_file(file, ignored), path,
-      " is not a SavedModel, which is a folder with a saved_model.pb; write "
-      "one with tf.saved_model.save, or Keras's model.export");
-  auto bytes = readFile(file);
-  proto::SavedModel model;
-  require(bytes->getBufferSize() <= INT_MAX &&
-              model.ParseFromArray(bytes->getBufferStart(),
-                                   static_cast<int>(bytes->getBufferSize())) &&
-              !model.meta_graphs().empty(),
-          file,
-          " is damaged or not a SavedModel; copy or save the model again");
-
-  // Of several graphs, the one to serve on a CPU has no other tag.
-  auto &graphs = *model.mutable_meta_graphs();
-  auto served = llvm::find_if(graphs, [](const proto::MetaGraph &graph) {
-    return llvm::equal(graph.meta_info_def().tags(), ArrayRef{"serve"});
-  });
-  return std::move(served == graphs.end() ? graphs[0] : *served);
-}
 
 Checkpoint openCheckpoint(const fs::path &folder) {
   std::error_code ignored;
@@ -69,8 +41,8 @@ TensorSpec specOf(const proto::BundleEntry &entry, StringRef name) {
 
 } // namespace
 
-SavedModel::SavedModel(const fs::path &path)
-    : meta(readMetaGraph(path)), graph(meta.graph_def().node()),
+SavedModel::SavedModel(const fs::path &path, const LoadOptions &options)
+    : meta(readMetaGraph(path, options)), graph(meta.graph_def().node()),
       library(meta.graph_def().library()),
       checkpoint(openCheckpoint(folderOf(path))) {
   if (hasObjects())
@@ -120,13 +92,36 @@ void SavedModel::findObjectVariables() {
 }
 
 void SavedModel::findGraphVariables() {
-  for (const auto &[key, entry] : checkpoint.entries())
-    if (graph.find(key) && findTFDType(entry.dtype()))
-      savedVariables.push_back({key, specOf(entry, key), key});
+  std::map<std::string, RestoredFrom> restores =
+      findRestores(meta.graph_def().node(), graph);
+  for (const proto::Node &node : meta.graph_def().node()) {
+    if (node.op() != "VarHandleOp" && !References::declaresOne(node))
+      continue;
+    const RestoredFrom &from =
+        restores.try_emplace(node.name(), node.name()).first->second;
+    auto entry = checkpoint.entries().find(from.checkpointKey);
+    if (entry == checkpoint.entries().end() ||
+        !findTFDType(entry->second.dtype()))
+      continue;
+    TensorSpec spec = specOf(entry->second, node.name());
+    std::optional<SavedPart> part = from.partOf(spec.shape.value_or(Shape{}));
+    if (part)
+      spec.shape = part->shape;
+    savedVariables.push_back({node.name(), spec, from.checkpointKey, part});
+  }
 }
 
 Tensor SavedModel::read(const SavedVariable &variable) const {
-  return checkpoint.read(variable.checkpointKey);
+  Tensor whole = checkpoint.read(variable.checkpointKey);
+  return variable.part ? variable.part->cutFrom(whole) : whole;
+}
+
+int SavedModel::countNodes(StringRef name) const {
+  int count = graph.find(name) ? 1 : 0;
+  for (const proto::Function &function : meta.graph_def().library().function())
+    for (const proto::Node &node : function.node_def())
+      count += node.name() == name ? 1 : 0;
+  return count;
 }
 
 std::vector<std::string> SavedModel::signatureNames() const {

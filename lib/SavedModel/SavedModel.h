@@ -3,6 +3,8 @@
 #include "SavedModel/Checkpoint.h"
 #include "SavedModel/FunctionLibrary.h"
 #include "SavedModel/Graph.h"
+#include "SavedModel/Legacy/Saver.h"
+#include "Support/LoadOptions.h"
 #include "Support/Specs.h"
 #include "Support/TensorIO.h"
 #include "mlir/IR/BuiltinOps.h"
@@ -26,12 +28,14 @@ struct SavedVariable {
   /// Its name is the variable's own, which need not be unique.
   TensorSpec spec;
   std::string checkpointKey;
+  /// Set if it is only a part of the saved tensor.
+  std::optional<SavedPart> part;
 };
 
-/// A SavedModel folder. Every function throws Error.
+/// A SavedModel folder, or a frozen graph. Every function throws Error.
 class SavedModel {
 public:
-  explicit SavedModel(const std::filesystem::path &path);
+  SavedModel(const std::filesystem::path &path, const LoadOptions &options);
   SavedModel(const SavedModel &) = delete;
 
   std::vector<std::string> signatureNames() const;
@@ -45,6 +49,9 @@ public:
   /// takes the inputs and returns the outputs, and finds each variable through
   /// a tf.VarHandleOp that has the variable's key as its name.
   OwningOpRef<ModuleOp> import(MLIRContext *context, StringRef name) const;
+
+  /// How many nodes, in the graph and its functions, have that name.
+  int countNodes(StringRef name) const;
 
 private:
   bool hasObjects() const;

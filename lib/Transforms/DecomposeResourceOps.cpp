@@ -1,5 +1,6 @@
 #include "Analysis/HandleFlow.h"
 #include "Analysis/OpEffects.h"
+#include "Dialect/TF/OpTable.h"
 #include "Transforms/Passes.h"
 #include "Transforms/Rewriting.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -16,6 +17,8 @@ Access variableAccess(StringRef name) {
   if (name == "ResourceGather" || name == "ResourceGatherNd" ||
       name == "VariableShape")
     return Access::Read;
+  if (tf::drawsFromOwnStream(name))
+    return Access::Write;
   for (StringRef family :
        {"AssignAddVariableOp", "AssignSubVariableOp", "ResourceApply",
         "ResourceSparseApply", "ResourceScatter", "ResourceStridedSliceAssign",
@@ -91,7 +94,8 @@ struct DecomposeResourceOps
     for (Value operand : op->getOperands())
       if (tf::isHandle(operand))
         valueTypes.push_back(valueType(op, operand, flow));
-    decompose(op, access, valueTypes);
+    if (!valueTypes.empty())
+      decompose(op, access, valueTypes);
   }
 };
 

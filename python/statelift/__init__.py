@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from statelift import _native
@@ -64,13 +64,31 @@ class Model:
     variables: Mapping[str, NDArray[Any]]
     """A copy of each variable, by its checkpoint key or, where that is unique, its name."""
 
-    def __init__(self, path: str | os.PathLike[str]) -> None:
-        model = _native.Model(path)
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        tags: str | Iterable[str] = (),
+        feeds: Mapping[str, str] | None = None,
+        fetches: Mapping[str, str] | None = None,
+    ) -> None:
+        chosen = tags.split(",") if isinstance(tags, str) else list(tags)
+        model = _native.Model(path, chosen, dict(feeds or {}), dict(fetches or {}))
         names = model.signature_names()
         self.signatures = _View(names.copy, names.__contains__, model.signature)
         self.variables = _View(model.variable_keys, model.has_variable, model.variable)
 
 
-def load(path: str | os.PathLike[str]) -> Model:
-    """Opens a SavedModel, or a .mlir file in TensorFlow's dialect. Raises Error if it cannot."""
-    return Model(path)
+def load(
+    path: str | os.PathLike[str],
+    *,
+    tags: str | Iterable[str] = (),
+    feeds: Mapping[str, str] | None = None,
+    fetches: Mapping[str, str] | None = None,
+) -> Model:
+    """Opens a SavedModel, a frozen graph or a .mlir file. Raises Error if it cannot.
+
+    `tags` picks one of a SavedModel's graphs. `feeds` and `fetches` map names to the tensors of a
+    frozen or TensorFlow 1 graph, and make the signature serving_default.
+    """
+    return Model(path, tags=tags, feeds=feeds, fetches=fetches)

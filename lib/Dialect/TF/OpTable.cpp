@@ -66,4 +66,11 @@ const OpSignature *lookupOp(StringRef name) {
   return &(parsed[name] = parseRow(*row));
 }
 
+bool drawsFromOwnStream(StringRef name) {
+  return llvm::is_contained<StringRef>({"Multinomial", "RandomShuffle",
+                                        "RandomStandardNormal", "RandomUniform",
+                                        "RandomUniformInt", "TruncatedNormal"},
+                                       name);
+}
+
 } // namespace statelift::tf

@@ -32,4 +32,11 @@ struct OpSignature {
 /// The op that TensorFlow knows by `name`, or null.
 const OpSignature *lookupOp(StringRef name);
 
+/// Whether the op is a random one that keeps its own place in its stream.
+bool drawsFromOwnStream(StringRef name);
+
+/// TensorFlow reserves this name for variables that are never shared.
+inline constexpr StringLiteral kAnonymousName =
+    "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
+
 } // namespace statelift::tf

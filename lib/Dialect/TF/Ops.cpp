@@ -1,6 +1,7 @@
 #include "Dialect/TF/Ops.h"
 
 #include "Dialect/TF/ControlFlow.h"
+#include "Dialect/TF/OpTable.h"
 #include "mlir/IR/OpImplementation.h"
 #include "mlir/IR/TypeUtilities.h"
 
@@ -18,10 +19,7 @@ void TFDialect::initialize() {
   allowUnknownOperations();
 }
 
-bool VarHandleOp::isAnonymous() {
-  // TensorFlow reserves this name for variables that are never shared.
-  return getSharedName() == "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
-}
+bool VarHandleOp::isAnonymous() { return getSharedName() == kAnonymousName; }
 
 StringRef opName(Operation *op) {
   StringRef name = op->getName().getStringRef();

@@ -204,10 +204,9 @@ void addArithmetic(RuleTable &ops) {
     return -0.5 * n[1] * conj(n[0] * square(n[0]));
   });
   ops.addWidened("SigmoidGrad",
-                 [](Node &n) { return n[1] * conj(n[0] * (1 - n[0])); });
+                 [](Node &n) { return n[1] * n[0] * (1 - n[0]); });
   ops.addWidened("SqrtGrad", [](Node &n) { return 0.5 * n[1] / conj(n[0]); });
-  ops.addWidened("TanhGrad",
-                 [](Node &n) { return n[1] * conj(1 - square(n[0])); });
+  ops.addWidened("TanhGrad", [](Node &n) { return n[1] * (1 - square(n[0])); });
 
   ops.add("Complex", [](Node &n) { return complex(n[0], n[1]); });
   ops.add("Angle", [](Node &n) { return atan2(imag(n[0]), real(n[0])); });

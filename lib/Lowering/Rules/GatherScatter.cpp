@@ -152,8 +152,10 @@ void addGatherScatterRules(RuleTable &ops) {
     return scatterNd(n, zeros, n[0], n[1],
                      zeros.dtype() == DType::Bool ? larger : add);
   });
-  ops.add("ScatterNdNonAliasingAdd",
-          [](Node &n) { return scatterNd(n, n[0], n[1], n[2], add); });
+  ops.add("ScatterNdNonAliasingAdd", [](Node &n) {
+    return scatterNd(n, n[0], n[1], n[2],
+                     n[0].dtype() == DType::Bool ? larger : add);
+  });
   ops.add("DynamicStitch ParallelDynamicStitch", dynamicStitch);
   ops.add("SparseToDense", sparseToDense);
 }

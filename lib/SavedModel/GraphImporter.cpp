@@ -1,0 +1,248 @@
+#include "SavedModel/GraphImporter.h"
+
+#include "Dialect/TF/Ops.h"
+#include "SavedModel/NodeImporter.h"
+#include "Support/Diagnostics.h"
+#include "Support/Fail.h"
+#include "mlir/IR/TypeUtilities.h"
+
+namespace statelift {
+
+void GraphImporter::feed(const Edge &edge, Value value) {
+  fed.insert(edge.key());
+  wires[edge.key()] = {value};
+}
+
+void GraphImporter::feedReference(const Edge &edge, Value handle) {
+  feed(edge, handle);
+  references.add(handle);
+}
+
+Location GraphImporter::locationOf(const proto::Node &node) const {
+  return nodeLocation(builder.getContext(), node.name(), function);
+}
+
+const Wire &GraphImporter::lookup(const Edge &edge) const {
+  if (auto found = wires.find(edge.key()); found != wires.end())
+    return found->second;
+  require(customNodes.contains(edge.node), "node '", edge.node,
+          "' has no output ", edge.port, edge.port.empty() ? "" : ":",
+          edge.index);
+  return customNodes.at(edge.node);
+}
+
+SmallVector<Wire> GraphImporter::inputsOf(const proto::Node &node,
+                                          size_t least) const {
+  SmallVector<Wire> inputs;
+  for (const std::string &input : node.input())
+    if (Edge edge(input); !edge.isControl)
+      inputs.push_back(lookup(edge));
+  require(inputs.size() >= least, "node '", node.name(), "' lacks an input");
+  return inputs;
+}
+
+Guard GraphImporter::guardOf(const proto::Node &node) const {
+  Guard guard;
+  for (const std::string &input : node.input()) {
+    Edge edge(input);
+    guard.merge(edge.isControl ? guardOfNode.lookup(edge.node)
+                               : Guard(lookup(edge).guard));
+  }
+  return guard;
+}
+
+Value GraphImporter::fetch(GuardedBlock &block, const Edge &edge,
+                           Location loc) const {
+  const Wire &wire = lookup(edge);
+  require(wire.guard.empty(), "node '", edge.node,
+          "' runs on one side of a Switch only; use the Merge after it");
+  return references.read(block.under({}, loc), loc, wire.value);
+}
+
+void GraphImporter::define(const proto::Node &node, ArrayRef<Wire> outputs,
+                           const Guard &guard) {
+  guardOfNode[node.name()] = guard;
+  if (!tf::lookupOp(node.op())) {
+    customNodes[node.name()] = outputs[0];
+    return;
+  }
+  SmallVector<NodeOutput> ports = outputsOf(builder.getContext(), node);
+  for (auto [index, port] :
+       llvm::enumerate(ArrayRef(ports).take_front(outputs.size()))) {
+    Edge edge("");
+    edge.node = node.name();
+    edge.port = function.empty() ? "" : port.port;
+    edge.index = function.empty() ? index : port.indexInPort;
+    // A tensor that is fed keeps its value, even if its node runs for another.
+    if (!fed.contains(edge.key()))
+      wires[edge.key()] = outputs[index];
+  }
+}
+
+void GraphImporter::define(const proto::Node &node, ValueRange outputs,
+                           const Guard &guard) {
+  define(node,
+         llvm::map_to_vector(outputs,
+                             [&](Value value) { return Wire{value, guard}; }),
+         guard);
+}
+
+void GraphImporter::importSwitch(GuardedBlock &block, const proto::Node &node) {
+  SmallVector<Wire> inputs = inputsOf(node, 2);
+  Guard guard = guardOf(node);
+  Value predicate = inputs[1].value;
+  if (references.contains(predicate))
+    predicate = references.read(block.under(guard, locationOf(node)),
+                                locationOf(node), predicate);
+  SmallVector<Wire> outputs(2, {inputs[0].value, guard});
+  outputs[0].guard.insert(block.termFor(predicate, false));
+  outputs[1].guard.insert(block.termFor(predicate, true));
+  define(node, outputs, guard);
+}
+
+void GraphImporter::importMerge(GuardedBlock &block, const proto::Node &node) {
+  SmallVector<Wire> inputs = inputsOf(node, 1);
+  std::optional<Term> first =
+      GuardedBlock::difference(inputs[0].guard, inputs.back().guard);
+  require(first && inputs.size() == 2,
+          "it does not join the two sides of one Switch; build the branches "
+          "with tf.cond");
+  Guard guard = inputs[0].guard;
+  guard.erase(*first);
+  Location loc = locationOf(node);
+  OpBuilder &at = block.under(guard, loc);
+  SmallVector<Value> outputs = createBranches(
+      at, loc, block.use(at, block.predicateOf(*first)),
+      [&](OpBuilder &branch, bool outcome) -> SmallVector<Value> {
+        int index = outcome == first->second ? 0 : 1;
+        return {references.read(branch, loc,
+                                block.use(branch, inputs[index].value)),
+                tf::scalar(branch, loc, branch.getI32IntegerAttr(index))};
+      });
+  if (inputs[0].value == inputs[1].value && tf::isHandle(inputs[0].value))
+    outputs[0] = inputs[0].value;
+  define(node, outputs, guard);
+}
+
+void GraphImporter::importOne(GuardedBlock &block, const proto::Node &node) {
+  StringRef kind = kindOf(node);
+  if (kind == "Switch")
+    return importSwitch(block, node);
+  if (kind == "Merge")
+    return importMerge(block, node);
+  Guard guard = guardOf(node);
+  if (kind == "NoOp")
+    return define(node, ValueRange(), guard);
+  // These need no op. Left out, they cannot hide that two predicates are one.
+  if (kind == "Identity" || kind == "LoopCond" || kind == "NextIteration") {
+    Value input = inputsOf(node, 1)[0].value;
+    if (!references.contains(input) || kind != node.op() ||
+        references.isSnapshot(node, input))
+      return define(node, input, guard);
+  }
+
+  Location loc = locationOf(node);
+  bool runsAnywhere = kind == "Const" || kind == "VarHandleOp";
+  OpBuilder &at = runsAnywhere ? block.unguarded() : block.under(guard, loc);
+  auto operands = llvm::map_to_vector(inputsOf(node), [&](const Wire &input) {
+    return block.use(at, input.value);
+  });
+  if (auto outputs =
+          references.import(at, block.unguarded(), loc, node, operands))
+    return define(node, *outputs, guard);
+  for (Value &operand : operands)
+    operand = references.read(at, loc, operand);
+  if (kind == "Identity" || kind == "LoopCond" || kind == "NextIteration")
+    return define(node, operands[0], guard);
+  if (auto outputs =
+          containers.import(at, block.unguarded(), loc, node, operands))
+    return define(node, *outputs, guard);
+  define(node, ValueRange(importNode(at, loc, node, operands)->getResults()),
+         guard);
+}
+
+void GraphImporter::importLoop(GuardedBlock &block, const Frame &loop) {
+  Location loc = locationOf(*loop.predicate);
+  Guard guard;
+  for (const proto::Node *enter : loop.invariants)
+    guard.merge(guardOf(*enter));
+  for (const LoopVariable &variable : loop.variables)
+    guard.merge(guardOf(*variable.enter));
+  OpBuilder &at = block.under(guard, loc);
+  auto entering = [&](const proto::Node *enter) {
+    return block.use(at, inputsOf(*enter, 1)[0].value);
+  };
+  for (const proto::Node *enter : loop.invariants)
+    define(*enter, entering(enter), {});
+  SmallVector<Value> initial;
+  SmallVector<Type> types;
+  for (const LoopVariable &variable : loop.variables) {
+    initial.push_back(references.read(at, loc, entering(variable.enter)));
+    types.push_back(
+        UnrankedTensorType::get(getElementTypeOrSelf(initial.back())));
+  }
+
+  OperationState state(loc, tf::WhileRegionOp::getOperationName(), initial,
+                       types, {{"is_stateless", at.getBoolAttr(false)}});
+  state.addRegion();
+  state.addRegion();
+  Operation *op = at.create(state);
+  auto fill = [&](Region &region, ArrayRef<Step> steps, bool isBody) {
+    OpBuilder inner(at.getContext());
+    inner.createBlock(&region, {}, types, SmallVector(types.size(), loc));
+    GuardedBlock guarded(inner);
+    for (auto [variable, value] :
+         llvm::zip(loop.variables, region.getArguments())) {
+      define(*variable.merge, value, {});
+      for (const proto::Node *gate : variable.switches)
+        define(*gate, ValueRange({value, value}), {});
+    }
+    importSteps(guarded, steps);
+    auto valueOf = [&](const proto::Node *node) {
+      return fetch(
+          guarded,
+          Edge(text(node->name(), function.empty() ? "" : ":output:0")), loc);
+    };
+    SmallVector<Value> yielded;
+    if (isBody)
+      for (const LoopVariable &variable : loop.variables)
+        yielded.push_back(valueOf(variable.next));
+    else
+      yielded.push_back(tf::toPredicate(inner, valueOf(loop.predicate)));
+    tf::YieldOp::create(guarded.under({}, loc), loc, yielded);
+  };
+  fill(op->getRegion(0), loop.condition, /*isBody=*/false);
+  fill(op->getRegion(1), loop.body, /*isBody=*/true);
+  for (auto [variable, result] : llvm::zip(loop.variables, op->getResults()))
+    for (const proto::Node *exit : variable.exits)
+      define(*exit, result, guard);
+}
+
+void GraphImporter::importSteps(GuardedBlock &block, ArrayRef<Step> steps) {
+  for (const Step &step : steps) {
+    if (step.loop) {
+      importLoop(block, *step.loop);
+      continue;
+    }
+    try {
+      importOne(block, *step.node);
+    } catch (const Error &error) {
+      fail(describe(locationOf(*step.node)), ": ", error.what());
+    }
+  }
+}
+
+SmallVector<Value> GraphImporter::import(const Graph &graph,
+                                         ArrayRef<std::string> targets) {
+  GuardedBlock block(builder);
+  importSteps(block, findFrames(graph.schedule(targets, fed), fed).body);
+  SmallVector<Value> results;
+  for (const std::string &target : targets)
+    if (Edge edge(target); !edge.isControl)
+      results.push_back(
+          fetch(block, edge,
+                nodeLocation(builder.getContext(), edge.node, function)));
+  return results;
+}
+
+} // namespace statelift

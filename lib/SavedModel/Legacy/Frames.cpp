@@ -1,0 +1,219 @@
+#include "SavedModel/Legacy/Frames.h"
+
+#include "Dialect/TF/OpTable.h"
+#include "SavedModel/Protos.h"
+#include "Support/Fail.h"
+#include "Support/Limits.h"
+
+#include <queue>
+
+namespace statelift {
+namespace {
+
+using NodePtr = const proto::Node *;
+
+class FrameFinder {
+public:
+  FrameFinder(ArrayRef<NodePtr> nodes, const llvm::StringSet<> &fed)
+      : fed(fed) {
+    for (NodePtr node : nodes)
+      byName[node->name()] = node;
+  }
+
+  /// `nodes` are all those within `frame`, without its own Enter nodes.
+  void fill(Frame &frame, ArrayRef<NodePtr> nodes, ArrayRef<NodePtr> enters,
+            int depth);
+
+private:
+  /// A step, with the nodes that it stands for and the steps that it needs.
+  struct Unit {
+    Step step;
+    std::vector<NodePtr> enters, nodes;
+    SmallVector<size_t> needs;
+  };
+
+  SmallVector<NodePtr> inputsOf(NodePtr node) const {
+    SmallVector<NodePtr> inputs;
+    for (const std::string &input : node->input())
+      if (Edge edge(input); !fed.contains(edge.key()))
+        inputs.push_back(byName.lookup(edge.node));
+    return inputs;
+  }
+
+  std::vector<Unit> findUnits(ArrayRef<NodePtr> nodes) const;
+  DenseSet<NodePtr> findVariables(Frame &frame, ArrayRef<NodePtr> enters,
+                                  ArrayRef<Unit> units) const;
+  static std::vector<size_t> order(ArrayRef<Unit> units);
+  static void split(Frame &frame, ArrayRef<Unit> units,
+                    const DenseSet<NodePtr> &plumbing);
+
+  const llvm::StringSet<> &fed;
+  StringMap<NodePtr> byName;
+};
+
+/// Gathers each loop that is directly within these nodes into one unit.
+std::vector<FrameFinder::Unit>
+FrameFinder::findUnits(ArrayRef<NodePtr> nodes) const {
+  std::vector<Unit> units;
+  StringMap<size_t> unitOfLoop;
+  DenseMap<NodePtr, size_t> unitOf;
+  // How many loops deep each node's outputs are.
+  DenseMap<NodePtr, int> depthOf;
+  for (NodePtr node : nodes) {
+    int depth = 0;
+    size_t unit = units.size();
+    for (NodePtr input : inputsOf(node))
+      if (depthOf.lookup(input) > 0)
+        std::tie(depth, unit) = std::pair(depthOf[input], unitOf[input]);
+    bool opens = depth == 0 && kindOf(*node) == "Enter";
+    if (opens) {
+      const proto::AttrValue *name = findEntry(node->attr(), "frame_name");
+      require(name != nullptr, "node '", node->name(), "' names no loop");
+      unit = unitOfLoop.try_emplace(name->s(), unit).first->second;
+    }
+    units.resize(std::max(units.size(), unit + 1));
+    (opens ? units[unit].enters : units[unit].nodes).push_back(node);
+    if (depth == 0 && !opens)
+      units[unit].step.node = node;
+    unitOf[node] = unit;
+    depthOf[node] = depth + (kindOf(*node) == "Enter") -
+                    (depth > 0 && kindOf(*node) == "Exit");
+  }
+  for (NodePtr node : nodes)
+    for (NodePtr input : inputsOf(node))
+      if (auto source = unitOf.find(input); source != unitOf.end() &&
+                                            source->second != unitOf.at(node) &&
+                                            kindOf(*input) != "NextIteration")
+        units[unitOf.at(node)].needs.push_back(source->second);
+  return units;
+}
+
+/// Gives the nodes that only carry the variables round the loop.
+DenseSet<NodePtr> FrameFinder::findVariables(Frame &frame,
+                                             ArrayRef<NodePtr> enters,
+                                             ArrayRef<Unit> units) const {
+  DenseMap<NodePtr, size_t> variableOf;
+  for (const Unit &unit : units) {
+    NodePtr node = unit.step.node;
+    SmallVector<NodePtr> inputs =
+        node ? inputsOf(node) : SmallVector<NodePtr>();
+    if (inputs.empty())
+      continue;
+    StringRef kind = kindOf(*node);
+    auto source = variableOf.find(inputs[0]);
+    if (kind == "LoopCond") {
+      frame.predicate = node;
+    } else if (kind == "Merge" && inputs.size() >= 2 &&
+               kindOf(*inputs[0]) == "Enter" &&
+               kindOf(*inputs[1]) == "NextIteration") {
+      variableOf[node] = frame.variables.size();
+      frame.variables.push_back({inputs[0], node, inputs[1]});
+    } else if (source != variableOf.end() && kind == "Switch" &&
+               inputs.size() >= 2 && inputs[1] == frame.predicate) {
+      frame.variables[source->second].switches.push_back(node);
+      variableOf.try_emplace(node, size_t{source->second});
+    } else if (source != variableOf.end() && kind == "Exit") {
+      frame.variables[source->second].exits.push_back(node);
+      variableOf.try_emplace(node, size_t{source->second});
+    }
+  }
+  DenseSet<NodePtr> plumbing(llvm::from_range, variableOf.keys());
+  for (const LoopVariable &variable : frame.variables)
+    plumbing.insert(variable.enter);
+  for (NodePtr enter : enters)
+    if (!plumbing.contains(enter))
+      frame.invariants.push_back(enter);
+  require(frame.predicate != nullptr, "the loop that node '", enters[0]->name(),
+          "' enters has no condition");
+  return plumbing;
+}
+
+std::vector<size_t> FrameFinder::order(ArrayRef<Unit> units) {
+  std::vector<SmallVector<size_t, 2>> users(units.size());
+  std::vector<size_t> waitingFor;
+  std::priority_queue<size_t, std::vector<size_t>, std::greater<>> ready;
+  for (auto [index, unit] : llvm::enumerate(units)) {
+    for (size_t needed : unit.needs)
+      users[needed].push_back(index);
+    waitingFor.push_back(unit.needs.size());
+    if (unit.needs.empty())
+      ready.push(index);
+  }
+  std::vector<size_t> ordered;
+  while (!ready.empty()) {
+    ordered.push_back(ready.top());
+    ready.pop();
+    for (size_t user : users[ordered.back()])
+      if (--waitingFor[user] == 0)
+        ready.push(user);
+  }
+  require(ordered.size() == units.size(),
+          "a loop of the graph needs one of its own results");
+  return ordered;
+}
+
+/// What the predicate needs is the condition. The body is the rest, and works
+/// out again whatever it shares with the condition.
+void FrameFinder::split(Frame &frame, ArrayRef<Unit> units,
+                        const DenseSet<NodePtr> &plumbing) {
+  std::vector<size_t> ordered = order(units);
+  llvm::erase_if(ordered, [&](size_t index) {
+    return plumbing.contains(units[index].step.node);
+  });
+  BitVector inCondition(units.size());
+  BitVector inBody(units.size());
+  for (size_t index : llvm::reverse(ordered)) {
+    const Unit &unit = units[index];
+    if (frame.predicate && unit.step.node == frame.predicate)
+      inCondition.set(index);
+    if (!inCondition[index])
+      inBody.set(index);
+    for (size_t needed : unit.needs) {
+      inCondition[needed] = inCondition[needed] || inCondition[index];
+      inBody[needed] = inBody[needed] || inBody[index];
+    }
+  }
+  for (size_t index : ordered) {
+    Step step = units[index].step;
+    if (inCondition[index] && inBody[index]) {
+      NodePtr node = units[index].nodes.back();
+      const tf::OpSignature *op = tf::lookupOp(node->op());
+      require(step.node && op && !op->stateful, "a loop's body uses node '",
+              node->name(),
+              "' of its condition, which has effects; pass the "
+              "value as a loop variable");
+    }
+    if (inCondition[index])
+      frame.condition.push_back(step);
+    if (inBody[index])
+      frame.body.push_back(step);
+  }
+}
+
+void FrameFinder::fill(Frame &frame, ArrayRef<NodePtr> nodes,
+                       ArrayRef<NodePtr> enters, int depth) {
+  require(depth <= kMaxNesting, "loops are nested more than ", kMaxNesting,
+          " deep");
+  std::vector<Unit> units = findUnits(nodes);
+  for (Unit &unit : units) {
+    if (unit.step.node)
+      continue;
+    Frame &loop = *frame.nested.emplace_back(std::make_unique<Frame>());
+    unit.step.loop = &loop;
+    fill(loop, unit.nodes, unit.enters, depth + 1);
+  }
+  split(frame, units,
+        enters.empty() ? DenseSet<NodePtr>()
+                       : findVariables(frame, enters, units));
+}
+
+} // namespace
+
+Frame findFrames(ArrayRef<const proto::Node *> nodes,
+                 const llvm::StringSet<> &fed) {
+  Frame graph;
+  FrameFinder(nodes, fed).fill(graph, nodes, {}, 0);
+  return graph;
+}
+
+} // namespace statelift

@@ -1,0 +1,97 @@
+#include "SavedModel/Legacy/Saver.h"
+
+#include "SavedModel/Protos.h"
+#include "Support/Fail.h"
+
+namespace statelift {
+namespace {
+
+/// Element `index` of the constant strings that are the node's `input`.
+std::optional<std::string> stringInput(const Graph &graph,
+                                       const proto::Node &node, int input,
+                                       unsigned index) {
+  const proto::Node *constant = input < node.input_size()
+                                    ? graph.find(Edge(node.input(input)).node)
+                                    : nullptr;
+  const proto::AttrValue *value =
+      constant ? findEntry(constant->attr(), "value") : nullptr;
+  if (!value)
+    return std::nullopt;
+  Tensor strings = importTensor(value->tensor());
+  if (strings.dtype() != DType::String || index >= strings.size())
+    return std::nullopt;
+  return strings.strings()[index];
+}
+
+} // namespace
+
+Tensor SavedPart::cutFrom(const Tensor &whole) const {
+  Tensor part(whole.dtype(), shape);
+  for (int64_t i = 0; i < part.size(); ++i) {
+    int64_t source = 0;
+    int64_t stride = 1;
+    int64_t rest = i;
+    for (size_t axis = shape.size(); axis-- > 0;) {
+      source += (start[axis] + rest % shape[axis]) * stride;
+      stride *= whole.shape()[axis];
+      rest /= shape[axis];
+    }
+    if (whole.dtype() == DType::String)
+      part.strings()[i] = whole.strings()[source];
+    else
+      part.set(i, whole.get(source));
+  }
+  return part;
+}
+
+std::optional<SavedPart> RestoredFrom::partOf(const Shape &whole) const {
+  if (slice.empty())
+    return std::nullopt;
+  SavedPart part;
+  StringRef extents = StringRef(slice).rsplit(' ').second;
+  for (int64_t size : whole) {
+    auto [extent, rest] = extents.split(':');
+    extents = rest;
+    auto [first, second] = extent.split(',');
+    int64_t start = 0;
+    int64_t length = size;
+    require((extent == "-" || (!first.getAsInteger(10, start) &&
+                               !second.getAsInteger(10, length))) &&
+                0 <= start && 0 <= length && length <= size - start,
+            "the slice '", slice, "' does not fit the saved tensor '",
+            checkpointKey, "'; save the model again");
+    part.start.push_back(start);
+    part.shape.push_back(length);
+  }
+  return part;
+}
+
+std::map<std::string, RestoredFrom> findRestores(const Nodes &nodes,
+                                                 const Graph &graph) {
+  std::map<std::string, RestoredFrom> restores;
+  for (const proto::Node &node : nodes) {
+    if ((node.op() != "Assign" && node.op() != "AssignVariableOp") ||
+        node.input_size() < 2)
+      continue;
+    Edge edge(node.input(1));
+    const proto::Node *source = graph.find(edge.node);
+    // A saver copies a value at most twice on its way to a resource variable.
+    for (int hop = 0; hop < 2 && source && source->op() == "Identity" &&
+                      source->input_size() > 0;
+         ++hop) {
+      edge = Edge(source->input(0));
+      source = graph.find(edge.node);
+    }
+    if (!source || source->op() != "RestoreV2")
+      continue;
+    std::optional<std::string> key = stringInput(graph, *source, 1, edge.index);
+    std::optional<std::string> slice =
+        stringInput(graph, *source, 2, edge.index);
+    // Of several savers, the one that wrote the model was made last.
+    if (key && slice)
+      restores[Edge(node.input(0)).node.str()] = {*key, *slice};
+  }
+  return restores;
+}
+
+} // namespace statelift

@@ -1,0 +1,32 @@
+// A TensorFlow 1 model says where each variable is saved only through the nodes
+// that restore it.
+#pragma once
+
+#include "SavedModel/Graph.h"
+#include "Support/Tensor.h"
+
+#include <map>
+
+namespace statelift {
+
+/// A box within a saved tensor, for one part of a partitioned variable.
+struct SavedPart {
+  Shape start, shape;
+
+  Tensor cutFrom(const Tensor &whole) const;
+};
+
+struct RestoredFrom {
+  std::string checkpointKey;
+  /// Such as "7 3 0,3:-", or empty for the whole tensor.
+  std::string slice;
+
+  /// Throws Error unless the slice lies within a tensor of that shape.
+  std::optional<SavedPart> partOf(const Shape &whole) const;
+};
+
+/// By the name of each variable's node.
+std::map<std::string, RestoredFrom> findRestores(const Nodes &nodes,
+                                                 const Graph &graph);
+
+} // namespace statelift

@@ -1,0 +1,154 @@
+#include "SavedModel/ModelFile.h"
+
+#include "Dialect/TF/Ops.h"
+#include "SavedModel/NodeImporter.h"
+#include "SavedModel/Protos.h"
+#include "Support/Fail.h"
+#include "Support/Files.h"
+#include "Support/Limits.h"
+#include "mlir/IR/TypeUtilities.h"
+#include "llvm/ADT/StringExtras.h"
+
+#include <google/protobuf/io/tokenizer.h>
+#include <google/protobuf/text_format.h>
+
+namespace fs = std::filesystem;
+
+namespace statelift {
+namespace {
+
+/// Keeps the first error, and drops the warning about each field that we skip.
+struct FirstError : google::protobuf::io::ErrorCollector {
+  void AddError(int line, int /*column*/, const std::string &what) override {
+    if (message.empty())
+      message = text(" (line ", line + 1, ": ", what, ")");
+  }
+  std::string message;
+};
+
+/// `kind` says what the file should be.
+void parseFile(const fs::path &file, StringRef kind,
+               google::protobuf::Message &message) {
+  auto buffer = readFile(file);
+  StringRef bytes = buffer->getBuffer();
+  FirstError error;
+  bool parsed = bytes.size() <= INT_MAX;
+  if (parsed && file.extension() == ".pbtxt") {
+    google::protobuf::TextFormat::Parser parser;
+    parser.AllowUnknownField(true);
+    parser.SetRecursionLimit(kMaxNesting);
+    parser.RecordErrorsTo(&error);
+    bytes.consume_front("\xEF\xBB\xBF"); // Editors may add a byte order mark.
+    parsed = parser.ParseFromString(bytes.str(), &message);
+  } else if (parsed) {
+    parsed =
+        message.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()));
+  }
+  require(parsed && !bytes.empty(), file, " is damaged or not a ", kind,
+          error.message, "; copy or save the model again");
+}
+
+proto::MetaGraph readSavedModel(const fs::path &folder,
+                                const std::vector<std::string> &tags) {
+  std::error_code ignored;
+  fs::path file = folder / "saved_model.pb";
+  if (!fs::is_regular_file(file, ignored))
+    file.replace_extension(".pbtxt");
+  require(
+      fs::is_regular_file(file, ignored), folder,
+      " is not a SavedModel, which is a folder with a saved_model.pb; write "
+      "one with tf.saved_model.save, or Keras's model.export");
+  proto::SavedModel model;
+  parseFile(file, "SavedModel", model);
+  require(!model.meta_graphs().empty(), file,
+          " is damaged or not a SavedModel; copy or save the model again");
+
+  std::vector<std::string> known;
+  for (proto::MetaGraph &graph : *model.mutable_meta_graphs()) {
+    const auto &has = graph.meta_info_def().tags();
+    if (std::ranges::is_permutation(
+            has, tags.empty() ? std::vector<std::string>{"serve"} : tags))
+      return std::move(graph);
+    known.push_back(llvm::join(has, ","));
+  }
+  require(tags.empty(), "the model has no graph tagged '",
+          llvm::join(tags, ","), "'; it has ", quotedList(known));
+  return std::move(*model.mutable_meta_graphs(0));
+}
+
+proto::TensorInfo infoOf(MLIRContext *context, const Graph &graph,
+                         const std::string &tensor) {
+  Edge edge(tensor);
+  const proto::Node *node = graph.find(edge.node);
+  require(node && !edge.isControl, "the graph has no tensor '", tensor, "'");
+  SmallVector<NodeOutput> outputs = outputsOf(context, *node);
+  require(edge.index < outputs.size(), "node '", edge.node, "' has no output ",
+          edge.index);
+  proto::TensorInfo info;
+  info.set_name(tensor);
+  for (int code = 0; code <= proto::DT_UINT64; ++code)
+    if (std::optional<DType> dtype = findTFDType(code);
+        dtype && elementType(context, *dtype) ==
+                     getElementTypeOrSelf(outputs[edge.index].type))
+      info.set_dtype(static_cast<proto::DataType>(code));
+  require(info.dtype() != proto::DT_INVALID, "'", tensor,
+          "' is no tensor of numbers or strings; name another");
+  const proto::AttrValue *shape = findEntry(node->attr(), "shape");
+  // Old graphs write an open shape as a scalar's.
+  if (node->op() == "Placeholder" && shape && shape->shape().dim_size() != 0)
+    *info.mutable_tensor_shape() = shape->shape();
+  else
+    info.mutable_tensor_shape()->set_unknown_rank(true);
+  return info;
+}
+
+void replaceSignatures(proto::MetaGraph &meta, const LoadOptions &options) {
+  require(meta.object_graph_def().nodes().empty(),
+          "a TensorFlow 2 model has no tensors to feed or fetch; call one of "
+          "its signatures");
+  MLIRContext context(MLIRContext::Threading::DISABLED);
+  context.loadDialect<tf::TFTypeDialect>();
+  Graph graph(meta.graph_def().node());
+  meta.clear_signature_def();
+  proto::MetaGraph::NamedSignature &signature = *meta.add_signature_def();
+  signature.set_key("serving_default");
+  auto fill = [&](auto *endpoints, const auto &tensors) {
+    for (const auto &[name, tensor] : tensors) {
+      proto::Signature::Endpoint &endpoint = *endpoints->Add();
+      endpoint.set_key(name);
+      *endpoint.mutable_value() = infoOf(&context, graph, tensor);
+    }
+  };
+  fill(signature.mutable_value()->mutable_inputs(), options.feeds);
+  fill(signature.mutable_value()->mutable_outputs(), options.fetches);
+}
+
+} // namespace
+
+fs::path folderOf(const fs::path &path) {
+  return path.stem() == "saved_model" && path.has_extension()
+             ? path.parent_path()
+             : path;
+}
+
+proto::MetaGraph readMetaGraph(const fs::path &path,
+                               const LoadOptions &options) {
+  std::error_code ignored;
+  require(fs::exists(path, ignored), "there is no model at ", path);
+  require(options.feeds.empty() || !options.fetches.empty(),
+          "there are tensors to feed but none to fetch; name the outputs");
+  proto::MetaGraph meta;
+  if (fs::is_regular_file(folderOf(path), ignored)) {
+    require(!options.fetches.empty(), path,
+            " is not a SavedModel, which is a folder; if it is a frozen graph, "
+            "name the tensors to feed and to fetch");
+    parseFile(path, "frozen GraphDef", *meta.mutable_graph_def());
+  } else {
+    meta = readSavedModel(folderOf(path), options.tags);
+  }
+  if (!options.fetches.empty())
+    replaceSignatures(meta, options);
+  return meta;
+}
+
+} // namespace statelift

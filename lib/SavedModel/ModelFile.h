@@ -1,0 +1,19 @@
+// Reading a model's graph from any of the files that may hold it.
+#pragma once
+
+#include "SavedModel/saved_model.pb.h"
+#include "Support/LoadOptions.h"
+
+#include <filesystem>
+
+namespace statelift {
+
+/// The SavedModel's folder, given that or the file of its graphs.
+std::filesystem::path folderOf(const std::filesystem::path &path);
+
+/// The graph that `options` pick, from a SavedModel or a frozen GraphDef, in
+/// binary or as text. Throws Error.
+proto::MetaGraph readMetaGraph(const std::filesystem::path &path,
+                               const LoadOptions &options);
+
+} // namespace statelift

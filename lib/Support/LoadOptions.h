@@ -1,0 +1,18 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+namespace statelift {
+
+struct LoadOptions {
+  /// Picks one of a SavedModel's graphs. If empty, the one that is tagged only
+  /// `serve`, or else the first.
+  std::vector<std::string> tags;
+  /// If there are fetches, they and the feeds make the only signature. Each
+  /// maps a name to a tensor of the graph, such as `dense/BiasAdd:0`.
+  std::map<std::string, std::string> feeds, fetches;
+};
+
+} // namespace statelift
