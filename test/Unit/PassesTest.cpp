@@ -17,7 +17,7 @@ namespace {
 
 unsigned numSeeds() {
   const char *count = std::getenv("STATELIFT_SEEDS");
-  return count ? std::stoul(count) : 60;
+  return count ? std::stoul(count) : 100;
 }
 
 std::string print(ModuleOp module) {

@@ -223,7 +223,12 @@ private:
     bool hasRegions = oneIn(options.graphs ? 5 : 2);
     Types types = "nn" + (hasRegions && oneIn(2) ? "" : someHandles());
     Values operands = pick(scope, types);
-    operands[0] = remainder(scope, 4);
+    operands[0] = oneIn(2) ? constant(scope, 3) : remainder(scope, 4);
+    // A scope's first handles tend to differ, and then get a chain each.
+    if (!oneIn(3))
+      llvm::copy(
+          llvm::ArrayRef(scope.visible['h']).take_front(types.size() - 2),
+          operands.begin() + 2);
     auto part = hasRegions ? &Generator::region : &Generator::function;
     std::string cond = (this->*part)(scope, Role::Condition, types, "b");
     std::string body = (this->*part)(scope, Role::Body, types, types);
@@ -293,9 +298,12 @@ private:
       else if (type == 'n')
         yielded.push_back(digest(scope));
       else
-        yielded.push_back(role == Role::Body && !oneIn(5) ? arguments[index]
+        yielded.push_back(role == Role::Body && !oneIn(8) ? arguments[index]
                                                           : pick(scope, 'h'));
     }
+    // The handles of a loop may trade places from trip to trip.
+    if (role == Role::Body && yielded.size() > 3 && oneIn(4))
+      std::swap(yielded[2], yielded[3]);
     return yielded;
   }
 
