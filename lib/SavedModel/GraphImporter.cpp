@@ -131,8 +131,9 @@ void GraphImporter::importOne(GuardedBlock &block, const proto::Node &node) {
   if (kind == "Merge")
     return importMerge(block, node);
   Guard guard = guardOf(node);
-  if (kind == "NoOp")
-    return define(node, ValueRange(), guard);
+  // A ControlTrigger runs whether or not its inputs do.
+  if (kind == "NoOp" || kind == "ControlTrigger")
+    return define(node, ValueRange(), kind == "NoOp" ? guard : Guard());
   // These need no op. Left out, they cannot hide that two predicates are one.
   if (kind == "Identity" || kind == "LoopCond" || kind == "NextIteration") {
     Value input = inputsOf(node, 1)[0].value;

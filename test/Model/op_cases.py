@@ -135,6 +135,7 @@ CASES = {
     },
     "pooling": {
         "max": lambda image: tf.nn.max_pool2d(image, 3, 2, "SAME"),
+        "max_of_infinities": lambda image: tf.nn.max_pool2d(image - np.inf, 2, 2, "SAME"),
         "average_skips_padding": lambda image: tf.nn.avg_pool2d(image, 3, 2, "SAME"),
         "argmax": lambda image: tf.nn.max_pool_with_argmax(image, 2, 2, "VALID"),
         "max_gradient": lambda image: gradient(lambda i: tf.nn.max_pool2d(i, 3, 2, "SAME"), image),

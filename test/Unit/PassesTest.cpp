@@ -17,7 +17,7 @@ namespace {
 
 unsigned numSeeds() {
   const char *count = std::getenv("STATELIFT_SEEDS");
-  return count ? std::stoul(count) : 100;
+  return count ? std::stoul(count) : 250;
 }
 
 std::string print(ModuleOp module) {

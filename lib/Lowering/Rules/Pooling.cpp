@@ -52,6 +52,8 @@ public:
         })[1];
   }
 
+  bool spansChannels() const { return window.back() * strides.back() != 1; }
+
   ChannelOrder order;
 
 private:
@@ -78,6 +80,11 @@ private:
   Emitter &emit;
   Shape input, window, strides, low, high;
 };
+
+double largestFinite(const Expr &x) {
+  auto type = cast<FloatType>(toType(x.value().getContext(), x.dtype()));
+  return APFloat::getLargest(type.getFloatSemantics()).convertToDouble();
+}
 
 Expr scatterInto(const Expr &like, const Expr &indices, const Expr &gradient) {
   Expr zeros = like.emitter().zeros(like.size(), gradient.dtype());
@@ -126,7 +133,11 @@ Expr extractPatches(Node &n) {
 void addPoolingRules(RuleTable &ops) {
   ops.add("MaxPool MaxPoolV2 MaxPool3D", [](Node &n) {
     Pool pool(n, n[0].shape());
-    return pool.order.fromLast(pool.maximum(pool.order.toLast(n[0])));
+    Expr result = pool.maximum(pool.order.toLast(n[0]));
+    // TensorFlow's kernel for images starts from the least finite number.
+    if (isFloat(result.dtype()) && result.rank() == 4 && !pool.spansChannels())
+      result = max(result, -largestFinite(result));
+    return pool.order.fromLast(result);
   });
   ops.addWidened("MaxPoolGrad MaxPoolGradV2 MaxPool3DGrad", [](Node &n) {
     Pool pool(n, n[0].shape());
@@ -136,12 +147,17 @@ void addPoolingRules(RuleTable &ops) {
   });
   ops.add("MaxPoolGradGrad MaxPoolGradGradV2 MaxPool3DGradGrad", [](Node &n) {
     Pool pool(n, n[0].shape());
-    return pool.order.fromLast(take(flatten(pool.order.toLast(n[2])),
-                                    pool.argMaximum(pool.order.toLast(n[0])),
-                                    0));
+    Expr x = pool.order.toLast(n[0]);
+    Expr chosen = pool.argMaximum(x);
+    // A window has no gradient unless it holds the maximum that it is given.
+    return pool.order.fromLast(
+        select(take(flatten(x), chosen, 0) == pool.order.toLast(n[1]),
+               take(flatten(pool.order.toLast(n[2])), chosen, 0), 0));
   });
   ops.add("MaxPoolWithArgmax", [](Node &n) {
     Pool pool(n, n[0].shape());
+    require(!pool.spansChannels(),
+            "it cannot pool across channels; use MaxPool");
     Expr indices = convert(pool.argMaximum(n[0]), n.resultDType(1));
     return Exprs{pool.maximum(n[0]), indices - batchOffsets(n, indices)};
   });

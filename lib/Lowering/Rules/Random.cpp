@@ -259,8 +259,8 @@ void addRandomRules(RuleTable &ops) {
   });
   ops.add("Multinomial", [](Node &n) {
     int64_t samples = n.integer(2);
-    int64_t perRow =
-        (samples + 3) / 4 * 4 * (n[1].dtype() == DType::Float64 ? 2 : 1);
+    // Each sample takes a double, which is two words.
+    int64_t perRow = (samples + 3) / 4 * 4 * 2;
     auto [stream, next] = reserve(n, n[1].dim(0) * perRow);
     return Exprs{categorical(n, stream, n[1], samples), next};
   });
