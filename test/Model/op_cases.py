@@ -35,6 +35,13 @@ def as_list(x):
     return tf.TensorArray(x.dtype, x.shape[0]).unstack(x)
 
 
+BOXES = [[0.1, 0.23, 0.87, 0.71], [0.93, -0.3, 0.21, 1.17]]
+
+
+def crop(image, boxes):
+    return tf.image.crop_and_resize(image, boxes, [0, 0], [3, 4])
+
+
 CASES = {
     "activations": {
         "relu6": lambda x: tf.nn.relu6(5 * x),
@@ -109,6 +116,9 @@ CASES = {
         "bilinear": lambda image: tf.image.resize(image, [9, 5]),
         "nearest": lambda image: tf.image.resize(image, [4, 11], "nearest"),
         "area": lambda image: tf.image.resize(image, [4, 3], "area"),
+        "crop": lambda image: crop(image, BOXES),
+        "crop_image_gradient": lambda image: gradient(lambda i: crop(i, BOXES), image),
+        "crop_box_gradient": lambda image: gradient(lambda b: crop(image, b), tf.constant(BOXES)),
         "hsv": lambda image: tf.image.rgb_to_hsv(tf.sigmoid(image)),
         "contrast": lambda image: tf.image.adjust_contrast(image, 1.5),
     },
@@ -204,6 +214,8 @@ CASES = {
         "acos": lambda unit: tf.acos(unit),
         "lgamma": lambda x: tf.math.lgamma(3 * x),
         "digamma": lambda unit: tf.math.digamma(9 * unit),
+        "igamma_slope": lambda unit, x: tf.raw_ops.IgammaGradA(a=5 * unit, x=tf.abs(x)),
+        "sample_slope": lambda unit, x: tf.raw_ops.RandomGammaGrad(alpha=5 * unit, sample=x * x),
         "igamma": lambda unit, x: tf.math.igamma(5 * unit, tf.abs(x)),
         "bessel": lambda x: tf.math.bessel_i0e(5 * x),
     },

@@ -231,6 +231,24 @@ Expr incompleteGamma(const Expr &a, const Expr &x, bool complement) {
                 kNaN, value);
 }
 
+/// Its derivative by `a`, from five-point differences, which float64 makes good
+/// to some ten digits. They are taken of whichever tail is the smaller.
+Expr incompleteGammaSlope(Expr a, Expr x) {
+  Expr step = 1e-3 * min(a, sqrt(a)) / (1 + abs(log(x / a)) * min(a, sqrt(a)));
+  Expr near = stack({a - 2 * step, a - step, a + step, a + 2 * step}, 0);
+  Expr tail = select(x > a, -incompleteGamma(near, x, /*complement=*/true),
+                     incompleteGamma(near, x, /*complement=*/false));
+  return select(x == 0, 0,
+                (at(tail, 0) - at(tail, 3) + 8 * (at(tail, 2) - at(tail, 1))) /
+                    (12 * step));
+}
+
+/// How a gamma sample moves with `a`, if its quantile stays.
+Expr gammaSampleSlope(Expr a, Expr x) {
+  Expr density = exp((a - 1) * log(x) - x - logGamma(a));
+  return select(x == 0, 0, -incompleteGammaSlope(a, x) / density);
+}
+
 Expr incompleteBeta(Expr a, Expr b, Expr x) {
   Expr valid = (a > 0) & (b > 0) & (x >= 0) & (x <= 1);
   // The fraction converges quickly below the mean. Above it, symmetry serves.
@@ -337,6 +355,8 @@ void addSpecialRules(RuleTable &ops) {
   addInFloat64(ops, "Lgamma", logGamma);
   addInFloat64(ops, "Digamma", digamma);
   addInFloat64(ops, "Polygamma", polygamma);
+  addInFloat64(ops, "IgammaGradA", incompleteGammaSlope);
+  addInFloat64(ops, "RandomGammaGrad", gammaSampleSlope);
   addInFloat64(ops, "Zeta", zeta);
   addInFloat64(ops, "Betainc", incompleteBeta);
   addInFloat64(

@@ -1,4 +1,4 @@
-// Resizing and colour. Images are `[batch, height, width, channels]`.
+// Resizing. Images are `[batch, height, width, channels]`.
 
 #include "Lowering/Rules/Families.h"
 
@@ -191,108 +191,14 @@ void addResize(RuleTable &ops, StringRef name, Method method) {
   });
 }
 
-Expr cropAndResize(Node &n) {
-  Shape size = n.integers(3);
-  requireImages(n[0], size);
-  checkIndices(n[2], n[0].dim(0), "box index");
-  Shape grid{n[1].dim(0), size[0], size[1]};
-  auto placesAlong = [&](int64_t axis) {
-    auto corner = [&](int64_t index) {
-      return broadcastInDim(at(n[1], index, 1), grid, 0);
-    };
-    Expr first = corner(axis - 1);
-    Expr last = corner(axis + 1);
-    int64_t span = n[0].dim(axis) - 1;
-    if (grid[axis] == 1)
-      return 0.5 * (first + last) * span;
-    return first * span + n.emit.iota(grid, axis, DType::Float32) *
-                              ((last - first) * span / (grid[axis] - 1));
-  };
-  Expr y = placesAlong(1);
-  Expr x = placesAlong(2);
-  auto pixels = [&](const Expr &row, const Expr &column) {
-    Expr indices =
-        stack({broadcastInDim(n[2], grid, 0), convert(row, DType::Int32),
-               convert(column, DType::Int32)},
-              -1);
-    return convert(gather(n[0], indices, {0, 1, 2}), DType::Float32);
-  };
-  auto between = [](const Expr &a, const Expr &b, const Expr &place) {
-    return a + (b - a) * expandDims(place - floor(place), -1);
-  };
-  auto inRow = [&](const Expr &row) {
-    return between(pixels(row, floor(x)), pixels(row, ceil(x)), x);
-  };
-  Expr value = n.choice("method", {"bilinear", "nearest"}) == 0
-                   ? between(inRow(floor(y)), inRow(ceil(y)), y)
-                   : pixels(floor(y + 0.5), floor(x + 0.5));
-  Expr inside =
-      (y >= 0) & (y <= n[0].dim(1) - 1) & (x >= 0) & (x <= n[0].dim(2) - 1);
-  return select(expandDims(inside, -1), value,
-                n.floatAttr("extrapolation_value"));
-}
-
-/// A colour by its hue, in turns, and the largest and the smallest of its
-/// channels.
-struct Colour {
-  explicit Colour(const Expr &rgb) {
-    require(rgb.dim(-1) == 3, "its images must have three channels");
-    Expr r = at(rgb, 0, -1);
-    Expr g = at(rgb, 1, -1);
-    Expr b = at(rgb, 2, -1);
-    value = max(max(r, g), b);
-    range = value - min(min(r, g), b);
-    Expr sixths =
-        select(r == value, (g - b) / range,
-               select(g == value, (b - r) / range + 2, (r - g) / range + 4));
-    hue = select(range > 0, select(sixths < 0, sixths + 6, sixths) / 6, 0);
-  }
-
-  Expr saturation() const { return select(value > 0, range / value, 0); }
-
-  Expr hue, value, range;
-};
-
-Expr toRgb(const Expr &hue, const Expr &value, const Expr &range) {
-  Expr sixths = 6 * hue;
-  Expr levels = stack(
-      {abs(sixths - 3) - 1, 2 - abs(sixths - 2), 2 - abs(sixths - 4)}, -1);
-  return expandDims(value, -1) -
-         expandDims(range, -1) * (1 - clamp(levels, 0, 1));
-}
-
 } // namespace
 
-void addImageRules(RuleTable &ops) {
+void addResizingRules(RuleTable &ops) {
   addResize(ops, "ResizeArea", area);
   addResize(ops, "ResizeBicubic", bicubic);
   addResize(ops, "ResizeBilinear", bilinear);
   addResize(ops, "ResizeNearestNeighbor", nearest);
   addResize(ops, "ScaleAndTranslate", scaledAndTranslated);
-  ops.add("CropAndResize", cropAndResize);
-
-  ops.addUnary("RGBToHSV", [](Expr rgb) {
-    Colour colour(rgb);
-    return stack({colour.hue, colour.saturation(), colour.value}, -1);
-  });
-  ops.addUnary("HSVToRGB", [](Expr hsv) {
-    return toRgb(at(hsv, 0, -1), at(hsv, 2, -1),
-                 at(hsv, 1, -1) * at(hsv, 2, -1));
-  });
-  ops.addWidened("AdjustHue", [](Node &n) {
-    Colour colour(n[0]);
-    Expr hue = colour.hue + n.scalar(1);
-    return toRgb(hue - floor(hue), colour.value, colour.range);
-  });
-  ops.addWidened("AdjustSaturation", [](Node &n) {
-    Colour colour(n[0]);
-    return toRgb(colour.hue, colour.value,
-                 clamp(colour.saturation() * n.scalar(1), 0, 1) * colour.value);
-  });
-  ops.addWidened("AdjustContrastv2", [](Node &n) {
-    Expr mean = reduceMean(n[0], {-3, -2}, Keep);
-    return (n[0] - mean) * n.scalar(1) + mean;
-  });
 }
 
 } // namespace statelift::lowering
