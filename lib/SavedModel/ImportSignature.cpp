@@ -62,6 +62,8 @@ Value SavedModel::importCapture(OpBuilder &builder, int id, Type type) const {
                                     importShape(variable.shape())));
   }
   if (const proto::Node *node = graph.find(captured.constant().operation())) {
+    require(!Edge(node->name()).isControl, "a node cannot be named '",
+            node->name(), "'");
     return GraphImporter(builder, "").import(graph, node->name()).front();
   }
   // A table or an asset. It is refused, as an op with no rule, only if used.

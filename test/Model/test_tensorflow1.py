@@ -122,6 +122,18 @@ def test_the_gradient_of_nested_loops(tmp_path):
     compare_calls(tmp_path, {"x": x}, {"gradient": tf.gradients(y, x)[0]}, {"x": X})
 
 
+def test_gated_gradients_leave_a_loop(tmp_path):
+    start, x = reference("start", normal(3, seed=1)), v1.placeholder(tf.float32, [3])
+
+    def body(i, h, g):
+        return i + 1, tf.tanh(h * x), g + h
+
+    _, h, g = v1.while_loop(lambda i, *_: i < 3, body, (0, start * 2.0, start * x))
+    loss = tf.reduce_sum(h * g)
+    train = v1.train.GradientDescentOptimizer(0.1).minimize(loss)
+    compare_calls(tmp_path, {"x": x}, {"loss": after(train, loss)}, {"x": X}, {"x": -X})
+
+
 def test_parts_of_a_variable_are_cut_from_the_checkpoint(tmp_path):
     w = v1.get_variable("w", [3, 5], partitioner=v1.fixed_size_partitioner(2, axis=1))
     x = v1.placeholder(tf.float32, [3])

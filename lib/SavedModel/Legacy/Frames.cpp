@@ -12,6 +12,15 @@ namespace {
 
 using NodePtr = const proto::Node *;
 
+/// Whether an edge that carries a loop variable is on its way to an Exit. An
+/// optimizer puts identities there, to gate its gradients.
+bool isLeaving(const Edge &edge, const proto::Node &source) {
+  if (kindOf(source) == "Identity")
+    return true;
+  return kindOf(source) == "Switch" && !edge.isControl && edge.index == 0 &&
+         edge.port != "output_true";
+}
+
 class FrameFinder {
 public:
   FrameFinder(ArrayRef<NodePtr> nodes, const llvm::StringSet<> &fed)
@@ -111,6 +120,9 @@ DenseSet<NodePtr> FrameFinder::findVariables(Frame &frame,
     } else if (source != variableOf.end() && kind == "Switch" &&
                inputs.size() >= 2 && inputs[1] == frame.predicate) {
       frame.variables[source->second].switches.push_back(node);
+      variableOf.try_emplace(node, size_t{source->second});
+    } else if (source != variableOf.end() && kind == "Identity" &&
+               isLeaving(Edge(node->input(0)), *inputs[0])) {
       variableOf.try_emplace(node, size_t{source->second});
     } else if (source != variableOf.end() && kind == "Exit") {
       frame.variables[source->second].exits.push_back(node);
