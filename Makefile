@@ -27,7 +27,7 @@ lint: build $(VENV)/lint.stamp lint-packages
 	ruff check .
 	mypy
 	cmake --build build --target statelift-tests
-	python scripts/run_clang_tidy.py
+	run-clang-tidy-22 -quiet -p build $(filter %.cpp,$(CXX_FILES))
 
 format: $(VENV)/lint.stamp lint-packages
 	clang-format-22 -i $(CXX_FILES)

@@ -16,7 +16,7 @@ namespace {
 
 nb::dict call(Signature &signature, const nb::args &positional,
               const nb::kwargs &inputs) {
-  if (positional.size() != 0)
+  if (!positional.empty())
     throw Error("the signature '" + signature.name() +
                 "' takes its inputs by name");
   std::vector<Tensor> tensors(signature.inputs().size());
@@ -58,7 +58,7 @@ void translateError(const std::exception_ptr &thrown, void *type) {
   try {
     std::rethrow_exception(thrown);
   } catch (const Error &error) {
-    std::string_view message = error.what();
+    std::string message = error.what();
     nb::object decoded = nb::steal(PyUnicode_DecodeUTF8(
         message.data(), std::ssize(message), "backslashreplace"));
     PyErr_SetObject(static_cast<PyObject *>(type), decoded.ptr());

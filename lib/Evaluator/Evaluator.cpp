@@ -19,8 +19,11 @@ void forEachIndex(ArrayRef<int64_t> shape,
   Index index(shape.size());
   for (int64_t left = numElements(shape); left > 0; --left) {
     visit(index);
-    for (size_t d = shape.size(); d-- > 0 && ++index[d] == shape[d];)
+    for (size_t d = shape.size(); d-- > 0;) {
+      if (++index[d] < shape[d])
+        break;
       index[d] = 0;
+    }
   }
 }
 

@@ -69,8 +69,9 @@ DenseElementsAttr toAttribute(MLIRContext *context, const Tensor &tensor) {
     SmallVector<bool> flags(tensor.bytes().begin(), tensor.bytes().end());
     return DenseElementsAttr::get(type, flags);
   }
-  return DenseElementsAttr::getFromRawBuffer(
-      type, {tensor.bytes().data(), tensor.byteSize()});
+  auto bytes = tensor.bytes();
+  return DenseElementsAttr::getFromRawBuffer(type,
+                                             {bytes.data(), bytes.size()});
 }
 
 Tensor toTensor(DenseElementsAttr attribute) {

@@ -18,7 +18,7 @@ using Frame = DenseMap<Value, int32_t>;
 
 constexpr int kMaxSteps = 1'000'000;
 /// Those called v0 and v1, then the two that @main is given.
-const Numbers kInitialVariables{5, 18, 43, 76};
+constexpr std::array kInitialVariables{5, 18, 43, 76};
 
 Numbers dropFirst(const Numbers &numbers) {
   return {numbers.begin() + 1, numbers.end()};
@@ -326,7 +326,7 @@ private:
 
   SymbolTable symbols;
   std::mt19937 random;
-  Numbers variables = kInitialVariables;
+  Numbers variables{kInitialVariables.begin(), kInitialVariables.end()};
   std::vector<Numbers> tuples;
   int steps = 0;
 };
