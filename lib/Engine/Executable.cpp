@@ -12,7 +12,7 @@ struct Executable::State {
   // Nothing may be thrown through generated code, so failures wait here.
   static bool callLibrary(State *state, int32_t index, void *const *addresses) {
     try {
-      state->plan.libraryCalls[index](addresses);
+      state->plan.libraryCalls[index](addresses, state->options);
       return true;
     } catch (const std::exception &error) {
       state->failure = error.what();
@@ -34,9 +34,11 @@ struct Executable::State {
   Tensor arena;
   std::vector<void *> table;
   std::optional<std::string> failure;
+  CallOptions options;
+  std::mutex mutex;
 };
 
-Executable::Executable(func::FuncOp function)
+Executable::Executable(func::FuncOp function, const CompileOptions &options)
     : state(std::make_unique<State>()) {
   requireSupported(function);
   prepare(function);
@@ -60,12 +62,10 @@ Executable::Executable(func::FuncOp function)
 
 Executable::~Executable() = default;
 
-MutableArrayRef<void *> Executable::addresses() {
-  return MutableArrayRef(state->table)
-      .take_front(state->plan.arguments.size() + state->plan.results.size());
-}
-
-void Executable::run() {
+void Executable::run(ArrayRef<void *> addresses, const CallOptions &options) {
+  std::scoped_lock lock(state->mutex);
+  state->options = options;
+  llvm::copy(addresses, state->table.begin());
   state->entry(state->table.data());
   if (state->failure)
     fail(*std::exchange(state->failure, std::nullopt));

@@ -1,6 +1,7 @@
 // The engine: StableHLO to native code. It knows nothing of TensorFlow.
 #pragma once
 
+#include "Engine/Options.h"
 #include "Support/Error.h"
 #include "Support/Mlir.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -10,16 +11,15 @@ namespace statelift::engine {
 class Executable {
 public:
   /// Compiles a function of static shapes, and may change it. The executable
-  /// keeps no reference to it. Throws Error.
-  explicit Executable(func::FuncOp function);
+  /// keeps no reference to it, nor to its context. Throws Error.
+  Executable(func::FuncOp function, const CompileOptions &options);
   ~Executable();
 
-  /// Where a call finds each argument, and then puts each result. A result that
-  /// aliases an argument is written there, and its own entry is not used.
-  MutableArrayRef<void *> addresses();
-
-  /// Runs one call. Calls must not overlap. Throws Error if a check fails.
-  void run();
+  /// Runs one call. `addresses` has where it finds each argument, and then
+  /// where it puts each result. A result that aliases an argument is written
+  /// there, and its own entry is not used. Calls may overlap. Throws Error if a
+  /// check fails.
+  void run(ArrayRef<void *> addresses, const CallOptions &options);
 
   /// The aliased arguments that a failed call may leave partly updated.
   ArrayRef<unsigned> exposedArguments() const;

@@ -35,8 +35,8 @@ bool hasRule(Operation *op) {
   if (tf::opName(op).empty())
     return !isa_and_present<executor::ExecutorDialect>(op->getDialect()) &&
            !isa<device::ReplicateOp, device::ParallelExecuteOp>(op);
-  return RuleTable::get().find(ruleName(op)) ||
-         llvm::is_contained(kHandledByPasses, ruleName(op));
+  return RuleTable::get().find(tf::originalName(op)) ||
+         llvm::is_contained(kHandledByPasses, tf::originalName(op));
 }
 
 } // namespace
@@ -87,7 +87,7 @@ std::string reportMissingRules(Operation *root) {
   root->walk([&](Operation *op) {
     if (!hasRule(op))
       missing[tf::opName(op).empty() ? op->getName().getStringRef()
-                                     : ruleName(op)]
+                                     : tf::originalName(op)]
           .insert(op->getLoc());
   });
   if (missing.empty())

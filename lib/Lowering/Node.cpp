@@ -5,17 +5,6 @@
 
 namespace statelift::lowering {
 
-StringRef ruleName(Operation *op) {
-  StringRef name = tf::opName(op);
-  name.consume_back(tf::kOnValues);
-  return name;
-}
-
-DType Node::resultDType(unsigned index) const {
-  require(index < op->getNumResults(), "it has too few results");
-  return dtypeOf(op->getResult(index));
-}
-
 std::optional<unsigned> Node::enclosingBranch() const {
   for (Region *region = op->getParentRegion(); region;
        region = region->getParentRegion())
@@ -54,7 +43,7 @@ Expr Node::scalar(int64_t index) const {
 }
 
 Shape Node::integers(int64_t index) const {
-  const tf::OpSignature *signature = tf::lookupOp(ruleName(op));
+  const tf::OpSignature *signature = tf::lookupOp(tf::originalName(op));
   int64_t port = index < 0 ? index + std::ssize(signature->inputs) : index;
   bool isNamed = index < 0 || numInputs() == std::ssize(signature->inputs);
   return knownIntegers(
@@ -67,84 +56,6 @@ Shape Node::integers(int64_t index) const {
 int64_t Node::integer(int64_t index) const {
   scalar(index);
   return integers(index).front();
-}
-
-Attribute Node::defaultOf(StringRef name) const {
-  return tf::lookupOp(ruleName(op))->defaultOf(op->getContext(), name);
-}
-
-Attribute Node::attr(StringRef name) {
-  asked.insert(name);
-  Attribute value = op->getAttr(name);
-  return value ? value : defaultOf(name);
-}
-
-template <typename T>
-T Node::typedAttr(StringRef name) {
-  auto value = dyn_cast_or_null<T>(attr(name));
-  require(value != nullptr, "its attribute '", name,
-          "' is missing or of the wrong type");
-  return value;
-}
-
-bool Node::flag(StringRef name) {
-  return attr(name) && typedAttr<BoolAttr>(name).getValue();
-}
-
-int64_t Node::intAttr(StringRef name) {
-  return typedAttr<IntegerAttr>(name).getValue().sextOrTrunc(64).getSExtValue();
-}
-
-double Node::floatAttr(StringRef name) {
-  return typedAttr<FloatAttr>(name).getValueAsDouble();
-}
-
-StringRef Node::stringAttr(StringRef name) {
-  return typedAttr<StringAttr>(name);
-}
-
-Shape Node::intsAttr(StringRef name) {
-  Shape values;
-  for (Attribute item : typedAttr<ArrayAttr>(name)) {
-    auto integer = dyn_cast<IntegerAttr>(item);
-    require(integer != nullptr, "its attribute '", name,
-            "' is not a list of integers");
-    values.push_back(integer.getValue().sextOrTrunc(64).getSExtValue());
-  }
-  return values;
-}
-
-std::vector<double> Node::floatsAttr(StringRef name) {
-  std::vector<double> values;
-  for (Attribute item : typedAttr<ArrayAttr>(name)) {
-    require(isa<FloatAttr>(item), "its attribute '", name,
-            "' is not a list of floats");
-    values.push_back(cast<FloatAttr>(item).getValueAsDouble());
-  }
-  return values;
-}
-
-size_t Node::choice(StringRef name, ArrayRef<StringRef> handled) {
-  StringRef value = stringAttr(name);
-  require(llvm::is_contained(handled, value), "its attribute '", name, "' is '",
-          value, "', but must be one of ", quotedList(handled));
-  return llvm::find(handled, value) - handled.begin();
-}
-
-void Node::requireAllAttributesHandled() const {
-  // These ask for speed or locking, or describe the graph that the op was in.
-  static constexpr StringLiteral kHarmless[] = {
-      "use_locking", "grad_a", "grad_b",
-      "grad_x",      "grad_y", "use_cudnn_on_gpu"};
-  for (auto [name, defaultText] : tf::lookupOp(ruleName(op))->attributes) {
-    Attribute value = op->getAttr(name);
-    // Dtypes show in the inputs and results, and counts in how many there are.
-    if (!value || defaultText.empty() || isa<TypeAttr>(value) ||
-        asked.contains(name) || llvm::is_contained(kHarmless, name))
-      continue;
-    require(value == defaultOf(name), "its attribute '", name, "' is ", value,
-            ", which is not supported");
-  }
 }
 
 } // namespace statelift::lowering

@@ -1,23 +1,20 @@
 // What a rule is given, and the table of rules.
 #pragma once
 
+#include "Dialect/TF/OpView.h"
 #include "Lowering/Lowered.h"
-#include "llvm/ADT/StringSet.h"
 
 #include <functional>
 
 namespace statelift::lowering {
 
-/// One TensorFlow op, with its inputs lowered. Every accessor throws Error if
-/// the op does not have what is asked for.
-class Node {
+/// One TensorFlow op, with its inputs lowered.
+class Node : public tf::OpView {
 public:
   Node(Operation *op, std::vector<Lowered> inputs, Emitter &emit, bool widen)
-      : emit(emit), op(op), lowered(std::move(inputs)), widen(widen) {}
+      : OpView(op), emit(emit), lowered(std::move(inputs)), widen(widen) {}
 
   int64_t numInputs() const { return std::ssize(lowered); }
-  int64_t numResults() const { return op->getNumResults(); }
-  DType resultDType(unsigned index = 0) const;
 
   /// Which branch of the innermost If or Case the op is in, if it is in any.
   std::optional<unsigned> enclosingBranch() const;
@@ -33,21 +30,6 @@ public:
   Shape integers(int64_t index) const;
   int64_t integer(int64_t index) const;
 
-  // Attributes, or their defaults. One that a rule never asks for must have
-  // its default, so that none is ever ignored by mistake.
-  bool flag(StringRef name);
-  int64_t intAttr(StringRef name);
-  double floatAttr(StringRef name);
-  StringRef stringAttr(StringRef name);
-  Shape intsAttr(StringRef name);
-  std::vector<double> floatsAttr(StringRef name);
-  Attribute attr(StringRef name);
-  /// The index of a string attribute's value among those that we handle.
-  size_t choice(StringRef name, ArrayRef<StringRef> handled);
-  /// Accepts attributes that make no difference to the results.
-  void ignore(ArrayRef<StringRef> names) { asked.insert_range(names); }
-  void requireAllAttributesHandled() const;
-
   /// The same op on other inputs.
   Node with(std::vector<Lowered> inputs) const {
     return {op, std::move(inputs), emit, widen};
@@ -56,18 +38,9 @@ public:
   Emitter &emit;
 
 private:
-  template <typename T>
-  T typedAttr(StringRef name);
-  Attribute defaultOf(StringRef name) const;
-
-  Operation *op;
   std::vector<Lowered> lowered;
   bool widen;
-  llvm::StringSet<> asked;
 };
-
-/// The name of the op in TensorFlow, before any decomposition.
-StringRef ruleName(Operation *op);
 
 struct Results {
   Results(const Expr &tensor) : values{tensor} {}

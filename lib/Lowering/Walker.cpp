@@ -8,7 +8,7 @@ namespace statelift::lowering {
 
 void atNode(Operation *op, function_ref<void()> step) {
   auto located = [&](const Error &error) {
-    StringRef name = ruleName(op);
+    StringRef name = tf::originalName(op);
     std::string where = describe(op->getLoc());
     return text(where, where.empty() ? "(" : " (",
                 name.empty() ? op->getName().stripDialect() : name,
@@ -54,7 +54,7 @@ std::vector<Lowered> Walker::lower(Operation *op) {
     return operandsOf(op);
   std::vector<Lowered> results;
   atNode(op, [&] {
-    const Rule *rule = RuleTable::get().find(ruleName(op));
+    const Rule *rule = RuleTable::get().find(tf::originalName(op));
     results = rule ? applyRule(op, *rule) : copyStableHLO(op);
   });
   return results;

@@ -1,6 +1,7 @@
 #include "Runtime/Runner.h"
 
 #include "Dialect/Statelift/Ops.h"
+#include "llvm/Support/Threading.h"
 
 namespace statelift {
 namespace {
@@ -22,7 +23,7 @@ std::vector<std::optional<ArgumentSpec>> resultsOf(func::FuncOp function) {
 Runner::Specialization::Specialization(std::vector<ArgumentSpec> specs,
                                        func::FuncOp lowered)
     : arguments(std::move(specs)), results(resultsOf(lowered)),
-      executable(lowered) {}
+      executable(lowered, {}) {}
 
 /// Null for a variable that has no value, and needs none.
 const Tensor *Runner::tensorOf(const Program::Argument &argument,
@@ -76,9 +77,16 @@ Runner::Specialization &Runner::compile(std::span<const Tensor> inputs) {
   return cache.front();
 }
 
-void Runner::run(Specialization &code) const {
+void Runner::run(Specialization &code, ArrayRef<void *> addresses) const {
   try {
-    code.executable.run();
+    SmallVector<uint64_t, 32> versions;
+    for (const Program::Argument &argument : program.arguments)
+      versions.push_back(argument.variable && !argument.updatedBy
+                             ? argument.variable->version()
+                             : 0);
+    static const int threads =
+        llvm::hardware_concurrency().compute_thread_count();
+    code.executable.run(addresses, {threads, versions});
   } catch (const Error &error) {
     std::vector<std::string> exposed;
     for (unsigned index : code.executable.exposedArguments())
@@ -95,7 +103,9 @@ std::vector<Tensor> Runner::call(std::span<const Tensor> inputs) {
   for (Variable *variable : program.touched)
     variable->read();
   Specialization &code = find(inputs);
-  void **address = code.executable.addresses().data();
+  SmallVector<void *, 32> addresses(program.arguments.size() +
+                                    code.results.size());
+  void **address = addresses.data();
   for (const Program::Argument &argument : program.arguments) {
     const Tensor *tensor = tensorOf(argument, inputs);
     if (tensor && argument.updatedBy && !code.results[*argument.updatedBy])
@@ -108,7 +118,7 @@ std::vector<Tensor> Runner::call(std::span<const Tensor> inputs) {
                        : results.emplace_back())
                      .data();
 
-  run(code);
+  run(code, addresses);
 
   for (auto [argument, spec] : llvm::zip(program.arguments, code.arguments)) {
     if (!argument.updatedBy)

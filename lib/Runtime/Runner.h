@@ -31,7 +31,7 @@ private:
   bool fits(const Specialization &code, std::span<const Tensor> inputs) const;
   Specialization &find(std::span<const Tensor> inputs);
   Specialization &compile(std::span<const Tensor> inputs);
-  void run(Specialization &code) const;
+  void run(Specialization &code, ArrayRef<void *> addresses) const;
 
   const Program &program;
   /// The last one used is first.

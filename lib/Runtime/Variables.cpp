@@ -25,6 +25,7 @@ const Tensor &Variable::load() {
 
 const Tensor &Variable::modify() {
   read();
+  ++changes;
   if (!isOwned)
     assign(value.clone());
   return value;
@@ -33,6 +34,7 @@ const Tensor &Variable::modify() {
 void Variable::assign(Tensor tensor) {
   value = std::move(tensor);
   isOwned = true;
+  ++changes;
 }
 
 Variable &Variables::add(const std::string &key, TensorSpec spec,

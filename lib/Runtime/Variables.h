@@ -23,6 +23,9 @@ public:
   /// Takes over `tensor`, which nothing else may refer to.
   void assign(Tensor tensor);
 
+  /// Changes with the value, and is never zero.
+  uint64_t version() const { return changes; }
+
   const std::string key;
   /// Its name is the variable's own.
   const TensorSpec spec;
@@ -33,6 +36,7 @@ private:
   std::function<Tensor()> fetch;
   Tensor value;
   bool isOwned = false;
+  uint64_t changes = 1;
 };
 
 class Variables {

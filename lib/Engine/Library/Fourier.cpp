@@ -10,7 +10,7 @@ template <typename Real>
 LibraryCall transformRows(int64_t count, int64_t length, bool inverse) {
   // It keeps its tables of factors from call to call.
   auto fft = std::make_shared<Eigen::FFT<Real>>();
-  return [=](void *const *addresses) {
+  return [=](void *const *addresses, const CallOptions &) {
     auto *from = static_cast<const std::complex<Real> *>(addresses[0]);
     auto *to = static_cast<std::complex<Real> *>(addresses[1]);
     for (int64_t start = 0; start < count; start += length) {

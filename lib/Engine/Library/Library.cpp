@@ -22,7 +22,8 @@ LibraryCall makeSort(SortOp sort) {
   auto sizes = llvm::map_to_vector(sort.getInputs(),
                                    [](Value v) { return sizeOf(dtypeOf(v)); });
   return [sizes, dtype = dtypeOf(keys), count = numElements(keys),
-          length = shapeOf(keys).back()](void *const *addresses) {
+          length = shapeOf(keys).back()](void *const *addresses,
+                                         const CallOptions &) {
     Tensor allKeys(dtype, {count}, addresses[0]);
     // The index breaks ties, which makes the sort stable.
     std::vector<std::pair<int64_t, int64_t>> row(length);

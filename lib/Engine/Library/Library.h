@@ -2,13 +2,20 @@
 #pragma once
 
 #include "Dialect/StableHLO/Ops.h"
+#include "Engine/Options.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 
 #include <functional>
 
 namespace statelift::engine {
 
-/// Is given the addresses of the op's operands, then of its results.
-using LibraryCall = std::function<void(void *const *)>;
+/// Is given the addresses of the op's operands, then of its results. Calls may
+/// overlap.
+using LibraryCall = std::function<void(void *const *, const CallOptions &)>;
+
+/// Brings large products and convolutions into the form that a library takes,
+/// and the others into the form that generated loops take.
+void prepareForLibrary(func::FuncOp function);
 
 bool usesLibrary(Operation *op);
 /// The call refers to nothing of `op`'s.

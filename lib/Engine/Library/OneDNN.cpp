@@ -66,7 +66,8 @@ LibraryCall makeProduct(DotGeneralOp dot) {
       matrixOrder(shapeOf(dot.getRhs()).size(), dims.getRhsBatchingDimensions(),
                   dims.getRhsContractingDimensions()) ==
       MatrixOrder::SummedLast;
-  return [=, sizes = ProductSizes(dot)](void *const *addresses) {
+  return [=, sizes = ProductSizes(dot)](void *const *addresses,
+                                        const CallOptions &) {
     auto [batch, k, m, n] = sizes;
     auto matrix = [&](int operand) {
       return static_cast<float *>(addresses[operand]);
@@ -127,8 +128,8 @@ LibraryCall makeConvolution(ConvolutionOp convolution) {
          high},
         cpu);
     return [=, packedLayout = choice.weights_desc(),
-            primitive =
-                dnnl::convolution_forward(choice)](void *const *addresses) {
+            primitive = dnnl::convolution_forward(choice)](
+               void *const *addresses, const CallOptions &) {
       dnnl::stream stream(cpu);
       memory weights(filter, cpu, addresses[1]);
       memory packed(packedLayout, cpu);

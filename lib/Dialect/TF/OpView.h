@@ -1,0 +1,55 @@
+#pragma once
+
+#include "Support/Mlir.h"
+#include "Support/Tensor.h"
+#include "mlir/IR/Operation.h"
+#include "llvm/ADT/StringSet.h"
+
+namespace statelift::tf {
+
+/// The name of the op in TensorFlow, before any decomposition.
+StringRef originalName(Operation *op);
+
+/// Whether this is a tensor of strings.
+bool isString(Type type);
+/// Whether this is a tensor of lists or optionals.
+bool isVariant(Type type);
+
+/// One TensorFlow op, as the code that implements it reads it. Every accessor
+/// throws Error if the op does not have what is asked for.
+class OpView {
+public:
+  explicit OpView(Operation *op) : op(op) {}
+
+  StringRef name() const { return originalName(op); }
+  int64_t numResults() const { return op->getNumResults(); }
+  DType resultDType(unsigned index = 0) const;
+
+  // Attributes, or their defaults. One that is never asked for must have its
+  // default, so that none is ever ignored by mistake.
+  bool flag(StringRef key);
+  int64_t intAttr(StringRef key);
+  double floatAttr(StringRef key);
+  StringRef stringAttr(StringRef key);
+  Shape intsAttr(StringRef key);
+  std::vector<double> floatsAttr(StringRef key);
+  std::vector<std::string> stringsAttr(StringRef key);
+  Attribute attr(StringRef key);
+  /// The index of a string attribute's value among those that we handle.
+  size_t choice(StringRef key, ArrayRef<StringRef> handled);
+  /// Accepts attributes that make no difference to the results.
+  void ignore(ArrayRef<StringRef> keys) { asked.insert_range(keys); }
+  void requireAllAttributesHandled() const;
+
+protected:
+  Operation *op;
+
+private:
+  template <typename T>
+  T typedAttr(StringRef key);
+  Attribute defaultOf(StringRef key) const;
+
+  llvm::StringSet<> asked;
+};
+
+} // namespace statelift::tf

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+namespace statelift {
+class Profile;
+} // namespace statelift
+
+namespace statelift::engine {
+
+struct CompileOptions {
+  /// Uses kernels that take their sizes when they run, and that all functions
+  /// share. Then a new shape seldom needs new code. The results are the same.
+  bool sharesKernels = false;
+  /// If set, each kernel adds its time there. It must outlive the executable.
+  Profile *profile = nullptr;
+};
+
+struct CallOptions {
+  /// The most threads that one kernel may use.
+  int threads = 1;
+  /// For each argument, a number that stands for its elements: what was derived
+  /// from them holds while it stays the same. Zero says nothing.
+  std::span<const uint64_t> versions;
+};
+
+} // namespace statelift::engine

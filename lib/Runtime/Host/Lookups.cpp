@@ -1,0 +1,7 @@
+#include "Runtime/Host/Families.h"
+
+namespace statelift::host {
+
+void addTableKernels(KernelTable &ops) {}
+
+} // namespace statelift::host

@@ -1,0 +1,7 @@
+#include "Runtime/Host/Families.h"
+
+namespace statelift::host {
+
+void addSparseKernels(KernelTable &ops) {}
+
+} // namespace statelift::host

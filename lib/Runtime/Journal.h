@@ -1,0 +1,34 @@
+#pragma once
+
+#include "Runtime/Variables.h"
+#include "llvm/ADT/DenseSet.h"
+
+#include <set>
+
+namespace statelift {
+
+/// What one call has changed, so that a failure can take it back. Threads may
+/// add to it at once.
+class Journal {
+public:
+  /// Notes a change that `undo` takes back, once all later ones are.
+  void record(std::function<void()> undo);
+
+  /// Notes that the variable, whose mutex is held, is about to be replaced.
+  void beforeAssigning(Variable &variable);
+  /// The same, if it is to be overwritten where it lies. A large one is not
+  /// kept, since the copy would cost more than a sparse update does.
+  void beforeOverwriting(Variable &variable);
+
+  /// Takes back all that it can, and gives the keys of the variables that may
+  /// stay changed.
+  std::set<std::string> rollBack();
+
+private:
+  std::mutex mutex;
+  std::vector<std::function<void()>> undos;
+  DenseSet<Variable *> noted;
+  std::set<std::string> exposed;
+};
+
+} // namespace statelift

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "Runtime/Tables.h"
+#include "Runtime/Variables.h"
+
+#include <filesystem>
+
+namespace statelift {
+
+/// All the state that a model's signatures share.
+struct Store {
+  Variables variables;
+  Tables tables;
+  /// The only folder that a kernel may read from. Empty if there is none.
+  std::filesystem::path folder;
+};
+
+} // namespace statelift
