@@ -39,12 +39,16 @@ dialect(StableHLO/Ops stablehlo enum attrdef op-interface op)
 tablegen(Transforms/Passes.td Transforms/Passes.h.inc -gen-pass-decls -name Statelift)
 tablegen(Engine/Passes.td Engine/Passes.h.inc -gen-pass-decls -name Engine)
 
-set(protos ${CMAKE_CURRENT_BINARY_DIR}/SavedModel/saved_model.pb.cc)
-add_custom_command(
-  OUTPUT ${protos} ${CMAKE_CURRENT_BINARY_DIR}/SavedModel/saved_model.pb.h
-  COMMAND protobuf::protoc -I ${CMAKE_CURRENT_SOURCE_DIR} --cpp_out ${CMAKE_CURRENT_BINARY_DIR}
-          SavedModel/saved_model.proto
-  DEPENDS SavedModel/saved_model.proto)
+set(protos "")
+foreach(stem SavedModel/saved_model Runtime/Host/Parsing/example)
+  set(path ${CMAKE_CURRENT_BINARY_DIR}/${stem})
+  add_custom_command(
+    OUTPUT ${path}.pb.cc ${path}.pb.h
+    COMMAND protobuf::protoc -I ${CMAKE_CURRENT_SOURCE_DIR} --cpp_out ${CMAKE_CURRENT_BINARY_DIR}
+            ${stem}.proto
+    DEPENDS ${stem}.proto)
+  list(APPEND protos ${path}.pb.cc)
+endforeach()
 add_custom_target(statelift-generated DEPENDS ${generated} ${protos})
 
 # The code itself. The engine has a precompiled header of its own, since it alone needs MLIR's

@@ -1,0 +1,50 @@
+#include "Runtime/Host/Strings/Common.h"
+
+#include "Support/TensorIO.h"
+#include "mlir/Dialect/Traits.h"
+
+namespace statelift::host {
+
+Shape offsetsOf(ArrayRef<int64_t> shape, ArrayRef<int64_t> strides) {
+  Shape offsets(numElements(shape));
+  for (auto [index, offset] : llvm::enumerate(offsets)) {
+    int64_t rest = index;
+    for (size_t d = shape.size(); d-- > 0; rest /= shape[d])
+      offset += rest % shape[d] * strides[d];
+  }
+  return offsets;
+}
+
+std::optional<Shape> broadcastShape(const Shape &a, const Shape &b) {
+  SmallVector<int64_t> shape;
+  if (!OpTrait::util::getBroadcastedShape(a, b, shape))
+    return std::nullopt;
+  return Shape(shape.begin(), shape.end());
+}
+
+Shape broadcastOffsets(const Shape &from, const Shape &to) {
+  Shape strides = rowMajorStrides(from);
+  for (auto [size, stride] : llvm::zip(from, strides))
+    if (size == 1)
+      stride = 0;
+  strides.insert(strides.begin(), to.size() - from.size(), 0);
+  return offsetsOf(to, strides);
+}
+
+Shape rowSplits(Call &c, int64_t index, int64_t count) {
+  Shape splits = c.integers(index);
+  require(c[index].shape().size() == 1 && !splits.empty() &&
+              splits.front() == 0 && splits.back() == count &&
+              llvm::is_sorted(splits),
+          "its row splits must be a vector that rises from 0 to ", count,
+          ", the number of values");
+  return splits;
+}
+
+std::string excerpt(StringRef string) {
+  constexpr size_t kMaxShown = 60;
+  return formatTensor(stringTensor({}, {string.take_front(kMaxShown).str()})) +
+         (string.size() > kMaxShown ? "..." : "");
+}
+
+} // namespace statelift::host
