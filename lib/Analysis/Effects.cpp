@@ -139,6 +139,12 @@ Effects EffectAnalysis::ofExecute(Operation *op) {
   auto execute = cast<ExecuteOp>(op);
   func::FuncOp callee = aliases.calls.lookup(execute.getCalleeAttr());
   Effects effects{.mayFail = true};
+  // In a pure function, only checks have effects.
+  callee.walk([&](Operation *inner) {
+    if (!tf::opName(inner).empty() && !isContainer(inner) &&
+        effectsOfLeaf(inner).unknown)
+      effects.assertion = inner;
+  });
   for (auto [index, operand] : llvm::enumerate(execute.getArgs()))
     addAccesses(effects, operand,
                 aliasedResult(callee, index) ? Access::Write : Access::Read);

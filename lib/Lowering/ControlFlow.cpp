@@ -261,7 +261,8 @@ Values Walker::lowerLoop(hlo::WhileOp op) {
     }
     loop.op.erase();
   }
-  atNode(op, [] { fail("its lists keep growing; give them a size"); });
+  atNode(op,
+         [] { throw NotStatic("its lists keep growing", "give them a size"); });
   return {};
 }
 

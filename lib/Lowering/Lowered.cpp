@@ -76,13 +76,15 @@ Lowered withConstants(Lowered value) {
 }
 
 Lowered cover(const Lowered &a, const Lowered &b, int depth) {
-  require(a.form == b.form && a.dtype == b.dtype && a.text == b.text,
-          "a value differs in kind from one path to another");
-  require(Dims(a.shape).drop_front(isLeaf(a) ? depth : 0) ==
-              Dims(b.shape).drop_front(isLeaf(b) ? depth : 0),
-          "a value has the shape ", Dims(a.shape).drop_front(depth),
-          " on one path and ", Dims(b.shape).drop_front(depth),
-          " on another; pad it to one shape");
+  if (a.form != b.form || a.dtype != b.dtype || a.text != b.text)
+    throw NotStatic("a value differs in kind from one path to another",
+                    "give it one kind");
+  if (Dims(a.shape).drop_front(isLeaf(a) ? depth : 0) !=
+      Dims(b.shape).drop_front(isLeaf(b) ? depth : 0))
+    throw NotStatic(text("a value has the shape ",
+                         Dims(a.shape).drop_front(depth), " on one path and ",
+                         Dims(b.shape).drop_front(depth), " on another"),
+                    "pad it to one shape");
   Lowered both = a.children.empty() ? b : a;
   both.value = {};
   both.known = a.known == b.known ? a.known : nullptr;
@@ -102,8 +104,9 @@ Lowered cover(const Lowered &a, const Lowered &b, int depth) {
     }
     return both;
   }
-  require(a.children.size() == b.children.size(),
-          "an optional has different values from one path to another");
+  if (a.children.size() != b.children.size())
+    throw NotStatic("an optional has different values from one path to another",
+                    "give it the same ones");
   for (auto [child, first, second] :
        llvm::zip(both.children, a.children, b.children))
     child = cover(first, second, depth + (a.form == Form::List));

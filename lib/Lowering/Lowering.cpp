@@ -7,6 +7,7 @@
 #include "Dialect/TF/OpTable.h"
 #include "Lowering/Walker.h"
 #include "Support/Diagnostics.h"
+#include "llvm/ADT/StringExtras.h"
 
 namespace statelift {
 namespace {
@@ -31,6 +32,43 @@ constexpr StringLiteral kHandledByPasses[] = {"AssignVariableOp",
                                               "WhileRegion",
                                               "Yield"};
 
+/// The ops whose rules only move the elements of a tensor, or look at its
+/// shape.
+bool onlyMovesElements(StringRef name) {
+  static const llvm::StringSet<> names(
+      llvm::from_range,
+      llvm::split(
+          "BroadcastTo Concat ConcatV2 DeepCopy DynamicStitch EnsureShape "
+          "ExpandDims Fill Gather GatherNd GatherV2 MirrorPad OneHot Pack Pad "
+          "PadV2 ParallelDynamicStitch PlaceholderWithDefault PreventGradient "
+          "RandomShuffle Rank Reshape ResourceGather ResourceGatherNd "
+          "ResourceScatterNdUpdate ResourceScatterUpdate "
+          "ResourceStridedSliceAssign ReverseSequence ReverseV2 Roll Select "
+          "SelectV2 Shape ShapeN Size Slice Snapshot SparseToDense Split "
+          "SplitV Squeeze StopGradient StridedSlice TensorScatterUpdate "
+          "TensorStridedSliceUpdate Tile Transpose Unpack VariableShape "
+          "ZerosLike",
+          ' '));
+  return names.contains(name) || name.starts_with("TensorList") ||
+         name.starts_with("Optional");
+}
+
+bool touchesStrings(Operation *op) {
+  return llvm::any_of(op->getOperandTypes(), tf::isString) ||
+         llvm::any_of(op->getResultTypes(), tf::isString);
+}
+
+/// Numbers the strings of the arguments from one on. Zero is the empty string.
+Expr positionsOf(Emitter &emit, const Shape &shape, int64_t &numbered) {
+  int64_t count = numElements(shape);
+  require(numbered + count < INT32_MAX, "there are too many strings");
+  Expr first =
+      emit.scalar(std::exchange(numbered, numbered + count) + 1, DType::Int32);
+  return reshape(emit.iota(count, 0) + first, shape);
+}
+
+} // namespace
+
 bool hasRule(Operation *op) {
   if (tf::opName(op).empty())
     return !isa_and_present<executor::ExecutorDialect>(op->getDialect()) &&
@@ -39,7 +77,36 @@ bool hasRule(Operation *op) {
          llvm::is_contained(kHandledByPasses, tf::originalName(op));
 }
 
-} // namespace
+bool needsTextOfStrings(Operation *op) {
+  if (tf::opName(op) == "Assert")
+    return llvm::any_of(op->getOperands(), [](Value shown) {
+      return tf::isString(shown.getType()) &&
+             !shown.getDefiningOp<tf::ConstOp>();
+    });
+  return touchesStrings(op) && !tf::isIdentity(op) &&
+         !onlyMovesElements(tf::originalName(op));
+}
+
+bool needsHost(func::FuncOp function) {
+  // Without the host, the only strings are constants on their way to a message.
+  auto fitsAlone = [](Operation *op) {
+    StringRef name = tf::opName(op);
+    return hasRule(op) &&
+           (!touchesStrings(op) || op->getNumRegions() > 0 ||
+            tf::isIdentity(op) || name.starts_with("Optional") ||
+            llvm::is_contained({"Assert", "Const", "Yield"}, name));
+  };
+  return llvm::any_of(function.getArguments(),
+                      [](Value input) {
+                        return tf::isString(input.getType()) &&
+                               !input.use_empty();
+                      }) ||
+         function
+             .walk([&](Operation *op) {
+               return WalkResult(success(fitsAlone(op)));
+             })
+             .wasInterrupted();
+}
 
 OwningOpRef<func::FuncOp> lowerToStableHLO(func::FuncOp function,
                                            ArrayRef<ArgumentSpec> arguments) {
@@ -49,7 +116,13 @@ OwningOpRef<func::FuncOp> lowerToStableHLO(func::FuncOp function,
   Block &body = *main->addEntryBlock();
   Emitter emit(body);
   std::vector<Lowered> inputs;
+  int64_t numStrings = 0;
   for (const ArgumentSpec &spec : arguments) {
+    if (spec.dtype == DType::String) {
+      body.addArgument(emit.type(DType::Int32, 0), emit.loc);
+      inputs.emplace_back(positionsOf(emit, spec.shape, numStrings));
+      continue;
+    }
     Value argument =
         body.addArgument(emit.type(spec.dtype, spec.shape), emit.loc);
     inputs.emplace_back(spec.value ? emit.constant(spec.value)
@@ -81,11 +154,12 @@ OwningOpRef<func::FuncOp> lowerToStableHLO(func::FuncOp function,
   return main;
 }
 
-std::string reportMissingRules(Operation *root) {
+std::string reportMissingRules(Operation *root,
+                               function_ref<bool(Operation *)> isExcused) {
   constexpr size_t kMaxNodesShown = 5;
   MapVector<StringRef, SetVector<Location>> missing;
   root->walk([&](Operation *op) {
-    if (!hasRule(op))
+    if (!hasRule(op) && !(isExcused && isExcused(op)))
       missing[tf::opName(op).empty() ? op->getName().getStringRef()
                                      : tf::originalName(op)]
           .insert(op->getLoc());

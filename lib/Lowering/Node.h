@@ -15,6 +15,11 @@ public:
       : OpView(op), emit(emit), lowered(std::move(inputs)), widen(widen) {}
 
   int64_t numInputs() const { return std::ssize(lowered); }
+  /// Strings are their positions here.
+  DType resultDType(unsigned index = 0) const {
+    DType dtype = OpView::resultDType(index);
+    return dtype == DType::String ? DType::Int32 : dtype;
+  }
 
   /// Which branch of the innermost If or Case the op is in, if it is in any.
   std::optional<unsigned> enclosingBranch() const;

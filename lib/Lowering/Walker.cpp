@@ -1,8 +1,10 @@
 #include "Lowering/Walker.h"
 
 #include "Dialect/TF/Ops.h"
+#include "Lowering/Lowering.h"
 #include "Support/Diagnostics.h"
 #include "mlir/IR/IRMapping.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 namespace statelift::lowering {
 
@@ -18,6 +20,10 @@ void atNode(Operation *op, function_ref<void()> step) {
     step();
   } catch (const NeedsArguments &error) {
     throw NeedsArguments(located(error), error.arguments);
+  } catch (NotStatic &error) {
+    error.node = identify(op);
+    static_cast<Error &>(error) = Error(located(error));
+    throw;
   } catch (const Error &error) {
     throw Error(located(error));
   }
@@ -62,6 +68,12 @@ std::vector<Lowered> Walker::lower(Operation *op) {
 
 std::vector<Lowered> Walker::applyRule(Operation *op, const Rule &rule) {
   Node node(op, operandsOf(op), emit, rule.widens);
+  // Clustering has made the inputs of such an op arguments of the function.
+  llvm::SaveAndRestore specializing(
+      emit.mayKnowAnyArgument,
+      (op->hasAttr(kNeedsValues) || op->hasAttr(kNotStatic)) &&
+          isa<func::FuncOp>(op->getParentOp()) &&
+          llvm::none_of(op->getOperandTypes(), tf::isVariant));
   std::vector<Lowered> results = rule.lower(node).values;
   node.requireAllAttributesHandled();
   require(results.size() == op->getNumResults(), "it has ", op->getNumResults(),

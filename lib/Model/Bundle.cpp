@@ -26,11 +26,18 @@ json::Object describeAs(StringRef role, const std::string &name, Value value) {
   return entry;
 }
 
+const Program &wholeProgram(LoadedSignature &signature) {
+  const Program *program = signature.routine().whole();
+  require(program, "needs the host");
+  return *program;
+}
+
 /// One signature as StableHLO: variables first, among arguments and results.
 class Export {
 public:
   Export(LoadedSignature &signature, const BundleOptions &options)
-      : signature(signature), program(signature.program()), options(options) {
+      : signature(signature), program(wholeProgram(signature)),
+        options(options) {
     lower();
     dropChecks();
     orderResults();
@@ -93,7 +100,7 @@ private:
       }
     }
     try {
-      main = program.lower(specs);
+      main = lowerToStableHLO(program.function, specs);
     } catch (const lowering::NeedsArguments &needs) {
       const Program::Argument &first =
           program.arguments[needs.arguments.front()];
@@ -116,18 +123,22 @@ private:
   void orderResults() {
     Operation &terminator = main->front().back();
     SmallVector<Value> values;
+    SmallVector<Value> others(terminator.getOperands());
     for (auto [index, argument] : llvm::enumerate(program.arguments)) {
-      if (!argument.updatedBy)
+      std::optional<unsigned> update = aliasedResult(program.function, index);
+      if (!update)
         continue;
-      values.push_back(terminator.getOperand(*argument.updatedBy));
+      values.push_back(terminator.getOperand(*update));
+      others[*update] = nullptr;
       require(aliasedResult(*main, index).has_value(), "the signature '",
               signature.name(), "' changes the shape of the variable '",
               argument.variable->key, "', which a bundle cannot hold");
       results.push_back(json::Object{{"variable", argument.variable->key}});
     }
+    llvm::erase(others, nullptr);
     for (auto [output, result] :
          llvm::zip(signature.outputs(), program.outputs)) {
-      values.push_back(terminator.getOperand(result));
+      values.push_back(others[result]);
       results.push_back(describeAs("output", output.name, values.back()));
     }
     terminator.setOperands(values);
@@ -148,14 +159,15 @@ private:
     SmallVector<Value> olds(body.getArguments());
     SmallVector<Value> oldInputs(signature.inputs().size());
     int32_t updates = 0;
-    for (auto [argument, old] : llvm::zip(program.arguments, olds)) {
+    for (auto [index, argument, old] :
+         llvm::enumerate(program.arguments, olds)) {
       if (!argument.variable) {
         oldInputs[argument.input] = old;
         continue;
       }
       add(old.getType(), old);
       arguments.push_back(json::Object{{"variable", argument.variable->key}});
-      if (argument.updatedBy)
+      if (aliasedResult(program.function, index))
         attributes.back() = builder.getDictionaryAttr(
             {{kAliasingOutput, builder.getI32IntegerAttr(updates++)}});
     }

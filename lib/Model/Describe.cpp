@@ -52,10 +52,11 @@ SignatureFacts factsOf(Model::State &model, const std::string &name) {
   SignatureFacts facts;
   try {
     facts.spec = model.source->signature(name);
-    OwningOpRef<ModuleOp> module = model.source->import(name, model.variables);
+    OwningOpRef<ModuleOp> module =
+        model.source->import(name, model.session.store);
     runPipeline(*module, addNormalizePipeline);
     findAccesses(*module, facts);
-    model.signature(name).program();
+    model.signature(name).routine();
   } catch (const Error &error) {
     facts.problem = error.what();
   }

@@ -1,16 +1,30 @@
-#include "Dialect/Registry.h"
 #include "Model/State.h"
+#include "llvm/Support/Process.h"
+#include "llvm/Support/Threading.h"
 
 namespace statelift {
 
 Model::State::State(const std::filesystem::path &path,
-                    const LoadOptions &options)
-    : context(MLIRContext::Threading::DISABLED) {
-  DialectRegistry registry;
-  registerDialects(registry);
-  context.appendDialectRegistry(registry);
-  context.loadAllAvailableDialects();
-  source = Source::open(path, options, context, variables);
+                    const LoadOptions &options) {
+  require(options.threads >= 0, "the number of threads cannot be ",
+          options.threads);
+  session.threads = static_cast<int>(
+      options.threads > 0
+          ? options.threads
+          : llvm::hardware_concurrency().compute_thread_count());
+  session.chains = !llvm::sys::Process::GetEnv("STATELIFT_NO_CHAINS");
+  if (options.profile)
+    session.profile.emplace();
+  if (options.trace)
+    session.trace.emplace();
+  source = Source::open(path, options, *session.context, session.store);
+  initialize(std::nullopt);
+}
+
+void Model::State::initialize(std::optional<StringRef> signature) {
+  source->initialize(signature, [&](Source::Importer import) {
+    Routine(std::move(import), session).call({});
+  });
 }
 
 LoadedSignature &Model::State::signature(std::string_view name) {
@@ -65,6 +79,18 @@ bool Model::hasVariable(std::string_view keyOrName) const {
 Tensor Model::variable(std::string_view keyOrName) const {
   std::scoped_lock lock(state->mutex);
   return state->variables.get(keyOrName).read().clone();
+}
+
+std::string Model::profile() const {
+  require(state->session.profile.has_value(),
+          "the model was loaded without the option to profile it");
+  return state->session.profile->report();
+}
+
+void Model::writeTrace(const std::filesystem::path &file) const {
+  require(state->session.trace.has_value(),
+          "the model was loaded without the option to trace it");
+  state->session.trace->write(file);
 }
 
 } // namespace statelift

@@ -68,6 +68,12 @@ public:
   std::vector<std::string> writeBundle(const std::filesystem::path &folder,
                                        const BundleOptions &options) const;
 
+  /// A table of the time that each kernel has taken so far. Needs
+  /// LoadOptions::profile.
+  std::string profile() const;
+  /// Writes a Chrome trace of the calls so far. Needs LoadOptions::trace.
+  void writeTrace(const std::filesystem::path &file) const;
+
   struct State;
 
 private:

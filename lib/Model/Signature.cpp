@@ -45,11 +45,12 @@ Tensor LoadedSignature::accept(size_t index, Tensor value) const {
   }
 }
 
-const Program &LoadedSignature::program() {
-  if (!bridged)
-    bridged.emplace(model.source->import(ownName, model.variables),
-                    model.variables);
-  return *bridged;
+Routine &LoadedSignature::routine() {
+  if (!imported)
+    imported.emplace(
+        [this] { return model.source->import(ownName, model.session.store); },
+        model.session);
+  return *imported;
 }
 
 std::vector<Tensor> LoadedSignature::call(std::vector<Tensor> values) {
@@ -58,9 +59,11 @@ std::vector<Tensor> LoadedSignature::call(std::vector<Tensor> values) {
   for (size_t index = 0; index < values.size(); ++index)
     values[index] = accept(index, std::move(values[index]));
   std::scoped_lock lock(model.mutex);
-  if (!runner)
-    runner.emplace(program());
-  return runner->call(values);
+  Routine &callee = routine();
+  if (!isInitialized)
+    model.initialize(ownName);
+  isInitialized = true;
+  return callee.call(values);
 }
 
 } // namespace statelift

@@ -3,7 +3,7 @@
 
 #include "Model/Model.h"
 #include "Model/Source.h"
-#include "Runtime/Runner.h"
+#include "Runtime/Routine.h"
 #include "llvm/Support/JSON.h"
 
 #include <mutex>
@@ -24,14 +24,14 @@ public:
   /// `value` as input `index`, or its default if it is null.
   Tensor accept(size_t index, Tensor value) const;
   /// The model's mutex must be held.
-  const Program &program();
+  Routine &routine();
 
 private:
   Model::State &model;
   std::string ownName;
   SignatureSpec spec;
-  std::optional<Program> bridged;
-  std::optional<Runner> runner;
+  std::optional<Routine> imported;
+  bool isInitialized = false;
 };
 
 struct Model::State {
@@ -39,10 +39,13 @@ struct Model::State {
 
   /// The mutex must be held.
   LoadedSignature &signature(std::string_view name);
+  /// Runs the initializers that a signature needs, or else those that the
+  /// variables do.
+  void initialize(std::optional<StringRef> signature);
 
   std::mutex mutex;
-  MLIRContext context;
-  Variables variables;
+  Session session;
+  Variables &variables = session.store.variables;
   std::unique_ptr<Source> source;
   std::map<std::string, LoadedSignature, std::less<>> signatures;
 };

@@ -11,6 +11,9 @@ namespace statelift {
 /// add to it at once.
 class Journal {
 public:
+  /// A call of one cluster keeps no variables, since the engine protects them.
+  explicit Journal(bool spansSteps) : spansSteps(spansSteps) {}
+
   /// Notes a change that `undo` takes back, once all later ones are.
   void record(std::function<void()> undo);
 
@@ -19,16 +22,21 @@ public:
   /// The same, if it is to be overwritten where it lies. A large one is not
   /// kept, since the copy would cost more than a sparse update does.
   void beforeOverwriting(Variable &variable);
+  void afterOverwriting(Variable &variable);
 
-  /// Takes back all that it can, and gives the keys of the variables that may
-  /// stay changed.
-  std::set<std::string> rollBack();
+  /// Takes back all that it can. Then throws `error`, with the names of the
+  /// variables that may stay changed.
+  [[noreturn]] void rollBackAndFail(const std::exception &error);
+
+  const bool spansSteps;
 
 private:
+  void keep(Variable &variable, function_ref<Tensor()> value);
+
   std::mutex mutex;
   std::vector<std::function<void()>> undos;
-  DenseSet<Variable *> noted;
-  std::set<std::string> exposed;
+  DenseSet<Variable *> kept;
+  std::set<StringRef> exposed;
 };
 
 } // namespace statelift

@@ -1,24 +1,27 @@
 #include "Runtime/Program.h"
 
 #include "Support/Diagnostics.h"
+#include "Support/Fail.h"
 #include "Transforms/Passes.h"
-#include "mlir/Pass/PassManager.h"
 
 namespace statelift {
 
-void runPipeline(ModuleOp module, void (*build)(OpPassManager &)) {
+void runPipeline(ModuleOp module, function_ref<void(OpPassManager &)> build) {
   PassManager passes(module.getContext());
   build(passes);
   DiagnosticCapture capture(module.getContext());
   capture.check(passes.run(module));
 }
 
+func::FuncOp entryOf(ModuleOp module) {
+  return *llvm::find_if(
+      module.getOps<func::FuncOp>(),
+      [](func::FuncOp function) { return function.isPublic(); });
+}
+
 Program::Program(OwningOpRef<ModuleOp> source, Variables &variables)
     : module(std::move(source)) {
-  runPipeline(*module, addNormalizePipeline);
-  std::string missing = reportMissingRules(*module);
-  require(missing.empty(), missing);
-  func::FuncOp main = *module->getOps<func::FuncOp>().begin();
+  func::FuncOp main = entryOf(*module);
   runPipeline(*module, addBridgePipeline);
   bind(main, variables);
 }
@@ -49,37 +52,13 @@ void Program::bind(func::FuncOp main, Variables &variables) {
   }
 
   function = module->lookupSymbol<func::FuncOp>(execute.getCalleeAttr());
-  BitVector isUpdate(function.getNumResults());
-  for (auto [index, operand] : llvm::enumerate(execute.getArgs())) {
-    if (auto input = dyn_cast<BlockArgument>(operand)) {
+  for (Value operand : execute.getArgs())
+    if (auto input = dyn_cast<BlockArgument>(operand))
       arguments.push_back({.input = input.getArgNumber()});
-      continue;
-    }
-    arguments.push_back(
-        {.variable = variableOf(operand),
-         .isWriteOnly = function.getArgAttr(index, kWriteOnly) != nullptr,
-         .updatedBy = aliasedResult(function, index)});
-    if (std::optional<unsigned> result = arguments.back().updatedBy)
-      isUpdate.set(*result);
-  }
-  auto remaining = llvm::to_vector(isUpdate.flip().set_bits());
+    else
+      arguments.push_back({.variable = variableOf(operand)});
   for (Value output : main.front().back().getOperands())
-    outputs.push_back(remaining[cast<OpResult>(output).getResultNumber()]);
-}
-
-ArgumentSpec Program::specOf(const Argument &argument,
-                             std::span<const Tensor> inputs) {
-  Variable *variable = argument.variable;
-  if (argument.isWriteOnly && !variable->isInitialized())
-    return {variable->spec.dtype, {0}};
-  const Tensor &tensor = variable ? variable->read() : inputs[argument.input];
-  return {tensor.dtype(), tensor.shape()};
-}
-
-OwningOpRef<func::FuncOp> Program::lower(ArrayRef<ArgumentSpec> specs) const {
-  OwningOpRef<func::FuncOp> lowered = lowerToStableHLO(function, specs);
-  prune(*lowered);
-  return lowered;
+    outputs.push_back(cast<OpResult>(output).getResultNumber());
 }
 
 } // namespace statelift

@@ -1,41 +1,81 @@
 #pragma once
 
 #include "Engine/Executable.h"
-#include "Runtime/Program.h"
+#include "Lowering/Lowering.h"
+#include "Runtime/Journal.h"
+#include "Runtime/Session.h"
 
 #include <list>
 
 namespace statelift {
 
-/// Runs a program on the engine, and keeps its code for each set of shapes.
+/// Runs a pure function on the engine, and keeps its code for each set of
+/// shapes. Threads may use it at once.
 class Runner {
 public:
-  explicit Runner(const Program &program) : program(program) {}
+  /// What one argument of the function is given.
+  struct Operand {
+    /// Null for a variable that has no value, and needs none.
+    const Tensor *tensor = nullptr;
+    /// The variable that the argument's aliased result goes to, if it has one.
+    Variable *updated = nullptr;
+    /// As in engine::CallOptions.
+    uint64_t version = 0;
+  };
+  using Operands = SmallVector<Operand, 16>;
+  struct Code;
 
-  /// Updates the program's variables, and gives its outputs. The inputs must
-  /// have the signature's dtypes. Throws Error.
-  std::vector<Tensor> call(std::span<const Tensor> inputs);
+  /// The function, whose control flow is StableHLO's, must outlive the runner.
+  Runner(func::FuncOp function, Session &session);
+  ~Runner();
+
+  bool updates(unsigned argument) const {
+    return arguments[argument].updatedBy.has_value();
+  }
+  /// The operand that passes a variable as `argument`.
+  Operand pass(Variable &variable, unsigned argument) const;
+
+  /// The code that there is for these operands, or null.
+  std::shared_ptr<Code> find(ArrayRef<Operand> operands);
+  /// Throws Error, which may be a lowering::NotStatic.
+  std::shared_ptr<Code> compile(ArrayRef<Operand> operands);
+
+  /// Updates the variables, and gives the results that are not aliased. Throws
+  /// Error.
+  SmallVector<Tensor, 4> run(Code &code, ArrayRef<Operand> operands,
+                             Journal &journal, int threads) const;
+
+  /// Gives the aliased ones among `results` to their variables, where they are
+  /// not null, and takes them out.
+  void assignUpdates(SmallVectorImpl<Tensor> &results,
+                     ArrayRef<Operand> operands, Journal &journal) const;
 
 private:
-  struct Specialization {
-    Specialization(std::vector<ArgumentSpec> specs, func::FuncOp lowered);
-
-    std::vector<ArgumentSpec> arguments;
-    /// Absent for a result that is written over its argument.
-    std::vector<std::optional<ArgumentSpec>> results;
-    engine::Executable executable;
+  struct Argument {
+    std::optional<unsigned> updatedBy;
+    bool isWriteOnly = false;
+    /// A shape has been found to depend on its value.
+    bool decidesShape = false;
   };
+  struct Scratch;
 
-  const Tensor *tensorOf(const Program::Argument &argument,
-                         std::span<const Tensor> inputs) const;
-  bool fits(const Specialization &code, std::span<const Tensor> inputs) const;
-  Specialization &find(std::span<const Tensor> inputs);
-  Specialization &compile(std::span<const Tensor> inputs);
-  void run(Specialization &code, ArrayRef<void *> addresses) const;
+  std::shared_ptr<Code> build(ArrayRef<Operand> operands, bool isTailored);
+  OwningOpRef<func::FuncOp> lower(func::FuncOp source,
+                                  ArrayRef<Operand> operands,
+                                  std::vector<ArgumentSpec> &specs);
+  func::FuncOp scratchCopy(size_t addedBytes);
 
-  const Program &program;
+  func::FuncOp function;
+  Session &session;
+  std::vector<Argument> arguments;
+  BitVector isUpdate;
+  BitVector isString;
+
+  std::mutex mutex;
   /// The last one used is first.
-  std::list<Specialization> cache;
+  std::list<std::shared_ptr<Code>> cache;
+  int64_t numBuilds = 0;
+  std::unique_ptr<Scratch> scratch;
 };
 
 } // namespace statelift

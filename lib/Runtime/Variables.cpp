@@ -2,6 +2,8 @@
 
 #include "Support/Fail.h"
 
+#include <atomic>
+
 namespace statelift {
 namespace {
 
@@ -25,7 +27,7 @@ const Tensor &Variable::load() {
 
 const Tensor &Variable::modify() {
   read();
-  ++changes;
+  stamp = 0;
   if (!isOwned)
     assign(value.clone());
   return value;
@@ -34,7 +36,25 @@ const Tensor &Variable::modify() {
 void Variable::assign(Tensor tensor) {
   value = std::move(tensor);
   isOwned = true;
-  ++changes;
+  stamp = 0;
+}
+
+const Tensor &Variable::share() {
+  read();
+  isOwned = false;
+  return value;
+}
+
+void Variable::restore(Tensor tensor) {
+  assign(std::move(tensor));
+  isOwned = false;
+}
+
+uint64_t Variable::version() {
+  static std::atomic<uint64_t> last = 0;
+  if (stamp == 0)
+    stamp = ++last;
+  return stamp;
 }
 
 Variable &Variables::add(const std::string &key, TensorSpec spec,

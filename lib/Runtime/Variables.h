@@ -1,5 +1,6 @@
 #pragma once
 
+#include "Runtime/Datum.h"
 #include "Support/Specs.h"
 
 #include <functional>
@@ -9,7 +10,7 @@ namespace statelift {
 
 /// A model's variable. Its saved value is fetched when first needed, and copied
 /// when first written.
-class Variable {
+class Variable : public Object {
 public:
   /// `fetch` is empty for a variable that starts uninitialized.
   Variable(std::string key, TensorSpec spec, std::function<Tensor()> fetch)
@@ -20,11 +21,18 @@ public:
   const Tensor &read() { return value ? value : load(); }
   /// The value, in memory that may be overwritten.
   const Tensor &modify();
+  /// The value, which no later write will change.
+  const Tensor &share();
   /// Takes over `tensor`, which nothing else may refer to.
   void assign(Tensor tensor);
 
-  /// Changes with the value, and is never zero.
-  uint64_t version() const { return changes; }
+  /// The value as it is held: null if it has none, or has not been fetched.
+  const Tensor &current() const { return value; }
+  /// Goes back to what `current` gave.
+  void restore(Tensor tensor);
+
+  /// A number that no other value of any variable has, and that is not zero.
+  uint64_t version();
 
   const std::string key;
   /// Its name is the variable's own.
@@ -36,7 +44,8 @@ private:
   std::function<Tensor()> fetch;
   Tensor value;
   bool isOwned = false;
-  uint64_t changes = 1;
+  /// Zero until it is asked for.
+  uint64_t stamp = 0;
 };
 
 class Variables {

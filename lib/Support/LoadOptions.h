@@ -13,6 +13,12 @@ struct LoadOptions {
   /// If there are fetches, they and the feeds make the only signature. Each
   /// maps a name to a tensor of the graph, such as `dense/BiasAdd:0`.
   std::map<std::string, std::string> feeds, fetches;
+  /// The most threads that a call may use. Zero stands for as many as there are
+  /// cores that the process may use.
+  int threads = 0;
+  /// Whether calls record what Model::profile and Model::writeTrace show.
+  bool profile = false;
+  bool trace = false;
 };
 
 } // namespace statelift

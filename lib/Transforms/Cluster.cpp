@@ -1,4 +1,10 @@
+// Places each op on the host or not (see Host/), groups the ops of each block
+// that the host runs into stages, and wraps the compiled stages in clusters.
+
+#include "Dialect/TF/OpView.h"
+#include "Transforms/Host/Stages.h"
 #include "Transforms/Passes.h"
+#include "Transforms/Rewriting.h"
 
 namespace statelift {
 
@@ -7,7 +13,121 @@ namespace statelift {
 
 namespace {
 
-void wrapBody(func::FuncOp function) {
+using Stages = MapVector<Block *, std::vector<Stage>>;
+
+/// Moves the handles of named variables, and constant strings, out of branches
+/// and loops: no cluster can make them.
+void hoistFreeOps(func::FuncOp function) {
+  function.walk([](Operation *op) {
+    if (!isFree(op) ||
+        (isa<tf::ConstOp>(op) && !tf::isString(op->getResult(0).getType())))
+      return;
+    while (isRegionControlFlow(op->getParentOp()))
+      op->moveBefore(op->getParentOp());
+  });
+}
+
+Stages stagesOf(func::FuncOp function, const Placement &placement,
+                const EffectAnalysis &effects) {
+  SmallVector<Block *> blocks{&function.front()};
+  for (Operation *op : llvm::make_first_range(placement.reasons))
+    if (isRegionControlFlow(op) || isa<executor::IslandOp>(op))
+      for (Region &region : op->getRegions())
+        blocks.push_back(&region.front());
+  Stages stages;
+  for (Block *block : blocks)
+    stages[block] = findStages(*block, placement, effects);
+  return stages;
+}
+
+/// Sends to the host each web that is spread over several stages. Says whether
+/// there was any.
+bool evictSpreadWebs(Placement &placement, const Stages &stages) {
+  DenseMap<Operation *, const Stage *> stageOf;
+  for (const std::vector<Stage> &ofBlock : llvm::make_second_range(stages))
+    for (const Stage &stage : ofBlock)
+      for (Operation *op : stage.ops)
+        stageOf[op] = &stage;
+  SmallVector<Operation *> spread;
+  for (const Web &web : llvm::make_second_range(placement.webs))
+    if (!llvm::all_equal(llvm::map_range(web, [&](Operation *op) {
+          return stageOf.lookup(placement.unitOf(op));
+        })))
+      spread.push_back(web.front());
+  for (Operation *op : spread)
+    placement.keepOnHost(op, "its list, optional or variable is used both "
+                             "before and after a host op");
+  return !spread.empty();
+}
+
+/// Gives the cluster its own copy of each constant that it can hold.
+void copyConstants(device::ClusterOp cluster) {
+  auto builder = OpBuilder::atBlockBegin(&cluster.getBody().front());
+  DenseMap<Operation *, Value> copies;
+  cluster.walk([&](Operation *op) {
+    for (OpOperand &use : op->getOpOperands()) {
+      auto constant = use.get().getDefiningOp<tf::ConstOp>();
+      if (!constant || cluster->isAncestor(constant) ||
+          (tf::isString(constant.getType()) && tf::opName(op) != "Assert"))
+        continue;
+      Value &copy = copies[constant];
+      if (!copy)
+        copy = builder.clone(*constant)->getResult(0);
+      use.set(copy);
+    }
+  });
+}
+
+/// Moves `ops` into a cluster before `end`, which gives what is used outside.
+void wrap(ArrayRef<Operation *> ops, Operation *end, Location loc) {
+  auto body = std::make_unique<Block>();
+  for (Operation *op : ops)
+    op->moveBefore(body.get(), body->end());
+  auto isOutside = [block = body.get()](OpOperand &use) {
+    return !block->findAncestorOpInBlock(*use.getOwner());
+  };
+  SmallVector<Value> results;
+  for (Operation *op : ops)
+    for (Value result : op->getResults())
+      if (llvm::any_of(result.getUses(), isOutside))
+        results.push_back(result);
+
+  OpBuilder builder(end);
+  auto cluster =
+      device::ClusterOp::create(builder, loc, ValueRange(results).getTypes());
+  for (auto [inner, outer] : llvm::zip(results, cluster.getResults()))
+    inner.replaceUsesWithIf(outer, isOutside);
+  builder.setInsertionPointToEnd(body.get());
+  device::ReturnOp::create(builder, loc, results);
+  cluster.getBody().push_back(body.release());
+  copyConstants(cluster);
+}
+
+void clusterAroundHostOps(func::FuncOp function, EffectAnalysis &effects) {
+  Placement placement(function, effects.aliases.callees);
+  Stages stages;
+  do
+    stages = stagesOf(function, placement, effects);
+  while (evictSpreadWebs(placement, stages));
+
+  for (const auto &[op, reason] : placement.reasons)
+    op->setAttr(kHostReason, StringAttr::get(op->getContext(), reason));
+  for (const auto &[block, ofBlock] : stages) {
+    for (const Stage &stage : ofBlock) {
+      // The host can read and assign without a copy, and a cluster cannot.
+      const auto *computes = llvm::find_if_not(
+          stage.ops, llvm::IsaPred<tf::ReadVariableOp, tf::AssignVariableOp>);
+      if (stage.isHost || computes == stage.ops.end())
+        for (Operation *op : stage.ops)
+          op->moveBefore(&block->back());
+      else
+        wrap(stage.ops, &block->back(), (*computes)->getLoc());
+    }
+  }
+}
+
+/// Everything goes through the cluster, even an input that is an output.
+void clusterWholeBody(func::FuncOp function) {
   Block &block = function.front();
   Operation &terminator = block.back();
   OpBuilder builder(&terminator);
@@ -26,10 +146,21 @@ void wrapBody(func::FuncOp function) {
 }
 
 struct Cluster : impl::ClusterBase<Cluster> {
+  using Base::Base;
+
   void runOnOperation() override {
+    SmallVector<func::FuncOp> functions;
     for (auto function : getOperation().getOps<func::FuncOp>())
       if (function.isPublic() && function.getBody().hasOneBlock())
-        wrapBody(function);
+        functions.push_back(function);
+    if (!host) {
+      llvm::for_each(functions, clusterWholeBody);
+      return;
+    }
+    llvm::for_each(functions, hoistFreeOps);
+    EffectAnalysis effects(getOperation());
+    for (func::FuncOp function : functions)
+      clusterAroundHostOps(function, effects);
   }
 };
 

@@ -9,27 +9,10 @@ namespace statelift {
 namespace {
 
 void outline(device::ClusterOp cluster, StringRef name, SymbolTable &symbols) {
-  Region &body = cluster.getBody();
-  SmallVector<Value> captures = capturesOf(body);
-  for (Value capture : captures)
-    body.addArgument(capture.getType(), capture.getLoc());
-  replaceCaptures(body, captures, body.getArguments());
-
-  Operation &terminator = body.front().back();
-  OpBuilder builder(&terminator);
-  func::ReturnOp::create(
-      builder, terminator.getLoc(),
-      tf::castTo(builder, terminator.getOperands(), cluster.getResultTypes()));
-  terminator.erase();
-  auto function =
-      func::FuncOp::create(cluster.getLoc(), name,
-                           builder.getFunctionType(body.getArgumentTypes(),
-                                                   cluster.getResultTypes()));
-  function.setPrivate();
-  function.getBody().takeBody(body);
-  symbols.insert(function);
-
-  builder.setInsertionPoint(cluster);
+  SmallVector<Value> captures = capturesOf(cluster.getBody());
+  func::FuncOp function = moveToFunction(
+      cluster.getBody(), captures, cluster.getResultTypes(), name, symbols);
+  OpBuilder builder(cluster);
   auto call = device::ClusterFuncOp::create(builder, cluster.getLoc(),
                                             cluster.getResultTypes(),
                                             function.getName(), captures);

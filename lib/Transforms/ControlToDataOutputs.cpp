@@ -137,7 +137,7 @@ struct ControlToDataOutputs
   using Base::Base;
 
   void runOnOperation() override {
-    for (auto function : getOperation().getOps<func::FuncOp>())
+    for (func::FuncOp function : hostFunctions(getOperation()))
       if (failed(checkForm(function)))
         return signalPassFailure();
     EffectAnalysis effects(getOperation());
@@ -174,7 +174,7 @@ struct ControlToDataOutputs
   /// Visits the loops that are nodes of a function's graph.
   void forEachLoop(function_ref<void(tf::WhileOp)> visit) {
     SmallVector<tf::WhileOp> loops;
-    for (auto function : getOperation().getOps<func::FuncOp>())
+    for (func::FuncOp function : hostFunctions(getOperation()))
       if (!function.isExternal())
         for (auto island : graphOf(function).getBody().getOps<IslandOp>())
           if (auto loop = dyn_cast<tf::WhileOp>(island.getWrapped()))

@@ -10,16 +10,42 @@ namespace statelift {
 
 namespace {
 
-/// Replaces an op that runs its one region once by the ops in it.
-void dissolve(Operation *op) {
-  Block &body = op->getRegion(0).front();
-  for (auto [result, returned] :
-       llvm::zip(op->getResults(), body.back().getOperands()))
-    replaceCompatible(result, returned);
-  body.back().erase();
-  op->getBlock()->getOperations().splice(op->getIterator(),
-                                         body.getOperations());
+void replaceAndErase(Operation *op, ValueRange values) {
+  for (auto [result, value] : llvm::zip(op->getResults(), values))
+    replaceCompatible(result, value);
   op->erase();
+}
+
+/// Replaces an op that runs each of its regions once by the ops in them. Those
+/// of a parallel_execute can still overlap, where their effects allow.
+void dissolve(Operation *op) {
+  SmallVector<Value> returned;
+  for (Region &region : op->getRegions()) {
+    llvm::append_range(returned, tf::yieldedBy(region));
+    region.front().back().erase();
+    op->getBlock()->getOperations().splice(op->getIterator(),
+                                           region.front().getOperations());
+  }
+  replaceAndErase(op, returned);
+}
+
+/// Replaces the op by a copy of its body for each replica.
+LogicalResult unroll(device::ReplicateOp op, Inliner &inliner) {
+  Block &body = op.getBody().front();
+  SmallVector<Value> returned(op.getNumResults());
+  for (unsigned replica = 0; replica < op.getN(); ++replica) {
+    IRMapping mapping;
+    for (BlockArgument argument : body.getArguments()) {
+      OperandRange values = op.valuesOf(argument);
+      mapping.map(argument, values[replica % values.size()]);
+    }
+    if (failed(inliner.copyBlock(body, op, mapping)))
+      return failure();
+    for (auto [index, value] : llvm::enumerate(body.back().getOperands()))
+      returned[index * op.getN() + replica] = mapping.lookupOrDefault(value);
+  }
+  replaceAndErase(op, returned);
+  return success();
 }
 
 LogicalResult flatten(Block &block, Inliner &inliner, int depth) {
@@ -33,8 +59,12 @@ LogicalResult flatten(Block &block, Inliner &inliner, int depth) {
     if (tf::isFunctional(op)) {
       if (failed(inliner.expand(op)))
         return failure();
-    } else if (isa<device::ClusterOp, device::LaunchOp>(op)) {
+    } else if (isa<device::ClusterOp, device::LaunchOp,
+                   device::ParallelExecuteOp>(op)) {
       dissolve(op);
+    } else if (auto replicate = dyn_cast<device::ReplicateOp>(op)) {
+      if (failed(unroll(replicate, inliner)))
+        return failure();
     } else {
       for (Region &region : op->getRegions())
         for (Block &inner : region)
@@ -48,12 +78,8 @@ LogicalResult flatten(Block &block, Inliner &inliner, int depth) {
 
 void forwardIdentities(func::FuncOp function) {
   function.walk([](Operation *op) {
-    if (!tf::isIdentity(op))
-      return;
-    for (auto [result, operand] :
-         llvm::zip(op->getResults(), op->getOperands()))
-      replaceCompatible(result, operand);
-    op->erase();
+    if (tf::isIdentity(op))
+      replaceAndErase(op, op->getOperands());
   });
 }
 

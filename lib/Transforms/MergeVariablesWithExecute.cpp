@@ -24,7 +24,8 @@ public:
       const Effects &effects = analysis.of(&op);
       for (auto [resource, access] : effects.accesses)
         add(resource, access, &op);
-      if (effects.barrier())
+      // The checks of a compiled program touch no variable.
+      if (effects.barrier() && !isa<ExecuteOp>(op))
         add(Resource(), Access::Write, &op);
     }
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "Dialect/Device/Ops.h"
+#include "Dialect/Executor/Ops.h"
 #include "Dialect/Registry.h"
 #include "Dialect/StableHLO/Ops.h"
 #include "Dialect/Statelift/Ops.h"
@@ -25,6 +26,13 @@ void addNormalizePipeline(OpPassManager &passes);
 /// Leaves each normalized function as a statelift.execute of a pure function,
 /// whose control flow is StableHLO's.
 void addBridgePipeline(OpPassManager &passes);
+
+/// The same, but with the ops that cannot be compiled left between several
+/// execute ops. It leaves control flow as it is.
+void addSplitPipeline(OpPassManager &passes);
+
+/// Leaves each host function as a graph of single-op islands.
+void addGraphPipeline(OpPassManager &passes);
 
 void registerPipelines();
 

@@ -47,7 +47,7 @@ def ControlToDataOutputs : ModulePass<"tf-executor-convert-control-to-data-outpu
     condition carry the chains. A resource allocated afresh in each iteration
     needs no chain, and one that the loop only reads joins no classes. A loop
     whose body has an op of unknown effects is left alone. Each function must be
-    one graph of single-op islands.
+    one graph of single-op islands, unless a `statelift.execute` runs it.
 
     ### Differences from tf-opt
 
@@ -137,9 +137,9 @@ def ClusterOutlining : ModulePass<"tf-device-cluster-outlining"> {
 def Inline : ModulePass<"statelift-inline"> {
   let summary = "Inlines every call into the public functions";
   let description = [{
-    Functional control flow becomes regions on the way. Identities, clusters and
-    launches are dissolved, and the private functions are deleted. Recursion is
-    an error.
+    Functional control flow becomes regions on the way. Identities, clusters,
+    launches and `parallel_execute` are dissolved, `replicate` becomes a copy for
+    each replica, and the private functions are deleted. Recursion is an error.
   }];
   let dependentDialects = ["tf::TFDialect"];
 }
@@ -163,11 +163,21 @@ def Prune : ModulePass<"statelift-prune"> {
 }
 
 def Cluster : ModulePass<"statelift-cluster"> {
-  let summary = "Wraps the body of each public function in one cluster";
+  let summary = "Wraps what is to be compiled in clusters";
   let description = [{
-    The handles of named variables move ahead of the cluster, so that their
-    accesses can be lifted.
+    The body of each public function becomes one cluster. The handles of named
+    variables move ahead of it, so that their accesses can be lifted.
+
+    With `host`, some ops stay outside, and `statelift.host` says why: those with
+    no rule, those that work on the text of strings, those that the lowering has
+    marked `statelift.not_static`, the branches and loops around all these, and
+    the ops on a list that any of them touches. The others form the fewest
+    clusters that respect data and effect order, inside those branches and loops
+    too. An op marked `statelift.needs_values` starts a cluster. What a loop's
+    condition needs gets clusters of its own, so that it can run ahead.
   }];
+  let options = [Option<"host", "host", "bool", "false",
+                        "Leave to the host what cannot be compiled">];
   let dependentDialects = ["device::DeviceDialect"];
 }
 
@@ -177,6 +187,24 @@ def ClusterToExecute : ModulePass<"statelift-cluster-to-execute"> {
     Each `tf_device.cluster_func` becomes a `statelift.execute`.
   }];
   let dependentDialects = ["StateliftDialect"];
+}
+
+def OutlineControlFlow : ModulePass<"statelift-outline-control-flow"> {
+  let summary = "Turns the host's branches and loops into ops that name functions";
+  let description = [{
+    Each region becomes a function, which takes the values that the regions
+    captured. The functions that a `statelift.execute` runs are left alone.
+  }];
+  let dependentDialects = ["tf::TFDialect"];
+}
+
+def WrapInGraphs : ModulePass<"statelift-wrap-in-graphs"> {
+  let summary = "Makes the body of each host function a graph of one island";
+  let description = [{
+    The graph waits for the island, and so for all of its effects. A body that is
+    already one graph is left as it is written.
+  }];
+  let dependentDialects = ["executor::ExecutorDialect"];
 }
 
 def LowerToStableHLO : ModulePass<"statelift-lower-to-stablehlo"> {

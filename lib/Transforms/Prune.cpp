@@ -13,11 +13,8 @@ namespace statelift {
 
 namespace {
 
-bool isLoop(Operation *op) { return isa<tf::WhileRegionOp, hlo::WhileOp>(op); }
-
 bool isControlFlow(Operation *op) {
-  return isLoop(op) || isa<tf::IfRegionOp, tf::CaseRegionOp, hlo::IfOp,
-                           hlo::CaseOp, device::ClusterOp>(op);
+  return isRegionControlFlow(op) || isa<device::ClusterOp>(op);
 }
 
 void forwardInvariants(Operation *loop) {
@@ -75,7 +72,7 @@ private:
   void mark(Operation *op) {
     for (; !isa<func::FuncOp>(op) && ops.insert(op).second;
          op = op->getParentOp()) {
-      if (isLoop(op))
+      if (isRegionLoop(op))
         mark(tf::yieldedBy(op->getRegion(0)).front());
       else if (isControlFlow(op))
         markOperands(op);
@@ -96,7 +93,7 @@ private:
     unsigned index = result ? result.getResultNumber()
                             : cast<BlockArgument>(value).getArgNumber();
     mark(op);
-    if (isLoop(op)) {
+    if (isRegionLoop(op)) {
       mark(op->getResult(index));
       mark(op->getOperand(index));
       mark(tf::yieldedBy(op->getRegion(1))[index]);
@@ -144,9 +141,9 @@ struct Prune : impl::PruneBase<Prune> {
 
 void prune(func::FuncOp function) {
   function.walk([](Operation *op) {
-    if (isLoop(op))
+    if (isRegionLoop(op))
       forwardInvariants(op);
-    else if (isControlFlow(op) && !isa<device::ClusterOp>(op))
+    else if (isRegionControlFlow(op))
       forwardAgreed(op);
   });
   Liveness liveness(function);

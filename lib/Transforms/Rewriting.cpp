@@ -1,6 +1,7 @@
 #include "Transforms/Rewriting.h"
 
 #include "Dialect/StableHLO/Ops.h"
+#include "Dialect/Statelift/Ops.h"
 #include "Dialect/TF/ControlFlow.h"
 #include "Support/Limits.h"
 #include "mlir/IR/IRMapping.h"
@@ -25,6 +26,24 @@ void eraseOperands(Operation &op, BitVector dead) {
 }
 
 } // namespace
+
+bool isRegionLoop(Operation *op) {
+  return isa<tf::WhileRegionOp, hlo::WhileOp>(op);
+}
+
+bool isRegionControlFlow(Operation *op) {
+  return isRegionLoop(op) ||
+         isa<tf::IfRegionOp, tf::CaseRegionOp, hlo::IfOp, hlo::CaseOp>(op);
+}
+
+SmallVector<func::FuncOp> hostFunctions(ModuleOp module) {
+  DenseSet<StringRef> executed;
+  module.walk([&](ExecuteOp execute) { executed.insert(execute.getCallee()); });
+  return llvm::filter_to_vector(module.getOps<func::FuncOp>(),
+                                [&](func::FuncOp function) {
+                                  return !executed.contains(function.getName());
+                                });
+}
 
 Operation *rebuild(Operation *op, ValueRange operands, TypeRange results) {
   OperationState state(op->getLoc(), op->getName(), operands, results,
@@ -72,6 +91,28 @@ void replaceCaptures(Region &region, ValueRange captures, ValueRange inner) {
   });
 }
 
+func::FuncOp moveToFunction(Region &region, ValueRange captures,
+                            TypeRange results, StringRef name,
+                            SymbolTable &symbols) {
+  for (Value capture : captures)
+    region.addArgument(capture.getType(), capture.getLoc());
+  replaceCaptures(region, captures,
+                  region.getArguments().take_back(captures.size()));
+  Operation &terminator = region.front().back();
+  OpBuilder builder(&terminator);
+  func::ReturnOp::create(
+      builder, terminator.getLoc(),
+      tf::castTo(builder, terminator.getOperands(), results));
+  terminator.erase();
+  auto function = func::FuncOp::create(
+      region.getLoc(), name,
+      builder.getFunctionType(region.getArgumentTypes(), results));
+  function.setPrivate();
+  function.getBody().takeBody(region);
+  symbols.insert(function);
+  return function;
+}
+
 void dropPassthrough(Operation *loop) {
   Operation &yield = loop->getRegion(0).front().back();
   yield.eraseOperands(1, yield.getNumOperands() - 1);
@@ -97,7 +138,7 @@ Operation *eraseResults(Operation *op, const BitVector &dead) {
   if (dead.none())
     return op;
   SmallVector<Value> operands(op->getOperands());
-  if (isa<tf::WhileRegionOp, hlo::WhileOp>(op)) {
+  if (isRegionLoop(op)) {
     operands = without(operands, dead);
     dropPassthrough(op);
     eraseOperands(op->getRegion(1).front().back(), dead);
@@ -205,6 +246,21 @@ LogicalResult Inliner::expand(Operation *op) {
   return success();
 }
 
+LogicalResult Inliner::copyBlock(Block &block, Operation *user,
+                                 IRMapping &mapping) {
+  OpBuilder builder(user);
+  for (Operation &op : block.without_terminator()) {
+    Operation *copy = builder.clone(op, mapping);
+    calls.addUses(copy);
+    copy->walk([&](Operation *) { ++inlinedOps; });
+  }
+  if (++inlinedOps > kMaxInlinedOps)
+    return user->emitError()
+           << "inlining the calls takes more than the limit of "
+           << kMaxInlinedOps << " ops; write repeated calls as a loop";
+  return success();
+}
+
 LogicalResult Inliner::inlineCall(Operation *call) {
   func::FuncOp callee = calls.calleesOf(call).front();
   if (!callee.getBody().hasOneBlock() ||
@@ -215,15 +271,8 @@ LogicalResult Inliner::inlineCall(Operation *call) {
   IRMapping mapping;
   mapping.map(callee.getArguments(), tf::castTo(builder, call->getOperands(),
                                                 callee.getArgumentTypes()));
-  for (Operation &op : callee.front().without_terminator()) {
-    Operation *copy = builder.clone(op, mapping);
-    calls.addUses(copy);
-    copy->walk([&](Operation *) { ++inlinedOps; });
-  }
-  if (++inlinedOps > kMaxInlinedOps)
-    return call->emitError()
-           << "inlining the calls takes more than the limit of "
-           << kMaxInlinedOps << " ops; write repeated calls as a loop";
+  if (failed(copyBlock(callee.front(), call, mapping)))
+    return failure();
   for (auto [result, returned] :
        llvm::zip(call->getResults(), tf::yieldedBy(callee.getBody())))
     replaceCompatible(result, mapping.lookup(returned));

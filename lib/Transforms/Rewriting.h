@@ -6,6 +6,14 @@
 
 namespace statelift {
 
+/// A loop of regions, TensorFlow's or StableHLO's.
+bool isRegionLoop(Operation *op);
+/// Such a loop or branch.
+bool isRegionControlFlow(Operation *op);
+
+/// The functions that no statelift.execute runs.
+SmallVector<func::FuncOp> hostFunctions(ModuleOp module);
+
 /// Puts an op like `op`, with its attributes and regions, before it. The caller
 /// redirects the uses of `op` and erases it.
 Operation *rebuild(Operation *op, ValueRange operands, TypeRange results);
@@ -25,6 +33,11 @@ Operation *eraseResults(Operation *op, const BitVector &dead);
 SmallVector<Value> capturesOf(MutableArrayRef<Region> regions);
 /// Has `region` use `inner` in place of its `captures`.
 void replaceCaptures(Region &region, ValueRange captures, ValueRange inner);
+
+/// Makes a private function of `region`, which takes its `captures` last.
+func::FuncOp moveToFunction(Region &region, ValueRange captures,
+                            TypeRange results, StringRef name,
+                            SymbolTable &symbols);
 
 /// Has the condition of a tf.WhileRegion yield its predicate alone.
 void dropPassthrough(Operation *loop);
@@ -52,6 +65,8 @@ public:
   /// Replaces a functional op by the bodies of its functions. Fails, with a
   /// diagnostic, if that cannot be done.
   LogicalResult expand(Operation *op);
+  /// Copies the ops of `block`, but for its terminator, to before `user`.
+  LogicalResult copyBlock(Block &block, Operation *user, IRMapping &mapping);
 
 private:
   LogicalResult inlineCall(Operation *call);

@@ -21,10 +21,13 @@ bool isWorthFolding(Operation *op) {
          llvm::all_of(op->getResults(), isSmall);
 }
 
-bool canBeSpecialized(BlockArgument argument) {
+bool isOfFunction(BlockArgument argument) {
+  return isa<func::FuncOp>(argument.getOwner()->getParentOp());
+}
+
+bool isWorthSpecializing(BlockArgument argument) {
   DType dtype = dtypeOf(argument);
-  return isa<func::FuncOp>(argument.getOwner()->getParentOp()) &&
-         (isInteger(dtype) || dtype == DType::Bool ||
+  return (isInteger(dtype) || dtype == DType::Bool ||
           numElements(argument) == 1) &&
          numElements(argument) <= kMaxSpecializedElements;
 }
@@ -60,15 +63,25 @@ SmallVector<Value> parts(ArrayRef<Expr> exprs) {
   return values;
 }
 
+std::string identify(Operation *op) {
+  return text(describe(op->getLoc()), " ",
+              op->getNumRegions() ? "" : tf::opName(op));
+}
+
 Tensor knownValue(const Expr &x, StringRef what) {
   Slice slice(x.value());
+  std::string problem = text(what, " must be known when compiling");
+  constexpr StringLiteral kRemedy =
+      "make it depend only on shapes, constants and integer inputs";
+  if (!llvm::all_of(slice.inputs, isOfFunction))
+    throw NotStatic(problem + ", but depends on a loop's trip", kRemedy);
+  if (!llvm::all_of(slice.ops, canEvaluate) ||
+      (!x.emitter().mayKnowAnyArgument &&
+       !llvm::all_of(slice.inputs, isWorthSpecializing)))
+    throw NotStatic(problem + ", but depends on the data", kRemedy,
+                    /*needsOnlyValues=*/true);
   if (slice.inputs.empty())
     return evaluateSlice(x.value(), slice);
-  std::string problem = text(what, " must be known when compiling");
-  require(
-      llvm::all_of(slice.inputs, canBeSpecialized), problem,
-      ", but depends on the data or on a loop's trip; make it depend only on "
-      "shapes, constants and integer inputs");
   std::vector<unsigned> arguments;
   for (BlockArgument input : slice.inputs)
     arguments.push_back(input.getArgNumber());

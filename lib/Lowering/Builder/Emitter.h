@@ -59,6 +59,25 @@ public:
   std::vector<unsigned> arguments;
 };
 
+/// Thrown when a shape cannot be made static, as where it depends on data. The
+/// function can still run, if it is split at the op.
+class NotStatic : public Error {
+public:
+  NotStatic(const std::string &cause, StringRef remedy,
+            bool needsOnlyValues = false)
+      : Error(text(cause, "; ", remedy)), cause(cause),
+        needsOnlyValues(needsOnlyValues) {}
+
+  std::string cause;
+  /// It depends on data, but on no trip of a loop.
+  bool needsOnlyValues;
+  /// What `identify` gives for the op.
+  std::string node;
+};
+
+/// Tells an op from others, before and after the passes of the bridge.
+std::string identify(Operation *op);
+
 /// The elements of `x`, which a shape depends on. `what` names it in errors.
 Tensor knownValue(const Expr &x, StringRef what);
 Shape knownIntegers(const Expr &x, StringRef what);
@@ -119,6 +138,8 @@ public:
   OpBuilder builder;
   /// The node that is being lowered.
   Location loc;
+  /// The node may be specialized to an argument of any size.
+  bool mayKnowAnyArgument = false;
 };
 
 SmallVector<Value> parts(ArrayRef<Expr> exprs);

@@ -93,9 +93,9 @@ Lowered withItems(Node &n, std::optional<int64_t> shapeInput, DType dtype) {
   std::optional<Shape> shape = list.itemShape;
   if (!isComplete(shape) && shapeInput && n[*shapeInput].rank() == 1)
     shape = n.integers(*shapeInput);
-  require(isComplete(shape),
-          "the list is read before any write gives its items a shape; "
-          "set its element_shape");
+  if (!isComplete(shape))
+    throw NotStatic("the list is read before any write gives its items a shape",
+                    "set its element_shape");
   list.children.emplace_back(
       n.emit.zeros(join({list.maxLength, *shape}), dtype));
   return list;
@@ -251,8 +251,9 @@ Exprs concatList(Node &n) {
 
 Lowered splitList(Node &n) {
   Shape lengths = n.integers(2);
-  require(!lengths.empty() && llvm::all_equal(lengths), "the lengths ", lengths,
-          " differ, but a list's items must have one shape");
+  if (lengths.empty() || !llvm::all_equal(lengths))
+    throw NotStatic(text("the lengths ", lengths, " of its items differ"),
+                    "pad them to one shape");
   return fromTensor(reshape(n[0], join({{std::ssize(lengths), lengths[0]},
                                         Dims(n[0].shape()).drop_front()})));
 }
@@ -293,9 +294,11 @@ std::vector<Lowered> optionalValues(Node &n) {
   // The branches of a gradient are in the order of those that it is taken of.
   size_t alternative =
       optional.children.size() == 1 ? 0 : n.enclosingBranch().value_or(-1);
-  require(alternative < optional.children.size() &&
-              !optional.children[alternative].children.empty(),
-          "its optional holds values of different shapes on different paths");
+  if (alternative >= optional.children.size() ||
+      optional.children[alternative].children.empty())
+    throw NotStatic(
+        "its optional holds values of different shapes on different paths",
+        "pad them to one shape");
   return optional.children[alternative].children;
 }
 

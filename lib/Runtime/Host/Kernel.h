@@ -15,8 +15,8 @@ namespace statelift::host {
 /// asked for. Negative indices count from the end.
 class Call {
 public:
-  Call(MutableArrayRef<Datum> inputs, Journal &journal)
-      : journal(journal), inputs(inputs) {}
+  Call(MutableArrayRef<Datum> inputs, Journal &journal, int threads)
+      : journal(journal), threads(threads), inputs(inputs) {}
 
   int64_t numInputs() const { return std::ssize(inputs); }
   /// If this is the last use of a value, the kernel has the only reference.
@@ -40,6 +40,8 @@ public:
   }
 
   Journal &journal;
+  /// The most threads that the kernel may use.
+  int threads;
 
 private:
   MutableArrayRef<Datum> inputs;

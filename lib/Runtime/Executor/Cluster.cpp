@@ -1,0 +1,144 @@
+#include "Runtime/Executor/Cluster.h"
+
+#include "Runtime/Program.h"
+#include "Transforms/Passes.h"
+
+namespace statelift::executor {
+namespace {
+
+func::FuncOp legalize(ModuleOp module) {
+  runPipeline(module, [](OpPassManager &passes) {
+    passes.addPass(createLegalizeControlFlow());
+  });
+  return entryOf(module);
+}
+
+OwningOpRef<ModuleOp> moduleOfOp(MLIRContext *context, StringRef name,
+                                 DType dtype, size_t numOperands) {
+  OpBuilder builder(context);
+  Location loc = builder.getUnknownLoc();
+  Type type = UnrankedTensorType::get(toType(context, dtype));
+  OwningOpRef<ModuleOp> module = ModuleOp::create(loc);
+  builder.setInsertionPointToEnd(module->getBody());
+  auto function = func::FuncOp::create(
+      builder, loc, name,
+      builder.getFunctionType(SmallVector(numOperands, type), type));
+  builder.setInsertionPointToEnd(function.addEntryBlock());
+  func::ReturnOp::create(
+      builder, loc,
+      tf::create(builder, loc, name, function.getArguments(), type)
+          ->getResults());
+  return module;
+}
+
+} // namespace
+
+Cluster::Cluster(OwningOpRef<ModuleOp> source, Session &session,
+                 Verdicts &verdicts)
+    : module(std::move(source)), session(session), verdicts(verdicts),
+      numVerdicts(verdicts.count()),
+      numArguments(entryOf(*module).getNumArguments()),
+      runner(legalize(*module), session) {}
+
+Data Cluster::run(host::Call &call) {
+  require(call.numInputs() == numArguments, "its program takes ", numArguments,
+          " inputs, not ", call.numInputs());
+  auto variableAt = [&](int64_t index) -> Variable & {
+    return call.object<Variable>(index, "a variable of the model");
+  };
+  // In the order of their addresses, so that no two clusters wait on each
+  // other.
+  std::map<Variable *, std::unique_lock<std::mutex>> updated;
+  for (int64_t index = 0; index < numArguments; ++index)
+    require(!runner.updates(index) ||
+                updated.try_emplace(&variableAt(index)).second,
+            "it updates one variable twice");
+
+  // A variable that is only read is not kept locked, so that trips can share
+  // it.
+  Runner::Operands operands(numArguments);
+  SmallVector<Tensor, 8> held(numArguments);
+  for (auto [index, operand, tensor] : llvm::enumerate(operands, held)) {
+    auto input = static_cast<int64_t>(index);
+    if (const auto *given = std::get_if<Tensor>(&call.input(input))) {
+      operand.tensor = given;
+    } else if (!runner.updates(index)) {
+      Variable &variable = variableAt(input);
+      std::scoped_lock lock(variable.mutex);
+      tensor = updated.contains(&variable) ? variable.share() : variable.read();
+      operand = {.tensor = &tensor, .version = variable.version()};
+    }
+  }
+  for (auto &[variable, lock] : updated)
+    lock = std::unique_lock(variable->mutex);
+  for (int64_t index = 0; index < numArguments; ++index)
+    if (runner.updates(index))
+      operands[index] = runner.pass(variableAt(index), index);
+
+  SmallVector<Tensor, 4> results = runOn(operands, call);
+  return {std::move_iterator(results.begin()),
+          std::move_iterator(results.end())};
+}
+
+SmallVector<Tensor, 4> Cluster::runOn(ArrayRef<Runner::Operand> operands,
+                                      host::Call &call) {
+  std::shared_ptr<Runner::Code> code = runner.find(operands);
+  try {
+    if (!code && !fallback())
+      code = runner.compile(operands);
+  } catch (const lowering::NotStatic &problem) {
+    splitFor(problem);
+  }
+  if (code)
+    return runner.run(*code, operands, call.journal, call.threads);
+
+  std::vector<Tensor> inputs;
+  for (const Runner::Operand &operand : operands)
+    inputs.push_back(operand.tensor ? *operand.tensor
+                                    : Tensor(operand.updated->spec.dtype, {0}));
+  auto results =
+      llvm::to_vector<4>(fallback()->call(inputs, call.journal, call.threads));
+  runner.assignUpdates(results, operands, call.journal);
+  return results;
+}
+
+const HostProgram *Cluster::fallback() {
+  std::scoped_lock lock(session.contextMutex);
+  return split.get();
+}
+
+void Cluster::splitFor(const lowering::NotStatic &problem) {
+  std::scoped_lock lock(session.contextMutex);
+  if (split)
+    return;
+  verdicts.learn(problem, numVerdicts);
+  OwningOpRef<ModuleOp> copy = module->clone();
+  // Values that a loop only passes round are captured again.
+  prune(entryOf(*copy));
+  split = std::make_unique<HostProgram>(std::move(copy), session, verdicts);
+}
+
+host::Compiled compileOp(StringRef name, Session &session, Verdicts &verdicts) {
+  using ByDType = std::map<DType, Cluster>;
+  return [&session, &verdicts, name = name.str(),
+          clusters = std::make_shared<ByDType>()](ArrayRef<Tensor> operands) {
+    DType dtype = operands.front().dtype();
+    require(dtype != DType::String, "it cannot compute with strings");
+    std::unique_lock lock(session.contextMutex);
+    auto found = clusters->find(dtype);
+    if (found == clusters->end())
+      found = clusters
+                  ->try_emplace(dtype,
+                                moduleOfOp(session.context.get(), name, dtype,
+                                           operands.size()),
+                                session, verdicts)
+                  .first;
+    lock.unlock();
+    Data inputs(operands.begin(), operands.end());
+    Journal unused(/*spansSteps=*/false);
+    host::Call call(inputs, unused, /*threads=*/1);
+    return std::get<Tensor>(found->second.run(call).front());
+  };
+}
+
+} // namespace statelift::executor

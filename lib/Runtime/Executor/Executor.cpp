@@ -1,0 +1,147 @@
+// One mutex guards all the bookkeeping of a call, and kernels run outside it.
+// The calling thread can do everything alone. It asks the pool for help only
+// when it is about to run something slow while other work is ready, since
+// waking a thread costs more than most host ops do.
+
+#include "Runtime/Executor/Executor.h"
+
+#include "Runtime/Executor/Activation.h"
+#include "llvm/ADT/ScopeExit.h"
+#include "llvm/Support/ThreadPool.h"
+
+#include <condition_variable>
+#include <random>
+
+namespace statelift::executor {
+namespace {
+
+constexpr auto kSlow = std::chrono::microseconds(20);
+
+llvm::ThreadPoolInterface &pool() {
+  // Never destroyed: a forked process has none of the threads to wait for.
+  static auto *threads = new llvm::DefaultThreadPool;
+  return *threads;
+}
+
+class Run : public Caller, public std::enable_shared_from_this<Run> {
+public:
+  Run(Session &session, Journal &journal, int threads)
+      : session(session), journal(journal), kernelThreads(threads) {
+    if (session.shuffle)
+      shuffle.emplace(*session.shuffle);
+  }
+
+  Data call(const Graph &graph, Data arguments) {
+    Lock lock(mutex);
+    results.resize(graph.numResults);
+    Activation root(graph, {}, *this, ready);
+    for (auto [index, argument] : llvm::enumerate(arguments))
+      root.feed(index, std::move(argument));
+    for (work(lock); numRunning > 0; work(lock)) {
+      isCallerIdle = true;
+      changed.wait(lock, [&] { return !isCallerIdle || numRunning == 0; });
+      isCallerIdle = false;
+    }
+    // A helper that comes late finds nothing to do, and touches nothing else.
+    ready.clear();
+    if (failure)
+      fail(*failure);
+    return std::move(results);
+  }
+
+  void receive(const Activation &, unsigned result, Datum value) final {
+    results[result] = std::move(value);
+  }
+  void wake() final {}
+
+private:
+  using Lock = std::unique_lock<std::mutex>;
+
+  /// Returns when nothing is ready.
+  void work(Lock &lock) {
+    while (!ready.empty() && !failure) {
+      if (shuffle)
+        std::swap(ready.front(), ready[(*shuffle)() % ready.size()]);
+      auto [activation, index] = ready.front();
+      ready.pop_front();
+      const Node &node = activation->graph.nodes[index];
+      try {
+        if (node.kind == Node::Kind::Kernel)
+          activation->finish(index, runKernel(*activation, index, lock));
+        else
+          activation->step(index);
+      } catch (const std::exception &error) {
+        if (!failure)
+          failure = node.isCluster
+                        ? error.what()
+                        : text(node.name, " (", node.op, "): ", error.what());
+      }
+    }
+  }
+
+  Data runKernel(Activation &activation, unsigned index, Lock &lock) {
+    const Node &node = activation.graph.nodes[index];
+    if (!ready.empty() && (node.isSlow || shuffle))
+      askForHelp();
+    ++numRunning;
+    auto relock = llvm::scope_exit([&] {
+      lock.lock();
+      --numRunning;
+    });
+    Data inputs = activation.takeInputs(index);
+    lock.unlock();
+
+    // Fixed by the place, since a library's sums can depend on its threads.
+    host::Call call(inputs, journal,
+                    activation.place.overlaps ? 1 : kernelThreads);
+    Clock::time_point start = Clock::now();
+    Data outputs = node.kernel(call);
+    Clock::time_point end = Clock::now();
+    node.isSlow.store(end - start > kSlow, std::memory_order_relaxed);
+    if (session.trace)
+      session.trace->add(node.op, node.name, activation.place.trip, start, end);
+    if (session.profile && !node.isCluster)
+      session.profile->entry(node.name, node.op).add(end - start);
+    return outputs;
+  }
+
+  void askForHelp() {
+    if (std::exchange(isCallerIdle, false))
+      return changed.notify_one();
+    if (numHelpers + 1 >= session.threads)
+      return;
+    ++numHelpers;
+    pool().async([run = shared_from_this()] { run->help(); });
+  }
+
+  void help() {
+    Lock lock(mutex);
+    work(lock);
+    --numHelpers;
+    changed.notify_one();
+  }
+
+  Session &session;
+  Journal &journal;
+  int kernelThreads;
+
+  std::mutex mutex;
+  std::condition_variable changed;
+  ReadyQueue ready;
+  std::optional<std::minstd_rand> shuffle;
+  int numRunning = 0;
+  int numHelpers = 0;
+  bool isCallerIdle = false;
+  std::optional<std::string> failure;
+  Data results;
+};
+
+} // namespace
+
+Data run(const Graph &graph, Data arguments, Session &session, Journal &journal,
+         int threads) {
+  return std::make_shared<Run>(session, journal, threads)
+      ->call(graph, std::move(arguments));
+}
+
+} // namespace statelift::executor

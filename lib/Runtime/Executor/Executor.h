@@ -1,0 +1,14 @@
+#pragma once
+
+#include "Runtime/Executor/Graph.h"
+#include "Runtime/Session.h"
+
+namespace statelift::executor {
+
+/// Runs a graph as dataflow, on this thread and on as many others as the
+/// session allows and the work is worth. A kernel may use `threads` of its own.
+/// Throws the first error, once nothing is running any more.
+Data run(const Graph &graph, Data arguments, Session &session, Journal &journal,
+         int threads);
+
+} // namespace statelift::executor

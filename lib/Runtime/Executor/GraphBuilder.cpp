@@ -1,0 +1,182 @@
+#include "Runtime/Executor/GraphBuilder.h"
+
+#include "Dialect/TF/ControlFlow.h"
+#include "Runtime/Executor/Cluster.h"
+#include "Runtime/Executor/Device.h"
+#include "Support/Diagnostics.h"
+#include "Transforms/Chains/ChainPlan.h"
+#include "Transforms/Rewriting.h"
+
+namespace statelift::executor {
+namespace {
+
+/// TensorFlow's default.
+constexpr int64_t kDefaultTrips = 10;
+/// More trips in flight would only hold more memory.
+constexpr int64_t kMaxTrips = 64;
+
+Tensor valueOf(tf::ConstOp constant) {
+  auto value = dyn_cast<DenseElementsAttr>(constant.getValue());
+  require(value != nullptr, "it has no dense value");
+  if (!tf::isString(value.getType()))
+    return toTensor(value);
+  Tensor strings(DType::String, value.getType().getShape());
+  llvm::copy(value.getValues<StringRef>(), strings.strings().begin());
+  return strings;
+}
+
+/// With a control output, each trip waits for the whole of the last.
+size_t maxTripsOf(tf::WhileOp loop, GraphOp body) {
+  if (body.getFetch()->getNumOperands() > body.getNumResults())
+    return 1;
+  return std::clamp<int64_t>(
+      static_cast<int64_t>(
+          loop.getParallelIterations().value_or(kDefaultTrips)),
+      1, kMaxTrips);
+}
+
+SmallVector<Value> inputsOf(Operation *op) {
+  return isa<GraphOp>(op) ? capturesOf(op->getRegions())
+                          : SmallVector<Value>(op->getOperands());
+}
+
+DenseSet<Operation *> nodesWithPathToFetch(GraphOp graph) {
+  DenseSet<Operation *> needed{graph.getFetch()};
+  for (Operation &node : llvm::reverse(graph.getBody().front()))
+    if (needed.contains(&node))
+      node.walk([&](Operation *op) {
+        for (Value operand : op->getOperands())
+          needed.insert(operand.getDefiningOp());
+      });
+  return needed;
+}
+
+class GraphBuilder {
+public:
+  GraphBuilder(ModuleOp module, Session &session, Verdicts &verdicts)
+      : symbols(module), session(session), verdicts(verdicts) {}
+
+  Graph build(func::FuncOp function) {
+    return build(graphOf(function), function.getArguments());
+  }
+
+private:
+  Graph build(GraphOp source, ValueRange arguments) {
+    Graph graph;
+    DenseMap<Value, Edges *> edgesOf;
+    graph.arguments.resize(arguments.size());
+    for (auto [argument, edges] : llvm::zip(arguments, graph.arguments))
+      edgesOf[argument] = &edges;
+
+    DenseSet<Operation *> needed = nodesWithPathToFetch(source);
+    for (auto island : source.getBody().getOps<IslandOp>()) {
+      if (!needed.contains(island))
+        continue;
+      auto index = static_cast<unsigned>(graph.nodes.size());
+      Node &node = graph.nodes.emplace_back();
+      node.firstInput = graph.numInputs;
+      for (Value input : inputsOf(island.getWrapped()))
+        edgesOf.at(input)->push_back({index, node.numInputs++});
+      for (Value control : island.getControlInputs())
+        edgesOf.at(control)->push_back({index, Edge::kNone});
+      graph.numInputs += node.numInputs;
+      node.numAwaited = node.numInputs + island.getControlInputs().size();
+      node.outputs.resize(island.getOutputs().size());
+      for (auto [output, edges] : llvm::zip(island.getOutputs(), node.outputs))
+        edgesOf[output] = &edges;
+      edgesOf[island.getControl()] = &node.control;
+      define(node, island.getWrapped());
+    }
+    for (Value result :
+         source.getFetch().getValues().take_front(source.getNumResults()))
+      edgesOf.at(result)->push_back({Edge::kNone, graph.numResults++});
+    return graph;
+  }
+
+  func::FuncOp lookup(FlatSymbolRefAttr name) const {
+    return symbols.lookup<func::FuncOp>(name.getAttr());
+  }
+
+  void define(Node &node, Operation *op) {
+    node.op = tf::originalName(op);
+    node.name = describe(op->getLoc());
+    if (auto inner = dyn_cast<GraphOp>(op)) {
+      node.kind = Node::Kind::Call;
+      node.graphs.push_back(build(inner, inputsOf(op)));
+    } else if (isa<tf::IfOp, tf::CaseOp, tf::WhileOp>(op)) {
+      defineControlFlow(node, op);
+    } else if (auto execute = dyn_cast<ExecuteOp>(op)) {
+      node.kind = Node::Kind::Kernel;
+      node.isCluster = true;
+      node.op = execute.getCallee();
+      node.kernel = std::bind_front(
+          &Cluster::run,
+          std::make_shared<Cluster>(isolate(lookup(execute.getCalleeAttr())),
+                                    session, verdicts));
+    } else if (!tf::isIdentity(op) && node.op != "NoOp") {
+      try {
+        defineLeaf(node, op);
+      } catch (const Error &error) {
+        fail(node.name, " (", node.op, "): ", error.what());
+      }
+    }
+  }
+
+  void defineControlFlow(Node &node, Operation *op) {
+    for (FlatSymbolRefAttr name : tf::calleesOf(op))
+      node.graphs.push_back(build(lookup(name)));
+    node.kind = isa<tf::IfOp>(op) ? Node::Kind::If : Node::Kind::Case;
+    if (auto loop = dyn_cast<tf::WhileOp>(op)) {
+      node.kind = Node::Kind::While;
+      node.maxTrips = maxTripsOf(loop, graphOf(lookup(loop.getBodyAttr())));
+    }
+  }
+
+  void defineLeaf(Node &node, Operation *op) {
+    if (auto constant = dyn_cast<tf::ConstOp>(op)) {
+      node.constant.push_back(valueOf(constant));
+      return;
+    }
+    node.kind = Node::Kind::Kernel;
+    if (isDeviceOp(op)) {
+      node.kernel = makeDeviceKernel(op, session, verdicts);
+      return;
+    }
+    const host::KernelEntry *entry = host::KernelTable::get().find(node.op);
+    require(entry, "statelift cannot run this op on strings, lists or "
+                   "handles; do this step outside the model");
+    auto compile = [&](StringRef name, unsigned) {
+      return compileOp(name, session, verdicts);
+    };
+    host::Setup setup(op, session.store, compile);
+    node.kernel = entry->make(setup);
+    setup.requireAllAttributesHandled();
+  }
+
+  /// A module with only a copy of `function`.
+  static OwningOpRef<ModuleOp> isolate(func::FuncOp function) {
+    OwningOpRef<ModuleOp> module = ModuleOp::create(function.getLoc());
+    func::FuncOp copy = function.clone();
+    copy.setPublic();
+    module->push_back(copy);
+    return module;
+  }
+
+  SymbolTable symbols;
+  Session &session;
+  Verdicts &verdicts;
+};
+
+} // namespace
+
+bool runsOnHost(Operation *op) {
+  return isa<GraphOp, IslandOp, FetchOp, YieldOp>(op) || isDeviceOp(op) ||
+         host::KernelTable::get().find(tf::originalName(op));
+}
+
+Graph buildGraph(func::FuncOp function, Session &session, Verdicts &verdicts) {
+  return GraphBuilder(function->getParentOfType<ModuleOp>(), session, verdicts)
+      .build(function);
+}
+
+} // namespace statelift::executor

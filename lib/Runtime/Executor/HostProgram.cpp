@@ -1,0 +1,44 @@
+#include "Runtime/Executor/HostProgram.h"
+
+#include "Lowering/Lowering.h"
+#include "Runtime/Executor/Executor.h"
+#include "Runtime/Executor/GraphBuilder.h"
+#include "Runtime/Program.h"
+#include "Transforms/Passes.h"
+
+namespace statelift {
+
+void requireRunnable(ModuleOp module) {
+  std::string missing = reportMissingRules(module, executor::runsOnHost);
+  require(missing.empty(), missing);
+}
+
+HostProgram::HostProgram(OwningOpRef<ModuleOp> module, Session &session,
+                         Verdicts &verdicts)
+    : numVerdicts(verdicts.count()), session(session) {
+  verdicts.mark(*module);
+  runPipeline(*module, [&](OpPassManager &passes) {
+    addSplitPipeline(passes);
+    addGraphPipeline(passes);
+    if (session.chains)
+      passes.addPass(createControlToDataOutputs());
+  });
+  graph = executor::buildGraph(entryOf(*module), session, verdicts);
+}
+
+std::vector<Tensor> HostProgram::call(std::span<const Tensor> inputs,
+                                      Journal &journal, int threads) const {
+  std::vector<Tensor> outputs;
+  for (const Datum &result :
+       executor::run(graph, Data(inputs.begin(), inputs.end()), session,
+                     journal, threads)) {
+    const auto *tensor = std::get_if<Tensor>(&result);
+    require(tensor, "a handle, a list or an optional cannot be an output; "
+                    "read it or stack it first");
+    // It may be an input, a constant or the value of a variable.
+    outputs.push_back(tensor->clone());
+  }
+  return outputs;
+}
+
+} // namespace statelift

@@ -1,0 +1,286 @@
+#include "Runtime/LookupTable.h"
+
+#include "Support/Fail.h"
+#include "Support/Limits.h"
+#include "llvm/ADT/Sequence.h"
+#include "llvm/ADT/StringExtras.h"
+
+namespace statelift {
+namespace {
+
+/// A tensor as a run of keys or of values, each of which reads as bytes.
+class Rows {
+public:
+  Rows(const Tensor &tensor, const LookupTable::Column &column)
+      : tensor(tensor), width(numElements(column.shape)),
+        numBytes(width * sizeOf(tensor.dtype())) {}
+
+  /// For keys, which are never empty.
+  int64_t count() const { return tensor.size() / width; }
+
+  /// Valid until the next call.
+  StringRef get(int64_t row) {
+    if (tensor.dtype() != DType::String)
+      return {tensor.bytes().data() + row * numBytes, numBytes};
+    if (width == 1)
+      return tensor.strings()[row];
+    joined.clear();
+    for (const std::string &part : stringsOf(row)) {
+      size_t length = part.size();
+      joined.append(reinterpret_cast<const char *>(&length), sizeof length);
+      joined += part;
+    }
+    return joined;
+  }
+
+  void set(int64_t row, StringRef bytes) const {
+    if (tensor.dtype() != DType::String) {
+      llvm::copy(bytes,
+                 reinterpret_cast<char *>(tensor.data()) + row * numBytes);
+      return;
+    }
+    for (std::string &part : stringsOf(row)) {
+      size_t length = bytes.size();
+      if (width != 1) {
+        std::memcpy(&length, bytes.data(), sizeof length);
+        bytes = bytes.drop_front(sizeof length);
+      }
+      part = bytes.take_front(length);
+      bytes = bytes.drop_front(length);
+    }
+  }
+
+private:
+  std::span<std::string> stringsOf(int64_t row) const {
+    return tensor.strings().subspan(row * width, width);
+  }
+
+  const Tensor &tensor;
+  int64_t width;
+  size_t numBytes;
+  std::string joined;
+};
+
+std::string describeKey(const Tensor &keys, int64_t index) {
+  if (keys.dtype() != DType::String)
+    return toString(keys.get(index), keys.dtype());
+  std::string escaped;
+  llvm::raw_string_ostream os(escaped);
+  llvm::printEscapedString(keys.strings()[index], os);
+  return text("'", escaped, "'");
+}
+
+} // namespace
+
+LookupTable::LookupTable(Layout types, std::optional<Buckets> buckets)
+    : layout(std::move(types)) {
+  require(layout.key.dtype == DType::String || isInteger(layout.key.dtype),
+          "a table's keys must be integers or strings, not ", layout.key.dtype);
+  require(numElements(layout.key.shape) > 0, "a table's keys cannot be empty");
+  if (!buckets)
+    return;
+  for (const Tensor &key : {buckets->emptyKey, buckets->deletedKey}) {
+    require(Column{key.dtype(), key.shape()} == layout.key,
+            "its empty_key and deleted_key must have the type of its keys");
+    specialKeys.emplace_back(Rows(key, layout.key).get(0));
+  }
+  numBuckets = buckets->count;
+  maxLoad = buckets->maxLoad;
+  require(numBuckets > 0 && 0 < maxLoad && maxLoad < 1,
+          "it needs some buckets, and a max_load_factor between 0 and 1");
+}
+
+Shape LookupTable::shapeOfValues(const Tensor &keys) const {
+  require(keys.dtype() == layout.key.dtype, "the table's keys are ",
+          layout.key.dtype, ", not ", keys.dtype());
+  size_t rank = layout.key.shape.size();
+  ArrayRef<int64_t> given = keys.shape();
+  require(given.take_back(rank).equals(layout.key.shape), "keys of shape ",
+          given, " are no batch of keys of shape ", layout.key.shape);
+  Shape shape = given.drop_back(rank);
+  llvm::append_range(shape, layout.value.shape);
+  return shape;
+}
+
+void LookupTable::requireValues(const Tensor &values,
+                                const Shape &shape) const {
+  require(values.dtype() == layout.value.dtype, "the table's values are ",
+          layout.value.dtype, ", not ", values.dtype());
+  require(values.shape() == shape, "the values have the shape ", values.shape(),
+          ", but must have ", shape);
+}
+
+void LookupTable::requireFilled() const {
+  require(isFilled || !layout.isStatic,
+          "the table is used before it is initialized; save the model with the "
+          "table's initializer, as in main_op=tables_initializer()");
+}
+
+bool LookupTable::isSpecial(StringRef key) const {
+  return llvm::is_contained(specialKeys, key);
+}
+
+void LookupTable::requireOrdinary(StringRef key) const {
+  require(!isSpecial(key), "the table's empty_key or deleted_key is used as a "
+                           "key; choose two that never occur in the data");
+}
+
+int64_t LookupTable::size() {
+  std::scoped_lock lock(mutex);
+  return entries.size();
+}
+
+Tensor LookupTable::find(const Tensor &keys, const Tensor &defaults) {
+  std::scoped_lock lock(mutex);
+  requireFilled();
+  Tensor values(layout.value.dtype, shapeOfValues(keys));
+  bool isOnePerKey = defaults.shape() == values.shape();
+  requireValues(defaults, isOnePerKey ? values.shape() : layout.value.shape);
+  // TensorFlow's static and dense tables take the first for all keys.
+  isOnePerKey &= !layout.isStatic && numBuckets == 0;
+
+  Rows keyRows(keys, layout.key);
+  Rows defaultRows(defaults, layout.value);
+  Rows valueRows(values, layout.value);
+  for (int64_t row : llvm::seq(keyRows.count())) {
+    StringRef key = keyRows.get(row);
+    if (auto found = entries.find(key); found != entries.end()) {
+      valueRows.set(row, found->second);
+    } else {
+      requireOrdinary(key);
+      valueRows.set(row, defaultRows.get(isOnePerKey ? row : 0));
+    }
+  }
+  return values;
+}
+
+TableContents LookupTable::contents() {
+  std::scoped_lock lock(mutex);
+  requireFilled();
+  int64_t count = std::max<int64_t>(entries.size(), numBuckets);
+  auto allocate = [&](const Column &column) {
+    Shape shape = numBuckets ? Shape{numElements(column.shape)} : column.shape;
+    shape.insert(shape.begin(), count);
+    return Tensor(column.dtype, shape);
+  };
+  TableContents all{allocate(layout.key), allocate(layout.value)};
+  if (layout.value.dtype != DType::String)
+    std::fill_n(all.values.data(), all.values.byteSize(), std::byte{0});
+
+  auto sorted = llvm::to_vector(llvm::make_pointer_range(entries));
+  std::ranges::sort(sorted, {}, [](auto *entry) { return entry->getKey(); });
+  Rows keyRows(all.keys, layout.key);
+  Rows valueRows(all.values, layout.value);
+  for (auto [row, entry] : llvm::enumerate(sorted)) {
+    keyRows.set(static_cast<int64_t>(row), entry->getKey());
+    valueRows.set(static_cast<int64_t>(row), entry->second);
+  }
+  for (int64_t row : llvm::seq(std::ssize(sorted), count))
+    keyRows.set(row, specialKeys.front());
+  return all;
+}
+
+void LookupTable::change(const Tensor &keys, const Tensor *values,
+                         Journal &journal) {
+  require(!layout.isStatic,
+          "a static table cannot be changed; use a MutableHashTable");
+  Shape shape = shapeOfValues(keys);
+  if (values)
+    requireValues(*values, shape);
+
+  using Change = std::pair<std::string, std::optional<std::string>>;
+  auto earlier = std::make_shared<std::vector<Change>>();
+  journal.record(
+      [this, alive = shared_from_this(), earlier, earlierBuckets = numBuckets] {
+        numBuckets = earlierBuckets;
+        for (auto &[key, value] : llvm::reverse(*earlier))
+          if (value)
+            entries[key] = std::move(*value);
+          else
+            entries.erase(key);
+      });
+
+  Rows keyRows(keys, layout.key);
+  if (values && numBuckets)
+    while (static_cast<float>(entries.size() + keyRows.count()) >
+               maxLoad * static_cast<float>(numBuckets) &&
+           numBuckets < kMaxElements)
+      numBuckets *= 2;
+  Rows valueRows(values ? *values : keys, layout.value);
+  for (int64_t row : llvm::seq(keyRows.count())) {
+    StringRef key = keyRows.get(row);
+    requireOrdinary(key);
+    auto [entry, isNew] = entries.try_emplace(key);
+    earlier->emplace_back(key, isNew ? std::nullopt
+                                     : std::optional(std::move(entry->second)));
+    if (values)
+      entry->second = valueRows.get(row);
+    else
+      entries.erase(entry);
+  }
+}
+
+void LookupTable::insert(const TableContents &contents, Journal &journal) {
+  std::scoped_lock lock(mutex);
+  change(contents.keys, &contents.values, journal);
+}
+
+void LookupTable::remove(const Tensor &keys, Journal &journal) {
+  std::scoped_lock lock(mutex);
+  change(keys, nullptr, journal);
+}
+
+LookupTable::Entries
+LookupTable::entriesOf(const TableContents &contents) const {
+  const auto &[keys, values] = contents;
+  Rows keyRows(keys, layout.key);
+  Shape shape = shapeOfValues(keys);
+  // In an array of buckets, a scalar may be a vector of one.
+  bool fitsBuckets =
+      numBuckets && values.size() == numElements(shape) && values.size() > 0;
+  requireValues(values, fitsBuckets ? values.shape() : shape);
+
+  Rows valueRows(values, layout.value);
+  Entries fresh(numBuckets ? 0 : keyRows.count());
+  for (int64_t row : llvm::seq(keyRows.count())) {
+    StringRef key = keyRows.get(row);
+    if (isSpecial(key))
+      continue;
+    StringRef value = valueRows.get(row);
+    auto [entry, isNew] = fresh.try_emplace(key, value);
+    if (isNew || entry->second == value)
+      continue;
+    if (layout.isStatic)
+      fail("the table is given two values for the key ", describeKey(keys, row),
+           "; list each key once");
+    entry->second = value;
+  }
+  return fresh;
+}
+
+void LookupTable::restore(const TableContents &contents) {
+  entries = entriesOf(contents);
+  isFilled = true;
+  if (numBuckets)
+    numBuckets = std::max<int64_t>(Rows(contents.keys, layout.key).count(), 1);
+}
+
+void LookupTable::import(const TableContents &contents, Journal &journal) {
+  std::scoped_lock lock(mutex);
+  if (layout.isStatic && isFilled) {
+    // Tables that share a name each bring an initializer. The first one counts.
+    require(entriesOf(contents).size() == entries.size(),
+            "the table is already initialized, with other data");
+    return;
+  }
+  journal.record([this, alive = shared_from_this(),
+                  earlier = std::make_shared<Entries>(std::move(entries)),
+                  wasFilled = isFilled, earlierBuckets = numBuckets] {
+    entries = std::move(*earlier);
+    isFilled = wasFilled;
+    numBuckets = earlierBuckets;
+  });
+  restore(contents);
+}
+
+} // namespace statelift

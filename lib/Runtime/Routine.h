@@ -1,0 +1,41 @@
+#pragma once
+
+#include "Runtime/Executor/HostProgram.h"
+#include "Runtime/Program.h"
+#include "Runtime/Runner.h"
+
+namespace statelift {
+
+/// Runs a signature: as one cluster where it can be one, and else split between
+/// clusters and the host. Every function throws Error, and calls must not
+/// overlap.
+class Routine {
+public:
+  /// Gives a new copy of a module that has one public function.
+  using Importer = std::function<OwningOpRef<ModuleOp>()>;
+
+  Routine(Importer import, Session &session);
+
+  /// Updates the model's state and gives the outputs, which are the caller's.
+  /// The inputs must have the signature's dtypes.
+  std::vector<Tensor> call(std::span<const Tensor> inputs);
+
+  /// The signature as one cluster, or null if it has an op that prevents that.
+  const Program *whole() const { return program ? &*program : nullptr; }
+  /// A copy of the signature with its calls inlined, and only what it needs.
+  OwningOpRef<ModuleOp> normalized() const;
+
+  Verdicts verdicts;
+
+private:
+  std::optional<std::vector<Tensor>> callWhole(std::span<const Tensor> inputs);
+  std::vector<Tensor> callSplit(std::span<const Tensor> inputs);
+
+  Importer import;
+  Session &session;
+  std::optional<Program> program;
+  std::optional<Runner> runner;
+  std::unique_ptr<HostProgram> split;
+};
+
+} // namespace statelift

@@ -1,0 +1,16 @@
+#include "Runtime/Session.h"
+
+#include "Dialect/Registry.h"
+
+namespace statelift {
+
+std::unique_ptr<MLIRContext> makeContext() {
+  DialectRegistry registry;
+  registerDialects(registry);
+  auto context =
+      std::make_unique<MLIRContext>(registry, MLIRContext::Threading::DISABLED);
+  context->loadAllAvailableDialects();
+  return context;
+}
+
+} // namespace statelift

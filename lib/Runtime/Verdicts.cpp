@@ -1,0 +1,32 @@
+#include "Runtime/Verdicts.h"
+
+#include "Lowering/Lowering.h"
+
+namespace statelift {
+
+void Verdicts::learn(const lowering::NotStatic &problem, int64_t knownThen) {
+  Verdict &verdict = byNode[problem.node];
+  auto wasTried = [&](int64_t since) {
+    return 0 < since && since <= knownThen;
+  };
+  require(!wasTried(verdict.notStaticSince), problem.what());
+  int64_t &since =
+      problem.needsOnlyValues && !wasTried(verdict.needsValuesSince)
+          ? verdict.needsValuesSince
+          : verdict.notStaticSince;
+  if (since == 0)
+    since = ++numLearned;
+  verdict.cause = problem.cause;
+}
+
+void Verdicts::mark(ModuleOp module) const {
+  if (byNode.empty())
+    return;
+  module.walk([&](Operation *op) {
+    if (auto found = byNode.find(lowering::identify(op)); found != byNode.end())
+      op->setAttr(found->second.notStaticSince ? kNotStatic : kNeedsValues,
+                  StringAttr::get(op->getContext(), found->second.cause));
+  });
+}
+
+} // namespace statelift
