@@ -87,8 +87,8 @@ void define(nb::module_ &module) {
           "__init__",
           [](Model *self, const std::filesystem::path &path,
              const std::vector<std::string> &tags, const Names &feeds,
-             const Names &fetches) {
-            new (self) Model(path, {tags, feeds, fetches});
+             const Names &fetches, int threads) {
+            new (self) Model(path, {tags, feeds, fetches, threads});
           },
           unlocked)
       .def("signature_names", &Model::signatureNames)

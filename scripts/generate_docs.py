@@ -94,17 +94,26 @@ def passes_page(llvm_root: Path) -> Iterator[str]:
         yield from example(record["argument"])
 
 
-def ops_page() -> Iterator[str]:
-    lines = run("statelift-opt", "--list-ops").stdout.splitlines()
+def op_section(flag: str, claim: str) -> Iterator[str]:
+    lines = run("statelift-opt", flag).stdout.splitlines()
     families = {name: ops.split() for name, ops in (line.split(": ") for line in lines)}
-    yield "# Supported ops"
-    yield (
-        f"statelift compiles these {sum(map(len, families.values()))} TensorFlow ops."
-        " `statelift-opt --list-ops` prints the same list."
-    )
+    count = sum(map(len, families.values()))
+    yield f"{claim.format(count)} `statelift-opt {flag}` prints the same list."
     yield table(
         ["Family", "Count", "Ops"],
         [[name, str(len(ops)), ", ".join(ops)] for name, ops in families.items()],
+    )
+
+
+def ops_page() -> Iterator[str]:
+    yield "# Supported ops"
+    yield "## Compiled"
+    yield from op_section("--list-ops", "statelift compiles these {} TensorFlow ops.")
+    yield "## On the host"
+    yield from op_section(
+        "--list-host-ops",
+        "[The host](host.md) runs these {}. One that is also listed above runs here only on"
+        " strings, or on lists and variables that compiled code cannot hold.",
     )
 
 

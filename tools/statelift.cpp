@@ -2,6 +2,7 @@
 // model or the inputs, and 2 for wrong usage.
 
 #include "Model/Model.h"
+#include "ProgressBar.h"
 
 #include <CLI/CLI.hpp>
 #include <iostream>
@@ -65,9 +66,11 @@ CLI::Option *addRepeated(CLI::App &command, const std::string &flag,
 
 /// The arguments that say which model to open, and how.
 struct ModelArguments {
-  Model open() const {
-    return Model(path, {tags, parsePairs("--feed", feeds),
-                        parsePairs("--fetch", fetches)});
+  Model open(LoadOptions options = {}) const {
+    options.tags = tags;
+    options.feeds = parsePairs("--feed", feeds);
+    options.fetches = parsePairs("--fetch", fetches);
+    return Model(path, options);
   }
 
   std::string path;
@@ -94,13 +97,20 @@ CLI::App &addCommand(CLI::App &app, const std::string &name,
 struct Inspect {
   explicit Inspect(CLI::App &app) {
     CLI::App &command = addCommand(
-        app, "inspect", "Show a model's signatures and variables", source);
-    command.add_flag("--json", json, "Print JSON");
-    command.callback([this] { std::cout << source.open().describe(json); });
+        app, "inspect",
+        "Show a model's signatures, what runs where, and its variables",
+        source);
+    command.add_flag("--dot", dot, "Draw the split for Graphviz")
+        ->excludes(command.add_flag("--json", json, "Print JSON"));
+    command.callback([this] {
+      Model model = source.open();
+      std::cout << (dot ? model.draw() : model.describe(json));
+    });
   }
 
   ModelArguments source;
   bool json = false;
+  bool dot = false;
 };
 
 struct Compile {
@@ -156,12 +166,22 @@ struct Run {
                     "How many calls to make, with the same inputs")
         ->type_name("N")
         ->check(CLI::Range(int64_t{1}, INT64_MAX).description(""));
+    command
+        .add_option("--threads", threads,
+                    "The most threads to use (default: one for each core)")
+        ->type_name("N")
+        ->check(CLI::Range(1, INT_MAX).description(""));
+    command.add_flag("--profile", profile,
+                     "Show the time that each kernel took");
+    command.add_option("--trace", traceFile, "Where to write a Chrome trace")
+        ->type_name("FILE.json");
     command.callback([this] { run(); });
   }
 
   void run() const {
     std::map<std::string, std::string> given = parsePairs("--input", pairs);
-    Model model = source.open();
+    Model model = source.open(
+        {.threads = threads, .profile = profile, .trace = !traceFile.empty()});
     Signature &signature =
         name ? model.signature(*name) : model.defaultSignature();
     NamedTensors inputs =
@@ -172,13 +192,21 @@ struct Run {
     constexpr int64_t kMaxReports = 10;
     int64_t period = (steps - 1) / kMaxReports + 1;
     NamedTensors outputs;
+    ProgressBar progress(steps);
     for (int64_t step = 1; step <= steps; ++step) {
       outputs = signature.call(inputs);
-      if (step == 1 || step == steps || step % period == 0)
+      if (step == 1 || step == steps || step % period == 0) {
+        progress.erase();
         report(step, outputs);
+      }
+      progress.show(step);
     }
     if (!outputsFile.empty())
       writeNpz(outputsFile, outputs);
+    if (!traceFile.empty())
+      model.writeTrace(traceFile);
+    if (profile)
+      std::cout << model.profile();
   }
 
   void report(int64_t step, const NamedTensors &outputs) const {
@@ -193,10 +221,12 @@ struct Run {
   }
 
   ModelArguments source;
-  std::string inputsFile, outputsFile;
+  std::string inputsFile, outputsFile, traceFile;
   std::optional<std::string> name;
   Strings pairs;
   int64_t steps = 1;
+  int threads = 0;
+  bool profile = false;
 };
 
 int runCommand(int argc, char **argv) {

@@ -64,6 +64,14 @@ bool isFresh(Resource resource) {
          allocatesAfresh(handle.getDefiningOp());
 }
 
+StringRef sharedNameOf(Resource resource) {
+  auto parts =
+      dyn_cast_if_present<ArrayAttr>(dyn_cast_if_present<Attribute>(resource));
+  auto name =
+      parts && parts.size() == 4 ? dyn_cast<StringAttr>(parts[2]) : nullptr;
+  return name ? name.getValue() : "";
+}
+
 ResourceAliases::ResourceAliases(ModuleOp module)
     : calls(module), callees(calls) {
   SmallVector<Operation *> callSites;

@@ -17,6 +17,9 @@ Resources allocatedBy(Operation *op);
 /// Whether each run of the op that allocates `resource` makes a new one.
 bool isFresh(Resource resource);
 
+/// The name by which a variable or a table is found, or "".
+StringRef sharedNameOf(Resource resource);
+
 /// Which resources each handle in a module may refer to. Two handles may alias
 /// if they have one in common, and must if it is all that they have.
 ///

@@ -1,5 +1,6 @@
 // Writing the bundle that docs/bundle.md describes.
 
+#include "Model/Split.h"
 #include "Model/State.h"
 #include "Support/Diagnostics.h"
 #include "Support/Files.h"
@@ -26,17 +27,21 @@ json::Object describeAs(StringRef role, const std::string &name, Value value) {
   return entry;
 }
 
-const Program &wholeProgram(LoadedSignature &signature) {
-  const Program *program = signature.routine().whole();
-  require(program, "needs the host");
-  return *program;
+void requireNoHostOps(LoadedSignature &signature, Variables &variables) {
+  if (!signature.routine().whole())
+    fail("a bundle holds only compiled code, but '", signature.name(),
+         "' needs these host ops:\n",
+         listHostOps(
+             splitOf(signature.routine(), signature.inputs(), variables), 2),
+         "call it with `statelift run` or from Python, or move those steps, "
+         "and any strings, out of the model");
 }
 
 /// One signature as StableHLO: variables first, among arguments and results.
 class Export {
 public:
   Export(LoadedSignature &signature, const BundleOptions &options)
-      : signature(signature), program(wholeProgram(signature)),
+      : signature(signature), program(*signature.routine().whole()),
         options(options) {
     lower();
     dropChecks();
@@ -271,8 +276,11 @@ Model::writeBundle(const fs::path &folder, const BundleOptions &options) const {
   requireKnownInputs(chosen.getArrayRef(), options);
   requireReplaceable(folder);
   std::deque<Export> exports;
-  for (LoadedSignature *signature : chosen)
+  for (LoadedSignature *signature : chosen) {
+    requireNoHostOps(*signature, state->variables);
+    state->initialize(signature->name());
     exports.emplace_back(*signature, options);
+  }
 
   std::vector<std::string> warnings;
   replaceFolder(folder, [&](const fs::path &draft) {

@@ -2,6 +2,7 @@
 
 #include "Analysis/Effects.h"
 #include "Dialect/TF/ControlFlow.h"
+#include "Model/Split.h"
 #include "Model/State.h"
 #include "Transforms/Passes.h"
 #include "llvm/ADT/StringExtras.h"
@@ -18,18 +19,15 @@ struct SignatureFacts {
   SignatureSpec spec;
   std::set<std::string> reads;
   std::set<std::string> writes;
-  /// Why it cannot be compiled, or "".
+  Split split;
+  /// Why it cannot be run, or "".
   std::string problem;
 };
 
 /// An op that updates a variable from its old value both reads and writes it.
-void findAccesses(ModuleOp module, SignatureFacts &facts) {
+void findAccesses(ModuleOp module, const Variables &variables,
+                  SignatureFacts &facts) {
   ResourceAliases aliases(module);
-  DenseMap<Resource, std::string> keys;
-  module.walk([&](tf::VarHandleOp handle) {
-    if (!handle.isAnonymous())
-      keys[allocatedBy(handle).front()] = *handle.getSharedName();
-  });
   module.walk([&](Operation *op) {
     if (tf::isIdentity(op) || tf::isLoop(op))
       return;
@@ -37,12 +35,13 @@ void findAccesses(ModuleOp module, SignatureFacts &facts) {
     for (Value operand : op->getOperands()) {
       for (Resource resource :
            tf::isHandle(operand) ? aliases.resourcesOf(operand) : Resources()) {
-        if (!keys.contains(resource))
+        std::string key = sharedNameOf(resource).str();
+        if (!variables.byKey.contains(key))
           continue;
         if (access == Access::Write)
-          facts.writes.insert(keys[resource]);
+          facts.writes.insert(key);
         if (access != Access::None && !isa<tf::AssignVariableOp>(op))
-          facts.reads.insert(keys[resource]);
+          facts.reads.insert(key);
       }
     }
   });
@@ -55,8 +54,9 @@ SignatureFacts factsOf(Model::State &model, const std::string &name) {
     OwningOpRef<ModuleOp> module =
         model.source->import(name, model.session.store);
     runPipeline(*module, addNormalizePipeline);
-    findAccesses(*module, facts);
-    model.signature(name).routine();
+    findAccesses(*module, model.variables, facts);
+    facts.split = splitOf(model.signature(name).routine(), facts.spec.inputs,
+                          model.variables);
   } catch (const Error &error) {
     facts.problem = error.what();
   }
@@ -80,6 +80,7 @@ std::string jsonOf(const AllFacts &all, const Variables &variables) {
                      {"outputs", toJson(facts.spec.outputs)},
                      {"reads", json::Array(facts.reads)},
                      {"writes", json::Array(facts.writes)},
+                     {"split", statelift::toJson(facts.split)},
                      {"problem", facts.problem.empty() ? json::Value(nullptr)
                                                        : facts.problem}};
   json::Object described;
@@ -107,8 +108,9 @@ std::string textOf(const AllFacts &all, const Variables &variables) {
       os << "  reads   " << llvm::join(facts.reads, ", ") << "\n";
     if (!facts.writes.empty())
       os << "  writes  " << llvm::join(facts.writes, ", ") << "\n";
+    os << toText(facts.split, 2);
     if (!facts.problem.empty())
-      os << "  cannot be compiled: "
+      os << "  cannot be run: "
          << llvm::join(llvm::split(facts.problem, '\n'), "\n    ") << "\n";
   }
   os << (variables.byKey.empty() ? "no variables\n" : "variables\n");
@@ -138,6 +140,17 @@ std::string Model::describe(bool asJson) const {
   for (const std::string &name : signatureNames())
     all[name] = factsOf(*state, name);
   return asJson ? jsonOf(all, state->variables) : textOf(all, state->variables);
+}
+
+std::string Model::draw() const {
+  std::scoped_lock lock(state->mutex);
+  std::map<std::string, Split> splits;
+  for (const std::string &name : signatureNames()) {
+    SignatureFacts facts = factsOf(*state, name);
+    splits[facts.problem.empty() ? name : name + "\n" + facts.problem] =
+        std::move(facts.split);
+  }
+  return toDot(splits);
 }
 
 } // namespace statelift

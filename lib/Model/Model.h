@@ -60,8 +60,11 @@ public:
   /// A copy of the variable's value.
   Tensor variable(std::string_view keyOrName) const;
 
-  /// The signatures and variables, for people or as JSON.
+  /// The signatures, their split between clusters and the host, and the
+  /// variables, for people or as JSON.
   std::string describe(bool asJson) const;
+  /// The split of each signature, for Graphviz.
+  std::string draw() const;
 
   /// Writes the folder of StableHLO that docs/bundle.md describes. Gives a
   /// warning for each signature whose checks it has to leave out.

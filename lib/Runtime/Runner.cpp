@@ -13,7 +13,6 @@
 namespace statelift {
 namespace {
 
-constexpr int64_t kMaxTailoredShapes = 3;
 /// After this many calls, a later shape is worth its own code too.
 constexpr int64_t kCallsBeforeTailoring = 5000;
 constexpr size_t kMaxShapes = 64;
@@ -122,7 +121,7 @@ std::shared_ptr<Runner::Code> Runner::compile(ArrayRef<Operand> operands) {
   // Another thread may have done it while this one waited.
   if (!cache.empty() && llvm::equal(operands, cache.front()->arguments, fits))
     return cache.front();
-  cache.push_front(build(operands, numBuilds < kMaxTailoredShapes));
+  cache.push_front(build(operands, numBuilds < session.tailoredShapes));
   if (cache.size() > kMaxShapes)
     cache.pop_back();
   return cache.front();
@@ -136,7 +135,7 @@ std::shared_ptr<Runner::Code> Runner::build(ArrayRef<Operand> operands,
     if (argument.decidesShape && operand.tensor)
       bytes += 2 * operand.tensor->byteSize();
   func::FuncOp source =
-      numBuilds++ < kMaxTailoredShapes ? function : scratchCopy(bytes);
+      numBuilds++ < session.tailoredShapes ? function : scratchCopy(bytes);
   std::vector<ArgumentSpec> specs;
   OwningOpRef<func::FuncOp> lowered = lower(source, operands, specs);
   return std::make_shared<Code>(

@@ -20,6 +20,9 @@ struct Session {
   StringMap<std::string> devicePrograms;
 
   int threads = 1;
+  /// How many shapes of each cluster get code of their own, before the others
+  /// share kernels.
+  int64_t tailoredShapes = 3;
   /// Whether host loops get chains, and so may overlap their trips.
   bool chains = true;
   /// If set, the executor takes ready ops in an order drawn from this seed. No

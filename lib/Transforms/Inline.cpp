@@ -77,10 +77,14 @@ LogicalResult flatten(Block &block, Inliner &inliner, int depth) {
 }
 
 void forwardIdentities(func::FuncOp function) {
-  function.walk([](Operation *op) {
+  // Listed first, since forwarding one may add a cast, which is another.
+  SmallVector<Operation *> identities;
+  function.walk([&](Operation *op) {
     if (tf::isIdentity(op))
-      replaceAndErase(op, op->getOperands());
+      identities.push_back(op);
   });
+  for (Operation *op : identities)
+    replaceAndErase(op, op->getOperands());
 }
 
 struct Inline : impl::InlineBase<Inline> {

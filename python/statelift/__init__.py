@@ -71,9 +71,12 @@ class Model:
         tags: str | Iterable[str] = (),
         feeds: Mapping[str, str] | None = None,
         fetches: Mapping[str, str] | None = None,
+        threads: int | None = None,
     ) -> None:
         chosen = tags.split(",") if isinstance(tags, str) else list(tags)
-        model = _native.Model(path, chosen, dict(feeds or {}), dict(fetches or {}))
+        if threads is not None and threads < 1:
+            raise Error(f"threads must be at least 1, not {threads}")
+        model = _native.Model(path, chosen, dict(feeds or {}), dict(fetches or {}), threads or 0)
         names = model.signature_names()
         self.signatures = _View(names.copy, names.__contains__, model.signature)
         self.variables = _View(model.variable_keys, model.has_variable, model.variable)
@@ -85,10 +88,12 @@ def load(
     tags: str | Iterable[str] = (),
     feeds: Mapping[str, str] | None = None,
     fetches: Mapping[str, str] | None = None,
+    threads: int | None = None,
 ) -> Model:
     """Opens a SavedModel, a frozen graph or a .mlir file. Raises Error if it cannot.
 
     `tags` picks one of a SavedModel's graphs. `feeds` and `fetches` map names to the tensors of a
-    frozen or TensorFlow 1 graph, and make the signature serving_default.
+    frozen or TensorFlow 1 graph, and make the signature serving_default. `threads` is the most
+    that a call may use: by default, one for each core that the process may run on.
     """
-    return Model(path, tags=tags, feeds=feeds, fetches=fetches)
+    return Model(path, tags=tags, feeds=feeds, fetches=fetches, threads=threads)

@@ -15,6 +15,7 @@ class Model:
         tags: list[str],
         feeds: dict[str, str],
         fetches: dict[str, str],
+        threads: int,
         /,
     ) -> None: ...
     def signature_names(self) -> list[str]: ...

@@ -17,8 +17,6 @@ using Numbers = std::vector<int32_t>;
 using Frame = DenseMap<Value, int32_t>;
 
 constexpr int kMaxSteps = 1'000'000;
-/// Those called v0 and v1, then the two that @main is given.
-constexpr std::array kInitialVariables{5, 18, 43, 76};
 
 Numbers dropFirst(const Numbers &numbers) {
   return {numbers.begin() + 1, numbers.end()};
@@ -71,7 +69,8 @@ public:
       : symbols(module), random(schedule) {}
 
   Numbers runMain() {
-    Numbers outcome = call(symbols.lookup<func::FuncOp>("main"), {2, 3, 7, 10});
+    Numbers outcome = call(symbols.lookup<func::FuncOp>("main"),
+                           {2, 3, kNumbersOfMain[0], kNumbersOfMain[1]});
     llvm::append_range(
         outcome, ArrayRef(variables).take_front(kInitialVariables.size()));
     return outcome;

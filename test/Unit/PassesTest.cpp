@@ -1,5 +1,5 @@
 // A pass must not change what a random program returns, or leaves in its
-// variables. STATELIFT_SEEDS sets how many programs each test tries.
+// variables.
 
 #include "Transforms/Passes.h"
 #include "Dialect/Executor/Ops.h"
@@ -14,11 +14,6 @@
 
 namespace statelift::testing {
 namespace {
-
-unsigned numSeeds() {
-  const char *count = std::getenv("STATELIFT_SEEDS");
-  return count ? std::stoul(count) : 250;
-}
 
 std::string print(ModuleOp module) {
   std::string printed;

@@ -357,6 +357,11 @@ private:
 
 } // namespace
 
+unsigned numSeeds() {
+  const char *count = std::getenv("STATELIFT_SEEDS");
+  return count ? std::stoul(count) : 250;
+}
+
 std::string randomProgram(unsigned seed, ProgramOptions options) {
   return Generator(seed, options).module();
 }

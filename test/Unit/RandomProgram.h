@@ -17,6 +17,9 @@ struct ProgramOptions {
   bool graphs = false;
 };
 
+/// How many programs a test tries. STATELIFT_SEEDS sets it.
+unsigned numSeeds();
+
 /// A module whose @main takes distinct variables and numbers, and always ends.
 std::string randomProgram(unsigned seed, ProgramOptions options);
 

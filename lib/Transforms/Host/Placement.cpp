@@ -146,6 +146,9 @@ void Placement::keepOnHost(Operation *op, const std::string &reason) {
     }
     pending.emplace_back(next->getParentOp(), "it holds " + node);
   }
+  // An op's own reason says more than one that it had from another.
+  if (isHost(op))
+    reasons[op] = reason;
 }
 
 Operation *Placement::unitOf(Operation *op) const {

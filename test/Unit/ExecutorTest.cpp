@@ -1,0 +1,208 @@
+// The executor on several threads, with its ready ops taken in random order.
+// These tests also run under ThreadSanitizer.
+
+#include "Interpreter.h"
+#include "RandomProgram.h"
+#include "Runtime/Routine.h"
+#include "Transforms/Rewriting.h"
+#include "mlir/Parser/Parser.h"
+
+#include <gmock/gmock.h>
+#include <random>
+
+namespace statelift::testing {
+namespace {
+
+using ::testing::HasSubstr;
+using ::testing::ThrowsMessage;
+
+Tensor number(int32_t value) {
+  return host::integerTensor(DType::Int32, {}, value);
+}
+
+std::vector<int32_t> numbersOf(ArrayRef<Tensor> tensors) {
+  std::vector<int32_t> numbers;
+  for (const Tensor &tensor : tensors)
+    for (int64_t i = 0; i < tensor.size(); ++i)
+      numbers.push_back(static_cast<int32_t>(std::get<int64_t>(tensor.get(i))));
+  return numbers;
+}
+
+/// A module's @main, with int32 variables v0 to v3.
+class Loaded {
+public:
+  explicit Loaded(const std::string &program)
+      : module(parseSourceString<ModuleOp>(program, session.context.get())) {
+    require(bool(module), "the program does not parse");
+    session.threads = 4;
+    // Each cluster would otherwise cost a compilation.
+    session.tailoredShapes = 0;
+    for (size_t index = 0; index < kInitialVariables.size(); ++index)
+      variables.push_back(&session.store.variables.add(
+          text("v", index), {"", DType::Int32, Shape()}));
+    reset();
+  }
+
+  void reset() {
+    for (auto [variable, value] : llvm::zip(variables, kInitialVariables))
+      variable->assign(number(value));
+  }
+
+  std::vector<int32_t> call(ArrayRef<int32_t> inputs, uint64_t schedule) {
+    session.shuffle = schedule;
+    if (!routine)
+      routine.emplace([&] { return module->clone(); }, session);
+    return numbersOf(routine->call(llvm::map_to_vector(inputs, number)));
+  }
+
+  std::vector<int32_t> state() const {
+    return numbersOf(llvm::map_to_vector(
+        variables, [](Variable *variable) { return variable->read(); }));
+  }
+
+  Session session;
+  OwningOpRef<ModuleOp> module;
+
+private:
+  std::vector<Variable *> variables;
+  std::optional<Routine> routine;
+};
+
+/// Has @main open v2 and v3, in place of its two arguments that are handles.
+void openArguments(ModuleOp module) {
+  auto main = module.lookupSymbol<func::FuncOp>("main");
+  auto builder = OpBuilder::atBlockBegin(&main.front());
+  for (StringRef name : {"v2", "v3"}) {
+    Value argument = main.getArgument(0);
+    argument.replaceAllUsesWith(tf::VarHandleOp::create(
+        builder, main.getLoc(), argument.getType(), builder.getStringAttr(""),
+        builder.getStringAttr(name)));
+    std::ignore = main.eraseArgument(0);
+  }
+  module.walk([](tf::VarHandleOp handle) { handle->removeAttr("device"); });
+}
+
+/// Sends some numbers through the host and back, and marks some other ops as
+/// the lowering would.
+void addHostOps(ModuleOp module, unsigned seed) {
+  std::mt19937 random(seed);
+  module.walk([&](Operation *op) {
+    OpBuilder builder(op);
+    bool isSum = tf::opName(op) == "AddV2";
+    if (isSum && random() % 6 == 0) {
+      Type type = op->getOperand(1).getType();
+      Type string =
+          RankedTensorType::get({}, builder.getType<tf::StringType>());
+      Operation *spelled = tf::create(builder, op->getLoc(), "AsString",
+                                      op->getOperand(1), string);
+      op->setOperand(
+          1, tf::create(builder, op->getLoc(), "StringToNumber",
+                        spelled->getResults(), type,
+                        {{"out_type", TypeAttr::get(builder.getI32Type())}})
+                 ->getResult(0));
+    } else if ((isSum || isRegionControlFlow(op)) && random() % 16 == 0) {
+      op->setAttr(random() % 2 ? kNotStatic : kNeedsValues,
+                  builder.getStringAttr("the test says so"));
+    }
+  });
+}
+
+void checkRandomPrograms(ProgramOptions options) {
+  for (unsigned seed : llvm::seq(numSeeds() / 8)) {
+    std::string program = randomProgram(seed, options);
+    SCOPED_TRACE(text("seed ", seed));
+    Loaded loaded(program);
+    std::vector<int32_t> expected = interpret(*loaded.module, 0);
+    openArguments(*loaded.module);
+    addHostOps(*loaded.module, seed);
+    for (uint64_t schedule : {1, 2, 3}) {
+      loaded.reset();
+      std::vector<int32_t> actual = loaded.call(kNumbersOfMain, schedule);
+      llvm::append_range(actual, loaded.state());
+      ASSERT_EQ(actual, expected);
+    }
+  }
+}
+
+TEST(Executor, SplitProgramsKeepTheirMeaningInAnyOrder) {
+  checkRandomPrograms({.liftable = true});
+}
+
+TEST(Executor, SoDoThoseWhoseHandlesAreChosenAtRunTime) {
+  checkRandomPrograms({.clusters = true});
+}
+
+TEST(Executor, SoDoThoseThatAreWrittenAsGraphs) {
+  checkRandomPrograms({.graphs = true});
+}
+
+/// Trip i adds i to v0, counts the sum modulo 3 in a table, and mixes that
+/// count into v1 and a list. It divides by zero if i is `bad`.
+constexpr auto kPipeline = R"(
+!n = tensor<i32>
+!h = tensor<!tf_type.resource<tensor<i32>>>
+!t = tensor<!tf_type.resource>
+!l = tensor<!tf_type.variant>
+func.func @main(%trips: !n, %bad: !n) -> tensor<?xi32> {
+  %v0 = "tf.VarHandleOp"() {shared_name = "v0"} : () -> !h
+  %v1 = "tf.VarHandleOp"() {shared_name = "v1"} : () -> !h
+  %table = "tf.MutableHashTableV2"() {shared_name = "t", key_dtype = i32, value_dtype = i32} : () -> !t
+  %0 = "tf.Const"() {value = dense<0> : !n} : () -> !n
+  %1 = "tf.Const"() {value = dense<1> : !n} : () -> !n
+  %3 = "tf.Const"() {value = dense<3> : !n} : () -> !n
+  %any = "tf.Const"() {value = dense<-1> : !n} : () -> !n
+  %empty = "tf.EmptyTensorList"(%any, %any) {element_dtype = i32} : (!n, !n) -> !l
+  %loop:2 = "tf.WhileRegion"(%0, %empty) ({
+  ^entry(%i: !n, %list: !l):
+    %go = "tf.Less"(%i, %trips) : (!n, !n) -> tensor<i1>
+    "tf.Yield"(%go) : (tensor<i1>) -> ()
+  }, {
+  ^entry(%i: !n, %list: !l):
+    "tf.AssignAddVariableOp"(%v0, %i) : (!h, !n) -> ()
+    %sum = "tf.ReadVariableOp"(%v0) : (!h) -> !n
+    %key = "tf.FloorMod"(%sum, %3) : (!n, !n) -> !n
+    %old = "tf.LookupTableFindV2"(%table, %key, %0) : (!t, !n, !n) -> !n
+    %count = "tf.AddV2"(%old, %1) : (!n, !n) -> !n
+    "tf.LookupTableInsertV2"(%table, %key, %count) : (!t, !n, !n) -> ()
+    %gap = "tf.Sub"(%i, %bad) : (!n, !n) -> !n
+    %one = "tf.FloorDiv"(%gap, %gap) : (!n, !n) -> !n
+    %same = "tf.Mul"(%count, %one) : (!n, !n) -> !n
+    "tf.AssignAddVariableOp"(%v1, %same) : (!h, !n) -> ()
+    %total = "tf.ReadVariableOp"(%v1) : (!h) -> !n
+    %longer = "tf.TensorListPushBack"(%list, %total) : (!l, !n) -> !l
+    %next = "tf.AddV2"(%i, %1) : (!n, !n) -> !n
+    "tf.Yield"(%next, %longer) : (!n, !l) -> ()
+  }) {is_stateless = false} : (!n, !l) -> (!n, !l)
+  %totals = "tf.TensorListStack"(%loop#1, %any) {element_dtype = i32} : (!l, !n) -> tensor<?xi32>
+  return %totals : tensor<?xi32>
+})";
+
+std::vector<int32_t> totalsOfPipeline(int trips) {
+  int32_t sum = kInitialVariables[0];
+  int32_t total = kInitialVariables[1];
+  std::array<int32_t, 3> counts{};
+  std::vector<int32_t> totals;
+  for (int i = 0; i < trips; ++i)
+    totals.push_back(total += ++counts[(sum += i) % 3]);
+  return totals;
+}
+
+TEST(Executor, OverlappingTripsKeepTheOrderOfEachResource) {
+  for (uint64_t schedule = 1; schedule <= 10; ++schedule)
+    ASSERT_EQ(Loaded(kPipeline).call({60, -1}, schedule), totalsOfPipeline(60));
+}
+
+TEST(Executor, AFailureLeavesVariablesAndTablesAsTheyWere) {
+  Loaded loaded(kPipeline);
+  std::vector<int32_t> before = loaded.state();
+  for (int32_t bad = 0; bad < 30; ++bad) {
+    // Trips without end: only the failure can stop them.
+    EXPECT_THAT([&] { loaded.call({INT32_MAX, bad}, bad + 1); },
+                ThrowsMessage<Error>(HasSubstr("zero")));
+    ASSERT_EQ(loaded.state(), before);
+  }
+  EXPECT_EQ(loaded.call({20, -1}, 1), totalsOfPipeline(20));
+}
+
+} // namespace
+} // namespace statelift::testing
