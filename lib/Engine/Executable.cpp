@@ -1,78 +1,161 @@
+// A call walks the listing. The addresses of all operands are worked out
+// beforehand, so that a step costs little more than an indirect call.
+
 #include "Engine/Executable.h"
 
-#include "Engine/Codegen/FunctionEmitter.h"
-#include "Engine/Codegen/NativeCode.h"
+#include "Engine/Codegen/CodeCache.h"
+#include "Engine/Instructions.h"
 #include "Engine/Prepare.h"
+#include "Engine/Threads.h"
 #include "Evaluator/Evaluator.h"
 #include "Support/Fail.h"
+#include "llvm/ADT/ScopeExit.h"
 
 namespace statelift::engine {
+namespace {
+
+/// The memory of one call at a time.
+struct Workspace {
+  Tensor arena;
+  std::vector<void *> operands;
+};
+
+template <typename T>
+T load(const void *address) {
+  T value;
+  std::memcpy(&value, address, sizeof(T));
+  return value;
+}
+
+} // namespace
 
 struct Executable::State {
-  // Nothing may be thrown through generated code, so failures wait here.
-  static bool callLibrary(State *state, int32_t index, void *const *addresses) {
-    try {
-      state->plan.libraryCalls[index](addresses, state->options);
-      return true;
-    } catch (const std::exception &error) {
-      state->failure = error.what();
-      return false;
+  Workspace takeWorkspace() {
+    if (std::scoped_lock lock(mutex); !idle.empty())
+      return idle.pop_back_val();
+    Workspace workspace{Tensor(DType::UInt8, {arenaBytes})};
+    for (const Buffer &buffer : operands)
+      workspace.operands.push_back(buffer.home == Buffer::Home::Arena
+                                       ? workspace.arena.data() +
+                                             buffer.position
+                                   : buffer.home == Buffer::Home::Constant
+                                       ? constants[buffer.position].data()
+                                       : nullptr);
+    return workspace;
+  }
+
+  [[noreturn]] void failCheck(const Instruction &check,
+                              void *const *all) const {
+    const CheckInfo &info = checks[check.index];
+    Tensors witnesses;
+    for (auto [index, dtype] : llvm::enumerate(info.witnesses))
+      witnesses.emplace_back(dtype, Shape(), all[check.operands + 1 + index]);
+    fail(checkFailure(info.message, witnesses));
+  }
+
+  void callRoutine(const Instruction &call, void *const *all,
+                   int threads) const {
+    auto run = [&](int64_t begin, int64_t end) {
+      return routines[call.index].entry(all + call.operands,
+                                        call.numbers.data(), begin, end);
+    };
+    if (call.grain != 0 && threads > 1)
+      shareOut(call.size, call.grain, threads, run);
+    else if (int32_t failed = run(0, call.size); failed != kNoFailure)
+      failCheck(call.blocks[failed][0], all);
+  }
+
+  void execute(const Instruction &instruction, void *const *all,
+               const CallOptions &options) const {
+    void *const *own = all + instruction.operands;
+    const auto &blocks = instruction.blocks;
+    switch (instruction.kind) {
+    case Instruction::Kind::Routine:
+      return callRoutine(instruction, all, options.threads);
+    case Instruction::Kind::Copy:
+      std::memcpy(own[1], own[0], instruction.size);
+      return;
+    case Instruction::Kind::Library:
+      try {
+        return libraryCalls[instruction.index](own, options);
+      } catch (const std::exception &error) {
+        fail(error.what());
+      }
+    case Instruction::Kind::Check:
+      if (load<uint8_t>(own[0]) == 0)
+        failCheck(instruction, all);
+      return;
+    case Instruction::Kind::If:
+      return walk(blocks[load<uint8_t>(own[0]) == 0], all, options);
+    case Instruction::Kind::Case:
+      return walk(
+          blocks[std::min<size_t>(load<uint32_t>(own[0]), blocks.size() - 1)],
+          all, options);
+    case Instruction::Kind::Loop:
+      for (walk(blocks[0], all, options); load<uint8_t>(own[0]) != 0;
+           walk(blocks[0], all, options))
+        walk(blocks[1], all, options);
     }
   }
 
-  static void failCheck(State *state, int32_t index, const uint64_t *values) {
-    const CheckInfo &check = state->plan.checks[index];
-    Tensors witnesses;
-    for (DType dtype : check.witnesses)
-      witnesses.emplace_back(dtype, Shape(), values++);
-    state->failure = checkFailure(check.message, witnesses);
+  void walk(ArrayRef<Instruction> block, void *const *all,
+            const CallOptions &options) const {
+    using Clock = std::chrono::steady_clock;
+    for (const Instruction &instruction : block) {
+      Clock::time_point start =
+          instruction.profile ? Clock::now() : Clock::time_point();
+      execute(instruction, all, options);
+      if (instruction.profile)
+        instruction.profile->add(Clock::now() - start);
+    }
   }
 
-  Plan plan;
-  std::optional<NativeCode> code;
-  void (*entry)(void **) = nullptr;
-  Tensor arena;
-  std::vector<void *> table;
-  std::optional<std::string> failure;
-  CallOptions options;
+  std::vector<Instruction> instructions;
+  std::vector<Buffer> operands;
+  std::vector<LoadedRoutine> routines;
+  std::vector<LibraryCall> libraryCalls;
+  std::vector<CheckInfo> checks;
+  std::vector<Tensor> constants;
+  std::vector<unsigned> exposedArguments;
+  int64_t arenaBytes;
+  /// Each operand that is the caller's, and its index among those addresses.
+  std::vector<std::pair<size_t, size_t>> operandsOfCaller;
+
   std::mutex mutex;
+  SmallVector<Workspace, 1> idle;
 };
 
-Executable::Executable(func::FuncOp function, const CompileOptions &options)
-    : state(std::make_unique<State>()) {
+Executable::Executable(func::FuncOp function, const CompileOptions &options) {
   requireSupported(function);
   prepare(function);
-  Plan &plan = state->plan = planFunction(function);
-  state->arena = Tensor(DType::UInt8, {plan.arenaBytes});
-  state->code.emplace(
-      *emitLoops(plan, hostVectorBytes()),
-      ArrayRef<std::pair<StringRef, void *>>{
-          {kLibraryCallback, reinterpret_cast<void *>(State::callLibrary)},
-          {kCheckCallback, reinterpret_cast<void *>(State::failCheck)}});
-  state->entry =
-      reinterpret_cast<void (*)(void **)>(state->code->addressOf(kEntryPoint));
-  plan.steps.clear(); // They refer to the function's ops.
-
-  state->table.resize(plan.arguments.size() + plan.results.size());
-  for (const Tensor &constant : plan.constantValues)
-    state->table.push_back(constant.data());
-  state->table.push_back(state->arena.data());
-  state->table.push_back(state.get());
+  Plan plan = planFunction(function);
+  Listing listing = assemble(plan, options, hostVectorBytes());
+  std::vector<LoadedRoutine> routines = loadRoutines(listing.routines);
+  state.reset(new State{std::move(listing.instructions),
+                        std::move(listing.operands), std::move(routines),
+                        std::move(plan.libraryCalls), std::move(plan.checks),
+                        std::move(plan.constantValues),
+                        std::move(plan.exposedArguments), plan.arenaBytes});
+  for (auto [operand, buffer] : llvm::enumerate(state->operands))
+    if (buffer.home == Buffer::Home::Caller)
+      state->operandsOfCaller.emplace_back(operand, buffer.position);
 }
 
 Executable::~Executable() = default;
 
 void Executable::run(ArrayRef<void *> addresses, const CallOptions &options) {
-  std::scoped_lock lock(state->mutex);
-  state->options = options;
-  llvm::copy(addresses, state->table.begin());
-  state->entry(state->table.data());
-  if (state->failure)
-    fail(*std::exchange(state->failure, std::nullopt));
+  Workspace workspace = state->takeWorkspace();
+  llvm::scope_exit giveBack([&] {
+    std::scoped_lock lock(state->mutex);
+    state->idle.push_back(std::move(workspace));
+  });
+  for (auto [operand, index] : state->operandsOfCaller)
+    workspace.operands[operand] = addresses[index];
+  state->walk(state->instructions, workspace.operands.data(), options);
 }
 
 ArrayRef<unsigned> Executable::exposedArguments() const {
-  return state->plan.exposedArguments;
+  return state->exposedArguments;
 }
 
 } // namespace statelift::engine

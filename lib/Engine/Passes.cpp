@@ -2,7 +2,7 @@
 
 #include "Engine/Passes.h"
 
-#include "Engine/Codegen/FunctionEmitter.h"
+#include "Engine/Instructions.h"
 #include "Engine/Prepare.h"
 #include "Support/Fail.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -43,8 +43,11 @@ struct PrepareForEngine : impl::PrepareForEngineBase<PrepareForEngine> {
 struct StableHLOToLoops : impl::StableHLOToLoopsBase<StableHLOToLoops> {
   void runOnOperation() override {
     if (failed(onMain(getOperation(), [&](func::FuncOp main) {
-          OwningOpRef<ModuleOp> loops =
-              emitLoops(planFunction(main), kVectorBytes);
+          Plan plan = planFunction(main);
+          Listing listing = assemble(plan, {}, kVectorBytes);
+          OwningOpRef<ModuleOp> loops = emitRoutines(
+              &getContext(), llvm::to_vector_of<const Routine *>(
+                                 llvm::make_pointer_range(listing.routines)));
           getOperation().getBodyRegion().takeBody(loops->getBodyRegion());
         })))
       signalPassFailure();

@@ -15,9 +15,9 @@ def PrepareForEngine : Pass<"statelift-engine-prepare", "::mlir::ModuleOp"> {
 def StableHLOToLoops : Pass<"statelift-engine-to-loops", "::mlir::ModuleOp"> {
   let summary = "Turns prepared StableHLO into fused vector loops over planned buffers";
   let description = [{
-    The module's `@main` becomes a function of one table of pointers, in the
-    `scf`, `arith`, `math` and `llvm` dialects, with a function beside it for each
-    distinct large kernel.
+    The module's `@main` gives way to the routines that the engine calls to run it,
+    in the `scf`, `arith`, `math` and `llvm` dialects: one for each distinct kernel,
+    and one for each loop of small kernels.
   }];
   let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::math::MathDialect",
                            "::mlir::scf::SCFDialect", "::mlir::LLVM::LLVMDialect"];

@@ -1,6 +1,7 @@
 find_package(GTest REQUIRED)
 
 add_executable(statelift-tests Interpreter.cpp PassesTest.cpp RandomProgram.cpp TensorIOTest.cpp)
+target_sources(statelift-tests PRIVATE EngineTest.cpp)
 # The objects, since the shared library hides all but its API.
 target_link_libraries(statelift-tests PRIVATE statelift-compiler statelift-engine GTest::gtest_main)
 # The header was precompiled as position-independent code, and its users must match.

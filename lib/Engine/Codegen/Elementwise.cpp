@@ -3,7 +3,6 @@
 #include "Engine/Codegen/Lanes.h"
 #include "Support/Attributes.h"
 #include "mlir/Dialect/Math/IR/Math.h"
-#include "mlir/IR/IRMapping.h"
 #include "mlir/IR/TypeUtilities.h"
 
 namespace statelift::engine {
@@ -32,6 +31,13 @@ Value compare(LaneBuilder &b, hlo::Direction direction, DType dtype, Value x,
       isSigned(dtype) ? kSigned[index] : kUnsigned[index], x, y);
 }
 
+/// `y` if it beats `x` or is NaN. For a constant `y` that is one instruction.
+Value better(LaneBuilder &b, CmpFPredicate beats, Value x, Value y) {
+  return b.make<arith::SelectOp>(
+      b.make<arith::CmpFOp>(CmpFPredicate::UNO, y, y), y,
+      b.make<arith::SelectOp>(b.make<arith::CmpFOp>(beats, y, x), y, x));
+}
+
 Value onFloats(LaneBuilder &b, Function function, ArrayRef<Value> operands) {
   Value x = operands.front();
   Value y = operands.back();
@@ -46,8 +52,8 @@ Value onFloats(LaneBuilder &b, Function function, ArrayRef<Value> operands) {
   case Function::Sqrt:      return b.make<math::SqrtOp>(x);
   case Function::Add:       return b.make<arith::AddFOp>(x, y);
   case Function::Divide:    return b.make<arith::DivFOp>(x, y);
-  case Function::Maximum:   return b.make<arith::MaximumFOp>(x, y);
-  case Function::Minimum:   return b.make<arith::MinimumFOp>(x, y);
+  case Function::Maximum:   return better(b, CmpFPredicate::OGT, x, y);
+  case Function::Minimum:   return better(b, CmpFPredicate::OLT, x, y);
   case Function::Multiply:  return b.make<arith::MulFOp>(x, y);
   case Function::Subtract:  return b.make<arith::SubFOp>(x, y);
   default:                  return b.transcendental(function, operands);
@@ -163,10 +169,10 @@ Value LaneBuilder::convert(Value value, DType from, DType to) {
   return roundTo(*this, value, to);
 }
 
-Value LaneBuilder::apply(hlo::ElementwiseOp op, ArrayRef<Value> operands) {
-  DType dtype = dtypeOf(op->getOperands().back());
-  DType result = dtypeOf(op->getResult(0));
-  Function function = op.getFunction();
+Value LaneBuilder::apply(const KernelNode &node, DType dtype,
+                         ArrayRef<Value> operands) {
+  DType result = node.dtype;
+  Function function = node.function;
   switch (function) {
   case Function::Convert:
     return convert(operands[0], dtype, result);
@@ -176,8 +182,7 @@ Value LaneBuilder::apply(hlo::ElementwiseOp op, ArrayRef<Value> operands) {
                                toMemory(operands[0], dtype)),
         result);
   case Function::Compare:
-    return compare(*this, cast<hlo::CompareOp>(*op).getComparisonDirection(),
-                   dtype, operands[0], operands[1]);
+    return compare(*this, node.direction, dtype, operands[0], operands[1]);
   case Function::Select:
     return make<arith::SelectOp>(operands[0], operands[1], operands[2]);
   default:
@@ -194,24 +199,27 @@ Value LaneBuilder::multiplyAdd(Value a, Value b, Value c) {
   return make<arith::AddIOp>(make<arith::MulIOp>(a, b), c);
 }
 
-SmallVector<Value> LaneBuilder::applyRegion(Region &combiner,
-                                            ArrayRef<Value> arguments) {
-  IRMapping values;
-  values.map(combiner.getArguments(), arguments);
-  auto operandsOf = [&](Operation &op) {
-    return llvm::map_to_vector(op.getOperands(),
-                               [&](Value v) { return values.lookup(v); });
-  };
-  for (Operation &op : combiner.front().without_terminator()) {
-    Value result = op.getResult(0);
-    if (DenseElementsAttr known = hlo::constantOf(result))
-      values.map(result, spread(constant(known.getSplatValue<Attribute>(),
-                                         dtypeOf(result)),
-                                lanesOf(arguments[0])));
+SmallVector<Value> LaneBuilder::combine(const Kernel &kernel,
+                                        ArrayRef<Value> partials,
+                                        ArrayRef<Value> terms) {
+  using Kind = KernelNode::Kind;
+  SmallVector<Value> values;
+  for (const KernelNode &node : kernel.combiner) {
+    if (node.kind == Kind::Constant)
+      values.push_back(
+          spread(fromBits(i64(node.number), node.dtype), lanesOf(terms[0])));
+    else if (node.kind == Kind::Apply)
+      values.push_back(apply(node, kernel.combiner[node.operands.back()].dtype,
+                             llvm::map_to_vector(node.operands, [&](NodeId id) {
+                               return values[id];
+                             })));
     else
-      values.map(result, apply(cast<hlo::ElementwiseOp>(op), operandsOf(op)));
+      values.push_back(
+          (node.kind == Kind::Term ? terms : partials)[node.number]);
   }
-  return operandsOf(combiner.front().back());
+  return llvm::map_to_vector(kernel.stores, [&](const KernelStore &store) {
+    return values[store.combined];
+  });
 }
 
 } // namespace statelift::engine

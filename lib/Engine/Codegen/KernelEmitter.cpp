@@ -1,11 +1,11 @@
-// Each node is emitted in the outermost loop in which it has a value, and is a
-// vector only if it varies with the vector loop. What is left over after that
-// loop's full vectors is one shorter vector, so there are no masks.
+// Each node is emitted in the outermost loop in which it has a value. It is a
+// vector only if it varies with the vector loop, and has a value for each row
+// only if it varies with the tile loop. What a stage of a loop leaves over goes
+// to a narrower one, so there are no masks.
 
 #include "Engine/Codegen/KernelEmitter.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
-#include "llvm/Support/SaveAndRestore.h"
 
 namespace statelift::engine {
 namespace {
@@ -13,14 +13,11 @@ namespace {
 using NodeKind = KernelNode::Kind;
 using Values = SmallVector<Value>;
 
-/// A longer sum is added up in blocks, so that rounding errors stay small.
-constexpr int64_t kMaxRunningTerms = 1024;
-
 class KernelEmitter {
 public:
   KernelEmitter(LaneBuilder &b, const Kernel &kernel, const LoopOrder &order,
-                ValueRange buffers, bool unroll)
-      : b(b), kernel(kernel), order(order), buffers(buffers), unroll(unroll),
+                const KernelInputs &inputs, bool unroll)
+      : b(b), kernel(kernel), order(order), inputs(inputs), unroll(unroll),
         counters(kernel.sizes.size()), values(kernel.nodes.size()) {}
 
   void run() {
@@ -31,10 +28,24 @@ public:
 private:
   using Body = function_ref<Values(Value counter, const Values &carried)>;
 
-  Values forRange(Value begin, Value end, int64_t step, const Values &initial,
+  /// `field` must be the kernel's or the order's own, and no copy.
+  Value number(const int64_t &field) {
+    Value given = inputs.numbers.lookup(&field);
+    return given ? given : b.i64(field);
+  }
+
+  Values forRange(Value begin, Value end, Value step, Values carried,
                   Body body) {
+    std::optional<int64_t> first = b.known(begin);
+    std::optional<int64_t> last = b.known(end);
+    std::optional<int64_t> stride = b.known(step);
+    if (first && last && stride && (unroll || *last - *first <= *stride)) {
+      for (int64_t i = *first; i < *last; i += *stride)
+        carried = body(b.i64(i), carried);
+      return carried;
+    }
     auto loop =
-        scf::ForOp::create(b, b.getLoc(), begin, end, b.i64(step), initial,
+        scf::ForOp::create(b, b.getLoc(), begin, end, step, carried,
                            [](OpBuilder &, Location, Value, ValueRange) {});
     OpBuilder::InsertionGuard guard(b);
     b.setInsertionPointToStart(loop.getBody());
@@ -44,289 +55,278 @@ private:
     return loop.getResults();
   }
 
-  Values forRange(int64_t end, int64_t step, Values carried, Body body) {
-    if (!unroll && end > step)
-      return forRange(b.i64(0), b.i64(end), step, carried, body);
-    for (int64_t i = 0; i < end; i += step)
-      carried = body(b.i64(i), carried);
+  /// Runs the stages of `loop`. The body is given the loops that then have a
+  /// counter.
+  Values inStages(size_t loop, Value begin, Value end, uint64_t outer,
+                  Values carried,
+                  function_ref<Values(uint64_t bound, const Values &)> body) {
+    uint64_t bound = outer | uint64_t{1} << loop;
+    for (int64_t width : order.widths[loop]) {
+      if (loop == order.vectorLoop)
+        lanes = width;
+      else if (loop == order.tileLoop)
+        rows = width;
+      Value step = b.i64(width);
+      Value stop = b.fold<arith::SubIOp>(
+          end, b.fold<arith::RemUIOp>(b.fold<arith::SubIOp>(end, begin), step));
+      carried = forRange(begin, stop, step, carried,
+                         [&](Value counter, const Values &sofar) {
+                           counters[loop] = counter;
+                           emitNodes(bound, bound & ~outer);
+                           return body(bound, sofar);
+                         });
+      begin = stop;
+    }
     return carried;
   }
 
-  /// Starts a trip of `loop`, and gives the loops that then have a counter.
-  uint64_t enter(size_t loop, Value counter, uint64_t outer) {
-    counters[loop] = counter;
-    uint64_t bound = outer | uint64_t{1} << loop;
-    emitNodes(bound, bound & ~outer);
-    return bound;
-  }
-
-  int64_t stepOf(size_t loop) const {
-    return loop == order.vectorLoop ? order.lanes : 1;
-  }
-
-  /// Runs `emit` for the elements of the vector loop after its full vectors.
-  void inRemainder(size_t loop, function_ref<void(Value counter)> emit) {
-    int64_t remainder = kernel.sizes[loop] % stepOf(loop);
-    if (remainder == 0)
-      return;
-    llvm::SaveAndRestore shorter(lanes, remainder);
-    emit(b.i64(kernel.sizes[loop] - remainder));
-  }
-
-  int64_t fullVectorsEnd(size_t loop) const {
-    return kernel.sizes[loop] - kernel.sizes[loop] % stepOf(loop);
-  }
-
-  void emitParallel(size_t level, uint64_t bound) {
+  void emitParallel(size_t level, uint64_t outer) {
     if (level == order.parallel.size())
-      return emitStores(bound);
+      return emitStores(outer);
     size_t loop = order.parallel[level];
-    auto trip = [&](Value counter) {
-      emitParallel(level + 1, enter(loop, counter, bound));
-    };
-    forRange(fullVectorsEnd(loop), stepOf(loop), {},
-             [&](Value counter, const Values &) {
-               trip(counter);
+    bool isPart = level == 0 && inputs.begin;
+    inStages(loop, isPart ? inputs.begin : b.i64(0),
+             isPart ? inputs.end : number(kernel.sizes[loop]), outer, {},
+             [&](uint64_t bound, const Values &) {
+               emitParallel(level + 1, bound);
                return Values();
              });
-    inRemainder(loop, trip);
   }
 
   bool sumsAcrossLanes() const {
     return order.vectorLoop >= kernel.numParallel();
   }
 
+  /// The values of the nodes that `member` names, for each store.
+  Values ofStores(NodeId KernelStore::*member, int64_t row, int64_t width) {
+    return llvm::map_to_vector(kernel.stores, [&](const KernelStore &store) {
+      return b.spread(valueOf(store.*member, row), width);
+    });
+  }
+
   void emitStores(uint64_t bound) {
-    int64_t width = sumsAcrossLanes() ? 1 : lanes;
-    Values results;
-    if (kernel.kind == Kernel::Kind::Reduce)
-      results = emitSum(bound);
-    else
-      results.push_back(b.spread(values[kernel.stores[0].value], width));
+    Values sums = kernel.isSum() ? sumOver(0, bound, initialSums()) : Values();
+    if (sumsAcrossLanes())
+      sums = foldLanes(sums);
 
     OpBuilder::InsertionGuard guard(b);
     if (kernel.guard)
       b.setInsertionPointToStart(scf::IfOp::create(b, b.getLoc(),
-                                                   values[*kernel.guard],
+                                                   valueOf(*kernel.guard, 0),
                                                    /*withElseRegion=*/false)
                                      .thenBlock());
-    for (auto [store, result] : llvm::zip(kernel.stores, results)) {
-      DType dtype = kernel.nodes[store.value].dtype;
-      Value address = addressOf(store.place, dtype);
-      int64_t stride = laneStride(store.place.offset);
-      if (kernel.kind == Kernel::Kind::Scatter)
-        result =
-            b.applyRegion(*kernel.combiner,
-                          {b.load(address, dtype, width, stride), result})[0];
-      b.store(result, address, dtype, stride);
+    for (int64_t row = 0; row < rows; ++row) {
+      Values results = kernel.isSum()
+                           ? Values(groupOf(sums, row))
+                           : ofStores(&KernelStore::value, row, lanes);
+      for (auto [store, result] : llvm::zip(kernel.stores, results)) {
+        DType dtype = kernel.nodes[store.value].dtype;
+        Value address = addressOf(store.place, dtype, row);
+        Value stride = laneStride(store.place.offset);
+        if (kernel.kind == Kernel::Kind::Scatter)
+          result = b.combine(kernel, b.load(address, dtype, lanes, stride),
+                             result)[0];
+        b.store(result, address, dtype, stride);
+      }
     }
   }
 
-  Values initialValues() {
-    return llvm::map_to_vector(kernel.stores, [&](const KernelStore &store) {
-      return b.spread(values[store.initial], lanes);
-    });
+  // Partial sums come in groups with one for each store. There is a group for
+  // each row, or in a sum across lanes for each stage.
+
+  ArrayRef<Value> groupOf(ArrayRef<Value> sums, size_t group) const {
+    return sums.slice(group * kernel.stores.size(), kernel.stores.size());
   }
 
-  Values combine(const Values &a, const Values &other) {
-    if (kernel.combiner)
-      return b.applyRegion(
-          *kernel.combiner,
-          llvm::to_vector(llvm::concat<const Value>(a, other)));
-    if (isFloat(kernel.nodes[kernel.stores[0].value].dtype))
-      return {b.make<arith::AddFOp>(a[0], other[0])};
-    return {b.make<arith::AddIOp>(a[0], other[0])};
+  size_t numGroups(const Values &sums) const {
+    return sums.size() / kernel.stores.size();
+  }
+
+  Values initialSums() {
+    Values sums;
+    if (sumsAcrossLanes())
+      for (int64_t width : order.widths[order.summed.back()])
+        sums.append(ofStores(&KernelStore::initial, 0, width));
+    else
+      for (int64_t row = 0; row < rows; ++row)
+        sums.append(ofStores(&KernelStore::initial, row, lanes));
+    return sums;
   }
 
   Values accumulate(const Values &sums) {
-    auto inLanes = [&](NodeId node) { return b.spread(values[node], lanes); };
-    if (!kernel.combiner) {
-      ArrayRef<NodeId> factors = kernel.nodes[kernel.stores[0].value].operands;
-      return {b.multiplyAdd(inLanes(factors[0]), inLanes(factors[1]), sums[0])};
+    Values next;
+    for (size_t group = 0; group < numGroups(sums); ++group) {
+      ArrayRef<Value> partials = groupOf(sums, group);
+      int64_t row = sumsAcrossLanes() ? 0 : static_cast<int64_t>(group);
+      auto factor = [&](size_t side) {
+        NodeId node = kernel.nodes[kernel.stores[0].value].operands[side];
+        return b.spread(valueOf(node, row), lanes);
+      };
+      if (b.lanesOf(partials[0]) != lanes)
+        llvm::append_range(next, partials);
+      else if (kernel.kind == Kernel::Kind::Product)
+        next.push_back(b.multiplyAdd(factor(0), factor(1), partials[0]));
+      else
+        next.append(b.combine(kernel, partials,
+                              ofStores(&KernelStore::value, row, lanes)));
     }
-    return combine(
-        sums, llvm::map_to_vector(kernel.stores, [&](const KernelStore &store) {
-          return inLanes(store.value);
-        }));
+    return next;
   }
 
-  Values emitSum(uint64_t bound) {
-    Values sums = sumOver(0, bound, initialValues());
-    if (!sumsAcrossLanes())
-      return sums;
-    for (int64_t half = lanes / 2; half > 0; half /= 2) {
+  Values sumOver(size_t level, uint64_t outer, const Values &sums) {
+    if (level == order.summed.size())
+      return accumulate(sums);
+    size_t loop = order.summed[level];
+    Value size = number(kernel.sizes[loop]);
+    auto trip = [&](uint64_t bound, const Values &carried) {
+      return sumOver(level + 1, bound, carried);
+    };
+    if (order.blocks[loop] == 0)
+      return inStages(loop, b.i64(0), size, outer, sums, trip);
+    Value block = number(order.blocks[loop]);
+    return forRange(
+        b.i64(0), size, block, sums, [&](Value begin, const Values &totals) {
+          Value end =
+              b.fold<arith::MinSIOp>(b.fold<arith::AddIOp>(begin, block), size);
+          Values part = inStages(loop, begin, end, outer, initialSums(), trip);
+          Values next;
+          for (size_t group = 0; group < numGroups(part); ++group)
+            next.append(b.combine(kernel, groupOf(totals, group),
+                                  groupOf(part, group)));
+          return next;
+        });
+  }
+
+  /// Folds vectors in halves, and adds each stage once it is as wide.
+  Values foldLanes(const Values &stages) {
+    Values sums(groupOf(stages, 0));
+    size_t next = 1;
+    for (int64_t half = b.lanesOf(sums[0]) / 2; half > 0; half /= 2) {
       auto part = [&](int64_t first) {
         auto indices =
             llvm::to_vector_of<int32_t>(llvm::seq(first, first + half));
         return llvm::map_to_vector(
             sums, [&](Value sum) { return b.shuffle(sum, sum, indices); });
       };
-      sums = combine(part(0), part(half));
+      sums = b.combine(kernel, part(0), part(half));
+      if (next < numGroups(stages) &&
+          b.lanesOf(groupOf(stages, next)[0]) == half)
+        sums = b.combine(kernel, sums, groupOf(stages, next++));
     }
     return sums;
   }
 
-  /// How many terms each lane adds up in the summed loops from `level` inwards.
-  int64_t termsFrom(size_t level) const {
-    int64_t terms = 1;
-    for (size_t loop : ArrayRef(order.summed).drop_front(level))
-      terms *= std::max<int64_t>(kernel.sizes[loop] / stepOf(loop), 1);
-    return terms;
+  Value valueOf(NodeId node, int64_t row) const {
+    return values[node]
+                 [kernel.nodes[node].variesWith(order.tileLoop) ? row : 0];
   }
 
-  Values sumOver(size_t level, uint64_t bound, Values sums) {
-    if (level == order.summed.size())
-      return accumulate(sums);
-    size_t loop = order.summed[level];
-    auto trip = [&](Value counter, const Values &carried) {
-      return sumOver(level + 1, enter(loop, counter, bound), carried);
-    };
-    int64_t end = fullVectorsEnd(loop);
-    int64_t step = stepOf(loop);
-    int64_t block =
-        std::max<int64_t>(kMaxRunningTerms / termsFrom(level + 1), 1) * step;
-    if (end <= block) {
-      sums = forRange(end, step, sums, trip);
-    } else {
-      sums = forRange(end, block, sums, [&](Value begin, const Values &total) {
-        Value last = b.make<arith::MinSIOp>(
-            b.make<arith::AddIOp>(begin, b.i64(block)), b.i64(end));
-        return combine(total,
-                       forRange(begin, last, step, initialValues(), trip));
-      });
-    }
-    Values rest;
-    inRemainder(loop,
-                [&](Value counter) { rest = trip(counter, initialValues()); });
-    return rest.empty() ? sums : combine(sums, padWithInitial(rest));
+  Value laneStride(const Offset &offset) {
+    return order.vectorLoop ? number(offset.perLoop[*order.vectorLoop])
+                            : Value();
   }
 
-  /// Fills the lanes that a remainder lacks with values that change no sum.
-  Values padWithInitial(const Values &remainders) {
-    Values padded;
-    for (auto [rest, store] : llvm::zip(remainders, kernel.stores)) {
-      int64_t count = b.lanesOf(rest);
-      Value neutral = values[store.initial];
-      SmallVector<int32_t> indices;
-      for (int64_t i = 0; i < lanes; ++i)
-        indices.push_back(static_cast<int32_t>(std::min(i, count)));
-      Value first = count == 1 ? b.fromLanes({rest, neutral}) : rest;
-      padded.push_back(
-          b.shuffle(first, b.spread(neutral, b.lanesOf(first)), indices));
-    }
-    return padded;
+  /// The offset of the first lane. What changes least often is added first.
+  Value valueOf(const Offset &offset, int64_t row) {
+    Value sum = b.i64(0);
+    for (const auto &[node, factor] : offset.perNode)
+      sum = b.stepped(sum, valueOf(node, row), number(factor));
+    for (size_t loop : llvm::concat<const size_t>(order.parallel, order.summed))
+      if (offset.perLoop[loop] != 0)
+        sum = b.stepped(sum, counters[loop], number(offset.perLoop[loop]));
+    Value constant = number(offset.constant);
+    if (order.tileLoop)
+      constant = b.stepped(constant, b.i64(row),
+                           number(offset.perLoop[*order.tileLoop]));
+    return b.fold<arith::AddIOp>(sum, constant);
   }
 
-  int64_t laneStride(const Offset &offset) const {
-    return order.vectorLoop ? offset.strideOf(*order.vectorLoop) : 0;
-  }
-
-  /// The offset of the first lane.
-  Value valueOf(const Offset &offset) {
-    int64_t constant = offset.constant;
-    Value sum;
-    auto add = [&](Value term, int64_t factor) {
-      if (factor == 0)
-        return;
-      if (auto known = term.getDefiningOp<arith::ConstantIntOp>()) {
-        constant += factor * known.value();
-        return;
-      }
-      term = factor == 1 ? term : b.make<arith::MulIOp>(term, b.i64(factor));
-      sum = sum ? b.make<arith::AddIOp>(sum, term) : term;
-    };
-    for (auto [node, factor] : offset.perNode)
-      add(values[node], factor);
-    for (auto [counter, stride] : llvm::zip(counters, offset.perLoop))
-      add(counter, stride);
-    if (!sum)
-      return b.i64(constant);
-    return constant == 0 ? sum : b.make<arith::AddIOp>(sum, b.i64(constant));
-  }
-
-  Value addressOf(const Place &place, DType dtype) {
-    return b.advance(buffers[place.buffer], dtype, valueOf(place.offset));
+  Value addressOf(const Place &place, DType dtype, int64_t row) {
+    return b.advance(inputs.buffers[place.buffer], dtype,
+                     valueOf(place.offset, row));
   }
 
   /// Emits the nodes that need only the `bound` loops, and the `newest` of
   /// them.
   void emitNodes(uint64_t bound, uint64_t newest) {
     for (auto [id, node] : llvm::enumerate(kernel.nodes)) {
-      bool isProduct = kernel.kind == Kernel::Kind::Reduce &&
-                       !kernel.combiner && id == kernel.stores[0].value;
-      if ((node.loops & ~bound) == 0 && (node.loops & newest) == newest &&
-          !isProduct)
-        values[id] = emitNode(node);
+      bool isProduct =
+          kernel.kind == Kernel::Kind::Product && id == kernel.stores[0].value;
+      if ((node.loops & ~bound) != 0 || (node.loops & newest) != newest ||
+          isProduct)
+        continue;
+      values[id].resize(node.variesWith(order.tileLoop) ? rows : 1);
+      for (int64_t row = 0; row < std::ssize(values[id]); ++row)
+        values[id][row] = emitNode(node, row);
     }
   }
 
-  Value emitNode(const KernelNode &node) {
-    int64_t width =
-        order.vectorLoop && (node.loops >> *order.vectorLoop & 1) != 0 ? lanes
-                                                                       : 1;
+  Value emitNode(const KernelNode &node, int64_t row) {
+    int64_t width = node.variesWith(order.vectorLoop) ? lanes : 1;
     auto operands = llvm::map_to_vector(node.operands, [&](NodeId operand) {
-      return b.spread(values[operand], width);
+      return b.spread(valueOf(operand, row), width);
     });
-    DType from =
-        operands.empty() ? node.dtype : kernel.nodes[node.operands[0]].dtype;
+    auto index = [&] {
+      return b.convert(operands[0], kernel.nodes[node.operands[0]].dtype,
+                       DType::Int64);
+    };
     switch (node.kind) {
     case NodeKind::Load:
-      return b.load(addressOf(node.place, node.dtype), node.dtype, width,
+      return b.load(addressOf(node.place, node.dtype, row), node.dtype, width,
                     laneStride(node.place.offset));
     case NodeKind::Constant:
-      return b.constant(node.constant, node.dtype);
+      return b.fromBits(number(node.number), node.dtype);
     case NodeKind::Counter:
-      return counterInLanes(node.place.offset, width);
+      return counterInLanes(node.place.offset, row, width);
     case NodeKind::Apply:
-      return node.op ? b.apply(cast<hlo::ElementwiseOp>(node.op), operands)
-                     : b.convert(operands[0], from, node.dtype);
-    case NodeKind::Clamp: {
-      Value index = b.convert(operands[0], from, DType::Int64);
-      if (isSigned(from))
-        index = b.make<arith::MaxSIOp>(index, b.i64(0));
-      return b.make<arith::MinUIOp>(index, b.i64(node.limit));
-    }
+      return b.apply(node, kernel.nodes[node.operands.back()].dtype, operands);
+    case NodeKind::Clamp:
+      return b.make<arith::MinUIOp>(
+          isSigned(kernel.nodes[node.operands[0]].dtype)
+              ? b.make<arith::MaxSIOp>(index(), b.i64(0))
+              : index(),
+          number(node.number));
     case NodeKind::IsWithin: {
-      Value within = b.make<arith::CmpIOp>(
-          arith::CmpIPredicate::ule, b.convert(operands[0], from, DType::Int64),
-          b.i64(node.limit));
+      Value within = b.make<arith::CmpIOp>(arith::CmpIPredicate::ule, index(),
+                                           number(node.number));
       return operands.size() == 1 ? within
                                   : b.make<arith::AndIOp>(within, operands[1]);
     }
+    default:
+      llvm_unreachable("only a combiner has this kind of node");
     }
-    llvm_unreachable("unknown kind of node");
   }
 
-  Value counterInLanes(const Offset &offset, int64_t width) {
-    Value first = valueOf(offset);
+  Value counterInLanes(const Offset &offset, int64_t row, int64_t width) {
+    Value first = valueOf(offset, row);
     if (width == 1)
       return first;
-    SmallVector<int64_t> steps;
-    for (int64_t i = 0; i < width; ++i)
-      steps.push_back(i * laneStride(offset));
     auto type = cast<VectorType>(b.registerType(DType::Int64, width));
+    Value lane = b.make<arith::ConstantOp>(DenseElementsAttr::get(
+        type, ArrayRef<int64_t>(llvm::to_vector(llvm::seq(width)))));
     return b.make<arith::AddIOp>(
         b.spread(first, width),
-        b.make<arith::ConstantOp>(
-            DenseElementsAttr::get(type, ArrayRef(steps))));
+        b.fold<arith::MulIOp>(lane, b.spread(laneStride(offset), width)));
   }
 
   LaneBuilder &b;
   const Kernel &kernel;
   const LoopOrder &order;
-  ValueRange buffers;
+  const KernelInputs &inputs;
   bool unroll;
-  /// Those of the vector that is being emitted.
-  int64_t lanes = order.lanes;
+  /// The widths of the stages that are being emitted.
+  int64_t lanes = 1;
+  int64_t rows = 1;
   Values counters;
-  Values values;
+  std::vector<Values> values;
 };
 
 } // namespace
 
 void emitKernel(LaneBuilder &builder, const Kernel &kernel,
-                const LoopOrder &order, ValueRange buffers, bool unroll) {
-  KernelEmitter(builder, kernel, order, buffers, unroll).run();
+                const LoopOrder &order, const KernelInputs &inputs,
+                bool unroll) {
+  KernelEmitter(builder, kernel, order, inputs, unroll).run();
 }
 
 } // namespace statelift::engine

@@ -5,9 +5,20 @@
 
 namespace statelift::engine {
 
-/// Emits the loops of `kernel`, given the address of each of its buffers. With
-/// `unroll` there are no loops, and so every address is a constant offset.
+/// What the code of a kernel learns only when it runs.
+struct KernelInputs {
+  /// The address of each buffer.
+  SmallVector<Value> buffers;
+  /// The free numbers of the kernel and its order, by where those hold them.
+  DenseMap<const int64_t *, Value> numbers;
+  /// If set, the part of the outermost loop to run.
+  Value begin;
+  Value end;
+};
+
+/// With `unroll` there are no loops, and so every address is a constant offset.
 void emitKernel(LaneBuilder &builder, const Kernel &kernel,
-                const LoopOrder &order, ValueRange buffers, bool unroll);
+                const LoopOrder &order, const KernelInputs &inputs,
+                bool unroll);
 
 } // namespace statelift::engine

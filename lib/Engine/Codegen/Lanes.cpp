@@ -48,6 +48,18 @@ Value LaneBuilder::i64(int64_t value) {
   return make<arith::ConstantOp>(getI64IntegerAttr(value));
 }
 
+std::optional<int64_t> LaneBuilder::known(Value integer) {
+  auto constant = integer.getDefiningOp<arith::ConstantIntOp>();
+  return constant ? std::optional(constant.value()) : std::nullopt;
+}
+
+Value LaneBuilder::stepped(Value start, Value count, Value step) {
+  if (known(count) == 0 || known(step) == 0)
+    return start;
+  Value distance = fold<arith::MulIOp>(count, step);
+  return known(start) == 0 ? distance : fold<arith::AddIOp>(start, distance);
+}
+
 Value LaneBuilder::integerLike(Value model, int64_t value) {
   Type element = getElementTypeOrSelf(model);
   APInt bits = APInt(64, value).trunc(element.getIntOrFloatBitWidth());
@@ -59,13 +71,12 @@ Value LaneBuilder::floatLike(Value model, double value) {
                getFloatAttr(getElementTypeOrSelf(model), value));
 }
 
-Value LaneBuilder::constant(Attribute value, DType dtype) {
-  Type type = registerType(dtype);
-  if (auto real = dyn_cast<FloatAttr>(value))
-    return make<arith::ConstantOp>(
-        isHalf(dtype) ? getFloatAttr(type, real.getValueAsDouble()) : real);
-  return make<arith::ConstantOp>(
-      getIntegerAttr(type, cast<IntegerAttr>(value).getValue()));
+Value LaneBuilder::fromBits(Value bits, DType dtype) {
+  if (sizeOf(dtype) < sizeof(int64_t))
+    bits = fold<arith::TruncIOp>(getIntegerType(8 * sizeOf(dtype)), bits);
+  if (bits.getType() != memoryType(dtype))
+    bits = fold<arith::BitcastOp>(memoryType(dtype), bits);
+  return fromMemory(bits, dtype);
 }
 
 Value LaneBuilder::spread(Value value, int64_t lanes) {
@@ -101,6 +112,15 @@ Value LaneBuilder::shuffle(Value a, Value b, ArrayRef<int32_t> indices) {
                              : picked;
 }
 
+Value LaneBuilder::entryOf(Value array, size_t index, Type type) {
+  Value address =
+      make<LLVM::GEPOp>(pointerType(), type, array,
+                        ArrayRef<LLVM::GEPArg>{static_cast<int32_t>(index)});
+  auto load = LLVM::LoadOp::create(*this, getLoc(), type, address);
+  load.setInvariant(true);
+  return load;
+}
+
 Value LaneBuilder::advance(Value pointer, DType dtype, Value elements) {
   return make<LLVM::GEPOp>(pointer.getType(), memoryType(dtype), pointer,
                            ValueRange{elements},
@@ -108,33 +128,34 @@ Value LaneBuilder::advance(Value pointer, DType dtype, Value elements) {
 }
 
 Value LaneBuilder::load(Value pointer, DType dtype, int64_t lanes,
-                        int64_t stride) {
-  if (lanes > 1 && stride == -1)
-    return reversed(
-        *this, load(advance(pointer, dtype, i64(1 - lanes)), dtype, lanes));
-  if (lanes == 1 || stride == 1)
+                        Value stride) {
+  if (lanes > 1 && known(stride) == -1)
+    return reversed(*this, load(advance(pointer, dtype, i64(1 - lanes)), dtype,
+                                lanes, i64(1)));
+  if (lanes == 1 || known(stride) == 1)
     return fromMemory(
         make<LLVM::LoadOp>(memoryType(dtype, lanes), pointer, kAnyAlignment),
         dtype);
   SmallVector<Value> scalars;
   for (int64_t i = 0; i < lanes; ++i)
     scalars.push_back(make<LLVM::LoadOp>(
-        memoryType(dtype), advance(pointer, dtype, i64(i * stride)),
+        memoryType(dtype),
+        advance(pointer, dtype, fold<arith::MulIOp>(stride, i64(i))),
         kAnyAlignment));
   return fromMemory(fromLanes(scalars), dtype);
 }
 
-void LaneBuilder::store(Value value, Value pointer, DType dtype,
-                        int64_t stride) {
+void LaneBuilder::store(Value value, Value pointer, DType dtype, Value stride) {
   Value stored = toMemory(value, dtype);
-  if (lanesOf(value) == 1 || stride == 1) {
+  if (lanesOf(value) == 1 || known(stride) == 1) {
     LLVM::StoreOp::create(*this, getLoc(), stored, pointer, kAnyAlignment);
     return;
   }
   for (int64_t i = 0; i < lanesOf(value); ++i)
-    LLVM::StoreOp::create(*this, getLoc(), lane(stored, i),
-                          advance(pointer, dtype, i64(i * stride)),
-                          kAnyAlignment);
+    LLVM::StoreOp::create(
+        *this, getLoc(), lane(stored, i),
+        advance(pointer, dtype, fold<arith::MulIOp>(stride, i64(i))),
+        kAnyAlignment);
 }
 
 Value LaneBuilder::fromMemory(Value stored, DType dtype) {
@@ -185,12 +206,17 @@ Value LaneBuilder::call(StringRef name, Type result, ValueRange arguments) {
     setInsertionPointToStart(module.getBody());
     function = LLVM::LLVMFuncOp::create(
         *this, getLoc(), name,
-        LLVM::LLVMFunctionType::get(result ? result
-                                           : getType<LLVM::LLVMVoidType>(),
+        LLVM::LLVMFunctionType::get(result,
                                     llvm::to_vector(arguments.getTypes())));
+    // LLVM would rewrite calls with constant arguments, and round otherwise.
+    function.setPassthroughAttr(getStrArrayAttr({"nobuiltin"}));
   }
-  auto called = LLVM::CallOp::create(*this, getLoc(), function, arguments);
-  return result ? called.getResult() : Value();
+  return make<LLVM::CallOp>(function, arguments);
+}
+
+void LaneBuilder::finish(int32_t result) {
+  LLVM::ReturnOp::create(*this, getLoc(),
+                         make<arith::ConstantOp>(getI32IntegerAttr(result)));
 }
 
 } // namespace statelift::engine

@@ -2,8 +2,7 @@
 // 16-bit float is a float32 that has been rounded to it.
 #pragma once
 
-#include "Dialect/StableHLO/Ops.h"
-#include "Support/DType.h"
+#include "Engine/Plan/Kernel.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 
@@ -21,6 +20,13 @@ public:
         ->getResult(0);
   }
 
+  /// As `make`, but gives a constant or an operand where that is the result.
+  template <typename Op, typename... Arguments>
+  Value fold(Arguments &&...arguments) {
+    return OpBuilder::createOrFold<Op>(getLoc(),
+                                       std::forward<Arguments>(arguments)...);
+  }
+
   // Lanes.cpp.
 
   static int64_t lanesOf(Value value);
@@ -29,10 +35,15 @@ public:
   Type memoryType(DType dtype, int64_t lanes = 1);
 
   Value i64(int64_t value);
+  /// The value of an integer, if it is a constant.
+  static std::optional<int64_t> known(Value integer);
+  /// `start + count * step`, on int64 scalars.
+  Value stepped(Value start, Value count, Value step);
   /// A constant of the type of `model`.
   Value integerLike(Value model, int64_t value);
   Value floatLike(Value model, double value);
-  Value constant(Attribute value, DType dtype);
+  /// The element that has the low bits of an int64 as its bits in memory.
+  Value fromBits(Value bits, DType dtype);
 
   /// `value` in `lanes` lanes, if it has only one.
   Value spread(Value value, int64_t lanes);
@@ -41,23 +52,30 @@ public:
   /// The lanes at `indices` of `a` followed by `b`.
   Value shuffle(Value a, Value b, ArrayRef<int32_t> indices);
 
+  Type pointerType() { return getType<LLVM::LLVMPointerType>(); }
+  /// An item of an array that does not change.
+  Value entryOf(Value array, size_t index, Type type);
   Value advance(Value pointer, DType dtype, Value elements);
   /// `stride` is in elements, from lane to lane.
-  Value load(Value pointer, DType dtype, int64_t lanes = 1, int64_t stride = 1);
-  void store(Value value, Value pointer, DType dtype, int64_t stride = 1);
+  Value load(Value pointer, DType dtype, int64_t lanes = 1, Value stride = {});
+  void store(Value value, Value pointer, DType dtype, Value stride = {});
   Value fromMemory(Value stored, DType dtype);
   Value toMemory(Value value, DType dtype);
 
-  /// Calls a function of the process, and gives its result if it has one.
+  /// Calls a function of the C library, and gives its result.
   Value call(StringRef name, Type result, ValueRange arguments);
+  /// Returns from the function.
+  void finish(int32_t result);
 
   // Elementwise.cpp. Operands have as many lanes as each other.
 
-  Value apply(hlo::ElementwiseOp op, ArrayRef<Value> operands);
+  /// `dtype` is that of the last operand.
+  Value apply(const KernelNode &node, DType dtype, ArrayRef<Value> operands);
   Value convert(Value value, DType from, DType to);
   Value multiplyAdd(Value a, Value b, Value c);
-  /// What a combiner returns for `arguments`.
-  SmallVector<Value> applyRegion(Region &combiner, ArrayRef<Value> arguments);
+  /// The next value of each of the kernel's stores.
+  SmallVector<Value> combine(const Kernel &kernel, ArrayRef<Value> partials,
+                             ArrayRef<Value> terms);
 
   // Transcendentals.cpp.
 

@@ -1,11 +1,19 @@
 #include "Engine/Codegen/LoopOrder.h"
 
-#include <bit>
-
 namespace statelift::engine {
 namespace {
 
 using NodeKind = KernelNode::Kind;
+using hlo::Function;
+
+/// A longer sum is added up in blocks.
+constexpr int64_t kMaxRunningTerms = 1024;
+/// Enough to hide the latency of two multiply-adds a cycle.
+constexpr int64_t kAccumulators = 8;
+/// The narrowest vector that a sum is spread across.
+constexpr int64_t kMinSummedLanes = 8;
+/// Some microseconds' worth, which is what it costs to share it out.
+constexpr double kMinThreadedWork = 30000;
 
 /// The loops along which an address or the guard depends on data.
 uint64_t irregularLoops(const Kernel &kernel) {
@@ -16,17 +24,28 @@ uint64_t irregularLoops(const Kernel &kernel) {
   return loops;
 }
 
+double instructionsOf(const KernelNode &node) {
+  constexpr Function kLong[] = {
+      Function::Exp,      Function::Expm1, Function::Log,  Function::Log1p,
+      Function::Logistic, Function::Tanh,  Function::Sin,  Function::Cos,
+      Function::Tan,      Function::Atan2, Function::Power};
+  if (node.kind != NodeKind::Apply)
+    return node.kind == NodeKind::Constant ? 0 : 1;
+  return llvm::is_contained(kLong, node.function) ? 20 : 1;
+}
+
 /// A rough count of instructions for each element, with `loop` in `lanes`
 /// lanes.
-double costOf(const Kernel &kernel, size_t loop, int64_t lanes) {
+double costOf(const Kernel &kernel, std::optional<size_t> loop, int64_t lanes) {
   double share = 1.0 / static_cast<double>(lanes);
   auto accessCost = [&](const Place &place) {
-    return std::abs(place.offset.strideOf(loop)) <= 1 ? share : 1.5;
+    return !loop || std::abs(place.offset.perLoop[*loop]) <= 1 ? share : 1.5;
   };
   double cost = share;
   for (const KernelNode &node : kernel.nodes)
     if (node.loops != 0)
-      cost += node.kind == NodeKind::Load ? accessCost(node.place) : share;
+      cost += node.kind == NodeKind::Load ? accessCost(node.place)
+                                          : share * instructionsOf(node);
 
   // A reduction stores once for all that it sums, after it has folded its
   // lanes.
@@ -48,56 +67,205 @@ int64_t lanesPerRegister(const Kernel &kernel, int64_t vectorBytes) {
   return vectorBytes / static_cast<int64_t>(widest);
 }
 
+std::optional<size_t> chooseVectorLoop(const Kernel &kernel, int64_t lanes) {
+  uint64_t irregular = irregularLoops(kernel);
+  std::optional<size_t> best;
+  double least = std::numeric_limits<double>::infinity();
+  for (size_t loop = kernel.sizes.size(); loop-- > 0;) {
+    int64_t filled = std::min(lanes, kernel.sizes[loop]);
+    // Lanes must be stored to different places.
+    bool fits = loop < kernel.numParallel()
+                    ? kernel.stores[0].place.offset.perLoop[loop] != 0
+                    : filled >= std::min(lanes, kMinSummedLanes);
+    if ((irregular >> loop & 1) != 0 || !fits)
+      continue;
+    if (double cost = costOf(kernel, loop, filled); cost < least) {
+      least = cost;
+      best = loop;
+    }
+  }
+  return best;
+}
+
+/// The innermost loop of a product along which a vector can be used again.
+std::optional<size_t> chooseTileLoop(const Kernel &kernel, size_t vectorLoop) {
+  if (kernel.kind != Kernel::Kind::Product ||
+      vectorLoop >= kernel.numParallel())
+    return std::nullopt;
+  for (size_t loop = kernel.numParallel(); loop-- > 0;)
+    for (NodeId factor : kernel.nodes[kernel.stores[0].value].operands)
+      if (kernel.nodes[factor].variesWith(vectorLoop) &&
+          !kernel.nodes[factor].variesWith(loop))
+        return loop;
+  return std::nullopt;
+}
+
 /// How many registers of partial results a kernel keeps.
 int64_t numAccumulators(const Kernel &kernel, size_t loop) {
-  bool isRegular = llvm::all_of(kernel.nodes, [&](const KernelNode &node) {
-    return node.kind != NodeKind::Load ||
-           std::abs(node.place.offset.strideOf(loop)) <= 1;
-  });
-  constexpr size_t kSmallBody = 8;
-  if (kernel.numSummed == 0 || !isRegular || kernel.nodes.size() > kSmallBody ||
-      kernel.stores.size() > 1)
+  constexpr double kSmallBody = 6;
+  double body = 0;
+  for (const KernelNode &node : kernel.nodes) {
+    if (node.kind == NodeKind::Load &&
+        std::abs(node.place.offset.perLoop[loop]) > 1)
+      return 1;
+    body += node.variesWith(loop) ? instructionsOf(node) : 0;
+  }
+  if (kernel.numSummed == 0 || body > 3 * kSmallBody ||
+      kernel.stores.size() > 2)
     return 1;
-  return loop < kernel.numParallel() ? 8 : 4;
+  int64_t count = kAccumulators / std::ssize(kernel.stores);
+  return loop < kernel.numParallel() && body <= kSmallBody ? count : count / 2;
+}
+
+/// One stage of full width, and one for all that it leaves.
+SmallVector<int64_t, 3> exactWidths(int64_t size, int64_t width) {
+  if (size <= width)
+    return {size};
+  if (size % width == 0)
+    return {width};
+  return {width, size % width};
+}
+
+void chooseWidths(LoopOrder &order, const Kernel &kernel, size_t loop,
+                  int64_t lanes) {
+  int64_t size = kernel.sizes[loop];
+  int64_t registers = numAccumulators(kernel, loop);
+  SmallVector<int64_t, 3> &widths = order.widths[loop];
+  if (order.isGeneral || loop >= kernel.numParallel()) {
+    widths = {lanes * registers, std::min(lanes, kMinSummedLanes), 1};
+    widths.erase(llvm::unique(widths), widths.end());
+    return;
+  }
+  order.tileLoop = chooseTileLoop(kernel, loop);
+  if (order.tileLoop) {
+    int64_t height = kernel.sizes[*order.tileLoop];
+    int64_t rows =
+        std::min(height, size <= lanes || registers == 1 ? kAccumulators
+                                                         : kAccumulators / 2);
+    order.widths[*order.tileLoop] = exactWidths(height, rows);
+    registers = std::max<int64_t>(registers / rows, 1);
+  }
+  widths = exactWidths(size, lanes * registers);
+}
+
+void chooseBlocks(LoopOrder &order, const Kernel &kernel) {
+  int64_t innerTerms = 1;
+  for (size_t loop : llvm::reverse(order.summed)) {
+    int64_t width = order.widths[loop].front();
+    int64_t block = std::max<int64_t>(kMaxRunningTerms / innerTerms, 1) * width;
+    if (kernel.sizes[loop] > block)
+      order.blocks[loop] = block;
+    innerTerms *= std::max<int64_t>(kernel.sizes[loop] / width, 1);
+  }
+}
+
+/// What such a stage of a sum would add is the initial value.
+void dropIdleStages(SmallVector<int64_t, 3> &widths, int64_t size) {
+  if (size != 0)
+    llvm::erase_if(widths, [&](int64_t width) {
+      return std::exchange(size, size % width) < width;
+    });
+}
+
+void estimateSizes(LoopOrder &order, const Kernel &kernel, int64_t lanes) {
+  double body = static_cast<double>(kernel.stores.size());
+  for (const KernelNode &node : kernel.nodes)
+    body += instructionsOf(node);
+  order.unrolledSize = order.loopedSize = body;
+  int64_t filled =
+      order.vectorLoop ? std::min(lanes, kernel.sizes[*order.vectorLoop]) : 1;
+  order.work = costOf(kernel, order.vectorLoop, filled);
+  for (auto [loop, size] : llvm::enumerate(kernel.sizes)) {
+    int64_t perRegister = loop == order.vectorLoop ? lanes : 1;
+    int64_t copies = 0;
+    for (int64_t width : order.widths[loop])
+      copies += llvm::divideCeilSigned(width, perRegister);
+    order.loopedSize *= static_cast<double>(copies);
+    order.unrolledSize *= static_cast<double>(
+        std::max<int64_t>(llvm::divideCeilSigned(size, perRegister), 1));
+    order.work *= static_cast<double>(size);
+  }
 }
 
 } // namespace
 
-LoopOrder::LoopOrder(const Kernel &kernel, int64_t vectorBytes) {
-  int64_t width = lanesPerRegister(kernel, vectorBytes);
-  uint64_t irregular = irregularLoops(kernel);
-  double best = std::numeric_limits<double>::infinity();
-  for (size_t loop = kernel.sizes.size(); loop-- > 0;) {
-    bool isSummed = loop >= kernel.numParallel();
-    int64_t size = kernel.sizes[loop];
-    // Lanes are folded in halves, and must be stored to different places.
-    int64_t filled = std::min(
-        width, isSummed ? int64_t(std::bit_floor(uint64_t(size))) : size);
-    if ((irregular >> loop & 1) != 0 || filled < 2 ||
-        (!isSummed && kernel.stores[0].place.offset.strideOf(loop) == 0))
-      continue;
-    if (double cost = costOf(kernel, loop, filled); cost < best) {
-      best = cost;
-      vectorLoop = loop;
-      lanes = std::min(width * numAccumulators(kernel, loop), size);
-      if (isSummed)
-        lanes =
-            static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(lanes)));
-    }
-  }
-
-  auto add = [&](size_t loop, int64_t step) {
+LoopOrder::LoopOrder(const Kernel &kernel, int64_t vectorBytes, bool isGeneral)
+    : isGeneral(isGeneral), widths(kernel.sizes.size(), {1}),
+      blocks(kernel.sizes.size()) {
+  int64_t lanes = lanesPerRegister(kernel, vectorBytes);
+  vectorLoop = chooseVectorLoop(kernel, lanes);
+  auto nest = [&](size_t loop) {
     (loop < kernel.numParallel() ? parallel : summed).push_back(loop);
-    trips = llvm::SaturatingMultiply<uint32_t>(
-        trips,
-        std::min<int64_t>(llvm::divideCeilSigned(kernel.sizes[loop], step),
-                          UINT32_MAX));
   };
   for (size_t loop = 0; loop < kernel.sizes.size(); ++loop)
     if (loop != vectorLoop)
-      add(loop, 1);
-  if (vectorLoop)
-    add(*vectorLoop, lanes);
+      nest(loop);
+  if (vectorLoop) {
+    nest(*vectorLoop);
+    chooseWidths(*this, kernel, *vectorLoop, lanes);
+  }
+  chooseBlocks(*this, kernel);
+  if (!isGeneral)
+    for (size_t loop : summed)
+      dropIdleStages(widths[loop], kernel.sizes[loop]);
+  estimateSizes(*this, kernel, lanes);
+  isThreaded = kernel.kind != Kernel::Kind::Scatter && !parallel.empty() &&
+               work >= kMinThreadedWork &&
+               kernel.sizes[parallel[0]] > widths[parallel[0]].front();
+}
+
+void visitNumbers(const Kernel &kernel, const LoopOrder &order,
+                  NumberVisitor visit) {
+  auto fixed = [&](auto... numbers) {
+    (visit(static_cast<int64_t>(numbers), false), ...);
+  };
+  auto free = [&](const int64_t &number, bool isFree = true) {
+    visit(number, isFree && order.isGeneral);
+  };
+  auto visitPlace = [&](const Place &place) {
+    fixed(place.buffer, place.offset.perNode.size());
+    free(place.offset.constant);
+    for (auto [loop, stride] : llvm::enumerate(place.offset.perLoop))
+      free(stride, std::abs(stride) > (loop == order.vectorLoop ? 1 : 0));
+    for (const auto &[node, factor] : place.offset.perNode) {
+      fixed(node);
+      free(factor);
+    }
+  };
+  auto visitNodes = [&](ArrayRef<KernelNode> nodes, bool areFree) {
+    fixed(nodes.size());
+    for (const KernelNode &node : nodes) {
+      fixed(node.kind, node.dtype, node.operands.size());
+      for (NodeId operand : node.operands)
+        fixed(operand);
+      if (node.kind == NodeKind::Load || node.kind == NodeKind::Counter)
+        visitPlace(node.place);
+      else if (node.kind == NodeKind::Apply)
+        fixed(node.function, node.direction);
+      else
+        free(node.number, areFree);
+    }
+  };
+
+  // A general order always takes a range of its outermost loop.
+  fixed(kernel.kind, kernel.sizes.size(), kernel.numSummed,
+        kernel.stores.size(), kernel.guard.value_or(-1), order.isGeneral,
+        order.isGeneral || order.isThreaded, order.vectorLoop.value_or(-1),
+        order.tileLoop.value_or(-1));
+  for (auto [size, block, widths] :
+       llvm::zip(kernel.sizes, order.blocks, order.widths)) {
+    free(size);
+    free(block, block != 0);
+    fixed(widths.size());
+    for (int64_t width : widths)
+      fixed(width);
+  }
+  visitNodes(kernel.nodes, true);
+  visitNodes(kernel.combiner, false);
+  for (const KernelStore &store : kernel.stores) {
+    fixed(store.value, store.initial, store.combined);
+    visitPlace(store.place);
+  }
 }
 
 } // namespace statelift::engine

@@ -4,19 +4,44 @@
 
 namespace statelift::engine {
 
-/// How a kernel's loops are to be nested, and which runs in vector lanes.
+/// How a kernel's loops are nested, and how many trips each takes at once.
+/// Nothing that decides how a sum is rounded depends on `isGeneral`, nor on the
+/// number of threads.
 struct LoopOrder {
-  LoopOrder(const Kernel &kernel, int64_t vectorBytes);
+  /// A general order suits any trip counts, though it is best for the kernel's.
+  LoopOrder(const Kernel &kernel, int64_t vectorBytes, bool isGeneral);
 
+  bool isGeneral;
   /// Outermost first.
   SmallVector<size_t> parallel;
   SmallVector<size_t> summed;
-  /// The innermost of its kind, if there is one.
+  /// Its trips run in the lanes of vectors. It is the innermost of its kind.
   std::optional<size_t> vectorLoop;
-  /// May be several registers' worth, so that a sum does not wait on itself.
-  int64_t lanes = 1;
-  /// How many times the innermost body runs.
-  int64_t trips = 1;
+  /// Its trips run side by side, as rows that share what they load.
+  std::optional<size_t> tileLoop;
+  /// A loop runs in stages, each taking its width of trips at a time for as
+  /// long as that many are left. A vector may be several registers wide, so
+  /// that a sum does not wait on itself.
+  SmallVector<SmallVector<int64_t, 3>> widths;
+  /// If not zero, how many trips of a loop are summed apart from the others, so
+  /// that rounding errors stay small.
+  Shape blocks;
+  /// A rough count of the instructions that run.
+  double work = 0;
+  /// Whether threads share out the outermost loop.
+  bool isThreaded = false;
+
+  /// Roughly how many operations are emitted, without or with the loops.
+  double unrolledSize = 0;
+  double loopedSize = 0;
 };
+
+/// Is shown one number of a kernel. Those that are `free` may change from one
+/// run of a general order's code to the next.
+using NumberVisitor = function_ref<void(const int64_t &number, bool free)>;
+
+/// Visits all that the code of a kernel depends on.
+void visitNumbers(const Kernel &kernel, const LoopOrder &order,
+                  NumberVisitor visit);
 
 } // namespace statelift::engine

@@ -11,7 +11,7 @@
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Export.h"
-#include "llvm/ExecutionEngine/Orc/AbsoluteSymbols.h"
+#include "llvm/ExecutionEngine/Orc/CompileUtils.h"
 #include "llvm/ExecutionEngine/Orc/LLJIT.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Support/TargetSelect.h"
@@ -41,10 +41,30 @@ const orc::JITTargetMachineBuilder &hostMachine() {
   static const orc::JITTargetMachineBuilder host = [] {
     llvm::InitializeNativeTarget();
     llvm::InitializeNativeTargetAsmPrinter();
-    return checked(orc::JITTargetMachineBuilder::detectHost());
+    auto machine = checked(orc::JITTargetMachineBuilder::detectHost());
+    machine.setRelocationModel(llvm::Reloc::PIC_);
+    machine.setCodeModel(llvm::CodeModel::Small);
+    return machine;
   }();
   return host;
 }
+
+/// Links objects into the process. It is never destroyed, since code may be
+/// released after the static destructors have run.
+struct Linker {
+  static Linker &get() {
+    static auto *linker = new Linker;
+    return *linker;
+  }
+
+  std::mutex mutex;
+  int64_t numLoaded = 0;
+  std::unique_ptr<orc::LLJIT> jit =
+      checked(orc::LLJITBuilder()
+                  .setJITTargetMachineBuilder(hostMachine())
+                  .setPlatformSetUp(orc::setUpInactivePlatform)
+                  .create());
+};
 
 std::unique_ptr<llvm::Module> translate(ModuleOp loops,
                                         llvm::LLVMContext &context) {
@@ -94,34 +114,47 @@ int64_t hostVectorBytes() {
   return isWide ? 64 : 32;
 }
 
-NativeCode::NativeCode(ModuleOp loops,
-                       ArrayRef<std::pair<StringRef, void *>> callbacks) {
-  auto context = std::make_unique<llvm::LLVMContext>();
-  std::unique_ptr<llvm::Module> module = translate(loops, *context);
-  orc::JITTargetMachineBuilder host = hostMachine();
-  std::unique_ptr<llvm::TargetMachine> machine =
-      checked(host.createTargetMachine());
+std::string describeHost() {
+  const orc::JITTargetMachineBuilder &host = hostMachine();
+  std::vector<std::string> features = host.getFeatures().getFeatures();
+  llvm::sort(features);
+  return text(host.getTargetTriple().str(), ' ', host.getCPU(), ' ',
+              llvm::join(features, ","));
+}
+
+std::string compileForHost(ModuleOp loops) {
+  llvm::LLVMContext context;
+  context.setDiscardValueNames(true);
+  std::unique_ptr<llvm::Module> module = translate(loops, context);
+  std::unique_ptr<llvm::TargetMachine> machine = checked(
+      orc::JITTargetMachineBuilder(hostMachine()).createTargetMachine());
   module->setDataLayout(machine->createDataLayout());
   module->setTargetTriple(machine->getTargetTriple());
   optimize(*module, *machine);
-
-  jit = checked(orc::LLJITBuilder()
-                    .setJITTargetMachineBuilder(host)
-                    .setPlatformSetUp(orc::setUpInactivePlatform)
-                    .create());
-  orc::SymbolMap symbols;
-  for (auto [name, address] : callbacks)
-    symbols[jit->mangleAndIntern(name)] =
-        orc::ExecutorSymbolDef::fromPtr(address);
-  check(
-      jit->getMainJITDylib().define(orc::absoluteSymbols(std::move(symbols))));
-  check(jit->addIRModule({std::move(module), std::move(context)}));
+  return checked(orc::SimpleCompiler(*machine)(*module))->getBuffer().str();
 }
 
-NativeCode::~NativeCode() = default;
+NativeCode::NativeCode(StringRef object) {
+  Linker &linker = Linker::get();
+  std::scoped_lock lock(linker.mutex);
+  auto created = linker.jit->createJITDylib(std::to_string(linker.numLoaded++));
+  check(created.takeError());
+  library = &*created;
+  check(linker.jit->addObjectFile(
+      *library, llvm::MemoryBuffer::getMemBufferCopy(object)));
+}
+
+NativeCode::~NativeCode() {
+  Linker &linker = Linker::get();
+  std::scoped_lock lock(linker.mutex);
+  llvm::consumeError(
+      linker.jit->getExecutionSession().removeJITDylib(*library));
+}
 
 void *NativeCode::addressOf(StringRef function) const {
-  return checked(jit->lookup(function)).toPtr<void *>();
+  Linker &linker = Linker::get();
+  std::scoped_lock lock(linker.mutex);
+  return checked(linker.jit->lookup(*library, function)).toPtr<void *>();
 }
 
 } // namespace statelift::engine

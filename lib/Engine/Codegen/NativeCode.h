@@ -4,7 +4,7 @@
 #include "mlir/IR/BuiltinOps.h"
 
 namespace llvm::orc {
-class LLJIT;
+class JITDylib;
 } // namespace llvm::orc
 
 namespace statelift::engine {
@@ -12,17 +12,24 @@ namespace statelift::engine {
 /// The size of the vectors that this machine is best served by.
 int64_t hostVectorBytes();
 
-/// A module of loops, compiled for this machine and loaded.
+/// All about this machine that its code depends on.
+std::string describeHost();
+
+/// The object file of a module of loops, which is consumed.
+std::string compileForHost(ModuleOp loops);
+
+/// An object file, loaded. It may call the C library.
 class NativeCode {
 public:
-  /// `loops` is consumed. It may call the C library, and the `callbacks`.
-  NativeCode(ModuleOp loops, ArrayRef<std::pair<StringRef, void *>> callbacks);
+  explicit NativeCode(StringRef object);
+  NativeCode(const NativeCode &) = delete;
+  NativeCode &operator=(const NativeCode &) = delete;
   ~NativeCode();
 
   void *addressOf(StringRef function) const;
 
 private:
-  std::unique_ptr<llvm::orc::LLJIT> jit;
+  llvm::orc::JITDylib *library;
 };
 
 } // namespace statelift::engine

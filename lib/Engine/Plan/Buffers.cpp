@@ -10,19 +10,16 @@ namespace {
 /// A variable up to this size is not overwritten while a check can still fail,
 /// even if that takes a copy. docs/limits.md states it.
 constexpr int64_t kMaxProtectedBytes = 1 << 20;
-constexpr int64_t kMaxStackBytes = 256;
-/// What all the stack buffers of a function may take.
-constexpr int64_t kStackBudget = 64 << 10;
 constexpr int64_t kAlignment = 64;
 
 class Assigner {
 public:
   explicit Assigner(Plan &plan)
-      : plan(plan), lifetimes(plan), classes(plan.typeOfCell.size()),
-        entryOf(plan.typeOfCell.size()) {}
+      : plan(plan), lifetimes(plan), classes(plan.valueOfCell.size()),
+        entryOf(plan.valueOfCell.size()) {}
 
   void run() {
-    pinTable();
+    pinOutsideBuffers();
     for (auto [a, b] : plan.ties)
       merge(a, b);
     // The first copies are of the donated arguments.
@@ -40,7 +37,7 @@ public:
   }
 
 private:
-  void pinTable() {
+  void pinOutsideBuffers() {
     for (auto [entry, cell] : llvm::enumerate(
              llvm::concat<Cell>(plan.arguments, plan.results, plan.constants)))
       entryOf[cell] = entry;
@@ -95,20 +92,20 @@ private:
 
   void place() {
     std::vector<Cell> inArena;
-    int64_t stackBytes = 0;
-    plan.buffers.resize(plan.typeOfCell.size());
-    for (Cell cell = 0; cell < plan.typeOfCell.size(); ++cell) {
+    size_t numOfCaller = plan.arguments.size() + plan.results.size();
+    plan.buffers.resize(plan.valueOfCell.size());
+    for (Cell cell = 0; cell < plan.valueOfCell.size(); ++cell) {
       plan.bufferOfCell.push_back(classes.findLeader(cell));
       if (plan.bufferOfCell.back() != cell)
         continue;
       Buffer &buffer = plan.buffers[cell];
       buffer.bytes = plan.bytesOf(cell);
       if (std::optional<size_t> entry = entryOf[cell]) {
-        buffer.home = Buffer::Home::Table;
-        buffer.position = static_cast<int64_t>(*entry);
-      } else if (buffer.bytes <= kMaxStackBytes && stackBytes < kStackBudget) {
-        buffer.home = Buffer::Home::Stack;
-        stackBytes += buffer.bytes;
+        bool isConstant = *entry >= numOfCaller;
+        buffer.home =
+            isConstant ? Buffer::Home::Constant : Buffer::Home::Caller;
+        buffer.position =
+            static_cast<int64_t>(*entry - (isConstant ? numOfCaller : 0));
       } else {
         inArena.push_back(cell);
       }
@@ -149,7 +146,8 @@ private:
   Plan &plan;
   Lifetimes lifetimes;
   llvm::IntEqClasses classes;
-  /// For each class's leader, its place in the table, if it has one.
+  /// For each class's leader, its place among the arguments, results and
+  /// constants, if it is one of those.
   std::vector<std::optional<size_t>> entryOf;
 };
 

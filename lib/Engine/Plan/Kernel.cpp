@@ -1,39 +1,6 @@
 #include "Engine/Plan/Kernel.h"
 
-#include "Dialect/StableHLO/Ops.h"
-#include "Support/Attributes.h"
-#include "Support/Fail.h"
-
 namespace statelift::engine {
-namespace {
-
-void describe(llvm::raw_ostream &os, const Place &place) {
-  os << text('@', place.buffer, '+', place.offset.constant,
-             place.offset.perLoop);
-  for (auto [node, factor] : place.offset.perNode)
-    os << '+' << factor << '%' << node;
-}
-
-void describe(llvm::raw_ostream &os, Operation *op) {
-  // Attributes and types are unique, so their addresses identify them.
-  os << op->getName() << op->getAttrDictionary().getAsOpaquePointer();
-}
-
-void describe(llvm::raw_ostream &os, Region &combiner) {
-  DenseMap<Value, size_t> numbers;
-  for (Value argument : combiner.getArguments())
-    numbers.try_emplace(argument, numbers.size());
-  for (Operation &op : combiner.front()) {
-    describe(os, &op);
-    for (Value operand : op.getOperands())
-      os << '%' << numbers.at(operand)
-         << operand.getType().getAsOpaquePointer();
-    for (Value result : op.getResults())
-      numbers.try_emplace(result, numbers.size());
-  }
-}
-
-} // namespace
 
 void Offset::add(const Offset &other, int64_t factor) {
   constant += factor * other.constant;
@@ -49,52 +16,25 @@ bool Offset::operator==(const Offset &other) const {
          perNode == other.perNode;
 }
 
-uint64_t Kernel::loopsOf(const Offset &offset) const {
-  uint64_t loops = 0;
-  for (auto [loop, stride] : llvm::enumerate(offset.perLoop))
-    loops |= uint64_t{stride != 0} << loop;
-  for (auto [node, factor] : offset.perNode)
-    loops |= nodes[node].loops;
-  return loops;
-}
-
 bool Kernel::canOverwrite(unsigned buffer) const {
   return kind == Kind::Map && llvm::all_of(nodes, [&](const KernelNode &node) {
            return node.kind != KernelNode::Kind::Load ||
                   node.place.buffer != buffer ||
-                  (node.place.offset == stores[0].place.offset &&
-                   sizeOf(node.dtype) == sizeOf(nodes[stores[0].value].dtype));
+                  node.place.offset == stores[0].place.offset;
          });
 }
 
-std::string Kernel::key() const {
-  std::string key =
-      text(static_cast<int>(kind), sizes, numSummed, '?', guard.value_or(-1));
-  llvm::raw_string_ostream os(key);
-  for (const KernelNode &node : nodes) {
-    os << text(';', static_cast<int>(node.kind), node.dtype, '<', node.limit,
-               '=', node.constant.getAsOpaquePointer());
-    describe(os, node.place);
-    for (NodeId operand : node.operands)
-      os << '%' << operand;
-    if (node.op)
-      describe(os, node.op);
-  }
-  for (const KernelStore &store : stores) {
-    os << ';' << store.value << ',' << store.initial;
-    describe(os, store.place);
-  }
-  if (combiner)
-    describe(os, *combiner);
-  return key;
-}
-
-void Kernel::simplify() {
+SmallVector<Offset *> Kernel::offsets() {
   SmallVector<Offset *> offsets;
   for (KernelNode &node : nodes)
     offsets.push_back(&node.place.offset);
   for (KernelStore &store : stores)
     offsets.push_back(&store.place.offset);
+  return offsets;
+}
+
+void Kernel::simplify() {
+  SmallVector<Offset *> offsets = this->offsets();
   for (Offset *offset : offsets)
     offset->perLoop.resize(sizes.size());
 
@@ -120,7 +60,11 @@ void Kernel::simplify() {
   }
 
   for (KernelNode &node : nodes) {
-    node.loops = loopsOf(node.place.offset);
+    node.loops = 0;
+    for (auto [loop, stride] : llvm::enumerate(node.place.offset.perLoop))
+      node.loops |= uint64_t{stride != 0} << loop;
+    for (auto [term, factor] : node.place.offset.perNode)
+      node.loops |= nodes[term].loops;
     for (NodeId operand : node.operands)
       node.loops |= nodes[operand].loops;
   }

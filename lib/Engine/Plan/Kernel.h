@@ -1,14 +1,17 @@
 // A kernel is a nest of loops around an expression whose leaves are strided
 // loads. Every op that the engine compiles, with all that is fused into it,
-// becomes one or a few.
+// becomes one or a few. A kernel refers to nothing in the IR.
 #pragma once
 
+#include "Dialect/StableHLO/Ops.h"
 #include "Engine/Plan/Fusion.h"
 #include "Support/Tensor.h"
 
 namespace statelift::engine {
 
 using NodeId = unsigned;
+/// A value in memory. Those that are given one place share a buffer.
+using Cell = unsigned;
 
 /// A constant, plus multiples of the loops' counters and of some nodes.
 struct Offset {
@@ -16,9 +19,6 @@ struct Offset {
   SmallVector<int64_t, 4> perLoop;
   SmallVector<std::pair<NodeId, int64_t>, 1> perNode;
 
-  int64_t strideOf(size_t loop) const {
-    return loop < perLoop.size() ? perLoop[loop] : 0;
-  }
   void add(const Offset &other, int64_t factor);
   bool operator==(const Offset &other) const;
 };
@@ -32,33 +32,43 @@ struct Place {
 struct KernelNode {
   enum class Kind : uint8_t {
     Load,
+    /// What has `number` as its bits in memory.
     Constant,
     /// The value of its place's offset, as an int64.
     Counter,
-    /// An elementwise op, or without one a conversion.
+    /// An elementwise function.
     Apply,
-    /// Its operand as an int64 within [0, limit].
+    /// Its operand as an int64 within [0, number].
     Clamp,
-    /// Whether its first operand is within [0, limit], and any second is true.
+    /// Whether its first operand is within [0, number], and any second is true.
     IsWithin,
+    /// In a combiner: the two values that are combined for store `number`.
+    Partial,
+    Term,
   };
 
   Kind kind;
   DType dtype;
   Place place;
   SmallVector<NodeId, 3> operands;
-  Operation *op = nullptr;
-  Attribute constant;
-  int64_t limit = 0;
+  hlo::Function function = {};
+  hlo::Direction direction = {};
+  int64_t number = 0;
   /// A bit for each loop that it varies with.
   uint64_t loops = 0;
+
+  bool variesWith(std::optional<size_t> loop) const {
+    return loop && (loops >> *loop & 1) != 0;
+  }
 };
 
 struct KernelStore {
   Place place;
   NodeId value;
-  /// What a reduction starts from.
+  /// What a reduction starts from, which must change no result.
   NodeId initial = 0;
+  /// The node of the combiner that gives its next value.
+  NodeId combined = 0;
 };
 
 struct Kernel {
@@ -66,6 +76,8 @@ struct Kernel {
     Map,
     /// Combines the values over the summed loops.
     Reduce,
+    /// A sum whose value is a product, which is rounded only once it is added.
+    Product,
     /// Combines each value with what is in its place, if the guard holds.
     Scatter,
   };
@@ -77,25 +89,23 @@ struct Kernel {
   /// Each comes after its operands.
   std::vector<KernelNode> nodes;
   SmallVector<KernelStore, 1> stores;
-  /// Null for a sum of products, whose value multiplies its two operands.
-  Region *combiner = nullptr;
+  std::vector<KernelNode> combiner;
   std::optional<NodeId> guard;
-  /// What each buffer holds: first the op's results, then what is loaded.
-  SmallVector<Value> buffers;
+  /// What each buffer holds: first one for each store, then what is loaded.
+  SmallVector<Cell> buffers;
 
   size_t numParallel() const { return sizes.size() - numSummed; }
-  /// The loops that `offset` varies with.
-  uint64_t loopsOf(const Offset &offset) const;
-  /// Whether the result may take the place of a buffer that is loaded from.
+  bool isSum() const { return kind == Kind::Reduce || kind == Kind::Product; }
+  /// Whether a result may take the place of a buffer that is loaded from.
   bool canOverwrite(unsigned buffer) const;
-  /// Equal for kernels that compile to the same code.
-  std::string key() const;
+  SmallVector<Offset *> offsets();
   /// Drops loops of one trip, merges those that run on, and fills in `loops`.
   void simplify();
 };
 
 /// The kernels that compute an op that is not fused. For an op that updates its
 /// first operand, the result must already hold that.
-std::vector<Kernel> buildKernels(Operation *op, const Fusion &fusion);
+std::vector<Kernel> buildKernels(Operation *op, const Fusion &fusion,
+                                 const DenseMap<Value, Cell> &cells);
 
 } // namespace statelift::engine

@@ -43,12 +43,32 @@ Offset flatten(const Index &index, ArrayRef<int64_t> shape) {
   return flat;
 }
 
+/// The node of an elementwise op or a splat constant, less its operands.
+KernelNode nodeOf(Operation *op) {
+  KernelNode node{NodeKind::Apply, dtypeOf(op->getResult(0))};
+  if (auto compare = dyn_cast<CompareOp>(op))
+    node.direction = compare.getComparisonDirection();
+  if (auto elementwise = dyn_cast<ElementwiseOp>(op)) {
+    node.function = elementwise.getFunction();
+    return node;
+  }
+  DenseElementsAttr splat = constantOf(op->getResult(0));
+  APInt bits = isFloat(node.dtype)
+                   ? splat.getSplatValue<APFloat>().bitcastToAPInt()
+                   : splat.getSplatValue<APInt>();
+  node.kind = NodeKind::Constant;
+  node.number = static_cast<int64_t>(bits.getZExtValue());
+  return node;
+}
+
 /// Builds one kernel for `root`.
 class KernelBuilder {
 public:
-  KernelBuilder(Operation *root, const Fusion &fusion)
-      : root(root), fusion(fusion) {
-    llvm::append_range(kernel.buffers, root->getResults());
+  KernelBuilder(Operation *root, const Fusion &fusion,
+                const DenseMap<Value, Cell> &cells)
+      : root(root), fusion(fusion), cells(cells) {
+    for (Value result : root->getResults())
+      kernel.buffers.push_back(cells.at(result));
   }
 
   /// Adds a loop for each size, and gives their counters.
@@ -89,20 +109,18 @@ public:
   NodeId compute(Operation *op, const Index &index) {
     DType dtype = dtypeOf(op->getResult(0));
     if (isa<ElementwiseOp>(op)) {
-      KernelNode node{.kind = NodeKind::Apply, .dtype = dtype, .op = op};
+      KernelNode node = nodeOf(op);
       for (Value operand : op->getOperands())
         node.operands.push_back(element(operand, index));
       return add(node);
     }
     if (isa<ConstantOp>(op))
-      return constant(dtype,
-                      constantOf(op->getResult(0)).getSplatValue<Attribute>());
+      return add(nodeOf(op));
     if (auto iota = dyn_cast<IotaOp>(op)) {
       NodeId counter = add({NodeKind::Counter,
                             DType::Int64,
                             {0, index[iota.getIotaDimension()]}});
-      return add(
-          {.kind = NodeKind::Apply, .dtype = dtype, .operands = {counter}});
+      return add({NodeKind::Apply, dtype, {}, {counter}, Function::Convert});
     }
     Value operand = op->getOperand(0);
     Offset flat = flatten(index, shapeOf(op->getResult(0)));
@@ -111,10 +129,6 @@ public:
     if (isa<ReshapeOp>(op) && !fusion.isFused(storageOf(operand)))
       return load(operand, flat, dtype);
     return element(operand, throughView(op, index));
-  }
-
-  NodeId constant(DType dtype, Attribute value) {
-    return add({.kind = NodeKind::Constant, .dtype = dtype, .constant = value});
   }
 
   /// Shifts `index` by starts that are clamped to keep a window inside `whole`.
@@ -126,7 +140,7 @@ public:
         index[d].perNode.emplace_back(add({.kind = NodeKind::Clamp,
                                            .dtype = DType::Int64,
                                            .operands = {start},
-                                           .limit = limit}),
+                                           .number = limit}),
                                       1);
     }
   }
@@ -155,7 +169,7 @@ public:
     KernelNode node{.kind = NodeKind::IsWithin,
                     .dtype = DType::Bool,
                     .operands = {start},
-                    .limit = limit};
+                    .number = limit};
     if (kernel.guard)
       node.operands.push_back(*kernel.guard);
     kernel.guard = add(node);
@@ -171,12 +185,40 @@ public:
 
   void storeProduct(const Index &index, NodeId a, NodeId b) {
     DType dtype = dtypeOf(root->getResult(0));
-    Attribute zero = Builder(root->getContext())
-                         .getZeroAttr(toType(root->getContext(), dtype));
-    // The emitter multiplies as it adds, so this node is never computed itself.
-    store(index,
-          add({.kind = NodeKind::Apply, .dtype = dtype, .operands = {a, b}}),
-          constant(dtype, zero));
+    store(index, add({NodeKind::Apply, dtype, {}, {a, b}, Function::Multiply}),
+          add({NodeKind::Constant, dtype}));
+    DType sum = isHalf(dtype) ? DType::Float32 : dtype;
+    kernel.kind = Kernel::Kind::Product;
+    kernel.combiner = {{NodeKind::Partial, sum},
+                       {NodeKind::Term, sum},
+                       {NodeKind::Apply, sum, {}, {0, 1}, Function::Add}};
+    kernel.stores[0].combined = 2;
+  }
+
+  /// Has the stores combine their values by `body`.
+  void combineBy(Block &body) {
+    DenseMap<Value, NodeId> ids;
+    auto define = [&](Value value, KernelNode node) {
+      ids[value] = kernel.combiner.size();
+      kernel.combiner.push_back(std::move(node));
+    };
+    int64_t count = std::ssize(kernel.stores);
+    for (BlockArgument argument : body.getArguments()) {
+      int64_t index = argument.getArgNumber();
+      define(argument,
+             {.kind = index < count ? NodeKind::Partial : NodeKind::Term,
+              .dtype = dtypeOf(argument),
+              .number = index % count});
+    }
+    for (Operation &op : body.without_terminator()) {
+      KernelNode node = nodeOf(&op);
+      for (Value operand : op.getOperands())
+        node.operands.push_back(ids.at(operand));
+      define(op.getResult(0), node);
+    }
+    for (auto [store, result] :
+         llvm::zip(kernel.stores, body.back().getOperands()))
+      store.combined = ids.at(result);
   }
 
   /// Adds the kernel to `kernels`, unless it has nothing to store.
@@ -205,13 +247,12 @@ private:
     value = storageOf(value);
     // An empty tensor is read only by loops of no trips.
     if (numElements(value) == 0)
-      return constant(dtype,
-                      Builder(value.getContext())
-                          .getZeroAttr(toType(value.getContext(), dtype)));
-    auto buffer = static_cast<unsigned>(llvm::find(kernel.buffers, value) -
+      return add({NodeKind::Constant, dtype});
+    Cell cell = cells.at(value);
+    auto buffer = static_cast<unsigned>(llvm::find(kernel.buffers, cell) -
                                         kernel.buffers.begin());
     if (buffer == kernel.buffers.size())
-      kernel.buffers.push_back(value);
+      kernel.buffers.push_back(cell);
     return add({NodeKind::Load, dtype, {buffer, offset}});
   }
 
@@ -265,14 +306,16 @@ private:
 
   Operation *root;
   const Fusion &fusion;
+  const DenseMap<Value, Cell> &cells;
   std::map<std::pair<const void *, std::vector<int64_t>>, NodeId> known;
 };
 
 /// Builds the kernels of the ops that cannot be asked for one element.
 class RootBuilder {
 public:
-  RootBuilder(Operation *root, const Fusion &fusion)
-      : root(root), fusion(fusion) {}
+  RootBuilder(Operation *root, const Fusion &fusion,
+              const DenseMap<Value, Cell> &cells)
+      : root(root), fusion(fusion), cells(cells) {}
 
   void build(ConcatenateOp op) {
     int64_t start = 0;
@@ -318,9 +361,9 @@ public:
     ScatterDimensionsAttr dims = op.getScatterDimensionNumbers();
     ArrayRef<int64_t> shape = shapeOf(op.getOperand());
     Shape window = op.getWindow();
-    copy(op.getUpdates(), [&](KernelBuilder &b, Index &index) {
+    emit([&](KernelBuilder &b) {
+      Index index = b.loops(shapeOf(op.getUpdates()));
       b.kernel.kind = Kernel::Kind::Scatter;
-      b.kernel.combiner = &op.getBody();
       SmallVector<NodeId> starts = b.indexVector(op.getScatterIndices(), index,
                                                  dims.getUpdateWindowDims());
       Index target(shape.size());
@@ -331,7 +374,8 @@ public:
       for (auto [d, start] :
            llvm::zip(dims.getScatterDimsToOperandDims(), starts))
         b.guardBy(start, shape[d] - window[d]);
-      index = target;
+      b.store(target, b.element(op.getUpdates(), index));
+      b.combineBy(op.getBody().front());
     });
   }
 
@@ -417,7 +461,7 @@ public:
 
 private:
   void emit(function_ref<void(KernelBuilder &)> describe) {
-    KernelBuilder builder(root, fusion);
+    KernelBuilder builder(root, fusion, cells);
     describe(builder);
     builder.finish(kernels);
   }
@@ -438,23 +482,25 @@ private:
     emit([&](KernelBuilder &b) {
       Index result = b.loops(shapeOf(op->getResult(0)));
       Index index = inputIndex(b, result);
-      b.kernel.combiner = &op.getBody();
       for (auto [input, initial] :
            llvm::zip(op.getInputs(), op.getInitValues())) {
         NodeId value = b.element(input, index);
         b.store(result, value, b.element(initial, {}));
       }
+      b.combineBy(op.getBody().front());
     });
   }
 
   Operation *root;
   const Fusion &fusion;
+  const DenseMap<Value, Cell> &cells;
 };
 
 } // namespace
 
-std::vector<Kernel> buildKernels(Operation *op, const Fusion &fusion) {
-  RootBuilder builder(op, fusion);
+std::vector<Kernel> buildKernels(Operation *op, const Fusion &fusion,
+                                 const DenseMap<Value, Cell> &cells) {
+  RootBuilder builder(op, fusion, cells);
   llvm::TypeSwitch<Operation *>(op)
       .Case<ConcatenateOp, PadOp, ComplexOp, DynamicUpdateSliceOp, ScatterOp,
             ReduceOp, ReduceWindowOp, DotGeneralOp, ConvolutionOp>(

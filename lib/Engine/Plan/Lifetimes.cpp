@@ -6,9 +6,9 @@ namespace {
 class Walk {
 public:
   Walk(const Plan &plan, Lifetimes &result)
-      : result(result), depthOf(plan.typeOfCell.size()) {
-    result.ofCell.resize(plan.typeOfCell.size());
-    result.written.resize(plan.typeOfCell.size());
+      : result(result), depthOf(plan.valueOfCell.size()) {
+    result.ofCell.resize(plan.valueOfCell.size());
+    result.written.resize(plan.valueOfCell.size());
     define(plan.arguments, 0);
     define(plan.constants, 0);
     visit(plan.steps);

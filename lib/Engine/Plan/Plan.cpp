@@ -19,7 +19,6 @@ public:
       : function(function), fusion(function) {}
 
   Plan run() {
-    plan.context = function.getContext();
     plan.arguments = define(function.getArguments());
     std::vector<std::pair<Cell, unsigned>> donations;
     for (auto [index, argument] : llvm::enumerate(plan.arguments)) {
@@ -40,15 +39,14 @@ public:
   }
 
 private:
-  Cell newCell(RankedTensorType type) {
-    plan.typeOfCell.push_back(type);
-    return plan.typeOfCell.size() - 1;
+  Cell newCell(Value value) {
+    plan.valueOfCell.push_back(value);
+    return plan.valueOfCell.size() - 1;
   }
 
   SmallVector<Cell> define(ValueRange values) {
-    return llvm::map_to_vector(values, [&](Value value) {
-      return cells[value] = newCell(cast<RankedTensorType>(value.getType()));
-    });
+    return llvm::map_to_vector(
+        values, [&](Value value) { return cells[value] = newCell(value); });
   }
 
   SmallVector<Cell> cellsOf(ValueRange values) const {
@@ -58,7 +56,7 @@ private:
 
   SmallVector<Cell> copies(ArrayRef<Cell> sources, Steps &steps) {
     return llvm::map_to_vector(sources, [&](Cell source) {
-      Cell copy = newCell(plan.typeOfCell[source]);
+      Cell copy = newCell(plan.valueOfCell[source]);
       steps.push_back({Step::Kind::Copy, {source}, {copy}});
       return copy;
     });
@@ -115,7 +113,7 @@ private:
   }
 
   void planKernels(Operation *op, Steps &steps) {
-    Step step{.kind = Step::Kind::Kernels, .kernels = buildKernels(op, fusion)};
+    Step step{.kind = Step::Kind::Kernels};
     if (isa<DynamicUpdateSliceOp, ScatterOp>(op)) {
       step.reads = copies(cellsOf(op->getOperand(0)), steps);
       step.overwritable = step.reads;
@@ -124,11 +122,11 @@ private:
     } else {
       step.writes = define(op->getResults());
     }
+    step.kernels = buildKernels(op, fusion, cells);
     bool writesAll =
         !isa<DynamicUpdateSliceOp, ConcatenateOp, PadOp, ComplexOp>(op);
     for (const Kernel &kernel : step.kernels) {
-      for (auto [index, value] : llvm::enumerate(kernel.buffers)) {
-        Cell cell = step.cells[value] = cells.at(value);
+      for (auto [index, cell] : llvm::enumerate(kernel.buffers)) {
         if (index < op->getNumResults())
           continue;
         step.reads.push_back(cell);
@@ -176,9 +174,15 @@ private:
 
 } // namespace
 
-int64_t Plan::bytesOf(Cell cell) const {
-  RankedTensorType type = typeOfCell[cell];
-  return type.getNumElements() * static_cast<int64_t>(sizeOf(*toDType(type)));
+DType Plan::dtypeOf(Cell cell) const {
+  return statelift::dtypeOf(valueOfCell[cell]);
+}
+
+int64_t Plan::bytesOf(Cell cell) const { return byteSizeOf(valueOfCell[cell]); }
+
+bool Plan::isFree(const Step &copy) const {
+  return bufferOfCell[copy.reads[0]] == bufferOfCell[copy.writes[0]] ||
+         bytesOf(copy.writes[0]) == 0;
 }
 
 Plan planFunction(func::FuncOp function) { return Planner(function).run(); }

@@ -6,9 +6,6 @@
 
 namespace statelift::engine {
 
-/// A value in memory. Those that are given one place share a buffer.
-using Cell = unsigned;
-
 struct Step {
   enum class Kind : uint8_t { Kernels, Copy, Library, Check, Branch, Loop };
 
@@ -18,8 +15,6 @@ struct Step {
   SmallVector<Cell> writes;
 
   std::vector<Kernel> kernels;
-  /// The cell of each value that the kernels load or store.
-  llvm::SmallMapVector<Value, Cell, 4> cells;
   /// The reads whose memory the kernels can also write to.
   SmallVector<Cell> overwritable;
 
@@ -36,16 +31,11 @@ struct Step {
 };
 
 struct Buffer {
-  enum class Home : uint8_t {
-    /// The caller's: an entry of the table that compiled code is given.
-    Table,
-    Arena,
-    /// Small enough to be tried in registers.
-    Stack,
-  };
+  enum class Home : uint8_t { Arena, Caller, Constant };
 
   Home home = Home::Arena;
-  /// The index in the table, or the offset in the arena.
+  /// The offset in the arena, the index among the caller's addresses, or the
+  /// index among the constants.
   int64_t position = 0;
   int64_t bytes = 0;
 };
@@ -55,16 +45,13 @@ struct CheckInfo {
   SmallVector<DType> witnesses;
 };
 
-/// The table holds the arguments, the results, the constants, the arena, and
-/// last what the engine's callbacks are passed.
 struct Plan {
-  MLIRContext *context;
   std::vector<Step> steps;
-  std::vector<RankedTensorType> typeOfCell;
+  /// The value that each cell holds, or holds a copy of.
+  std::vector<Value> valueOfCell;
   /// Cells that must share a buffer.
   std::vector<std::pair<Cell, Cell>> ties;
 
-  /// The cells of the table, in its order.
   SmallVector<Cell> arguments;
   SmallVector<Cell> results;
   SmallVector<Cell> constants;
@@ -81,14 +68,13 @@ struct Plan {
   /// The donated arguments that a failed check may find partly overwritten.
   std::vector<unsigned> exposedArguments;
 
-  int64_t arenaEntry() const {
-    return std::ssize(arguments) + std::ssize(results) + std::ssize(constants);
-  }
-  int64_t callbackEntry() const { return arenaEntry() + 1; }
+  DType dtypeOf(Cell cell) const;
   int64_t bytesOf(Cell cell) const;
+  /// Whether a copy has nothing to do.
+  bool isFree(const Step &copy) const;
 };
 
-/// Plans a prepared function. The plan's kernels refer to its ops.
+/// Plans a prepared function. The plan refers to its values.
 Plan planFunction(func::FuncOp function);
 
 /// Removes as many copies as it can, by having their ends share a buffer, and

@@ -1,0 +1,152 @@
+#include "Engine/Codegen/CodeCache.h"
+
+#include "Engine/Codegen/DiskCache.h"
+#include "llvm/Support/Threading.h"
+
+#include <future>
+#include <list>
+#include <mutex>
+
+namespace statelift::engine {
+namespace {
+
+constexpr size_t kMaxCachedRoutines = 2048;
+/// What a routine costs LLVM beyond its operations, in operations.
+constexpr double kRoutineOverhead = 30;
+/// A batch of the least size takes about as long to compile as to set up. The
+/// greatest bounds the memory that LLVM takes.
+constexpr double kMinBatchSize = 150;
+constexpr double kMaxBatchSize = 10000;
+
+/// The routines that were used last. Executables keep their own alive.
+class RecentRoutines {
+public:
+  LoadedRoutine find(StringRef key) {
+    std::scoped_lock lock(mutex);
+    auto found = positions.find(key);
+    if (found == positions.end()) {
+      ++misses;
+      return {};
+    }
+    entries.splice(entries.begin(), entries, found->second);
+    return found->second->second;
+  }
+
+  void add(StringRef key, const LoadedRoutine &routine) {
+    std::scoped_lock lock(mutex);
+    if (positions.contains(key))
+      return;
+    entries.emplace_front(key, routine);
+    positions[entries.front().first] = entries.begin();
+    if (entries.size() > kMaxCachedRoutines) {
+      positions.erase(entries.back().first);
+      entries.pop_back();
+    }
+  }
+
+  std::atomic<int64_t> misses = 0;
+
+private:
+  using Entries = std::list<std::pair<std::string, LoadedRoutine>>;
+
+  std::mutex mutex;
+  Entries entries;
+  DenseMap<StringRef, Entries::iterator> positions;
+};
+
+RecentRoutines &recentRoutines() {
+  // Never destroyed, since other threads may outlast the static destructors.
+  static auto *recent = new RecentRoutines;
+  return *recent;
+}
+
+/// Routines that are compiled as one module.
+struct Batch {
+  std::vector<const Routine *> routines;
+  double size = 0;
+  std::string key;
+  std::optional<std::string> object;
+};
+
+unsigned numCores() {
+  return llvm::hardware_concurrency().compute_thread_count();
+}
+
+/// Deals the routines out, the largest first, each to the least batch so far.
+std::vector<Batch> deal(std::vector<const Routine *> routines) {
+  double total = 0;
+  for (const Routine *routine : routines)
+    total += routine->size + kRoutineOverhead;
+  double count = std::max(std::min<double>(numCores(), total / kMinBatchSize),
+                          std::ceil(total / kMaxBatchSize));
+  std::vector<Batch> batches(
+      std::min(static_cast<size_t>(count), routines.size()));
+  std::ranges::sort(routines, {}, [](const Routine *routine) {
+    return std::pair(-routine->size, routine);
+  });
+  for (const Routine *routine : routines) {
+    Batch &batch = *std::ranges::min_element(batches, {}, &Batch::size);
+    batch.routines.push_back(routine);
+    batch.size += routine->size + kRoutineOverhead;
+    batch.key += std::to_string(routine->key.size()) + ':' + routine->key;
+  }
+  return batches;
+}
+
+/// On threads that end, so that the process can fork afterwards.
+void compile(ArrayRef<Batch *> batches) {
+  std::atomic<size_t> next = 0;
+  auto work = [&] {
+    for (size_t index = next++; index < batches.size(); index = next++) {
+      Batch &batch = *batches[index];
+      MLIRContext context(MLIRContext::Threading::DISABLED);
+      batch.object = compileForHost(*emitRoutines(&context, batch.routines));
+      writeToDiskCache(batch.key, *batch.object);
+    }
+  };
+  // Where no thread can be started, this one does all the work.
+  std::vector<std::future<void>> helpers;
+  while (helpers.size() + 1 < std::min<size_t>(numCores(), batches.size()))
+    helpers.push_back(
+        std::async(std::launch::async | std::launch::deferred, work));
+  work();
+  for (std::future<void> &helper : helpers)
+    helper.get();
+}
+
+} // namespace
+
+std::vector<LoadedRoutine> loadRoutines(ArrayRef<Routine> routines) {
+  std::vector<LoadedRoutine> loaded;
+  std::vector<const Routine *> missing;
+  for (const Routine &routine : routines)
+    if (!loaded.emplace_back(recentRoutines().find(routine.key)).entry)
+      missing.push_back(&routine);
+  if (missing.empty())
+    return loaded;
+
+  std::vector<Batch> batches = deal(std::move(missing));
+  std::vector<Batch *> uncompiled;
+  for (Batch &batch : batches) {
+    batch.object = readFromDiskCache(batch.key);
+    if (!batch.object)
+      uncompiled.push_back(&batch);
+  }
+  compile(uncompiled);
+
+  for (const Batch &batch : batches) {
+    auto code = std::make_shared<const NativeCode>(*batch.object);
+    for (auto [index, routine] : llvm::enumerate(batch.routines)) {
+      LoadedRoutine &result = loaded[routine - routines.data()];
+      result = {
+          reinterpret_cast<EntryPoint>(code->addressOf(routineName(index))),
+          code};
+      recentRoutines().add(routine->key, result);
+    }
+  }
+  return loaded;
+}
+
+int64_t numRoutinesMissed() { return recentRoutines().misses; }
+
+} // namespace statelift::engine

@@ -1,0 +1,227 @@
+// A loop of small kernels as one routine. Its small buffers move to the stack
+// for as long as it runs, and its least kernels are unrolled, which lets LLVM
+// keep those buffers in registers.
+
+#include "Engine/Codegen/KernelEmitter.h"
+#include "Engine/Codegen/Routine.h"
+
+namespace statelift::engine {
+namespace {
+
+constexpr double kMaxUnrolledSize = 256;
+/// LLVM's time grows faster than a function does.
+constexpr double kMaxLoopSize = 3000;
+constexpr int64_t kMaxStackBytes = 256;
+
+bool unrolls(const LoopOrder &order) {
+  return order.unrolledSize <= kMaxUnrolledSize;
+}
+
+/// Numbers the loop's buffers and checks, and makes its key.
+class Survey {
+public:
+  Survey(const Plan &plan, int64_t vectorBytes)
+      : plan(plan), vectorBytes(vectorBytes) {}
+
+  /// False if the step cannot be part of a routine.
+  bool visit(const Step &step) {
+    Routine &routine = result.routine;
+    if (step.kind == Step::Kind::Copy && plan.isFree(step))
+      return true;
+    routine.addToKey(static_cast<int64_t>(step.kind));
+    routine.size += 1;
+    add(step.reads);
+    add(step.writes);
+    for (Cell cell : step.writes)
+      written.insert(plan.bufferOfCell[cell]);
+    if (step.kind == Step::Kind::Check)
+      result.checks.push_back(&step);
+    routine.addToKey(std::ssize(step.kernels));
+    routine.addToKey(std::ssize(step.blocks));
+    for (const Kernel &kernel : step.kernels) {
+      LoopOrder order(kernel, vectorBytes, /*isGeneral=*/false);
+      if (order.isThreaded)
+        return false;
+      routine.size += unrolls(order) ? order.unrolledSize : order.loopedSize;
+      add(kernel.buffers);
+      visitNumbers(kernel, order,
+                   [&](int64_t number, bool) { routine.addToKey(number); });
+    }
+    for (ArrayRef<Step> block : step.blocks) {
+      if (!llvm::all_of(block, [&](const Step &inner) { return visit(inner); }))
+        return false;
+      routine.addToKey(-1);
+    }
+    return step.kind != Step::Kind::Library && routine.size <= kMaxLoopSize;
+  }
+
+  const Plan &plan;
+  int64_t vectorBytes;
+  LoopRoutine result{{"loop"}};
+  DenseMap<unsigned, size_t> indexOfBuffer;
+  DenseSet<unsigned> written;
+
+private:
+  void add(ArrayRef<Cell> cells) {
+    result.routine.addToKey(std::ssize(cells));
+    for (Cell cell : cells) {
+      auto [entry, isNew] = indexOfBuffer.try_emplace(plan.bufferOfCell[cell],
+                                                      result.buffers.size());
+      if (isNew)
+        result.buffers.push_back(cell);
+      result.routine.addToKey(static_cast<int64_t>(entry->second));
+      result.routine.addToKey(plan.bytesOf(cell));
+      result.routine.addToKey(static_cast<int64_t>(plan.dtypeOf(cell)));
+    }
+  }
+};
+
+class LoopEmitter {
+public:
+  LoopEmitter(LaneBuilder &b, LLVM::LLVMFuncOp function, const Survey &survey)
+      : b(b), function(function), survey(survey), plan(survey.plan) {}
+
+  void run(const Step &loop) {
+    for (auto [index, cell] : llvm::enumerate(survey.result.buffers)) {
+      addresses.push_back(homeOf(index));
+      if (plan.bytesOf(cell) > kMaxStackBytes)
+        continue;
+      DType dtype = partOf(plan.dtypeOf(cell));
+      addresses.back() = b.make<LLVM::AllocaOp>(
+          b.pointerType(),
+          LLVM::LLVMArrayType::get(b.memoryType(dtype),
+                                   plan.bytesOf(cell) / sizeOf(dtype)),
+          b.i64(1), /*alignment=*/16);
+      // LLVM drops this where the loop writes before it reads.
+      copy(cell, homeOf(index), addresses.back());
+    }
+    emitLoop(loop);
+    writeBack(loop.writes);
+    b.finish(kNoFailure);
+  }
+
+private:
+  size_t indexOf(Cell cell) const {
+    return survey.indexOfBuffer.at(plan.bufferOfCell[cell]);
+  }
+  Value addressOf(Cell cell) const { return addresses[indexOf(cell)]; }
+  Value homeOf(size_t index) {
+    return b.entryOf(function.getArgument(0), index, b.pointerType());
+  }
+  Value loadScalar(Cell cell) {
+    return b.load(addressOf(cell), plan.dtypeOf(cell));
+  }
+
+  void copy(Cell like, Value from, Value to) {
+    if (plan.bytesOf(like) != 0)
+      LLVM::MemcpyOp::create(b, b.getLoc(), to, from, b.i64(plan.bytesOf(like)),
+                             /*isVolatile=*/false);
+  }
+
+  /// Only cells that are alive may go home, since others share their memory.
+  void writeBack(ArrayRef<Cell> cells) {
+    for (Cell cell : cells)
+      if (plan.bytesOf(cell) <= kMaxStackBytes &&
+          survey.written.contains(plan.bufferOfCell[cell]))
+        copy(cell, addressOf(cell), homeOf(indexOf(cell)));
+  }
+
+  void jump(Block *target) { LLVM::BrOp::create(b, b.getLoc(), target); }
+
+  /// Goes on in a new block if `condition` holds. Gives the block for
+  /// otherwise.
+  Block *continueIf(Value condition) {
+    Block *next = function.addBlock();
+    Block *otherwise = function.addBlock();
+    LLVM::CondBrOp::create(b, b.getLoc(), condition, next, otherwise);
+    b.setInsertionPointToEnd(next);
+    return otherwise;
+  }
+
+  void emit(ArrayRef<Step> steps) {
+    for (const Step &step : steps) {
+      for (const Kernel &kernel : step.kernels)
+        emitInPlace(kernel);
+      if (step.kind == Step::Kind::Copy && !plan.isFree(step))
+        copy(step.writes[0], addressOf(step.reads[0]),
+             addressOf(step.writes[0]));
+      else if (step.kind == Step::Kind::Check)
+        emitCheck(step);
+      else if (step.kind == Step::Kind::Branch)
+        emitBranches(step);
+      else if (step.kind == Step::Kind::Loop)
+        emitLoop(step);
+    }
+  }
+
+  void emitInPlace(const Kernel &kernel) {
+    LoopOrder order(kernel, survey.vectorBytes, /*isGeneral=*/false);
+    KernelInputs inputs;
+    for (Cell cell : kernel.buffers)
+      inputs.buffers.push_back(addressOf(cell));
+    emitKernel(b, kernel, order, inputs, unrolls(order));
+  }
+
+  void emitCheck(const Step &step) {
+    Block *failed = continueIf(loadScalar(step.reads[0]));
+    OpBuilder::InsertionGuard guard(b);
+    b.setInsertionPointToEnd(failed);
+    writeBack(ArrayRef(step.reads).drop_front());
+    b.finish(numChecks++);
+  }
+
+  void emitBranches(const Step &step) {
+    Value selector = loadScalar(step.reads[0]);
+    bool isIf = plan.dtypeOf(step.reads[0]) == DType::Bool;
+    Block *done = function.addBlock();
+    for (auto [index, branch] :
+         llvm::enumerate(ArrayRef(step.blocks).drop_back())) {
+      Block *otherwise = continueIf(
+          isIf ? selector
+               : b.make<arith::CmpIOp>(
+                     arith::CmpIPredicate::eq, selector,
+                     b.integerLike(selector, static_cast<int64_t>(index))));
+      emit(branch);
+      jump(done);
+      b.setInsertionPointToEnd(otherwise);
+    }
+    emit(step.blocks.back());
+    jump(done);
+    b.setInsertionPointToEnd(done);
+  }
+
+  void emitLoop(const Step &step) {
+    Block *test = function.addBlock();
+    jump(test);
+    b.setInsertionPointToEnd(test);
+    emit(step.blocks[0]);
+    Block *done = continueIf(loadScalar(step.reads[0]));
+    emit(step.blocks[1]);
+    jump(test);
+    b.setInsertionPointToEnd(done);
+  }
+
+  LaneBuilder &b;
+  LLVM::LLVMFuncOp function;
+  const Survey &survey;
+  const Plan &plan;
+  SmallVector<Value> addresses;
+  int32_t numChecks = 0;
+};
+
+} // namespace
+
+std::optional<LoopRoutine> loopRoutine(const Plan &plan, const Step &loop,
+                                       int64_t vectorBytes) {
+  Survey survey(plan, vectorBytes);
+  if (!survey.visit(loop))
+    return std::nullopt;
+  LoopRoutine result = survey.result;
+  result.routine.emit = [survey = std::move(survey),
+                         &loop](LaneBuilder &b, LLVM::LLVMFuncOp function) {
+    LoopEmitter(b, function, survey).run(loop);
+  };
+  return result;
+}
+
+} // namespace statelift::engine

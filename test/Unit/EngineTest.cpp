@@ -1,0 +1,223 @@
+// The engine's promises: the same bits from shared kernels and from any number
+// of threads, few variants of a kernel, and calls that overlap.
+
+#include "Dialect/Registry.h"
+#include "Engine/Codegen/CodeCache.h"
+#include "Engine/Executable.h"
+#include "Support/Attributes.h"
+#include "Support/Fail.h"
+#include "Support/Profile.h"
+#include "mlir/Parser/Parser.h"
+
+#include <future>
+#include <gtest/gtest.h>
+#include <random>
+
+namespace statelift::engine {
+namespace {
+
+/// A program's text, with a number for each `$M` and `$N`.
+std::string withSizes(std::string program, int64_t m, int64_t n) {
+  for (size_t at = 0; (at = program.find('$', at)) != std::string::npos;)
+    program.replace(at, 2, std::to_string(program[at + 1] == 'M' ? m : n));
+  return program;
+}
+
+/// A compiled function that has outlived its context, and inputs for it.
+class Compiled {
+public:
+  Compiled(const std::string &program, const CompileOptions &options) {
+    DialectRegistry registry;
+    registerDialects(registry);
+    MLIRContext context(registry, MLIRContext::Threading::DISABLED);
+    auto module = parseSourceString<ModuleOp>(program, &context);
+    require(module.get() != nullptr, "the program does not parse");
+    auto main = module->lookupSymbol<func::FuncOp>("main");
+    std::mt19937 random; // NOLINT(bugprone-random-generator-seed)
+    for (Value argument : main.getArguments()) {
+      Tensor &input = inputs.emplace_back(dtypeOf(argument), shapeOf(argument));
+      for (int64_t i = 0; i < input.size(); ++i)
+        input.set(i, std::normal_distribution()(random));
+    }
+    for (Value result : main.front().back().getOperands())
+      resultTypes.emplace_back(dtypeOf(result), shapeOf(result));
+    executable.emplace(main, options);
+  }
+
+  std::vector<Tensor> call(int threads = 1) {
+    std::vector<Tensor> results;
+    for (const auto &[dtype, shape] : resultTypes)
+      results.emplace_back(dtype, shape);
+    SmallVector<void *> addresses;
+    for (const Tensor &tensor : llvm::concat<Tensor>(inputs, results))
+      addresses.push_back(tensor.data());
+    executable->run(addresses, {threads});
+    return results;
+  }
+
+  std::string bits(int threads = 1) {
+    std::string all;
+    for (const Tensor &result : call(threads))
+      all += result.bytes();
+    return all;
+  }
+
+  std::vector<Tensor> inputs;
+
+private:
+  std::vector<std::pair<DType, Shape>> resultTypes;
+  std::optional<Executable> executable;
+};
+
+double numberAt(const Tensor &tensor, int64_t index) {
+  return std::get<double>(tensor.get(index));
+}
+
+/// Sums by rows, by columns and in all, a mean, and two products.
+constexpr auto kSums = R"(
+!all = tensor<$Mx$Nxf32>
+!one = tensor<f32>
+!row = tensor<$Nxf32>
+!column = tensor<$Mxf32>
+func.func @main(%x: !all, %v: !row, %w: tensor<7x$Mxf32>)
+    -> (!column, !row, !one, !column, tensor<7x$Nxf32>, !all) {
+  %zero = stablehlo.constant dense<0.0> : !one
+  %count = stablehlo.constant dense<$N.0> : !column
+  %y = stablehlo.tanh %x : !all
+  %rows = "stablehlo.reduce"(%y, %zero) <{dimensions = array<i64: 1>}> ({
+  ^bb0(%a: !one, %b: !one):
+    %c = stablehlo.add %a, %b : !one
+    stablehlo.return %c : !one
+  }) : (!all, !one) -> !column
+  %means = stablehlo.divide %rows, %count : !column
+  %columns = "stablehlo.reduce"(%x, %zero) <{dimensions = array<i64: 0>}> ({
+  ^bb0(%a: !one, %b: !one):
+    %c = stablehlo.add %a, %b : !one
+    stablehlo.return %c : !one
+  }) : (!all, !one) -> !row
+  %total = "stablehlo.reduce"(%x, %zero) <{dimensions = array<i64: 0, 1>}> ({
+  ^bb0(%a: !one, %b: !one):
+    %c = stablehlo.add %a, %b : !one
+    stablehlo.return %c : !one
+  }) : (!all, !one) -> !one
+  %xv = "stablehlo.dot_general"(%x, %v) <{dot_dimension_numbers = #stablehlo.dot<
+      lhs_contracting_dimensions = [1], rhs_contracting_dimensions = [0]>}>
+      : (!all, !row) -> !column
+  %wx = "stablehlo.dot_general"(%w, %x) <{dot_dimension_numbers = #stablehlo.dot<
+      lhs_contracting_dimensions = [1], rhs_contracting_dimensions = [0]>}>
+      : (tensor<7x$Mxf32>, !all) -> tensor<7x$Nxf32>
+  return %means, %columns, %total, %xv, %wx, %y
+      : !column, !row, !one, !column, tensor<7x$Nxf32>, !all
+})";
+
+/// Squashes a vector `$M` times, and fails on the trip that `%bad` names.
+constexpr auto kLoop = R"(
+!i = tensor<i32>
+!v = tensor<$Nxf32>
+func.func @main(%x: !v, %bad: !i) -> !v {
+  %zero = stablehlo.constant dense<0> : !i
+  %one = stablehlo.constant dense<1> : !i
+  %trips = stablehlo.constant dense<$M> : !i
+  %r:2 = stablehlo.while(%i = %zero, %v = %x) : !i, !v
+  cond {
+    %more = stablehlo.compare LT, %i, %trips : (!i, !i) -> tensor<i1>
+    stablehlo.return %more : tensor<i1>
+  } do {
+    %next = stablehlo.add %i, %one : !i
+    %ok = stablehlo.compare NE, %next, %bad : (!i, !i) -> tensor<i1>
+    statelift.check %ok, "trip {} is bad" (%next : !i) : tensor<i1>
+    %sum = stablehlo.add %v, %x : !v
+    %squashed = stablehlo.tanh %sum : !v
+    stablehlo.return %next, %squashed : !i, !v
+  }
+  return %r#1 : !v
+})";
+
+constexpr std::pair<int64_t, int64_t> kSizes[] = {
+    {0, 5},   {3, 0},    {1, 1},     {2, 7},    {6, 8},     {9, 45},
+    {70, 33}, {1100, 3}, {2, 40000}, {5, 1000}, {1500, 203}};
+
+TEST(Engine, SumsAreRight) {
+  for (auto [m, n] : kSizes) {
+    Compiled sums(withSizes(kSums, m, n), {});
+    std::vector<Tensor> results = sums.call(2);
+    double total = 0;
+    for (int64_t j = 0; j < n; ++j) {
+      double column = 0;
+      double product = 0;
+      for (int64_t i = 0; i < m; ++i) {
+        double x = numberAt(sums.inputs[0], i * n + j);
+        column += x;
+        product += x * numberAt(sums.inputs[2], 6 * m + i);
+      }
+      ASSERT_NEAR(numberAt(results[1], j), column, 1e-3);
+      ASSERT_NEAR(numberAt(results[4], 6 * n + j), product, 1e-3);
+      total += column;
+    }
+    EXPECT_NEAR(numberAt(results[2], 0), total, 1e-2);
+  }
+}
+
+TEST(Engine, BitsDependOnNeitherSharingNorThreads) {
+  for (auto [m, n] : kSizes) {
+    for (const char *program : {kSums, kLoop}) {
+      Compiled own(withSizes(program, m, n), {});
+      Compiled shared(withSizes(program, m, n), {.sharesKernels = true});
+      if (program == kLoop)
+        for (Compiled *loop : {&own, &shared})
+          loop->inputs[1].set(0, int64_t{-1});
+      std::string expected = own.bits();
+      EXPECT_TRUE(own.bits(3) == expected) << m << 'x' << n;
+      EXPECT_TRUE(shared.bits() == expected) << m << 'x' << n;
+      EXPECT_TRUE(shared.bits(2) == expected) << m << 'x' << n;
+    }
+  }
+}
+
+TEST(Engine, ASweepOfSizesCompilesFewKernels) {
+  int64_t before = numRoutinesMissed();
+  for (int64_t size = 0; size <= 2000; size += size < 100 ? 1 : 7)
+    Compiled(withSizes(kSums, size, 4), {.sharesKernels = true}).call();
+  EXPECT_LT(numRoutinesMissed() - before, 35);
+}
+
+TEST(Engine, AFailedCheckInALoopNamesItsWitness) {
+  for (bool shares : {false, true}) {
+    Compiled loop(withSizes(kLoop, 9, 4), {shares});
+    loop.inputs[1].set(0, int64_t{6});
+    try {
+      loop.call();
+      ADD_FAILURE();
+    } catch (const Error &error) {
+      EXPECT_STREQ(error.what(), "trip 6 is bad");
+    }
+    loop.inputs[1].set(0, int64_t{10});
+    EXPECT_NO_THROW(loop.call());
+  }
+}
+
+TEST(Engine, CallsAndCompilationsOverlap) {
+  std::string program = withSizes(kLoop, 2000, 300);
+  Compiled common(program, {});
+  common.inputs[1].set(0, int64_t{-1});
+  std::string expected = common.bits();
+  std::vector<std::future<bool>> callers;
+  for (int64_t caller = 0; caller < 4; ++caller)
+    callers.push_back(std::async(std::launch::async, [&, caller] {
+      Compiled(withSizes(kSums, 11, 12 + caller), {caller % 2 == 0}).call();
+      return llvm::all_of(llvm::seq(50),
+                          [&](int) { return common.bits() == expected; });
+    }));
+  for (std::future<bool> &caller : callers)
+    EXPECT_TRUE(caller.get());
+}
+
+TEST(Engine, AProfileNamesTheKernels) {
+  Profile profile;
+  Compiled(withSizes(kSums, 5, 9), {.profile = &profile}).call();
+  for (const char *kind : {"tanh", "reduce", "dot_general"})
+    EXPECT_NE(profile.report().find(kind), std::string::npos) << kind;
+}
+
+} // namespace
+} // namespace statelift::engine
