@@ -29,6 +29,7 @@ RuleTable::RuleTable() {
       {"Shapes", addShapeRules},
       {"Slices", addSliceRules},
       {"Sorting and searching", addSortingRules},
+      {"Sparse tensors", addSparseRules},
       {"Special functions", addSpecialRules},
   };
   for (auto [name, addRules] : kFamilies) {

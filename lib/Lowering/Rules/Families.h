@@ -29,6 +29,7 @@ void addSegmentRules(RuleTable &ops);
 void addShapeRules(RuleTable &ops);
 void addSliceRules(RuleTable &ops);
 void addSortingRules(RuleTable &ops);
+void addSparseRules(RuleTable &ops);
 void addSpecialRules(RuleTable &ops);
 
 /// Rounds down, as Python's `//` and `%` do. Neither checks for zero.

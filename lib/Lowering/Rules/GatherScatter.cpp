@@ -114,7 +114,9 @@ Expr sparseToDense(Node &n) {
 } // namespace
 
 Expr replace(Expr, Expr update) { return update; }
-Expr add(Expr old, Expr update) { return old + update; }
+Expr add(Expr old, Expr update) {
+  return old.dtype() == DType::Bool ? old | update : old + update;
+}
 Expr multiply(Expr old, Expr update) { return old * update; }
 Expr larger(Expr old, Expr update) { return max(old, update); }
 Expr smaller(Expr old, Expr update) { return min(old, update); }
@@ -148,14 +150,11 @@ void addGatherScatterRules(RuleTable &ops) {
     return scatterVariable(n, [](Expr a, Expr b) { return a / b; });
   });
   ops.add("ScatterNd", [](Node &n) {
-    Expr zeros = n.emit.zeros(n.integers(2), n[1].dtype());
-    return scatterNd(n, zeros, n[0], n[1],
-                     zeros.dtype() == DType::Bool ? larger : add);
+    return scatterNd(n, n.emit.zeros(n.integers(2), n[1].dtype()), n[0], n[1],
+                     add);
   });
-  ops.add("ScatterNdNonAliasingAdd", [](Node &n) {
-    return scatterNd(n, n[0], n[1], n[2],
-                     n[0].dtype() == DType::Bool ? larger : add);
-  });
+  ops.add("ScatterNdNonAliasingAdd",
+          [](Node &n) { return scatterNd(n, n[0], n[1], n[2], add); });
   ops.add("DynamicStitch ParallelDynamicStitch", dynamicStitch);
   ops.add("SparseToDense", sparseToDense);
 }

@@ -1,6 +1,8 @@
 // Combining rows, or counting, by ids.
 
-#include "Lowering/Rules/Families.h"
+#include "Lowering/Rules/Segments.h"
+
+#include "Support/Limits.h"
 
 namespace statelift::lowering {
 namespace {
@@ -19,22 +21,20 @@ double largestFinite(DType dtype) {
   }
 }
 
-/// Combines the rows of `data` by their ids. Negative ids are dropped.
-Expr bySegment(const Expr &data, const Expr &ids, int64_t count, double start,
-               Update update) {
-  require(Dims(data.shape()).take_front(ids.rank()).equals(ids.shape()),
-          "ids of shape ", ids.shape(), " do not fit data of shape ",
-          data.shape());
-  data.emitter().check(convert(ids, DType::Int64) < count,
-                       text("the segment id {} is not below ", count), {ids});
-  Shape shape = join({count, Dims(data.shape()).drop_front(ids.rank())});
-  return scatterRows(data.emitter().full(shape, start, data.dtype()), ids, data,
-                     update);
+void checkSorted(const Expr &ids) {
+  require(ids.rank() == 1, "the segment ids have shape ", ids.shape(),
+          ", but must be a vector");
+  ids.emitter().check(
+      ids >= padAxis(ids, 0, 0, 1, -1),
+      "the segment id {} is negative, or below the one before it", {ids});
 }
 
-/// The number of segments, which the largest of the `ids` decides.
+/// The number of segments, which the last of the sorted `ids` decides.
 int64_t countSegments(const Expr &ids) {
-  return knownIntegers(max(reduceMax(ids, 0), -1),
+  if (ids.size() == 0)
+    return 0;
+  Expr last = at(ids, ids.size() - 1);
+  return knownIntegers(clamp(convert(last, DType::Int64), -1, kMaxElements),
                        "the largest segment id")[0] +
          1;
 }
@@ -57,6 +57,7 @@ Expr scaled(const Expr &sums, const Expr &ids, Scaling scaling) {
 
 void addSorted(RuleTable &ops, StringRef name, double start, Update update) {
   ops.addWidened(name, [=](Node &n) {
+    checkSorted(n[1]);
     Expr combined = bySegment(n[0], n[1], countSegments(n[1]), start, update);
     return std::isinf(start) ? select(sizesOf(n[1], combined) == 0, 0, combined)
                              : combined;
@@ -68,30 +69,47 @@ void addSparse(RuleTable &ops, StringRef suffix, Scaling scaling) {
   ops.addWidened(text(name, " ", name, "WithNumSegments"), [=](Node &n) {
     n.ignore({"sparse_gradient"});
     checkIndices(n[1], n[0].dim(0));
+    checkSorted(n[2]);
     int64_t count = n.numInputs() == 4 ? n.integer(3) : countSegments(n[2]);
     return scaled(bySegment(take(n[0], n[1], 0), n[2], count, 0, add), n[2],
                   scaling);
   });
-  ops.addWidened(name + "Grad", [=](Node &n) {
+  auto gradient = [=](Node &n, const Expr &rows, int64_t count) {
+    checkIndices(n[1], convert(n.scalar(3), n[1].dtype()));
     checkIndices(n[2], n[0].dim(0), "segment id");
-    return bySegment(take(scaled(n[0], n[2], scaling), n[2], 0), n[1],
-                     n.integer(3), 0, add);
+    return bySegment(take(scaled(n[0], n[2], scaling), n[2], 0), rows, count, 0,
+                     add);
+  };
+  ops.addWidened(name + "Grad",
+                 [=](Node &n) { return gradient(n, n[1], n.integer(3)); });
+  // This one gives only the rows that were used, and their indices.
+  ops.addWidened(name + "GradV2", [=](Node &n) {
+    Expr indices = expandDims(flatten(n[1]), 1);
+    Expr rows = rankRows(indices);
+    int64_t count = countDistinctRows(indices);
+    return Exprs{gradient(n, rows, count),
+                 bySegment(n[1], rows, count, 0, replace)};
   });
 }
 
-/// Counts `values` into `size` bins in each of `numRows` rows. The weights are
-/// the last input, and are empty for ones.
-Expr countBins(Node &n, const Expr &values, const Expr &rows, int64_t numRows,
-               int64_t size) {
+/// What each of `values` adds to its bin. The weights are the last input, and
+/// are empty for ones.
+Expr weightsOf(Node &n, const Expr &values) {
   n.emit.check(values >= 0, "the value {} is negative, and has no bin",
                {values});
-  bool isBinary = n.flag("binary_output");
-  Expr weights = isBinary || n[-1].size() == 0
-                     ? n.emit.full(values.shape(), 1.0, n[-1].dtype())
-                     : reshape(n[-1], values.shape());
-  return scatter(n.emit.zeros({numRows, size}, weights.dtype()),
-                 stack({like(values, rows), values}, -1), weights,
-                 isBinary ? replace : add);
+  return n.flag("binary_output") || n[-1].size() == 0
+             ? n.emit.full(values.shape(), 1.0, n[-1].dtype())
+             : reshape(n[-1], values.shape());
+}
+
+Update counting(Node &n) { return n.flag("binary_output") ? replace : add; }
+
+/// Counts `values` into `size` bins in each of `numRows` rows.
+Expr countBins(Node &n, const Expr &values, const Expr &rows, int64_t numRows,
+               int64_t size) {
+  return scatter(n.emit.zeros({numRows, size}, n[-1].dtype()),
+                 stack({like(values, rows), values}, -1), weightsOf(n, values),
+                 counting(n));
 }
 
 Expr countAll(Node &n, const Expr &values, int64_t size) {
@@ -114,14 +132,106 @@ Expr sparseBincount(Node &n) {
 }
 
 Expr raggedBincount(Node &n) {
-  Expr ends = sliceAxis(n[0], 0, 1, n[0].dim(0));
-  Expr places = n.emit.iota({n[1].size(), 1}, 0, ends.dtype());
-  return countBins(n, flatten(n[1]),
-                   reduceSum(convert(places >= ends, DType::Int32), 1),
-                   ends.size(), n.integer(2));
+  return countBins(n, flatten(n[1]), rowsOfValues(n[0], n[1].size()),
+                   n[0].size() - 1, n.integer(2));
+}
+
+/// Counts `given` into a sparse tensor. `batch` is its shape without the bins,
+/// which is empty or the number of `rows`.
+Exprs countSparsely(Node &n, const Expr &given, const Expr &rows,
+                    const Expr &batch) {
+  require(batch.size() <= 1, "its values must be a vector or a matrix");
+  Expr values = convert(flatten(given), DType::Int64);
+  int64_t limit = n.intAttr("maxlength");
+  Expr needed = max(max(reduceMax(values, 0), 0) + 1, n.intAttr("minlength"));
+  Expr size = limit < 0 ? needed : like(needed, limit);
+
+  // Values that have no bin all go to a place that sorts last.
+  Expr hasBin = values <= (limit < 0 ? INT64_MAX : limit - 1);
+  Expr nowhere = n.emit.full({1, 2}, INT64_MAX, DType::Int64);
+  Expr indices =
+      select(expandDims(hasBin, 1),
+             stack({like(values, flatten(rows)), values}, 1), nowhere);
+  Expr ids = select(hasBin, rankRows(indices), -1);
+  int64_t count = countDistinctRows(concat({indices, nowhere}, 0)) - 1;
+  return {bySegment(sliceAxis(indices, 1, 1 - batch.size(), 2), ids, count, 0,
+                    replace),
+          bySegment(weightsOf(n, values), ids, count, 0, counting(n)),
+          concat({batch, expandDims(size, 0)}, 0)};
+}
+
+Exprs denseCount(Node &n) {
+  require(n[0].rank() > 0, "its values must not be a scalar");
+  Expr rows = n[0].rank() == 1 ? like(n[0], 0) : n.emit.iota(n[0].shape(), 0);
+  return countSparsely(
+      n, n[0], rows,
+      n.emit.vector(Dims(n[0].shape()).drop_back(), DType::Int64));
+}
+
+Exprs sparseCount(Node &n) {
+  checkIndices(n[0], n[2]);
+  return countSparsely(n, n[1],
+                       n[2].size() == 1 ? like(n[1], 0) : at(n[0], 0, 1),
+                       sliceAxis(n[2], 0, 0, n[2].size() - 1));
+}
+
+Exprs raggedCount(Node &n) {
+  return countSparsely(n, n[1], rowsOfValues(n[0], n[1].size()),
+                       n.emit.vector({n[0].size() - 1}, DType::Int64));
 }
 
 } // namespace
+
+Expr bySegment(const Expr &data, const Expr &ids, int64_t count, double start,
+               Update update) {
+  require(Dims(data.shape()).take_front(ids.rank()).equals(ids.shape()),
+          "ids of shape ", ids.shape(), " do not fit data of shape ",
+          data.shape());
+  data.emitter().check(convert(ids, DType::Int64) < count,
+                       text("the segment id {} is not below ", count), {ids});
+  Shape shape = join({count, Dims(data.shape()).drop_front(ids.rank())});
+  return scatterRows(data.emitter().full(shape, start, data.dtype()), ids, data,
+                     update);
+}
+
+Expr orderOfRows(const Expr &matrix) {
+  Expr order = matrix.emitter().iota({matrix.dim(0)}, 0);
+  // Each sort is stable, so the column sorted last counts most.
+  for (int64_t column = matrix.dim(1) - 1; column >= 0; --column)
+    order = take(order, argSort(take(at(matrix, column, 1), order, 0)), 0);
+  return order;
+}
+
+Expr rankRows(const Expr &matrix) {
+  Expr order = orderOfRows(matrix);
+  Expr sorted = take(matrix, order, 0);
+  Expr before =
+      take(sorted, max(matrix.emitter().iota(order.shape(), 0) - 1, 0), 0);
+  Expr isNew = convert(reduceMax(sorted != before, 1), DType::Int32);
+  return scatterRows(order, order, scan(isNew, 0, add), replace);
+}
+
+int64_t countDistinctRows(const Expr &matrix) {
+  Shape elements = knownIntegers(matrix, "its indices");
+  llvm::DenseSet<Dims> rows;
+  for (int64_t row = 0; row < matrix.dim(0); ++row)
+    rows.insert(Dims(elements).slice(row * matrix.dim(1), matrix.dim(1)));
+  return rows.size();
+}
+
+Expr rowsOfValues(const Expr &splits, int64_t count) {
+  require(splits.rank() == 1 && splits.size() > 0, "the row splits have shape ",
+          splits.shape(), ", but must be a vector that is not empty");
+  Emitter &emit = splits.emitter();
+  Expr ends = sliceAxis(splits, 0, 1, splits.size());
+  emit.check((at(splits, 0) == 0) & (at(splits, ends.size()) == count) &
+                 reduceMin(sliceAxis(splits, 0, 0, ends.size()) <= ends, 0),
+             text("the row splits must rise from 0 to ", count));
+  // A value's row is the number of rows that have ended by it.
+  return scan(scatterRows(emit.zeros({count}, splits.dtype()), ends,
+                          like(ends, 1), add),
+              0, add);
+}
 
 void addSegmentRules(RuleTable &ops) {
   ops.addWidened("UnsortedSegmentSum SegmentSumV2", [](Node &n) {
@@ -144,6 +254,7 @@ void addSegmentRules(RuleTable &ops) {
   addSorted(ops, "SegmentMax", -kInfinity, larger);
   addSorted(ops, "SegmentMin", kInfinity, smaller);
   ops.addWidened("SegmentMean", [](Node &n) {
+    checkSorted(n[1]);
     return scaled(bySegment(n[0], n[1], countSegments(n[1]), 0, add), n[1],
                   Scaling::Mean);
   });
@@ -155,6 +266,9 @@ void addSegmentRules(RuleTable &ops) {
   ops.add("DenseBincount", denseBincount);
   ops.add("SparseBincount", sparseBincount);
   ops.add("RaggedBincount", raggedBincount);
+  ops.add("DenseCountSparseOutput", denseCount);
+  ops.add("SparseCountSparseOutput", sparseCount);
+  ops.add("RaggedCountSparseOutput", raggedCount);
 }
 
 } // namespace statelift::lowering

@@ -1,0 +1,275 @@
+// Sparse tensors: a matrix of indices, a vector of values and a dense shape.
+// The shape stays a run-time value unless a result's shape depends on it.
+
+#include "Lowering/Rules/Segments.h"
+
+namespace statelift::lowering {
+namespace {
+
+struct Sparse {
+  Sparse(const Expr &indices, const Expr &values, const Expr &shape)
+      : indices(convert(indices, DType::Int64)), values(values),
+        shape(convert(shape, DType::Int64)) {
+    require(values.rank() == 1 && shape.rank() == 1 &&
+                indices.shape() == Shape{values.size(), shape.size()},
+            "indices of shape ", indices.shape(), " and values of shape ",
+            values.shape(), " do not make a sparse tensor of rank ",
+            shape.size());
+  }
+  /// The first three inputs.
+  explicit Sparse(Node &n) : Sparse(n[0], n[1], n[2]) {}
+
+  int64_t rank() const { return shape.size(); }
+
+  Sparse reordered() const {
+    Expr order = orderOfRows(indices);
+    return {take(indices, order, 0), take(values, order, 0), shape};
+  }
+
+  Expr indices, values, shape;
+};
+
+Expr stridesOf(const Expr &shape) {
+  Expr sizes = reverse(shape, 0);
+  return reverse(scan(padAxis(sizes, 1, 0, 1, -1), 0, multiply), 0);
+}
+
+Exprs sparseReshape(Node &n) {
+  Expr indices = n[0];
+  Expr from = n[1];
+  Expr asked = n[2];
+  require(from.rank() == 1 && asked.rank() == 1 && indices.rank() == 2 &&
+              indices.dim(1) == from.size(),
+          "indices of shape ", indices.shape(),
+          " do not fit a sparse tensor of rank ", from.size());
+  Expr isMissing = asked == -1;
+  Expr given = select(isMissing, 1, asked);
+  for (const Expr &sizes : {from, given}) {
+    n.emit.check(sizes >= 0, "the size {} is negative", {sizes});
+    n.emit.check(reduceProduct(convert(sizes, DType::Float64), 0) < 0x1p63,
+                 "a sparse tensor's size is beyond the range of int64");
+  }
+  Expr size = reduceProduct(from, 0);
+  Expr known = reduceProduct(given, 0);
+  n.emit.check(reduceSum(convert(isMissing, DType::Int64), 0) <= min(known, 1),
+               "a size of -1 cannot be inferred beside another, or beside a 0");
+  Expr to = select(isMissing, size / max(known, 1), asked);
+  n.emit.check(reduceProduct(to, 0) == size,
+               "a sparse tensor of {} elements cannot take a shape of {}",
+               {size, reduceProduct(to, 0)});
+
+  Expr places = reduceSum(indices * stridesOf(from), 1, Keep);
+  Expr moved = places / max(stridesOf(to), 1);
+  // As in TensorFlow, indices out of bounds are kept if the shape is, and
+  // otherwise overflow into the first axis.
+  moved = select(n.emit.iota(to.shape(), 0) == 0, moved, moved % max(to, 1));
+  if (to.size() == from.size())
+    moved = select(reduceMin(to == from, 0), indices, moved);
+  return {moved, to};
+}
+
+Exprs sparseConcat(Node &n) {
+  int64_t count = n.numInputs() / 3;
+  Expr first = n[2 * count];
+  int64_t axis = n.intAttr("concat_dim");
+  require(-first.size() <= axis && axis < first.size(),
+          "a sparse tensor of rank ", first.size(), " has no axis ", axis);
+  Expr isAxis =
+      n.emit.iota(first.shape(), 0) == (axis + first.size()) % first.size();
+  Expr offset = like(first, 0);
+  Exprs indices;
+  Exprs values;
+  for (int64_t i = 0; i < count; ++i) {
+    Sparse part(n[i], n[count + i], n[2 * count + i]);
+    require(part.rank() == first.size(), "its inputs differ in rank");
+    n.emit.check(isAxis | (part.shape == first),
+                 "its inputs have sizes {} and {} along another axis",
+                 {first, part.shape});
+    indices.push_back(part.indices + offset);
+    values.push_back(part.values);
+    offset = offset + select(isAxis, part.shape, 0);
+  }
+  Sparse all = Sparse(concat(indices, 0), concat(values, 0),
+                      select(isAxis, offset, first))
+                   .reordered();
+  return {all.indices, all.values, all.shape};
+}
+
+Expr denseMatMul(Node &n) {
+  Sparse a(n);
+  require(a.rank() == 2 && n[3].rank() == 2, "its operands must be matrices");
+  Expr b = n.flag("adjoint_b") ? conj(transpose(n[3], {1, 0})) : n[3];
+  bool isAdjoint = n.flag("adjoint_a");
+  int64_t outer = isAdjoint ? 1 : 0;
+  int64_t inner = 1 - outer;
+  n.emit.check(at(a.shape, inner) == b.dim(0),
+               text("the inner sizes {} and ", b.dim(0), " differ"),
+               {at(a.shape, inner)});
+  checkIndices(a.indices, a.shape);
+  Expr terms = expandDims(isAdjoint ? conj(a.values) : a.values, 1) *
+               take(b, at(a.indices, inner, 1), 0);
+  return bySegment(terms, at(a.indices, outer, 1),
+                   knownIntegers(at(a.shape, outer), "the number of rows")[0],
+                   0, add);
+}
+
+Expr denseAdd(Node &n) {
+  Sparse a(n);
+  require(a.rank() == n[3].rank(), "its operands differ in rank");
+  Expr sizes = n.emit.vector(n[3].shape(), DType::Int64);
+  n.emit.check(a.shape == sizes, "its operands have sizes {} and {}",
+               {a.shape, sizes});
+  checkIndices(a.indices, a.shape);
+  return scatter(n[3], a.indices, a.values, add);
+}
+
+/// Applies the elementwise op `name` to each entry, and to what the dense
+/// operand broadcasts to there.
+Results withDense(Node &n, StringRef name) {
+  Sparse x(n);
+  int64_t added = x.rank() - n[3].rank();
+  require(added >= 0, "a tensor of shape ", n[3].shape(),
+          " does not broadcast to a sparse one of rank ", x.rank());
+  Expr dense = reshape(n[3], join({Shape(added, 1), n[3].shape()}));
+  Expr sizes = n.emit.vector(dense.shape(), DType::Int64);
+  n.emit.check((sizes == 1) | (sizes == x.shape),
+               "the size {} does not broadcast to {}", {sizes, x.shape});
+  checkIndices(x.indices, x.shape);
+  Expr picked = gather(dense, select(sizes == 1, 0, x.indices), allAxes(dense));
+  Node elementwise = n.with({x.values, picked});
+  return RuleTable::get().find(name)->lower(elementwise);
+}
+
+/// Combines values that have the same index, and leaves zeros where none is.
+Expr collect(const Expr &indices, const Expr &values, Dims shape,
+             Update update) {
+  Expr start = values.emitter().zeros(shape, values.dtype());
+  if (update == larger)
+    start = scatter(start, indices, values, replace);
+  return scatter(start, indices, values, update);
+}
+
+/// The entries as they are indexed once the reduced axes are gone, or are 1.
+Sparse projected(Node &n) {
+  Sparse x(n);
+  Shape reduced = n.integers(3);
+  for (int64_t &axis : reduced) {
+    require(-x.rank() <= axis && axis < x.rank(), "a sparse tensor of rank ",
+            x.rank(), " has no axis ", axis);
+    axis += axis < 0 ? x.rank() : 0;
+  }
+  Expr kept = n.emit.vector(hlo::otherDimensions(x.rank(), reduced));
+  if (!n.flag("keep_dims"))
+    return {take(x.indices, kept, 1), x.values, take(x.shape, kept, 0)};
+  Expr isKept =
+      scatterRows(like(x.shape, 0), kept,
+                  n.emit.full(kept.shape(), 1.0, DType::Int64), replace) == 1;
+  return {select(isKept, x.indices, 0), x.values, select(isKept, x.shape, 1)};
+}
+
+void addReduction(RuleTable &ops, StringRef name, Update update) {
+  ops.addWidened(name, [=](Node &n) {
+    Sparse x = projected(n);
+    checkIndices(x.indices, x.shape);
+    return collect(x.indices, x.values,
+                   knownIntegers(x.shape, "its dense shape"), update);
+  });
+  ops.addWidened(text(name, "Sparse"), [=](Node &n) {
+    Sparse x = projected(n);
+    Expr ids = rankRows(x.indices);
+    int64_t count = countDistinctRows(x.indices);
+    return Exprs{bySegment(x.indices, ids, count, 0, replace),
+                 collect(expandDims(ids, 1), x.values, count, update), x.shape};
+  });
+}
+
+Expr sparseSoftmax(Node &n) {
+  Sparse x = Sparse(n).reordered();
+  require(x.rank() >= 2, "it needs a sparse tensor of at least rank 2");
+  Expr ids = rankRows(sliceAxis(x.indices, 1, 0, x.rank() - 1));
+  auto overRow = [&](const Expr &values, Update update) {
+    return take(collect(expandDims(ids, 1), values, ids.shape(), update), ids,
+                0);
+  };
+  // Shifting by the row maximum keeps exp finite.
+  Expr weights = exp(x.values - overRow(x.values, larger));
+  return weights / overRow(weights, add);
+}
+
+/// What a sparse tensor holds at the indices `wanted`, or zeros.
+Expr valuesAt(const Expr &wanted, const Expr &indices, const Expr &values) {
+  int64_t count = indices.dim(0);
+  Expr ids = rankRows(concat({indices, wanted}, 0));
+  Expr held = sliceAxis(ids, 0, 0, count);
+  values.emitter().check(bySegment(like(held, 1), held, ids.size(), 0, add) <=
+                             1,
+                         "a sparse tensor has two entries at one index");
+  return take(bySegment(values, held, ids.size(), 0, replace),
+              sliceAxis(ids, 0, count, ids.size()), 0);
+}
+
+Exprs fillEmptyRowsGrad(Node &n) {
+  checkIndices(n[0], n[1].dim(0));
+  Expr passed = take(n[1], n[0], 0);
+  return {passed,
+          reduceSum(scatterRows(n[1], n[0], like(passed, 0), replace), 0)};
+}
+
+Exprs raggedToSparse(Node &n) {
+  Expr values = n[-1];
+  require(n.numInputs() > 1 && values.rank() > 0, "it has no ragged dimension");
+  // The coordinates and the sizes are found from the last axis to the first.
+  Exprs coordinates;
+  Exprs sizes;
+  auto addAxis = [&](const Expr &coordinate, const Expr &size) {
+    coordinates.push_back(flatten(convert(coordinate, DType::Int64)));
+    sizes.push_back(convert(size, DType::Int64));
+  };
+  for (int64_t axis = values.rank() - 1; axis > 0; --axis)
+    addAxis(n.emit.iota(values.shape(), axis),
+            n.emit.scalar(values.dim(axis), DType::Int64));
+  Expr places = n.emit.iota(values.shape(), 0, n[0].dtype());
+  int64_t count = values.dim(0);
+  for (int64_t input = n.numInputs() - 2; input >= 0; --input) {
+    Expr splits = n[input];
+    Expr rows = take(rowsOfValues(splits, count), places, 0);
+    Expr lengths = splits - padAxis(splits, 0, 0, 1, -1);
+    addAxis(places - take(splits, rows, 0), reduceMax(lengths, 0));
+    places = rows;
+    count = splits.size() - 1;
+  }
+  addAxis(places, n.emit.scalar(count, DType::Int64));
+  return {reverse(stack(coordinates, 1), 1), flatten(values),
+          reverse(stack(sizes, 0), 0)};
+}
+
+} // namespace
+
+void addSparseRules(RuleTable &ops) {
+  ops.add("SparseReshape", sparseReshape);
+  ops.add("SparseReorder", [](Node &n) {
+    Sparse x = Sparse(n).reordered();
+    return Exprs{x.indices, x.values};
+  });
+  ops.add("SparseConcat", sparseConcat);
+  ops.add("RaggedTensorToSparse", raggedToSparse);
+
+  ops.addWidened("SparseTensorDenseMatMul", denseMatMul);
+  ops.add("SparseTensorDenseAdd", denseAdd);
+  for (const char *name : {"Add", "Mul", "Div"})
+    ops.add(text("SparseDenseCwise", name),
+            [=](Node &n) { return withDense(n, name); });
+  addReduction(ops, "SparseReduceSum", add);
+  addReduction(ops, "SparseReduceMax", larger);
+  ops.addWidened("SparseSoftmax", sparseSoftmax);
+
+  ops.add("SparseAddGrad", [](Node &n) {
+    return Exprs{valuesAt(n[1], n[3], n[0]), valuesAt(n[2], n[3], n[0])};
+  });
+  ops.add("SparseSliceGrad",
+          [](Node &n) { return valuesAt(n[1] - n[2], n[3], n[0]); });
+  ops.addWidened("SparseFillEmptyRowsGrad RaggedFillEmptyRowsGrad",
+                 fillEmptyRowsGrad);
+}
+
+} // namespace statelift::lowering
