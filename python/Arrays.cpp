@@ -36,14 +36,72 @@ DType dtypeOf(PyArrayObject *array) {
     if (auto dtype =
             findDType(static_cast<Kind>(kind), PyArray_ITEMSIZE(array)))
       return *dtype;
-  if (kind == 'S' || kind == 'U')
+  if (kind == 'S' || kind == 'U' || kind == 'T' || kind == 'O')
     return DType::String;
   std::string name =
       nb::str(nb::handle(reinterpret_cast<PyObject *>(description))).c_str();
   if (name == "bfloat16")
     return DType::BFloat16;
   throw Error("numpy makes it an array of " + name +
-              ", which holds no plain numbers");
+              ", which holds no plain numbers or strings");
+}
+
+PyArrayObject *asArray(nb::handle array) {
+  return reinterpret_cast<PyArrayObject *>(array.ptr());
+}
+
+/// Takes over `description`. Without one, numpy chooses the dtype.
+nb::object makeArray(nb::handle value, PyArray_Descr *description) {
+  return checked(PyArray_CheckFromAny(
+      value.ptr(), description, 0, 0,
+      NPY_ARRAY_CARRAY_RO | NPY_ARRAY_NOTSWAPPED, nullptr));
+}
+
+/// Whether this is a string, or nested lists whose first item is one.
+bool startsWithString(nb::handle value) {
+  auto item = nb::borrow(value);
+  for (int depth = 0; depth < NPY_MAXDIMS; ++depth) {
+    if ((!PyList_Check(item.ptr()) && !PyTuple_Check(item.ptr())) ||
+        nb::len(item) == 0)
+      break;
+    item = item[0];
+  }
+  return PyBytes_Check(item.ptr()) || PyUnicode_Check(item.ptr());
+}
+
+std::string toBytes(nb::handle item) {
+  if (!PyBytes_Check(item.ptr()) && !PyUnicode_Check(item.ptr()))
+    throw Error(std::string("it holds a ") + nb::inst_name(item).c_str() +
+                " as an object, where only str and bytes may be; pass numbers "
+                "or strings, in lists of equal lengths");
+  auto bytes = nb::borrow<nb::bytes>(
+      PyBytes_Check(item.ptr()) ? nb::borrow(item)
+                                : checked(PyUnicode_AsUTF8String(item.ptr())));
+  return {bytes.c_str(), bytes.size()};
+}
+
+Tensor convert(nb::handle value, nb::object &array) {
+  // Left to itself, numpy would drop the NULs at the end of a string, and
+  // spell out the numbers in a list that has strings too.
+  array = makeArray(value, startsWithString(value) ? describe(DType::String)
+                                                   : nullptr);
+  if (PyArray_ISSTRING(asArray(array)) && !PyArray_Check(value.ptr()))
+    array = makeArray(value, describe(DType::String));
+
+  PyArrayObject *elements = asArray(array);
+  Shape shape(PyArray_DIMS(elements),
+              PyArray_DIMS(elements) + PyArray_NDIM(elements));
+  DType dtype = dtypeOf(elements);
+  if (dtype != DType::String)
+    return {dtype, std::move(shape), PyArray_DATA(elements)};
+
+  Tensor strings(dtype, std::move(shape));
+  const char *next = PyArray_BYTES(elements);
+  for (std::string &string : strings.strings()) {
+    string = toBytes(checked(PyArray_GETITEM(elements, next)));
+    next += PyArray_ITEMSIZE(elements);
+  }
+  return strings;
 }
 
 } // namespace
@@ -55,29 +113,12 @@ void importNumpy() {
 
 Tensor toTensor(nb::handle value, nb::object &array) {
   try {
-    array = checked(PyArray_CheckFromAny(
-        value.ptr(), nullptr, 0, 0, NPY_ARRAY_CARRAY_RO | NPY_ARRAY_NOTSWAPPED,
-        nullptr));
+    return convert(value, array);
   } catch (const nb::python_error &error) {
     if (!error.matches(PyExc_ValueError) && !error.matches(PyExc_TypeError))
       throw;
     throw Error(nb::str(error.value()).c_str());
   }
-  auto *numbers = reinterpret_cast<PyArrayObject *>(array.ptr());
-  Shape shape(PyArray_DIMS(numbers),
-              PyArray_DIMS(numbers) + PyArray_NDIM(numbers));
-  DType dtype = dtypeOf(numbers);
-  if (dtype != DType::String)
-    return {dtype, std::move(shape), PyArray_DATA(numbers)};
-
-  Tensor strings(dtype, std::move(shape));
-  std::string *next = strings.strings().data();
-  for (nb::handle item : array.attr("ravel")().attr("tolist")()) {
-    auto bytes = nb::cast<nb::bytes>(
-        nb::isinstance<nb::str>(item) ? item.attr("encode")() : item);
-    (next++)->assign(bytes.c_str(), bytes.size());
-  }
-  return strings;
 }
 
 nb::object toArray(Tensor tensor) {
@@ -97,8 +138,7 @@ nb::object toArray(Tensor tensor) {
   nb::capsule owner(new Tensor(std::move(tensor)), [](void *held) noexcept {
     delete static_cast<Tensor *>(held);
   });
-  PyArray_SetBaseObject(reinterpret_cast<PyArrayObject *>(array.ptr()),
-                        owner.release().ptr());
+  PyArray_SetBaseObject(asArray(array), owner.release().ptr());
   return array;
 }
 

@@ -4,6 +4,7 @@
 #include "Support/Files.h"
 #include "Support/TensorIO.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/ConvertUTF.h"
 #include "llvm/Support/Endian.h"
 #include "llvm/Support/EndianStream.h"
 #include "llvm/Support/Regex.h"
@@ -17,12 +18,14 @@ namespace statelift {
 namespace {
 
 constexpr llvm::StringLiteral kMagic = "\x93NUMPY";
+constexpr llvm::StringLiteral kRemedy =
+    "save an array of numbers, or of dtype str or bytes";
 
 /// What `pattern` captures in the value of a key of the header's dictionary.
 StringRef headerField(StringRef header, StringRef key, StringRef pattern) {
   llvm::SmallVector<StringRef> groups;
   require(llvm::Regex(text("'", key, "' *: *", pattern)).match(header, &groups),
-          "its header has no plain '", key, "'; save an array of numbers");
+          "its header has no plain '", key, "'; ", kRemedy);
   return groups[1];
 }
 
@@ -61,23 +64,26 @@ Tensor fromColumnMajor(const Tensor &stored) {
       to += rest % extent * stride;
       rest /= extent;
     }
-    std::copy_n(stored.data() + from * size, size, result.data() + to * size);
+    if (stored.dtype() == DType::String)
+      result.strings()[to] = stored.strings()[from];
+    else
+      std::copy_n(stored.data() + from * size, size, result.data() + to * size);
   }
   return result;
 }
 
-Tensor decodeNpy(StringRef bytes) {
-  StringRef header = consumeHeader(bytes);
-  StringRef descr = headerField(header, "descr", "'([<>|=][^']+)'");
-  require(descr[1] != 'O', "it holds pickled objects, which are never loaded; "
-                           "save an array of numbers");
-  size_t size = 0;
+/// A descr is a byte order, a kind and a size, as in "<f4".
+uint32_t sizeIn(StringRef descr) {
+  uint32_t size = 0;
   descr.drop_front(2).getAsInteger(10, size);
+  return size;
+}
+
+Tensor decodeNumbers(StringRef bytes, StringRef descr, const Shape &shape) {
+  size_t size = sizeIn(descr);
   std::optional<DType> dtype = findDType(static_cast<Kind>(descr[1]), size);
   if (!dtype)
-    fail("its dtype '", descr, "' is not supported; save an array of numbers");
-
-  Shape shape = parseShape(headerField(header, "shape", "\\(([^)]*)\\)"));
+    fail("its dtype '", descr, "' is not supported; ", kRemedy);
   require(numElements(shape) * size <= bytes.size(), "it is cut short");
   Tensor tensor = Tensor(*dtype, shape, bytes.data()).clone();
   if (descr[0] == '>') {
@@ -85,18 +91,78 @@ Tensor decodeNpy(StringRef bytes) {
     for (size_t at = 0; at < tensor.byteSize(); at += word)
       std::reverse(tensor.data() + at, tensor.data() + at + word);
   }
+  return tensor;
+}
+
+std::string fromUtf32(StringRef bytes, bool isBigEndian) {
+  auto order = isBigEndian ? llvm::endianness::big : llvm::endianness::little;
+  std::string string(bytes.size(), '\0');
+  char *end = string.data();
+  for (size_t at = 0; at < bytes.size(); at += 4) {
+    uint32_t point = llvm::support::endian::read32(bytes.data() + at, order);
+    require(llvm::ConvertCodePointToUTF8(point, end),
+            "it holds a string that is not valid Unicode");
+  }
+  string.resize(end - string.data());
+  return string;
+}
+
+/// 'S' holds bytes and 'U' code points, both padded with NULs to one width.
+Tensor decodeStrings(StringRef bytes, StringRef descr, const Shape &shape) {
+  bool isUnicode = descr[1] == 'U';
+  size_t width = size_t{sizeIn(descr)} * (isUnicode ? 4 : 1);
+  require(width > 0, "its strings have no width");
+  require(std::cmp_less_equal(numElements(shape), bytes.size() / width),
+          "it is cut short");
+  Tensor tensor(DType::String, shape);
+  for (auto [index, string] : llvm::enumerate(tensor.strings())) {
+    StringRef stored = bytes.substr(index * width, width);
+    string = isUnicode ? fromUtf32(stored, descr[0] == '>') : stored.str();
+    string.resize(StringRef(string).rtrim('\0').size());
+  }
+  return tensor;
+}
+
+Tensor decodeNpy(StringRef bytes) {
+  StringRef header = consumeHeader(bytes);
+  StringRef descr = headerField(header, "descr", "'([<>|=][^']+)'");
+  require(descr[1] != 'O', "it holds pickled objects, which are never loaded; ",
+          kRemedy);
+  Shape shape = parseShape(headerField(header, "shape", "\\(([^)]*)\\)"));
+  Tensor tensor = descr[1] == 'S' || descr[1] == 'U'
+                      ? decodeStrings(bytes, descr, shape)
+                      : decodeNumbers(bytes, descr, shape);
   bool columnMajor =
       headerField(header, "fortran_order", "(True|False)") == "True";
   return columnMajor ? fromColumnMajor(tensor) : tensor;
 }
 
+/// The bytes that each element takes in a file.
+size_t storedSize(const Tensor &tensor) {
+  if (tensor.dtype() != DType::String)
+    return sizeOf(tensor.dtype());
+  size_t longest = 1;
+  for (const std::string &string : tensor.strings())
+    longest = std::max(longest, string.size());
+  return longest;
+}
+
+void writeStrings(llvm::raw_ostream &os, const Tensor &tensor, size_t width) {
+  for (const std::string &string : tensor.strings()) {
+    require(!string.ends_with('\0'),
+            "a string ends in a NUL byte, which numpy ",
+            "would drop; print it, or call the model from Python");
+    (os << string).write_zeros(width - string.size());
+  }
+}
+
 std::string encodeNpy(const Tensor &tensor) {
   if (tensor.dtype() == DType::BFloat16)
     return encodeNpy(convertFaithfully(tensor, DType::Float32));
-  require(tensor.dtype() != DType::String, "strings cannot be written");
+  size_t width = storedSize(tensor);
   std::string header =
-      text("{'descr': '<", static_cast<char>(kindOf(tensor.dtype())),
-           sizeOf(tensor.dtype()), "', 'fortran_order': False, 'shape': (");
+      text("{'descr': '<", static_cast<char>(kindOf(tensor.dtype())), width,
+           "', 'fortran_order': False, 'shape': (");
   for (int64_t size : tensor.shape())
     header += text(size, ",");
   header += ")}";
@@ -108,7 +174,11 @@ std::string encodeNpy(const Tensor &tensor) {
   os << kMagic << '\1' << '\0';
   llvm::support::endian::write<uint16_t>(os, header.size() + 1,
                                          llvm::endianness::little);
-  os << header << '\n' << tensor.bytes();
+  os << header << '\n';
+  if (tensor.dtype() == DType::String)
+    writeStrings(os, tensor, width);
+  else
+    os << tensor.bytes();
   return bytes;
 }
 
@@ -176,7 +246,12 @@ void writeNpz(const std::filesystem::path &path, const NamedTensors &tensors) {
   };
   std::deque<std::string> members;
   for (const auto &[name, tensor] : tensors) {
-    const std::string &bytes = members.emplace_back(encodeNpy(tensor));
+    try {
+      members.push_back(encodeNpy(tensor));
+    } catch (const Error &error) {
+      fail("cannot write '", name, "' to ", path, ": ", error.what());
+    }
+    const std::string &bytes = members.back();
     zip_source_t *source =
         zip_source_buffer(archive.get(), bytes.data(), bytes.size(), 0);
     zip_int64_t index = zip_file_add(archive.get(), (name + ".npy").c_str(),

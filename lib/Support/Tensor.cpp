@@ -221,6 +221,9 @@ Tensor Tensor::clone() const {
 Tensor convertFaithfully(const Tensor &tensor, DType dtype) {
   if (tensor.dtype() == dtype)
     return tensor;
+  // An empty list has no dtype of its own.
+  if (tensor.size() == 0)
+    return {dtype, tensor.shape()};
   require(tensor.dtype() != DType::String && dtype != DType::String, "it is ",
           tensor.dtype(), ", which does not convert to ", dtype);
   bool toComplex = isComplex(dtype);

@@ -20,7 +20,7 @@ STATELIFT_API void writeNpz(const std::filesystem::path &path,
 void writeSafetensors(const std::filesystem::path &path,
                       const NamedTensors &tensors);
 
-/// Reads a JSON number, boolean or nested list of them.
+/// Reads a JSON number, boolean, string or nested list of them.
 STATELIFT_API Tensor parseTensor(std::string_view json);
 /// Nested lists, with the middle of long ones left out.
 STATELIFT_API std::string formatTensor(const Tensor &tensor);

@@ -106,7 +106,7 @@ TEST_F(TensorFiles, NpyCutShortAnywhereIsRefused) {
 
 TEST_F(TensorFiles, NpyWithABadHeaderIsRefused) {
   EXPECT_REFUSED(readNpy(holding(npy("|O", "1,", "x"))), "pickled");
-  EXPECT_REFUSED(readNpy(holding(npy("<U1", "1,", "text"))), "not supported");
+  EXPECT_REFUSED(readNpy(holding(npy("<V4", "1,", "text"))), "not supported");
   EXPECT_REFUSED(readNpy(holding(npy("|u1", "one,", "x"))), "damaged");
   for (StringRef shape : {"-1,", "4294967296, 4294967296"})
     EXPECT_THROW(readNpy(holding(npy("|u1", shape, "x"))), Error);
