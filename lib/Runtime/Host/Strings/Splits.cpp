@@ -52,7 +52,7 @@ Tokens splitAtWhitespace(StringRef string, int64_t maxSplits) {
     size_t end = string.find_first_of(kWhitespace);
     tokens.push_back(string.substr(0, end));
     string = string.substr(end).ltrim(kWhitespace);
-    if (end != StringRef::npos && std::ssize(tokens) == maxSplits) {
+    if (std::ssize(tokens) == maxSplits) {
       tokens.push_back(string);
       break;
     }
