@@ -7,6 +7,18 @@
 #include "Support/Fail.h"
 
 namespace statelift {
+namespace {
+
+void addCallees(const proto::Node &node, llvm::SetVector<StringRef> &names) {
+  for (const proto::Attr &attr : node.attr()) {
+    if (attr.value().has_func())
+      names.insert(attr.value().func().name());
+    for (const proto::FunctionRef &callee : attr.value().list().func())
+      names.insert(callee.name());
+  }
+}
+
+} // namespace
 
 FunctionLibrary::FunctionLibrary(const proto::Graph::Library &library) {
   for (const proto::Function &function : library.function())
@@ -30,6 +42,28 @@ FunctionType FunctionLibrary::typeOf(MLIRContext *context,
   const proto::Function::Signature &signature = get(name).signature();
   return FunctionType::get(context, typesOf(signature.input_arg()),
                            typesOf(signature.output_arg()));
+}
+
+NodeList FunctionLibrary::nodesOfAll(llvm::SetVector<StringRef> names) const {
+  NodeList nodes;
+  for (size_t next = 0; next != names.size();)
+    if (const proto::Function *function = functions.lookup(names[next++]))
+      for (const proto::Node &node : function->node_def()) {
+        nodes.push_back(&node);
+        addCallees(node, names);
+      }
+  return nodes;
+}
+
+NodeList FunctionLibrary::nodesReachedBy(StringRef function) const {
+  return nodesOfAll({&function, &function + 1});
+}
+
+NodeList FunctionLibrary::nodesReachedBy(const NodeList &callers) const {
+  llvm::SetVector<StringRef> names;
+  for (const proto::Node *caller : callers)
+    addCallees(*caller, names);
+  return nodesOfAll(std::move(names));
 }
 
 func::FuncOp FunctionLibrary::import(OpBuilder &builder, StringRef name) const {

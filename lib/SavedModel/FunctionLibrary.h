@@ -1,8 +1,8 @@
 #pragma once
 
-#include "SavedModel/saved_model.pb.h"
-#include "Support/Mlir.h"
+#include "SavedModel/Graph.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "llvm/ADT/SetVector.h"
 
 namespace statelift {
 
@@ -14,11 +14,18 @@ public:
   const proto::Function &get(StringRef name) const;
   FunctionType typeOf(MLIRContext *context, StringRef name) const;
 
+  /// The nodes of a function, and of all that it refers to. These two throw
+  /// nothing: a missing function has no nodes.
+  NodeList nodesReachedBy(StringRef function) const;
+  /// The same for the functions that `callers` refer to.
+  NodeList nodesReachedBy(const NodeList &callers) const;
+
   /// Imports the functions that `root` reaches into its module, each pruned to
   /// what its results and control outputs need.
   void importCallees(func::FuncOp root) const;
 
 private:
+  NodeList nodesOfAll(llvm::SetVector<StringRef> names) const;
   func::FuncOp import(OpBuilder &builder, StringRef name) const;
 
   StringMap<const proto::Function *> functions;

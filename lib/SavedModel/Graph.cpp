@@ -1,6 +1,7 @@
 #include "SavedModel/Graph.h"
 
 #include "Support/Fail.h"
+#include "llvm/ADT/SetVector.h"
 
 #include <queue>
 
@@ -37,9 +38,28 @@ const proto::Node *Graph::find(StringRef name) const {
   return found == indexOf.end() ? nullptr : &nodes[found->second];
 }
 
-std::vector<const proto::Node *>
-Graph::schedule(ArrayRef<std::string> targets,
-                const llvm::StringSet<> &fed) const {
+const proto::Node *Graph::sourceOf(StringRef edge) const {
+  return find(edge.ltrim('^').split(':').first);
+}
+
+NodeList
+Graph::ancestorsOf(ArrayRef<std::string> targets,
+                   function_ref<bool(const proto::Node &)> passes) const {
+  llvm::SetVector<const proto::Node *, NodeList> found;
+  auto add = [&](const auto &edges) {
+    for (const std::string &edge : edges)
+      if (const proto::Node *source = sourceOf(edge))
+        found.insert(source);
+  };
+  add(targets);
+  for (size_t next = 0; next != found.size();)
+    if (const proto::Node *node = found[next++]; !passes || passes(*node))
+      add(node->input());
+  return found.takeVector();
+}
+
+NodeList Graph::schedule(ArrayRef<std::string> targets,
+                         const llvm::StringSet<> &fed) const {
   struct State {
     bool needed = false;
     int waitingFor = 0;
@@ -76,7 +96,7 @@ Graph::schedule(ArrayRef<std::string> targets,
       ready.push(node);
   }
 
-  std::vector<const proto::Node *> order;
+  NodeList order;
   while (!ready.empty()) {
     int node = ready.top();
     ready.pop();

@@ -8,6 +8,7 @@
 namespace statelift {
 
 using Nodes = google::protobuf::RepeatedPtrField<proto::Node>;
+using NodeList = std::vector<const proto::Node *>;
 
 /// One end of an edge. A function spells it `node:port:index` or `argument`,
 /// the main graph `node:index` or `node`, and both spell control `^node`.
@@ -34,13 +35,21 @@ public:
   explicit Graph(const Nodes &nodes);
 
   const proto::Node *find(StringRef name) const;
+  /// The node at the end of an edge, or null.
+  const proto::Node *sourceOf(StringRef edge) const;
+
+  /// The nodes at the ends of `targets`, and those that they depend on through
+  /// nodes that `passes`, if it is given. Missing nodes are left out.
+  NodeList
+  ancestorsOf(ArrayRef<std::string> targets,
+              function_ref<bool(const proto::Node &)> passes = nullptr) const;
 
   /// The nodes that the edges `targets` need, each after its inputs and
   /// otherwise in the order of the file. Tensors whose key is in `fed` need
   /// nothing, and no node waits for a NextIteration. Throws Error on any other
   /// cycle, or a missing node.
-  std::vector<const proto::Node *> schedule(ArrayRef<std::string> targets,
-                                            const llvm::StringSet<> &fed) const;
+  NodeList schedule(ArrayRef<std::string> targets,
+                    const llvm::StringSet<> &fed) const;
 
 private:
   const Nodes &nodes;

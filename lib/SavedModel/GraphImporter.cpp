@@ -134,16 +134,21 @@ void GraphImporter::importOne(GuardedBlock &block, const proto::Node &node) {
   // A ControlTrigger runs whether or not its inputs do.
   if (kind == "NoOp" || kind == "ControlTrigger")
     return define(node, ValueRange(), kind == "NoOp" ? guard : Guard());
+  Location loc = locationOf(node);
   // These need no op. Left out, they cannot hide that two predicates are one.
   if (kind == "Identity" || kind == "LoopCond" || kind == "NextIteration") {
     Value input = inputsOf(node, 1)[0].value;
-    if (!references.contains(input) || kind != node.op() ||
-        references.isSnapshot(node, input))
-      return define(node, input, guard);
+    if (references.contains(input) && kind == node.op() &&
+        !references.isSnapshot(node, input)) {
+      OpBuilder &at = block.under(guard, loc);
+      input = references.read(at, loc, block.use(at, input));
+    }
+    return define(node, input, guard);
   }
 
-  Location loc = locationOf(node);
-  bool runsAnywhere = kind == "Const" || kind == "VarHandleOp";
+  bool runsAnywhere = kind == "Const" || kind == "VarHandleOp" ||
+                      kind == "HashTableV2" ||
+                      kind.starts_with("MutableHashTable");
   OpBuilder &at = runsAnywhere ? block.unguarded() : block.under(guard, loc);
   auto operands = llvm::map_to_vector(inputsOf(node), [&](const Wire &input) {
     return block.use(at, input.value);
@@ -153,8 +158,6 @@ void GraphImporter::importOne(GuardedBlock &block, const proto::Node &node) {
     return define(node, *outputs, guard);
   for (Value &operand : operands)
     operand = references.read(at, loc, operand);
-  if (kind == "Identity" || kind == "LoopCond" || kind == "NextIteration")
-    return define(node, operands[0], guard);
   if (auto outputs =
           containers.import(at, block.unguarded(), loc, node, operands))
     return define(node, *outputs, guard);

@@ -109,7 +109,12 @@ void replaceSignatures(proto::MetaGraph &meta, const LoadOptions &options) {
   MLIRContext context(MLIRContext::Threading::DISABLED);
   context.loadDialect<tf::TFTypeDialect>();
   Graph graph(meta.graph_def().node());
-  meta.clear_signature_def();
+  auto &signatures = *meta.mutable_signature_def();
+  signatures.erase(llvm::remove_if(signatures,
+                                   [](const auto &each) {
+                                     return each.key() != kInitSignature;
+                                   }),
+                   signatures.end());
   proto::MetaGraph::NamedSignature &signature = *meta.add_signature_def();
   signature.set_key("serving_default");
   auto fill = [&](auto *endpoints, const auto &tensors) {

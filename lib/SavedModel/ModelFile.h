@@ -8,6 +8,9 @@
 
 namespace statelift {
 
+/// The entry among the signatures that names the model's init op.
+inline constexpr std::string_view kInitSignature = "__saved_model_init_op";
+
 /// The SavedModel's folder, given that or the file of its graphs.
 std::filesystem::path folderOf(const std::filesystem::path &path);
 

@@ -15,10 +15,11 @@ constexpr int64_t kMaxPortSize = 1 << 20;
 /// The element type of each tensor of a port.
 SmallVector<Type> typesOf(MLIRContext *context, const tf::Port &port,
                           const tf::OpSignature &signature,
-                          const NamedAttrList &attributes) {
+                          const proto::Node &node) {
   auto attribute = [&](StringRef name) {
-    Attribute value = attributes.get(name);
-    return value ? value : signature.defaultOf(context, name);
+    const proto::AttrValue *value = findEntry(node.attr(), name);
+    return value ? importAttribute(context, *value)
+                 : signature.defaultOf(context, name);
   };
   auto asType = [&](Attribute value) {
     auto type = dyn_cast_or_null<TypeAttr>(value);
@@ -60,8 +61,6 @@ void requireStorable(OperationName name, NamedAttrList &attributes,
   }));
 }
 
-} // namespace
-
 NamedAttrList importAttributes(MLIRContext *context, const proto::Node &node) {
   NamedAttrList attributes;
   // A leading underscore marks a note by TensorFlow's runtime to itself.
@@ -71,22 +70,18 @@ NamedAttrList importAttributes(MLIRContext *context, const proto::Node &node) {
   return attributes;
 }
 
+} // namespace
+
 SmallVector<NodeOutput> outputsOf(MLIRContext *context,
                                   const proto::Node &node) {
   const tf::OpSignature *signature = tf::lookupOp(node.op());
   if (!signature)
     return {
         {"", 0, UnrankedTensorType::get(tf::VariantType::get(context, {}))}};
-  // A constant's value is large, and says nothing of its outputs.
-  NamedAttrList attributes;
-  for (const proto::Attr &attr : node.attr())
-    if (!attr.key().empty() && !attr.key().starts_with('_') &&
-        !attr.value().has_tensor())
-      attributes.set(attr.key(), importAttribute(context, attr.value()));
   SmallVector<NodeOutput> outputs;
   for (const tf::Port &port : signature->outputs)
     for (auto [index, element] :
-         llvm::enumerate(typesOf(context, port, *signature, attributes)))
+         llvm::enumerate(typesOf(context, port, *signature, node)))
       outputs.push_back({port.name, static_cast<unsigned>(index),
                          UnrankedTensorType::get(element)});
   return outputs;
@@ -102,13 +97,13 @@ Operation *importNode(OpBuilder &builder, Location loc, const proto::Node &node,
   if (!signature)
     return tf::create(builder, loc, node.op(), operands, types);
 
-  NamedAttrList attributes = importAttributes(context, node);
   size_t expected = 0;
   for (const tf::Port &port : signature->inputs)
-    expected += typesOf(context, port, *signature, attributes).size();
+    expected += typesOf(context, port, *signature, node).size();
   require(operands.size() == expected, "it has ", operands.size(),
           " inputs, but ", node.op(), " takes ", expected);
 
+  NamedAttrList attributes = importAttributes(context, node);
   StringRef name = mergeStatelessForms(builder, node.op(), attributes);
   requireStorable(OperationName(("tf." + name).str(), context), attributes,
                   loc);

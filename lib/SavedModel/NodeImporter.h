@@ -12,9 +12,6 @@ namespace statelift {
 Operation *importNode(OpBuilder &builder, Location loc, const proto::Node &node,
                       ValueRange operands);
 
-/// The attributes, without those that are notes by TensorFlow's runtime.
-NamedAttrList importAttributes(MLIRContext *context, const proto::Node &node);
-
 struct NodeOutput {
   /// How a function's edges name it.
   StringRef port;

@@ -30,4 +30,11 @@ auto *findEntry(const Entries &entries, StringRef key) {
   return entry == entries.end() ? nullptr : &entry->value();
 }
 
+/// An empty value if the node lacks the attribute.
+inline const proto::AttrValue &attributeOf(const proto::Node &node,
+                                           StringRef key) {
+  const proto::AttrValue *value = findEntry(node.attr(), key);
+  return value ? *value : proto::AttrValue::default_instance();
+}
+
 } // namespace statelift

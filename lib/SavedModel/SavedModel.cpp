@@ -5,6 +5,7 @@
 #include "SavedModel/Legacy/References.h"
 #include "SavedModel/ModelFile.h"
 #include "SavedModel/Protos.h"
+#include "SavedModel/TableNodes.h"
 #include "Support/Fail.h"
 
 namespace fs = std::filesystem;
@@ -20,6 +21,26 @@ Checkpoint openCheckpoint(const fs::path &folder) {
   if (!fs::exists(folder / "variables/variables.index", ignored))
     return {};
   return Checkpoint(folder / "variables/variables");
+}
+
+fs::path absoluteFolderOf(const fs::path &path) {
+  std::error_code ignored;
+  fs::path folder = fs::absolute(folderOf(path) / "", ignored).parent_path();
+  return fs::canonical(fs::is_directory(folder, ignored) ? folder
+                                                         : folder.parent_path(),
+                       ignored);
+}
+
+std::vector<proto::AssetFile> assetsOf(const proto::MetaGraph &meta) {
+  std::vector<proto::AssetFile> assets(meta.asset_file_def().begin(),
+                                       meta.asset_file_def().end());
+  const auto *older = findEntry(meta.collection_def(), "saved_model_assets");
+  if (assets.empty() && older)
+    for (const proto::Collection::Any &any : older->any_list().value())
+      if (proto::AssetFile asset;
+          asset.ParseFromString(any.value()) && asset.has_tensor_info())
+        assets.push_back(asset);
+  return assets;
 }
 
 template <typename Endpoints>
@@ -42,20 +63,22 @@ TensorSpec specOf(const proto::BundleEntry &entry, StringRef name) {
 } // namespace
 
 SavedModel::SavedModel(const fs::path &path, const LoadOptions &options)
-    : meta(readMetaGraph(path, options)), graph(meta.graph_def().node()),
-      library(meta.graph_def().library()),
+    : folder(absoluteFolderOf(path)), meta(readMetaGraph(path, options)),
+      graph(meta.graph_def().node()), library(meta.graph_def().library()),
+      objects(meta.object_graph_def()), assets(assetsOf(meta)),
       checkpoint(openCheckpoint(folderOf(path))) {
-  if (hasObjects())
-    findObjectVariables();
-  else
+  nameTables(*meta.mutable_graph_def(), library, objects);
+  if (objects.empty()) {
     findGraphVariables();
+    savedTables = findTableRestores(meta.graph_def().node(), graph);
+  } else {
+    proto::CheckpointObjects saved = readCheckpointObjects();
+    findObjectVariables(saved);
+    findObjectTables(saved);
+  }
 }
 
-bool SavedModel::hasObjects() const {
-  return !meta.object_graph_def().nodes().empty();
-}
-
-void SavedModel::findObjectVariables() {
+proto::CheckpointObjects SavedModel::readCheckpointObjects() const {
   proto::CheckpointObjects saved;
   if (checkpoint.entries().contains(kObjectsKey)) {
     Tensor bytes = checkpoint.read(kObjectsKey.str());
@@ -64,6 +87,10 @@ void SavedModel::findObjectVariables() {
             saved.ParseFromString(bytes.strings()[0]),
         "the checkpoint's list of objects is damaged; save the model again");
   }
+  return saved;
+}
+
+void SavedModel::findObjectVariables(const proto::CheckpointObjects &saved) {
   StringMap<StringRef> names;
   for (auto [id, object] : llvm::enumerate(meta.object_graph_def().nodes())) {
     if (!object.has_variable())
@@ -91,6 +118,33 @@ void SavedModel::findObjectVariables() {
           {key.str(), specOf(entry, names.lookup(key)), checkpointKey});
 }
 
+void SavedModel::findObjectTables(const proto::CheckpointObjects &saved) {
+  for (int id = 0; id < objects.size(); ++id) {
+    std::string name = tableNameOf(id, library, objects).str();
+    if (name.empty())
+      continue;
+    if (id >= saved.nodes_size()) {
+      // Reading this fails, so that a saved table cannot pass for an empty one.
+      if (!objects[id].saveable_objects().empty())
+        savedTables.push_back({name});
+      continue;
+    }
+    // The list has either the two keys, or what they start with.
+    for (const auto &tensor : saved.nodes(id).attributes())
+      if (StringRef key = tensor.checkpoint_key(); !key.ends_with("-values")) {
+        key.consume_back("-keys");
+        savedTables.push_back({name, text(key, "-keys"), text(key, "-values")});
+      }
+  }
+}
+
+const std::string &SavedModel::keyOfVariable(int id) const {
+  auto key = keyOfObject.find(id);
+  require(key != keyOfObject.end(), "the checkpoint lacks the variable '",
+          objects[id].variable().name(), "'; save the model again");
+  return key->second;
+}
+
 void SavedModel::findGraphVariables() {
   std::map<std::string, RestoredFrom> restores =
       findRestores(meta.graph_def().node(), graph);
@@ -109,6 +163,13 @@ void SavedModel::findGraphVariables() {
       spec.shape = part->shape;
     savedVariables.push_back({node.name(), spec, from.checkpointKey, part});
   }
+}
+
+std::pair<Tensor, Tensor> SavedModel::read(const SavedTable &table) const {
+  require(checkpoint.entries().contains(table.keys) && !table.keys.empty(),
+          "the checkpoint lacks the table '", table.name,
+          "'; copy the model with its whole variables folder");
+  return {checkpoint.read(table.keys), checkpoint.read(table.values)};
 }
 
 Tensor SavedModel::read(const SavedVariable &variable) const {

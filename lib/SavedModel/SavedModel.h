@@ -4,6 +4,7 @@
 #include "SavedModel/FunctionLibrary.h"
 #include "SavedModel/Graph.h"
 #include "SavedModel/Legacy/Saver.h"
+#include "SavedModel/Objects.h"
 #include "Support/LoadOptions.h"
 #include "Support/Specs.h"
 #include "Support/TensorIO.h"
@@ -45,32 +46,33 @@ public:
   /// The saved value, which may refer to the mapped file.
   Tensor read(const SavedVariable &variable) const;
 
-  /// A module, not yet verified, of what the signature reaches. Its function
-  /// takes the inputs and returns the outputs, and finds each variable through
-  /// a tf.VarHandleOp that has the variable's key as its name.
-  OwningOpRef<ModuleOp> import(MLIRContext *context, StringRef name) const;
+  /// The key of a variable, given its id among the objects.
+  const std::string &keyOfVariable(int id) const;
+
+  /// The tables whose contents the checkpoint holds.
+  const std::vector<SavedTable> &tables() const { return savedTables; }
+  /// The keys and their values.
+  std::pair<Tensor, Tensor> read(const SavedTable &table) const;
 
   /// How many nodes, in the graph and its functions, have that name.
   int countNodes(StringRef name) const;
 
-private:
-  bool hasObjects() const;
-  void findObjectVariables();
-  void findGraphVariables();
-  /// The function behind a signature, in a TensorFlow 2 model.
-  const proto::SavedObject::BareFunction *functionOf(StringRef name) const;
-  const proto::SavedObject &object(int id) const;
-
-  SmallVector<Value> callFunction(OpBuilder &builder, StringRef name,
-                                  ValueRange inputs) const;
-  Value importCapture(OpBuilder &builder, int id, Type type) const;
-  SmallVector<Value> runGraph(OpBuilder &builder, StringRef name,
-                              ValueRange inputs) const;
-
+  /// Where its files are, or those beside a frozen graph. It is absolute.
+  const std::filesystem::path folder;
   proto::MetaGraph meta;
-  Graph graph;
-  FunctionLibrary library;
+  const Graph graph;
+  const FunctionLibrary library;
+  const Objects objects;
+  const std::vector<proto::AssetFile> assets;
+
+private:
+  proto::CheckpointObjects readCheckpointObjects() const;
+  void findObjectVariables(const proto::CheckpointObjects &saved);
+  void findObjectTables(const proto::CheckpointObjects &saved);
+  void findGraphVariables();
+
   Checkpoint checkpoint;
+  std::vector<SavedTable> savedTables;
   std::vector<SavedVariable> savedVariables;
   /// The key of each variable, by its id among the objects.
   DenseMap<int, std::string> keyOfObject;

@@ -55,6 +55,10 @@ bool References::declaresOne(const proto::Node &node) {
   return node.op() == "Variable" || node.op() == "VariableV2";
 }
 
+bool References::accessesOne(const proto::Node &node) {
+  return !resourceForm(node.op()).empty();
+}
+
 // TensorFlow's snapshot shares the variable's memory, and so sees later writes.
 // One of a predicate is read once, since its Switch nodes must agree.
 bool References::isSnapshot(const proto::Node &node, Value input) const {

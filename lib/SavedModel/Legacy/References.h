@@ -10,6 +10,8 @@ namespace statelift {
 class References {
 public:
   static bool declaresOne(const proto::Node &node);
+  /// Whether the node takes a variable itself, and not just its value.
+  static bool accessesOne(const proto::Node &node);
   /// Whether the node stands for its variable wherever that is read.
   bool isSnapshot(const proto::Node &node, Value input) const;
 

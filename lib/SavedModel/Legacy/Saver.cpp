@@ -1,6 +1,7 @@
 #include "SavedModel/Legacy/Saver.h"
 
 #include "SavedModel/Protos.h"
+#include "SavedModel/TableNodes.h"
 #include "Support/Fail.h"
 
 namespace statelift {
@@ -21,6 +22,26 @@ std::optional<std::string> stringInput(const Graph &graph,
   if (strings.dtype() != DType::String || index >= strings.size())
     return std::nullopt;
   return strings.strings()[index];
+}
+
+/// Where the tensor at the end of `input` comes from, if it is restored.
+std::optional<RestoredFrom> restoredAt(const Graph &graph, StringRef input) {
+  Edge edge(input);
+  const proto::Node *source = graph.find(edge.node);
+  // A saver copies a value at most twice on its way to a resource variable.
+  for (int hop = 0; hop < 2 && source && source->op() == "Identity" &&
+                    source->input_size() > 0;
+       ++hop) {
+    edge = Edge(source->input(0));
+    source = graph.find(edge.node);
+  }
+  if (!source || source->op() != "RestoreV2")
+    return std::nullopt;
+  std::optional<std::string> key = stringInput(graph, *source, 1, edge.index);
+  std::optional<std::string> slice = stringInput(graph, *source, 2, edge.index);
+  if (!key || !slice)
+    return std::nullopt;
+  return RestoredFrom{*key, *slice};
 }
 
 } // namespace
@@ -73,25 +94,27 @@ std::map<std::string, RestoredFrom> findRestores(const Nodes &nodes,
     if ((node.op() != "Assign" && node.op() != "AssignVariableOp") ||
         node.input_size() < 2)
       continue;
-    Edge edge(node.input(1));
-    const proto::Node *source = graph.find(edge.node);
-    // A saver copies a value at most twice on its way to a resource variable.
-    for (int hop = 0; hop < 2 && source && source->op() == "Identity" &&
-                      source->input_size() > 0;
-         ++hop) {
-      edge = Edge(source->input(0));
-      source = graph.find(edge.node);
-    }
-    if (!source || source->op() != "RestoreV2")
-      continue;
-    std::optional<std::string> key = stringInput(graph, *source, 1, edge.index);
-    std::optional<std::string> slice =
-        stringInput(graph, *source, 2, edge.index);
     // Of several savers, the one that wrote the model was made last.
-    if (key && slice)
-      restores[Edge(node.input(0)).node.str()] = {*key, *slice};
+    if (std::optional<RestoredFrom> from = restoredAt(graph, node.input(1)))
+      restores[Edge(node.input(0)).node.str()] = *from;
   }
   return restores;
+}
+
+std::vector<SavedTable> findTableRestores(const Nodes &nodes,
+                                          const Graph &graph) {
+  std::vector<SavedTable> tables;
+  for (const proto::Node &node : nodes) {
+    if (node.op() != "LookupTableImportV2" || node.input_size() < 3)
+      continue;
+    const proto::Node *table = graph.sourceOf(node.input(0));
+    std::optional<RestoredFrom> keys = restoredAt(graph, node.input(1));
+    std::optional<RestoredFrom> values = restoredAt(graph, node.input(2));
+    if (table && keys && values)
+      tables.push_back({tableNameOf(*table).str(), keys->checkpointKey,
+                        values->checkpointKey});
+  }
+  return tables;
 }
 
 } // namespace statelift

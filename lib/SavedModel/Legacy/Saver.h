@@ -1,5 +1,5 @@
-// A TensorFlow 1 model says where each variable is saved only through the nodes
-// that restore it.
+// A TensorFlow 1 model says where each variable or table is saved only through
+// the nodes that restore it.
 #pragma once
 
 #include "SavedModel/Graph.h"
@@ -28,5 +28,14 @@ struct RestoredFrom {
 /// By the name of each variable's node.
 std::map<std::string, RestoredFrom> findRestores(const Nodes &nodes,
                                                  const Graph &graph);
+
+struct SavedTable {
+  std::string name;
+  /// Both are keys of the checkpoint.
+  std::string keys, values;
+};
+
+std::vector<SavedTable> findTableRestores(const Nodes &nodes,
+                                          const Graph &graph);
 
 } // namespace statelift

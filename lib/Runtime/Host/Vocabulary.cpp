@@ -1,0 +1,124 @@
+#include "Runtime/Host/Vocabulary.h"
+
+#include "Support/Fail.h"
+#include "Support/Files.h"
+#include "llvm/ADT/StringExtras.h"
+
+namespace fs = std::filesystem;
+
+namespace statelift::host {
+namespace {
+
+constexpr StringLiteral kByteOrderMark = "\xEF\xBB\xBF";
+
+/// A model may come from anyone, and must not read its user's files.
+fs::path findInFolder(const fs::path &folder, const fs::path &name) {
+  require(!StringRef(name.native()).contains('\0'),
+          "the name of its file holds a zero byte");
+  std::error_code error;
+  fs::path root = fs::canonical(folder, error);
+  fs::path file = fs::weakly_canonical((root / name).lexically_normal(), error);
+  require(!root.empty() && std::ranges::mismatch(root, file).in1 == root.end(),
+          "it reads ", name,
+          ", which is outside the model's folder or a link that leads out of "
+          "it; save the file with the model, as a tf.saved_model.Asset");
+  require(fs::is_regular_file(file, error), "the model lacks the file ", file,
+          "; copy the model with its whole assets folder");
+  return file;
+}
+
+std::vector<StringRef> linesOf(StringRef rest, int64_t count) {
+  require(!rest.starts_with("\xFF\xFE") && !rest.starts_with("\xFE\xFF"),
+          "it is in UTF-16; save it as UTF-8");
+  rest = rest.rtrim("\r\n");
+  require(!rest.empty(), "it is empty");
+  require(rest.contains('\n') || !rest.contains('\r'),
+          "its lines end in carriage returns alone; end them in line feeds");
+  std::vector<StringRef> lines;
+  while (!rest.empty() && std::ssize(lines) != count) {
+    StringRef line;
+    std::tie(line, rest) = rest.split('\n');
+    line.consume_back("\r");
+    require(!line.empty(), "line ", lines.size() + 1, " is empty; remove it");
+    lines.push_back(line);
+  }
+  require(count < 0 || std::ssize(lines) == count, "it has ", lines.size(),
+          " lines, but the model was saved for ", count);
+  return lines;
+}
+
+std::optional<StringRef> fieldOf(StringRef line, int64_t column,
+                                 char delimiter) {
+  if (column == VocabularyFormat::kWholeLine)
+    return line;
+  for (StringRef field : llvm::split(line, delimiter))
+    if (column-- == 0)
+      return field;
+  return std::nullopt;
+}
+
+std::optional<Scalar> parseNumber(StringRef field, DType dtype) {
+  field.consume_front(kByteOrderMark);
+  field = field.trim();
+  field.consume_front("+");
+  if (field.empty())
+    return std::nullopt;
+  if (float x = 0; dtype == DType::Float32 && llvm::to_float(field, x))
+    return double{x};
+  if (double x = 0; dtype == DType::Float64 && llvm::to_float(field, x))
+    return x;
+  if (int32_t x = 0; dtype == DType::Int32 && llvm::to_integer(field, x, 10))
+    return int64_t{x};
+  if (int64_t x = 0; dtype == DType::Int64 && llvm::to_integer(field, x, 10))
+    return x;
+  return std::nullopt;
+}
+
+Tensor readColumn(ArrayRef<StringRef> lines, const VocabularyFormat &format,
+                  int64_t column, DType dtype) {
+  Tensor result(dtype, {std::ssize(lines)});
+  if (column == VocabularyFormat::kLineNumber) {
+    require(dtype == DType::Int64, "its line numbers are int64, not ", dtype);
+    for (int64_t row = 0; row < result.size(); ++row)
+      result.set(row, static_cast<uint64_t>(format.firstLineNumber) + row);
+    return result;
+  }
+  for (int64_t row = 0; row < result.size(); ++row) {
+    std::optional<StringRef> field =
+        fieldOf(lines[row], column, format.delimiter);
+    if (!field)
+      fail("line ", row + 1, " has no column ", column, ", counting from 0");
+    if (dtype == DType::String)
+      result.strings()[row] = *field;
+    else if (std::optional<Scalar> number = parseNumber(*field, dtype))
+      result.set(row, *number);
+    else
+      fail("'", *field, "' on line ", row + 1, " cannot be read as ", dtype);
+  }
+  // To keep the mark would lose the word, and to drop it would change what the
+  // model computes.
+  require(dtype != DType::String || result.size() == 0 ||
+              !result.strings()[0].starts_with(kByteOrderMark),
+          "it starts with a byte order mark, which TensorFlow takes for a part "
+          "of the first word; save it as UTF-8 without the mark");
+  return result;
+}
+
+} // namespace
+
+TableContents readVocabulary(const fs::path &folder, const fs::path &name,
+                             const VocabularyFormat &format, DType keyType,
+                             DType valueType) {
+  fs::path file = findInFolder(folder, name);
+  auto buffer = readFile(file);
+  try {
+    std::vector<StringRef> lines =
+        linesOf(buffer->getBuffer(), format.numLines);
+    return {readColumn(lines, format, format.keyColumn, keyType),
+            readColumn(lines, format, format.valueColumn, valueType)};
+  } catch (const Error &error) {
+    fail("in the vocabulary ", file, ": ", error.what());
+  }
+}
+
+} // namespace statelift::host

@@ -1,0 +1,189 @@
+#include "SavedModel/Initializers.h"
+
+#include "SavedModel/Legacy/References.h"
+#include "SavedModel/ModelFile.h"
+#include "SavedModel/Protos.h"
+#include "SavedModel/SavedModel.h"
+#include "SavedModel/TableNodes.h"
+#include "Support/Fail.h"
+#include "Support/Limits.h"
+
+namespace statelift {
+namespace {
+
+/// The table or variable that `node` declares, or "".
+std::string stateOf(const proto::Node &node) {
+  if (StringRef table = tableNameOf(node); !table.empty())
+    return text("table ", table);
+  if (node.op() != "VarHandleOp" && !References::declaresOne(node))
+    return "";
+  const std::string &shared = attributeOf(node, "shared_name").s();
+  return "variable " + (shared.empty() ? node.name() : shared);
+}
+
+StateSet stateOf(const NodeList &nodes) {
+  StateSet all;
+  for (const proto::Node *node : nodes)
+    if (std::string state = stateOf(*node); !state.empty())
+      all.insert(state);
+  return all;
+}
+
+// A TensorFlow 2 model has an initializer for each resource object.
+
+StateSet stateOfResource(const SavedModel &model, int id) {
+  return stateOf(model.library.nodesReachedBy(model.objects.creatorOf(id)));
+}
+
+Initializer describeFunction(const SavedModel &model, StringRef function) {
+  Initializer result{function.str(),
+                     stateOf(model.library.nodesReachedBy(function))};
+  for (int id : model.objects.capturesOf(function)) {
+    result.uses.merge(stateOfResource(model, id));
+    if (model.objects[id].has_variable()) {
+      result.uses.insert(text("object ", id));
+      result.usesSavedVariable = true;
+    }
+  }
+  return result;
+}
+
+std::vector<Initializer> findObjectInitializers(const SavedModel &model) {
+  std::vector<Initializer> all;
+  for (int id = 0; id < model.objects.size(); ++id) {
+    StringRef function = model.objects.initializerOf(id);
+    if (function.empty())
+      continue;
+    Initializer &initializer =
+        all.emplace_back(describeFunction(model, function));
+    initializer.writes = stateOfResource(model, id);
+    // A TensorFlow 1 model that was saved again has one resource, which holds
+    // nothing and initializes everything.
+    if (initializer.writes.empty())
+      initializer.writes = initializer.uses;
+  }
+  return all;
+}
+
+// A TensorFlow 1 model has one node, which usually just groups others.
+
+/// Whether the node's output is the handle or reference that it is given.
+bool passesOn(const proto::Node &node) {
+  return node.input_size() > 0 &&
+         llvm::is_contained<StringRef>({"Identity", "Switch", "Enter"},
+                                       kindOf(node));
+}
+
+/// The declaration of what `user` may write through `input`, or some node that
+/// declares nothing, or null.
+const proto::Node *writtenThrough(const Graph &graph, const proto::Node &user,
+                                  StringRef input) {
+  if (passesOn(user) || input.starts_with("^") ||
+      llvm::is_contained<StringRef>(
+          {"ReadVariableOp", "ResourceGather", "VarIsInitializedOp",
+           "IsVariableInitialized", "LookupTableFindV2", "LookupTableSizeV2",
+           "LookupTableExportV2"},
+          user.op()))
+    return nullptr;
+  auto keepsReference = [](auto &node) { return node.op().starts_with("Ref"); };
+  bool takesReference = keepsReference(user) || References::accessesOne(user);
+  const proto::Node *source = graph.sourceOf(input);
+  for (int hop = 0; hop < kMaxNesting && source && passesOn(*source); ++hop) {
+    takesReference &= keepsReference(*source);
+    source = graph.sourceOf(source->input(0));
+  }
+  bool isValue = source && References::declaresOne(*source) && !takesReference;
+  return isValue ? nullptr : source;
+}
+
+Initializer describeNode(const SavedModel &model, const proto::Node &node,
+                         const llvm::StringSet<> &savedVariables) {
+  NodeList nodes = model.graph.ancestorsOf({node.name()});
+  Initializer result{node.name()};
+  for (const proto::Node *user : nodes) {
+    result.usesSavedVariable |= savedVariables.contains(user->name());
+    for (const std::string &input : user->input())
+      if (const proto::Node *source = writtenThrough(model.graph, *user, input))
+        result.writes.merge(stateOf(NodeList{source}));
+  }
+  result.writes.merge(stateOf(model.library.nodesReachedBy(nodes)));
+  result.uses = stateOf(nodes);
+  result.uses.insert(result.writes.begin(), result.writes.end());
+  return result;
+}
+
+/// The nodes that fill static tables from what the graph itself holds.
+std::vector<std::string> findTableFillers(const SavedModel &model) {
+  std::vector<std::string> names;
+  for (const proto::Node &node : model.meta.graph_def().node()) {
+    if (!node.op().starts_with("InitializeTable") &&
+        node.op() != "LookupTableImportV2")
+      continue;
+    NodeList needed = model.graph.ancestorsOf({node.name()});
+    auto needs = [&](StringRef op) {
+      return std::ranges::count(needed, op, &proto::Node::op) != 0;
+    };
+    if (needs("HashTableV2") && !needs("Placeholder") && !needs("RestoreV2"))
+      names.push_back(node.name());
+  }
+  return names;
+}
+
+std::vector<std::string> findInitNodes(const SavedModel &model) {
+  if (const auto *signature =
+          findEntry(model.meta.signature_def(), kInitSignature))
+    if (const auto *output = findEntry(signature->outputs(), kInitSignature))
+      return {output->name()};
+  for (StringRef key :
+       {"saved_model_main_op", "legacy_init_op", "table_initializer"})
+    if (const auto *collection = findEntry(model.meta.collection_def(), key)) {
+      const auto &names = collection->node_list().value();
+      return {names.begin(), names.end()};
+    }
+  // A frozen graph has no collections.
+  return findTableFillers(model);
+}
+
+std::vector<Initializer> findGraphInitializers(const SavedModel &model) {
+  llvm::StringSet<> savedVariables;
+  for (const SavedVariable &variable : model.variables())
+    savedVariables.insert(variable.key);
+  auto isGroup = [](const proto::Node &node) { return node.op() == "NoOp"; };
+  std::vector<Initializer> all;
+  for (const proto::Node *node :
+       model.graph.ancestorsOf(findInitNodes(model), isGroup))
+    if (!isGroup(*node))
+      all.push_back(describeNode(model, *node, savedVariables));
+  return all;
+}
+
+} // namespace
+
+std::vector<Initializer> findInitializers(const SavedModel &model) {
+  std::vector<Initializer> all = model.objects.empty()
+                                     ? findGraphInitializers(model)
+                                     : findObjectInitializers(model);
+  std::erase_if(all, [](const Initializer &each) { return each.uses.empty(); });
+  return all;
+}
+
+StateSet stateUsedBy(const SavedModel &model, StringRef signature) {
+  if (!model.objects.empty())
+    return describeFunction(
+               model,
+               model.objects.signature(signature).concrete_function_name())
+        .uses;
+  const proto::Signature &source =
+      *findEntry(model.meta.signature_def(), signature);
+  llvm::StringSet<> fed;
+  for (const auto &input : source.inputs())
+    fed.insert(Edge(input.value().name()).key());
+  std::vector<std::string> targets;
+  for (const auto &output : source.outputs())
+    targets.push_back(output.value().name());
+  NodeList nodes = model.graph.schedule(targets, fed);
+  llvm::append_range(nodes, model.library.nodesReachedBy(nodes));
+  return stateOf(nodes);
+}
+
+} // namespace statelift

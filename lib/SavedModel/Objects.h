@@ -1,0 +1,36 @@
+#pragma once
+
+#include "SavedModel/saved_model.pb.h"
+#include "Support/Mlir.h"
+
+namespace statelift {
+
+/// The objects of a TensorFlow 2 model, by id. A TensorFlow 1 model has none.
+class Objects {
+public:
+  explicit Objects(const proto::ObjectGraph &graph) : graph(graph) {}
+
+  int size() const { return graph.nodes_size(); }
+  bool empty() const { return size() == 0; }
+  /// Throws Error if there is no such object.
+  const proto::SavedObject &operator[](int id) const;
+
+  /// Throws Error if the objects lack the signature.
+  const proto::SavedObject::BareFunction &signature(StringRef name) const;
+  /// The function that makes a resource's handle. "" for any other object.
+  StringRef creatorOf(int id) const { return methodOf(id, "_create_resource"); }
+  /// The function that fills a resource. "" for any other object.
+  StringRef initializerOf(int id) const { return methodOf(id, "_initialize"); }
+
+  /// The objects that a function takes after its own arguments.
+  ArrayRef<int> capturesOf(StringRef function) const;
+
+private:
+  const proto::SavedObject *childOf(const proto::SavedObject &object,
+                                    StringRef name) const;
+  StringRef methodOf(int id, StringRef name) const;
+
+  const proto::ObjectGraph &graph;
+};
+
+} // namespace statelift

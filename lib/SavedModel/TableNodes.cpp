@@ -1,0 +1,91 @@
+#include "SavedModel/TableNodes.h"
+
+#include "Dialect/TF/OpTable.h"
+#include "SavedModel/Protos.h"
+#include "Support/Fail.h"
+
+namespace statelift {
+namespace {
+
+bool makesTable(const proto::Node &node) {
+  return StringRef(node.op()).contains("HashTable") && tf::lookupOp(node.op());
+}
+
+void setString(proto::Node &node, StringRef key, const std::string &value) {
+  auto &attributes = *node.mutable_attr();
+  auto found = std::ranges::find(attributes, key, &proto::Attr::key);
+  proto::Attr &attr = found == attributes.end() ? *attributes.Add() : *found;
+  attr.set_key(key.str());
+  attr.mutable_value()->set_s(value);
+}
+
+void modernize(proto::Node &node) {
+  if (!StringRef(node.op()).contains("Table") ||
+      !tf::lookupOp(node.op() + "V2"))
+    return;
+  // This one has no deleted_key, since nothing could be removed from it.
+  if (node.op() == "MutableDenseHashTable" && node.input_size() > 0) {
+    node.add_input(std::string(node.input(0)));
+    node.mutable_input()->SwapElements(1, node.input_size() - 1);
+  }
+  node.mutable_op()->append("V2");
+}
+
+/// `isCreator` says that the node runs once, when the model is loaded.
+void nameTable(proto::Node &node, StringRef function, bool isCreator) {
+  if (StringRef op = node.op(); op.consume_front("Anonymous")) {
+    if (!isCreator)
+      return;
+    node.set_op(text(op, "V2"));
+  }
+  std::string name = attributeOf(node, "shared_name").s();
+  bool sharesNodeName = attributeOf(node, "use_node_name_sharing").b();
+  // Static tables are named after their files, which need not be the same.
+  bool isUnshared = isCreator ? name.empty() || (node.op() == "HashTableV2" &&
+                                                 !sharesNodeName)
+                              : name.empty() && !sharesNodeName;
+  if (isUnshared)
+    name = text(function, "/", node.name());
+  else if (name.empty())
+    name = node.name();
+  StringRef container = attributeOf(node, "container").s();
+  setString(node, "shared_name",
+            text(container, container.empty() ? "" : "/", name));
+  setString(node, "container", "");
+}
+
+} // namespace
+
+void nameTables(proto::Graph &graph, const FunctionLibrary &library,
+                const Objects &objects) {
+  DenseSet<const proto::Node *> creators;
+  for (int id = 0; id < objects.size(); ++id)
+    creators.insert_range(library.nodesReachedBy(objects.creatorOf(id)));
+
+  auto nameAll = [&](Nodes &nodes, StringRef function) {
+    for (proto::Node &node : nodes) {
+      modernize(node);
+      if (makesTable(node))
+        nameTable(node, function, creators.contains(&node));
+    }
+  };
+  nameAll(*graph.mutable_node(), "");
+  for (proto::Function &function : *graph.mutable_library()->mutable_function())
+    nameAll(*function.mutable_node_def(), function.signature().name());
+}
+
+StringRef tableNameOf(const proto::Node &node) {
+  return makesTable(node) ? StringRef(attributeOf(node, "shared_name").s())
+                          : "";
+}
+
+StringRef tableNameOf(int object, const FunctionLibrary &library,
+                      const Objects &objects) {
+  for (const proto::Node *node :
+       library.nodesReachedBy(objects.creatorOf(object)))
+    if (StringRef name = tableNameOf(*node); !name.empty())
+      return name;
+  return "";
+}
+
+} // namespace statelift
