@@ -61,6 +61,21 @@ private:
   std::string joined;
 };
 
+/// Visits each row and its key, having asked ahead for its place in `map`.
+template <typename Visit>
+void forEachKey(Rows &keys, const ByteMap &map, const Visit &visit) {
+  constexpr int64_t kRowsAhead = 8;
+  constexpr int64_t kMaxCachedEntries = 1 << 14;
+  int64_t count = keys.count();
+  for (int64_t row = 0; row < count; ++row) {
+    if (map.size() > kMaxCachedEntries && row + 2 * kRowsAhead < count) {
+      map.prefetchSlot(keys.get(row + 2 * kRowsAhead));
+      map.prefetchEntry(keys.get(row + kRowsAhead));
+    }
+    visit(row, keys.get(row));
+  }
+}
+
 std::string describeKey(const Tensor &keys, int64_t index) {
   if (keys.dtype() != DType::String)
     return toString(keys.get(index), keys.dtype());
@@ -142,22 +157,20 @@ Tensor LookupTable::find(const Tensor &keys, const Tensor &defaults) {
   Rows keyRows(keys, layout.key);
   Rows defaultRows(defaults, layout.value);
   Rows valueRows(values, layout.value);
-  for (int64_t row : llvm::seq(keyRows.count())) {
-    StringRef key = keyRows.get(row);
-    if (auto found = entries.find(key); found != entries.end()) {
-      valueRows.set(row, found->second);
-    } else {
+  forEachKey(keyRows, entries, [&](int64_t row, StringRef key) {
+    const std::string *value = entries.find(key);
+    if (!value)
       requireOrdinary(key);
-      valueRows.set(row, defaultRows.get(isOnePerKey ? row : 0));
-    }
-  }
+    valueRows.set(row, value ? StringRef(*value)
+                             : defaultRows.get(isOnePerKey ? row : 0));
+  });
   return values;
 }
 
 TableContents LookupTable::contents() {
   std::scoped_lock lock(mutex);
   requireFilled();
-  int64_t count = std::max<int64_t>(entries.size(), numBuckets);
+  int64_t count = std::max(entries.size(), numBuckets);
   auto allocate = [&](const Column &column) {
     Shape shape = numBuckets ? Shape{numElements(column.shape)} : column.shape;
     shape.insert(shape.begin(), count);
@@ -167,13 +180,13 @@ TableContents LookupTable::contents() {
   if (layout.value.dtype != DType::String)
     std::fill_n(all.values.data(), all.values.byteSize(), std::byte{0});
 
-  auto sorted = llvm::to_vector(llvm::make_pointer_range(entries));
-  std::ranges::sort(sorted, {}, [](auto *entry) { return entry->getKey(); });
+  auto sorted = llvm::to_vector(llvm::make_pointer_range(entries.entries()));
+  std::ranges::sort(sorted, {}, &ByteMap::Entry::key);
   Rows keyRows(all.keys, layout.key);
   Rows valueRows(all.values, layout.value);
   for (auto [row, entry] : llvm::enumerate(sorted)) {
-    keyRows.set(static_cast<int64_t>(row), entry->getKey());
-    valueRows.set(static_cast<int64_t>(row), entry->second);
+    keyRows.set(static_cast<int64_t>(row), entry->key);
+    valueRows.set(static_cast<int64_t>(row), entry->value);
   }
   for (int64_t row : llvm::seq(std::ssize(sorted), count))
     keyRows.set(row, specialKeys.front());
@@ -195,7 +208,7 @@ void LookupTable::change(const Tensor &keys, const Tensor *values,
         numBuckets = earlierBuckets;
         for (auto &[key, value] : llvm::reverse(*earlier))
           if (value)
-            entries[key] = std::move(*value);
+            entries.set(key, *value);
           else
             entries.erase(key);
       });
@@ -207,17 +220,11 @@ void LookupTable::change(const Tensor &keys, const Tensor *values,
            numBuckets < kMaxElements)
       numBuckets *= 2;
   Rows valueRows(values ? *values : keys, layout.value);
-  for (int64_t row : llvm::seq(keyRows.count())) {
-    StringRef key = keyRows.get(row);
+  forEachKey(keyRows, entries, [&](int64_t row, StringRef key) {
     requireOrdinary(key);
-    auto [entry, isNew] = entries.try_emplace(key);
-    earlier->emplace_back(key, isNew ? std::nullopt
-                                     : std::optional(std::move(entry->second)));
-    if (values)
-      entry->second = valueRows.get(row);
-    else
-      entries.erase(entry);
-  }
+    earlier->emplace_back(key, values ? entries.set(key, valueRows.get(row))
+                                      : entries.erase(key));
+  });
 }
 
 void LookupTable::insert(const TableContents &contents, Journal &journal) {
@@ -230,8 +237,7 @@ void LookupTable::remove(const Tensor &keys, Journal &journal) {
   change(keys, nullptr, journal);
 }
 
-LookupTable::Entries
-LookupTable::entriesOf(const TableContents &contents) const {
+ByteMap LookupTable::entriesOf(const TableContents &contents) const {
   const auto &[keys, values] = contents;
   Rows keyRows(keys, layout.key);
   Shape shape = shapeOfValues(keys);
@@ -241,20 +247,17 @@ LookupTable::entriesOf(const TableContents &contents) const {
   requireValues(values, fitsBuckets ? values.shape() : shape);
 
   Rows valueRows(values, layout.value);
-  Entries fresh(numBuckets ? 0 : keyRows.count());
-  for (int64_t row : llvm::seq(keyRows.count())) {
-    StringRef key = keyRows.get(row);
+  ByteMap fresh;
+  fresh.reserve(numBuckets ? 0 : keyRows.count());
+  forEachKey(keyRows, fresh, [&](int64_t row, StringRef key) {
     if (isSpecial(key))
-      continue;
+      return;
     StringRef value = valueRows.get(row);
-    auto [entry, isNew] = fresh.try_emplace(key, value);
-    if (isNew || entry->second == value)
-      continue;
-    if (layout.isStatic)
+    std::optional<std::string> earlier = fresh.set(key, value);
+    if (layout.isStatic && earlier && *earlier != value)
       fail("the table is given two values for the key ", describeKey(keys, row),
            "; list each key once");
-    entry->second = value;
-  }
+  });
   return fresh;
 }
 
@@ -273,13 +276,14 @@ void LookupTable::import(const TableContents &contents, Journal &journal) {
             "the table is already initialized, with other data");
     return;
   }
-  journal.record([this, alive = shared_from_this(),
-                  earlier = std::make_shared<Entries>(std::move(entries)),
-                  wasFilled = isFilled, earlierBuckets = numBuckets] {
-    entries = std::move(*earlier);
-    isFilled = wasFilled;
-    numBuckets = earlierBuckets;
-  });
+  journal.record(
+      [this, alive = shared_from_this(),
+       earlier = std::make_shared<ByteMap>(std::exchange(entries, {})),
+       wasFilled = isFilled, earlierBuckets = numBuckets] {
+        entries = std::move(*earlier);
+        isFilled = wasFilled;
+        numBuckets = earlierBuckets;
+      });
   restore(contents);
 }
 

@@ -1,8 +1,8 @@
 #pragma once
 
+#include "Runtime/ByteMap.h"
 #include "Runtime/Journal.h"
 #include "Runtime/Tables.h"
-#include "llvm/ADT/StringMap.h"
 
 namespace statelift {
 
@@ -50,9 +50,6 @@ public:
   const Layout layout;
 
 private:
-  /// Keys and values are held as bytes, so that one map serves all dtypes.
-  using Entries = StringMap<std::string>;
-
   /// The shape of the values that go with `keys`.
   Shape shapeOfValues(const Tensor &keys) const;
   void requireValues(const Tensor &values, const Shape &shape) const;
@@ -61,9 +58,10 @@ private:
   void requireOrdinary(StringRef key) const;
   /// Gives `keys` the `values`, or removes them if that is null.
   void change(const Tensor &keys, const Tensor *values, Journal &journal);
-  Entries entriesOf(const TableContents &contents) const;
+  ByteMap entriesOf(const TableContents &contents) const;
 
-  Entries entries;
+  /// Keys and values are held as bytes, so that one map serves all dtypes.
+  ByteMap entries;
   bool isFilled = false;
   SmallVector<std::string, 2> specialKeys;
   /// Zero unless the table is dense.

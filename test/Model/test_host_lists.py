@@ -70,7 +70,8 @@ def two_versions(x):
     first = pieces(x, [2, tf.size(x) - 2])
     second = with_item(first, 0, positive(x))
     third = with_item(first, 1, -positive(x))
-    return concat(first), concat(second), concat(third)
+    both = ops.TensorListConcatLists(input_a=second, input_b=third, **FLOAT)
+    return concat(first), concat(both)
 
 
 def push_and_pop(words, limit):

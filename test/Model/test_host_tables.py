@@ -156,6 +156,23 @@ def test_mutable_tables_are_restored_shared_and_rolled_back(tmp_path, kind):
     model.check("find", x=every)
 
 
+def test_a_large_table_through_many_changes(tmp_path):
+    m = tf.Module()
+    m.table = lookup.experimental.MutableHashTable(tf.int64, tf.string, "")
+
+    @signature(IDS, IDS)
+    def change(add, drop):
+        m.table.insert(add, tf.strings.as_string(add + m.table.size()))
+        m.table.remove(drop)
+        return {"size": m.table.size()}
+
+    model = Both(save(tmp_path, m, finder(m.table, spec=IDS), change))
+    ids = np.random.default_rng(0).integers
+    for limit in [8] * 30 + [60_000] * 3:
+        model.check("change", add=ids(limit, size=limit), drop=ids(limit, size=limit // 2))
+        model.check("find", x=np.arange(limit))
+
+
 def test_dense_table_with_rows_of_strings_as_keys(tmp_path):
     m = tf.Module()
     m.table = lookup.experimental.DenseHashTable(tf.string, tf.int64, -1, ["", ""], ["", "-"])

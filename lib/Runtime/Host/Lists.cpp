@@ -124,6 +124,16 @@ Data pushBack(Call &call) {
   return {list};
 }
 
+Data joinLists(Call &call) {
+  const List &tail = listInput(call, 1);
+  std::shared_ptr<List> list = takeList(call);
+  list->itemShape = merge(list->itemShape, tail.itemShape);
+  list->depth = std::max(list->depth, tail.depth);
+  list->resize(list->length() + tail.length());
+  std::ranges::copy_backward(tail.items, list->items.end());
+  return {list};
+}
+
 // From lists to tensors.
 
 /// `shape` with a first dimension before it.
@@ -324,6 +334,7 @@ void addListKernels(KernelTable &ops) {
   ops.add("TensorListSetItem", setItem);
   ops.addPlain("TensorListPushBack", pushBack);
   ops.add("TensorListPopBack", popBack);
+  ops.addPlain("TensorListConcatLists", joinLists);
 
   ops.add("TensorListStack", stackList);
   ops.add("TensorListGather", gather);
