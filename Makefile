@@ -4,7 +4,7 @@ VENV := .venv
 export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
 CXX_FILES = $(shell find lib python test tools -name '*.cpp' -o -name '*.h')
 
-.PHONY: build demo test lint format docs clean packages lint-packages
+.PHONY: build demo test lint format docs clean packages test-packages lint-packages
 
 build: build/build.ninja
 	cmake --build build --target statelift-command statelift-opt _native
@@ -14,9 +14,10 @@ build: build/build.ninja
 demo: build
 	@examples/demo.sh build/demo
 
-test: build $(VENV)/test.stamp
-	cmake --build build --target statelift-tests
+test: build $(VENV)/test.stamp test-packages
+	cmake --build build --target statelift-tests statelift-race-tests
 	build/bin/statelift-tests --gtest_brief=1
+	STATELIFT_SEEDS=80 build/bin/statelift-race-tests --gtest_brief=1
 	lit --succinct --verbose --no-progress-bar build/test
 	python scripts/generate_docs.py --check
 	pytest -q
@@ -42,6 +43,9 @@ clean:
 
 packages:
 	@scripts/install_packages.sh requirements/debian-build.txt
+
+test-packages:
+	@scripts/install_packages.sh requirements/debian-test.txt
 
 lint-packages:
 	@scripts/install_packages.sh requirements/debian-lint.txt

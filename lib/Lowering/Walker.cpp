@@ -25,7 +25,11 @@ void atNode(Operation *op, function_ref<void()> step) {
     static_cast<Error &>(error) = Error(located(error));
     throw;
   } catch (const Error &error) {
-    throw Error(located(error));
+    if (isa<func::FuncOp>(op->getParentOp()))
+      throw Error(located(error));
+    NotStatic problem(located(error), "", NotStatic::Kind::MayNotRun);
+    problem.node = identify(op);
+    throw problem;
   }
 }
 

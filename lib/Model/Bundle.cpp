@@ -28,13 +28,14 @@ json::Object describeAs(StringRef role, const std::string &name, Value value) {
 }
 
 void requireNoHostOps(LoadedSignature &signature, Variables &variables) {
-  if (!signature.routine().whole())
-    fail("a bundle holds only compiled code, but '", signature.name(),
-         "' needs these host ops:\n",
-         listHostOps(
-             splitOf(signature.routine(), signature.inputs(), variables), 2),
-         "call it with `statelift run` or from Python, or move those steps, "
-         "and any strings, out of the model");
+  if (signature.routine().whole())
+    return;
+  std::string ops = listHostOps(
+      splitOf(signature.routine(), signature.inputs(), variables), 2);
+  fail("a bundle holds only compiled code, but '", signature.name(), "' needs ",
+       ops.empty() ? "strings\n" : "these host ops:\n", ops,
+       "call it with `statelift run` or from Python, or do those steps outside "
+       "the model");
 }
 
 /// One signature as StableHLO: variables first, among arguments and results.

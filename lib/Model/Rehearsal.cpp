@@ -64,7 +64,8 @@ private:
                                                         : dtypeOf(result),
                          shapeOf(result)};
     } catch (const lowering::NotStatic &problem) {
-      verdicts.learn(problem, numKnown);
+      if (problem.kind != lowering::NotStatic::Kind::MayNotRun)
+        verdicts.learn(problem, numKnown);
     } catch (const Error &) {
       // It needs real values, or the sizes that were made up do not fit.
       return;

@@ -26,39 +26,31 @@ OwningOpRef<ModuleOp> Routine::normalized() const {
 }
 
 std::vector<Tensor> Routine::call(std::span<const Tensor> inputs) {
-  if (program)
-    if (std::optional<std::vector<Tensor>> outputs = callWhole(inputs))
-      return std::move(*outputs);
+  Journal journal(/*spansSteps=*/false);
+  try {
+    if (program)
+      return callWhole(inputs, journal);
+  } catch (const lowering::NotStatic &problem) {
+    if (verdicts.count() == 0)
+      verdicts.learn(problem, 0);
+  } catch (const Error &error) {
+    journal.rollBackAndFail(error);
+  }
   return callSplit(inputs);
 }
 
-std::optional<std::vector<Tensor>>
-Routine::callWhole(std::span<const Tensor> inputs) {
+std::vector<Tensor> Routine::callWhole(std::span<const Tensor> inputs,
+                                       Journal &journal) {
   for (Variable *variable : program->touched)
     variable->read();
-  Runner::Operands operands;
+  operands.clear();
   for (auto [index, argument] : llvm::enumerate(program->arguments))
     operands.push_back(argument.variable
                            ? runner->pass(*argument.variable, index)
                            : Runner::Operand{&inputs[argument.input]});
-  std::shared_ptr<Runner::Code> code = runner->find(operands);
-  try {
-    if (!code && verdicts.count() == 0)
-      code = runner->compile(operands);
-  } catch (const lowering::NotStatic &problem) {
-    verdicts.learn(problem, 0);
-  }
-  if (!code)
-    return std::nullopt;
-
   Clock::time_point start = session.trace ? Clock::now() : Clock::time_point();
-  Journal journal(/*spansSteps=*/false);
-  SmallVector<Tensor, 4> results;
-  try {
-    results = runner->run(*code, operands, journal, session.threads);
-  } catch (const Error &error) {
-    journal.rollBackAndFail(error);
-  }
+  SmallVector<Tensor, 4> results =
+      runner->run(operands, journal, session.threads);
   if (session.trace)
     session.trace->add("cluster", "", std::nullopt, start, Clock::now());
   std::vector<Tensor> outputs;

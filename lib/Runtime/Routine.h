@@ -28,13 +28,15 @@ public:
   Verdicts verdicts;
 
 private:
-  std::optional<std::vector<Tensor>> callWhole(std::span<const Tensor> inputs);
+  std::vector<Tensor> callWhole(std::span<const Tensor> inputs,
+                                Journal &journal);
   std::vector<Tensor> callSplit(std::span<const Tensor> inputs);
 
   Importer import;
   Session &session;
   std::optional<Program> program;
   std::optional<Runner> runner;
+  Runner::Operands operands;
   std::unique_ptr<HostProgram> split;
 };
 

@@ -9,6 +9,7 @@
 #include "Transforms/Passes.h"
 #include "mlir/Bytecode/BytecodeWriter.h"
 #include "mlir/Parser/Parser.h"
+#include "llvm/ADT/ScopeExit.h"
 
 namespace statelift {
 namespace {
@@ -50,27 +51,30 @@ Tensor stringsAt(const Tensor &positions, ArrayRef<Runner::Operand> operands) {
 } // namespace
 
 struct Runner::Code {
-  Code(std::vector<ArgumentSpec> specs, func::FuncOp lowered,
-       const engine::CompileOptions &options)
-      : arguments(std::move(specs)), results(resultsOf(lowered)),
-        executable(lowered, options), isTailored(!options.sharesKernels) {}
-
-  static std::vector<std::optional<ArgumentSpec>>
-  resultsOf(func::FuncOp function) {
-    std::vector<std::optional<ArgumentSpec>> results;
-    for (Value result : function.front().back().getOperands())
+  void compile(func::FuncOp lowered, const engine::CompileOptions &options) {
+    for (Value result : lowered.front().back().getOperands())
       results.emplace_back(ArgumentSpec{dtypeOf(result), shapeOf(result)});
-    for (unsigned argument : llvm::seq(function.getNumArguments()))
-      if (std::optional<unsigned> result = aliasedResult(function, argument))
+    for (unsigned argument : llvm::seq(lowered.getNumArguments()))
+      if (std::optional<unsigned> result = aliasedResult(lowered, argument))
         results[*result].reset();
-    return results;
+    lowered.walk([&](CheckOp check) {
+      if (auto node = check->getAttrOfType<StringAttr>(lowering::kGuessFor))
+        guesses[check.getMessage()] = node.str();
+    });
+    executable.emplace(lowered, options);
+    isShared = options.sharesKernels;
   }
 
   std::vector<ArgumentSpec> arguments;
+  /// If set, why there is no code for these arguments.
+  std::optional<lowering::NotStatic> problem;
+
   /// Absent for a result that is written over its argument.
   std::vector<std::optional<ArgumentSpec>> results;
-  engine::Executable executable;
-  bool isTailored;
+  /// The node of each check that is only a guess, by its message.
+  StringMap<std::string> guesses;
+  std::optional<engine::Executable> executable;
+  bool isShared = false;
   int64_t calls = 0;
 };
 
@@ -83,15 +87,15 @@ struct Runner::Scratch {
 };
 
 Runner::Runner(func::FuncOp function, Session &session)
-    : function(function), session(session), isUpdate(function.getNumResults()) {
+    : function(function), session(session) {
+  for (Type type : function.getResultTypes())
+    results.push_back({.isString = tf::isString(type)});
   for (unsigned index : llvm::seq(function.getNumArguments())) {
     arguments.push_back({aliasedResult(function, index),
                          function.getArgAttr(index, kWriteOnly) != nullptr});
     if (std::optional<unsigned> result = arguments.back().updatedBy)
-      isUpdate.set(*result);
+      results[*result].updates = index;
   }
-  for (Type type : function.getResultTypes())
-    isString.push_back(tf::isString(type));
 }
 
 Runner::~Runner() = default;
@@ -103,28 +107,24 @@ Runner::Operand Runner::pass(Variable &variable, unsigned argument) const {
   return {isAbsent ? nullptr : &variable.read(), &variable};
 }
 
-std::shared_ptr<Runner::Code> Runner::find(ArrayRef<Operand> operands) {
+std::shared_ptr<Runner::Code> Runner::codeFor(ArrayRef<Operand> operands) {
   std::scoped_lock lock(mutex);
   auto found = llvm::find_if(cache, [&](const std::shared_ptr<Code> &code) {
     return llvm::equal(operands, code->arguments, fits);
   });
-  if (found == cache.end())
-    return nullptr;
-  cache.splice(cache.begin(), cache, found);
-  if (!(*found)->isTailored && ++(*found)->calls == kCallsBeforeTailoring)
-    *found = build(operands, /*isTailored=*/true);
-  return *found;
-}
-
-std::shared_ptr<Runner::Code> Runner::compile(ArrayRef<Operand> operands) {
-  std::scoped_lock lock(mutex);
-  // Another thread may have done it while this one waited.
-  if (!cache.empty() && llvm::equal(operands, cache.front()->arguments, fits))
-    return cache.front();
-  cache.push_front(build(operands, numBuilds < session.tailoredShapes));
+  if (found != cache.end())
+    cache.splice(cache.begin(), cache, found);
+  else
+    cache.push_front(build(operands, numBuilds < session.tailoredShapes));
   if (cache.size() > kMaxShapes)
     cache.pop_back();
-  return cache.front();
+
+  std::shared_ptr<Code> &code = cache.front();
+  if (code->problem)
+    throw *code->problem;
+  if (code->isShared && ++code->calls == kCallsBeforeTailoring)
+    code = build(operands, /*isTailored=*/true);
+  return code;
 }
 
 std::shared_ptr<Runner::Code> Runner::build(ArrayRef<Operand> operands,
@@ -136,13 +136,15 @@ std::shared_ptr<Runner::Code> Runner::build(ArrayRef<Operand> operands,
       bytes += 2 * operand.tensor->byteSize();
   func::FuncOp source =
       numBuilds++ < session.tailoredShapes ? function : scratchCopy(bytes);
-  std::vector<ArgumentSpec> specs;
-  OwningOpRef<func::FuncOp> lowered = lower(source, operands, specs);
-  return std::make_shared<Code>(
-      std::move(specs), *lowered,
-      engine::CompileOptions{.sharesKernels = !isTailored,
-                             .profile = session.profile ? &*session.profile
-                                                        : nullptr});
+  auto code = std::make_shared<Code>();
+  try {
+    code->compile(*lower(source, operands, code->arguments),
+                  {.sharesKernels = !isTailored,
+                   .profile = session.profile ? &*session.profile : nullptr});
+  } catch (const lowering::NotStatic &problem) {
+    code->problem = problem;
+  }
+  return code;
 }
 
 func::FuncOp Runner::scratchCopy(size_t addedBytes) {
@@ -186,63 +188,89 @@ OwningOpRef<func::FuncOp> Runner::lower(func::FuncOp source,
   }
 }
 
-SmallVector<Tensor, 4> Runner::run(Code &code, ArrayRef<Operand> operands,
-                                   Journal &journal, int threads) const {
-  SmallVector<void *, 32> addresses;
-  SmallVector<uint64_t, 16> versions;
-  SmallVector<Variable *, 16> overwritten;
-  for (auto [argument, operand] : llvm::zip(arguments, operands)) {
+SmallVector<Tensor, 4> Runner::run(ArrayRef<Operand> operands, Journal &journal,
+                                   int threads) {
+  std::shared_ptr<Code> code = codeFor(operands);
+  // Kept from call to call, so that a steady one allocates only its results.
+  thread_local std::vector<void *> addresses;
+  thread_local std::vector<uint64_t> versions;
+  thread_local std::vector<Tensor> made;
+  auto release = llvm::scope_exit([] {
+    addresses.clear();
+    versions.clear();
+    made.clear();
+  });
+
+  auto isInPlace = [&](const Argument &argument, const Operand &operand) {
+    return operand.tensor && argument.updatedBy &&
+           !code->results[*argument.updatedBy];
+  };
+  made.resize(results.size());
+  for (auto [argument, operand, spec] :
+       llvm::zip(arguments, operands, code->arguments)) {
     const Tensor *tensor = operand.tensor;
-    if (tensor && argument.updatedBy && !code.results[*argument.updatedBy]) {
+    if (isInPlace(argument, operand)) {
       journal.beforeOverwriting(*operand.updated);
       tensor = &operand.updated->modify();
-      overwritten.push_back(operand.updated);
+    } else if (!tensor) {
+      // If the new value is empty, it is written over the stand-in for none.
+      tensor = &(made[*argument.updatedBy] = Tensor(spec.dtype, spec.shape));
     }
-    addresses.push_back(tensor ? tensor->data() : nullptr);
+    addresses.push_back(tensor->data());
     versions.push_back(operand.version);
   }
-  SmallVector<Tensor, 4> results(code.results.size());
-  for (auto [result, spec] : llvm::zip(results, code.results)) {
+  for (auto [result, spec] : llvm::zip(made, code->results)) {
     if (spec)
       result = Tensor(spec->dtype, spec->shape);
     addresses.push_back(result.data());
   }
 
-  try {
-    code.executable.run(addresses, {threads, versions});
-  } catch (const Error &) {
-    for (unsigned index : code.executable.exposedArguments())
-      journal.afterOverwriting(*operands[index].updated);
-    throw;
-  }
+  execute(*code, addresses, {threads, versions}, operands, journal);
 
   if (journal.spansSteps)
-    for (Variable *variable : overwritten)
-      journal.afterOverwriting(*variable);
-  for (unsigned index : isString.set_bits())
-    results[index] = stringsAt(results[index], operands);
-  // An empty value takes the place of the empty stand-in for none.
-  for (auto [argument, operand, spec] :
-       llvm::zip(arguments, operands, code.arguments))
-    if (!operand.tensor && !results[*argument.updatedBy])
-      results[*argument.updatedBy] = Tensor(spec.dtype, spec.shape);
-  assignUpdates(results, operands, journal);
-  return results;
+    for (auto [argument, operand] : llvm::zip(arguments, operands))
+      if (isInPlace(argument, operand))
+        journal.afterOverwriting(*operand.updated);
+  for (auto [tensor, result] : llvm::zip(made, results))
+    if (result.isString)
+      tensor = stringsAt(tensor, operands);
+  return deliver(made, operands, journal);
 }
 
-void Runner::assignUpdates(SmallVectorImpl<Tensor> &results,
-                           ArrayRef<Operand> operands, Journal &journal) const {
-  for (auto [argument, operand] : llvm::zip(arguments, operands)) {
-    if (argument.updatedBy && results[*argument.updatedBy]) {
-      journal.beforeAssigning(*operand.updated);
-      operand.updated->assign(std::move(results[*argument.updatedBy]));
+void Runner::execute(Code &code, ArrayRef<void *> addresses,
+                     const engine::CallOptions &options,
+                     ArrayRef<Operand> operands, Journal &journal) {
+  try {
+    code.executable->run(addresses, options);
+  } catch (const Error &error) {
+    ArrayRef<unsigned> exposed = code.executable->exposedArguments();
+    for (unsigned index : exposed)
+      journal.afterOverwriting(*operands[index].updated);
+    if (!code.guesses.contains(error.what()))
+      throw;
+    lowering::NotStatic problem(error.what(), "");
+    problem.node = code.guesses.at(error.what());
+    std::scoped_lock lock(mutex);
+    code.problem = problem;
+    require(exposed.empty(), error.what(), "; later calls will allow for that");
+    throw problem;
+  }
+}
+
+SmallVector<Tensor, 4> Runner::deliver(MutableArrayRef<Tensor> tensors,
+                                       ArrayRef<Operand> operands,
+                                       Journal &journal) const {
+  SmallVector<Tensor, 4> outputs;
+  for (auto [tensor, result] : llvm::zip(tensors, results)) {
+    if (!result.updates) {
+      outputs.push_back(std::move(tensor));
+    } else if (tensor) {
+      Variable &variable = *operands[*result.updates].updated;
+      journal.beforeAssigning(variable);
+      variable.assign(std::move(tensor));
     }
   }
-  size_t kept = 0;
-  for (size_t index = 0; index < results.size(); ++index)
-    if (!isUpdate[index])
-      std::swap(results[kept++], results[index]);
-  results.truncate(kept);
+  return outputs;
 }
 
 } // namespace statelift

@@ -23,7 +23,6 @@ public:
     uint64_t version = 0;
   };
   using Operands = SmallVector<Operand, 16>;
-  struct Code;
 
   /// The function, whose control flow is StableHLO's, must outlive the runner.
   Runner(func::FuncOp function, Session &session);
@@ -35,20 +34,14 @@ public:
   /// The operand that passes a variable as `argument`.
   Operand pass(Variable &variable, unsigned argument) const;
 
-  /// The code that there is for these operands, or null.
-  std::shared_ptr<Code> find(ArrayRef<Operand> operands);
-  /// Throws Error, which may be a lowering::NotStatic.
-  std::shared_ptr<Code> compile(ArrayRef<Operand> operands);
-
   /// Updates the variables, and gives the results that are not aliased. Throws
-  /// Error.
-  SmallVector<Tensor, 4> run(Code &code, ArrayRef<Operand> operands,
-                             Journal &journal, int threads) const;
-
-  /// Gives the aliased ones among `results` to their variables, where they are
-  /// not null, and takes them out.
-  void assignUpdates(SmallVectorImpl<Tensor> &results,
-                     ArrayRef<Operand> operands, Journal &journal) const;
+  /// Error. If that is a lowering::NotStatic, nothing has changed.
+  SmallVector<Tensor, 4> run(ArrayRef<Operand> operands, Journal &journal,
+                             int threads);
+  /// Does as `run` does with all the function's results, computed elsewhere.
+  SmallVector<Tensor, 4> deliver(MutableArrayRef<Tensor> tensors,
+                                 ArrayRef<Operand> operands,
+                                 Journal &journal) const;
 
 private:
   struct Argument {
@@ -57,19 +50,27 @@ private:
     /// A shape has been found to depend on its value.
     bool decidesShape = false;
   };
+  struct Result {
+    std::optional<unsigned> updates;
+    bool isString = false;
+  };
+  struct Code;
   struct Scratch;
 
+  std::shared_ptr<Code> codeFor(ArrayRef<Operand> operands);
   std::shared_ptr<Code> build(ArrayRef<Operand> operands, bool isTailored);
   OwningOpRef<func::FuncOp> lower(func::FuncOp source,
                                   ArrayRef<Operand> operands,
                                   std::vector<ArgumentSpec> &specs);
   func::FuncOp scratchCopy(size_t addedBytes);
+  void execute(Code &code, ArrayRef<void *> addresses,
+               const engine::CallOptions &options, ArrayRef<Operand> operands,
+               Journal &journal);
 
   func::FuncOp function;
   Session &session;
   std::vector<Argument> arguments;
-  BitVector isUpdate;
-  BitVector isString;
+  std::vector<Result> results;
 
   std::mutex mutex;
   /// The last one used is first.

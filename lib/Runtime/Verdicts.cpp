@@ -10,10 +10,10 @@ void Verdicts::learn(const lowering::NotStatic &problem, int64_t knownThen) {
     return 0 < since && since <= knownThen;
   };
   require(!wasTried(verdict.notStaticSince), problem.what());
-  int64_t &since =
-      problem.needsOnlyValues && !wasTried(verdict.needsValuesSince)
-          ? verdict.needsValuesSince
-          : verdict.notStaticSince;
+  int64_t &since = problem.kind == lowering::NotStatic::Kind::NeedsValues &&
+                           !wasTried(verdict.needsValuesSince)
+                       ? verdict.needsValuesSince
+                       : verdict.notStaticSince;
   if (since == 0)
     since = ++numLearned;
   verdict.cause = problem.cause;

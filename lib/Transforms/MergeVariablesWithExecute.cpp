@@ -4,6 +4,7 @@
 
 #include "Analysis/Effects.h"
 #include "Dialect/TF/ControlFlow.h"
+#include "Transforms/Host/Placement.h"
 #include "Transforms/Passes.h"
 #include "Transforms/Rewriting.h"
 #include "mlir/Parser/Parser.h"
@@ -120,7 +121,7 @@ tf::AssignVariableOp soleAssignment(Value result, Operation *anchor) {
   while (result.hasOneUse() && result.getDefiningOp() != anchor &&
          isa<device::ReturnOp>(*result.user_begin()))
     result = resultFor(*result.use_begin());
-  if (!result.hasOneUse() ||
+  if (!result.hasOneUse() || result.user_begin()->hasAttr(kHostReason) ||
       result.user_begin()->getBlock() != anchor->getBlock())
     return nullptr;
   return dyn_cast<tf::AssignVariableOp>(*result.user_begin());
@@ -161,7 +162,8 @@ SmallVector<MergedVariable> findCandidates(const Merge &merge,
   };
   for (auto [index, operand] : llvm::enumerate(merge.execute->getOperands())) {
     auto read = operand.getDefiningOp<tf::ReadVariableOp>();
-    if (!read || read->getBlock() != merge.anchor->getBlock() ||
+    if (!read || read->hasAttr(kHostReason) ||
+        read->getBlock() != merge.anchor->getBlock() ||
         !isOnDeviceOf(read.getResource(), merge))
       continue;
     Group &group = groupOf(read.getResource());

@@ -77,7 +77,8 @@ def MergeVariablesWithExecute : ModulePass<"tf-tpu-merge-variables-with-execute"
     interfering access in between. The module in its `tf._TPUCompileMlir` gets
     `tf.aliasing_output` on each updated argument, unless it has several
     programs or users, or does not parse. A `statelift.execute` is treated
-    alike, and takes variables that are only written too.
+    alike, and takes variables that are only written too. An access that
+    clustering has marked `statelift.host` stays where it is.
 
     ### Differences from tf-opt
 

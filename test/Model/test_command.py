@@ -14,6 +14,8 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
 
 def test_inspect_as_json(ledger):
     facts = json.loads(command("inspect", ledger, "--json").stdout)
+    [cluster] = facts["signatures"]["add"].pop("split")
+    assert (cluster["op"], cluster["updates"]) == ("cluster", ["calls", "total"])
     assert facts["signatures"]["add"] == {
         "inputs": {"x": {"dtype": "float32", "shape": [3]}},
         "outputs": {"sum": {"dtype": "float32", "shape": []}},

@@ -75,8 +75,8 @@ def test_bad_inputs_change_nothing(ledger, name, inputs, message):
 def test_all_ops_with_no_rule_are_named_at_once(tmp_path):
     @signature(ROW)
     def refused(x):
-        text = tf.strings.as_string(x, name="first_node")
-        return {"y": tf.strings.length(text, name="second_node")}
+        text = tf.io.serialize_tensor(x, name="first_node")
+        return {"y": tf.io.read_file(text, name="second_node")}
 
     @signature(ROW)
     def fine(x):
@@ -84,21 +84,11 @@ def test_all_ops_with_no_rule_are_named_at_once(tmp_path):
 
     path = save(tmp_path, tf.Module(), refused, fine)
     message = command("run", path, "--signature", "refused", "--input", "x=[1]", status=1).stderr
-    for part in ["AsString", "first_node", "StringLength", "second_node"]:
+    for part in ["SerializeTensor", "first_node", "ReadFile", "second_node"]:
         assert part in message
     facts = json.loads(command("inspect", path, "--json").stdout)["signatures"]
-    assert "AsString" in facts["refused"]["problem"]
+    assert "ReadFile" in facts["refused"]["problem"]
     assert statelift.load(path).signatures["fine"](x=[1])["y"].tolist() == [2]
-
-
-def test_shape_that_depends_on_data_is_refused(tmp_path):
-    @signature(ROW)
-    def positives(x):
-        return {"y": tf.boolean_mask(x, x > 0)}
-
-    model = statelift.load(save(tmp_path, tf.Module(), positives))
-    with pytest.raises(statelift.Error, match="Where"):
-        model.signatures["positives"](x=[1, -1])
 
 
 @pytest.fixture(scope="module")

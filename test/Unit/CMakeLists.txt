@@ -1,10 +1,30 @@
 find_package(GTest REQUIRED)
 
-add_executable(statelift-tests Interpreter.cpp PassesTest.cpp RandomProgram.cpp TensorIOTest.cpp)
+set(executor_tests ExecutorTest.cpp Interpreter.cpp RandomProgram.cpp)
+
+add_executable(statelift-tests ${executor_tests} PassesTest.cpp TensorIOTest.cpp)
 target_sources(statelift-tests PRIVATE EngineTest.cpp)
 # The objects, since the shared library hides all but its API.
-target_link_libraries(statelift-tests PRIVATE statelift-compiler statelift-engine GTest::gtest_main)
+target_link_libraries(statelift-tests PRIVATE statelift-compiler statelift-engine GTest::gmock_main)
 # The header was precompiled as position-independent code, and its users must match.
 target_compile_options(statelift-tests PRIVATE -fPIC)
 set_target_properties(statelift-tests PROPERTIES POSITION_INDEPENDENT_CODE OFF)
 target_precompile_headers(statelift-tests REUSE_FROM statelift-compiler)
+
+# The executor's tests under ThreadSanitizer. Only the code that threads share is compiled again;
+# the linker takes from the archive what that leaves undefined.
+set(lib ${PROJECT_SOURCE_DIR}/lib)
+file(GLOB threaded CONFIGURE_DEPENDS ${lib}/Runtime/*.cpp ${lib}/Runtime/Executor/*.cpp)
+foreach(stem Engine/Executable Runtime/Host/Kernel Runtime/Host/Lists Runtime/Host/Lookups
+        Runtime/Host/VariableAccess Support/Tensor)
+  list(APPEND threaded ${lib}/${stem}.cpp)
+endforeach()
+add_library(statelift-archive STATIC EXCLUDE_FROM_ALL)
+target_link_libraries(statelift-archive PRIVATE statelift-compiler statelift-engine)
+add_executable(statelift-race-tests EXCLUDE_FROM_ALL ${executor_tests} ${threaded})
+target_link_libraries(statelift-race-tests PRIVATE statelift-archive statelift-dependencies
+                      GTest::gmock_main)
+target_compile_options(statelift-race-tests PRIVATE -fsanitize=thread -O1 -gline-tables-only)
+target_link_options(statelift-race-tests PRIVATE -fsanitize=thread)
+target_precompile_headers(statelift-race-tests PRIVATE ${lib}/Precompiled.h)
+set_target_properties(statelift-race-tests PROPERTIES EXPORT_COMPILE_COMMANDS OFF)

@@ -117,9 +117,11 @@ void checkRandomPrograms(ProgramOptions options) {
     addHostOps(*loaded.module, seed);
     for (uint64_t schedule : {1, 2, 3}) {
       loaded.reset();
-      std::vector<int32_t> actual = loaded.call(kNumbersOfMain, schedule);
+      std::vector<int32_t> actual;
+      ASSERT_NO_THROW(actual = loaded.call(kNumbersOfMain, schedule))
+          << text(*loaded.module);
       llvm::append_range(actual, loaded.state());
-      ASSERT_EQ(actual, expected);
+      ASSERT_EQ(actual, expected) << text(*loaded.module);
     }
   }
 }

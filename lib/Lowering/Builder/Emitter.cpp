@@ -79,7 +79,7 @@ Tensor knownValue(const Expr &x, StringRef what) {
       (!x.emitter().mayKnowAnyArgument &&
        !llvm::all_of(slice.inputs, isWorthSpecializing)))
     throw NotStatic(problem + ", but depends on the data", kRemedy,
-                    /*needsOnlyValues=*/true);
+                    NotStatic::Kind::NeedsValues);
   if (slice.inputs.empty())
     return evaluateSlice(x.value(), slice);
   std::vector<unsigned> arguments;
@@ -217,8 +217,8 @@ Exprs Emitter::repeat(int64_t trips, const Exprs &initial,
   return carried;
 }
 
-void Emitter::check(const Expr &condition, StringRef message,
-                    const Exprs &witnesses) {
+Operation *Emitter::check(const Expr &condition, StringRef message,
+                          const Exprs &witnesses) {
   // One pass finds both whether all hold and, if not, an element that fails.
   Exprs found{condition};
   Exprs initial{scalar(1.0, DType::Bool)};
@@ -237,7 +237,7 @@ void Emitter::check(const Expr &condition, StringRef message,
 
   std::optional<Tensor> holds = found[0].constant();
   if (holds && std::get<uint64_t>(holds->get(0)))
-    return;
+    return nullptr;
   ArrayRef<Expr> shown = ArrayRef(found).drop_front();
   bool isCertain =
       holds && isa<func::FuncOp>(builder.getBlock()->getParentOp()) &&
@@ -247,8 +247,8 @@ void Emitter::check(const Expr &condition, StringRef message,
     fail(checkFailure(message, llvm::map_to_vector(shown, [](const Expr &x) {
                         return *x.constant();
                       })));
-  CheckOp::create(builder, loc, found[0].value(), parts(shown),
-                  text(literalText(describe(loc)), ": ", message));
+  return CheckOp::create(builder, loc, found[0].value(), parts(shown),
+                         text(literalText(describe(loc)), ": ", message));
 }
 
 std::string literalText(StringRef source) {

@@ -63,17 +63,29 @@ public:
 /// function can still run, if it is split at the op.
 class NotStatic : public Error {
 public:
+  enum class Kind : uint8_t {
+    /// It depends on data, but on no trip of a loop.
+    NeedsValues,
+    Varies,
+    /// The op does not fit these shapes, but is in a branch or a loop that may
+    /// not run.
+    MayNotRun,
+  };
+
   NotStatic(const std::string &cause, StringRef remedy,
-            bool needsOnlyValues = false)
-      : Error(text(cause, "; ", remedy)), cause(cause),
-        needsOnlyValues(needsOnlyValues) {}
+            Kind kind = Kind::Varies)
+      : Error(text(cause, remedy.empty() ? "" : "; ", remedy)), cause(cause),
+        kind(kind) {}
 
   std::string cause;
-  /// It depends on data, but on no trip of a loop.
-  bool needsOnlyValues;
+  Kind kind;
   /// What `identify` gives for the op.
   std::string node;
 };
+
+/// On a check: what `identify` gives for the op that it guesses for. If the
+/// check fails, that op is not static, and the program is not wrong.
+inline constexpr StringLiteral kGuessFor = "statelift.guess_for";
 
 /// Tells an op from others, before and after the passes of the bridge.
 std::string identify(Operation *op);
@@ -126,8 +138,9 @@ public:
 
   /// Has the call fail unless all of `condition` holds. Each `{}` in `message`
   /// shows the next witness, at an element where it does not.
-  void check(const Expr &condition, StringRef message,
-             const Exprs &witnesses = {});
+  /// Gives the check, or null if it is known to hold.
+  Operation *check(const Expr &condition, StringRef message,
+                   const Exprs &witnesses = {});
 
   RankedTensorType type(DType dtype, Dims shape) const {
     return tensorType(builder.getContext(), dtype, shape);

@@ -149,6 +149,7 @@ Lowered setItem(Node &n) {
     // Such a list is nearly always written in order, so it gets one more place.
     maxLength = index.constant() ? std::max(maxLength, n.integer(1) + 1)
                                  : maxLength + 1;
+    n.guess(index < maxLength, "the list grows by more than one item at once");
     checkIndices(index, maxLength);
     list = withLength(list, max(list.tensor(n.emit), index + 1));
   } else {
@@ -244,6 +245,12 @@ Exprs concatList(Node &n) {
       withItems(n, n.numInputs() > 1 ? std::optional<int64_t>(1) : std::nullopt,
                 n.resultDType());
   Expr items = sliceAxis(itemsOf(n, list), 0, 0, knownLength(n, list));
+  // The leading sizes say how many rows each unset item has.
+  if (n.numInputs() > 2 && llvm::any_of(n.integers(2), [&](int64_t rows) {
+        return rows != items.dim(1);
+      }))
+    throw NotStatic(text("the lengths ", n.integers(2), " of its items differ"),
+                    "pad them to one shape");
   return {reshape(items, join({items.dim(0) * items.dim(1),
                                Dims(items.shape()).drop_front(2)})),
           n.emit.full(items.dim(0), items.dim(1), DType::Int64)};

@@ -82,40 +82,33 @@ Data Cluster::run(host::Call &call) {
 
 SmallVector<Tensor, 4> Cluster::runOn(ArrayRef<Runner::Operand> operands,
                                       host::Call &call) {
-  std::shared_ptr<Runner::Code> code = runner.find(operands);
   try {
-    if (!code && !fallback())
-      code = runner.compile(operands);
+    return runner.run(operands, call.journal, call.threads);
   } catch (const lowering::NotStatic &problem) {
-    splitFor(problem);
+    std::vector<Tensor> inputs;
+    for (const Runner::Operand &operand : operands)
+      inputs.push_back(operand.tensor
+                           ? *operand.tensor
+                           : Tensor(operand.updated->spec.dtype, {0}));
+    std::vector<Tensor> results =
+        splitFor(problem).call(inputs, call.journal, call.threads);
+    return runner.deliver(results, operands, call.journal);
   }
-  if (code)
-    return runner.run(*code, operands, call.journal, call.threads);
-
-  std::vector<Tensor> inputs;
-  for (const Runner::Operand &operand : operands)
-    inputs.push_back(operand.tensor ? *operand.tensor
-                                    : Tensor(operand.updated->spec.dtype, {0}));
-  auto results =
-      llvm::to_vector<4>(fallback()->call(inputs, call.journal, call.threads));
-  runner.assignUpdates(results, operands, call.journal);
-  return results;
 }
 
-const HostProgram *Cluster::fallback() {
-  std::scoped_lock lock(session.contextMutex);
-  return split.get();
-}
-
-void Cluster::splitFor(const lowering::NotStatic &problem) {
+const HostProgram &Cluster::splitFor(const lowering::NotStatic &problem) {
   std::scoped_lock lock(session.contextMutex);
   if (split)
-    return;
-  verdicts.learn(problem, numVerdicts);
+    return *split;
+  // One odd shape should not send a loop to the host for all the others.
+  bool isLasting = problem.kind != lowering::NotStatic::Kind::MayNotRun;
+  Verdicts &learner = isLasting ? verdicts : ownVerdicts.emplace(verdicts);
+  learner.learn(problem, numVerdicts);
   OwningOpRef<ModuleOp> copy = module->clone();
   // Values that a loop only passes round are captured again.
   prune(entryOf(*copy));
-  split = std::make_unique<HostProgram>(std::move(copy), session, verdicts);
+  split = std::make_unique<HostProgram>(std::move(copy), session, learner);
+  return *split;
 }
 
 host::Compiled compileOp(StringRef name, Session &session, Verdicts &verdicts) {

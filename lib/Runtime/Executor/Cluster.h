@@ -18,8 +18,7 @@ public:
 private:
   SmallVector<Tensor, 4> runOn(ArrayRef<Runner::Operand> operands,
                                host::Call &call);
-  const HostProgram *fallback();
-  void splitFor(const lowering::NotStatic &problem);
+  const HostProgram &splitFor(const lowering::NotStatic &problem);
 
   OwningOpRef<ModuleOp> module;
   Session &session;
@@ -29,7 +28,9 @@ private:
   int64_t numArguments;
   Runner runner;
 
-  /// The function, split in its turn, if its shapes turn out not to be static.
+  std::optional<Verdicts> ownVerdicts;
+  /// The function, split in its turn, for shapes that turn out not to be
+  /// static.
   std::unique_ptr<HostProgram> split;
 };
 
