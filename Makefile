@@ -4,7 +4,7 @@ VENV := .venv
 export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
 CXX_FILES = $(shell find lib python test tools -name '*.cpp' -o -name '*.h')
 
-.PHONY: build demo test lint format docs clean packages test-packages lint-packages
+.PHONY: build demo test bench lint format docs clean packages test-packages lint-packages
 
 build: build/build.ninja
 	cmake --build build --target statelift-command statelift-opt _native
@@ -21,6 +21,10 @@ test: build $(VENV)/test.stamp test-packages
 	lit --succinct --verbose --no-progress-bar build/test
 	python scripts/generate_docs.py --check
 	pytest -q
+
+bench: build $(VENV)/test.stamp
+	python bench/run.py $(BENCH_FLAGS)
+	python bench/growth.py
 
 lint: build $(VENV)/lint.stamp lint-packages
 	clang-format-22 --dry-run --Werror $(CXX_FILES)

@@ -81,6 +81,12 @@ SmallVector<Value> capturesOf(MutableArrayRef<Region> regions) {
   return SmallVector<Value>(captures.getArrayRef());
 }
 
+SmallVector<Value> inputsAndCapturesOf(Operation *op) {
+  SmallVector<Value> inputs = capturesOf(op->getRegions());
+  llvm::append_range(inputs, op->getOperands());
+  return inputs;
+}
+
 void replaceCaptures(Region &region, ValueRange captures, ValueRange inner) {
   // By the region's operands: a capture may have many uses elsewhere.
   IRMapping mapping;

@@ -31,6 +31,8 @@ Operation *eraseResults(Operation *op, const BitVector &dead);
 
 /// The values from outside that `regions` use, in the order of first use.
 SmallVector<Value> capturesOf(MutableArrayRef<Region> regions);
+/// All the values that `op` needs from outside.
+SmallVector<Value> inputsAndCapturesOf(Operation *op);
 /// Has `region` use `inner` in place of its `captures`.
 void replaceCaptures(Region &region, ValueRange captures, ValueRange inner);
 

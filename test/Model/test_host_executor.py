@@ -26,6 +26,7 @@ class Programs:
         m.names = tf.Variable(["a", "b", "c"])
         m.memory = tf.Variable(normal(1, 3), shape=[None, 3])
         m.table = tf.lookup.experimental.MutableHashTable(tf.int64, tf.float32, 1.0)
+        m.other = tf.lookup.experimental.MutableHashTable(tf.int64, tf.float32, 2.0)
         functions = [*shape_programs(m), *loop_programs(m), *state_programs(m)]
         self.functions = {f.__name__: f for f in functions}
         self.path = save(folder, m, *functions)
@@ -117,6 +118,23 @@ def loop_programs(m):
         return {"trips": trips}
 
     @signature(COUNT)
+    def loose_stages(trips):
+        for i in tf.range(trips):
+            a = m.first.assign(tf.sin(m.first + 1))
+            m.second.assign(tf.cos(m.second * m.table.lookup(tf.cast(i, tf.int64))) + a)
+        return {"trips": trips}
+
+    @signature(COUNT)
+    def table_stages(trips):
+        key, b = tf.constant(3, tf.int64), 0.0
+        for _ in tf.range(trips):
+            a = tf.sin(m.table.lookup(key) + 1)
+            m.table.insert(key, a)
+            b = tf.cos(m.other.lookup(key) + a)
+            m.other.insert(key, b)
+        return {"b": b}
+
+    @signature(COUNT)
     def printing(trips):
         for i in tf.range(trips):
             tf.print(i, m.total.assign_add(1.0), output_stream=sys.stdout)
@@ -164,7 +182,7 @@ def loop_programs(m):
             items = items.write(3 * i, m.total.assign_add(1.0))
         return {"last": items.read(3 * trips), "size": items.size()}
 
-    return stages, printing, prefixes, nested, until_table, growing, leaping
+    return stages, loose_stages, table_stages, printing, prefixes, nested, until_table, growing, leaping
 
 
 def state_programs(m):
@@ -219,7 +237,7 @@ def test_a_shape_that_is_not_static_splits_the_program(programs, name):
         programs.check(name, x=normal(size, seed=seed) + 0.5)
 
 
-@pytest.mark.parametrize("name", ["stages", "nested", "growing", "leaping"])
+@pytest.mark.parametrize("name", ["stages", "table_stages", "nested", "growing", "leaping"])
 def test_host_loops(programs, name):
     for trips in [6, 0, 1, 25]:
         programs.check(name, trips=trips)
@@ -281,6 +299,13 @@ def test_inspect_shows_stages_and_chains(splits):
     assert (counter["updates"], counter["after"]) == ([], [])
     assert (first["updates"], second["updates"]) == (["first"], ["second"])
     assert lookup["op"] == "LookupTableFindV2" and lookup["id"] in second["after"]
+
+
+@pytest.mark.parametrize("name", ["loose_stages", "table_stages"])
+def test_stages_with_their_own_state_stay_apart(splits, name):
+    [loop] = [step for step in splits[name] if step["op"] == "While"]
+    assert [len(chain) for chain in loop["chains"]] == [1, 1]
+    assert [step["op"] for step in loop["body"]].count("cluster") == 3
 
 
 def test_inspect_says_why(programs, splits):

@@ -35,11 +35,6 @@ size_t maxTripsOf(tf::WhileOp loop, GraphOp body) {
       1, kMaxTrips);
 }
 
-SmallVector<Value> inputsOf(Operation *op) {
-  return isa<GraphOp>(op) ? capturesOf(op->getRegions())
-                          : SmallVector<Value>(op->getOperands());
-}
-
 DenseSet<Operation *> nodesWithPathToFetch(GraphOp graph) {
   DenseSet<Operation *> needed{graph.getFetch()};
   for (Operation &node : llvm::reverse(graph.getBody().front()))
@@ -75,7 +70,7 @@ private:
       auto index = static_cast<unsigned>(graph.nodes.size());
       Node &node = graph.nodes.emplace_back();
       node.firstInput = graph.numInputs;
-      for (Value input : inputsOf(island.getWrapped()))
+      for (Value input : inputsAndCapturesOf(island.getWrapped()))
         edgesOf.at(input)->push_back({index, node.numInputs++});
       for (Value control : island.getControlInputs())
         edgesOf.at(control)->push_back({index, Edge::kNone});
@@ -102,7 +97,7 @@ private:
     node.name = describe(op->getLoc());
     if (auto inner = dyn_cast<GraphOp>(op)) {
       node.kind = Node::Kind::Call;
-      node.graphs.push_back(build(inner, inputsOf(op)));
+      node.graphs.push_back(build(inner, inputsAndCapturesOf(op)));
     } else if (isa<tf::IfOp, tf::CaseOp, tf::WhileOp>(op)) {
       defineControlFlow(node, op);
     } else if (auto execute = dyn_cast<ExecuteOp>(op)) {

@@ -8,28 +8,24 @@
 #include "Analysis/EffectOrder.h"
 #include "Dialect/TF/ControlFlow.h"
 #include "Lowering/Lowering.h"
+#include "Transforms/Host/Trips.h"
 #include "Transforms/Rewriting.h"
 
 namespace statelift {
 namespace {
 
-struct Task {
+struct Task : TripOp {
   struct Edge {
     size_t from;
     /// The fewest levels between the two.
     int gap;
   };
 
-  Operation *op;
-  bool isHost;
   SmallVector<Edge, 2> before;
-  /// The webs that it is part of.
-  SmallVector<size_t, 1> webs;
+  bool isInWeb = false;
   int earliest = 0;
   int limit = 0;
   int level = 0;
-  /// The loop needs it to decide whether to make another trip.
-  bool steers = false;
 };
 
 /// Whether a rule inside `op` needs a value that an earlier stage computes.
@@ -41,12 +37,6 @@ bool waitsForValues(Operation *op) {
                    : WalkResult::advance();
       })
       .wasInterrupted();
-}
-
-SmallVector<Value> inputsOf(Operation *op) {
-  SmallVector<Value> inputs = capturesOf(op->getRegions());
-  llvm::append_range(inputs, op->getOperands());
-  return inputs;
 }
 
 class Leveller {
@@ -64,16 +54,20 @@ public:
         addTask(&op, order.predecessorsOf(&op));
     findWebs();
     if (isLoopBody)
-      findSteering();
+      findTripRoles(
+          block, llvm::to_vector_of<TripOp *>(llvm::make_pointer_range(tasks)),
+          effects);
     setLimits();
     do
       sink();
     while (gatherWebs());
     raiseAccesses();
 
-    std::map<std::pair<int, bool>, Stage> stages;
+    std::map<std::tuple<int, bool, size_t>, Stage> stages;
     for (const Task &task : tasks)
-      stages.try_emplace({task.level, !task.steers}, Stage{task.isHost})
+      stages
+          .try_emplace({task.level, !task.steers, task.lane},
+                       Stage{task.isHost})
           .first->second.ops.push_back(task.op);
     auto inOrder = llvm::make_second_range(stages);
     return {inOrder.begin(), inOrder.end()};
@@ -81,16 +75,17 @@ public:
 
 private:
   void addTask(Operation *op, ArrayRef<Operation *> followed) {
-    Task task{op, placement.isHost(op)};
+    Task task{{op, placement.isHost(op)}};
     auto follow = [&](Operation *source, bool apart) {
       auto found = indexOf.find(source);
       if (found == indexOf.end())
         return;
       bool isAlike = tasks[found->second].isHost == task.isHost;
       task.before.push_back({found->second, !isAlike ? 1 : apart ? 2 : 0});
+      task.needs.push_back(found->second);
     };
     bool waits = !task.isHost && waitsForValues(op);
-    for (Value input : inputsOf(op))
+    for (Value input : inputsAndCapturesOf(op))
       follow(input.getDefiningOp(), waits && !placement.isConfined(input) &&
                                         !isFirstRead(input.getDefiningOp()));
     for (Operation *source : followed)
@@ -118,53 +113,14 @@ private:
       SmallVector<size_t> members;
       for (Operation *op : web)
         if (auto found = indexOf.find(placement.unitOf(op));
-            found != indexOf.end()) {
+            found != indexOf.end())
           members.push_back(found->second);
-          tasks[found->second].webs.push_back(webs.size());
-        }
-      if (!members.empty())
-        webs.push_back(std::move(members));
-    }
-  }
-
-  /// Follows what the condition reads back through the body, trip after trip.
-  void findSteering() {
-    DenseMap<Resource, SmallVector<size_t>> writers;
-    for (auto [index, task] : llvm::enumerate(tasks))
-      for (auto [resource, access] : effects.of(task.op).accesses)
-        if (access == Access::Write)
-          writers[resource].push_back(index);
-
-    SmallVector<size_t> pending;
-    BitVector isNeeded(block.getNumArguments());
-    auto needCarried = [&](Value value) {
-      for (auto argument = dyn_cast<BlockArgument>(value);
-           argument &&
-           argument.getOwner()->getParentOp() == block.getParentOp() &&
-           !isNeeded[argument.getArgNumber()];
-           argument = dyn_cast<BlockArgument>(value)) {
-        isNeeded.set(argument.getArgNumber());
-        value = block.back().getOperand(argument.getArgNumber());
-        if (indexOf.contains(value.getDefiningOp()))
-          pending.push_back(indexOf[value.getDefiningOp()]);
+      // In a ring, each member leads to all the others.
+      for (auto [index, member] : llvm::enumerate(members)) {
+        tasks[member].needs.push_back(members[(index + 1) % members.size()]);
+        tasks[member].isInWeb = true;
       }
-    };
-    auto needInputs = [&](Operation *op) {
-      llvm::for_each(inputsOf(op), needCarried);
-      for (Resource resource : llvm::make_first_range(effects.of(op).accesses))
-        pending.append(std::exchange(writers[resource], {}));
-    };
-    for (Operation &op : block.getParentOp()->getRegion(0).front())
-      needInputs(&op);
-    while (!pending.empty()) {
-      Task &task = tasks[pending.pop_back_val()];
-      if (std::exchange(task.steers, true))
-        continue;
-      needInputs(task.op);
-      for (Task::Edge edge : task.before)
-        pending.push_back(edge.from);
-      for (size_t web : task.webs)
-        pending.append(webs[web]);
+      webs.push_back(std::move(members));
     }
   }
 
@@ -180,6 +136,9 @@ private:
     }
     for (auto [index, task] : llvm::enumerate(tasks)) {
       bool endsTrip = !isFollowed[index] ||
+                      llvm::is_contained(
+                          llvm::make_second_range(effects.of(task.op).accesses),
+                          Access::Write) ||
                       llvm::is_contained(task.op->getUsers(), &block.back());
       task.limit = task.isHost || task.steers || (isLoopBody && endsTrip)
                        ? task.earliest
@@ -224,7 +183,7 @@ private:
                       llvm::none_of(task.op->getUsers(), [](Operation *user) {
                         return tf::opName(user).ends_with(tf::kOnValues);
                       });
-      if (task.webs.empty() && (isa<tf::AssignVariableOp>(task.op) || isReread))
+      if (!task.isInWeb && (isa<tf::AssignVariableOp>(task.op) || isReread))
         task.level = afterSources(task, &Task::level);
     }
   }
