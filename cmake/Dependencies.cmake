@@ -5,7 +5,7 @@ find_package(Protobuf REQUIRED)
 find_package(ZLIB REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(Eigen3 REQUIRED NO_MODULE)
-foreach(name dnnl farmhash isal leveldb re2 zip zstd)
+foreach(name farmhash isal leveldb re2 zip zstd)
   find_library(${name}_LIBRARY ${name} REQUIRED)
 endforeach()
 
@@ -20,6 +20,6 @@ target_include_directories(statelift-dependencies INTERFACE ${PROJECT_SOURCE_DIR
 target_include_directories(statelift-dependencies SYSTEM INTERFACE
                            ${STATELIFT_LLVM_ROOT}/include ${PROJECT_BINARY_DIR}/lib)
 target_link_libraries(statelift-dependencies INTERFACE
-                      ${llvm_archives} protobuf::libprotobuf Eigen3::Eigen ZLIB::ZLIB ${dnnl_LIBRARY}
+                      ${llvm_archives} protobuf::libprotobuf Eigen3::Eigen ZLIB::ZLIB
                       ${farmhash_LIBRARY} ${isal_LIBRARY} ${leveldb_LIBRARY} ${re2_LIBRARY}
                       ${zip_LIBRARY} ${zstd_LIBRARY} gomp)

@@ -2,6 +2,7 @@
 
 #include "Engine/Passes.h"
 
+#include "Dialect/Library/Ops.h"
 #include "Engine/Instructions.h"
 #include "Engine/Prepare.h"
 #include "Support/Fail.h"

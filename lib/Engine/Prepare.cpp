@@ -21,7 +21,9 @@ void hoistInvariants(WhileOp loop) {
         return !loop->isAncestor(value.getParentRegion()->getParentOp());
       },
       // No such op can fail, so it may run even if the loop would not have.
-      [](Operation *op, Region *) { return isa<ShapedOp, ConstantOp>(op); },
+      [](Operation *op, Region *) {
+        return isa<ShapedOp, ConstantOp>(op) || usesLibrary(op);
+      },
       [&](Operation *op, Region *) { op->moveBefore(loop); });
 }
 
@@ -43,7 +45,7 @@ void requireSupported(func::FuncOp function) {
   function.getBody().walk([&](Operation *op) { ops.push_back(op); });
   for (Operation *op : ops) {
     require(isa_and_present<StableHLODialect>(op->getDialect()) ||
-                isa<CheckOp, func::ReturnOp>(op),
+                isa<CheckOp, func::ReturnOp>(op) || usesLibrary(op),
             "the engine cannot run ", op->getName());
     require(!isa<ConstantOp>(op) || constantOf(op->getResult(0)),
             "the engine needs dense constants");

@@ -1,4 +1,4 @@
-// The pool of threads is libgomp's, which oneDNN uses too.
+// The pool of threads is libgomp's.
 #pragma once
 
 #include "llvm/ADT/STLFunctionalExtras.h"

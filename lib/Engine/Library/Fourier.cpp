@@ -1,6 +1,7 @@
 #include "Engine/Library/Library.h"
 #include "Support/Attributes.h"
 
+#include <mutex>
 #include <unsupported/Eigen/FFT>
 
 namespace statelift::engine {
@@ -8,9 +9,11 @@ namespace {
 
 template <typename Real>
 LibraryCall transformRows(int64_t count, int64_t length, bool inverse) {
-  // It keeps its tables of factors from call to call.
+  // It keeps its tables of factors, and its scratch space, from call to call.
   auto fft = std::make_shared<Eigen::FFT<Real>>();
+  auto mutex = std::make_shared<std::mutex>();
   return [=](void *const *addresses, const CallOptions &) {
+    std::scoped_lock lock(*mutex);
     auto *from = static_cast<const std::complex<Real> *>(addresses[0]);
     auto *to = static_cast<std::complex<Real> *>(addresses[1]);
     for (int64_t start = 0; start < count; start += length) {

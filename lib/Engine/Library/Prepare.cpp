@@ -1,52 +1,194 @@
-#include "Engine/Library/Library.h"
-#include "Support/Attributes.h"
+// Describes each large product and convolution as nests of loops.
+
+#include "Engine/Library/Contract.h"
+#include "Engine/Library/Views.h"
+#include "mlir/IR/Iterators.h"
+
+#include <numeric>
 
 namespace statelift::engine {
 namespace {
 
 using namespace hlo;
+using namespace library;
 
-/// Emits an op before `user`, and has the op work out its shape.
-template <typename Op, typename... Arguments>
-Value insert(Operation *user, Value first, Arguments... arguments) {
-  OpBuilder builder(user);
-  auto op =
-      Op::create(builder, user->getLoc(), first.getType(), first, arguments...);
-  op->getResult(0).setType(
-      tensorType(op.getContext(), dtypeOf(first), op.inferShape()));
-  return op->getResult(0);
+/// With fewer multiplications to a matrix, a call costs more than it saves.
+constexpr double kMinWork = 1 << 12;
+/// Groups of fewer channels would leave most lanes idle.
+constexpr int64_t kMinGroupColumns = 4;
+
+bool isWorthCall(Value result, int64_t matrices, int64_t terms) {
+  return (dtypeOf(result) == DType::Float32 ||
+          dtypeOf(result) == DType::Float64) &&
+         matrices > 0 &&
+         static_cast<double>(numElements(result)) * terms / matrices >=
+             kMinWork;
 }
 
-/// Has each operand of a large product be a stack of matrices in memory.
-void layOutForLibrary(DotGeneralOp dot) {
+Shape freeDimensions(DotGeneralOp dot, unsigned side) {
   DotDimensionsAttr dims = dot.getDotDimensionNumbers();
-  std::array<Shape, 2> batch{dims.getLhsBatchingDimensions(),
-                             dims.getRhsBatchingDimensions()};
-  std::array<Shape, 2> summed{dims.getLhsContractingDimensions(),
-                              dims.getRhsContractingDimensions()};
-  for (unsigned side : {0, 1}) {
-    Value operand = dot->getOperand(side);
-    size_t rank = shapeOf(operand).size();
-    if (matrixOrder(rank, batch[side], summed[side]))
-      continue;
-    Shape order = batch[side];
-    llvm::append_range(order, otherDimensions(rank, batch[side], summed[side]));
-    llvm::append_range(order, summed[side]);
-    dot->setOperand(side, insert<TransposeOp>(dot, operand, order));
-    Shape all = otherDimensions(rank, {});
-    batch[side] = ArrayRef(all).take_front(batch[side].size());
-    summed[side] = ArrayRef(all).take_back(summed[side].size());
-  }
-  dot.setDotDimensionNumbersAttr(DotDimensionsAttr::get(
-      dot.getContext(), batch[0], batch[1], summed[0], summed[1]));
+  size_t rank = shapeOf(dot->getOperand(side)).size();
+  return side == 0 ? otherDimensions(rank, dims.getLhsBatchingDimensions(),
+                                     dims.getLhsContractingDimensions())
+                   : otherDimensions(rank, dims.getRhsBatchingDimensions(),
+                                     dims.getRhsContractingDimensions());
 }
 
-/// Our own loops read no padding, and the library reads no dilated input.
+int64_t sizeAlong(Value value, ArrayRef<int64_t> dimensions) {
+  return numElements(pick(shapeOf(value), dimensions));
+}
+
+/// An operand whose columns are not adjacent is transposed by each call. In a
+/// loop that does not change it, a transpose op can be hoisted instead.
+View viewOfRhs(DotGeneralOp dot) {
+  View view = View::of(dot.getRhs(), shapeOf(dot.getRhs()));
+  Shape free = freeDimensions(dot, 1);
+  auto loop = dyn_cast<WhileOp>(dot->getParentOp());
+  if (!loop ||
+      loop->isAncestor(view.storage.getParentRegion()->getParentOp()) ||
+      view.strides[free.back()] == 1 || isWeight(view.storage))
+    return view;
+  Shape order = otherDimensions(view.shape.size(), free);
+  llvm::append_range(order, free);
+  OpBuilder builder(dot);
+  Value copy = emitShaped<TransposeOp>(builder, dot.getRhs(), order);
+  view = View::plain(copy, view.shape);
+  for (auto [d, stride] : llvm::zip(order, rowMajorStrides(shapeOf(copy))))
+    view.strides[d] = stride;
+  return view;
+}
+
+Contract describe(DotGeneralOp dot) {
+  DotDimensionsAttr dims = dot.getDotDimensionNumbers();
+  View lhs = View::of(dot.getLhs(), shapeOf(dot.getLhs()));
+  View rhs = viewOfRhs(dot);
+  Nest nest{{lhs.start, rhs.start}};
+  auto addShared = [&](ArrayRef<int64_t> left, ArrayRef<int64_t> right) {
+    for (auto [l, r] : llvm::zip(left, right))
+      nest.axes.push_back({lhs.shape[l], {lhs.strides[l], rhs.strides[r]}});
+  };
+  addShared(dims.getLhsBatchingDimensions(), dims.getRhsBatchingDimensions());
+  for (int64_t d : freeDimensions(dot, 0))
+    nest.axes.push_back({lhs.shape[d], {.lhs = lhs.strides[d]}});
+  for (int64_t d : freeDimensions(dot, 1))
+    nest.axes.push_back({rhs.shape[d], {.rhs = rhs.strides[d]}});
+  for (auto [axis, stride] :
+       llvm::zip(nest.axes, rowMajorStrides(shapeOf(dot))))
+    axis.step.out = stride;
+  addShared(dims.getLhsContractingDimensions(),
+            dims.getRhsContractingDimensions());
+  return {lhs.storage,
+          rhs.storage,
+          {nest},
+          {.channels = sizeAlong(dot.getRhs(), freeDimensions(dot, 1))}};
+}
+
+/// The shape with its channels as groups, and those within a group.
+Shape grouped(Value value, ConvolutionOp convolution) {
+  auto groups = static_cast<int64_t>(convolution.getFeatureGroupCount());
+  Shape shape = shapeOf(value).drop_back();
+  llvm::append_values(shape, groups, shapeOf(value).back() / groups);
+  return shape;
+}
+
+bool isLarge(ConvolutionOp convolution) {
+  int64_t terms = numElements(shapeOf(convolution.getRhs()).drop_back());
+  Shape out = grouped(convolution, convolution);
+  int64_t groups = out.end()[-2];
+  if (numElements(convolution.getLhs()) == 0)
+    return false;
+  if (groups == 1 || out.back() >= kMinGroupColumns)
+    return isWorthCall(convolution, groups, terms);
+  // The groups can be the lanes, if they are adjacent everywhere.
+  View lhs = View::of(convolution.getLhs(),
+                      grouped(convolution.getLhs(), convolution));
+  return isWorthCall(convolution, 1, terms) && out.back() == 1 &&
+         (lhs.strides.end()[-2] == 1 || lhs.shape.back() == 1);
+}
+
+/// Where the input is dilated, most of the filter meets zeros. Results that lie
+/// one dilation apart use the same taps, so each such phase gets its own nest,
+/// with only those. Splits each of `nests` along spatial dimension `d`.
+SmallVector<Nest, 1> splitByPhase(ArrayRef<Nest> nests,
+                                  ConvolutionOp convolution, size_t d,
+                                  Offsets step) {
+  int64_t size = shapeOf(convolution)[d + 1];
+  int64_t taps = shapeOf(convolution.getRhs())[d];
+  int64_t stride = convolution.getWindowStrides()[d];
+  int64_t gap = convolution.getRhsDilation()[d];
+  int64_t phases = convolution.getLhsDilation()[d];
+  // The rest of the padding is in the operand.
+  int64_t low = convolution.getPaddingValues()[2 * d] % phases;
+  int64_t tapStep = phases / std::gcd(gap, phases);
+
+  SmallVector<Nest, 1> split;
+  for (int64_t phase = 0; phase < std::min(phases, size); ++phase) {
+    auto position = [&](int64_t tap) {
+      return phase * stride + tap * gap - low;
+    };
+    int64_t first = 0;
+    while (first < taps && position(first) % phases != 0)
+      ++first;
+    for (Nest nest : nests) {
+      if (first < taps) {
+        nest.start.lhs += position(first) / phases * step.lhs;
+        nest.start.rhs += first * step.rhs;
+      }
+      nest.start.out += phase * step.out;
+      nest.axes.push_back({llvm::divideCeilSigned(size - phase, phases),
+                           {stride * step.lhs, 0, phases * step.out}});
+      nest.axes.push_back(
+          {llvm::divideCeilSigned(taps - first, tapStep),
+           {tapStep * gap / phases * step.lhs, tapStep * step.rhs}});
+      split.push_back(std::move(nest));
+    }
+  }
+  return split;
+}
+
+Contract describe(ConvolutionOp convolution) {
+  Shape shape = grouped(convolution, convolution);
+  Shape out = rowMajorStrides(shape);
+  size_t group = shape.size() - 2;
+  size_t channel = group + 1;
+  auto viewOf = [&](Value operand) {
+    View view = View::of(operand, grouped(operand, convolution));
+    bool needsLanes = shape[group] > 1 && shape[channel] == 1;
+    return needsLanes && view.strides[group] != 1
+               ? View::plain(operand, view.shape)
+               : view;
+  };
+  Shape low(shape.size());
+  Shape high(shape.size());
+  Shape padding = convolution.getPaddingValues();
+  for (auto [d, dilation] : llvm::enumerate(convolution.getLhsDilation())) {
+    low[d + 1] = padding[2 * d] / dilation;
+    high[d + 1] = padding[2 * d + 1] / dilation;
+  }
+  OpBuilder builder(convolution);
+  View lhs = viewOf(convolution.getLhs()).padded(builder, low, high);
+  View rhs = viewOf(convolution.getRhs());
+
+  SmallVector<Nest, 1> nests{
+      {{lhs.start, rhs.start},
+       {{shape[0], {lhs.strides[0], 0, out[0]}},
+        {shape[group], {lhs.strides[group], rhs.strides[group], out[group]}},
+        {shape[channel], {0, rhs.strides[channel], 1}},
+        {lhs.shape[channel], {lhs.strides[channel], rhs.strides[group - 1]}}}}};
+  for (size_t d = 0; d + 1 < group; ++d)
+    nests = splitByPhase(nests, convolution, d,
+                         {lhs.strides[d + 1], rhs.strides[d], out[d + 1]});
+  return {lhs.storage,
+          rhs.storage,
+          nests,
+          {.channels = shapeOf(convolution).back()}};
+}
+
+/// Generated loops read no padding, and no dilated input.
 void makePaddingExplicit(ConvolutionOp convolution) {
   Shape ones(convolution.getLhsDilation().size(), 1);
   if (convolution.getLhsDilation().equals(ones) &&
-      (usesLibrary(convolution) ||
-       llvm::all_of(convolution.getPaddingValues(), std::logical_not())))
+      llvm::all_of(convolution.getPaddingValues(), std::logical_not()))
     return;
   size_t rank = ones.size() + 2;
   Shape low(rank);
@@ -59,27 +201,68 @@ void makePaddingExplicit(ConvolutionOp convolution) {
     interior[d + 1] = dilation - 1;
   }
   OpBuilder builder(convolution);
-  Type scalar =
-      tensorType(builder.getContext(), dtypeOf(convolution.getLhs()), {});
-  Value zero =
-      ConstantOp::create(builder, convolution.getLoc(),
-                         cast<ElementsAttr>(builder.getZeroAttr(scalar)));
-  convolution.getLhsMutable().set(insert<PadOp>(
-      convolution, convolution.getLhs(), zero, low, high, interior));
+  convolution.getLhsMutable().set(
+      emitPad(builder, convolution.getLhs(), low, high, interior));
   convolution.setLhsDilation(ones);
   convolution.setPaddingAttr(cast<DenseIntElementsAttr>(
       builder.getZeroAttr(convolution.getPadding().getType())));
 }
 
+/// Erases what the calls have made needless, users first.
+void eraseDeadOps(func::FuncOp function) {
+  function->walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
+    if (isOpTriviallyDead(op))
+      op->erase();
+  });
+}
+
 } // namespace
 
+bool isLargeProduct(DotGeneralOp dot) {
+  DotDimensionsAttr dims = dot.getDotDimensionNumbers();
+  // With a vector on one side, reading the matrix is all the work.
+  return sizeAlong(dot.getLhs(), freeDimensions(dot, 0)) > 1 &&
+         sizeAlong(dot.getRhs(), freeDimensions(dot, 1)) > 1 &&
+         isWorthCall(
+             dot, sizeAlong(dot.getLhs(), dims.getLhsBatchingDimensions()),
+             sizeAlong(dot.getLhs(), dims.getLhsContractingDimensions()));
+}
+
 void prepareForLibrary(func::FuncOp function) {
-  function.walk([](Operation *op) {
-    if (auto dot = dyn_cast<DotGeneralOp>(op); dot && isLargeProduct(dot))
-      layOutForLibrary(dot);
-    else if (auto convolution = dyn_cast<ConvolutionOp>(op))
-      makePaddingExplicit(convolution);
+  function.getContext()->loadDialect<LibraryDialect>();
+  SmallVector<Operation *> products;
+  function.walk([&](Operation *op) {
+    if (isa<DotGeneralOp, ConvolutionOp>(op))
+      products.push_back(op);
   });
+  // A contraction first stands alone, so that the padding which its users add
+  // is there to be absorbed.
+  SmallVector<ContractOp> calls;
+  for (Operation *op : products) {
+    auto dot = dyn_cast<DotGeneralOp>(op);
+    auto convolution = dyn_cast<ConvolutionOp>(op);
+    if (dot ? isLargeProduct(dot) : isLarge(convolution)) {
+      Contract contract = dot ? describe(dot) : describe(convolution);
+      OpBuilder builder(op);
+      Value call =
+          contract.emit(builder, op->getLoc(), op->getResult(0).getType());
+      op->getResult(0).replaceAllUsesWith(call);
+    } else if (convolution) {
+      makePaddingExplicit(convolution);
+    }
+  }
+  eraseDeadOps(function);
+  function.walk([&](ContractOp call) { calls.push_back(call); });
+  for (ContractOp call : calls) {
+    Contract contract = Contract::of(call);
+    Value last = absorbUsers(contract, call);
+    if (last == call)
+      continue;
+    OpBuilder builder(last.getDefiningOp());
+    last.replaceAllUsesWith(
+        contract.emit(builder, call.getLoc(), last.getType()));
+  }
+  eraseDeadOps(function);
 }
 
 } // namespace statelift::engine

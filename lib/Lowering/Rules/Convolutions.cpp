@@ -85,17 +85,22 @@ public:
     ConvolutionWindow back{
         window.filterDilations, window.low,     {},
         Shape(rank(), 1),       window.strides, window.groups};
-    for (size_t d = 0; d < rank(); ++d)
-      back.high.push_back(
-          hlo::dilated(gradient.dim(static_cast<int64_t>(d) + 1),
-                       window.strides[d]) +
-          extents[d] - 1 - input[d + 1] - window.low[d]);
+    // What no window reaches is cut now, so that the transposes lead straight
+    // into the convolution, which can then do without them.
+    Shape used = input;
+    for (size_t d = 0; d < rank(); ++d) {
+      int64_t reach = hlo::dilated(gradient.dim(static_cast<int64_t>(d) + 1),
+                                   window.strides[d]) +
+                      extents[d] - 1 - window.low[d];
+      used[d + 1] = std::clamp<int64_t>(reach, 0, input[d + 1]);
+      back.high.push_back(reach - used[d + 1]);
+    }
     Expr grouped = reshape(
-        order.toLast(x),
-        join({Dims(input).drop_back(), {window.groups, filter[rank()]}}));
+        slice(order.toLast(x), Shape(used.size()), used),
+        join({Dims(used).drop_back(), {window.groups, filter[rank()]}}));
     Expr swapped = reshape(
         moveAxis(moveAxis(grouped, 0, -1), -2, 0),
-        join({filter[rank()], spatial(input), window.groups * input.front()}));
+        join({filter[rank()], spatial(used), window.groups * input.front()}));
     return reshape(
         moveAxis(convolve(swapped, moveAxis(gradient, 0, -2), back), 0, -2),
         declaredFilter);

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "Support/Mlir.h"
+#include "mlir/Bytecode/BytecodeOpInterface.h"
+#include "mlir/IR/Builders.h"
+#include "mlir/IR/OpImplementation.h"
+#include "mlir/Interfaces/SideEffectInterfaces.h"
+
+#include "Dialect/Library/Ops.dialect.h.inc"
+#define GET_ATTRDEF_CLASSES
+#include "Dialect/Library/Ops.attrdef.h.inc"
+#define GET_OP_CLASSES
+#include "Dialect/Library/Ops.op.h.inc"

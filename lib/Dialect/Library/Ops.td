@@ -1,0 +1,45 @@
+include "mlir/IR/AttrTypeBase.td"
+include "mlir/IR/OpBase.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+
+def Library_Dialect : Dialect {
+  let name = "library";
+  let summary = "Calls that the engine makes in place of several StableHLO ops";
+  let cppNamespace = "::statelift::library";
+  let useDefaultAttributePrinterParser = 1;
+}
+
+def Library_Numbers : ArrayRefParameter<"int64_t">;
+
+def Library_NestAttr : AttrDef<Library_Dialect, "Nest"> {
+  let summary = "loops around `out[k] += lhs[i] * rhs[j]`";
+  let description = [{
+    `start` has the first `i`, `j` and `k`. For each loop, the other lists have
+    its size and its step in each array.
+  }];
+  let mnemonic = "nest";
+  let parameters = (ins Library_Numbers:$start, Library_Numbers:$sizes, Library_Numbers:$lhs,
+                        Library_Numbers:$rhs, Library_Numbers:$out);
+  let assemblyFormat = [{
+    `<` `start` `[` $start `]` `sizes` `[` $sizes `]`
+    `lhs` `[` $lhs `]` `rhs` `[` $rhs `]` `out` `[` $out `]` `>`
+  }];
+}
+
+def Library_ContractOp : Op<Library_Dialect, "contract", [Pure]> {
+  let summary = "A product or a convolution, with the elementwise ops and the padding after it";
+  let description = [{
+    Each nest writes its own elements of the result. The `steps` are then done
+    in turn. A `shift` adds, and a `scale` multiplies by, the next of the
+    `extras`, which repeats every `channels` elements. An `add` adds one that
+    is as large as the result. An `at_least` or `at_most` takes the next of the
+    `bounds`. The elements within `low` and `high` of the result's edges are
+    zero.
+  }];
+  let arguments = (ins AnyTensor:$lhs, AnyTensor:$rhs, Variadic<AnyTensor>:$extras,
+                       TypedArrayAttrBase<Library_NestAttr, "nests">:$nests,
+                       StrArrayAttr:$steps, DenseF64ArrayAttr:$bounds, I64Attr:$channels,
+                       DenseI64ArrayAttr:$low, DenseI64ArrayAttr:$high);
+  let results = (outs AnyTensor:$result);
+  let assemblyFormat = "operands attr-dict `:` functional-type(operands, results)";
+}

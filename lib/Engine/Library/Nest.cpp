@@ -1,0 +1,87 @@
+#include "Engine/Library/Nest.h"
+
+#include "llvm/ADT/STLExtras.h"
+
+namespace statelift::library {
+namespace {
+
+bool continues(const Axis &outer, const Axis &inner, int64_t Offsets::*array) {
+  return outer.step.*array == inner.step.*array * inner.size;
+}
+
+} // namespace
+
+void Axes::add(Axis axis) {
+  count *= axis.size;
+  if (!axes.empty() && continues(axes.back(), axis, &Offsets::lhs) &&
+      continues(axes.back(), axis, &Offsets::rhs) &&
+      continues(axes.back(), axis, &Offsets::out))
+    axis.size *= axes.pop_back_val().size;
+  axes.push_back(axis);
+}
+
+bool Axes::isLinear(int64_t Offsets::*array) const {
+  for (size_t i = 1; i < axes.size(); ++i)
+    if (!continues(axes[i - 1], axes[i], array))
+      return false;
+  return true;
+}
+
+Offsets Axes::at(int64_t index) const {
+  Offsets sum;
+  for (auto [size, step] : llvm::reverse(axes)) {
+    int64_t counter = index % size;
+    index /= size;
+    sum = {sum.lhs + counter * step.lhs, sum.rhs + counter * step.rhs,
+           sum.out + counter * step.out};
+  }
+  return sum;
+}
+
+void Axes::list(int64_t Offsets::*array, int64_t first,
+                llvm::MutableArrayRef<int64_t> offsets) const {
+  Axis inner = axes.empty() ? Axis{1} : axes.back();
+  while (!offsets.empty()) {
+    int64_t run =
+        std::min(inner.size - first % inner.size, std::ssize(offsets));
+    int64_t offset = at(first).*array;
+    for (int64_t i = 0; i < run; ++i)
+      offsets[i] = offset + i * inner.step.*array;
+    offsets = offsets.drop_front(run);
+    first += run;
+  }
+}
+
+Matrices::Matrices(const Nest &nest) : start(nest.start) {
+  auto axes = llvm::to_vector(llvm::make_filter_range(
+      nest.axes, [](const Axis &axis) { return axis.size != 1; }));
+  std::ranges::sort(axes, std::greater(), [](const Axis &axis) {
+    return std::pair(axis.step.out, std::abs(axis.step.rhs));
+  });
+  auto summed = llvm::find_if(axes, [](Axis a) { return a.step.out == 0; });
+
+  auto firstColumn = summed;
+  for (int64_t width = 1; firstColumn != axes.begin(); --firstColumn) {
+    auto [size, step] = firstColumn[-1];
+    if (step.out != width)
+      break;
+    bool hasLanes = step.lhs == width && step.rhs == width;
+    isLanewise |= hasLanes && width == 1;
+    if (isLanewise ? !hasLanes : step.lhs != 0)
+      break;
+    width *= size;
+  }
+
+  // The others may come in any order, so they follow `lhs` through memory.
+  std::ranges::sort(axes.begin(), firstColumn, std::greater(),
+                    [](const Axis &axis) { return std::abs(axis.step.lhs); });
+  for (auto axis = axes.begin(); axis != axes.end(); ++axis) {
+    Axes &kind = axis >= summed        ? terms
+                 : axis >= firstColumn ? columns
+                 : axis->step.rhs == 0 ? rows
+                                       : batch;
+    kind.add(*axis);
+  }
+}
+
+} // namespace statelift::library
