@@ -22,4 +22,4 @@ target_include_directories(statelift-dependencies SYSTEM INTERFACE
 target_link_libraries(statelift-dependencies INTERFACE
                       ${llvm_archives} protobuf::libprotobuf Eigen3::Eigen ZLIB::ZLIB
                       ${farmhash_LIBRARY} ${isal_LIBRARY} ${leveldb_LIBRARY} ${re2_LIBRARY}
-                      ${zip_LIBRARY} ${zstd_LIBRARY} gomp)
+                      ${zip_LIBRARY} ${zstd_LIBRARY})

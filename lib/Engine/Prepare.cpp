@@ -7,27 +7,10 @@
 #include "mlir/IR/Dominance.h"
 #include "mlir/IR/PatternMatch.h"
 #include "mlir/Transforms/CSE.h"
-#include "mlir/Transforms/LoopInvariantCodeMotionUtils.h"
 
 namespace statelift::engine {
-namespace {
 
 using namespace hlo;
-
-void hoistInvariants(WhileOp loop) {
-  moveLoopInvariantCode(
-      {&loop.getCond(), &loop.getBody()},
-      [&](Value value, Region *) {
-        return !loop->isAncestor(value.getParentRegion()->getParentOp());
-      },
-      // No such op can fail, so it may run even if the loop would not have.
-      [](Operation *op, Region *) {
-        return isa<ShapedOp, ConstantOp>(op) || usesLibrary(op);
-      },
-      [&](Operation *op, Region *) { op->moveBefore(loop); });
-}
-
-} // namespace
 
 void requireSupported(func::FuncOp function) {
   require(function.getBody().hasOneBlock(),
@@ -54,8 +37,10 @@ void requireSupported(func::FuncOp function) {
 }
 
 void prepare(func::FuncOp function) {
+  hoistInvariants(function);
   prepareForLibrary(function);
-  function.walk(hoistInvariants);
+  reformulate(function);
+  hoistInvariants(function);
   IRRewriter rewriter(function.getContext());
   DominanceInfo dominance;
   eliminateCommonSubExpressions(rewriter, dominance, function);

@@ -11,6 +11,13 @@ void requireSupported(func::FuncOp function);
 /// What --statelift-engine-prepare does.
 void prepare(func::FuncOp function);
 
+// Its stages.
+
+void hoistInvariants(func::FuncOp function);
+
+/// Rewrites ops into others that make better kernels.
+void reformulate(func::FuncOp function);
+
 /// Reorders the ops of `function`: checks early, overwrites late.
 void schedule(func::FuncOp function);
 

@@ -1,17 +1,17 @@
-// The pool of threads is libgomp's.
+// The engine's pool of threads.
 #pragma once
 
 #include "llvm/ADT/STLFunctionalExtras.h"
 
 namespace statelift::engine {
 
-/// Runs `work` on up to `threads` threads at once. Each is told its index, and
-/// how many there are. It must not throw.
-void onThreads(int threads,
-               llvm::function_ref<void(int index, int count)> work);
+/// Runs `count` tasks on up to `threads` threads, or on the caller's alone
+/// while another call has the pool. Each thread starts with the same range of
+/// them each time, and so finds its data in its cache. A task must not throw.
+void parallelFor(int64_t count, int threads,
+                 llvm::function_ref<void(int64_t)> task);
 
-/// Gives each thread a range of [0, size) that starts at a multiple of `grain`.
-/// It is the same range each time, so that the thread finds it in its cache.
+/// The same, for ranges of [0, size) that start at multiples of `grain`.
 void shareOut(int64_t size, int64_t grain, int threads,
               llvm::function_ref<void(int64_t begin, int64_t end)> work);
 

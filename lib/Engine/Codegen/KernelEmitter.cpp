@@ -255,10 +255,35 @@ private:
       if ((node.loops & ~bound) != 0 || (node.loops & newest) != newest ||
           isProduct)
         continue;
+      if (isTransposedSquare(node)) {
+        values[id] = loadTransposed(node);
+        continue;
+      }
       values[id].resize(node.variesWith(order.tileLoop) ? rows : 1);
       for (int64_t row = 0; row < std::ssize(values[id]); ++row)
         values[id][row] = emitNode(node, row);
     }
+  }
+
+  bool isTransposedSquare(const KernelNode &node) const {
+    ArrayRef<int64_t> strides = node.place.offset.perLoop;
+    return node.kind == NodeKind::Load && kernel.kind == Kernel::Kind::Map &&
+           order.tileLoop && strides[*order.tileLoop] == 1 &&
+           strides[*order.vectorLoop] > 1 && rows == lanes &&
+           llvm::isPowerOf2_64(lanes);
+  }
+
+  Values loadTransposed(const KernelNode &node) {
+    Value first = addressOf(node.place, node.dtype, 0);
+    Values columns;
+    for (int64_t lane = 0; lane < lanes; ++lane) {
+      Value distance =
+          b.i64(lane * node.place.offset.perLoop[*order.vectorLoop]);
+      columns.push_back(b.load(b.advance(first, node.dtype, distance),
+                               node.dtype, rows, b.i64(1)));
+    }
+    b.transpose(columns);
+    return columns;
   }
 
   Value emitNode(const KernelNode &node, int64_t row) {

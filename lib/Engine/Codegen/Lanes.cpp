@@ -112,6 +112,26 @@ Value LaneBuilder::shuffle(Value a, Value b, ArrayRef<int32_t> indices) {
                              : picked;
 }
 
+void LaneBuilder::transpose(MutableArrayRef<Value> rows) {
+  // Swaps the corners of ever smaller blocks.
+  auto side = static_cast<int32_t>(rows.size());
+  for (int32_t half = side / 2; half > 0; half /= 2) {
+    SmallVector<int32_t> upper;
+    SmallVector<int32_t> lower;
+    for (int32_t i = 0; i < side; ++i) {
+      upper.push_back((i & half) == 0 ? i : side + i - half);
+      lower.push_back(upper.back() + half);
+    }
+    for (int32_t i = 0; i < side; ++i) {
+      if ((i & half) == 0) {
+        Value first = rows[i];
+        rows[i] = shuffle(first, rows[i + half], upper);
+        rows[i + half] = shuffle(first, rows[i + half], lower);
+      }
+    }
+  }
+}
+
 Value LaneBuilder::entryOf(Value array, size_t index, Type type) {
   Value address =
       make<LLVM::GEPOp>(pointerType(), type, array,

@@ -51,6 +51,8 @@ public:
   Value fromLanes(ArrayRef<Value> scalars);
   /// The lanes at `indices` of `a` followed by `b`.
   Value shuffle(Value a, Value b, ArrayRef<int32_t> indices);
+  /// Of a square whose side is a power of two.
+  void transpose(MutableArrayRef<Value> rows);
 
   Type pointerType() { return getType<LLVM::LLVMPointerType>(); }
   /// An item of an array that does not change.

@@ -1,5 +1,7 @@
 #include "Engine/Codegen/LoopOrder.h"
 
+#include <bit>
+
 namespace statelift::engine {
 namespace {
 
@@ -13,7 +15,7 @@ constexpr int64_t kAccumulators = 8;
 /// The narrowest vector that a sum is spread across.
 constexpr int64_t kMinSummedLanes = 8;
 /// Some microseconds' worth, which is what it costs to share it out.
-constexpr double kMinThreadedWork = 30000;
+constexpr double kMinThreadedWork = 24000;
 
 /// The loops along which an address or the guard depends on data.
 uint64_t irregularLoops(const Kernel &kernel) {
@@ -88,10 +90,7 @@ std::optional<size_t> chooseVectorLoop(const Kernel &kernel, int64_t lanes) {
 }
 
 /// The innermost loop of a product along which a vector can be used again.
-std::optional<size_t> chooseTileLoop(const Kernel &kernel, size_t vectorLoop) {
-  if (kernel.kind != Kernel::Kind::Product ||
-      vectorLoop >= kernel.numParallel())
-    return std::nullopt;
+std::optional<size_t> loopThatReuses(const Kernel &kernel, size_t vectorLoop) {
   for (size_t loop = kernel.numParallel(); loop-- > 0;)
     for (NodeId factor : kernel.nodes[kernel.stores[0].value].operands)
       if (kernel.nodes[factor].variesWith(vectorLoop) &&
@@ -100,7 +99,24 @@ std::optional<size_t> chooseTileLoop(const Kernel &kernel, size_t vectorLoop) {
   return std::nullopt;
 }
 
-/// How many registers of partial results a kernel keeps.
+/// The loop along which what a small kernel transposes lies in memory.
+std::optional<size_t> loopThatTransposes(const Kernel &kernel,
+                                         size_t vectorLoop, int64_t lanes) {
+  constexpr int64_t kMaxTileNodes = 128;
+  uint64_t irregular = irregularLoops(kernel);
+  if (lanes * std::ssize(kernel.nodes) > kMaxTileNodes ||
+      kernel.sizes[vectorLoop] < lanes)
+    return std::nullopt;
+  for (const KernelNode &node : kernel.nodes)
+    for (auto [loop, stride] : llvm::enumerate(node.place.offset.perLoop))
+      if (node.kind == NodeKind::Load && stride == 1 &&
+          node.place.offset.perLoop[vectorLoop] > 1 &&
+          kernel.sizes[loop] >= lanes && (irregular >> loop & 1) == 0)
+        return loop;
+  return std::nullopt;
+}
+
+/// How many registers wide the vectors of a kernel are.
 int64_t numAccumulators(const Kernel &kernel, size_t loop) {
   constexpr double kSmallBody = 6;
   double body = 0;
@@ -110,11 +126,13 @@ int64_t numAccumulators(const Kernel &kernel, size_t loop) {
       return 1;
     body += node.variesWith(loop) ? instructionsOf(node) : 0;
   }
-  if (kernel.numSummed == 0 || body > 3 * kSmallBody ||
-      kernel.stores.size() > 2)
+  if (kernel.numSummed == 0 || body > 3 * kSmallBody)
     return 1;
-  int64_t count = kAccumulators / std::ssize(kernel.stores);
-  return loop < kernel.numParallel() && body <= kSmallBody ? count : count / 2;
+  int64_t all = loop < kernel.numParallel() && body <= kSmallBody
+                    ? kAccumulators
+                    : kAccumulators / 2;
+  return static_cast<int64_t>(
+      std::bit_floor(std::max<uint64_t>(all / kernel.stores.size(), 2)));
 }
 
 /// One stage of full width, and one for all that it leaves.
@@ -136,16 +154,30 @@ void chooseWidths(LoopOrder &order, const Kernel &kernel, size_t loop,
     widths.erase(llvm::unique(widths), widths.end());
     return;
   }
-  order.tileLoop = chooseTileLoop(kernel, loop);
+  if (kernel.kind == Kernel::Kind::Product)
+    order.tileLoop = loopThatReuses(kernel, loop);
+  else if (kernel.kind == Kernel::Kind::Map)
+    order.tileLoop = loopThatTransposes(kernel, loop, lanes);
   if (order.tileLoop) {
     int64_t height = kernel.sizes[*order.tileLoop];
-    int64_t rows =
-        std::min(height, size <= lanes || registers == 1 ? kAccumulators
-                                                         : kAccumulators / 2);
+    bool isNarrow = size <= lanes || registers == 1;
+    int64_t rows = !kernel.isSum()
+                       ? lanes
+                       : std::min(height, kAccumulators / (isNarrow ? 1 : 2));
     order.widths[*order.tileLoop] = exactWidths(height, rows);
     registers = std::max<int64_t>(registers / rows, 1);
   }
   widths = exactWidths(size, lanes * registers);
+}
+
+/// Has a product go through its largest operand in the order of its memory.
+void followMemory(LoopOrder &order, const Kernel &kernel) {
+  std::ranges::sort(order.parallel, {}, [&](size_t loop) {
+    int64_t stride = 0;
+    for (const KernelNode &node : kernel.nodes)
+      stride = std::max(stride, std::abs(node.place.offset.perLoop[loop]));
+    return std::pair(-stride, loop);
+  });
 }
 
 void chooseBlocks(LoopOrder &order, const Kernel &kernel) {
@@ -200,6 +232,8 @@ LoopOrder::LoopOrder(const Kernel &kernel, int64_t vectorBytes, bool isGeneral)
   for (size_t loop = 0; loop < kernel.sizes.size(); ++loop)
     if (loop != vectorLoop)
       nest(loop);
+  if (kernel.kind == Kernel::Kind::Product)
+    followMemory(*this, kernel);
   if (vectorLoop) {
     nest(*vectorLoop);
     chooseWidths(*this, kernel, *vectorLoop, lanes);
@@ -260,6 +294,8 @@ void visitNumbers(const Kernel &kernel, const LoopOrder &order,
     for (int64_t width : widths)
       fixed(width);
   }
+  for (size_t loop : order.parallel)
+    fixed(loop);
   visitNodes(kernel.nodes, true);
   visitNodes(kernel.combiner, false);
   for (const KernelStore &store : kernel.stores) {

@@ -6,8 +6,6 @@
 #include "Engine/Threads.h"
 #include "llvm/Support/MathExtras.h"
 
-#include <atomic>
-
 namespace statelift::library {
 namespace {
 
@@ -100,14 +98,12 @@ void Contraction<T>::run(Arrays arrays, int threads, uint64_t version) {
   };
   int64_t perMatrix = grid.rows * grid.columns;
   int64_t tasks = matrices.batch.size() * perMatrix;
-  std::atomic<int64_t> next = 0;
-  engine::onThreads(workers > 1 && tasks > 1 ? threads : 1, [&](int, int) {
-    for (int64_t index = next++; index < tasks; index = next++)
-      runTask(arrays, packed,
-              {index / perMatrix,
-               part(index % grid.rows, grid.rows, rows, kTileRows),
-               part(index % perMatrix / grid.rows, grid.columns, columns,
-                    kernel.width)});
+  engine::parallelFor(tasks, workers > 1 ? threads : 1, [&](int64_t index) {
+    runTask(arrays, packed,
+            {index / perMatrix,
+             part(index % grid.rows, grid.rows, rows, kTileRows),
+             part(index % perMatrix / grid.rows, grid.columns, columns,
+                  kernel.width)});
   });
 }
 

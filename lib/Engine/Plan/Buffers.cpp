@@ -2,6 +2,7 @@
 // buffer if they are never alive at once, and the copy is then free.
 
 #include "Engine/Plan/Lifetimes.h"
+#include "Support/Fail.h"
 #include "llvm/ADT/IntEqClasses.h"
 
 namespace statelift::engine {
@@ -11,6 +12,36 @@ namespace {
 /// even if that takes a copy. docs/limits.md states it.
 constexpr int64_t kMaxProtectedBytes = 1 << 20;
 constexpr int64_t kAlignment = 64;
+constexpr int64_t kMaxArenaBytes = int64_t{1} << 60;
+/// Smaller buffers stay in the cache in any case.
+constexpr int64_t kMinOverwrittenBytes = 4096;
+
+/// Hands out the first gap that fits.
+class Arena {
+public:
+  int64_t take(int64_t bytes) {
+    auto gap = llvm::find_if(
+        gaps, [&](auto span) { return span.second - span.first >= bytes; });
+    auto [start, end] = *gap;
+    gaps.erase(gap);
+    if (start + bytes != end)
+      gaps[start + bytes] = end;
+    return start;
+  }
+
+  void giveBack(int64_t start, int64_t bytes) {
+    int64_t end = start + bytes;
+    if (auto next = gaps.extract(end))
+      end = next.mapped();
+    auto after = gaps.upper_bound(start);
+    bool joins = after != gaps.begin() && std::prev(after)->second == start;
+    gaps[joins ? std::prev(after)->first : start] = end;
+  }
+
+private:
+  /// From the start of each to its end.
+  std::map<int64_t, int64_t> gaps{{0, INT64_MAX}};
+};
 
 class Assigner {
 public:
@@ -33,6 +64,7 @@ public:
     });
     coalesce(rest);
     findExposed();
+    overwriteInputs(plan.steps);
     place();
   }
 
@@ -67,6 +99,26 @@ private:
       if (!(entryOf[a] && entryOf[b]) &&
           !lifetimes.ofCell[a].overlaps(lifetimes.ofCell[b]))
         merge(a, b);
+    }
+  }
+
+  /// A kernel that writes where it has just read touches less memory.
+  void overwriteInputs(ArrayRef<Step> steps) {
+    for (const Step &step : steps) {
+      for (ArrayRef<Step> block : step.blocks)
+        overwriteInputs(block);
+      for (Cell input : step.overwritable) {
+        for (Cell output : step.writes) {
+          Cell a = classes.findLeader(input);
+          Cell b = classes.findLeader(output);
+          if (!entryOf[a] && !entryOf[b] &&
+              plan.dtypeOf(a) == plan.dtypeOf(b) &&
+              plan.bytesOf(a) == plan.bytesOf(b) &&
+              plan.bytesOf(a) >= kMinOverwrittenBytes &&
+              !lifetimes.ofCell[a].overlaps(lifetimes.ofCell[b]))
+            merge(a, b);
+        }
+      }
     }
   }
 
@@ -106,40 +158,36 @@ private:
             isConstant ? Buffer::Home::Constant : Buffer::Home::Caller;
         buffer.position =
             static_cast<int64_t>(*entry - (isConstant ? numOfCaller : 0));
-      } else {
+      } else if (buffer.bytes != 0 && !lifetimes.ofCell[cell].isEmpty()) {
         inArena.push_back(cell);
       }
     }
     packArena(inArena);
   }
 
-  /// First fit, in the order in which the buffers come alive.
+  /// In the order in which the buffers come alive.
   void packArena(std::vector<Cell> &cells) {
     std::ranges::sort(
         cells, {}, [&](Cell cell) { return lifetimes.ofCell[cell].first(); });
-    std::map<int64_t, Cell> occupied;
+    Arena arena;
+    std::multimap<Time, Buffer> byLastStep;
     for (Cell cell : cells) {
       // Whole steps, since buffers that only partly overlap cannot be shared
       // by a read and a write.
       Time start = lifetimes.ofCell[cell].first() / 2;
-      Buffer &buffer = plan.buffers[cell];
-      for (auto entry = occupied.begin(); entry != occupied.end();) {
-        if (lifetimes.ofCell[entry->second].last() / 2 < start) {
-          entry = occupied.erase(entry);
-          continue;
-        }
-        if (buffer.position + buffer.bytes <= entry->first)
-          break;
-        buffer.position =
-            llvm::divideCeilSigned(
-                entry->first + plan.buffers[entry->second].bytes, kAlignment) *
-            kAlignment;
-        ++entry;
+      while (!byLastStep.empty() && byLastStep.begin()->first < start) {
+        Buffer dead = byLastStep.extract(byLastStep.begin()).mapped();
+        arena.giveBack(dead.position, dead.bytes);
       }
-      if (buffer.bytes != 0)
-        occupied[buffer.position] = cell;
+      Buffer &buffer = plan.buffers[cell];
+      buffer.bytes =
+          llvm::divideCeilSigned(buffer.bytes, kAlignment) * kAlignment;
+      buffer.position = arena.take(buffer.bytes);
+      byLastStep.emplace(lifetimes.ofCell[cell].last() / 2, buffer);
       plan.arenaBytes =
           std::max(plan.arenaBytes, buffer.position + buffer.bytes);
+      require(plan.arenaBytes < kMaxArenaBytes,
+              "the function needs more memory than can be addressed");
     }
   }
 

@@ -11,6 +11,10 @@ using namespace hlo;
 
 /// Bounds the size of a kernel, and the recursion that builds it.
 constexpr int kMaxDepth = 96;
+/// A value that leaves the nearest caches is slower to store and load than to
+/// compute again by this many operations.
+constexpr int64_t kMinRecomputedBytes = 128 << 10;
+constexpr int kMaxRecomputedOperations = 6;
 
 bool isView(Operation *op) {
   return isa<BroadcastOp, TransposeOp, ReverseOp, SliceOp, DynamicSliceOp,
@@ -33,7 +37,7 @@ bool needsBuffer(Operation *op, unsigned index) {
   if (isa<DynamicUpdateSliceOp, ScatterOp>(op))
     return index == 0;
   if (isa<ReshapeOp>(op))
-    return !onlyChangesUnitDimensions(op);
+    return !splitDimensions(op);
   return !isa<ShapedOp>(op) || isa<RealOp, ImagOp>(op) || usesLibrary(op);
 }
 
@@ -45,9 +49,25 @@ bool repeatsReads(Operation *op, Value operand) {
                numElements(pick(shapeOf(dot.getLhs()), summed)) >
            numElements(operand);
   }
-  return isa<ConvolutionOp, ReduceWindowOp>(op) ||
+  if (auto windows = dyn_cast<ReduceWindowOp>(op))
+    return !llvm::equal(windows.getWindowDimensions(),
+                        windows.getWindowStrides(), std::less_equal());
+  return isa<ConvolutionOp>(op) ||
          (isa<BroadcastOp, GatherOp>(op) &&
           numElements(op->getResult(0)) > numElements(operand));
+}
+
+bool isCheap(Operation *op) {
+  return isa<AbsOp, AddOp, AndOp, CompareOp, ConvertOp, MaximumOp, MinimumOp,
+             MultiplyOp, NegateOp, NotOp, OrOp, SelectOp, SubtractOp>(op);
+}
+
+/// Whether reading all of `value` takes little memory.
+bool isCompact(Value value) {
+  auto broadcast = value.getDefiningOp<BroadcastOp>();
+  return broadcast
+             ? 8 * numElements(broadcast.getOperand()) <= numElements(value)
+             : isa_and_present<IotaOp>(value.getDefiningOp());
 }
 
 } // namespace
@@ -58,13 +78,22 @@ Value storageOf(Value value) {
   return value;
 }
 
-bool onlyChangesUnitDimensions(Operation *reshape) {
-  auto sizes = [](Value value) {
-    return llvm::make_filter_range(shapeOf(value),
-                                   [](int64_t size) { return size != 1; });
-  };
-  return llvm::equal(sizes(reshape->getOperand(0)),
-                     sizes(reshape->getResult(0)));
+std::optional<Shape> splitDimensions(Operation *reshape) {
+  ArrayRef<int64_t> from = shapeOf(reshape->getOperand(0));
+  if (llvm::is_contained(from, 0))
+    return std::nullopt;
+  Shape sources;
+  int64_t source = -1;
+  int64_t left = 1;
+  for (int64_t size : shapeOf(reshape->getResult(0))) {
+    while (left == 1 && size != 1)
+      left = from[++source];
+    if (left % size != 0)
+      return std::nullopt;
+    left /= size;
+    sources.push_back(size == 1 ? -1 : source);
+  }
+  return sources;
 }
 
 Fusion::Fusion(func::FuncOp function) {
@@ -73,8 +102,34 @@ Fusion::Fusion(func::FuncOp function) {
     ops.push_back(op);
     return isa<ShapedOp>(op) ? WalkResult::skip() : WalkResult::advance();
   });
+  for (Operation *op : ops)
+    findRecipe(op);
   for (Operation *op : llvm::reverse(ops))
     visit(op);
+}
+
+void Fusion::findRecipe(Operation *op) {
+  if (!isCheap(op) || llvm::none_of(op->getOperands(), [](Value operand) {
+        return byteSizeOf(operand) >= kMinRecomputedBytes;
+      }))
+    return;
+  Recipe recipe{.operations = 1};
+  for (Value operand : op->getOperands()) {
+    if (isCompact(operand))
+      continue;
+    Recipe part = recipes.lookup_or(operand, Recipe{operand});
+    if (recipe.source && part.source && recipe.source != part.source)
+      return;
+    recipe.source = part.source ? part.source : recipe.source;
+    recipe.operations += part.operations;
+  }
+  if (recipe.source) {
+    Operation *origin = storageOf(recipe.source).getDefiningOp();
+    if (mayBeOverwritten(recipe.source) || (origin && isView(origin)))
+      return;
+  }
+  if (recipe.operations <= kMaxRecomputedOperations)
+    recipes[op->getResult(0)] = recipe;
 }
 
 bool Fusion::canFuse(Operation *op, const Demand &demand) const {
@@ -92,7 +147,8 @@ bool Fusion::canFuse(Operation *op, const Demand &demand) const {
   if (isView(op))
     return 2 * numElements(op->getResult(0)) > numElements(op->getOperand(0)) ||
            !mayBeOverwritten(op->getOperand(0));
-  return isa<ElementwiseOp>(op) && !demand.hasSeveralReaders &&
+  return isa<ElementwiseOp>(op) &&
+         (!demand.hasSeveralReaders || recipes.contains(op->getResult(0))) &&
          demand.block == op->getBlock() &&
          (!demand.isRepeated || numElements(op->getResult(0)) == 1);
 }

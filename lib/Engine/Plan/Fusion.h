@@ -1,6 +1,7 @@
 #pragma once
 
 #include "Support/Mlir.h"
+#include "Support/Tensor.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
 namespace statelift::engine {
@@ -10,7 +11,7 @@ namespace statelift::engine {
 ///
 /// A view (a broadcast, slice, transpose or gather) only changes which element
 /// is read, so it is fused into any number of kernels. Arithmetic is fused only
-/// where that has each element computed once.
+/// where that has each element computed once, or is cheaper than storing it.
 class Fusion {
 public:
   explicit Fusion(func::FuncOp function);
@@ -32,10 +33,18 @@ private:
     bool needsBuffer = false;
   };
 
+  /// A few operations on the elements of at most one large value.
+  struct Recipe {
+    Value source;
+    int operations = 0;
+  };
+
+  void findRecipe(Operation *op);
   void visit(Operation *op);
   bool canFuse(Operation *op, const Demand &demand) const;
   void add(Value value, const Demand &demand);
 
+  DenseMap<Value, Recipe> recipes;
   DenseMap<Value, Demand> demands;
   DenseSet<Value> fused;
 };
@@ -43,7 +52,8 @@ private:
 /// The value that holds the elements of `value`, which may be a reshape of it.
 Value storageOf(Value value);
 
-/// Whether a reshape only adds and removes dimensions of size one.
-bool onlyChangesUnitDimensions(Operation *reshape);
+/// If a reshape merges no dimensions: for each dimension of its result, the
+/// one of its operand that it is a part of. Those of size one have -1.
+std::optional<Shape> splitDimensions(Operation *reshape);
 
 } // namespace statelift::engine

@@ -11,11 +11,6 @@ void Offset::add(const Offset &other, int64_t factor) {
     perNode.emplace_back(node, factor * multiple);
 }
 
-bool Offset::operator==(const Offset &other) const {
-  return constant == other.constant && perLoop == other.perLoop &&
-         perNode == other.perNode;
-}
-
 bool Kernel::canOverwrite(unsigned buffer) const {
   return kind == Kind::Map && llvm::all_of(nodes, [&](const KernelNode &node) {
            return node.kind != KernelNode::Kind::Load ||
@@ -31,6 +26,15 @@ SmallVector<Offset *> Kernel::offsets() {
   for (KernelStore &store : stores)
     offsets.push_back(&store.place.offset);
   return offsets;
+}
+
+void Kernel::dropStore(unsigned store) {
+  stores.erase(stores.begin() + store);
+  buffers.erase(buffers.begin() + store);
+  for (KernelStore &other : stores)
+    other.place.buffer -= other.place.buffer > store;
+  for (KernelNode &node : nodes)
+    node.place.buffer -= node.place.buffer > store;
 }
 
 void Kernel::simplify() {
@@ -58,7 +62,10 @@ void Kernel::simplify() {
     if (runsOn || sizes[loop] == 1)
       erase(loop);
   }
+  findVariation();
+}
 
+void Kernel::findVariation() {
   for (KernelNode &node : nodes) {
     node.loops = 0;
     for (auto [loop, stride] : llvm::enumerate(node.place.offset.perLoop))

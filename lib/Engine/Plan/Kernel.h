@@ -20,13 +20,15 @@ struct Offset {
   SmallVector<std::pair<NodeId, int64_t>, 1> perNode;
 
   void add(const Offset &other, int64_t factor);
-  bool operator==(const Offset &other) const;
+  bool operator==(const Offset &) const = default;
 };
 
 /// Elements of one dtype, in one of the kernel's buffers.
 struct Place {
   unsigned buffer = 0;
   Offset offset;
+
+  bool operator==(const Place &) const = default;
 };
 
 struct KernelNode {
@@ -57,6 +59,7 @@ struct KernelNode {
   /// A bit for each loop that it varies with.
   uint64_t loops = 0;
 
+  bool operator==(const KernelNode &) const = default;
   bool variesWith(std::optional<size_t> loop) const {
     return loop && (loops >> *loop & 1) != 0;
   }
@@ -99,8 +102,12 @@ struct Kernel {
   /// Whether a result may take the place of a buffer that is loaded from.
   bool canOverwrite(unsigned buffer) const;
   SmallVector<Offset *> offsets();
-  /// Drops loops of one trip, merges those that run on, and fills in `loops`.
+  /// Removes a store, and its buffer.
+  void dropStore(unsigned store);
+  /// Drops loops of one trip, and merges those that run on.
   void simplify();
+  /// Fills in the `loops` of each node.
+  void findVariation();
 };
 
 /// The kernels that compute an op that is not fused. For an op that updates its

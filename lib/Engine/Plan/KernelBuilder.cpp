@@ -261,19 +261,21 @@ private:
     Value operand = view->getOperand(0);
     ArrayRef<int64_t> shape = shapeOf(operand);
     Index source(shape.size());
-    auto wide = [](ArrayRef<int64_t> sizes) {
-      Shape dims = otherDimensions(sizes.size(), {});
-      std::erase_if(dims, [&](int64_t d) { return sizes[d] == 1; });
-      return dims;
-    };
     llvm::TypeSwitch<Operation *>(view)
         .Case([&](BroadcastOp op) {
-          addAt(source, wide(shape),
-                select(index, pick(op.getBroadcastDimensions(), wide(shape))));
+          for (auto [from, to] : llvm::enumerate(op.getBroadcastDimensions()))
+            if (shape[from] != 1)
+              source[from] = index[to];
         })
         .Case([&](ReshapeOp op) {
-          addAt(source, wide(shape),
-                select(index, wide(shapeOf(op.getResult()))));
+          Shape sources = *splitDimensions(op);
+          for (auto [d, offset, size] :
+               llvm::zip(sources, index, shapeOf(op.getResult()))) {
+            if (d >= 0) {
+              source[d] = affine(source[d], size, 0);
+              source[d].add(offset, 1);
+            }
+          }
         })
         .Case(
             [&](TransposeOp op) { addAt(source, op.getPermutation(), index); })

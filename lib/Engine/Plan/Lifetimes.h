@@ -19,6 +19,8 @@ public:
   void absorb(Lifetime &other);
   bool overlaps(const Lifetime &other) const;
 
+  /// As for a value that a merged kernel no longer stores.
+  bool isEmpty() const { return spans.empty(); }
   Time first() const { return spans.begin()->first; }
   Time last() const { return spans.rbegin()->second; }
 

@@ -20,7 +20,7 @@ public:
 
   Plan run() {
     plan.arguments = define(function.getArguments());
-    std::vector<std::pair<Cell, unsigned>> donations;
+    std::vector<std::pair<unsigned, unsigned>> donations;
     for (auto [index, argument] : llvm::enumerate(plan.arguments)) {
       std::optional<unsigned> result = aliasedResult(function, index);
       plan.isDonated.push_back(result &&
@@ -28,12 +28,15 @@ public:
                                    function.getArgumentTypes()[index]);
       if (!plan.isDonated.back())
         continue;
-      donations.emplace_back(argument, *result);
+      donations.emplace_back(index, *result);
       cells[function.getArgument(index)] = copies(argument, plan.steps)[0];
     }
     plan.results = planBlock(function.front(), plan.steps);
-    for (auto [argument, result] : donations)
-      plan.ties.emplace_back(argument, plan.results[result]);
+    for (auto [argument, result] : donations) {
+      plan.ties.emplace_back(plan.arguments[argument], plan.results[result]);
+      noteReplacement(function.front(), result, argument);
+    }
+    mergeKernels(plan);
     assignBuffers(plan);
     return std::move(plan);
   }
@@ -65,6 +68,11 @@ private:
   void tie(ArrayRef<Cell> a, ArrayRef<Cell> b) {
     for (auto [first, second] : llvm::zip_equal(a, b))
       plan.ties.emplace_back(first, second);
+  }
+
+  void noteReplacement(Block &block, unsigned result, unsigned argument) {
+    plan.replaces[cellsOf(block.back().getOperand(result))[0]] =
+        cells.at(block.getArgument(argument));
   }
 
   void planOps(Block &block, Steps &steps) {
@@ -123,17 +131,10 @@ private:
       step.writes = define(op->getResults());
     }
     step.kernels = buildKernels(op, fusion, cells);
-    bool writesAll =
-        !isa<DynamicUpdateSliceOp, ConcatenateOp, PadOp, ComplexOp>(op);
-    for (const Kernel &kernel : step.kernels) {
-      for (auto [index, cell] : llvm::enumerate(kernel.buffers)) {
-        if (index < op->getNumResults())
-          continue;
-        step.reads.push_back(cell);
-        if (writesAll && kernel.canOverwrite(index))
-          step.overwritable.push_back(cell);
-      }
-    }
+    step.writesAll =
+        !isa<DynamicUpdateSliceOp, ScatterOp, ConcatenateOp, PadOp, ComplexOp>(
+            op);
+    step.addLoadsOfKernels();
     steps.push_back(std::move(step));
   }
 
@@ -160,6 +161,8 @@ private:
                    copies(step.arguments, step.blocks[1])))
       cells[argument] = copy;
     step.yields.push_back(planBlock(loop.getBody().front(), step.blocks[1]));
+    for (unsigned index = 0; index < loop.getNumResults(); ++index)
+      noteReplacement(loop.getBody().front(), index, index);
     step.writes = define(loop.getResults());
     for (ArrayRef<Cell> carried : {step.initial, step.yields[0], step.writes})
       tie(carried, step.arguments);
@@ -173,6 +176,17 @@ private:
 };
 
 } // namespace
+
+void Step::addLoadsOfKernels() {
+  for (const Kernel &kernel : kernels) {
+    for (size_t index = kernel.stores.size(); index < kernel.buffers.size();
+         ++index) {
+      reads.push_back(kernel.buffers[index]);
+      if (writesAll && kernel.canOverwrite(index))
+        overwritable.push_back(reads.back());
+    }
+  }
+}
 
 DType Plan::dtypeOf(Cell cell) const {
   return statelift::dtypeOf(valueOfCell[cell]);

@@ -15,6 +15,8 @@ struct Step {
   SmallVector<Cell> writes;
 
   std::vector<Kernel> kernels;
+  /// Whether one kernel writes each element of the results, in order.
+  bool writesAll = false;
   /// The reads whose memory the kernels can also write to.
   SmallVector<Cell> overwritable;
 
@@ -28,6 +30,9 @@ struct Step {
   SmallVector<Cell> arguments;
   /// What each branch, or a loop's body, leaves for the results.
   std::vector<SmallVector<Cell>> yields;
+
+  /// Adds what the kernels load to `reads` and `overwritable`.
+  void addLoadsOfKernels();
 };
 
 struct Buffer {
@@ -51,6 +56,8 @@ struct Plan {
   std::vector<Value> valueOfCell;
   /// Cells that must share a buffer.
   std::vector<std::pair<Cell, Cell>> ties;
+  /// For the next value of a variable or of what a loop carries, the last one.
+  DenseMap<Cell, Cell> replaces;
 
   SmallVector<Cell> arguments;
   SmallVector<Cell> results;
@@ -76,6 +83,9 @@ struct Plan {
 
 /// Plans a prepared function. The plan refers to its values.
 Plan planFunction(func::FuncOp function);
+
+/// Joins kernels that run over the same elements.
+void mergeKernels(Plan &plan);
 
 /// Removes as many copies as it can, by having their ends share a buffer, and
 /// gives each buffer its place.

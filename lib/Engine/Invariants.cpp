@@ -1,0 +1,120 @@
+// Takes out of loops what does not change in them.
+
+#include "Engine/Library/Library.h"
+#include "Engine/Prepare.h"
+#include "Support/Attributes.h"
+#include "mlir/Transforms/LoopInvariantCodeMotionUtils.h"
+
+namespace statelift::engine {
+namespace {
+
+using namespace hlo;
+
+bool isInvariant(Value value, WhileOp loop) {
+  return !loop->isAncestor(value.getParentRegion()->getParentOp());
+}
+
+void hoistFrom(WhileOp loop) {
+  moveLoopInvariantCode(
+      {&loop.getCond(), &loop.getBody()},
+      [&](Value value, Region *) { return isInvariant(value, loop); },
+      // No such op can fail, so it may run even if the loop would not have.
+      [](Operation *op, Region *) {
+        return isa<ShapedOp, ConstantOp>(op) || usesLibrary(op);
+      },
+      [&](Operation *op, Region *) { op->moveBefore(loop); });
+}
+
+std::optional<int64_t> integerOf(Value value) {
+  DenseElementsAttr known = constantOf(value);
+  if (!known || !isSigned(dtypeOf(value)))
+    return std::nullopt;
+  return known.getSplatValue<APInt>().getSExtValue();
+}
+
+Operation &yieldOf(WhileOp loop) { return loop.getBody().front().back(); }
+
+/// Whether a scalar in the loop is the number of trips that are done.
+bool countsTrips(Value value, WhileOp loop) {
+  auto argument = dyn_cast<BlockArgument>(value);
+  if (!argument || argument.getOwner()->getParentOp() != loop)
+    return false;
+  unsigned index = argument.getArgNumber();
+  auto next = yieldOf(loop).getOperand(index).getDefiningOp<AddOp>();
+  return next && integerOf(loop.getOperand(index)) == 0 &&
+         next.getLhs() == loop.getBody().getArgument(index) &&
+         integerOf(next.getRhs()) == 1;
+}
+
+/// After how many trips `condition` first fails.
+std::optional<int64_t> tripsUntil(Value condition, WhileOp loop,
+                                  int depth = 4) {
+  if (auto both = condition.getDefiningOp<AndOp>(); both && depth > 0) {
+    std::optional<int64_t> a = tripsUntil(both.getLhs(), loop, depth - 1);
+    std::optional<int64_t> b = tripsUntil(both.getRhs(), loop, depth - 1);
+    return a && b ? std::min(a, b) : std::nullopt;
+  }
+  auto compare = condition.getDefiningOp<CompareOp>();
+  return compare && compare.getComparisonDirection() == Direction::LT &&
+                 countsTrips(compare.getLhs(), loop)
+             ? integerOf(compare.getRhs())
+             : std::nullopt;
+}
+
+/// The update with which each trip puts one and the same row into a carried
+/// value, until it holds nothing else. Gradients keep a loop's weights so.
+DynamicUpdateSliceOp stacksInvariant(WhileOp loop, unsigned index) {
+  Value stack = loop.getBody().getArgument(index);
+  auto update =
+      yieldOf(loop).getOperand(index).getDefiningOp<DynamicUpdateSliceOp>();
+  if (!update || update.getOperand() != stack || !stack.hasOneUse() ||
+      !update->hasOneUse() || !loop.getCond().getArgument(index).use_empty() ||
+      !isInvariant(update.getUpdate(), loop) || shapeOf(stack).empty())
+    return nullptr;
+  Shape row = shapeOf(stack);
+  int64_t rows = std::exchange(row[0], 1);
+  bool fills =
+      shapeOf(update.getUpdate()).equals(row) &&
+      countsTrips(update.getStartIndices()[0], loop) &&
+      tripsUntil(loop.getCond().front().back().getOperand(0), loop) >= rows;
+  return fills ? update : nullptr;
+}
+
+/// Has the users of `stack` read `row`, which it repeats.
+void replaceByRow(Value stack, Value row, OpBuilder &builder) {
+  for (Operation *user : stack.getUsers())
+    if (isa<DynamicSliceOp>(user) && user->getResultTypes()[0] == row.getType())
+      user->getResult(0).replaceAllUsesWith(row);
+  stack.replaceAllUsesWith(
+      BroadcastOp::create(builder, stack.getLoc(), stack.getType(), row,
+                          otherDimensions(shapeOf(row).size(), {})));
+}
+
+void dropStacksOfInvariants(WhileOp loop) {
+  OpBuilder builder(loop);
+  for (unsigned index = 0; index < loop.getNumResults(); ++index) {
+    DynamicUpdateSliceOp update = stacksInvariant(loop, index);
+    if (!update)
+      continue;
+    replaceByRow(loop.getResult(index), update.getUpdate(), builder);
+    // The slot stays, and carries nothing.
+    auto type = tensorType(loop.getContext(), DType::Int32, {0});
+    loop->setOperand(index, IotaOp::create(builder, loop.getLoc(), type, 0));
+    yieldOf(loop).setOperand(index, loop.getBody().getArgument(index));
+    update.erase();
+    loop.getResult(index).setType(type);
+    for (Region &region : loop->getRegions())
+      region.getArgument(index).setType(type);
+  }
+}
+
+} // namespace
+
+void hoistInvariants(func::FuncOp function) {
+  function.walk([](WhileOp loop) {
+    hoistFrom(loop);
+    dropStacksOfInvariants(loop);
+  });
+}
+
+} // namespace statelift::engine

@@ -1,0 +1,196 @@
+// Other ways to compute an op, which make better kernels.
+
+#include "Engine/Library/Views.h"
+#include "Engine/Prepare.h"
+#include "Support/Limits.h"
+
+namespace statelift::engine {
+namespace {
+
+using namespace hlo;
+using library::emitReshape;
+using library::emitShaped;
+
+/// On fewer elements, a second kernel costs more than it can save.
+constexpr int64_t kMinBroadcastElements = 1 << 11;
+constexpr int64_t kMinSplitElements = 1 << 16;
+constexpr int64_t kMaxParts = 16;
+/// About as many streams of memory as a processor fetches ahead.
+constexpr int64_t kRowsPerPart = 16;
+/// Shorter rows are read from end to end as it is.
+constexpr int64_t kMinSplitRow = 128;
+
+/// A bit for each dimension along which `value` may vary.
+uint64_t varyingDimensions(Value value) {
+  if (DenseElementsAttr known = constantOf(value); known && known.isSplat())
+    return 0;
+  auto broadcast = value.getDefiningOp<BroadcastOp>();
+  uint64_t inner = broadcast ? varyingDimensions(broadcast.getOperand()) : 0;
+  uint64_t varying = 0;
+  if (broadcast)
+    for (auto [from, to] : llvm::enumerate(broadcast.getBroadcastDimensions()))
+      varying |= (inner >> from & 1) << to;
+  else
+    for (auto [d, size] : llvm::enumerate(shapeOf(value)))
+      varying |= uint64_t{size != 1} << d;
+  return varying;
+}
+
+/// Computes a function of broadcasts once for each distinct element.
+void broadcastLast(Operation *op) {
+  Value result = op->getResult(0);
+  if (numElements(result) < kMinBroadcastElements)
+    return;
+  uint64_t varying = 0;
+  for (Value operand : op->getOperands())
+    varying |= varyingDimensions(operand);
+  Shape core = shapeOf(result);
+  for (auto [d, size] : llvm::enumerate(core))
+    size = (varying >> d & 1) != 0 ? size : 1;
+  if (4 * numElements(core) > numElements(result))
+    return;
+
+  OpBuilder builder(op);
+  Operation *small = builder.clone(*op);
+  builder.setInsertionPoint(small);
+  for (OpOperand &use : small->getOpOperands())
+    use.set(emitShaped<SliceOp>(builder, use.get(), Shape(core.size()), core,
+                                Shape(core.size(), 1)));
+  small->getResult(0).setType(
+      tensorType(op->getContext(), dtypeOf(result), core));
+  builder.setInsertionPoint(op);
+  result.replaceAllUsesWith(BroadcastOp::create(
+      builder, op->getLoc(), result.getType(), small->getResult(0),
+      otherDimensions(core.size(), {})));
+  op->erase();
+}
+
+bool isWorthSplitting(Value value) {
+  return numElements(value) >= kMinSplitElements &&
+         std::ssize(shapeOf(value)) < kMaxRank / 2;
+}
+
+int64_t firstWideDimension(Value value) {
+  ArrayRef<int64_t> shape = shapeOf(value);
+  return llvm::find_if(shape, [](int64_t size) { return size != 1; }) -
+         shape.begin();
+}
+
+/// Sees dimension `d` of an operand as two, the first of size `parts`.
+void splitDimension(OpOperand &use, int64_t d, int64_t parts) {
+  OpBuilder builder(use.getOwner());
+  Shape shape = shapeOf(use.get());
+  shape[d] /= parts;
+  shape.insert(shape.begin() + d, parts);
+  use.set(emitReshape(builder, use.get(), shape));
+}
+
+/// Where `dims` are once dimension `d` is split. It becomes the second part.
+Shape afterSplit(Shape dims, int64_t d) {
+  for (int64_t &dim : dims)
+    dim += dim >= d;
+  return dims;
+}
+
+void addLeadingDimension(Value value, int64_t size) {
+  Shape shape = shapeOf(value);
+  shape.insert(shape.begin(), size);
+  value.setType(tensorType(value.getContext(), dtypeOf(value), shape));
+}
+
+/// Reduces parts of the outermost dimension apart, so that threads can take
+/// them. The parts do not depend on the number of threads.
+void reduceInParts(ReduceOp reduce) {
+  Value input = reduce.getInputs().front();
+  int64_t outer = firstWideDimension(input);
+  if (!isWorthSplitting(input) ||
+      !llvm::is_contained(reduce.getDimensions(), outer))
+    return;
+  int64_t parts = std::min(kMaxParts, numElements(input) / kRowsPerPart /
+                                          numElements(reduce.getResult(0)));
+  while (parts > 1 && shapeOf(input)[outer] % parts != 0)
+    --parts;
+  if (parts <= 1)
+    return;
+
+  auto partial = cast<ReduceOp>(OpBuilder(reduce).clone(*reduce));
+  for (OpOperand &use : partial.getInputsMutable())
+    splitDimension(use, outer, parts);
+  partial.setDimensions(afterSplit(reduce.getDimensions(), outer));
+  // The dimensions that are kept before `outer` all have size one.
+  OpBuilder builder(reduce);
+  Shape kept = partial.inferShape();
+  Shape stacked = shapeOf(reduce.getResult(0));
+  stacked.insert(stacked.begin(), parts);
+  for (auto [use, result] :
+       llvm::zip(reduce.getInputsMutable(), partial.getResults())) {
+    result.setType(tensorType(reduce.getContext(), dtypeOf(result), kept));
+    use.set(emitReshape(builder, result, stacked));
+  }
+  reduce.setDimensions({0});
+}
+
+Value emitSumOfParts(OpBuilder &builder, Value parts, Type result) {
+  Location loc = parts.getLoc();
+  Type scalar = tensorType(builder.getContext(), dtypeOf(parts), {});
+  Value zero = ConstantOp::create(
+      builder, loc, cast<ElementsAttr>(builder.getZeroAttr(scalar)));
+  auto sum = ReduceOp::create(builder, loc, result, parts, zero, Shape{0});
+  Block *body =
+      builder.createBlock(&sum.getBody(), {}, {scalar, scalar}, {loc, loc});
+  ReturnOp::create(builder, loc,
+                   AddOp::create(builder, loc, scalar, body->getArgument(0),
+                                 body->getArgument(1))
+                       .getResult());
+  return sum.getResult(0);
+}
+
+/// Weighs the rows of a large matrix a few at a time, so that it is read in the
+/// order of its memory.
+void multiplyInParts(DotGeneralOp dot) {
+  DotDimensionsAttr dims = dot.getDotDimensionNumbers();
+  std::array<Shape, 2> batch{dims.getLhsBatchingDimensions(),
+                             dims.getRhsBatchingDimensions()};
+  std::array<Shape, 2> summed{dims.getLhsContractingDimensions(),
+                              dims.getRhsContractingDimensions()};
+  unsigned larger = numElements(dot.getRhs()) > numElements(dot.getLhs());
+  Value matrix = dot->getOperand(larger);
+  if (!isWorthSplitting(matrix) || isHalf(dtypeOf(matrix)) ||
+      !isFloat(dtypeOf(matrix)) ||
+      summed[larger] != Shape{firstWideDimension(matrix)})
+    return;
+  int64_t rows = shapeOf(matrix)[summed[larger][0]];
+  int64_t row = numElements(matrix) / rows;
+  if (rows % kRowsPerPart != 0 || rows == kRowsPerPart || row < kMinSplitRow ||
+      numElements(dot.getResult()) != row)
+    return;
+
+  OpBuilder builder(dot);
+  auto partial = cast<DotGeneralOp>(builder.clone(*dot));
+  for (unsigned side : {0, 1}) {
+    int64_t d = summed[side][0]++;
+    splitDimension(partial->getOpOperand(side), d, rows / kRowsPerPart);
+    batch[side] = afterSplit(batch[side], d);
+    batch[side].insert(batch[side].begin(), d);
+  }
+  partial.setDotDimensionNumbersAttr(DotDimensionsAttr::get(
+      dot.getContext(), batch[0], batch[1], summed[0], summed[1]));
+  addLeadingDimension(partial, rows / kRowsPerPart);
+  dot.replaceAllUsesWith(emitSumOfParts(builder, partial, dot.getType()));
+  dot.erase();
+}
+
+} // namespace
+
+void reformulate(func::FuncOp function) {
+  function.walk([](Operation *op) {
+    if (isa<ElementwiseOp>(op))
+      broadcastLast(op);
+    else if (auto reduce = dyn_cast<ReduceOp>(op))
+      reduceInParts(reduce);
+    else if (auto dot = dyn_cast<DotGeneralOp>(op))
+      multiplyInParts(dot);
+  });
+}
+
+} // namespace statelift::engine

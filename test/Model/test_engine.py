@@ -1,0 +1,197 @@
+"""The engine's fusions, threads and compile cache."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+import statelift
+import tensorflow as tf
+from harness import assert_same, command, module_of, normal, save, signature
+
+
+def batch_norm(x):
+    with tf.GradientTape() as tape:
+        tape.watch(x)
+        mean, variance = tf.nn.moments(x, [0, 1, 2])
+        y = tf.nn.relu(tf.nn.batch_normalization(x, mean, variance, 0.1, 2.0, 1e-3))
+        pooled = tf.nn.avg_pool2d(y, 2, 2, "VALID")
+    return mean, variance, pooled, tape.gradient(pooled, x, tf.sin(pooled))
+
+
+def reads_a_sibling_elsewhere(x):
+    y = tf.tanh(x)
+    return y, y + tf.transpose(y), tf.reverse(y, [0]) * x, y[0] * x, tf.exp(y)
+
+
+def stacks_its_weights(x, w):
+    with tf.GradientTape() as tape:
+        tape.watch([x, w])
+        loop = tf.while_loop(
+            lambda i, h: i < 5,
+            lambda i, h: (i + 1, tf.tanh(h @ w / 8)),
+            (0, x),
+            maximum_iterations=5,
+        )
+    return loop[1], tape.gradient(loop[1], [x, w])
+
+
+def all_transposes(x):
+    dtypes = tf.float32, tf.float64, tf.float16, tf.int16, tf.bool
+    return [tf.transpose(tf.cast(tf.round(x), dtype), [0, 2, 1]) for dtype in dtypes]
+
+
+def extremes(x):
+    x = tf.round(x)
+    return [f(x, axis) for f in (tf.argmax, tf.reduce_min) for axis in (0, 1)], tf.reduce_max(x)
+
+
+CASES = {
+    "batch_norm": (batch_norm, (6, 20, 20, 36)),
+    "siblings": (reads_a_sibling_elsewhere, (200, 200)),
+    "stacked_weights": (stacks_its_weights, (8, 40), (40, 40)),
+    "transposes": (all_transposes, (3, 45, 83)),
+    "extremes": (extremes, (330, 211)),
+    "vector_by_matrix": (lambda x, w: x @ w / 16, (1, 336), (336, 203)),
+    "matrix_by_vector": (lambda w, x: tf.matmul(w, x, True) / 16, (336, 203), (336, 1)),
+    "attention": (lambda a, v: tf.einsum("ht,thd->hd", a, v) / 16, (3, 512), (512, 3, 50)),
+    "split_reshape": (lambda x: tf.reduce_sum(tf.reshape(x * x, [2, 3, 1, 5, 7]), [1, 3]), (6, 35)),
+    "broadcasts": (lambda x, b: x + tf.exp(tf.broadcast_to(b, x.shape) / 3), (9, 40, 30), (40, 1)),
+}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_large_kernels_match_tensorflow(name, tmp_path):
+    function, *shapes = CASES[name]
+
+    @signature(*(tf.TensorSpec(shape, name=f"x{i}") for i, shape in enumerate(shapes)))
+    def call(*xs):
+        return {f"y{i}": y for i, y in enumerate(tf.nest.flatten(function(*xs)))}
+
+    inputs = {f"x{i}": normal(*shape, seed=i) for i, shape in enumerate(shapes)}
+    model = statelift.load(save(tmp_path, tf.Module(), call))
+    assert_same(model.signatures["call"](**inputs), call(*inputs.values()))
+
+
+def test_merged_updates_read_the_old_values(compare):
+    m = module_of(a=normal(200, 200), b=normal(200, 200, seed=1), c=normal(200, 200, seed=2))
+
+    @signature(tf.TensorSpec([200, 200]))
+    def step(x):
+        a, b, c = m.a.read_value(), m.b.read_value(), m.c.read_value()
+        m.a.assign(b + x)
+        m.b.assign(a * x)
+        m.c.assign(tf.transpose(c) + m.a)
+        return {"old": a - c}
+
+    comparison = compare(m, step)
+    for seed in (3, 4):
+        comparison.check("step", x=normal(200, 200, seed=seed))
+
+
+FORKING = """
+import os, sys, numpy as np, statelift
+call = statelift.load(sys.argv[1]).signatures["call"]
+def check(size):
+    assert (call(x=np.ones(size, np.float32))["y"] == 2).all()
+check(1 << 20)
+if (child := os.fork()) == 0:
+    check(1 << 20), check(1 << 21), os._exit(0)
+check(1 << 20)
+sys.exit(os.waitpid(child, 0)[1] != 0)
+"""
+
+
+def test_a_forked_child_compiles_and_uses_threads(tmp_path):
+    @signature(tf.TensorSpec([None]))
+    def call(x):
+        return {"y": x + x}
+
+    path = save(tmp_path, tf.Module(), call)
+    subprocess.run([sys.executable, "-c", FORKING, path], check=True, timeout=120)
+
+
+class Cache:
+    """Runs a model with its compile cache in a folder of its own."""
+
+    def __init__(self, folder, model):
+        self.folder = folder
+        self.arguments = ["run", str(model), "--signature", "add", "--input", "x=[1,2,3]"]
+
+    def run(self):
+        assert "18" in command(*self.arguments).stdout
+
+    def entries(self):
+        """An entry that is written again is another file."""
+        return {path: path.stat().st_ino for path in self.folder.glob("llvmcache-*")}
+
+
+@pytest.fixture
+def cache(tmp_path, monkeypatch, ledger):
+    monkeypatch.setenv("STATELIFT_CACHE_DIR", str(tmp_path / "cache"))
+    return Cache(tmp_path / "cache", ledger)
+
+
+def test_a_second_run_compiles_nothing(cache):
+    cache.run()
+    first = cache.entries()
+    cache.run()
+    assert first
+    assert cache.entries() == first
+
+
+def test_the_cache_is_private_and_by_default_the_users(cache, tmp_path, monkeypatch):
+    monkeypatch.delenv("STATELIFT_CACHE_DIR")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    cache.folder = tmp_path / "statelift"
+    cache.run()
+    assert cache.entries()
+    assert cache.folder.stat().st_mode & 0o077 == 0
+
+
+DAMAGE = {
+    "empty": lambda data: b"",
+    "truncated": lambda data: data[:-9],
+    "flipped": lambda data: data[:200] + bytes([data[200] ^ 1]) + data[201:],
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_a_damaged_entry_is_replaced(cache, damage):
+    cache.run()
+    sound = {path: path.read_bytes() for path in cache.entries()}
+    for path, data in sound.items():
+        path.write_bytes(DAMAGE[damage](data))
+    cache.run()
+    assert sound
+    assert {path: path.read_bytes() for path in cache.entries()} == sound
+
+
+def test_processes_can_fill_one_cache_together(cache):
+    runs = [
+        subprocess.Popen(["statelift", *cache.arguments], stdout=subprocess.PIPE) for _ in range(6)
+    ]
+    assert all(b"18" in run.communicate()[0] for run in runs)
+    filled = cache.entries()
+    cache.run()
+    assert cache.entries() == filled
+    assert not any(path.suffix for path in filled)
+
+
+def test_a_folder_that_cannot_be_written_means_no_cache(cache):
+    cache.folder.write_text("a file")
+    cache.run()
+    assert cache.folder.read_text() == "a file"
+
+
+def test_the_cache_drops_the_oldest_entries_and_nothing_else(cache):
+    cache.folder.mkdir()
+    old, foreign = cache.folder / "llvmcache-old", cache.folder / "notes"
+    for path in old, foreign:
+        path.touch()
+        os.truncate(path, 256 << 20)
+        os.utime(path, (path.stat().st_atime - 60,) * 2)
+    cache.run()
+    assert cache.entries()
+    assert not old.exists()
+    assert foreign.exists()
