@@ -13,10 +13,8 @@ using llvm::ArrayRef;
 using llvm::divideCeilSigned;
 using llvm::MutableArrayRef;
 
-constexpr int64_t kCacheLine = 64;
 constexpr int64_t kBlockBytes = 192 << 10;
 constexpr int64_t kMaxBlockTerms = 384;
-constexpr int64_t kMaxBlockColumns = 1024;
 /// The rows that are packed together. An odd number of cache lines, which then
 /// do not compete for one set.
 constexpr int64_t kGroupRows = 8 * kTileRows;
@@ -74,7 +72,7 @@ Contraction<T>::Contraction(const Nest &nest, Epilogue epilogue)
       kernel(TileKernel<T>::forHost(matrices.isLanewise)),
       blockTerms(evenPart(matrices.terms.size(), kMaxBlockTerms)),
       blockColumns(std::min<int64_t>(kBlockBytes / sizeof(T) / blockTerms,
-                                     kMaxBlockColumns) /
+                                     kMaxPackedColumns) /
                    kernel.width * kernel.width) {}
 
 template <typename T>
@@ -160,12 +158,12 @@ void Contraction<T>::runTask(const Arrays &arrays, const T *packed,
 
     if (isLast)
       block.steps = epilogue.steps;
-    for (auto [i, step] : llvm::enumerate(block.steps))
-      if (step.hasOperand())
-        block.operands[i] =
-            arrays.operands[i] + (step.kind == EpilogueStep::Kind::Add
-                                      ? out
-                                      : out % epilogue.channels);
+    for (auto [i, step] : llvm::enumerate(block.steps)) {
+      if (step.kind == EpilogueStep::Kind::Add)
+        block.operands[i] = arrays.operands[i] + out;
+      else if (step.hasOperand())
+        block.operands[i] = arrays.operands[i] + out % epilogue.channels;
+    }
     if (packed) {
       block.rhs = packed + packedOffset(task.matrix, down, across.first);
       if (nextAcross.size() > 0)
@@ -255,7 +253,7 @@ template <typename T>
 void Contraction<T>::packBlock(const T *rhs, Range terms, Range columns,
                                T *to) const {
   OffsetList<kMaxBlockTerms> termList;
-  OffsetList<kMaxBlockColumns> columnList;
+  OffsetList<kMaxPackedColumns> columnList;
   pack(rhs, termList.of(matrices.terms, &Offsets::rhs, terms),
        columnList.of(matrices.columns, &Offsets::rhs, columns), kernel.width,
        to);

@@ -1,5 +1,8 @@
 #include "Engine/Library/Packing.h"
 
+#include "Engine/Library/Tiles.h"
+#include "llvm/ADT/SmallVector.h"
+
 #include <map>
 
 namespace statelift::library {
@@ -18,17 +21,22 @@ int64_t adjacent(ArrayRef<int64_t> offsets) {
   return count;
 }
 
+/// Copies adjacent columns, of which there are at least four.
 template <typename T>
 void copyRun(const T *from, ArrayRef<int64_t> terms, int64_t run, int64_t width,
              T *to) {
-  for (int64_t term : terms) {
-    // The last quad may overlap the one before it.
-    for (int64_t i = 0; i < run - kQuad; i += kQuad)
-      __builtin_memcpy(to + i, from + term + i, kQuad * sizeof(T));
-    __builtin_memcpy(to + run - kQuad, from + term + run - kQuad,
-                     kQuad * sizeof(T));
-    to += width;
-  }
+  auto copy = [&](int64_t column, size_t count) {
+    for (size_t i = 0; i < terms.size(); ++i)
+      __builtin_memcpy(to + column + i * width, from + column + terms[i],
+                       count * sizeof(T));
+  };
+  constexpr int64_t kLine = kCacheLine / sizeof(T);
+  int64_t column = 0;
+  for (; column + kLine <= run; column += kLine)
+    copy(column, kLine);
+  // The last quad may overlap the one before it.
+  for (; column < run; column += kQuad)
+    copy(std::min(column, run - kQuad), kQuad);
 }
 
 /// Copies four columns, whose terms are adjacent.
@@ -50,28 +58,6 @@ void transposeQuads(const T *from, const int64_t *columns, int64_t depth,
       Quad across{a[i], b[i], c[i], d[i]};
       __builtin_memcpy(to + (term + i) * width, &across, sizeof across);
     }
-  }
-}
-
-template <typename T>
-void packPanel(const T *from, ArrayRef<int64_t> terms,
-               ArrayRef<int64_t> columns, int64_t width, T *to) {
-  int64_t depth = std::ssize(terms);
-  bool canTranspose = depth >= kQuad && adjacent(terms) == depth;
-  while (!columns.empty()) {
-    int64_t run = adjacent(columns);
-    if (run >= kQuad) {
-      copyRun(from + columns[0], terms, run, width, to);
-    } else if (canTranspose && std::ssize(columns) >= kQuad) {
-      run = kQuad;
-      transposeQuads(from + terms[0], columns.data(), depth, width, to);
-    } else {
-      run = 1;
-      for (int64_t i = 0; i < depth; ++i)
-        to[i * width] = from[columns[0] + terms[i]];
-    }
-    columns = columns.drop_front(run);
-    to += run;
   }
 }
 
@@ -99,14 +85,36 @@ std::shared_ptr<const Tensor> share(const void *weight, Tensor packed) {
 template <typename T>
 void pack(const T *from, ArrayRef<int64_t> terms, ArrayRef<int64_t> columns,
           int64_t width, T *to) {
-  // A few terms at a time, so that memory is read along its rows.
-  constexpr int64_t kTerms = 32;
   int64_t depth = std::ssize(terms);
+  bool canTranspose = depth >= kQuad && adjacent(terms) == depth;
+  struct Run {
+    const T *from;
+    int64_t size;
+    T *to;
+  };
+  llvm::SmallVector<Run, kMaxPackedColumns / kQuad> runs;
+  for (int64_t column = 0; column < std::ssize(columns);) {
+    ArrayRef<int64_t> rest =
+        columns.drop_front(column).take_front(width - column % width);
+    T *place = to + column / width * width * depth + column % width;
+    if (int64_t size = adjacent(rest); size >= kQuad) {
+      runs.push_back({from + rest[0], size, place});
+      column += size;
+    } else if (canTranspose && std::ssize(rest) >= kQuad) {
+      transposeQuads(from + terms[0], rest.data(), depth, width, place);
+      column += kQuad;
+    } else {
+      for (int64_t i = 0; i < depth; ++i)
+        place[i * width] = from[rest[0] + terms[i]];
+      ++column;
+    }
+  }
+  // A few terms at a time, so that memory is read along its rows.
+  constexpr int64_t kTerms = 8;
   for (int64_t term = 0; term < depth; term += kTerms)
-    for (int64_t column = 0; column < std::ssize(columns); column += width)
-      packPanel(from, terms.drop_front(term).take_front(kTerms),
-                columns.drop_front(column).take_front(width), width,
-                to + column * depth + term * width);
+    for (Run run : runs)
+      copyRun(run.from, terms.drop_front(term).take_front(kTerms), run.size,
+              width, run.to + term * width);
 }
 
 template void pack(const float *, ArrayRef<int64_t>, ArrayRef<int64_t>, int64_t,

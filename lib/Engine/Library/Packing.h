@@ -9,6 +9,8 @@
 
 namespace statelift::library {
 
+inline constexpr int64_t kMaxPackedColumns = 1024;
+
 /// Copies `from[term + column]` into panels of `width` columns. A panel has its
 /// terms one after another, and is as large even if it is not full.
 template <typename T>

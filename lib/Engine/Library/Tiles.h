@@ -6,6 +6,7 @@
 
 namespace statelift::library {
 
+inline constexpr int64_t kCacheLine = 64;
 inline constexpr int64_t kTileRows = 6;
 /// The most steps that an epilogue may have.
 inline constexpr size_t kMaxSteps = 8;
