@@ -151,6 +151,19 @@ def test_activations_pass_nan_on(tmp_path, special):
     assert_same(actual, expected)
 
 
+@pytest.mark.parametrize("pool", [nn.max_pool2d, nn.avg_pool2d])
+def test_gradients_of_pooling_by_tiles(tmp_path, pool):
+    def gradients(x):
+        with tf.GradientTape(persistent=True) as tape:
+            tape.watch(x)
+            windows = [(2, "SAME"), (2, "VALID"), ([3, 1], "VALID"), (4, "SAME"), (1, "SAME")]
+            pooled = [pool(x, size, size, padding) for size, padding in windows]
+        return [tape.gradient(y, x, tf.cos(y)) for y in pooled]
+
+    # Rounding makes ties, which the first element of a window wins.
+    assert_same(*both_sides(tmp_path, gradients, {"x": normal(2, 7, 10, 9).round()}))
+
+
 def test_a_packed_weight_is_never_stale(tmp_path):
     m = module_of(w=normal(3, 3, 8, 20) / 8)
     fixed = normal(20, 30) / 4

@@ -4,6 +4,73 @@
 namespace statelift::lowering {
 namespace {
 
+Expr scatterInto(const Expr &like, const Expr &indices, const Expr &gradient) {
+  Expr zeros = like.emitter().zeros(like.size(), gradient.dtype());
+  return reshape(scatterRows(zeros, indices, gradient, add), like.shape());
+}
+
+Expr withoutNan(const Expr &x) {
+  return isFloat(x.dtype()) ? select(isNan(x), -kInfinity, x) : x;
+}
+
+Exprs preferFirstMaximum(const Exprs &a, const Exprs &b) {
+  return preferFirst(a, b, /*largest=*/true);
+}
+
+/// The value and the index that every other pair is preferred to.
+Exprs worst(const Expr &values, const Expr &indices) {
+  return {values.emitter().scalar(-kInfinity, values.dtype()),
+          values.emitter().scalar(kInfinity, indices.dtype())};
+}
+
+/// Windows that lie side by side. An axis that they span is split in two.
+class Tiling {
+public:
+  Tiling(Dims input, Dims window, Dims output) : output(output) {
+    for (auto [size, width, count] : llvm::zip(input, window, output)) {
+      covered.push_back(count * width);
+      excess.push_back(count * width - size);
+      shape.push_back(count);
+      if (width == 1)
+        continue;
+      within.push_back(std::ssize(shape));
+      shape.push_back(width);
+    }
+  }
+
+  Expr split(const Expr &x, double filler) const {
+    return reshape(pad(x, filler, Shape(excess.size()), excess), shape);
+  }
+
+  Expr merge(const Expr &tiles) const {
+    Shape lack = excess;
+    for (int64_t &size : lack)
+      size = -size;
+    return pad(reshape(tiles, covered), 0, Shape(lack.size()), lack);
+  }
+
+  /// Repeats each element all over its tile.
+  Expr spread(const Expr &pooled) const {
+    require(pooled.shape() == output, "the shape ", pooled.shape(),
+            " is not that of the pooled tensor, ", output);
+    return broadcastInDim(pooled, shape,
+                          hlo::otherDimensions(shape.size(), within));
+  }
+
+  /// Numbers the elements of each tile.
+  Expr places(Emitter &emit) const {
+    Shape tile = hlo::pick(shape, within);
+    return broadcastInDim(reshape(emit.iota(numElements(tile), 0), tile), shape,
+                          within);
+  }
+
+  /// The axes that run within a tile.
+  Shape within;
+
+private:
+  Shape output, covered, excess, shape;
+};
+
 /// The windows of a pooling op. Its functions take and give the channels last.
 class Pool {
 public:
@@ -18,7 +85,9 @@ public:
     std::tie(low, high) = windowPadding(n, order, input, window, strides);
   }
 
-  Expr maximum(const Expr &x) const { return combine(x, -kInfinity, larger); }
+  Expr maximum(const Expr &x, double least = -kInfinity) const {
+    return combine(x, least, larger);
+  }
   Expr average(const Expr &x) const {
     return combine(x, 0, add) / counts(x.dtype());
   }
@@ -26,6 +95,8 @@ public:
   Expr averageGradient(const Expr &gradient) const {
     if (gradient.size() == 0)
       return emit.zeros(input, gradient.dtype());
+    if (std::optional<Tiling> tiles = tiling())
+      return tiles->merge(tiles->spread(gradient / counts(gradient.dtype())));
     Shape before, after, gaps;
     for (size_t d = 0; d < input.size(); ++d) {
       before.push_back(window[d] - 1 - low[d]);
@@ -38,18 +109,26 @@ public:
     return slide(spread, 0, Shape(input.size(), 1), add);
   }
 
+  Expr maximumGradient(const Expr &x, const Expr &gradient) const {
+    std::optional<Tiling> tiles = tiling();
+    if (!tiles)
+      return scatterInto(x, argMaximum(x), gradient);
+    Expr places = tiles->places(emit);
+    Expr chosen =
+        reduceTogether({withoutNan(tiles->split(x, -kInfinity)), places},
+                       worst(x, places), tiles->within, preferFirstMaximum)[1];
+    return tiles->merge(
+        select(tiles->spread(chosen) == places, tiles->spread(gradient), 0));
+  }
+
   /// The index into the flattened input of each window's first maximum.
   Expr argMaximum(const Expr &x) const {
     DType dtype = x.size() < INT32_MAX ? DType::Int32 : DType::Int64;
     Expr indices = reshape(emit.iota(x.size(), 0, dtype), input);
-    Expr values = isFloat(x.dtype()) ? select(isNan(x), -kInfinity, x) : x;
-    return reduceWindows(
-        {pad(values, -kInfinity, low, high),
-         pad(indices, kInfinity, low, high)},
-        {emit.scalar(-kInfinity, x.dtype()), emit.scalar(kInfinity, dtype)},
-        window, strides, [](const Exprs &a, const Exprs &b) {
-          return preferFirst(a, b, /*largest=*/true);
-        })[1];
+    return reduceWindows({pad(withoutNan(x), -kInfinity, low, high),
+                          pad(indices, kInfinity, low, high)},
+                         worst(x, indices), window, strides,
+                         preferFirstMaximum)[1];
   }
 
   bool spansChannels() const { return window.back() * strides.back() != 1; }
@@ -57,6 +136,17 @@ public:
   ChannelOrder order;
 
 private:
+  /// The windows as tiles, if they are. That makes a gradient elementwise.
+  std::optional<Tiling> tiling() const {
+    Shape output;
+    for (size_t d = 0; d < input.size(); ++d)
+      output.push_back((input[d] + high[d]) / window[d]);
+    if (window != strides || low != Shape(low.size()) ||
+        llvm::is_contained(output, 0) || llvm::is_contained(input, 0))
+      return std::nullopt;
+    return Tiling(input, window, output);
+  }
+
   Expr slide(const Expr &x, double neutral, Dims steps, Update update) const {
     return reduceWindows({x}, {emit.scalar(neutral, x.dtype())}, window, steps,
                          [&](const Exprs &a, const Exprs &b) {
@@ -84,11 +174,6 @@ private:
 double largestFinite(const Expr &x) {
   auto type = cast<FloatType>(toType(x.value().getContext(), x.dtype()));
   return APFloat::getLargest(type.getFloatSemantics()).convertToDouble();
-}
-
-Expr scatterInto(const Expr &like, const Expr &indices, const Expr &gradient) {
-  Expr zeros = like.emitter().zeros(like.size(), gradient.dtype());
-  return reshape(scatterRows(zeros, indices, gradient, add), like.shape());
 }
 
 /// What is to be added to the op's indices to have them count over the batch.
@@ -133,17 +218,16 @@ Expr extractPatches(Node &n) {
 void addPoolingRules(RuleTable &ops) {
   ops.add("MaxPool MaxPoolV2 MaxPool3D", [](Node &n) {
     Pool pool(n, n[0].shape());
-    Expr result = pool.maximum(pool.order.toLast(n[0]));
+    Expr x = pool.order.toLast(n[0]);
     // TensorFlow's kernel for images starts from the least finite number.
-    if (isFloat(result.dtype()) && result.rank() == 4 && !pool.spansChannels())
-      result = max(result, -largestFinite(result));
-    return pool.order.fromLast(result);
+    bool isImage = isFloat(x.dtype()) && x.rank() == 4 && !pool.spansChannels();
+    return pool.order.fromLast(
+        pool.maximum(x, isImage ? -largestFinite(x) : -kInfinity));
   });
   ops.addWidened("MaxPoolGrad MaxPoolGradV2 MaxPool3DGrad", [](Node &n) {
     Pool pool(n, n[0].shape());
-    Expr x = pool.order.toLast(n[0]);
     return pool.order.fromLast(
-        scatterInto(x, pool.argMaximum(x), pool.order.toLast(n[2])));
+        pool.maximumGradient(pool.order.toLast(n[0]), pool.order.toLast(n[2])));
   });
   ops.add("MaxPoolGradGrad MaxPoolGradGradV2 MaxPool3DGradGrad", [](Node &n) {
     Pool pool(n, n[0].shape());
