@@ -25,10 +25,9 @@ Checkpoint openCheckpoint(const fs::path &folder) {
 
 fs::path absoluteFolderOf(const fs::path &path) {
   std::error_code ignored;
-  fs::path folder = fs::absolute(folderOf(path) / "", ignored).parent_path();
-  return fs::canonical(fs::is_directory(folder, ignored) ? folder
-                                                         : folder.parent_path(),
-                       ignored);
+  fs::path given = "." / folderOf(path);
+  return fs::canonical(
+      fs::is_directory(given, ignored) ? given : given.parent_path(), ignored);
 }
 
 std::vector<proto::AssetFile> assetsOf(const proto::MetaGraph &meta) {

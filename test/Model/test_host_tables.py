@@ -253,6 +253,13 @@ def test_a_bad_vocabulary_stops_only_its_signature_until_mended(asset, contents,
     assert model.signatures["find"](x=["red"])["y"] == [1]
 
 
+def test_assets_are_found_after_a_change_of_directory(asset, monkeypatch):
+    monkeypatch.chdir(asset.parents[1])
+    model = statelift.load("saved_model.pb")
+    monkeypatch.chdir("..")
+    assert model.signatures["find"](x=["green"])["y"] == [1]
+
+
 def test_a_model_reads_only_from_its_folder(tmp_path):
     @signature(tf.TensorSpec([], tf.string))
     def count(name):
