@@ -75,7 +75,7 @@ private:
         step.blocks.push_back({roleOf(op, index), read(graphOf(callee))});
       }
     } else if (step.reason.empty()) {
-      step.reason = "it stands between host ops, with nothing to compile";
+      step.reason = "it passes a variable's value with no copy";
     }
     if (auto loop = dyn_cast<tf::WhileOp>(op))
       readChains(loop, step);

@@ -62,6 +62,12 @@ LogicalResult flatten(Block &block, Inliner &inliner, int depth) {
     } else if (isa<device::ClusterOp, device::LaunchOp,
                    device::ParallelExecuteOp>(op)) {
       dissolve(op);
+    } else if (isa<executor::ControlTriggerOp>(op)) {
+      OpBuilder builder(op);
+      Operation *barrier = tf::create(builder, op->getLoc(), "NoOp", {}, {});
+      op->replaceAllUsesWith(
+          executor::wrapInIsland(builder, barrier, op->getOperands()));
+      op->erase();
     } else if (auto replicate = dyn_cast<device::ReplicateOp>(op)) {
       if (failed(unroll(replicate, inliner)))
         return failure();

@@ -140,7 +140,7 @@ def Inline : ModulePass<"statelift-inline"> {
   let description = [{
     Functional control flow becomes regions on the way. Identities, clusters,
     launches and `parallel_execute` are dissolved, `replicate` becomes a copy for
-    each replica, and the private functions are deleted. Recursion is an error.
+    each replica, `ControlTrigger` an island, and the private functions are deleted. Recursion is an error.
   }];
   let dependentDialects = ["tf::TFDialect"];
 }
@@ -188,6 +188,16 @@ def ClusterToExecute : ModulePass<"statelift-cluster-to-execute"> {
     Each `tf_device.cluster_func` becomes a `statelift.execute`.
   }];
   let dependentDialects = ["StateliftDialect"];
+}
+
+def SnapshotReads : ModulePass<"statelift-snapshot-reads"> {
+  let summary = "Has a stage of a host loop read another stage's variable beforehand";
+  let description = [{
+    An execute op that reads one variable and updates another would put both on
+    one chain. So a small variable that the loop writes elsewhere is read by the
+    host, and passed as a value.
+  }];
+  let dependentDialects = ["tf::TFDialect"];
 }
 
 def OutlineControlFlow : ModulePass<"statelift-outline-control-flow"> {

@@ -31,6 +31,7 @@ void addBridgePipeline(OpPassManager &passes) {
 void addSplitPipeline(OpPassManager &passes) {
   passes.addPass(createCluster({.host = true}));
   addLiftOutlineMerge(passes);
+  passes.addPass(createSnapshotReads());
 }
 
 void addGraphPipeline(OpPassManager &passes) {

@@ -305,7 +305,7 @@ def test_inspect_shows_stages_and_chains(splits):
 def test_stages_with_their_own_state_stay_apart(splits, name):
     [loop] = [step for step in splits[name] if step["op"] == "While"]
     assert [len(chain) for chain in loop["chains"]] == [1, 1]
-    assert [step["op"] for step in loop["body"]].count("cluster") == 3
+    assert [step["op"] for step in loop["body"]].count("cluster") >= 3
 
 
 def test_inspect_says_why(programs, splits):

@@ -61,7 +61,7 @@ public:
     do
       sink();
     while (gatherWebs());
-    raiseAccesses();
+    raiseAssignments();
 
     std::map<std::tuple<int, bool, size_t>, Stage> stages;
     for (const Task &task : tasks)
@@ -174,18 +174,11 @@ private:
   }
 
   /// An assignment stays with the op whose result it stores, to be done in
-  /// place. In a loop a later read stays there too, so that one stage has the
-  /// variable to itself, unless it stands for an access to only a part.
-  void raiseAccesses() {
-    for (Task &task : tasks) {
-      bool isReread = isLoopBody && isa<tf::ReadVariableOp>(task.op) &&
-                      !task.before.empty() &&
-                      llvm::none_of(task.op->getUsers(), [](Operation *user) {
-                        return tf::opName(user).ends_with(tf::kOnValues);
-                      });
-      if (!task.isInWeb && (isa<tf::AssignVariableOp>(task.op) || isReread))
+  /// place.
+  void raiseAssignments() {
+    for (Task &task : tasks)
+      if (!task.isInWeb && isa<tf::AssignVariableOp>(task.op))
         task.level = afterSources(task, &Task::level);
-    }
   }
 
   Block &block;

@@ -22,6 +22,16 @@ struct VertexTraits {
   // NOLINTEND(readability-identifier-naming)
 };
 
+/// Whatever joined a cluster of a cycle that passes through the host would wait
+/// for all of that cycle. And an inner loop outweighs the cost of one more
+/// cluster.
+bool deservesLane(ArrayRef<Vertex *> component) {
+  return llvm::any_of(component, [&](Vertex *vertex) {
+    return vertex->op->isHost != component.front()->op->isHost ||
+           isRegionLoop(vertex->op->op);
+  });
+}
+
 class TripGraph {
 public:
   TripGraph(Block &body, ArrayRef<TripOp *> ops, const EffectAnalysis &effects)
@@ -58,10 +68,7 @@ public:
     for (auto next = Components::begin(&root); !next.isAtEnd(); ++next)
       components.push_back(*next);
     for (size_t index = components.size() - 1; index-- > 0;) {
-      bool isMixed = !llvm::all_equal(
-          llvm::map_range(components[index],
-                          [](Vertex *vertex) { return vertex->op->isHost; }));
-      size_t lane = isMixed ? index : SIZE_MAX;
+      size_t lane = deservesLane(components[index]) ? index : SIZE_MAX;
       for (Vertex *vertex : components[index])
         lane = std::min(lane, vertex->op->lane);
       for (Vertex *vertex : components[index]) {

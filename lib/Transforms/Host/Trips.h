@@ -13,9 +13,7 @@ struct TripOp {
 
   /// The loop needs it to decide whether to make another trip.
   bool steers = false;
-  /// A cycle from trip to trip that passes through both the host and compiled
-  /// code has a lane of its own: whatever joined its clusters would wait for
-  /// all of it. No op needs one in a later lane.
+  /// Ops in different lanes share no cluster. None needs one in a later lane.
   size_t lane = SIZE_MAX;
 };
 
