@@ -206,5 +206,43 @@ TEST(Executor, AFailureLeavesVariablesAndTablesAsTheyWere) {
   EXPECT_EQ(loaded.call({20, -1}, 1), totalsOfPipeline(20));
 }
 
+/// Two stages that wait for nothing. The first fails from trip `early` on, and
+/// the second from trip `late` on.
+constexpr auto kTwoFailures = R"(
+!n = tensor<i32>
+!s = tensor<!tf_type.string>
+func.func @main(%early: !n, %late: !n) -> !n {
+  %0 = "tf.Const"() {value = dense<0> : !n} : () -> !n
+  %1 = "tf.Const"() {value = dense<1> : !n} : () -> !n
+  %loop:2 = "tf.WhileRegion"(%0, %0) ({
+  ^entry(%i: !n, %sum: !n):
+    %go = "tf.GreaterEqual"(%i, %0) : (!n, !n) -> tensor<i1>
+    "tf.Yield"(%go) : (tensor<i1>) -> ()
+  }, {
+  ^entry(%i: !n, %sum: !n):
+    %left = "tf.Sub"(%early, %i) : (!n, !n) -> !n
+    %divisor = "tf.Maximum"(%left, %0) : (!n, !n) -> !n
+    %x = "tf.FloorDiv"(%1, %divisor) : (!n, !n) -> !n loc("first")
+    %text = "tf.AsString"(%x) : (!n) -> !s
+    %length = "tf.StringLength"(%text) : (!s) -> !n
+    %holds = "tf.Less"(%i, %late) : (!n, !n) -> tensor<i1>
+    %other = "tf.SelectV2"(%holds, %length, %0) : (tensor<i1>, !n, !n) -> !n
+    %y = "tf.FloorDiv"(%sum, %other) : (!n, !n) -> !n loc("second")
+    %next = "tf.AddV2"(%i, %1) : (!n, !n) -> !n
+    "tf.Yield"(%next, %y) : (!n, !n) -> ()
+  }) {is_stateless = true} : (!n, !n) -> (!n, !n)
+  return %loop#1 : !n
+})";
+
+TEST(Executor, TheErrorIsThatOfTheEarliestTrip) {
+  Loaded loaded(kTwoFailures);
+  for (uint64_t schedule = 1; schedule <= 30; ++schedule) {
+    EXPECT_THAT([&] { loaded.call({21, 20}, schedule); },
+                ThrowsMessage<Error>(HasSubstr("'second'")));
+    EXPECT_THAT([&] { loaded.call({20, 20}, schedule); },
+                ThrowsMessage<Error>(HasSubstr("'first'")));
+  }
+}
+
 } // namespace
 } // namespace statelift::testing

@@ -2,6 +2,14 @@
 
 namespace statelift::executor {
 
+SmallVector<int64_t> Task::position() const {
+  SmallVector<int64_t> path;
+  for (Task task = *this; task.activation; task = task.activation->place.parent)
+    path.append({task.node, task.activation->place.turn});
+  std::ranges::reverse(path);
+  return path;
+}
+
 Activation::Activation(const Graph &graph, Place place, Caller &caller,
                        ReadyQueue &ready)
     : graph(graph), place(place), caller(caller), ready(ready),

@@ -12,6 +12,9 @@ class Activation;
 struct Task {
   Activation *activation;
   unsigned node;
+
+  /// Sorts tasks as they would run one after another.
+  SmallVector<int64_t> position() const;
 };
 using ReadyQueue = std::deque<Task>;
 
@@ -60,6 +63,9 @@ class Activation {
 public:
   /// Where in the call an activation is.
   struct Place {
+    /// The node that runs it, if any does, and how many graphs that ran before.
+    Task parent{};
+    int64_t turn = 0;
     /// Of the innermost loop.
     std::optional<int64_t> trip;
     /// It is within a loop whose trips overlap.

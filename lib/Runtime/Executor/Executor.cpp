@@ -42,10 +42,8 @@ public:
       changed.wait(lock, [&] { return !isCallerIdle || numRunning == 0; });
       isCallerIdle = false;
     }
-    // A helper that comes late finds nothing to do, and touches nothing else.
-    ready.clear();
     if (failure)
-      fail(*failure);
+      fail(failure->message);
     return std::move(results);
   }
 
@@ -57,13 +55,21 @@ public:
 private:
   using Lock = std::unique_lock<std::mutex>;
 
+  struct Failure {
+    SmallVector<int64_t> position;
+    std::string message;
+  };
+
   /// Returns when nothing is ready.
   void work(Lock &lock) {
-    while (!ready.empty() && !failure) {
+    while (!ready.empty()) {
       if (shuffle)
         std::swap(ready.front(), ready[(*shuffle)() % ready.size()]);
-      auto [activation, index] = ready.front();
+      Task task = ready.front();
       ready.pop_front();
+      if (!comesBeforeFailure(task))
+        continue;
+      auto [activation, index] = task;
       const Node &node = activation->graph.nodes[index];
       try {
         if (node.kind == Node::Kind::Kernel)
@@ -71,12 +77,19 @@ private:
         else
           activation->step(index);
       } catch (const std::exception &error) {
-        if (!failure)
-          failure = node.isCluster
-                        ? error.what()
-                        : text(node.name, " (", node.op, "): ", error.what());
+        if (comesBeforeFailure(task))
+          failure = {task.position(),
+                     node.isCluster
+                         ? error.what()
+                         : text(node.name, " (", node.op, "): ", error.what())};
       }
     }
+  }
+
+  /// Earlier ops still run after a failure, so that which error a call ends
+  /// with does not depend on timing.
+  bool comesBeforeFailure(Task task) const {
+    return !failure || task.position() < failure->position;
   }
 
   Data runKernel(Activation &activation, unsigned index, Lock &lock) {
@@ -132,7 +145,7 @@ private:
   int numRunning = 0;
   int numHelpers = 0;
   bool isCallerIdle = false;
-  std::optional<std::string> failure;
+  std::optional<Failure> failure;
   Data results;
 };
 

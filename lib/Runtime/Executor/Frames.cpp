@@ -38,7 +38,10 @@ public:
   CallFrame(Task owner, const Graph &graph, MutableArrayRef<Datum> arguments,
             ReadyQueue &ready)
       : Frame(owner, ready), results(graph.numResults),
-        callee(graph, owner.activation->place, *this, ready) {
+        callee(graph,
+               {owner, 0, owner.activation->place.trip,
+                owner.activation->place.overlaps},
+               *this, ready) {
     for (auto [index, argument] : llvm::enumerate(arguments))
       callee.feed(index, std::move(argument));
   }
@@ -109,19 +112,20 @@ private:
     return std::nullopt;
   }
 
-  Activation::Place placeOfLast() const {
-    return {numRetired + std::ssize(trips) - 1,
+  Activation::Place placeOfLast(int part) const {
+    int64_t trip = numRetired + std::ssize(trips) - 1;
+    return {owner, 2 * trip + part, trip,
             loop.maxTrips > 1 || owner.activation->place.overlaps};
   }
 
   void startCondition(Trip &trip) {
-    trip.condition.emplace(loop.graphs[0], placeOfLast(), *this, ready);
+    trip.condition.emplace(loop.graphs[0], placeOfLast(0), *this, ready);
     for (unsigned index : trip.hasValue.set_bits())
       trip.condition->feed(index, trip.values[index]);
   }
 
   void startBody(Trip &trip) {
-    trip.body.emplace(loop.graphs[1], placeOfLast(), *this, ready);
+    trip.body.emplace(loop.graphs[1], placeOfLast(1), *this, ready);
     trips.emplace_back(trip.values.size());
     for (unsigned index : trip.hasValue.set_bits())
       trip.body->feed(index, std::move(trip.values[index]));
