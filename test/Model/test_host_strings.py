@@ -208,6 +208,7 @@ CASES = {
         [['"a;b;c;\n', "a;b;"]], Refused("has 1 fields", [["a;b"]]),
     ),
     "format_floats": (formats, FLOATS, FLOATS[6], FLOATS.reshape(3, 3), FLOATS[:0].reshape(2, 0)),
+    "format_nothing": (lambda x: strings.join([x, strings.format("", [])]), "word"),
     "format_others": (
         lambda *xs: [formats(x) for x in xs],
         (np.arange(96).reshape(4, 3, 8), np.float64([1 / 3, 1e10, 0.1]), [True, False],

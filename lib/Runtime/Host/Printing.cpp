@@ -111,7 +111,8 @@ void write(std::FILE *stream, const std::string &message) {
 Kernel format(Setup &s) {
   StringRef placeholder = s.stringAttr("placeholder");
   require(!placeholder.empty(), "its placeholder is empty");
-  auto parts = llvm::split(s.stringAttr("template"), placeholder);
+  SmallVector<StringRef> parts;
+  s.stringAttr("template").split(parts, placeholder);
   std::vector<std::string> pieces(parts.begin(), parts.end());
   return [pieces, edge = s.intAttr("summarize")](Call &c) -> Data {
     require(std::ssize(pieces) == c.numInputs() + 1, "its template has ",
