@@ -1,11 +1,60 @@
-"""Tables of functions and calls, for ops whose results must equal TensorFlow's exactly."""
+"""Tables of small functions, which are saved as one model and compared with TensorFlow."""
 
+import inspect
 from dataclasses import dataclass
 
 import numpy as np
 import pytest
 import statelift
 import tensorflow as tf
+from harness import assert_same
+
+
+def trace(function, calls):
+    """Sizes are left open, and so is the rank of an input whose calls differ in it."""
+
+    def flat(inputs):
+        results = function(*(inputs[key] for key in calls[0]))
+        tensors = tf.nest.flatten(results, expand_composites=True)
+        return {f"y{i}": tensor for i, tensor in enumerate(tensors)}
+
+    specs = {}
+    for key, first in calls[0].items():
+        ranks = {call[key].ndim for call in calls}
+        shape = [None] * ranks.pop() if len(ranks) == 1 else None
+        specs[key] = tf.TensorSpec(shape, tf.as_dtype(first.dtype), key)
+    return tf.function(flat, autograph=False).get_concrete_function(specs)
+
+
+def array_of(tensor):
+    return np.array(tensor.numpy(), tensor.dtype.as_numpy_dtype)
+
+
+class Table:
+    """A signature for each traced function."""
+
+    def __init__(self, folder, traced):
+        self.traced = traced
+        tf.saved_model.save(tf.Module(), str(folder), signatures=traced)
+        self.model = statelift.load(folder)
+
+    def expected(self, name, inputs):
+        tensors = {key: tf.constant(x, tf.as_dtype(x.dtype)) for key, x in inputs.items()}
+        return {key: array_of(tensor) for key, tensor in self.traced[name](tensors).items()}
+
+    def compare(self, name, inputs, exactly):
+        actual, expected = self.model.signatures[name](**inputs), self.expected(name, inputs)
+        assert actual.keys() == expected.keys()
+        for key, wanted in expected.items():
+            if exactly or wanted.dtype == object:
+                label = f"{key} of {inputs}"
+                np.testing.assert_array_equal(actual[key], wanted, label, strict=True)
+            else:
+                assert_same({key: actual[key]}, {key: wanted})
+
+    def assert_refused(self, name, inputs, message):
+        with pytest.raises(statelift.Error, match=message):
+            self.model.signatures[name](**inputs)
 
 
 @dataclass
@@ -16,48 +65,51 @@ class Refused:
     call: object
 
 
-def arguments_of(call):
+def inputs_of(call):
     call = call.call if isinstance(call, Refused) else call
     values = call if isinstance(call, tuple) else (call,)
-    return {f"x{i}": tf.constant(value) for i, value in enumerate(values)}
+    return {f"x{i}": array_of(tf.constant(value)) for i, value in enumerate(values)}
 
 
-def trace(function, calls):
-    def flat(inputs):
-        results = tf.nest.flatten(function(*inputs.values()), expand_composites=True)
-        return {f"y{i}": result for i, result in enumerate(results)}
+class CaseTable(Table):
+    """Each case is a function and then its calls, whose results must equal TensorFlow's exactly.
 
-    specs = {}
-    for name, first in arguments_of(calls[0]).items():
-        ranks = {arguments_of(call)[name].shape.rank for call in calls}
-        shape = [None] * ranks.pop() if len(ranks) == 1 else None
-        specs[name] = tf.TensorSpec(shape, first.dtype, name)
-    return tf.function(flat, autograph=False).get_concrete_function(specs)
-
-
-class CaseTable:
-    """Each case is a function and then its calls. A call is one argument, or a tuple of them."""
+    A call is one argument, or a tuple of them.
+    """
 
     def __init__(self, folder, cases):
         self.cases = cases
-        self.path = folder
-        self.traced = {name: trace(f, calls) for name, (f, *calls) in cases.items()}
-        tf.saved_model.save(tf.Module(), str(folder), signatures=self.traced)
-        self.model = statelift.load(folder)
+        traced = {name: trace(f, [*map(inputs_of, calls)]) for name, (f, *calls) in cases.items()}
+        super().__init__(folder, traced)
 
     def check(self, name):
         for call in self.cases[name][1:]:
-            tensors = arguments_of(call)
-            arrays = {key: tensor.numpy() for key, tensor in tensors.items()}
+            inputs = inputs_of(call)
             if isinstance(call, Refused):
                 with pytest.raises(tf.errors.OpError):
-                    self.traced[name](tensors)
-                with pytest.raises(statelift.Error, match=call.message):
-                    self.model.signatures[name](**arrays)
-                continue
-            actual = self.model.signatures[name](**arrays)
-            expected = self.traced[name](tensors)
-            assert actual.keys() == expected.keys()
-            for key, tensor in expected.items():
-                wanted = np.array(tensor.numpy(), tensor.dtype.as_numpy_dtype)
-                np.testing.assert_array_equal(actual[key], wanted, f"{key} of {call}", strict=True)
+                    self.expected(name, inputs)
+                self.assert_refused(name, inputs, call.message)
+            else:
+                self.compare(name, inputs, exactly=True)
+
+
+class ExampleTable(Table):
+    """Each case is a function, whose parameters name its inputs among the `examples`."""
+
+    def __init__(self, folder, cases, examples):
+        self.examples = {
+            name: {key: examples[key] for key in inspect.signature(f).parameters}
+            for name, f in cases.items()
+        }
+        traced = {name: trace(f, [self.examples[name]]) for name, f in cases.items()}
+        super().__init__(folder, traced)
+
+    def inputs(self, name, changes):
+        examples = self.examples[name].items()
+        return {key: np.asarray(changes.get(key, x), x.dtype) for key, x in examples}
+
+    def check(self, name, changes):
+        self.compare(name, self.inputs(name, changes), exactly=False)
+
+    def check_refused(self, name, changes, message):
+        self.assert_refused(name, self.inputs(name, changes), message)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import tensorflow as tf
-from any_size import Cases
+from case_table import ExampleTable
 from harness import normal
 
 ops = tf.raw_ops
@@ -186,7 +186,7 @@ CASES = {
 
 @pytest.fixture(scope="module")
 def cases(tmp_path_factory):
-    return Cases(tmp_path_factory.mktemp("sparse"), CASES, EXAMPLES)
+    return ExampleTable(tmp_path_factory.mktemp("sparse"), CASES, EXAMPLES)
 
 
 @pytest.mark.parametrize("changes", [{}, EMPTY], ids=["full", "empty"])

@@ -2,10 +2,8 @@
 // from that row of each feature, joined as text or hashed.
 
 #include "Runtime/Host/Sparse.h"
+#include "Runtime/Host/Strings/Hashes.h"
 #include "llvm/ADT/StringExtras.h"
-#include "llvm/Support/SipHash.h"
-
-#include <farmhash.h>
 
 namespace statelift::host {
 namespace {
@@ -87,7 +85,8 @@ public:
     forEach([&](int64_t cross, ArrayRef<int64_t> choices) {
       std::optional<uint64_t> hash = seed;
       for (auto [feature, i] : llvm::zip(features, choices))
-        hash = hash ? mix(*hash, hashOf(feature, i)) : hashOf(feature, i);
+        hash = hash ? combineHashes(*hash, hashOf(feature, i))
+                    : hashOf(feature, i);
       result.set(cross, *hash % modulus);
     });
     return result;
@@ -107,14 +106,6 @@ public:
   Shape splits{0};
 
 private:
-  /// MurmurHash64A of the eight bytes of `next`, with no term for their length.
-  static uint64_t mix(uint64_t hash, uint64_t next) {
-    constexpr uint64_t kMultiplier = 0xc6a4a7935bd1e995;
-    auto fold = [](uint64_t x) { return x ^ (x >> 47); };
-    hash ^= kMultiplier ^ (fold(next * kMultiplier) * kMultiplier);
-    return fold(fold(hash * kMultiplier) * kMultiplier);
-  }
-
   Shape sizesOf(int64_t row) const {
     Shape sizes;
     for (const Feature &feature : features)
@@ -140,16 +131,8 @@ private:
   Features features;
 };
 
-uint64_t sipHash(StringRef bytes, const Shape &salt) {
-  uint8_t key[16];
-  uint8_t hash[8];
-  std::memcpy(key, salt.data(), sizeof key);
-  llvm::getSipHash_2_4_64(llvm::arrayRefFromStringRef(bytes), key, hash);
-  return std::bit_cast<uint64_t>(hash);
-}
-
 uint64_t fingerprint(const Feature &feature, int64_t i) {
-  return feature.hasStrings() ? util::Fingerprint64(feature.values.strings()[i])
+  return feature.hasStrings() ? farmHash(feature.values.strings()[i])
                               : feature.integer(i);
 }
 
@@ -214,7 +197,7 @@ Kernel sparseCrossHashed(Setup &setup) {
           feature.hasStrings()
               ? feature.values.strings()[i]
               : feature.values.bytes().substr(i * sizeof(int64_t), 4);
-      return isStrong ? sipHash(bytes, salt) : util::Fingerprint64(bytes);
+      return isStrong ? sipHash(bytes, salt) : farmHash(bytes);
     };
     return crosses.pattern().with(
         crosses.hashed(std::nullopt, call.integer(-3), hashOf));

@@ -228,6 +228,13 @@ Shape readSplits(Call &call, int64_t input, int64_t numValues) {
   return splits;
 }
 
+Shape readFullSplits(Call &call, int64_t input, int64_t numValues) {
+  Shape splits = readSplits(call, input, numValues);
+  require(splits.back() == numValues, "the row splits end at ", splits.back(),
+          ", but there are ", numValues, " values");
+  return splits;
+}
+
 Shape splitsOfRows(ArrayRef<int64_t> rows, int64_t numRows) {
   require(llvm::is_sorted(rows), "its entries are not in the order of their ",
           "rows; sort them, as tf.sparse.reorder does");

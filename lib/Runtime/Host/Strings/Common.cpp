@@ -31,16 +31,6 @@ Shape broadcastOffsets(const Shape &from, const Shape &to) {
   return offsetsOf(to, strides);
 }
 
-Shape rowSplits(Call &c, int64_t index, int64_t count) {
-  Shape splits = c.integers(index);
-  require(c[index].shape().size() == 1 && !splits.empty() &&
-              splits.front() == 0 && splits.back() == count &&
-              llvm::is_sorted(splits),
-          "its row splits must be a vector that rises from 0 to ", count,
-          ", the number of values");
-  return splits;
-}
-
 std::string excerpt(StringRef string) {
   constexpr size_t kMaxShown = 60;
   return formatTensor(stringTensor({}, {string.take_front(kMaxShown).str()})) +

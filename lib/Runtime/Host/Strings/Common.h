@@ -34,9 +34,6 @@ std::optional<Shape> broadcastShape(const Shape &a, const Shape &b);
 /// For each element of `to`, the element of `from` that is broadcast to it.
 Shape broadcastOffsets(const Shape &from, const Shape &to);
 
-/// An input that says where each row of `count` values starts and ends.
-Shape rowSplits(Call &c, int64_t index, int64_t count);
-
 /// The start of a string, in quotes, for a message.
 std::string excerpt(StringRef string);
 

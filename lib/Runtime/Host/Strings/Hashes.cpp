@@ -1,5 +1,7 @@
 // Hashing strings. Trained weights depend on every bit of these.
 
+#include "Runtime/Host/Strings/Hashes.h"
+
 #include "Runtime/Host/Strings/Common.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/SipHash.h"
@@ -12,24 +14,25 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little);
 
-uint64_t farmHash(StringRef bytes) {
-  return util::Fingerprint64(bytes.data(), bytes.size());
-}
+constexpr uint64_t kMurmurFactor = 0xC6A4A7935BD1E995;
 
-/// MurmurHash64A, with the seed that TensorFlow gives it.
-uint64_t murmurHash(StringRef bytes) {
-  constexpr uint64_t kSeed = 0xDECAFCAFFE;
-  constexpr uint64_t kFactor = 0xC6A4A7935BD1E995;
+/// MurmurHash64A, from a `hash` that has the seed and the length in it.
+uint64_t continueMurmur(uint64_t hash, StringRef bytes) {
   auto fold = [](uint64_t word) { return word ^ word >> 47; };
-  uint64_t hash = kSeed ^ bytes.size() * kFactor;
   for (; !bytes.empty(); bytes = bytes.substr(8)) {
     uint64_t word = 0;
     std::memcpy(&word, bytes.data(), std::min<size_t>(bytes.size(), 8));
     if (bytes.size() >= 8)
-      word = fold(word * kFactor) * kFactor;
-    hash = (hash ^ word) * kFactor;
+      word = fold(word * kMurmurFactor) * kMurmurFactor;
+    hash = (hash ^ word) * kMurmurFactor;
   }
-  return fold(fold(hash) * kFactor);
+  return fold(fold(hash) * kMurmurFactor);
+}
+
+/// With the seed that TensorFlow gives it.
+uint64_t murmurHash(StringRef bytes) {
+  constexpr uint64_t kSeed = 0xDECAFCAFFE;
+  return continueMurmur(kSeed ^ bytes.size() * kMurmurFactor, bytes);
 }
 
 template <typename Hash>
@@ -43,14 +46,8 @@ Kernel toBuckets(Setup &s, Hash hash) {
 }
 
 Kernel toKeyedBuckets(Setup &s) {
-  Shape words = s.intsAttr("key");
-  require(words.size() == 2, "its key must be two integers");
-  uint8_t key[16];
-  std::memcpy(key, words.data(), sizeof key);
-  return toBuckets(s, [key](StringRef bytes) {
-    uint8_t hash[8];
-    llvm::getSipHash_2_4_64(llvm::arrayRefFromStringRef(bytes), key, hash);
-    return std::bit_cast<uint64_t>(hash);
+  return toBuckets(s, [key = s.intsAttr("key")](StringRef bytes) {
+    return sipHash(bytes, key);
   });
 }
 
@@ -76,6 +73,25 @@ Data fingerprint(Call &c) {
 }
 
 } // namespace
+
+uint64_t farmHash(StringRef bytes) {
+  return util::Fingerprint64(bytes.data(), bytes.size());
+}
+
+uint64_t sipHash(StringRef bytes, ArrayRef<int64_t> key) {
+  require(key.size() == 2, "its key must be two integers");
+  uint8_t keyBytes[16];
+  uint8_t hash[8];
+  std::memcpy(keyBytes, key.data(), sizeof keyBytes);
+  llvm::getSipHash_2_4_64(llvm::arrayRefFromStringRef(bytes), keyBytes, hash);
+  return std::bit_cast<uint64_t>(hash);
+}
+
+uint64_t combineHashes(uint64_t first, uint64_t second) {
+  // `first` is the seed, and the length counts as one.
+  return continueMurmur(first ^ kMurmurFactor,
+                        {reinterpret_cast<char *>(&second), sizeof second});
+}
 
 void addHashKernels(KernelTable &ops) {
   ops.add("StringToHashBucket",

@@ -1,5 +1,6 @@
 // Joining strings: across inputs, along axes, by segment, and into n-grams.
 
+#include "Runtime/Host/Sparse.h"
 #include "Runtime/Host/Strings/Common.h"
 #include "llvm/ADT/StringExtras.h"
 
@@ -108,7 +109,7 @@ public:
     auto tokens = c.strings(0);
     require(c[0].shape().size() == 1, "its tokens have the shape ",
             c[0].shape(), ", but must be a vector");
-    Shape splits = rowSplits(c, 1, c[0].size());
+    Shape splits = readFullSplits(c, 1, c[0].size());
     std::vector<std::string> grams;
     Shape gramSplits(splits.size());
     // Empty rows give n-grams of padding, unless all rows are empty.

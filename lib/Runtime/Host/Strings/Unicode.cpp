@@ -1,5 +1,6 @@
 // Letter case, encodings and scripts, from ICU's tables as in TensorFlow.
 
+#include "Runtime/Host/Sparse.h"
 #include "Runtime/Host/Strings/Common.h"
 
 #include <unicode/locid.h>
@@ -158,7 +159,7 @@ Kernel encoding(Setup &s) {
   return [encoding = outputEncoding(s), repair = Repair(s)](Call &c) -> Data {
     auto converter = openConverter(encoding);
     Shape points = c.integers(0);
-    Shape splits = rowSplits(c, 1, std::ssize(points));
+    Shape splits = readFullSplits(c, 1, std::ssize(points));
     Tensor result(DType::String, {std::ssize(splits) - 1});
     for (auto [i, string] : llvm::enumerate(result.strings()))
       string =
