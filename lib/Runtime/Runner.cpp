@@ -66,8 +66,8 @@ struct Runner::Code {
   }
 
   std::vector<ArgumentSpec> arguments;
-  /// If set, why there is no code for these arguments.
-  std::optional<lowering::NotStatic> problem;
+  /// If set, the lowering::NotStatic that these arguments lead to.
+  std::exception_ptr problem;
 
   /// Absent for a result that is written over its argument.
   std::vector<std::optional<ArgumentSpec>> results;
@@ -121,7 +121,7 @@ std::shared_ptr<Runner::Code> Runner::codeFor(ArrayRef<Operand> operands) {
 
   std::shared_ptr<Code> &code = cache.front();
   if (code->problem)
-    throw *code->problem;
+    std::rethrow_exception(code->problem);
   if (code->isShared && ++code->calls == kCallsBeforeTailoring)
     code = build(operands, /*isTailored=*/true);
   return code;
@@ -141,8 +141,8 @@ std::shared_ptr<Runner::Code> Runner::build(ArrayRef<Operand> operands,
     code->compile(*lower(source, operands, code->arguments),
                   {.sharesKernels = !isTailored,
                    .profile = session.profile ? &*session.profile : nullptr});
-  } catch (const lowering::NotStatic &problem) {
-    code->problem = problem;
+  } catch (const lowering::NotStatic &) {
+    code->problem = std::current_exception();
   }
   return code;
 }
@@ -251,7 +251,7 @@ void Runner::execute(Code &code, ArrayRef<void *> addresses,
     lowering::NotStatic problem(error.what(), "");
     problem.node = code.guesses.at(error.what());
     std::scoped_lock lock(mutex);
-    code.problem = problem;
+    code.problem = std::make_exception_ptr(problem);
     require(exposed.empty(), error.what(), "; later calls will allow for that");
     throw problem;
   }

@@ -1,6 +1,8 @@
 """`statelift inspect` and `statelift run`, and the demo."""
 
 import json
+import os
+import pty
 import re
 import subprocess
 from pathlib import Path
@@ -42,6 +44,24 @@ def test_steps_carry_the_state(ledger):
     assert list(map(float, sums)) == [10, 14, 18]
 
 
+def test_the_profile_names_the_nodes(ledger):
+    flags = ["--signature", "add", "--input", "x=[1, 0, 1]", "--steps", 7, "--profile"]
+    assert re.search(r"% +7 .*node 'Sum'", command("run", ledger, *flags).stdout)
+
+
+def test_a_long_run_shows_progress_on_a_terminal(ledger):
+    screen, terminal = pty.openpty()
+    arguments = ["statelift", "run", ledger, "--signature", "reset", "--steps", str(10**12)]
+    with subprocess.Popen(arguments, stdout=subprocess.DEVNULL, stderr=terminal) as process:
+        os.close(terminal)
+        shown = b""
+        while b"left" not in shown:
+            shown += os.read(screen, 1000)
+        process.kill()
+    os.close(screen)
+    assert re.search(rb"\.{30} \d+/1000000000000, \d+ s left", shown)
+
+
 def test_inputs_and_outputs_in_files(ledger, tmp_path):
     np.savez_compressed(tmp_path / "in.npz", row=[9.0], times=2)
     np.save(tmp_path / "row.npy", np.float32([1, 3]))
@@ -74,6 +94,7 @@ def test_mlir_model_with_one_signature(tmp_path):
         (["--input", "x"], 2, "NAME=VALUE"),
         (["--input", "x=1", "--input", "x=2"], 2, "given twice"),
         (["--steps", "0"], 2, "--steps"),
+        (["--threads", "0"], 2, "--threads"),
         (["--unheard-of"], 2, "--unheard-of"),
     ],
 )

@@ -66,6 +66,11 @@ def test_calls_from_threads_lose_no_update(ledger):
     assert model.variables["total"].tolist() == [801, 2, 3]
 
 
+def test_threads_must_be_positive(ledger):
+    with pytest.raises(statelift.Error, match="threads must be at least 1"):
+        statelift.load(ledger, threads=0)
+
+
 def test_runs_where_tensorflow_and_jax_cannot_be_imported(ledger):
     script = """
 import sys

@@ -68,8 +68,6 @@ public:
     int64_t turn = 0;
     /// Of the innermost loop.
     std::optional<int64_t> trip;
-    /// It is within a loop whose trips overlap.
-    bool overlaps = false;
   };
 
   Activation(const Graph &graph, Place place, Caller &caller,

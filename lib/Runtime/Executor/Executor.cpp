@@ -23,6 +23,11 @@ llvm::ThreadPoolInterface &pool() {
   return *threads;
 }
 
+bool isSlowKernel(Task task) {
+  const Node &node = task.activation->graph.nodes[task.node];
+  return node.kind == Node::Kind::Kernel && node.isSlow;
+}
+
 class Run : public Caller, public std::enable_shared_from_this<Run> {
 public:
   Run(Session &session, Journal &journal, int threads)
@@ -94,19 +99,23 @@ private:
 
   Data runKernel(Activation &activation, unsigned index, Lock &lock) {
     const Node &node = activation.graph.nodes[index];
-    if (!ready.empty() && (node.isSlow || shuffle))
+    bool isSlow = node.isSlow;
+    if (!ready.empty() && (isSlow || shuffle))
       askForHelp();
+    // Ops that overlap have a thread each. Results do not depend on threads.
+    bool isAlone =
+        isSlow && numRunningSlow == 0 && llvm::none_of(ready, isSlowKernel);
     ++numRunning;
+    numRunningSlow += isSlow;
     auto relock = llvm::scope_exit([&] {
       lock.lock();
       --numRunning;
+      numRunningSlow -= isSlow;
     });
     Data inputs = activation.takeInputs(index);
     lock.unlock();
 
-    // Fixed by the place, since a library's sums can depend on its threads.
-    host::Call call(inputs, journal,
-                    activation.place.overlaps ? 1 : kernelThreads);
+    host::Call call(inputs, journal, isAlone ? kernelThreads : 1);
     Clock::time_point start = Clock::now();
     Data outputs = node.kernel(call);
     Clock::time_point end = Clock::now();
@@ -143,6 +152,7 @@ private:
   ReadyQueue ready;
   std::optional<std::minstd_rand> shuffle;
   int numRunning = 0;
+  int numRunningSlow = 0;
   int numHelpers = 0;
   bool isCallerIdle = false;
   std::optional<Failure> failure;

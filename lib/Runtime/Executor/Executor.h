@@ -6,9 +6,9 @@
 namespace statelift::executor {
 
 /// Runs a graph as dataflow, on this thread and on as many others as the
-/// session allows and the work is worth. A kernel may use `threads` of its own.
-/// Throws the error that comes first in the program, once nothing is running
-/// any more.
+/// session allows and the work is worth. A kernel that runs alone may use
+/// `threads`. Throws the error that comes first in the program, once nothing is
+/// running any more.
 Data run(const Graph &graph, Data arguments, Session &session, Journal &journal,
          int threads);
 

@@ -38,10 +38,7 @@ public:
   CallFrame(Task owner, const Graph &graph, MutableArrayRef<Datum> arguments,
             ReadyQueue &ready)
       : Frame(owner, ready), results(graph.numResults),
-        callee(graph,
-               {owner, 0, owner.activation->place.trip,
-                owner.activation->place.overlaps},
-               *this, ready) {
+        callee(graph, {owner, 0, owner.activation->place.trip}, *this, ready) {
     for (auto [index, argument] : llvm::enumerate(arguments))
       callee.feed(index, std::move(argument));
   }
@@ -114,8 +111,7 @@ private:
 
   Activation::Place placeOfLast(int part) const {
     int64_t trip = numRetired + std::ssize(trips) - 1;
-    return {owner, 2 * trip + part, trip,
-            loop.maxTrips > 1 || owner.activation->place.overlaps};
+    return {owner, 2 * trip + part, trip};
   }
 
   void startCondition(Trip &trip) {
