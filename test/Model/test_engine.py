@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 import statelift
 import tensorflow as tf
@@ -56,6 +57,9 @@ CASES = {
     "matrix_by_vector": (lambda w, x: tf.matmul(w, x, True) / 16, (336, 203), (336, 1)),
     "attention": (lambda a, v: tf.einsum("ht,thd->hd", a, v) / 16, (3, 512), (512, 3, 50)),
     "split_reshape": (lambda x: tf.reduce_sum(tf.reshape(x * x, [2, 3, 1, 5, 7]), [1, 3]), (6, 35)),
+    "framed": (lambda x: tf.pad(x, [[0, 0], [2, 0], [1, 3]], constant_values=7), (3, 200, 120)),
+    "gathered": (lambda x: tf.exp(tf.gather(x, tf.argsort(x[0])[:29], axis=1)), (5, 90)),
+    "top_few": (lambda x: tuple(tf.math.top_k(tf.round(x), 4)), (7, 300)),
     "broadcasts": (lambda x, b: x + tf.exp(tf.broadcast_to(b, x.shape) / 3), (9, 40, 30), (40, 1)),
 }
 
@@ -71,6 +75,43 @@ def test_large_kernels_match_tensorflow(name, tmp_path):
     inputs = {f"x{i}": normal(*shape, seed=i) for i, shape in enumerate(shapes)}
     model = statelift.load(save(tmp_path, tf.Module(), call))
     assert_same(model.signatures["call"](**inputs), call(*inputs.values()))
+
+
+SERIES = {
+    "exp": (tf.exp, np.exp),
+    "expm1": (tf.math.expm1, np.expm1),
+    "log": (tf.math.log, np.log),
+    "log1p": (tf.math.log1p, np.log1p),
+    "tanh": (tf.tanh, np.tanh),
+    "sin": (tf.sin, np.sin),
+    "cos": (tf.cos, np.cos),
+}
+SPECIAL = [0.0, -0.0, 0.5, -0.5, 1, -1, 2, -2, 3, -3, 1e30, -1e30, np.inf, -np.inf, np.nan]
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@np.errstate(all="ignore")
+def test_series_are_good_to_a_few_units_in_the_last_place(dtype, tmp_path):
+    limits = np.finfo(dtype)
+    sizes = np.geomspace(float(limits.smallest_subnormal), float(limits.max) / 2, 3000)
+    pairs = np.meshgrid(SPECIAL, SPECIAL)
+    spread = [sizes, -sizes, np.linspace(-800, 800, 9001), np.pi / 2 * np.arange(9999) ** 2]
+    x = np.concatenate([pairs[0].ravel(), *spread]).astype(dtype)
+    y = np.concatenate([pairs[1].ravel(), 3 * normal(x.size - pairs[1].size)]).astype(dtype)
+
+    @signature(*[tf.TensorSpec(x.shape, dtype)] * 2)
+    def call(x, y):
+        return {name: function(x) for name, (function, _) in SERIES.items()} | {"pow": x**y}
+
+    results = statelift.load(save(tmp_path, tf.Module(), call)).signatures["call"](x=x, y=y)
+    wide = x.astype(np.longdouble)
+    exact = {name: function(wide) for name, (_, function) in SERIES.items()} | {"pow": wide**y}
+    for name, got in results.items():
+        wanted = exact[name].astype(dtype)
+        np.testing.assert_allclose(
+            got, wanted, 4 * limits.eps, limits.smallest_subnormal, err_msg=name
+        )
+        assert (np.signbit(got) == np.signbit(wanted))[wanted == 0].all(), name
 
 
 def test_merged_updates_read_the_old_values(compare):

@@ -226,11 +226,18 @@ private:
                             : Value();
   }
 
-  /// The offset of the first lane. What changes least often is added first.
+  bool isGathered(const Offset &offset) const {
+    return order.vectorLoop &&
+           (kernel.irregularLoops(offset) >> *order.vectorLoop & 1) != 0;
+  }
+
+  /// The offset of the first lane, less what differs from lane to lane. What
+  /// changes least often is added first.
   Value valueOf(const Offset &offset, int64_t row) {
     Value sum = b.i64(0);
     for (const auto &[node, factor] : offset.perNode)
-      sum = b.stepped(sum, valueOf(node, row), number(factor));
+      if (!kernel.nodes[node].variesWith(order.vectorLoop))
+        sum = b.stepped(sum, valueOf(node, row), number(factor));
     for (size_t loop : llvm::concat<const size_t>(order.parallel, order.summed))
       if (offset.perLoop[loop] != 0)
         sum = b.stepped(sum, counters[loop], number(offset.perLoop[loop]));
@@ -269,7 +276,8 @@ private:
     ArrayRef<int64_t> strides = node.place.offset.perLoop;
     return node.kind == NodeKind::Load && kernel.kind == Kernel::Kind::Map &&
            order.tileLoop && strides[*order.tileLoop] == 1 &&
-           strides[*order.vectorLoop] > 1 && rows == lanes &&
+           strides[*order.vectorLoop] > 1 &&
+           node.place.offset.perNode.empty() && rows == lanes &&
            llvm::isPowerOf2_64(lanes);
   }
 
@@ -297,20 +305,23 @@ private:
     };
     switch (node.kind) {
     case NodeKind::Load:
+      if (isGathered(node.place.offset))
+        return b.gather(inputs.buffers[node.place.buffer], node.dtype,
+                        offsetInLanes(node.place.offset, row, width));
       return b.load(addressOf(node.place, node.dtype, row), node.dtype, width,
                     laneStride(node.place.offset));
     case NodeKind::Constant:
       return b.fromBits(number(node.number), node.dtype);
     case NodeKind::Counter:
-      return counterInLanes(node.place.offset, row, width);
+      return offsetInLanes(node.place.offset, row, width);
     case NodeKind::Apply:
       return b.apply(node, kernel.nodes[node.operands.back()].dtype, operands);
     case NodeKind::Clamp:
       return b.make<arith::MinUIOp>(
           isSigned(kernel.nodes[node.operands[0]].dtype)
-              ? b.make<arith::MaxSIOp>(index(), b.i64(0))
+              ? b.make<arith::MaxSIOp>(index(), b.spread(b.i64(0), width))
               : index(),
-          number(node.number));
+          b.spread(number(node.number), width));
     case NodeKind::IsWithin: {
       Value within = b.make<arith::CmpIOp>(arith::CmpIPredicate::ule, index(),
                                            number(node.number));
@@ -322,15 +333,20 @@ private:
     }
   }
 
-  Value counterInLanes(const Offset &offset, int64_t row, int64_t width) {
-    Value first = valueOf(offset, row);
+  Value offsetInLanes(const Offset &offset, int64_t row, int64_t width) {
+    Value first = b.spread(valueOf(offset, row), width);
+    for (const auto &[node, factor] : offset.perNode)
+      if (kernel.nodes[node].variesWith(order.vectorLoop))
+        first = b.make<arith::AddIOp>(
+            first, b.make<arith::MulIOp>(valueOf(node, row),
+                                         b.spread(number(factor), width)));
     if (width == 1)
       return first;
     auto type = cast<VectorType>(b.registerType(DType::Int64, width));
     Value lane = b.make<arith::ConstantOp>(DenseElementsAttr::get(
         type, ArrayRef<int64_t>(llvm::to_vector(llvm::seq(width)))));
     return b.make<arith::AddIOp>(
-        b.spread(first, width),
+        first,
         b.fold<arith::MulIOp>(lane, b.spread(laneStride(offset), width)));
   }
 

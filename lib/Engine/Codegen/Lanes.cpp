@@ -165,6 +165,15 @@ Value LaneBuilder::load(Value pointer, DType dtype, int64_t lanes,
   return fromMemory(fromLanes(scalars), dtype);
 }
 
+Value LaneBuilder::gather(Value pointer, DType dtype, Value offsets) {
+  SmallVector<Value> scalars;
+  for (int64_t i = 0; i < lanesOf(offsets); ++i)
+    scalars.push_back(make<LLVM::LoadOp>(
+        memoryType(dtype), advance(pointer, dtype, lane(offsets, i)),
+        kAnyAlignment));
+  return fromMemory(fromLanes(scalars), dtype);
+}
+
 void LaneBuilder::store(Value value, Value pointer, DType dtype, Value stride) {
   Value stored = toMemory(value, dtype);
   if (lanesOf(value) == 1 || known(stride) == 1) {

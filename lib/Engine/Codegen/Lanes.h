@@ -60,6 +60,8 @@ public:
   Value advance(Value pointer, DType dtype, Value elements);
   /// `stride` is in elements, from lane to lane.
   Value load(Value pointer, DType dtype, int64_t lanes = 1, Value stride = {});
+  /// The elements at `offsets` from `pointer`.
+  Value gather(Value pointer, DType dtype, Value offsets);
   void store(Value value, Value pointer, DType dtype, Value stride = {});
   Value fromMemory(Value stored, DType dtype);
   Value toMemory(Value value, DType dtype);

@@ -14,16 +14,18 @@ constexpr int64_t kMaxRunningTerms = 1024;
 constexpr int64_t kAccumulators = 8;
 /// The narrowest vector that a sum is spread across.
 constexpr int64_t kMinSummedLanes = 8;
+constexpr double kSeriesInstructions = 20;
 /// Some microseconds' worth, which is what it costs to share it out.
 constexpr double kMinThreadedWork = 24000;
 
-/// The loops along which an address or the guard depends on data.
-uint64_t irregularLoops(const Kernel &kernel) {
-  uint64_t loops = 0;
-  for (const KernelNode &node : kernel.nodes)
-    if (node.kind == NodeKind::Clamp || node.kind == NodeKind::IsWithin)
-      loops |= node.loops;
-  return loops;
+bool isIrregular(const Kernel &kernel, const Place &place, size_t loop) {
+  return (kernel.irregularLoops(place.offset) >> loop & 1) != 0;
+}
+
+/// Whether lanes along `loop` would have to be moved one by one.
+bool isScattered(const Kernel &kernel, const Place &place, size_t loop) {
+  return std::abs(place.offset.perLoop[loop]) > 1 ||
+         isIrregular(kernel, place, loop);
 }
 
 double instructionsOf(const KernelNode &node) {
@@ -33,7 +35,15 @@ double instructionsOf(const KernelNode &node) {
       Function::Tan,      Function::Atan2, Function::Power};
   if (node.kind != NodeKind::Apply)
     return node.kind == NodeKind::Constant ? 0 : 1;
-  return llvm::is_contained(kLong, node.function) ? 20 : 1;
+  return llvm::is_contained(kLong, node.function) ? kSeriesInstructions : 1;
+}
+
+/// The instructions of one trip of `loop`.
+double bodyOf(const Kernel &kernel, size_t loop) {
+  double body = 0;
+  for (const KernelNode &node : kernel.nodes)
+    body += node.variesWith(loop) ? instructionsOf(node) : 0;
+  return body;
 }
 
 /// A rough count of instructions for each element, with `loop` in `lanes`
@@ -41,7 +51,7 @@ double instructionsOf(const KernelNode &node) {
 double costOf(const Kernel &kernel, std::optional<size_t> loop, int64_t lanes) {
   double share = 1.0 / static_cast<double>(lanes);
   auto accessCost = [&](const Place &place) {
-    return !loop || std::abs(place.offset.perLoop[*loop]) <= 1 ? share : 1.5;
+    return loop && isScattered(kernel, place, *loop) ? 1.5 : share;
   };
   double cost = share;
   for (const KernelNode &node : kernel.nodes)
@@ -70,7 +80,9 @@ int64_t lanesPerRegister(const Kernel &kernel, int64_t vectorBytes) {
 }
 
 std::optional<size_t> chooseVectorLoop(const Kernel &kernel, int64_t lanes) {
-  uint64_t irregular = irregularLoops(kernel);
+  // Lanes are stored together, or not at all.
+  uint64_t irregular = kernel.irregularLoops(kernel.stores[0].place.offset) |
+                       (kernel.guard ? kernel.nodes[*kernel.guard].loops : 0);
   std::optional<size_t> best;
   double least = std::numeric_limits<double>::infinity();
   for (size_t loop = kernel.sizes.size(); loop-- > 0;) {
@@ -103,7 +115,6 @@ std::optional<size_t> loopThatReuses(const Kernel &kernel, size_t vectorLoop) {
 std::optional<size_t> loopThatTransposes(const Kernel &kernel,
                                          size_t vectorLoop, int64_t lanes) {
   constexpr int64_t kMaxTileNodes = 128;
-  uint64_t irregular = irregularLoops(kernel);
   if (lanes * std::ssize(kernel.nodes) > kMaxTileNodes ||
       kernel.sizes[vectorLoop] < lanes)
     return std::nullopt;
@@ -111,7 +122,7 @@ std::optional<size_t> loopThatTransposes(const Kernel &kernel,
     for (auto [loop, stride] : llvm::enumerate(node.place.offset.perLoop))
       if (node.kind == NodeKind::Load && stride == 1 &&
           node.place.offset.perLoop[vectorLoop] > 1 &&
-          kernel.sizes[loop] >= lanes && (irregular >> loop & 1) == 0)
+          kernel.sizes[loop] >= lanes && !isIrregular(kernel, node.place, loop))
         return loop;
   return std::nullopt;
 }
@@ -119,13 +130,10 @@ std::optional<size_t> loopThatTransposes(const Kernel &kernel,
 /// How many registers wide the vectors of a kernel are.
 int64_t numAccumulators(const Kernel &kernel, size_t loop) {
   constexpr double kSmallBody = 6;
-  double body = 0;
-  for (const KernelNode &node : kernel.nodes) {
-    if (node.kind == NodeKind::Load &&
-        std::abs(node.place.offset.perLoop[loop]) > 1)
+  double body = bodyOf(kernel, loop);
+  for (const KernelNode &node : kernel.nodes)
+    if (node.kind == NodeKind::Load && isScattered(kernel, node.place, loop))
       return 1;
-    body += node.variesWith(loop) ? instructionsOf(node) : 0;
-  }
   if (kernel.numSummed == 0 || body > 3 * kSmallBody)
     return 1;
   int64_t all = loop < kernel.numParallel() && body <= kSmallBody
@@ -133,6 +141,15 @@ int64_t numAccumulators(const Kernel &kernel, size_t loop) {
                     : kAccumulators / 2;
   return static_cast<int64_t>(
       std::bit_floor(std::max<uint64_t>(all / kernel.stores.size(), 2)));
+}
+
+/// Whether the body is a series or a few, in which each step waits for the
+/// last, and runs often enough to be worth emitting twice.
+bool isLongChain(const Kernel &kernel, size_t loop) {
+  constexpr int64_t kMinElements = 1024;
+  double body = bodyOf(kernel, loop);
+  return kSeriesInstructions < body && body < 8 * kSeriesInstructions &&
+         numElements(kernel.sizes) >= kMinElements;
 }
 
 /// One stage of full width, and one for all that it leaves.
@@ -166,6 +183,9 @@ void chooseWidths(LoopOrder &order, const Kernel &kernel, size_t loop,
                        : std::min(height, kAccumulators / (isNarrow ? 1 : 2));
     order.widths[*order.tileLoop] = exactWidths(height, rows);
     registers = std::max<int64_t>(registers / rows, 1);
+  } else if (kernel.kind == Kernel::Kind::Map && isLongChain(kernel, loop) &&
+             size % (2 * lanes) == 0) {
+    registers = 2;
   }
   widths = exactWidths(size, lanes * registers);
 }

@@ -32,6 +32,13 @@ bool mayBeOverwritten(Value value) {
       value.getDefiningOp());
 }
 
+/// Whether `value` must outlast a loop around `user`.
+bool isCaptured(Value value, Operation *user) {
+  auto loop = user->getParentOfType<WhileOp>();
+  return loop &&
+         !loop->isAncestor(storageOf(value).getParentRegion()->getParentOp());
+}
+
 /// Whether the op reads its `index`th operand as memory, and not by elements.
 bool needsBuffer(Operation *op, unsigned index) {
   if (isa<DynamicUpdateSliceOp, ScatterOp>(op))
@@ -146,6 +153,7 @@ bool Fusion::canFuse(Operation *op, const Demand &demand) const {
   // Copying a small part now spares copying the whole before it is overwritten.
   if (isView(op))
     return 2 * numElements(op->getResult(0)) > numElements(op->getOperand(0)) ||
+           isCaptured(op->getOperand(0), op) ||
            !mayBeOverwritten(op->getOperand(0));
   return isa<ElementwiseOp>(op) &&
          (!demand.hasSeveralReaders || recipes.contains(op->getResult(0))) &&

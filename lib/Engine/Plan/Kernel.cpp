@@ -11,6 +11,13 @@ void Offset::add(const Offset &other, int64_t factor) {
     perNode.emplace_back(node, factor * multiple);
 }
 
+uint64_t Kernel::irregularLoops(const Offset &offset) const {
+  uint64_t loops = 0;
+  for (auto [node, factor] : offset.perNode)
+    loops |= nodes[node].loops;
+  return loops;
+}
+
 bool Kernel::canOverwrite(unsigned buffer) const {
   return kind == Kind::Map && llvm::all_of(nodes, [&](const KernelNode &node) {
            return node.kind != KernelNode::Kind::Load ||
@@ -67,11 +74,9 @@ void Kernel::simplify() {
 
 void Kernel::findVariation() {
   for (KernelNode &node : nodes) {
-    node.loops = 0;
+    node.loops = irregularLoops(node.place.offset);
     for (auto [loop, stride] : llvm::enumerate(node.place.offset.perLoop))
       node.loops |= uint64_t{stride != 0} << loop;
-    for (auto [term, factor] : node.place.offset.perNode)
-      node.loops |= nodes[term].loops;
     for (NodeId operand : node.operands)
       node.loops |= nodes[operand].loops;
   }

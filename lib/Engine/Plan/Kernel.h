@@ -99,6 +99,8 @@ struct Kernel {
 
   size_t numParallel() const { return sizes.size() - numSummed; }
   bool isSum() const { return kind == Kind::Reduce || kind == Kind::Product; }
+  /// The loops along which `offset` depends on data.
+  uint64_t irregularLoops(const Offset &offset) const;
   /// Whether a result may take the place of a buffer that is loaded from.
   bool canOverwrite(unsigned buffer) const;
   SmallVector<Offset *> offsets();

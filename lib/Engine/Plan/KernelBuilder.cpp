@@ -16,6 +16,9 @@ using namespace hlo;
 using Index = std::vector<Offset>;
 using NodeKind = KernelNode::Kind;
 
+/// From this size on, padding writes only the frame, though by more kernels.
+constexpr int64_t kMinFramedBytes = 256 << 10;
+
 Offset affine(const Offset &x, int64_t factor, int64_t constant) {
   Offset result{constant};
   result.add(x, factor);
@@ -330,10 +333,30 @@ public:
   }
 
   void build(PadOp op) {
-    emit([&](KernelBuilder &b) {
-      b.store(b.loops(shapeOf(op.getResult())),
-              b.element(op.getPaddingValue(), {}));
-    });
+    auto fill = [&](ArrayRef<int64_t> starts, ArrayRef<int64_t> sizes) {
+      emit([&](KernelBuilder &b) {
+        Index index = b.loops(sizes);
+        for (auto [offset, start] : llvm::zip(index, starts))
+          offset.constant = start;
+        b.store(index, b.element(op.getPaddingValue(), {}));
+      });
+    };
+    Shape sizes = shapeOf(op.getResult());
+    Shape starts(sizes.size());
+    if (byteSizeOf(op.getResult()) < kMinFramedBytes ||
+        !llvm::all_of(op.getInteriorPadding(), std::logical_not())) {
+      fill(starts, sizes);
+    } else {
+      for (auto [start, size, low, inner, high] :
+           llvm::zip(starts, sizes, op.getEdgePaddingLow(),
+                     shapeOf(op.getOperand()), op.getEdgePaddingHigh())) {
+        size = low;
+        fill(starts, sizes);
+        start = low + inner, size = high;
+        fill(starts, sizes);
+        start = low, size = inner;
+      }
+    }
     copy(op.getOperand(), [&](KernelBuilder &, Index &index) {
       for (auto [offset, low, interior] :
            llvm::zip(index, op.getEdgePaddingLow(), op.getInteriorPadding()))

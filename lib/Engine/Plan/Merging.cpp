@@ -122,16 +122,6 @@ private:
   Kernel joined;
 };
 
-/// A gather along the innermost loop would keep its partner out of vector
-/// lanes.
-bool gathersElements(const Kernel &kernel) {
-  return !kernel.sizes.empty() &&
-         llvm::any_of(kernel.nodes, [&](const KernelNode &node) {
-           return node.kind == NodeKind::Clamp &&
-                  node.variesWith(kernel.sizes.size() - 1);
-         });
-}
-
 bool intersect(ArrayRef<Cell> a, ArrayRef<Cell> b) {
   return llvm::any_of(a,
                       [&](Cell cell) { return llvm::is_contained(b, cell); });
@@ -167,8 +157,7 @@ private:
 
   static bool isCandidate(const Step &step) {
     return step.writesAll && step.kernels.size() == 1 &&
-           step.kernels[0].kind != Kernel::Kind::Product &&
-           !gathersElements(step.kernels[0]);
+           step.kernels[0].kind != Kernel::Kind::Product;
   }
 
   /// Whether `second` reads much that `first` reads or writes.

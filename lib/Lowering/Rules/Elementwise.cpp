@@ -27,13 +27,15 @@ Expr integerPower(Expr base, Expr exponent) {
 Expr power(Node &n) {
   if (isInteger(n[0].dtype()))
     return integerPower(n[0], n[1]);
-  // The commonest powers are exact as products.
+  // The commonest powers are quicker as products.
   std::optional<Tensor> known =
       n[1].rank() == 0 ? n[1].constant() : std::nullopt;
   if (known && known->get(0) == Scalar(1.0))
     return n[0];
   if (known && known->get(0) == Scalar(2.0))
     return square(n[0]);
+  if (known && known->get(0) == Scalar(3.0) && !isHalf(n[0].dtype()))
+    return square(n[0]) * n[0];
   return pow(n[0], n[1]);
 }
 
