@@ -56,7 +56,9 @@ def padded_upsampling(x, w, v, bias):
 
 
 def recurrence(h, w):
-    step = lambda i, h: (i + 1, tf.tanh(tf.matmul(h, w, transpose_b=True) + h))  # noqa: E731
+    def step(i, h):
+        return i + 1, tf.tanh(tf.matmul(h, w, transpose_b=True) + h)
+
     return tf.while_loop(lambda i, _: i < 5, step, (0, h))[1]
 
 

@@ -77,6 +77,9 @@ Contraction<T>::Contraction(const Nest &nest, Epilogue epilogue)
 
 template <typename T>
 void Contraction<T>::run(Arrays arrays, int threads, uint64_t version) {
+  // Panels that are mostly empty are not worth their memory.
+  if (paddedColumns() > 2 * matrices.columns.size())
+    version = 0;
   std::shared_ptr<const Tensor> kept =
       weight.get(arrays.rhs, version, [&] { return packAll(arrays.rhs); });
   const T *packed = kept ? reinterpret_cast<const T *>(kept->data()) : nullptr;

@@ -114,8 +114,9 @@ SmallVector<Nest, 1> splitByPhase(ArrayRef<Nest> nests,
                                   Offsets step) {
   int64_t size = shapeOf(convolution)[d + 1];
   int64_t taps = shapeOf(convolution.getRhs())[d];
-  int64_t stride = convolution.getWindowStrides()[d];
-  int64_t gap = convolution.getRhsDilation()[d];
+  // A step that is never taken may be large enough to overflow.
+  int64_t stride = size > 1 ? convolution.getWindowStrides()[d] : 1;
+  int64_t gap = taps > 1 ? convolution.getRhsDilation()[d] : 1;
   int64_t phases = convolution.getLhsDilation()[d];
   // The rest of the padding is in the operand.
   int64_t low = convolution.getPaddingValues()[2 * d] % phases;
