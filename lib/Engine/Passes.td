@@ -5,10 +5,10 @@ include "mlir/Pass/PassBase.td"
 def PrepareForEngine : Pass<"statelift-engine-prepare", "::mlir::ModuleOp"> {
   let summary = "Puts StableHLO in the form and the order that the engine runs it in";
   let description = [{
-    Large products and convolutions become calls, invariants leave loops, and
-    equal ops are merged. Checks then come as early as they can, and the ops that
-    overwrite a variable as late, so that a failed call changes nothing and an
-    update needs no copy.
+    Invariants leave loops, large products and convolutions become calls, long sums
+    are split into parts for threads, and equal ops are merged. Checks then come as
+    early as they can, and the ops that overwrite a variable as late, so that a failed
+    call changes nothing and an update needs no copy.
   }];
   let dependentDialects = ["::statelift::library::LibraryDialect"];
 }

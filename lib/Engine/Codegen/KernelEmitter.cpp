@@ -6,6 +6,7 @@
 #include "Engine/Codegen/KernelEmitter.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 namespace statelift::engine {
 namespace {
@@ -105,6 +106,7 @@ private:
   }
 
   void emitStores(uint64_t bound) {
+    llvm::SaveAndRestore written(unroll, unroll || order.unrollsSum);
     Values sums = kernel.isSum() ? sumOver(0, bound, initialSums()) : Values();
     if (sumsAcrossLanes())
       sums = foldLanes(sums);

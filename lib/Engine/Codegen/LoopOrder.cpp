@@ -15,6 +15,10 @@ constexpr int64_t kAccumulators = 8;
 /// The narrowest vector that a sum is spread across.
 constexpr int64_t kMinSummedLanes = 8;
 constexpr double kSeriesInstructions = 20;
+/// A sum is written out if it runs often, and is mostly the overhead of loops.
+constexpr double kMinUnrolledWork = 4000;
+constexpr double kMaxUnrolledTerms = 9;
+constexpr double kMaxUnrolledSumSize = 400;
 /// Some microseconds' worth, which is what it costs to share it out.
 constexpr double kMinThreadedWork = 24000;
 
@@ -227,16 +231,24 @@ void estimateSizes(LoopOrder &order, const Kernel &kernel, int64_t lanes) {
   int64_t filled =
       order.vectorLoop ? std::min(lanes, kernel.sizes[*order.vectorLoop]) : 1;
   order.work = costOf(kernel, order.vectorLoop, filled);
+  double summedTrips = 1;
   for (auto [loop, size] : llvm::enumerate(kernel.sizes)) {
     int64_t perRegister = loop == order.vectorLoop ? lanes : 1;
     int64_t copies = 0;
     for (int64_t width : order.widths[loop])
       copies += llvm::divideCeilSigned(width, perRegister);
     order.loopedSize *= static_cast<double>(copies);
-    order.unrolledSize *= static_cast<double>(
+    auto trips = static_cast<double>(
         std::max<int64_t>(llvm::divideCeilSigned(size, perRegister), 1));
+    order.unrolledSize *= trips;
+    summedTrips *= loop < kernel.numParallel() ? 1 : trips;
     order.work *= static_cast<double>(size);
   }
+  order.unrollsSum = !order.isGeneral && order.work >= kMinUnrolledWork &&
+                     summedTrips <= kMaxUnrolledTerms &&
+                     summedTrips * order.loopedSize <= kMaxUnrolledSumSize;
+  if (order.unrollsSum)
+    order.loopedSize *= summedTrips;
 }
 
 } // namespace
@@ -305,7 +317,7 @@ void visitNumbers(const Kernel &kernel, const LoopOrder &order,
   fixed(kernel.kind, kernel.sizes.size(), kernel.numSummed,
         kernel.stores.size(), kernel.guard.value_or(-1), order.isGeneral,
         order.isGeneral || order.isThreaded, order.vectorLoop.value_or(-1),
-        order.tileLoop.value_or(-1));
+        order.tileLoop.value_or(-1), order.unrollsSum);
   for (auto [size, block, widths] :
        llvm::zip(kernel.sizes, order.blocks, order.widths)) {
     free(size);

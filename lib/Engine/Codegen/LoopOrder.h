@@ -26,6 +26,8 @@ struct LoopOrder {
   /// If not zero, how many trips of a loop are summed apart from the others, so
   /// that rounding errors stay small.
   Shape blocks;
+  /// Whether the summed loops are short enough to be written out.
+  bool unrollsSum = false;
   /// A rough count of the instructions that run.
   double work = 0;
   /// Whether threads share out the outermost loop.
