@@ -10,7 +10,8 @@ namespace statelift::library {
 
 struct Epilogue {
   llvm::SmallVector<EpilogueStep, kMaxSteps> steps;
-  /// After this many elements of the result, its channels repeat.
+  /// After this many elements of the result, its channels repeat. The nest's
+  /// columns must lie within one such period.
   int64_t channels = 1;
 };
 
