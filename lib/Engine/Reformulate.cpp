@@ -36,6 +36,16 @@ uint64_t varyingDimensions(Value value) {
   return varying;
 }
 
+/// The first elements of `value` along each dimension.
+Value emitCorner(OpBuilder &builder, Value value, const Shape &sizes) {
+  if (auto broadcast = value.getDefiningOp<BroadcastOp>();
+      broadcast && shapeOf(broadcast.getOperand()).equals(sizes) &&
+      llvm::is_sorted(broadcast.getBroadcastDimensions()))
+    return broadcast.getOperand();
+  return emitShaped<SliceOp>(builder, value, Shape(sizes.size()), sizes,
+                             Shape(sizes.size(), 1));
+}
+
 /// Computes a function of broadcasts once for each distinct element.
 void broadcastLast(Operation *op) {
   Value result = op->getResult(0);
@@ -54,8 +64,7 @@ void broadcastLast(Operation *op) {
   Operation *small = builder.clone(*op);
   builder.setInsertionPoint(small);
   for (OpOperand &use : small->getOpOperands())
-    use.set(emitShaped<SliceOp>(builder, use.get(), Shape(core.size()), core,
-                                Shape(core.size(), 1)));
+    use.set(emitCorner(builder, use.get(), core));
   small->getResult(0).setType(
       tensorType(op->getContext(), dtypeOf(result), core));
   builder.setInsertionPoint(op);

@@ -142,14 +142,26 @@ void parallelFor(int64_t count, int threads,
   llvm::SmallVector<Share, kMaxThreads> shares(team);
   for (int64_t thread = 0; thread < team; ++thread)
     shares[thread] = {count * thread / team, count * (thread + 1) / team};
+  std::exception_ptr failure;
+  std::atomic_flag hasFailed;
+  auto attempt = [&](int64_t index) {
+    try {
+      task(index);
+    } catch (...) {
+      if (!hasFailed.test_and_set())
+        failure = std::current_exception();
+    }
+  };
   Pool::get().run(team, [&](size_t thread) {
     for (size_t turn = 0; turn < shares.size(); ++turn) {
       Share &share = shares[(thread + turn) % shares.size()];
       std::atomic_ref next(share.next);
       for (int64_t index = next++; index < share.end; index = next++)
-        task(index);
+        attempt(index);
     }
   });
+  if (failure)
+    std::rethrow_exception(failure);
 }
 
 void shareOut(int64_t size, int64_t grain, int threads,

@@ -7,7 +7,8 @@ namespace statelift::engine {
 
 /// Runs `count` tasks on up to `threads` threads, or on the caller's alone
 /// while another call has the pool. Each thread starts with the same range of
-/// them each time, and so finds its data in its cache. A task must not throw.
+/// them each time, and so finds its data in its cache. If tasks throw, it
+/// throws what one of them did.
 void parallelFor(int64_t count, int threads,
                  llvm::function_ref<void(int64_t)> task);
 

@@ -4,6 +4,7 @@
 #include "Dialect/Registry.h"
 #include "Engine/Codegen/CodeCache.h"
 #include "Engine/Executable.h"
+#include "Engine/Threads.h"
 #include "Support/Attributes.h"
 #include "Support/Fail.h"
 #include "Support/Profile.h"
@@ -210,6 +211,15 @@ TEST(Engine, CallsAndCompilationsOverlap) {
     }));
   for (std::future<bool> &caller : callers)
     EXPECT_TRUE(caller.get());
+}
+
+TEST(Engine, EachTaskRunsOnceAndMayThrow) {
+  std::vector<std::atomic<int>> runs(37);
+  for (int round = 0; round < 1000; ++round)
+    parallelFor(37, 1 + round % 5, [&](int64_t task) { ++runs[task]; });
+  EXPECT_EQ(llvm::count(runs, 1000), 37);
+  EXPECT_THROW(parallelFor(37, 4, [](int64_t task) { require(task != 30); }),
+               Error);
 }
 
 TEST(Engine, AProfileNamesTheKernels) {

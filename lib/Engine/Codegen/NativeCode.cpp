@@ -144,6 +144,7 @@ NativeCode::NativeCode(StringRef object) {
       *library, llvm::MemoryBuffer::getMemBufferCopy(object)));
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): the linker exists by now.
 NativeCode::~NativeCode() {
   Linker &linker = Linker::get();
   std::scoped_lock lock(linker.mutex);

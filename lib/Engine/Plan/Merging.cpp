@@ -228,7 +228,8 @@ private:
     const Step &second = steps[at];
     if (!isCandidate(second))
       return std::nullopt;
-    for (size_t partner = at; partner-- > 0 && at - partner <= kReach;) {
+    for (size_t partner :
+         llvm::reverse(llvm::seq(at - std::min(at, kReach), at))) {
       const Step &first = steps[partner];
       if (first.kind == Step::Kind::Check || !first.blocks.empty())
         break;
