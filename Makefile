@@ -14,6 +14,7 @@ build: build/build.ninja
 demo: build
 	@examples/demo.sh build/demo
 
+test: export STATELIFT_CACHE_DIR = $(CURDIR)/build/test-cache
 test: build $(VENV)/test.stamp test-packages
 	cmake --build build --target statelift-tests statelift-race-tests
 	build/bin/statelift-tests --gtest_brief=1

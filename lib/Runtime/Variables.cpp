@@ -9,7 +9,7 @@ namespace {
 
 /// A smaller tensor is copied out of the mapped file, which aligns it for
 /// vector loads. A larger one stays there, and costs no memory of our own.
-constexpr size_t kMinMappedBytes = 64 << 10;
+constexpr size_t kMinMappedBytes = 2 << 20;
 
 } // namespace
 

@@ -130,7 +130,7 @@ def loop_programs(m):
         for _ in tf.range(trips):
             a = tf.sin(m.table.lookup(key) + 1)
             m.table.insert(key, a)
-            b = tf.cos(m.other.lookup(key) + a)
+            b = tf.ensure_shape(tf.cos(m.other.lookup(key) + a), [])
             m.other.insert(key, b)
         return {"b": b}
 
