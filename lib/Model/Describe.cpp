@@ -52,7 +52,7 @@ SignatureFacts factsOf(Model::State &model, const std::string &name) {
   try {
     facts.spec = model.source->signature(name);
     OwningOpRef<ModuleOp> module =
-        model.source->import(name, model.session.store);
+        model.source->import(name, model.environment.store);
     runPipeline(*module, addNormalizePipeline);
     findAccesses(*module, model.variables, facts);
     facts.split = splitOf(model.signature(name).routine(), facts.spec.inputs,

@@ -8,22 +8,22 @@ Model::State::State(const std::filesystem::path &path,
                     const LoadOptions &options) {
   require(options.threads >= 0, "the number of threads cannot be ",
           options.threads);
-  session.threads = static_cast<int>(
+  environment.threads = static_cast<int>(
       options.threads > 0
           ? options.threads
           : llvm::hardware_concurrency().compute_thread_count());
-  session.chains = !llvm::sys::Process::GetEnv("STATELIFT_NO_CHAINS");
+  environment.chains = !llvm::sys::Process::GetEnv("STATELIFT_NO_CHAINS");
   if (options.profile)
-    session.profile.emplace();
+    environment.profile.emplace();
   if (options.trace)
-    session.trace.emplace();
-  source = Source::open(path, options, *session.context, session.store);
+    environment.trace.emplace();
+  source = Source::open(path, options, *environment.context, environment.store);
   initialize(std::nullopt);
 }
 
 void Model::State::initialize(std::optional<StringRef> signature) {
   source->initialize(signature, [&](Source::Importer import) {
-    Routine(std::move(import), session).call({});
+    Routine(std::move(import), environment).call({});
   });
 }
 
@@ -82,15 +82,15 @@ Tensor Model::variable(std::string_view keyOrName) const {
 }
 
 std::string Model::profile() const {
-  require(state->session.profile.has_value(),
+  require(state->environment.profile.has_value(),
           "the model was loaded without the option to profile it");
-  return state->session.profile->report();
+  return state->environment.profile->report();
 }
 
 void Model::writeTrace(const std::filesystem::path &file) const {
-  require(state->session.trace.has_value(),
+  require(state->environment.trace.has_value(),
           "the model was loaded without the option to trace it");
-  state->session.trace->write(file);
+  state->environment.trace->write(file);
 }
 
 } // namespace statelift

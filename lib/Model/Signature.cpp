@@ -48,8 +48,10 @@ Tensor LoadedSignature::accept(size_t index, Tensor value) const {
 Routine &LoadedSignature::routine() {
   if (!imported)
     imported.emplace(
-        [this] { return model.source->import(ownName, model.session.store); },
-        model.session);
+        [this] {
+          return model.source->import(ownName, model.environment.store);
+        },
+        model.environment);
   return *imported;
 }
 

@@ -44,8 +44,8 @@ struct Model::State {
   void initialize(std::optional<StringRef> signature);
 
   std::mutex mutex;
-  Session session;
-  Variables &variables = session.store.variables;
+  Environment environment;
+  Variables &variables = environment.store.variables;
   std::unique_ptr<Source> source;
   std::map<std::string, LoadedSignature, std::less<>> signatures;
 };

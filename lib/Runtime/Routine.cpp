@@ -4,19 +4,19 @@
 
 namespace statelift {
 
-Routine::Routine(Importer importer, Session &session)
-    : import(std::move(importer)), session(session) {
+Routine::Routine(Importer importer, Environment &environment)
+    : import(std::move(importer)), environment(environment) {
   OwningOpRef<ModuleOp> module = normalized();
   requireRunnable(*module);
   if (needsHost(entryOf(*module)))
     return;
   try {
-    program.emplace(std::move(module), session.store.variables);
+    program.emplace(std::move(module), environment.store.variables);
   } catch (const Error &) {
     // A variable cannot be lifted out of all of it, which the split allows for.
     return;
   }
-  runner.emplace(program->function, session);
+  runner.emplace(program->function, environment);
 }
 
 OwningOpRef<ModuleOp> Routine::normalized() const {
@@ -48,11 +48,12 @@ std::vector<Tensor> Routine::callWhole(std::span<const Tensor> inputs,
     operands.push_back(argument.variable
                            ? runner->pass(*argument.variable, index)
                            : Runner::Operand{&inputs[argument.input]});
-  Clock::time_point start = session.trace ? Clock::now() : Clock::time_point();
+  Clock::time_point start =
+      environment.trace ? Clock::now() : Clock::time_point();
   SmallVector<Tensor, 4> results =
-      runner->run(operands, journal, session.threads);
-  if (session.trace)
-    session.trace->add("cluster", "", std::nullopt, start, Clock::now());
+      runner->run(operands, journal, environment.threads);
+  if (environment.trace)
+    environment.trace->add("cluster", "", std::nullopt, start, Clock::now());
   std::vector<Tensor> outputs;
   outputs.reserve(program->outputs.size());
   for (unsigned result : program->outputs)
@@ -64,10 +65,10 @@ std::vector<Tensor> Routine::callSplit(std::span<const Tensor> inputs) {
   // A cluster that was split as it ran had its variables as values. A new split
   // updates them in place.
   if (!split || split->numVerdicts != verdicts.count())
-    split = std::make_unique<HostProgram>(normalized(), session, verdicts);
+    split = std::make_unique<HostProgram>(normalized(), environment, verdicts);
   Journal journal(/*spansSteps=*/true);
   try {
-    return split->call(inputs, journal, session.threads);
+    return split->call(inputs, journal, environment.threads);
   } catch (const std::exception &error) {
     journal.rollBackAndFail(error);
   }

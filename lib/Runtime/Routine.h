@@ -14,7 +14,7 @@ public:
   /// Gives a new copy of a module that has one public function.
   using Importer = std::function<OwningOpRef<ModuleOp>()>;
 
-  Routine(Importer import, Session &session);
+  Routine(Importer import, Environment &environment);
 
   /// Updates the model's state and gives the outputs, which are the caller's.
   /// The inputs must have the signature's dtypes.
@@ -33,7 +33,7 @@ private:
   std::vector<Tensor> callSplit(std::span<const Tensor> inputs);
 
   Importer import;
-  Session &session;
+  Environment &environment;
   std::optional<Program> program;
   std::optional<Runner> runner;
   Runner::Operands operands;

@@ -86,8 +86,8 @@ struct Runner::Scratch {
   size_t bytes = 0;
 };
 
-Runner::Runner(func::FuncOp function, Session &session)
-    : function(function), session(session) {
+Runner::Runner(func::FuncOp function, Environment &environment)
+    : function(function), environment(environment) {
   for (Type type : function.getResultTypes())
     results.push_back({.isString = tf::isString(type)});
   for (unsigned index : llvm::seq(function.getNumArguments())) {
@@ -115,7 +115,7 @@ std::shared_ptr<Runner::Code> Runner::codeFor(ArrayRef<Operand> operands) {
   if (found != cache.end())
     cache.splice(cache.begin(), cache, found);
   else
-    cache.push_front(build(operands, numBuilds < session.tailoredShapes));
+    cache.push_front(build(operands, numBuilds < environment.tailoredShapes));
   if (cache.size() > kMaxShapes)
     cache.pop_back();
 
@@ -129,18 +129,19 @@ std::shared_ptr<Runner::Code> Runner::codeFor(ArrayRef<Operand> operands) {
 
 std::shared_ptr<Runner::Code> Runner::build(ArrayRef<Operand> operands,
                                             bool isTailored) {
-  std::scoped_lock lock(session.contextMutex);
+  std::scoped_lock lock(environment.contextMutex);
   size_t bytes = kBytesPerLowering;
   for (auto [argument, operand] : llvm::zip(arguments, operands))
     if (argument.decidesShape && operand.tensor)
       bytes += 2 * operand.tensor->byteSize();
   func::FuncOp source =
-      numBuilds++ < session.tailoredShapes ? function : scratchCopy(bytes);
+      numBuilds++ < environment.tailoredShapes ? function : scratchCopy(bytes);
   auto code = std::make_shared<Code>();
   try {
-    code->compile(*lower(source, operands, code->arguments),
-                  {.sharesKernels = !isTailored,
-                   .profile = session.profile ? &*session.profile : nullptr});
+    code->compile(
+        *lower(source, operands, code->arguments),
+        {.sharesKernels = !isTailored,
+         .profile = environment.profile ? &*environment.profile : nullptr});
   } catch (const lowering::NotStatic &) {
     code->problem = std::current_exception();
   }

@@ -2,8 +2,8 @@
 
 #include "Engine/Executable.h"
 #include "Lowering/Lowering.h"
+#include "Runtime/Environment.h"
 #include "Runtime/Journal.h"
-#include "Runtime/Session.h"
 
 #include <list>
 
@@ -25,7 +25,7 @@ public:
   using Operands = SmallVector<Operand, 16>;
 
   /// The function, whose control flow is StableHLO's, must outlive the runner.
-  Runner(func::FuncOp function, Session &session);
+  Runner(func::FuncOp function, Environment &environment);
   ~Runner();
 
   bool updates(unsigned argument) const {
@@ -68,7 +68,7 @@ private:
                Journal &journal);
 
   func::FuncOp function;
-  Session &session;
+  Environment &environment;
   std::vector<Argument> arguments;
   std::vector<Result> results;
 

@@ -32,13 +32,14 @@ std::vector<int32_t> numbersOf(ArrayRef<Tensor> tensors) {
 class Loaded {
 public:
   explicit Loaded(const std::string &program)
-      : module(parseSourceString<ModuleOp>(program, session.context.get())) {
+      : module(
+            parseSourceString<ModuleOp>(program, environment.context.get())) {
     require(bool(module), "the program does not parse");
-    session.threads = 4;
+    environment.threads = 4;
     // Each cluster would otherwise cost a compilation.
-    session.tailoredShapes = 0;
+    environment.tailoredShapes = 0;
     for (size_t index = 0; index < kInitialVariables.size(); ++index)
-      variables.push_back(&session.store.variables.add(
+      variables.push_back(&environment.store.variables.add(
           text("v", index), {"", DType::Int32, Shape()}));
     reset();
   }
@@ -49,9 +50,9 @@ public:
   }
 
   std::vector<int32_t> call(ArrayRef<int32_t> inputs, uint64_t schedule) {
-    session.shuffle = schedule;
+    environment.shuffle = schedule;
     if (!routine)
-      routine.emplace([&] { return module->clone(); }, session);
+      routine.emplace([&] { return module->clone(); }, environment);
     return numbersOf(routine->call(llvm::map_to_vector(inputs, number)));
   }
 
@@ -60,7 +61,7 @@ public:
         variables, [](Variable *variable) { return variable->read(); }));
   }
 
-  Session session;
+  Environment environment;
   OwningOpRef<ModuleOp> module;
 
 private:

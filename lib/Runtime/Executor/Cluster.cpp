@@ -33,12 +33,12 @@ OwningOpRef<ModuleOp> moduleOfOp(MLIRContext *context, StringRef name,
 
 } // namespace
 
-Cluster::Cluster(OwningOpRef<ModuleOp> source, Session &session,
+Cluster::Cluster(OwningOpRef<ModuleOp> source, Environment &environment,
                  Verdicts &verdicts)
-    : module(std::move(source)), session(session), verdicts(verdicts),
+    : module(std::move(source)), environment(environment), verdicts(verdicts),
       numVerdicts(verdicts.count()),
       numArguments(entryOf(*module).getNumArguments()),
-      runner(legalize(*module), session) {}
+      runner(legalize(*module), environment) {}
 
 Data Cluster::run(host::Call &call) {
   require(call.numInputs() == numArguments, "its program takes ", numArguments,
@@ -97,7 +97,7 @@ SmallVector<Tensor, 4> Cluster::runOn(ArrayRef<Runner::Operand> operands,
 }
 
 const HostProgram &Cluster::splitFor(const lowering::NotStatic &problem) {
-  std::scoped_lock lock(session.contextMutex);
+  std::scoped_lock lock(environment.contextMutex);
   if (split)
     return *split;
   // One odd shape should not send a loop to the host for all the others.
@@ -107,24 +107,25 @@ const HostProgram &Cluster::splitFor(const lowering::NotStatic &problem) {
   OwningOpRef<ModuleOp> copy = module->clone();
   // Values that a loop only passes round are captured again.
   prune(entryOf(*copy));
-  split = std::make_unique<HostProgram>(std::move(copy), session, learner);
+  split = std::make_unique<HostProgram>(std::move(copy), environment, learner);
   return *split;
 }
 
-host::Compiled compileOp(StringRef name, Session &session, Verdicts &verdicts) {
+host::Compiled compileOp(StringRef name, Environment &environment,
+                         Verdicts &verdicts) {
   using ByDType = std::map<DType, Cluster>;
-  return [&session, &verdicts, name = name.str(),
+  return [&environment, &verdicts, name = name.str(),
           clusters = std::make_shared<ByDType>()](ArrayRef<Tensor> operands) {
     DType dtype = operands.front().dtype();
     require(dtype != DType::String, "it cannot compute with strings");
-    std::unique_lock lock(session.contextMutex);
+    std::unique_lock lock(environment.contextMutex);
     auto found = clusters->find(dtype);
     if (found == clusters->end())
       found = clusters
                   ->try_emplace(dtype,
-                                moduleOfOp(session.context.get(), name, dtype,
-                                           operands.size()),
-                                session, verdicts)
+                                moduleOfOp(environment.context.get(), name,
+                                           dtype, operands.size()),
+                                environment, verdicts)
                   .first;
     lock.unlock();
     Data inputs(operands.begin(), operands.end());

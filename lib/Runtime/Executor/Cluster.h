@@ -11,7 +11,8 @@ class Cluster {
 public:
   /// Takes a normalized module of one function. No other thread may use its
   /// context meanwhile. Throws Error.
-  Cluster(OwningOpRef<ModuleOp> module, Session &session, Verdicts &verdicts);
+  Cluster(OwningOpRef<ModuleOp> module, Environment &environment,
+          Verdicts &verdicts);
 
   Data run(host::Call &call);
 
@@ -21,7 +22,7 @@ private:
   const HostProgram &splitFor(const lowering::NotStatic &problem);
 
   OwningOpRef<ModuleOp> module;
-  Session &session;
+  Environment &environment;
   Verdicts &verdicts;
   /// The count of the verdicts that the cluster was made by.
   int64_t numVerdicts;
@@ -35,6 +36,7 @@ private:
 };
 
 /// A host kernel's way to an op that has a rule.
-host::Compiled compileOp(StringRef name, Session &session, Verdicts &verdicts);
+host::Compiled compileOp(StringRef name, Environment &environment,
+                         Verdicts &verdicts);
 
 } // namespace statelift::executor

@@ -16,10 +16,10 @@ namespace {
 /// Each updated operand, with the program's result that replaces it.
 using Updates = SmallVector<std::pair<int64_t, int64_t>>;
 
-host::Kernel compile(tf::TPUCompileMlirOp op, Session &session) {
+host::Kernel compile(tf::TPUCompileMlirOp op, Environment &environment) {
   StringRef source = op.getMlirModule().value_or("");
   std::string key = text("program ", llvm::xxh3_64bits(source));
-  session.devicePrograms[key] = source;
+  environment.devicePrograms[key] = source;
   // A status that says nothing, then a key of three parts for each core.
   Data results(op.getNumResults(), host::stringTensor({3}, {key, "", ""}));
   results.front() = host::zeros(DType::String, {});
@@ -73,22 +73,24 @@ Updates updatesOf(Operation *op) {
   return updates;
 }
 
-host::Kernel execute(Operation *op, Session &session, Verdicts &verdicts) {
+host::Kernel execute(Operation *op, Environment &environment,
+                     Verdicts &verdicts) {
   using ByKey = std::map<std::string, Cluster>;
-  return [&session, &verdicts, updates = updatesOf(op),
+  return [&environment, &verdicts, updates = updatesOf(op),
           clusters = std::make_shared<ByKey>()](host::Call &call) {
     std::span<const std::string> key = call.strings(-1);
-    std::unique_lock lock(session.contextMutex);
-    require(!key.empty() && session.devicePrograms.contains(key[0]),
+    std::unique_lock lock(environment.contextMutex);
+    require(!key.empty() && environment.devicePrograms.contains(key[0]),
             "its key is none that a tf._TPUCompileMlir gave");
     auto found = clusters->find(key[0]);
     if (found == clusters->end())
-      found = clusters
-                  ->try_emplace(key[0],
-                                parseProgram(session.devicePrograms[key[0]],
-                                             updates, session.context.get()),
-                                session, verdicts)
-                  .first;
+      found =
+          clusters
+              ->try_emplace(key[0],
+                            parseProgram(environment.devicePrograms[key[0]],
+                                         updates, environment.context.get()),
+                            environment, verdicts)
+              .first;
     lock.unlock();
     host::Call withoutKey({&call.input(0), &call.input(-1)}, call.journal,
                           call.threads);
@@ -104,12 +106,12 @@ bool isDeviceOp(Operation *op) {
          tf::opName(op) == "TPUCompileSucceededAssert";
 }
 
-host::Kernel makeDeviceKernel(Operation *op, Session &session,
+host::Kernel makeDeviceKernel(Operation *op, Environment &environment,
                               Verdicts &verdicts) {
   if (auto compiles = dyn_cast<tf::TPUCompileMlirOp>(op))
-    return compile(compiles, session);
+    return compile(compiles, environment);
   if (isa<tf::TPUExecuteOp, tf::TPUExecuteAndUpdateVariablesOp>(op))
-    return execute(op, session, verdicts);
+    return execute(op, environment, verdicts);
   // A program that does not compile fails where it is executed.
   return [](host::Call &) { return Data(); };
 }

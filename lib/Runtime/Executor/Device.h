@@ -1,8 +1,8 @@
 // TensorFlow's ops for programs on a TPU, with the engine as the device.
 #pragma once
 
+#include "Runtime/Environment.h"
 #include "Runtime/Host/Kernel.h"
-#include "Runtime/Session.h"
 #include "Runtime/Verdicts.h"
 
 namespace statelift::executor {
@@ -10,7 +10,7 @@ namespace statelift::executor {
 bool isDeviceOp(Operation *op);
 
 /// Throws Error.
-host::Kernel makeDeviceKernel(Operation *op, Session &session,
+host::Kernel makeDeviceKernel(Operation *op, Environment &environment,
                               Verdicts &verdicts);
 
 } // namespace statelift::executor

@@ -30,10 +30,10 @@ bool isSlowKernel(Task task) {
 
 class Run : public Caller, public std::enable_shared_from_this<Run> {
 public:
-  Run(Session &session, Journal &journal, int threads)
-      : session(session), journal(journal), kernelThreads(threads) {
-    if (session.shuffle)
-      shuffle.emplace(*session.shuffle);
+  Run(Environment &environment, Journal &journal, int threads)
+      : environment(environment), journal(journal), kernelThreads(threads) {
+    if (environment.shuffle)
+      shuffle.emplace(*environment.shuffle);
   }
 
   Data call(const Graph &graph, Data arguments) {
@@ -120,17 +120,18 @@ private:
     Data outputs = node.kernel(call);
     Clock::time_point end = Clock::now();
     node.isSlow.store(end - start > kSlow, std::memory_order_relaxed);
-    if (session.trace)
-      session.trace->add(node.op, node.name, activation.place.trip, start, end);
-    if (session.profile && !node.isCluster)
-      session.profile->entry(node.name, node.op).add(end - start);
+    if (environment.trace)
+      environment.trace->add(node.op, node.name, activation.place.trip, start,
+                             end);
+    if (environment.profile && !node.isCluster)
+      environment.profile->entry(node.name, node.op).add(end - start);
     return outputs;
   }
 
   void askForHelp() {
     if (std::exchange(isCallerIdle, false))
       return changed.notify_one();
-    if (numHelpers + 1 >= session.threads)
+    if (numHelpers + 1 >= environment.threads)
       return;
     ++numHelpers;
     pool().async([run = shared_from_this()] { run->help(); });
@@ -143,7 +144,7 @@ private:
     changed.notify_one();
   }
 
-  Session &session;
+  Environment &environment;
   Journal &journal;
   int kernelThreads;
 
@@ -161,9 +162,9 @@ private:
 
 } // namespace
 
-Data run(const Graph &graph, Data arguments, Session &session, Journal &journal,
-         int threads) {
-  return std::make_shared<Run>(session, journal, threads)
+Data run(const Graph &graph, Data arguments, Environment &environment,
+         Journal &journal, int threads) {
+  return std::make_shared<Run>(environment, journal, threads)
       ->call(graph, std::move(arguments));
 }
 

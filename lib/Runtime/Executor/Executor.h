@@ -1,15 +1,15 @@
 #pragma once
 
+#include "Runtime/Environment.h"
 #include "Runtime/Executor/Graph.h"
-#include "Runtime/Session.h"
 
 namespace statelift::executor {
 
 /// Runs a graph as dataflow, on this thread and on as many others as the
-/// session allows and the work is worth. A kernel that runs alone may use
+/// environment allows and the work is worth. A kernel that runs alone may use
 /// `threads`. Throws the error that comes first in the program, once nothing is
 /// running any more.
-Data run(const Graph &graph, Data arguments, Session &session, Journal &journal,
-         int threads);
+Data run(const Graph &graph, Data arguments, Environment &environment,
+         Journal &journal, int threads);
 
 } // namespace statelift::executor

@@ -48,8 +48,8 @@ DenseSet<Operation *> nodesWithPathToFetch(GraphOp graph) {
 
 class GraphBuilder {
 public:
-  GraphBuilder(ModuleOp module, Session &session, Verdicts &verdicts)
-      : symbols(module), session(session), verdicts(verdicts) {}
+  GraphBuilder(ModuleOp module, Environment &environment, Verdicts &verdicts)
+      : symbols(module), environment(environment), verdicts(verdicts) {}
 
   Graph build(func::FuncOp function) {
     return build(graphOf(function), function.getArguments());
@@ -107,7 +107,7 @@ private:
       node.kernel = std::bind_front(
           &Cluster::run,
           std::make_shared<Cluster>(isolate(lookup(execute.getCalleeAttr())),
-                                    session, verdicts));
+                                    environment, verdicts));
     } else if (!tf::isIdentity(op) && node.op != "NoOp") {
       try {
         defineLeaf(node, op);
@@ -134,16 +134,16 @@ private:
     }
     node.kind = Node::Kind::Kernel;
     if (isDeviceOp(op)) {
-      node.kernel = makeDeviceKernel(op, session, verdicts);
+      node.kernel = makeDeviceKernel(op, environment, verdicts);
       return;
     }
     const host::KernelEntry *entry = host::KernelTable::get().find(node.op);
     require(entry, "statelift cannot run this op on strings, lists or "
                    "handles; do this step outside the model");
     auto compile = [&](StringRef name, unsigned) {
-      return compileOp(name, session, verdicts);
+      return compileOp(name, environment, verdicts);
     };
-    host::Setup setup(op, session.store, compile);
+    host::Setup setup(op, environment.store, compile);
     node.kernel = entry->make(setup);
     setup.requireAllAttributesHandled();
   }
@@ -158,7 +158,7 @@ private:
   }
 
   SymbolTable symbols;
-  Session &session;
+  Environment &environment;
   Verdicts &verdicts;
 };
 
@@ -169,8 +169,10 @@ bool runsOnHost(Operation *op) {
          host::KernelTable::get().find(tf::originalName(op));
 }
 
-Graph buildGraph(func::FuncOp function, Session &session, Verdicts &verdicts) {
-  return GraphBuilder(function->getParentOfType<ModuleOp>(), session, verdicts)
+Graph buildGraph(func::FuncOp function, Environment &environment,
+                 Verdicts &verdicts) {
+  return GraphBuilder(function->getParentOfType<ModuleOp>(), environment,
+                      verdicts)
       .build(function);
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "Runtime/Environment.h"
 #include "Runtime/Executor/Graph.h"
-#include "Runtime/Session.h"
 #include "Runtime/Verdicts.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
@@ -13,6 +13,7 @@ bool runsOnHost(Operation *op);
 /// The graph of a function whose islands each wrap one op, with those of the
 /// functions that it runs. Throws
 /// Error.
-Graph buildGraph(func::FuncOp function, Session &session, Verdicts &verdicts);
+Graph buildGraph(func::FuncOp function, Environment &environment,
+                 Verdicts &verdicts);
 
 } // namespace statelift::executor

@@ -13,24 +13,24 @@ void requireRunnable(ModuleOp module) {
   require(missing.empty(), missing);
 }
 
-HostProgram::HostProgram(OwningOpRef<ModuleOp> module, Session &session,
+HostProgram::HostProgram(OwningOpRef<ModuleOp> module, Environment &environment,
                          Verdicts &verdicts)
-    : numVerdicts(verdicts.count()), session(session) {
+    : numVerdicts(verdicts.count()), environment(environment) {
   verdicts.mark(*module);
   runPipeline(*module, [&](OpPassManager &passes) {
     addSplitPipeline(passes);
     addGraphPipeline(passes);
-    if (session.chains)
+    if (environment.chains)
       passes.addPass(createControlToDataOutputs());
   });
-  graph = executor::buildGraph(entryOf(*module), session, verdicts);
+  graph = executor::buildGraph(entryOf(*module), environment, verdicts);
 }
 
 std::vector<Tensor> HostProgram::call(std::span<const Tensor> inputs,
                                       Journal &journal, int threads) const {
   std::vector<Tensor> outputs;
   for (const Datum &result :
-       executor::run(graph, Data(inputs.begin(), inputs.end()), session,
+       executor::run(graph, Data(inputs.begin(), inputs.end()), environment,
                      journal, threads)) {
     const auto *tensor = std::get_if<Tensor>(&result);
     require(tensor, "a handle, a list or an optional cannot be an output; "

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "Runtime/Environment.h"
 #include "Runtime/Executor/Graph.h"
-#include "Runtime/Session.h"
 #include "Runtime/Verdicts.h"
 
 namespace statelift {
@@ -15,7 +15,7 @@ class HostProgram {
 public:
   /// Takes a normalized module. No other thread may use its context meanwhile.
   /// Throws Error.
-  HostProgram(OwningOpRef<ModuleOp> module, Session &session,
+  HostProgram(OwningOpRef<ModuleOp> module, Environment &environment,
               Verdicts &verdicts);
 
   /// Gives results that nothing else refers to. Throws Error, and leaves it to
@@ -27,7 +27,7 @@ public:
   const int64_t numVerdicts;
 
 private:
-  Session &session;
+  Environment &environment;
   executor::Graph graph;
 };
 

@@ -1,4 +1,4 @@
-#include "Runtime/Session.h"
+#include "Runtime/Environment.h"
 
 #include "Dialect/Registry.h"
 

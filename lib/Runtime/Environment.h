@@ -11,7 +11,7 @@ namespace statelift {
 std::unique_ptr<MLIRContext> makeContext();
 
 /// What all the programs of one model share.
-struct Session {
+struct Environment {
   const std::unique_ptr<MLIRContext> context = makeContext();
   /// The executor's threads hold it to use the context.
   std::mutex contextMutex;
