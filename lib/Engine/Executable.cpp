@@ -6,6 +6,7 @@
 #include "Engine/Codegen/CodeCache.h"
 #include "Engine/Instructions.h"
 #include "Engine/Prepare.h"
+#include "Engine/ThreadTrials.h"
 #include "Engine/Threads.h"
 #include "Evaluator/Evaluator.h"
 #include "Support/Fail.h"
@@ -14,10 +15,13 @@
 namespace statelift::engine {
 namespace {
 
+using Clock = std::chrono::steady_clock;
+
 /// The memory of one call at a time.
 struct Workspace {
   Tensor arena;
   std::vector<void *> operands;
+  ThreadTrials trials;
 };
 
 template <typename T>
@@ -100,7 +104,6 @@ struct Executable::State {
 
   void walk(ArrayRef<Instruction> block, void *const *all,
             const CallOptions &options) const {
-    using Clock = std::chrono::steady_clock;
     for (const Instruction &instruction : block) {
       Clock::time_point start =
           instruction.profile ? Clock::now() : Clock::time_point();
@@ -151,7 +154,13 @@ void Executable::run(ArrayRef<void *> addresses, const CallOptions &options) {
   });
   for (auto [operand, index] : state->operandsOfCaller)
     workspace.operands[operand] = addresses[index];
-  state->walk(state->instructions, workspace.operands.data(), options);
+  CallOptions chosen = options;
+  if (workspace.trials.nextRunsAlone())
+    chosen.threads = 1;
+  Clock::time_point start = Clock::now();
+  state->walk(state->instructions, workspace.operands.data(), chosen);
+  if (options.threads > 1)
+    workspace.trials.record(Clock::now() - start);
 }
 
 ArrayRef<unsigned> Executable::exposedArguments() const {

@@ -4,6 +4,7 @@
 #include "Dialect/Registry.h"
 #include "Engine/Codegen/CodeCache.h"
 #include "Engine/Executable.h"
+#include "Engine/ThreadTrials.h"
 #include "Engine/Threads.h"
 #include "Support/Attributes.h"
 #include "Support/Fail.h"
@@ -220,6 +221,21 @@ TEST(Engine, EachTaskRunsOnceAndMayThrow) {
   EXPECT_EQ(llvm::count(runs, 1000), 37);
   EXPECT_THROW(parallelFor(37, 4, [](int64_t task) { require(task != 30); }),
                Error);
+}
+
+TEST(Engine, ThreadsAreUsedWhileTheyPay) {
+  using namespace std::chrono_literals;
+  ThreadTrials trials;
+  auto countCallsAlone = [&](auto alone, auto threaded) {
+    return llvm::count_if(llvm::seq(1000), [&](int) {
+      bool isAlone = trials.nextRunsAlone();
+      trials.record(isAlone ? alone : threaded);
+      return isAlone;
+    });
+  };
+  EXPECT_GT(countCallsAlone(2ms, 4ms), 950);
+  EXPECT_LT(countCallsAlone(2ms, 1ms), 50);
+  EXPECT_EQ(countCallsAlone(90ms, 50ms), 0);
 }
 
 TEST(Engine, AProfileNamesTheKernels) {

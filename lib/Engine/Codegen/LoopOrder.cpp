@@ -192,6 +192,13 @@ void chooseWidths(LoopOrder &order, const Kernel &kernel, size_t loop,
     registers = 2;
   }
   widths = exactWidths(size, lanes * registers);
+  // LLVM carries a wide vector round a loop one element at a time, unless its
+  // width is a power of two.
+  while (widths.back() > lanes && !llvm::isPowerOf2_64(widths.back())) {
+    int64_t rest = widths.pop_back_val();
+    auto part = static_cast<int64_t>(std::bit_floor<uint64_t>(rest));
+    widths.append({part, rest - part});
+  }
 }
 
 /// Has a product go through its largest operand in the order of its memory.

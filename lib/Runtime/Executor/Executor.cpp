@@ -11,11 +11,13 @@
 
 #include <condition_variable>
 #include <random>
+#include <thread>
 
 namespace statelift::executor {
 namespace {
 
 constexpr auto kSlow = std::chrono::microseconds(20);
+constexpr auto kWakefulTime = std::chrono::microseconds(500);
 
 llvm::ThreadPoolInterface &pool() {
   // Never destroyed: a forked process has none of the threads to wait for.
@@ -65,8 +67,29 @@ private:
     std::string message;
   };
 
-  /// Returns when nothing is ready.
+  /// Returns when nothing is ready, or likely to be soon.
   void work(Lock &lock) {
+    do
+      runReady(lock);
+    while (numRunningSlow > 0 && staysAwakeForWork(lock));
+    if (numRunning == 0)
+      ++numNudges;
+  }
+
+  /// The stages of a loop hand over more often than a thread can be woken.
+  bool staysAwakeForWork(Lock &lock) {
+    unsigned seen = numNudges;
+    ++numAwake;
+    lock.unlock();
+    for (Clock::time_point end = Clock::now() + kWakefulTime;
+         numNudges == seen && Clock::now() < end;)
+      std::this_thread::yield();
+    lock.lock();
+    --numAwake;
+    return numNudges != seen;
+  }
+
+  void runReady(Lock &lock) {
     while (!ready.empty()) {
       if (shuffle)
         std::swap(ready.front(), ready[(*shuffle)() % ready.size()]);
@@ -129,6 +152,10 @@ private:
   }
 
   void askForHelp() {
+    if (numAwake > 0) {
+      ++numNudges;
+      return;
+    }
     if (std::exchange(isCallerIdle, false))
       return changed.notify_one();
     if (numHelpers + 1 >= environment.threads)
@@ -155,6 +182,9 @@ private:
   int numRunning = 0;
   int numRunningSlow = 0;
   int numHelpers = 0;
+  /// The idle threads that watch `numNudges`.
+  int numAwake = 0;
+  std::atomic<unsigned> numNudges = 0;
   bool isCallerIdle = false;
   std::optional<Failure> failure;
   Data results;
