@@ -88,7 +88,7 @@ def test_a_variable_may_be_both_read_and_updated(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "program, expected",
+    ("program", "expected"),
     [
         ("not a program", "mlir_module:1"),
         (PROGRAM.replace("@main", "@other"), "needs a function @main"),

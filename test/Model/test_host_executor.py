@@ -182,7 +182,17 @@ def loop_programs(m):
             items = items.write(3 * i, m.total.assign_add(1.0))
         return {"last": items.read(3 * trips), "size": items.size()}
 
-    return stages, loose_stages, table_stages, printing, prefixes, nested, until_table, growing, leaping
+    return (
+        stages,
+        loose_stages,
+        table_stages,
+        printing,
+        prefixes,
+        nested,
+        until_table,
+        growing,
+        leaping,
+    )
 
 
 def state_programs(m):
@@ -279,7 +289,7 @@ def test_new_shapes_stop_costing_compilations(programs, tmp_path):
 
 def test_a_failure_takes_back_earlier_stages(programs):
     model = statelift.load(programs.path)
-    with pytest.raises(statelift.Error, match="StringToNumber.*seven") as raised:
+    with pytest.raises(statelift.Error, match=r"StringToNumber.*seven") as raised:
         model.signatures["parse"](words=["seven"], touches_big=False)
     assert model.variables["total"] == 0
     assert model.signatures["entry"]()["y"] == 1
@@ -298,7 +308,8 @@ def test_inspect_shows_stages_and_chains(splits):
     counter, first, lookup, second = loop["body"]
     assert (counter["updates"], counter["after"]) == ([], [])
     assert (first["updates"], second["updates"]) == (["first"], ["second"])
-    assert lookup["op"] == "LookupTableFindV2" and lookup["id"] in second["after"]
+    assert lookup["op"] == "LookupTableFindV2"
+    assert lookup["id"] in second["after"]
 
 
 @pytest.mark.parametrize("name", ["loose_stages", "table_stages"])
@@ -338,7 +349,7 @@ def test_the_trace_has_each_op_of_each_trip(programs, tmp_path):
     assert all(event["ph"] == "X" and event["dur"] >= 0 for event in events)
 
 
-@pytest.mark.parametrize("name, expected", [("masked", "Where"), ("growing", "'while'")])
+@pytest.mark.parametrize(("name", "expected"), [("masked", "Where"), ("growing", "'while'")])
 def test_compile_names_the_host_ops_and_writes_nothing(programs, tmp_path, name, expected):
     bundle = tmp_path / "bundle"
     done = command("compile", programs.path, "-o", bundle, "--signature", name, status=1)
