@@ -2,9 +2,10 @@
 
 VENV := .venv
 export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
-CXX_FILES = $(shell find lib python test tools -name '*.cpp' -o -name '*.h')
+CXX_FILES = $(shell find examples lib python test tools -name '*.cpp' -o -name '*.h')
 
-.PHONY: build demo test bench lint format docs clean packages test-packages lint-packages
+.PHONY: build demo test wheel test-wheel bench lint format docs clean
+.PHONY: packages test-packages lint-packages
 
 build: build/build.ninja
 	cmake --build build --target statelift-command statelift-opt _native
@@ -22,6 +23,16 @@ test: build $(VENV)/test.stamp test-packages
 	lit --succinct --verbose --no-progress-bar build/test
 	python scripts/generate_docs.py --check
 	pytest -q
+
+# auditwheel adds the libraries that ours loads. It must not follow the commands to them, or it
+# would put a Python script, which is slow to start, in place of each command.
+wheel: $(VENV)/wheel.stamp | packages
+	rm -f build/wheel/*.whl dist/statelift-*.whl
+	pip wheel --disable-pip-version-check --verbose --no-deps --wheel-dir build/wheel .
+	auditwheel repair --exclude libstatelift.so --wheel-dir dist build/wheel/*.whl
+
+test-wheel: wheel $(VENV)/test.stamp
+	pytest -q test/Wheel
 
 bench: build $(VENV)/test.stamp
 	python bench/run.py $(BENCH_FLAGS)
@@ -44,7 +55,7 @@ docs: build
 	python scripts/generate_docs.py
 
 clean:
-	rm -rf build
+	rm -rf build build-sanitize dist
 
 packages:
 	@scripts/install_packages.sh requirements/debian-build.txt

@@ -1,13 +1,24 @@
-set(STATELIFT_LLVM_ROOT /usr/lib/llvm-22 CACHE PATH "Where LLVM and MLIR 22 are installed")
-find_program(MLIR_TBLGEN mlir-tblgen PATHS ${STATELIFT_LLVM_ROOT}/bin NO_DEFAULT_PATH REQUIRED)
+include(CheckLinkerFlag)
+check_linker_flag(CXX -fuse-ld=lld LLD_FOUND)
+if(NOT LLD_FOUND)
+  # Or the answer would stand after lld is installed.
+  unset(LLD_FOUND CACHE)
+endif()
 
-find_package(Protobuf REQUIRED)
-find_package(ZLIB REQUIRED)
-find_package(CLI11 REQUIRED)
-find_package(Eigen3 REQUIRED NO_MODULE)
-foreach(name farmhash icuuc isal leveldb re2 zip zstd)
-  find_library(${name}_LIBRARY ${name} REQUIRED)
+find_program(MLIR_TBLGEN mlir-tblgen PATHS ${STATELIFT_LLVM_ROOT}/bin NO_DEFAULT_PATH)
+find_library(MLIR_LIBRARY libMLIRIR.a PATHS ${STATELIFT_LLVM_ROOT}/lib NO_DEFAULT_PATH)
+find_library(LLVM_LIBRARY libLLVMCore.a PATHS ${STATELIFT_LLVM_ROOT}/lib NO_DEFAULT_PATH)
+find_package(Protobuf)
+find_package(ZLIB)
+find_package(CLI11 QUIET)
+find_package(Eigen3 QUIET NO_MODULE)
+set(libraries farmhash icuuc isal leveldb re2 zip zstd)
+foreach(name ${libraries})
+  find_library(${name}_LIBRARY ${name})
 endforeach()
+list(TRANSFORM libraries APPEND _LIBRARY)
+require_found(LLD_FOUND MLIR_TBLGEN MLIR_LIBRARY LLVM_LIBRARY Protobuf_FOUND
+              Protobuf_PROTOC_EXECUTABLE ZLIB_FOUND CLI11_FOUND Eigen3_FOUND ${libraries})
 
 # Debian's CMake targets lead to libMLIR.so and libLLVM.so, which take longer to load than a small
 # model takes to compile, and clash with the LLVM inside TensorFlow and jaxlib. So we name the

@@ -69,8 +69,12 @@ objects(statelift-compiler Precompiled.h
 objects(statelift-engine Engine/Precompiled.h Engine)
 target_sources(statelift-compiler PRIVATE ${protos})
 
-add_library(statelift SHARED)
+add_library(statelift SHARED Allocation.cpp)
 target_link_libraries(statelift PRIVATE statelift-compiler statelift-engine)
-target_include_directories(statelift INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_options(statelift PRIVATE -Wl,--exclude-libs,ALL -Wl,--no-undefined
-                    -Wl,-z,pack-relative-relocs)
+target_include_directories(statelift INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}>)
+target_compile_features(statelift INTERFACE cxx_std_20)
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/statelift/exports.map)
+set_target_properties(statelift PROPERTIES LINK_DEPENDS ${exports})
+# The compile cache is keyed by the build id.
+target_link_options(statelift PRIVATE -Wl,--version-script=${exports} -Wl,--no-undefined
+                    -Wl,--build-id -Wl,-z,pack-relative-relocs)

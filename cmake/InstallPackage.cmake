@@ -1,0 +1,28 @@
+# What `cmake --install` installs: the commands, the library, its headers and its CMake package.
+
+include(CMakePackageConfigHelpers)
+include(GNUInstallDirs)
+
+# Before 1.0, each minor version may change the ABI.
+set_target_properties(statelift PROPERTIES VERSION ${PROJECT_VERSION}
+                      SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+write_basic_package_version_file(statelift-config-version.cmake COMPATIBILITY SameMinorVersion)
+
+file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+set_target_properties(statelift-command statelift-opt PROPERTIES
+                      INSTALL_RPATH $ORIGIN/${bin_to_lib})
+install(TARGETS statelift-command statelift-opt)
+
+set(package ${CMAKE_INSTALL_LIBDIR}/cmake/statelift)
+install(TARGETS statelift EXPORT statelift INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(EXPORT statelift NAMESPACE statelift:: FILE statelift-targets.cmake DESTINATION ${package})
+install(FILES cmake/statelift-config.cmake ${PROJECT_BINARY_DIR}/statelift-config-version.cmake
+        DESTINATION ${package})
+
+set(headers ${PROJECT_BINARY_DIR}/include/statelift)
+install(CODE "
+  include([[${PROJECT_SOURCE_DIR}/cmake/PublicHeaders.cmake]])
+  file(REMOVE_RECURSE [[${headers}]])
+  gather_header([[${PROJECT_SOURCE_DIR}/lib]] statelift/statelift.h [[${headers}]])")
+install(DIRECTORY ${headers} TYPE INCLUDE)
+install(FILES LICENSE TYPE DOC)

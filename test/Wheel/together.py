@@ -1,0 +1,51 @@
+"""together.py FOLDER MODULE...: imports the modules in order, and uses each at once and at the end.
+
+TensorFlow and jaxlib have their own LLVM, and TensorFlow its own protobuf, RE2 and ICU.
+"""
+
+import importlib
+import os
+import sys
+
+import numpy as np
+
+os.environ["JAX_PLATFORMS"] = "cpu"
+os.environ["TF_ENABLE_ONEDNN_OPTS"] = "0"
+
+
+def use_statelift(statelift):
+    loss = statelift.load("spirals").signatures["train"](steps=1000)["loss"]
+    np.testing.assert_allclose(loss, 0.34747, atol=1e-3)
+    np.testing.assert_raises(statelift.Error, statelift.load, "absent")
+
+
+def use_tensorflow(tf):
+    assert tf.function(lambda x: x * x, jit_compile=True)(tf.constant(3.0)) == 9
+
+
+def use_jax(jax):
+    assert jax.jit(lambda x: x * x)(3.0) == 9
+
+
+def use(name):
+    globals()[f"use_{name}"](importlib.import_module(name))
+
+
+def compare_on_text(statelift, tf):
+    @tf.function(input_signature=[tf.TensorSpec([None], tf.string)])
+    def shout(text):
+        words = tf.strings.regex_replace(text, r"\s+", " ")
+        return {"loud": tf.strings.upper(words, encoding="utf-8")}
+
+    tf.saved_model.save(tf.Module(), "text", signatures=shout)
+    text = ["déjà   vu".encode()]
+    loud = statelift.load("text").signatures["serving_default"](text=text)["loud"]
+    assert loud[0] == shout(text)["loud"][0].numpy() == "DÉJÀ VU".encode()
+
+
+folder, *order = sys.argv[1:]
+sys.path.append(folder)
+for name in 2 * order:
+    use(name)
+compare_on_text(sys.modules["statelift"], sys.modules["tensorflow"])
+print(sys.modules["statelift"].__file__)
