@@ -2,6 +2,9 @@
 
 #include "Support/Error.h"
 
+#include <map>
+#include <nanobind/ndarray.h>
+
 #define NPY_NO_DEPRECATED_API NPY_2_0_API_VERSION
 #include <numpy/arrayobject.h>
 
@@ -50,6 +53,15 @@ PyArrayObject *asArray(nb::handle array) {
   return reinterpret_cast<PyArrayObject *>(array.ptr());
 }
 
+/// Has `owner` live as long as the array that refers to its memory.
+template <typename Owner>
+void keepAlive(Owner owner, nb::handle array) {
+  nb::capsule base(new Owner(std::move(owner)), [](void *held) noexcept {
+    delete static_cast<Owner *>(held);
+  });
+  PyArray_SetBaseObject(asArray(array), base.release().ptr());
+}
+
 /// Takes over `description`. Without one, numpy chooses the dtype.
 nb::object makeArray(nb::handle value, PyArray_Descr *description) {
   return checked(PyArray_CheckFromAny(
@@ -80,28 +92,80 @@ std::string toBytes(nb::handle item) {
   return {bytes.c_str(), bytes.size()};
 }
 
-Tensor convert(nb::handle value, nb::object &array) {
+std::optional<DType> dtypeOf(nb::dlpack::dtype dtype) {
+  using Code = nb::dlpack::dtype_code;
+  static const std::map<Code, Kind> kinds{{Code::Bool, Kind::Bool},
+                                          {Code::Int, Kind::Signed},
+                                          {Code::UInt, Kind::Unsigned},
+                                          {Code::Float, Kind::Float},
+                                          {Code::Complex, Kind::Complex}};
+  auto code = static_cast<Code>(dtype.code);
+  if (dtype.lanes != 1 || dtype.bits % 8 != 0)
+    return std::nullopt;
+  if (code == Code::Bfloat && dtype.bits == 16)
+    return DType::BFloat16;
+  return kinds.contains(code) ? findDType(kinds.at(code), dtype.bits / 8)
+                              : std::nullopt;
+}
+
+bool offersDlpack(nb::handle value) {
+  return !PyArray_Check(value.ptr()) && !PyArray_IsPythonScalar(value.ptr()) &&
+         !PyList_Check(value.ptr()) &&
+         (PyCapsule_CheckExact(value.ptr()) ||
+          nb::hasattr(value, "__dlpack__"));
+}
+
+/// Another library's array as numpy's, whose own from_dlpack has no bfloat16.
+nb::object fromDlpack(nb::handle value) {
+  using Shared = nb::ndarray<nb::ro, nb::device::cpu>;
+  Shared shared;
+  std::optional<DType> dtype = nb::try_cast(value, shared, /*convert=*/false)
+                                   ? dtypeOf(shared.dtype())
+                                   : std::nullopt;
+  // What is on another device, or holds strings, may still give numpy a copy.
+  if (!dtype && nb::hasattr(value, "__array__"))
+    return makeArray(value, nullptr);
+  if (!dtype)
+    throw Error(
+        "through DLPack it gives no array of plain numbers in the CPU's "
+        "memory; copy it to one");
+  std::vector<npy_intp> strides;
+  for (size_t d = 0; d < shared.ndim(); ++d)
+    strides.push_back(shared.stride(d) * static_cast<int64_t>(sizeOf(*dtype)));
+  nb::object array = checked(PyArray_NewFromDescr(
+      &PyArray_Type, describe(*dtype), static_cast<int>(shared.ndim()),
+      shared.shape_ptr(), strides.data(), const_cast<void *>(shared.data()), 0,
+      nullptr));
+  keepAlive(std::move(shared), array);
+  return array;
+}
+
+nb::object convert(nb::handle value, Tensor &tensor) {
+  if (offersDlpack(value))
+    return convert(fromDlpack(value), tensor);
   // Left to itself, numpy would drop the NULs at the end of a string, and
   // spell out the numbers in a list that has strings too.
-  array = makeArray(value, startsWithString(value) ? describe(DType::String)
-                                                   : nullptr);
+  nb::object array = makeArray(
+      value, startsWithString(value) ? describe(DType::String) : nullptr);
   if (PyArray_ISSTRING(asArray(array)) && !PyArray_Check(value.ptr()))
     array = makeArray(value, describe(DType::String));
 
   PyArrayObject *elements = asArray(array);
-  Shape shape(PyArray_DIMS(elements),
-              PyArray_DIMS(elements) + PyArray_NDIM(elements));
+  std::span<const int64_t> shape(PyArray_DIMS(elements),
+                                 PyArray_NDIM(elements));
   DType dtype = dtypeOf(elements);
-  if (dtype != DType::String)
-    return {dtype, std::move(shape), PyArray_DATA(elements)};
+  if (dtype != DType::String) {
+    tensor.referTo(dtype, shape, PyArray_DATA(elements));
+    return array;
+  }
 
-  Tensor strings(dtype, std::move(shape));
+  tensor = Tensor(dtype, {shape.begin(), shape.end()});
   const char *next = PyArray_BYTES(elements);
-  for (std::string &string : strings.strings()) {
+  for (std::string &string : tensor.strings()) {
     string = toBytes(checked(PyArray_GETITEM(elements, next)));
     next += PyArray_ITEMSIZE(elements);
   }
-  return strings;
+  return array;
 }
 
 } // namespace
@@ -111,11 +175,12 @@ void importNumpy() {
     throw nb::python_error();
 }
 
-Tensor toTensor(nb::handle value, nb::object &array) {
+nb::object readArray(nb::handle value, Tensor &tensor) {
   try {
-    return convert(value, array);
+    return convert(value, tensor);
   } catch (const nb::python_error &error) {
-    if (!error.matches(PyExc_ValueError) && !error.matches(PyExc_TypeError))
+    if (!error.matches(PyExc_ValueError) && !error.matches(PyExc_TypeError) &&
+        !error.matches(PyExc_RuntimeError))
       throw;
     throw Error(nb::str(error.value()).c_str());
   }
@@ -135,10 +200,7 @@ nb::object toArray(Tensor tensor) {
           nb::bytes(tensor.strings()[i].data(), tensor.strings()[i].size());
     return array;
   }
-  nb::capsule owner(new Tensor(std::move(tensor)), [](void *held) noexcept {
-    delete static_cast<Tensor *>(held);
-  });
-  PyArray_SetBaseObject(asArray(array), owner.release().ptr());
+  keepAlive(std::move(tensor), array);
   return array;
 }
 

@@ -10,9 +10,10 @@ namespace statelift::python {
 
 void importNumpy();
 
-/// A tensor that refers to the memory of `array`, which is set to what numpy
-/// makes of `value`. Throws Error if that is no array of numbers or strings.
-Tensor toTensor(nanobind::handle value, nanobind::object &array);
+/// Has `tensor` refer to the elements of `value`, and gives the array that
+/// keeps them alive. Throws Error if numpy makes of it no array of numbers or
+/// strings.
+nanobind::object readArray(nanobind::handle value, Tensor &tensor);
 
 /// An array that takes over the tensor's memory.
 nanobind::object toArray(Tensor tensor);

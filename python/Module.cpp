@@ -1,12 +1,15 @@
 // statelift._native: converts, calls the library, and converts back.
 
 #include "Arrays.h"
+#include "Call.h"
+#include "Errors.h"
 #include "Model/Model.h"
+#include "Text.h"
 
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/map.h>
-#include <nanobind/stl/string.h>
-#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
 namespace nb = nanobind;
@@ -14,31 +17,63 @@ namespace nb = nanobind;
 namespace statelift::python {
 namespace {
 
-nb::dict call(Signature &signature, const nb::args &positional,
-              const nb::kwargs &inputs) {
-  if (!positional.empty())
-    throw Error("the signature '" + signature.name() +
-                "' takes its inputs by name");
-  std::vector<Tensor> tensors(signature.inputs().size());
-  std::vector<nb::object> arrays(tensors.size());
-  for (auto [key, value] : inputs) {
-    auto name = nb::cast<std::string_view>(key);
-    size_t index = signature.indexOf(name);
-    try {
-      tensors[index] = toTensor(value, arrays[index]);
-    } catch (const Error &error) {
-      throw Error("the input '" + std::string(name) + "': " + error.what());
-    }
+using Strings = std::vector<std::string>;
+using NamedObjects = std::map<std::string, nb::object>;
+
+const nb::call_guard<nb::gil_scoped_release> kUnlocked;
+
+template <typename Work>
+auto unlocked(Work work) {
+  nb::gil_scoped_release released;
+  return work();
+}
+
+/// A copy of `value`. An error about it starts with `role` and `name`.
+Tensor copyOf(nb::handle value, const std::string &role,
+              const std::string &name) {
+  try {
+    Tensor tensor;
+    nb::object array = readArray(value, tensor);
+    return tensor.clone();
+  } catch (const Error &error) {
+    throw Error("the " + role + " '" + name + "': " + error.what());
   }
-  {
-    nb::gil_scoped_release unlocked;
-    tensors = signature.call(std::move(tensors));
-  }
-  nb::dict outputs;
-  for (size_t i = 0; i < tensors.size(); ++i)
-    outputs[signature.outputs()[i].name.c_str()] =
-        toArray(std::move(tensors[i]));
-  return outputs;
+}
+
+NamedTensors copyOf(const NamedObjects &inputs) {
+  NamedTensors tensors;
+  for (const auto &[name, value] : inputs)
+    tensors[name] = copyOf(value, "input", name);
+  return tensors;
+}
+
+void defineTensorSpec(nb::module_ &module) {
+  auto dtypeOf = [](const TensorSpec &spec) -> nb::object {
+    return toArray(Tensor(spec.dtype, {0})).attr("dtype");
+  };
+  auto shapeOf = [](const TensorSpec &spec) -> nb::object {
+    if (!spec.shape)
+      return nb::none();
+    nb::list sizes;
+    for (int64_t size : *spec.shape)
+      sizes.append(size == kOpenSize ? std::nullopt : std::optional(size));
+    return nb::tuple(sizes);
+  };
+  nb::class_<TensorSpec>(module, "TensorSpec",
+                         "What a signature says of an input or an output.")
+      .def_ro("name", &TensorSpec::name, "Its keyword, or its output's key.")
+      .def_prop_ro("dtype", dtypeOf, "A numpy dtype: object, for strings.")
+      .def_prop_ro("shape", shapeOf,
+                   "A tuple with None for each size that the model leaves "
+                   "open, or None if even the rank is open.")
+      .def("__repr__", [](const TensorSpec &spec) { return toString(spec); });
+}
+
+nb::dict byName(const std::vector<TensorSpec> &specs) {
+  nb::dict named;
+  for (const TensorSpec &spec : specs)
+    named[toStr(spec.name)] = nb::cast(spec, nb::rv_policy::copy);
+  return named;
 }
 
 std::string represent(const Signature &signature) {
@@ -53,60 +88,130 @@ std::string represent(const Signature &signature) {
          list(signature.outputs()) + ">";
 }
 
-/// A message may quote a damaged model's bytes, which need not be UTF-8.
-void translateError(const std::exception_ptr &thrown, void *type) {
+/// The input as a call would take it. None stands for one that is left out.
+nb::object accept(const Signature &signature, const std::string &name,
+                  nb::handle value) {
+  size_t index = signature.indexOf(name);
+  if (value.is_none())
+    return toArray(signature.accept(index, {}).clone());
+  return toArray(signature.accept(index, copyOf(value, "input", name)));
+}
+
+/// The function, or else the name of an input that it needs to know more of.
+std::variant<PureFunction, std::string>
+toStableHLO(Signature &signature, const NamedShapes &shapes,
+            const NamedObjects &constants) {
+  NamedTensors values = copyOf(constants);
   try {
-    std::rethrow_exception(thrown);
-  } catch (const Error &error) {
-    std::string message = error.what();
-    nb::object decoded = nb::steal(PyUnicode_DecodeUTF8(
-        message.data(), std::ssize(message), "backslashreplace"));
-    PyErr_SetObject(static_cast<PyObject *>(type), decoded.ptr());
+    return unlocked([&] { return signature.toStableHLO(shapes, values); });
+  } catch (const InputNeeded &needed) {
+    return needed.input;
   }
 }
 
-void define(nb::module_ &module) {
-  importNumpy();
-  nb::handle error = PyErr_NewExceptionWithDoc(
-      "statelift.Error", "A problem with a model or its inputs.", nullptr,
-      nullptr);
-  module.attr("Error") = error;
-  nb::register_exception_translator(translateError, error.ptr());
+void defineSignature(nb::module_ &module) {
+  nb::class_<PureFunction>(module, "PureFunction")
+      .def_ro("text", &PureFunction::text)
+      .def_ro("variables", &PureFunction::variables)
+      .def_ro("inputs", &PureFunction::inputs)
+      .def_ro("updates", &PureFunction::updates)
+      .def_ro("outputs", &PureFunction::outputs)
+      .def_ro("warning", &PureFunction::warning);
 
-  nb::class_<Signature>(module, "Signature", "One of a model's entry points.")
+  nb::class_<Signature>(module, "Signature", "One of a model's entry points.",
+                        nb::dynamic_attr())
       .def(
           "__call__", call,
           "Runs it on inputs given by name, updates the model's variables, and "
           "returns a dict of numpy arrays.")
-      .def("__repr__", represent);
+      .def("__repr__", represent)
+      .def_prop_ro("name", &Signature::name, "Its key in model.signatures.")
+      .def_prop_ro(
+          "inputs", [](const Signature &self) { return byName(self.inputs()); },
+          "A dict with the TensorSpec of each input.")
+      .def_prop_ro(
+          "outputs",
+          [](const Signature &self) { return byName(self.outputs()); },
+          "A dict with the TensorSpec of each output.")
+      .def(
+          "to_jax",
+          [](nb::handle self) {
+            return nb::module_::import_("statelift._jax").attr("to_jax")(self);
+          },
+          "Returns it as a pure function for JAX: (state, **inputs) -> (state, "
+          "outputs).\n\n"
+          "The state is a dict such as dict(model.variables). The function "
+          "works under jax.jit, in lax.scan and on a mesh, and never changes "
+          "the model. Raises Error if the signature has host ops.")
+      .def("_accept", accept, nb::arg(), nb::arg().none())
+      .def("_to_stablehlo", toStableHLO);
+}
 
+Strings compile(const Model &model, const std::filesystem::path &folder,
+                const Strings &signatures, const NamedShapes &shapes,
+                const NamedObjects &constants) {
+  BundleOptions options{signatures, shapes, copyOf(constants)};
+  return unlocked([&] { return model.writeBundle(folder, options); });
+}
+
+void defineModel(nb::module_ &module) {
   using Names = std::map<std::string, std::string>;
-  auto unlocked = nb::call_guard<nb::gil_scoped_release>();
   nb::class_<Model>(module, "Model")
       .def(
           "__init__",
           [](Model *self, const std::filesystem::path &path,
-             const std::vector<std::string> &tags, const Names &feeds,
-             const Names &fetches, int threads) {
-            new (self) Model(path, {tags, feeds, fetches, threads});
+             const Strings &tags, const Names &feeds, const Names &fetches,
+             int threads) {
+            new (self) Model(path, {.tags = tags,
+                                    .feeds = feeds,
+                                    .fetches = fetches,
+                                    .threads = threads,
+                                    .shouldStop = wasInterrupted});
           },
-          unlocked)
+          kUnlocked)
       .def("signature_names", &Model::signatureNames)
-      .def("signature", &Model::signature, nb::rv_policy::reference_internal,
-           unlocked)
-      .def("variable_keys", &Model::variableKeys, unlocked)
-      .def("has_variable", &Model::hasVariable, unlocked)
-      .def("variable", [](const Model &model, std::string_view key) {
-        Tensor value;
-        {
-          nb::gil_scoped_release unlocked;
-          value = model.variable(key);
-        }
-        return toArray(std::move(value));
-      });
+      .def("signature",
+           [](Model &model, const std::string &name) {
+             nb::object signature =
+                 nb::cast(unlocked([&] { return &model.signature(name); }),
+                          nb::rv_policy::reference_internal, nb::find(model));
+             signature.attr("_model") = nb::find(model);
+             return signature;
+           })
+      .def("variable_keys", &Model::variableKeys, kUnlocked)
+      .def(
+          "has_variable",
+          [](const Model &model, const std::string &key) {
+            return model.hasVariable(key);
+          },
+          kUnlocked)
+      .def("variable",
+           [](const Model &model, const std::string &key) {
+             return toArray(unlocked([&] { return model.variable(key); }));
+           })
+      .def(
+          "set_variable",
+          [](Model &model, const std::string &key, nb::handle value) {
+            Tensor tensor = copyOf(value, "value for", key);
+            unlocked([&] { model.setVariable(key, tensor); });
+          },
+          nb::arg(), nb::arg().none())
+      .def("reset", &Model::reset, kUnlocked)
+      .def("save_state", &Model::saveState, kUnlocked)
+      .def("load_state", &Model::loadState, kUnlocked)
+      .def("save", &Model::save, kUnlocked)
+      .def("compile", compile);
 }
 
 } // namespace
 } // namespace statelift::python
 
-NB_MODULE(_native, module) { statelift::python::define(module); }
+NB_MODULE(_native, module) {
+  using namespace statelift::python;
+  module.attr("__version__") = STATELIFT_VERSION;
+  importNumpy();
+  defineError(module);
+  defineTensorSpec(module);
+  defineSignature(module);
+  defineModel(module);
+}

@@ -10,6 +10,7 @@
 #include "Engine/Threads.h"
 #include "Evaluator/Evaluator.h"
 #include "Support/Fail.h"
+#include "Support/Watch.h"
 #include "llvm/ADT/ScopeExit.h"
 
 namespace statelift::engine {
@@ -30,6 +31,8 @@ T load(const void *address) {
   std::memcpy(&value, address, sizeof(T));
   return value;
 }
+
+int32_t wantsStop(Watch *watch) noexcept { return watch && watch->wantsStop(); }
 
 } // namespace
 
@@ -57,16 +60,27 @@ struct Executable::State {
     fail(checkFailure(info.message, witnesses));
   }
 
-  void callRoutine(const Instruction &call, void *const *all,
-                   int threads) const {
+  void callKernel(const Instruction &call, void *const *all,
+                  int threads) const {
     auto run = [&](int64_t begin, int64_t end) {
-      return routines[call.index].entry(all + call.operands,
-                                        call.numbers.data(), begin, end);
+      routines[call.index].entry(all + call.operands, call.numbers.data(),
+                                 begin, end);
     };
     if (call.grain != 0 && threads > 1)
       shareOut(call.size, call.grain, threads, run);
-    else if (int32_t failed = run(0, call.size); failed != kNoFailure)
-      failCheck(call.blocks[failed][0], all);
+    else
+      run(0, call.size);
+  }
+
+  void callLoop(const Instruction &call, void *const *all, Watch *watch) const {
+    std::array question{reinterpret_cast<int64_t>(&wantsStop),
+                        reinterpret_cast<int64_t>(watch)};
+    int32_t outcome =
+        routines[call.index].entry(all + call.operands, question.data(), 0, 0);
+    if (outcome == kStopped)
+      throw Stopped();
+    if (outcome != kNoFailure)
+      failCheck(call.blocks[outcome][0], all);
   }
 
   void execute(const Instruction &instruction, void *const *all,
@@ -74,8 +88,10 @@ struct Executable::State {
     void *const *own = all + instruction.operands;
     const auto &blocks = instruction.blocks;
     switch (instruction.kind) {
-    case Instruction::Kind::Routine:
-      return callRoutine(instruction, all, options.threads);
+    case Instruction::Kind::Kernel:
+      return callKernel(instruction, all, options.threads);
+    case Instruction::Kind::WholeLoop:
+      return callLoop(instruction, all, options.watch);
     case Instruction::Kind::Copy:
       std::memcpy(own[1], own[0], instruction.size);
       return;
@@ -97,8 +113,11 @@ struct Executable::State {
           all, options);
     case Instruction::Kind::Loop:
       for (walk(blocks[0], all, options); load<uint8_t>(own[0]) != 0;
-           walk(blocks[0], all, options))
+           walk(blocks[0], all, options)) {
+        if (wantsStop(options.watch))
+          throw Stopped();
         walk(blocks[1], all, options);
+      }
     }
   }
 
@@ -119,7 +138,7 @@ struct Executable::State {
   std::vector<LibraryCall> libraryCalls;
   std::vector<CheckInfo> checks;
   std::vector<Tensor> constants;
-  std::vector<unsigned> exposedArguments;
+  Exposure exposure;
   int64_t arenaBytes;
   /// Each operand that is the caller's, and its index among those addresses.
   std::vector<std::pair<size_t, size_t>> operandsOfCaller;
@@ -138,7 +157,7 @@ Executable::Executable(func::FuncOp function, const CompileOptions &options) {
                         std::move(listing.operands), std::move(routines),
                         std::move(plan.libraryCalls), std::move(plan.checks),
                         std::move(plan.constantValues),
-                        std::move(plan.exposedArguments), plan.arenaBytes});
+                        std::move(plan.exposure), plan.arenaBytes});
   for (auto [operand, buffer] : llvm::enumerate(state->operands))
     if (buffer.home == Buffer::Home::Caller)
       state->operandsOfCaller.emplace_back(operand, buffer.position);
@@ -163,8 +182,6 @@ void Executable::run(ArrayRef<void *> addresses, const CallOptions &options) {
     workspace.trials.record(Clock::now() - start);
 }
 
-ArrayRef<unsigned> Executable::exposedArguments() const {
-  return state->exposedArguments;
-}
+const Exposure &Executable::exposure() const { return state->exposure; }
 
 } // namespace statelift::engine

@@ -18,11 +18,10 @@ public:
   /// Runs one call. `addresses` has where it finds each argument, and then
   /// where it puts each result. A result that aliases an argument is written
   /// there, and its own entry is not used. Calls may overlap. Throws Error if a
-  /// check fails.
+  /// check fails, or Stopped.
   void run(ArrayRef<void *> addresses, const CallOptions &options);
 
-  /// The aliased arguments that a failed call may leave partly updated.
-  ArrayRef<unsigned> exposedArguments() const;
+  const Exposure &exposure() const;
 
 private:
   struct State;

@@ -28,8 +28,8 @@ private:
     return instruction;
   }
 
-  Instruction call(Routine routine, ArrayRef<Cell> buffers) {
-    Instruction instruction = start(Action::Routine, buffers);
+  Instruction call(Action kind, Routine routine, ArrayRef<Cell> buffers) {
+    Instruction instruction = start(kind, buffers);
     auto [entry, isNew] =
         indexOfRoutine.try_emplace(routine.key, listing.routines.size());
     if (isNew)
@@ -55,8 +55,8 @@ private:
   Instruction callKernel(const Kernel &kernel) {
     LoopOrder order(kernel, vectorBytes, options.sharesKernels);
     std::vector<int64_t> numbers;
-    Instruction instruction =
-        call(kernelRoutine(kernel, order, numbers), kernel.buffers);
+    Instruction instruction = call(
+        Action::Kernel, kernelRoutine(kernel, order, numbers), kernel.buffers);
     instruction.numbers = std::move(numbers);
     if (!order.parallel.empty())
       instruction.size = kernel.sizes[order.parallel[0]];
@@ -84,7 +84,8 @@ private:
                               : loopRoutine(plan, step, vectorBytes);
     if (!whole)
       return out.push_back(control(Action::Loop, step));
-    Instruction instruction = call(std::move(whole->routine), whole->buffers);
+    Instruction instruction =
+        call(Action::WholeLoop, std::move(whole->routine), whole->buffers);
     for (const Step *inner : whole->checks)
       instruction.blocks.push_back({check(*inner)});
     addTimed(std::move(instruction), step, out);

@@ -7,7 +7,16 @@
 namespace statelift::engine {
 
 struct Instruction {
-  enum class Kind : uint8_t { Routine, Copy, Library, Check, If, Case, Loop };
+  enum class Kind : uint8_t {
+    Kernel,
+    WholeLoop,
+    Copy,
+    Library,
+    Check,
+    If,
+    Case,
+    Loop
+  };
 
   Kind kind;
   /// Where its operands start among the listing's.
@@ -19,7 +28,7 @@ struct Instruction {
   /// If not zero, threads may share the trips out, in multiples of this.
   int64_t grain = 0;
   std::vector<int64_t> numbers;
-  /// The branches, or a loop's condition and body. A routine has a block for
+  /// The branches, or a loop's condition and body. A whole loop has a block for
   /// each of its checks, which reports the failure.
   std::vector<std::vector<Instruction>> blocks;
   Profile::Entry *profile = nullptr;

@@ -2,9 +2,11 @@
 
 #include <cstdint>
 #include <span>
+#include <vector>
 
 namespace statelift {
 class Profile;
+class Watch;
 } // namespace statelift
 
 namespace statelift::engine {
@@ -23,6 +25,13 @@ struct CallOptions {
   /// For each argument, a number that stands for its elements: what was derived
   /// from them holds while it stays the same. Zero says nothing.
   std::span<const uint64_t> versions;
+  /// If set, loops ask it whether to stop.
+  Watch *watch = nullptr;
+};
+
+/// The aliased arguments that may be partly updated when a call ends early.
+struct Exposure {
+  std::vector<unsigned> toChecks, toStops;
 };
 
 } // namespace statelift::engine

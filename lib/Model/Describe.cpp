@@ -4,7 +4,6 @@
 #include "Dialect/TF/ControlFlow.h"
 #include "Model/Split.h"
 #include "Model/State.h"
-#include "Transforms/Passes.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -51,12 +50,9 @@ SignatureFacts factsOf(Model::State &model, const std::string &name) {
   SignatureFacts facts;
   try {
     facts.spec = model.source->signature(name);
-    OwningOpRef<ModuleOp> module =
-        model.source->import(name, model.environment.store);
-    runPipeline(*module, addNormalizePipeline);
-    findAccesses(*module, model.variables, facts);
-    facts.split = splitOf(model.signature(name).routine(), facts.spec.inputs,
-                          model.variables);
+    const Routine &routine = model.signature(name).routine();
+    findAccesses(*routine.normalized(), model.variables, facts);
+    facts.split = splitOf(routine, facts.spec.inputs, model.variables);
   } catch (const Error &error) {
     facts.problem = error.what();
   }

@@ -1,4 +1,5 @@
 #include "Model/State.h"
+#include "Support/Choices.h"
 #include "llvm/Support/Process.h"
 #include "llvm/Support/Threading.h"
 
@@ -13,26 +14,63 @@ Model::State::State(const std::filesystem::path &path,
           ? options.threads
           : llvm::hardware_concurrency().compute_thread_count());
   environment.chains = !llvm::sys::Process::GetEnv("STATELIFT_NO_CHAINS");
+  environment.watch.shouldStop = options.shouldStop;
   if (options.profile)
     environment.profile.emplace();
   if (options.trace)
     environment.trace.emplace();
   source = Source::open(path, options, *environment.context, environment.store);
+  std::scoped_lock lock(mutex);
   initialize(std::nullopt);
 }
 
-void Model::State::initialize(std::optional<StringRef> signature) {
-  source->initialize(signature, [&](Source::Importer import) {
-    Routine(std::move(import), environment).call({});
+void Model::State::runInitializer(OwningOpRef<ModuleOp> module) {
+  // What it leaves is how the model starts, so a reset need not run it again.
+  Routine routine(std::move(module), environment);
+  variables.keepChangesOf([&] {
+    environment.store.tables.keepChangesOf([&] { routine.call({}, {}); });
   });
+}
+
+void Model::State::initialize(std::optional<StringRef> signature) {
+  source->initialize(signature, std::bind_front(&State::runInitializer, this));
+}
+
+void Model::State::completeVariables() {
+  if (isComplete)
+    return;
+  for (const std::string &name : source->signatureNames()) {
+    try {
+      source->import(name);
+    } catch (const Error &) {
+      // It cannot be called, and so has no state.
+      continue;
+    }
+  }
+  source->initializeState(std::bind_front(&State::runInitializer, this));
+  isComplete = true;
+}
+
+Variable *Model::State::findVariable(std::string_view keyOrName) {
+  Variable *variable = variables.find(keyOrName);
+  if (variable && variable->isInitialized())
+    return variable;
+  completeVariables();
+  return variables.find(keyOrName);
+}
+
+Variable &Model::State::variable(std::string_view keyOrName) {
+  Variable *found = findVariable(keyOrName);
+  return found ? *found : variables.get(keyOrName);
 }
 
 LoadedSignature &Model::State::signature(std::string_view name) {
   if (auto found = signatures.find(name); found != signatures.end())
     return found->second;
   std::vector<std::string> names = source->signatureNames();
-  require(llvm::is_contained(names, name), "the model has no signature '", name,
-          "'; it has ", quotedList(names));
+  if (!llvm::is_contained(names, name))
+    fail("the model has no signature '", name, "'; ",
+         offerChoices(name, names, "signatures"));
   return signatures.try_emplace(std::string(name), *this, std::string(name))
       .first->second;
 }
@@ -63,6 +101,7 @@ Signature &Model::defaultSignature() {
 
 std::vector<std::string> Model::variableKeys() const {
   std::scoped_lock lock(state->mutex);
+  state->completeVariables();
   std::vector<std::string> keys;
   for (const auto &[key, variable] : state->variables.byKey)
     if (variable.isInitialized())
@@ -72,13 +111,25 @@ std::vector<std::string> Model::variableKeys() const {
 
 bool Model::hasVariable(std::string_view keyOrName) const {
   std::scoped_lock lock(state->mutex);
-  Variable *variable = state->variables.find(keyOrName);
+  Variable *variable = state->findVariable(keyOrName);
   return variable && variable->isInitialized();
 }
 
 Tensor Model::variable(std::string_view keyOrName) const {
   std::scoped_lock lock(state->mutex);
-  return state->variables.get(keyOrName).read().clone();
+  return state->variable(keyOrName).read().clone();
+}
+
+void Model::setVariable(std::string_view keyOrName, const Tensor &value) {
+  std::scoped_lock lock(state->mutex);
+  Variable &variable = state->variable(keyOrName);
+  Tensor accepted = variable.accept(value);
+  variable.assign(accepted.data() == value.data() ? value.clone() : accepted);
+}
+
+void Model::reset() {
+  std::scoped_lock lock(state->mutex);
+  state->environment.store.reset();
 }
 
 std::string Model::profile() const {

@@ -10,6 +10,37 @@
 
 namespace statelift {
 
+using NamedShapes = std::map<std::string, Shape, std::less<>>;
+
+struct BundleOptions {
+  /// All of them, if empty.
+  std::vector<std::string> signatures;
+  /// For inputs whose shapes the model leaves open.
+  NamedShapes shapes;
+  /// Inputs to compile in, which are then no arguments.
+  NamedTensors constants;
+};
+
+/// A signature as a module of StableHLO. Its @main takes `variables` and then
+/// `inputs`, and gives `updates` and then `outputs`. A variable goes by its
+/// key.
+struct PureFunction {
+  std::string text;
+  std::vector<TensorSpec> variables, inputs, updates, outputs;
+  /// Names the checks that StableHLO cannot hold, or is empty.
+  std::string warning;
+};
+
+/// There can be no PureFunction without this input's shape or, if that was
+/// given, its value.
+class STATELIFT_API InputNeeded : public Error {
+public:
+  InputNeeded(const std::string &message, std::string input)
+      : Error(message), input(std::move(input)) {}
+
+  std::string input;
+};
+
 /// One of a model's entry points. It lives as long as its model.
 class STATELIFT_API Signature {
 public:
@@ -22,21 +53,21 @@ public:
   /// Takes and gives tensors in the order of `inputs` and `outputs`; an input
   /// that is left out is null. Each is cast to its dtype if that loses nothing
   /// but precision. The first call with some shapes compiles for them. Calls on
-  /// one model take turns.
-  virtual std::vector<Tensor> call(std::vector<Tensor> values) = 0;
+  /// one model take turns. This form allocates nothing but the outputs.
+  virtual void call(std::span<const Tensor> values,
+                    std::span<Tensor> results) = 0;
+  std::vector<Tensor> call(const std::vector<Tensor> &values);
   NamedTensors call(const NamedTensors &values);
 
   /// The place of an input in `inputs`.
   size_t indexOf(std::string_view input) const;
-};
+  /// `value` as a call takes it for that input, or its default if it is null.
+  virtual Tensor accept(size_t index, Tensor value) const = 0;
 
-struct BundleOptions {
-  /// All of them, if empty.
-  std::vector<std::string> signatures;
-  /// For inputs whose shapes the model leaves open.
-  std::map<std::string, Shape, std::less<>> shapes;
-  /// Inputs to compile in, which are then no arguments.
-  NamedTensors constants;
+  /// What a bundle holds of it, with `shapes` and `constants` as in
+  /// BundleOptions.
+  virtual PureFunction toStableHLO(const NamedShapes &shapes,
+                                   const NamedTensors &constants) = 0;
 };
 
 class STATELIFT_API Model {
@@ -59,6 +90,23 @@ public:
   bool hasVariable(std::string_view keyOrName) const;
   /// A copy of the variable's value.
   Tensor variable(std::string_view keyOrName) const;
+  /// Gives the variable a copy of `value`, which is cast as an input is.
+  void setVariable(std::string_view keyOrName, const Tensor &value);
+  /// Puts the variables and tables back as they were when it was opened.
+  void reset();
+
+  /// Writes the model's state as a .safetensors or .npz file.
+  void saveState(const std::filesystem::path &file) const;
+  /// Takes all of a file's state, or none of it. The file must have each
+  /// numeric variable of the checkpoint. Any other state that it lacks is
+  /// reset.
+  void loadState(const std::filesystem::path &file);
+  /// Writes a SavedModel that has the current variables and tables.
+  void save(const std::filesystem::path &folder) const;
+  /// These throw now what `saveState` and `save` would throw after a long run,
+  /// short of a full disk.
+  void checkSaveState(const std::filesystem::path &file) const;
+  void checkSave(const std::filesystem::path &folder) const;
 
   /// The signatures, their split between clusters and the host, and the
   /// variables, for people or as JSON.

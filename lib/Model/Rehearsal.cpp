@@ -54,11 +54,8 @@ private:
     auto callee = symbols.lookup<func::FuncOp>(execute.getCallee());
     try {
       OwningOpRef<func::FuncOp> lowered = lowerToStableHLO(callee, arguments);
-      SmallVector<Value> results(lowered->front().back().getOperands());
-      for (unsigned argument : llvm::seq(callee.getNumArguments()))
-        if (std::optional<unsigned> update = aliasedResult(callee, argument))
-          results[*update] = nullptr;
-      llvm::erase(results, nullptr);
+      SmallVector<Value> results =
+          unaliasedResults(callee, lowered->front().back().getOperands());
       for (auto [output, result] : llvm::zip(execute.getResults(), results))
         specs[output] = {tf::isString(output.getType()) ? DType::String
                                                         : dtypeOf(result),

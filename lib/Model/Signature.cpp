@@ -1,13 +1,28 @@
 #include "Model/State.h"
+#include "Support/Choices.h"
 
 namespace statelift {
+namespace {
+
+bool isReady(const Tensor &value, const TensorSpec &input) {
+  return value && value.dtype() == input.dtype && input.admits(value.shape());
+}
+
+} // namespace
 
 size_t Signature::indexOf(std::string_view input) const {
   auto found = std::ranges::find(inputs(), input, &TensorSpec::name);
-  if (found == inputs().end())
-    fail("the signature '", name(), "' has no input '", input, "'; it has ",
-         quotedList(llvm::map_range(inputs(), std::mem_fn(&TensorSpec::name))));
-  return found - inputs().begin();
+  if (found != inputs().end())
+    return found - inputs().begin();
+  auto names = llvm::map_range(inputs(), std::mem_fn(&TensorSpec::name));
+  fail("the signature '", name(), "' has no input '", input, "'; ",
+       offerChoices(input, {names.begin(), names.end()}, "inputs"));
+}
+
+std::vector<Tensor> Signature::call(const std::vector<Tensor> &values) {
+  std::vector<Tensor> results(outputs().size());
+  call(values, results);
+  return results;
 }
 
 NamedTensors Signature::call(const NamedTensors &values) {
@@ -15,7 +30,7 @@ NamedTensors Signature::call(const NamedTensors &values) {
   for (const auto &[input, tensor] : values)
     ordered[indexOf(input)] = tensor;
   NamedTensors results;
-  for (auto [output, tensor] : llvm::zip(outputs(), call(std::move(ordered))))
+  for (auto [output, tensor] : llvm::zip(outputs(), call(ordered)))
     results[output.name] = tensor;
   return results;
 }
@@ -47,25 +62,28 @@ Tensor LoadedSignature::accept(size_t index, Tensor value) const {
 
 Routine &LoadedSignature::routine() {
   if (!imported)
-    imported.emplace(
-        [this] {
-          return model.source->import(ownName, model.environment.store);
-        },
-        model.environment);
+    imported.emplace(model.source->import(ownName), model.environment);
   return *imported;
 }
 
-std::vector<Tensor> LoadedSignature::call(std::vector<Tensor> values) {
+void LoadedSignature::call(std::span<const Tensor> values,
+                           std::span<Tensor> results) {
   require(values.size() == spec.inputs.size(), "the signature '", ownName,
           "' takes ", spec.inputs.size(), " inputs, not ", values.size());
-  for (size_t index = 0; index < values.size(); ++index)
-    values[index] = accept(index, std::move(values[index]));
+  require(results.size() == spec.outputs.size(), "the signature '", ownName,
+          "' gives ", spec.outputs.size(), " outputs, not ", results.size());
+  std::vector<Tensor> accepted;
+  if (!llvm::equal(values, spec.inputs, isReady)) {
+    for (auto [index, value] : llvm::enumerate(values))
+      accepted.push_back(accept(index, value));
+    values = accepted;
+  }
   std::scoped_lock lock(model.mutex);
   Routine &callee = routine();
   if (!isInitialized)
     model.initialize(ownName);
   isInitialized = true;
-  return callee.call(values);
+  callee.call(values, results);
 }
 
 } // namespace statelift

@@ -19,10 +19,12 @@ public:
   const std::vector<TensorSpec> &outputs() const override {
     return spec.outputs;
   }
-  std::vector<Tensor> call(std::vector<Tensor> values) override;
+  void call(std::span<const Tensor> values, std::span<Tensor> results) override;
+  using Signature::call;
+  Tensor accept(size_t index, Tensor value) const override;
+  PureFunction toStableHLO(const NamedShapes &shapes,
+                           const NamedTensors &constants) override;
 
-  /// `value` as input `index`, or its default if it is null.
-  Tensor accept(size_t index, Tensor value) const;
   /// The model's mutex must be held.
   Routine &routine();
 
@@ -42,12 +44,24 @@ struct Model::State {
   /// Runs the initializers that a signature needs, or else those that the
   /// variables do.
   void initialize(std::optional<StringRef> signature);
+  /// Gives the store all the state that any signature has, with its starting
+  /// values. Until then, it has only what the checkpoint and the calls brought.
+  void completeVariables();
+  /// By its key or its own name. Null if there is none.
+  Variable *findVariable(std::string_view keyOrName);
+  /// Throws Error where that gives null.
+  Variable &variable(std::string_view keyOrName);
 
-  std::mutex mutex;
   Environment environment;
+  Watch &mutex = environment.watch;
   Variables &variables = environment.store.variables;
   std::unique_ptr<Source> source;
   std::map<std::string, LoadedSignature, std::less<>> signatures;
+
+private:
+  void runInitializer(OwningOpRef<ModuleOp> module);
+
+  bool isComplete = false;
 };
 
 /// The dtype and the shape, in which an open size is null, as is an open rank.

@@ -3,6 +3,7 @@
 #include "Runtime/Store.h"
 #include "Runtime/Trace.h"
 #include "Support/Profile.h"
+#include "Support/Watch.h"
 #include "mlir/IR/MLIRContext.h"
 
 namespace statelift {
@@ -15,6 +16,8 @@ struct Environment {
   const std::unique_ptr<MLIRContext> context = makeContext();
   /// The executor's threads hold it to use the context.
   std::mutex contextMutex;
+  /// Held during each use of the model.
+  Watch watch;
   Store store;
   /// The text of each program that a tf._TPUCompileMlir holds, by its key.
   StringMap<std::string> devicePrograms;

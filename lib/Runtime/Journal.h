@@ -11,9 +11,6 @@ namespace statelift {
 /// add to it at once.
 class Journal {
 public:
-  /// A call of one cluster keeps no variables, since the engine protects them.
-  explicit Journal(bool spansSteps) : spansSteps(spansSteps) {}
-
   /// Notes a change that `undo` takes back, once all later ones are.
   void record(std::function<void()> undo);
 
@@ -28,7 +25,8 @@ public:
   /// variables that may stay changed.
   [[noreturn]] void rollBackAndFail(const std::exception &error);
 
-  const bool spansSteps;
+  /// A call of one cluster keeps no variables, since the engine protects them.
+  bool spansSteps = false;
 
 private:
   void keep(Variable &variable, function_ref<Tensor()> value);

@@ -1,17 +1,18 @@
 #include "Runtime/Routine.h"
 
 #include "Transforms/Passes.h"
+#include "llvm/ADT/ScopeExit.h"
 
 namespace statelift {
 
-Routine::Routine(Importer importer, Environment &environment)
-    : import(std::move(importer)), environment(environment) {
-  OwningOpRef<ModuleOp> module = normalized();
+Routine::Routine(OwningOpRef<ModuleOp> imported, Environment &environment)
+    : module(std::move(imported)), environment(environment) {
+  runPipeline(*module, addNormalizePipeline);
   requireRunnable(*module);
   if (needsHost(entryOf(*module)))
     return;
   try {
-    program.emplace(std::move(module), environment.store.variables);
+    program.emplace(normalized(), environment.store.variables);
   } catch (const Error &) {
     // A variable cannot be lifted out of all of it, which the split allows for.
     return;
@@ -19,28 +20,18 @@ Routine::Routine(Importer importer, Environment &environment)
   runner.emplace(program->function, environment);
 }
 
-OwningOpRef<ModuleOp> Routine::normalized() const {
-  OwningOpRef<ModuleOp> module = import();
-  runPipeline(*module, addNormalizePipeline);
-  return module;
-}
-
-std::vector<Tensor> Routine::call(std::span<const Tensor> inputs) {
-  Journal journal(/*spansSteps=*/false);
+void Routine::call(std::span<const Tensor> inputs, std::span<Tensor> outputs) {
+  Journal journal;
   try {
-    if (program)
-      return callWhole(inputs, journal);
-  } catch (const lowering::NotStatic &problem) {
-    if (verdicts.count() == 0)
-      verdicts.learn(problem, 0);
-  } catch (const Error &error) {
+    if (!program || !callWhole(inputs, outputs, journal))
+      callSplit(inputs, outputs, journal);
+  } catch (const std::exception &error) {
     journal.rollBackAndFail(error);
   }
-  return callSplit(inputs);
 }
 
-std::vector<Tensor> Routine::callWhole(std::span<const Tensor> inputs,
-                                       Journal &journal) {
+bool Routine::callWhole(std::span<const Tensor> inputs,
+                        std::span<Tensor> outputs, Journal &journal) {
   for (Variable *variable : program->touched)
     variable->read();
   operands.clear();
@@ -50,28 +41,29 @@ std::vector<Tensor> Routine::callWhole(std::span<const Tensor> inputs,
                            : Runner::Operand{&inputs[argument.input]});
   Clock::time_point start =
       environment.trace ? Clock::now() : Clock::time_point();
-  SmallVector<Tensor, 4> results =
-      runner->run(operands, journal, environment.threads);
+  auto release = llvm::scope_exit([&] { results.clear(); });
+  if (Runner::Problem problem =
+          runner->run(operands, results, journal, environment.threads)) {
+    if (verdicts.count() == 0)
+      verdicts.learn(*problem, 0);
+    return false;
+  }
   if (environment.trace)
     environment.trace->add("cluster", "", std::nullopt, start, Clock::now());
-  std::vector<Tensor> outputs;
-  outputs.reserve(program->outputs.size());
-  for (unsigned result : program->outputs)
-    outputs.push_back(results[result]);
-  return outputs;
+  for (auto [output, result] : llvm::zip(outputs, program->outputs))
+    output = results[result];
+  return true;
 }
 
-std::vector<Tensor> Routine::callSplit(std::span<const Tensor> inputs) {
+void Routine::callSplit(std::span<const Tensor> inputs,
+                        std::span<Tensor> outputs, Journal &journal) {
   // A cluster that was split as it ran had its variables as values. A new split
   // updates them in place.
   if (!split || split->numVerdicts != verdicts.count())
     split = std::make_unique<HostProgram>(normalized(), environment, verdicts);
-  Journal journal(/*spansSteps=*/true);
-  try {
-    return split->call(inputs, journal, environment.threads);
-  } catch (const std::exception &error) {
-    journal.rollBackAndFail(error);
-  }
+  journal.spansSteps = true;
+  llvm::move(split->call(inputs, journal, environment.threads),
+             outputs.begin());
 }
 
 } // namespace statelift

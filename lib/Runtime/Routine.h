@@ -11,32 +11,34 @@ namespace statelift {
 /// overlap.
 class Routine {
 public:
-  /// Gives a new copy of a module that has one public function.
-  using Importer = std::function<OwningOpRef<ModuleOp>()>;
+  /// Takes a module that has one public function.
+  Routine(OwningOpRef<ModuleOp> imported, Environment &environment);
 
-  Routine(Importer import, Environment &environment);
-
-  /// Updates the model's state and gives the outputs, which are the caller's.
+  /// Updates the model's state and sets the outputs, which are the caller's.
   /// The inputs must have the signature's dtypes.
-  std::vector<Tensor> call(std::span<const Tensor> inputs);
+  void call(std::span<const Tensor> inputs, std::span<Tensor> outputs);
 
   /// The signature as one cluster, or null if it has an op that prevents that.
   const Program *whole() const { return program ? &*program : nullptr; }
   /// A copy of the signature with its calls inlined, and only what it needs.
-  OwningOpRef<ModuleOp> normalized() const;
+  OwningOpRef<ModuleOp> normalized() const { return module.get().clone(); }
 
   Verdicts verdicts;
 
 private:
-  std::vector<Tensor> callWhole(std::span<const Tensor> inputs,
-                                Journal &journal);
-  std::vector<Tensor> callSplit(std::span<const Tensor> inputs);
+  /// False, with nothing changed, if these inputs lead to no static shapes.
+  bool callWhole(std::span<const Tensor> inputs, std::span<Tensor> outputs,
+                 Journal &journal);
+  void callSplit(std::span<const Tensor> inputs, std::span<Tensor> outputs,
+                 Journal &journal);
 
-  Importer import;
+  OwningOpRef<ModuleOp> module;
   Environment &environment;
   std::optional<Program> program;
   std::optional<Runner> runner;
+  /// Kept from call to call, so that a steady one need not allocate them.
   Runner::Operands operands;
+  Runner::Results results;
   std::unique_ptr<HostProgram> split;
 };
 

@@ -6,10 +6,10 @@
 
 #include "Dialect/Statelift/Ops.h"
 #include "Dialect/TF/OpView.h"
+#include "Support/Recycled.h"
 #include "Transforms/Passes.h"
 #include "mlir/Bytecode/BytecodeWriter.h"
 #include "mlir/Parser/Parser.h"
-#include "llvm/ADT/ScopeExit.h"
 
 namespace statelift {
 namespace {
@@ -48,6 +48,19 @@ Tensor stringsAt(const Tensor &positions, ArrayRef<Runner::Operand> operands) {
   return strings;
 }
 
+/// What the engine is given for one call.
+struct Frame {
+  void clear() {
+    addresses.clear();
+    versions.clear();
+    made.clear();
+  }
+
+  std::vector<void *> addresses;
+  std::vector<uint64_t> versions;
+  std::vector<Tensor> made;
+};
+
 } // namespace
 
 struct Runner::Code {
@@ -66,8 +79,7 @@ struct Runner::Code {
   }
 
   std::vector<ArgumentSpec> arguments;
-  /// If set, the lowering::NotStatic that these arguments lead to.
-  std::exception_ptr problem;
+  Problem problem;
 
   /// Absent for a result that is written over its argument.
   std::vector<std::optional<ArgumentSpec>> results;
@@ -107,7 +119,8 @@ Runner::Operand Runner::pass(Variable &variable, unsigned argument) const {
   return {isAbsent ? nullptr : &variable.read(), &variable};
 }
 
-std::shared_ptr<Runner::Code> Runner::codeFor(ArrayRef<Operand> operands) {
+std::pair<std::shared_ptr<Runner::Code>, Runner::Problem>
+Runner::codeFor(ArrayRef<Operand> operands) {
   std::scoped_lock lock(mutex);
   auto found = llvm::find_if(cache, [&](const std::shared_ptr<Code> &code) {
     return llvm::equal(operands, code->arguments, fits);
@@ -120,11 +133,10 @@ std::shared_ptr<Runner::Code> Runner::codeFor(ArrayRef<Operand> operands) {
     cache.pop_back();
 
   std::shared_ptr<Code> &code = cache.front();
-  if (code->problem)
-    std::rethrow_exception(code->problem);
-  if (code->isShared && ++code->calls == kCallsBeforeTailoring)
+  if (!code->problem && code->isShared &&
+      ++code->calls == kCallsBeforeTailoring)
     code = build(operands, /*isTailored=*/true);
-  return code;
+  return {code, code->problem};
 }
 
 std::shared_ptr<Runner::Code> Runner::build(ArrayRef<Operand> operands,
@@ -142,8 +154,8 @@ std::shared_ptr<Runner::Code> Runner::build(ArrayRef<Operand> operands,
         *lower(source, operands, code->arguments),
         {.sharesKernels = !isTailored,
          .profile = environment.profile ? &*environment.profile : nullptr});
-  } catch (const lowering::NotStatic &) {
-    code->problem = std::current_exception();
+  } catch (const lowering::NotStatic &problem) {
+    code->problem = std::make_shared<lowering::NotStatic>(problem);
   }
   return code;
 }
@@ -189,18 +201,13 @@ OwningOpRef<func::FuncOp> Runner::lower(func::FuncOp source,
   }
 }
 
-SmallVector<Tensor, 4> Runner::run(ArrayRef<Operand> operands, Journal &journal,
-                                   int threads) {
-  std::shared_ptr<Code> code = codeFor(operands);
-  // Kept from call to call, so that a steady one allocates only its results.
-  thread_local std::vector<void *> addresses;
-  thread_local std::vector<uint64_t> versions;
-  thread_local std::vector<Tensor> made;
-  auto release = llvm::scope_exit([] {
-    addresses.clear();
-    versions.clear();
-    made.clear();
-  });
+Runner::Problem Runner::run(ArrayRef<Operand> operands, Results &outputs,
+                            Journal &journal, int threads) {
+  auto [code, problem] = codeFor(operands);
+  if (problem)
+    return problem;
+  Recycled<Frame> frame;
+  auto &[addresses, versions, made] = static_cast<Frame &>(frame);
 
   auto isInPlace = [&](const Argument &argument, const Operand &operand) {
     return operand.tensor && argument.updatedBy &&
@@ -226,7 +233,10 @@ SmallVector<Tensor, 4> Runner::run(ArrayRef<Operand> operands, Journal &journal,
     addresses.push_back(result.data());
   }
 
-  execute(*code, addresses, {threads, versions}, operands, journal);
+  if (Problem wrongGuess =
+          execute(*code, addresses, {threads, versions, &environment.watch},
+                  operands, journal))
+    return wrongGuess;
 
   if (journal.spansSteps)
     for (auto [argument, operand] : llvm::zip(arguments, operands))
@@ -235,33 +245,37 @@ SmallVector<Tensor, 4> Runner::run(ArrayRef<Operand> operands, Journal &journal,
   for (auto [tensor, result] : llvm::zip(made, results))
     if (result.isString)
       tensor = stringsAt(tensor, operands);
-  return deliver(made, operands, journal);
+  deliver(made, operands, outputs, journal);
+  return nullptr;
 }
 
-void Runner::execute(Code &code, ArrayRef<void *> addresses,
-                     const engine::CallOptions &options,
-                     ArrayRef<Operand> operands, Journal &journal) {
+Runner::Problem Runner::execute(Code &code, ArrayRef<void *> addresses,
+                                const engine::CallOptions &options,
+                                ArrayRef<Operand> operands, Journal &journal) {
   try {
     code.executable->run(addresses, options);
+    return nullptr;
   } catch (const Error &error) {
-    ArrayRef<unsigned> exposed = code.executable->exposedArguments();
+    const engine::Exposure &exposure = code.executable->exposure();
+    ArrayRef<unsigned> exposed = dynamic_cast<const Stopped *>(&error)
+                                     ? exposure.toStops
+                                     : exposure.toChecks;
     for (unsigned index : exposed)
       journal.afterOverwriting(*operands[index].updated);
     if (!code.guesses.contains(error.what()))
       throw;
-    lowering::NotStatic problem(error.what(), "");
-    problem.node = code.guesses.at(error.what());
+    auto problem = std::make_shared<lowering::NotStatic>(error.what(), "");
+    problem->node = code.guesses.at(error.what());
     std::scoped_lock lock(mutex);
-    code.problem = std::make_exception_ptr(problem);
+    code.problem = problem;
     require(exposed.empty(), error.what(), "; later calls will allow for that");
-    throw problem;
+    return problem;
   }
 }
 
-SmallVector<Tensor, 4> Runner::deliver(MutableArrayRef<Tensor> tensors,
-                                       ArrayRef<Operand> operands,
-                                       Journal &journal) const {
-  SmallVector<Tensor, 4> outputs;
+void Runner::deliver(MutableArrayRef<Tensor> tensors,
+                     ArrayRef<Operand> operands, Results &outputs,
+                     Journal &journal) const {
   for (auto [tensor, result] : llvm::zip(tensors, results)) {
     if (!result.updates) {
       outputs.push_back(std::move(tensor));
@@ -271,7 +285,6 @@ SmallVector<Tensor, 4> Runner::deliver(MutableArrayRef<Tensor> tensors,
       variable.assign(std::move(tensor));
     }
   }
-  return outputs;
 }
 
 } // namespace statelift

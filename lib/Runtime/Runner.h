@@ -23,6 +23,9 @@ public:
     uint64_t version = 0;
   };
   using Operands = SmallVector<Operand, 16>;
+  using Results = SmallVector<Tensor, 4>;
+  /// Why some operands lead to no static shapes, or null.
+  using Problem = std::shared_ptr<const lowering::NotStatic>;
 
   /// The function, whose control flow is StableHLO's, must outlive the runner.
   Runner(func::FuncOp function, Environment &environment);
@@ -34,14 +37,13 @@ public:
   /// The operand that passes a variable as `argument`.
   Operand pass(Variable &variable, unsigned argument) const;
 
-  /// Updates the variables, and gives the results that are not aliased. Throws
-  /// Error. If that is a lowering::NotStatic, nothing has changed.
-  SmallVector<Tensor, 4> run(ArrayRef<Operand> operands, Journal &journal,
-                             int threads);
+  /// Updates the variables, and adds to `outputs` the results that are not
+  /// aliased. If it gives a problem, nothing has changed. Throws Error.
+  [[nodiscard]] Problem run(ArrayRef<Operand> operands, Results &outputs,
+                            Journal &journal, int threads);
   /// Does as `run` does with all the function's results, computed elsewhere.
-  SmallVector<Tensor, 4> deliver(MutableArrayRef<Tensor> tensors,
-                                 ArrayRef<Operand> operands,
-                                 Journal &journal) const;
+  void deliver(MutableArrayRef<Tensor> tensors, ArrayRef<Operand> operands,
+               Results &outputs, Journal &journal) const;
 
 private:
   struct Argument {
@@ -57,15 +59,15 @@ private:
   struct Code;
   struct Scratch;
 
-  std::shared_ptr<Code> codeFor(ArrayRef<Operand> operands);
+  std::pair<std::shared_ptr<Code>, Problem> codeFor(ArrayRef<Operand> operands);
   std::shared_ptr<Code> build(ArrayRef<Operand> operands, bool isTailored);
   OwningOpRef<func::FuncOp> lower(func::FuncOp source,
                                   ArrayRef<Operand> operands,
                                   std::vector<ArgumentSpec> &specs);
   func::FuncOp scratchCopy(size_t addedBytes);
-  void execute(Code &code, ArrayRef<void *> addresses,
-               const engine::CallOptions &options, ArrayRef<Operand> operands,
-               Journal &journal);
+  Problem execute(Code &code, ArrayRef<void *> addresses,
+                  const engine::CallOptions &options,
+                  ArrayRef<Operand> operands, Journal &journal);
 
   func::FuncOp function;
   Environment &environment;

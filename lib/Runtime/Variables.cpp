@@ -1,5 +1,6 @@
 #include "Runtime/Variables.h"
 
+#include "Support/Choices.h"
 #include "Support/Fail.h"
 
 #include <atomic>
@@ -39,6 +40,12 @@ void Variable::assign(Tensor tensor) {
   stamp = 0;
 }
 
+Tensor Variable::accept(const Tensor &given) const {
+  require(static_cast<bool>(given), "the variable '", key,
+          "' is given no value");
+  return declared ? declared->fit(given, "the variable '" + key + "'") : given;
+}
+
 const Tensor &Variable::share() {
   read();
   isOwned = false;
@@ -48,6 +55,10 @@ const Tensor &Variable::share() {
 void Variable::restore(Tensor tensor) {
   assign(std::move(tensor));
   isOwned = false;
+}
+
+void Variable::keepAsStart() {
+  fetch = [start = share()] { return start; };
 }
 
 uint64_t Variable::version() {
@@ -61,6 +72,16 @@ Variable &Variables::add(const std::string &key, TensorSpec spec,
                          std::function<Tensor()> fetch) {
   return byKey.try_emplace(key, key, std::move(spec), std::move(fetch))
       .first->second;
+}
+
+void Variables::keepChangesOf(function_ref<void()> initialize) {
+  DenseMap<Variable *, uint64_t> before;
+  for (Variable &variable : llvm::make_second_range(byKey))
+    before[&variable] = variable.version();
+  initialize();
+  for (Variable &variable : llvm::make_second_range(byKey))
+    if (variable.current() && variable.version() != before.lookup(&variable))
+      variable.keepAsStart();
 }
 
 Variable *Variables::find(std::string_view keyOrName) {
@@ -77,8 +98,9 @@ Variable *Variables::find(std::string_view keyOrName) {
 Variable &Variables::get(std::string_view keyOrName) {
   if (Variable *variable = find(keyOrName))
     return *variable;
-  fail("no one variable has the key or name '", keyOrName, "'; the keys are ",
-       quotedList(llvm::make_first_range(byKey)));
+  auto keys = llvm::make_first_range(byKey);
+  fail("no one variable has the key or name '", keyOrName, "'; ",
+       offerChoices(keyOrName, {keys.begin(), keys.end()}, "keys"));
 }
 
 } // namespace statelift

@@ -2,9 +2,12 @@
 
 #include "Support/Export.h"
 
+#include <bit>
+#include <complex>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <string_view>
 
 namespace statelift {
@@ -28,6 +31,27 @@ enum class DType : uint8_t {
   String,
 };
 inline constexpr int kNumDTypes = static_cast<int>(DType::String) + 1;
+
+/// The dtype whose elements are of type T. The 16-bit floats have no such type.
+template <typename T>
+inline constexpr DType kDTypeOf = [] {
+  if constexpr (std::is_same_v<T, bool>)
+    return DType::Bool;
+  else if constexpr (std::is_integral_v<T>)
+    return static_cast<DType>(
+        static_cast<int>(std::is_signed_v<T> ? DType::Int8 : DType::UInt8) +
+        std::countr_zero(sizeof(T)));
+  else if constexpr (std::is_same_v<T, float>)
+    return DType::Float32;
+  else if constexpr (std::is_same_v<T, double>)
+    return DType::Float64;
+  else if constexpr (std::is_same_v<T, std::complex<float>>)
+    return DType::Complex64;
+  else if constexpr (std::is_same_v<T, std::complex<double>>)
+    return DType::Complex128;
+  else if constexpr (std::is_same_v<T, std::string>)
+    return DType::String;
+}();
 
 /// The families of dtypes, by numpy's letters for them.
 enum class Kind : char {

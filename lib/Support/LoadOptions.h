@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <string>
 #include <vector>
@@ -19,6 +20,10 @@ struct LoadOptions {
   /// Whether calls record what Model::profile and Model::writeTrace show.
   bool profile = false;
   bool trace = false;
+  /// A call that has run or waited for a while asks this, on the thread that
+  /// made it, ten times a second. On true it stops and throws Error, as
+  /// after a failed check.
+  std::function<bool()> shouldStop;
 };
 
 } // namespace statelift

@@ -2,6 +2,7 @@
 
 #include "Support/Fail.h"
 #include "Support/Limits.h"
+#include "Support/Memory.h"
 #include "llvm/ADT/APFloat.h"
 #include "llvm/Support/MathExtras.h"
 
@@ -156,12 +157,14 @@ std::string toString(Scalar value, DType dtype) {
 Tensor::Tensor(DType dtype, Shape shape)
     : type(dtype), sizes(std::move(shape)), count(numElements(sizes)) {
   if (dtype == DType::String) {
+    requireMemory(count, sizeof(std::string), "strings of shape ", sizes);
     auto strings = std::make_shared<std::string[]>(count + 1);
     elements = reinterpret_cast<std::byte *>(strings.get());
     owner = std::move(strings);
     return;
   }
-  void *memory = std::malloc(byteSize() + kAlignment);
+  void *memory =
+      hasMemoryFor(byteSize()) ? std::malloc(byteSize() + kAlignment) : nullptr;
   require(memory, "there is no memory for a ", dtype, " tensor of shape ",
           sizes);
   owner = std::shared_ptr<void>(memory, std::free);
@@ -175,6 +178,24 @@ Tensor::Tensor(DType dtype, Shape shape, const void *data,
     : type(dtype), sizes(std::move(shape)), count(numElements(sizes)),
       elements(static_cast<std::byte *>(const_cast<void *>(data))),
       owner(std::move(owner)) {}
+
+void Tensor::referTo(DType dtype, std::span<const int64_t> shape,
+                     const void *data) {
+  count = numElements(shape);
+  type = dtype;
+  sizes.assign(shape.begin(), shape.end());
+  elements = static_cast<std::byte *>(const_cast<void *>(data));
+  owner.reset();
+}
+
+void Tensor::requireDType(DType wanted) const {
+  require(type == wanted, "the tensor holds ", type, ", not ", wanted);
+}
+
+void Tensor::requireSize(size_t given) const {
+  require(std::cmp_equal(count, given), "the shape ", sizes, " takes ", count,
+          " elements, not ", given);
+}
 
 Scalar Tensor::get(int64_t index) const {
   return withCppType(type, [&]<typename T>(T value) -> Scalar {

@@ -34,6 +34,16 @@ public:
   /// Refers to elements that `owner`, or else the caller, keeps alive.
   Tensor(DType dtype, Shape shape, const void *data,
          std::shared_ptr<const void> owner = nullptr);
+  /// Refers to numbers that the caller keeps alive, and that fill the shape.
+  template <typename T>
+  static Tensor view(std::span<const T> numbers, Shape shape) {
+    Tensor tensor(kDTypeOf<T>, std::move(shape), numbers.data());
+    tensor.requireSize(numbers.size());
+    return tensor;
+  }
+  /// Comes to refer to elements that the caller keeps alive. Unlike making a
+  /// new tensor, this seldom allocates.
+  void referTo(DType dtype, std::span<const int64_t> shape, const void *data);
 
   explicit operator bool() const { return elements != nullptr; }
   DType dtype() const { return type; }
@@ -48,6 +58,12 @@ public:
     return {reinterpret_cast<std::string *>(elements),
             static_cast<size_t>(count)};
   }
+  /// The elements. Throws unless T is their type.
+  template <typename T>
+  std::span<T> as() const {
+    requireDType(kDTypeOf<std::remove_const_t<T>>);
+    return {reinterpret_cast<T *>(elements), static_cast<size_t>(count)};
+  }
 
   Scalar get(int64_t index) const;
   /// Converts as a cast does: integers wrap, and floats are rounded, or
@@ -58,6 +74,9 @@ public:
   Tensor clone() const;
 
 private:
+  void requireDType(DType wanted) const;
+  void requireSize(size_t given) const;
+
   DType type = DType::Float32;
   Shape sizes;
   int64_t count = 0;

@@ -52,8 +52,11 @@ public:
   std::vector<int32_t> call(ArrayRef<int32_t> inputs, uint64_t schedule) {
     environment.shuffle = schedule;
     if (!routine)
-      routine.emplace([&] { return module->clone(); }, environment);
-    return numbersOf(routine->call(llvm::map_to_vector(inputs, number)));
+      routine.emplace(module->clone(), environment);
+    std::vector<Tensor> outputs(
+        entryOf(*routine->normalized()).getNumResults());
+    routine->call(llvm::map_to_vector(inputs, number), outputs);
+    return numbersOf(outputs);
   }
 
   std::vector<int32_t> state() const {

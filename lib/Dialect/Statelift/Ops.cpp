@@ -19,6 +19,16 @@ std::optional<unsigned> aliasedResult(FunctionOpInterface function,
   return index.getValue().getZExtValue();
 }
 
+SmallVector<Value> unaliasedResults(FunctionOpInterface function,
+                                    ValueRange results) {
+  SmallVector<Value> others(results);
+  for (unsigned argument : llvm::seq(function.getNumArguments()))
+    if (std::optional<unsigned> result = aliasedResult(function, argument))
+      others[*result] = nullptr;
+  llvm::erase(others, nullptr);
+  return others;
+}
+
 LogicalResult ExecuteOp::verifySymbolUses(SymbolTableCollection &symbols) {
   auto callee = symbols.lookupNearestSymbolFrom<FunctionOpInterface>(
       *this, getCalleeAttr());

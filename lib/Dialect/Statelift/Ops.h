@@ -23,5 +23,8 @@ inline constexpr StringLiteral kInitialized = "statelift.initialized";
 /// The result that the function's `argument` is marked as aliasing, if any.
 std::optional<unsigned> aliasedResult(FunctionOpInterface function,
                                       unsigned argument);
+/// Those of `results`, one for each of the function's, that alias no argument.
+SmallVector<Value> unaliasedResults(FunctionOpInterface function,
+                                    ValueRange results);
 
 } // namespace statelift

@@ -12,6 +12,8 @@ constexpr double kMaxUnrolledSize = 256;
 /// LLVM's time grows faster than a function does.
 constexpr double kMaxLoopSize = 3000;
 constexpr int64_t kMaxStackBytes = 256;
+/// The trips, of all its loops, between two questions whether to stop.
+constexpr int32_t kTripsPerQuestion = 1024;
 
 bool unrolls(const LoopOrder &order) {
   return order.unrolledSize <= kMaxUnrolledSize;
@@ -95,6 +97,8 @@ public:
       // LLVM drops this where the loop writes before it reads.
       copy(cell, homeOf(index), addresses.back());
     }
+    trips = b.make<LLVM::AllocaOp>(b.pointerType(), b.getI64Type(), b.i64(1));
+    LLVM::StoreOp::create(b, b.getLoc(), b.i64(0), trips);
     emitLoop(loop);
     writeBack(loop.writes);
     b.finish(kNoFailure);
@@ -197,8 +201,39 @@ private:
     emit(step.blocks[0]);
     Block *done = continueIf(loadScalar(step.reads[0]));
     emit(step.blocks[1]);
-    jump(test);
+    jumpUnlessStopped(test);
     b.setInsertionPointToEnd(done);
+  }
+
+  void jumpUnlessStopped(Block *next) {
+    Value count = b.make<arith::AddIOp>(
+        b.make<LLVM::LoadOp>(b.getI64Type(), trips), b.i64(1));
+    LLVM::StoreOp::create(b, b.getLoc(), count, trips);
+    Value isDue = b.make<arith::CmpIOp>(arith::CmpIPredicate::eq, count,
+                                        b.i64(kTripsPerQuestion));
+    Block *ask = function.addBlock();
+    // The weights keep the saving of registers off the common path.
+    LLVM::CondBrOp::create(b, b.getLoc(), isDue, ask, next)
+        .setBranchWeights(ArrayRef<int32_t>{1, kTripsPerQuestion});
+
+    b.setInsertionPointToEnd(ask);
+    LLVM::StoreOp::create(b, b.getLoc(), b.i64(0), trips);
+    auto number = [&](size_t index) {
+      return b.entryOf(function.getArgument(1), index, b.pointerType());
+    };
+    Value answer = LLVM::CallOp::create(b, b.getLoc(),
+                                        LLVM::LLVMFunctionType::get(
+                                            b.getI32Type(), b.pointerType()),
+                                        ValueRange{number(0), number(1)})
+                       .getResult();
+    Block *stop = function.addBlock();
+    LLVM::CondBrOp::create(b, b.getLoc(),
+                           b.make<arith::CmpIOp>(arith::CmpIPredicate::eq,
+                                                 answer,
+                                                 b.integerLike(answer, 0)),
+                           next, stop);
+    b.setInsertionPointToEnd(stop);
+    b.finish(kStopped);
   }
 
   LaneBuilder &b;
@@ -206,6 +241,8 @@ private:
   const Survey &survey;
   const Plan &plan;
   SmallVector<Value> addresses;
+  /// Where the trips since the last question are counted.
+  Value trips;
   int32_t numChecks = 0;
 };
 

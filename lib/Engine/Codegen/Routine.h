@@ -9,10 +9,13 @@
 namespace statelift::engine {
 
 /// A kernel reads its free `numbers`, and runs a range of its outermost loop.
-/// Returns kNoFailure, or which of the routine's checks failed.
+/// A loop's two numbers are an `int32_t (*)(void *)` and its argument, which it
+/// calls now and then to ask whether to stop. Returns one of the values below,
+/// or which of the routine's checks failed.
 using EntryPoint = int32_t (*)(void *const *buffers, const int64_t *numbers,
                                int64_t begin, int64_t end);
 inline constexpr int32_t kNoFailure = -1;
+inline constexpr int32_t kStopped = -2;
 
 struct Routine {
   /// Equal only for routines of the same code, in any process.

@@ -56,7 +56,7 @@ public:
     // The first copies are of the donated arguments.
     size_t numDonated = llvm::count(plan.isDonated, true);
     coalesce(ArrayRef(lifetimes.copies).take_front(numDonated));
-    protectFromFailedChecks();
+    protectFromEarlyEnds();
     // Of the rest, those that would run most often go first.
     auto rest = MutableArrayRef(lifetimes.copies).drop_front(numDonated);
     std::ranges::sort(rest, {}, [](const Lifetimes::Copy &copy) {
@@ -122,24 +122,28 @@ private:
     }
   }
 
-  void protectFromFailedChecks() {
+  void protectFromEarlyEnds() {
     for (Cell argument : plan.arguments)
       if (plan.bytesOf(argument) <= kMaxProtectedBytes)
-        lifetimes.ofCell[classes.findLeader(argument)].add(0,
-                                                           lifetimes.lastCheck);
+        lifetimes.ofCell[classes.findLeader(argument)].add(
+            0, std::max(lifetimes.lastCheck, lifetimes.lastLoop));
   }
 
   void findExposed() {
     for (auto [from, to, loopDepth] : lifetimes.copies)
       if (classes.findLeader(from) == classes.findLeader(to))
         lifetimes.written[to] = 0;
-    SetVector<unsigned> exposed;
+    plan.exposure = {argumentsWrittenBefore(lifetimes.lastCheck),
+                     argumentsWrittenBefore(lifetimes.lastLoop)};
+  }
+
+  std::vector<unsigned> argumentsWrittenBefore(Time end) {
+    SetVector<unsigned> found;
     for (auto [cell, time] : llvm::enumerate(lifetimes.written))
       if (std::optional<size_t> entry = entryOf[classes.findLeader(cell)];
-          entry && *entry < plan.arguments.size() && 0 < time &&
-          time < lifetimes.lastCheck)
-        exposed.insert(*entry);
-    plan.exposedArguments.assign(exposed.begin(), exposed.end());
+          entry && *entry < plan.arguments.size() && 0 < time && time < end)
+        found.insert(*entry);
+    return {found.begin(), found.end()};
   }
 
   void place() {

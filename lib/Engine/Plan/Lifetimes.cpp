@@ -112,6 +112,7 @@ private:
     scopes.pop_back();
     use(scope.captured.getArrayRef(), end);
     define(step.writes, end + 1);
+    result.lastLoop = end;
     if (scope.hasCheck)
       result.lastCheck = end;
   }

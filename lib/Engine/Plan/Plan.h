@@ -2,6 +2,7 @@
 #pragma once
 
 #include "Engine/Library/Library.h"
+#include "Engine/Options.h"
 #include "Engine/Plan/Kernel.h"
 
 namespace statelift::engine {
@@ -72,8 +73,7 @@ struct Plan {
   std::vector<unsigned> bufferOfCell;
   std::vector<Buffer> buffers;
   int64_t arenaBytes = 0;
-  /// The donated arguments that a failed check may find partly overwritten.
-  std::vector<unsigned> exposedArguments;
+  Exposure exposure;
 
   DType dtypeOf(Cell cell) const;
   int64_t bytesOf(Cell cell) const;

@@ -75,25 +75,23 @@ Data Cluster::run(host::Call &call) {
     if (runner.updates(index))
       operands[index] = runner.pass(variableAt(index), index);
 
-  SmallVector<Tensor, 4> results = runOn(operands, call);
+  Runner::Results results;
+  if (Runner::Problem problem =
+          runner.run(operands, results, call.journal, call.threads))
+    runSplit(splitFor(*problem), operands, results, call);
   return {std::move_iterator(results.begin()),
           std::move_iterator(results.end())};
 }
 
-SmallVector<Tensor, 4> Cluster::runOn(ArrayRef<Runner::Operand> operands,
-                                      host::Call &call) {
-  try {
-    return runner.run(operands, call.journal, call.threads);
-  } catch (const lowering::NotStatic &problem) {
-    std::vector<Tensor> inputs;
-    for (const Runner::Operand &operand : operands)
-      inputs.push_back(operand.tensor
-                           ? *operand.tensor
-                           : Tensor(operand.updated->spec.dtype, {0}));
-    std::vector<Tensor> results =
-        splitFor(problem).call(inputs, call.journal, call.threads);
-    return runner.deliver(results, operands, call.journal);
-  }
+void Cluster::runSplit(const HostProgram &program,
+                       ArrayRef<Runner::Operand> operands,
+                       Runner::Results &results, host::Call &call) {
+  std::vector<Tensor> inputs;
+  for (const Runner::Operand &operand : operands)
+    inputs.push_back(operand.tensor ? *operand.tensor
+                                    : Tensor(operand.updated->spec.dtype, {0}));
+  std::vector<Tensor> all = program.call(inputs, call.journal, call.threads);
+  runner.deliver(all, operands, results, call.journal);
 }
 
 const HostProgram &Cluster::splitFor(const lowering::NotStatic &problem) {
@@ -111,27 +109,29 @@ const HostProgram &Cluster::splitFor(const lowering::NotStatic &problem) {
   return *split;
 }
 
+Cluster &LazyClusters::get(StringRef key,
+                           function_ref<OwningOpRef<ModuleOp>()> makeModule) {
+  std::scoped_lock lock(environment.contextMutex);
+  if (auto found = byKey.find(key); found != byKey.end())
+    return found->second;
+  return byKey.try_emplace(key.str(), makeModule(), environment, verdicts)
+      .first->second;
+}
+
 host::Compiled compileOp(StringRef name, Environment &environment,
                          Verdicts &verdicts) {
-  using ByDType = std::map<DType, Cluster>;
-  return [&environment, &verdicts, name = name.str(),
-          clusters = std::make_shared<ByDType>()](ArrayRef<Tensor> operands) {
+  return [context = environment.context.get(), name = name.str(),
+          clusters = std::make_shared<LazyClusters>(environment, verdicts)](
+             ArrayRef<Tensor> operands) {
     DType dtype = operands.front().dtype();
     require(dtype != DType::String, "it cannot compute with strings");
-    std::unique_lock lock(environment.contextMutex);
-    auto found = clusters->find(dtype);
-    if (found == clusters->end())
-      found = clusters
-                  ->try_emplace(dtype,
-                                moduleOfOp(environment.context.get(), name,
-                                           dtype, operands.size()),
-                                environment, verdicts)
-                  .first;
-    lock.unlock();
+    Cluster &cluster = clusters->get(nameOf(dtype), [&] {
+      return moduleOfOp(context, name, dtype, operands.size());
+    });
     Data inputs(operands.begin(), operands.end());
-    Journal unused(/*spansSteps=*/false);
+    Journal unused;
     host::Call call(inputs, unused, /*threads=*/1);
-    return std::get<Tensor>(found->second.run(call).front());
+    return std::get<Tensor>(cluster.run(call).front());
   };
 }
 

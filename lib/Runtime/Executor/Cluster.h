@@ -17,8 +17,8 @@ public:
   Data run(host::Call &call);
 
 private:
-  SmallVector<Tensor, 4> runOn(ArrayRef<Runner::Operand> operands,
-                               host::Call &call);
+  void runSplit(const HostProgram &program, ArrayRef<Runner::Operand> operands,
+                Runner::Results &results, host::Call &call);
   const HostProgram &splitFor(const lowering::NotStatic &problem);
 
   OwningOpRef<ModuleOp> module;
@@ -33,6 +33,21 @@ private:
   /// The function, split in its turn, for shapes that turn out not to be
   /// static.
   std::unique_ptr<HostProgram> split;
+};
+
+/// Clusters that are made when first needed. Threads may ask at once.
+class LazyClusters {
+public:
+  LazyClusters(Environment &environment, Verdicts &verdicts)
+      : environment(environment), verdicts(verdicts) {}
+
+  /// Calls `makeModule`, with the context locked, only for a new key.
+  Cluster &get(StringRef key, function_ref<OwningOpRef<ModuleOp>()> makeModule);
+
+private:
+  Environment &environment;
+  Verdicts &verdicts;
+  std::map<std::string, Cluster, std::less<>> byKey;
 };
 
 /// A host kernel's way to an op that has a rule.

@@ -75,26 +75,20 @@ Updates updatesOf(Operation *op) {
 
 host::Kernel execute(Operation *op, Environment &environment,
                      Verdicts &verdicts) {
-  using ByKey = std::map<std::string, Cluster>;
-  return [&environment, &verdicts, updates = updatesOf(op),
-          clusters = std::make_shared<ByKey>()](host::Call &call) {
-    std::span<const std::string> key = call.strings(-1);
-    std::unique_lock lock(environment.contextMutex);
-    require(!key.empty() && environment.devicePrograms.contains(key[0]),
-            "its key is none that a tf._TPUCompileMlir gave");
-    auto found = clusters->find(key[0]);
-    if (found == clusters->end())
-      found =
-          clusters
-              ->try_emplace(key[0],
-                            parseProgram(environment.devicePrograms[key[0]],
-                                         updates, environment.context.get()),
-                            environment, verdicts)
-              .first;
-    lock.unlock();
+  return [&environment, updates = updatesOf(op),
+          clusters = std::make_shared<LazyClusters>(environment, verdicts)](
+             host::Call &call) {
+    std::span<const std::string> parts = call.strings(-1);
+    StringRef key = parts.empty() ? StringRef() : parts[0];
+    Cluster &cluster = clusters->get(key, [&] {
+      require(environment.devicePrograms.contains(key),
+              "its key is none that a tf._TPUCompileMlir gave");
+      return parseProgram(environment.devicePrograms[key], updates,
+                          environment.context.get());
+    });
     host::Call withoutKey({&call.input(0), &call.input(-1)}, call.journal,
                           call.threads);
-    return found->second.run(withoutKey);
+    return cluster.run(withoutKey);
   };
 }
 

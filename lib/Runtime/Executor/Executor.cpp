@@ -46,7 +46,8 @@ public:
       root.feed(index, std::move(argument));
     for (work(lock); numRunning > 0; work(lock)) {
       isCallerIdle = true;
-      changed.wait(lock, [&] { return !isCallerIdle || numRunning == 0; });
+      changed.wait_for(lock, Watch::kPeriod,
+                       [&] { return !isCallerIdle || numRunning == 0; });
       isCallerIdle = false;
     }
     if (failure)
@@ -69,9 +70,10 @@ private:
 
   /// Returns when nothing is ready, or likely to be soon.
   void work(Lock &lock) {
-    do
+    do {
+      watchForStop();
       runReady(lock);
-    while (numRunningSlow > 0 && staysAwakeForWork(lock));
+    } while (numRunningSlow > 0 && staysAwakeForWork(lock));
     if (numRunning == 0)
       ++numNudges;
   }
@@ -99,6 +101,8 @@ private:
         continue;
       auto [activation, index] = task;
       const Node &node = activation->graph.nodes[index];
+      if (node.kind == Node::Kind::While)
+        watchForStop();
       try {
         if (node.kind == Node::Kind::Kernel)
           activation->finish(index, runKernel(*activation, index, lock));
@@ -112,6 +116,12 @@ private:
                          : text(node.name, " (", node.op, "): ", error.what())};
       }
     }
+  }
+
+  /// A stop counts as a failure that comes before every op.
+  void watchForStop() {
+    if (environment.watch.wantsStop())
+      failure = {{}, Stopped().what()};
   }
 
   /// Earlier ops still run after a failure, so that which error a call ends

@@ -140,7 +140,7 @@ private:
     const host::KernelEntry *entry = host::KernelTable::get().find(node.op);
     require(entry, "statelift cannot run this op on strings, lists or "
                    "handles; do this step outside the model");
-    auto compile = [&](StringRef name, unsigned) {
+    auto compile = [&](StringRef name) {
       return compileOp(name, environment, verdicts);
     };
     host::Setup setup(op, environment.store, compile);

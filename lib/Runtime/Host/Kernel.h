@@ -55,7 +55,7 @@ using Compiled = std::function<Tensor(ArrayRef<Tensor>)>;
 /// What a kernel is made from.
 class Setup : public tf::OpView {
 public:
-  using Compiler = function_ref<Compiled(StringRef name, unsigned operands)>;
+  using Compiler = function_ref<Compiled(StringRef name)>;
 
   Setup(Operation *op, Store &store, Compiler compile)
       : OpView(op), store(store), compile(compile) {}
@@ -66,7 +66,7 @@ public:
   TypeRange resultTypes() const { return op->getResultTypes(); }
 
   Store &store;
-  /// Gives a kernel the engine's arithmetic, as in `compile("AddV2", 2)`.
+  /// Gives a kernel the engine's arithmetic, as in `compile("AddV2")`.
   Compiler compile;
 };
 

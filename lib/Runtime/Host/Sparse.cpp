@@ -158,7 +158,7 @@ struct Union {
 };
 
 Kernel sparseAdd(Setup &setup) {
-  return [add = setup.compile("AddV2", 2)](Call &call) {
+  return [add = setup.compile("AddV2")](Call &call) {
     Union both(call);
     Tensor sums = both.combine(call, add);
     require(call[6].size() == 1 && !isComplex(call[6].dtype()),
@@ -181,7 +181,7 @@ Kernel sparseAdd(Setup &setup) {
 
 void addElementwise(KernelTable &ops, StringLiteral name) {
   ops.add(text("SparseSparse", name), [name](Setup &setup) -> Kernel {
-    return [op = setup.compile(name, 2)](Call &call) -> Data {
+    return [op = setup.compile(name)](Call &call) -> Data {
       Union both(call);
       return {both.pattern.indexTensor(), both.combine(call, op)};
     };

@@ -96,7 +96,7 @@ Datum sum(const Datum &a, const Datum &b, const Compiled &add) {
 }
 
 Kernel addN(Setup &op) {
-  return [add = op.compile("AddV2", 2)](Call &call) {
+  return [add = op.compile("AddV2")](Call &call) {
     Datum total = call.input(0);
     for (int64_t i = 1; i < call.numInputs(); ++i)
       total = sum(total, call.input(i), add);

@@ -1,0 +1,42 @@
+// Stopping a call that runs for too long, as on Ctrl-C.
+#pragma once
+
+#include "Support/Error.h"
+
+#include <atomic>
+#include <chrono>
+#include <functional>
+#include <mutex>
+#include <thread>
+
+namespace statelift {
+
+class Stopped : public Error {
+public:
+  Stopped() : Error("the call was interrupted") {}
+};
+
+/// A lock that has a model's users take turns, and that knows whether the one
+/// who waits for it or holds it wants to stop.
+class Watch {
+public:
+  /// Throws Stopped, or Error if this thread holds it already.
+  void lock();
+  void unlock();
+
+  /// Whether the holder wants to stop. Any thread may ask, and often.
+  bool wantsStop();
+
+  /// As in LoadOptions.
+  std::function<bool()> shouldStop;
+  static constexpr std::chrono::milliseconds kPeriod{100};
+
+private:
+  std::timed_mutex mutex;
+  std::atomic<std::thread::id> holder;
+  std::atomic<bool> isStopped = false;
+  /// Zero until the first question, so that a short call reads no clock.
+  std::chrono::steady_clock::time_point lastAsked;
+};
+
+} // namespace statelift
