@@ -1,14 +1,13 @@
 // Writing the bundle that docs/bundle.md describes.
 
-#include "Model/Split.h"
-#include "Model/State.h"
-#include "Support/Diagnostics.h"
+#include "Model/Export.h"
+#include "Support/Choices.h"
 #include "Support/Files.h"
-#include "Transforms/Passes.h"
+#include "Support/Json.h"
+#include "Support/Utf8.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
 
-#include <deque>
 #include <set>
 
 namespace fs = std::filesystem;
@@ -20,194 +19,82 @@ namespace {
 constexpr int kFormat = 1;
 constexpr const char *kManifest = "manifest.json";
 constexpr const char *kState = "state.safetensors";
+constexpr const char *kExtension = ".mlir";
 
-json::Object describeAs(StringRef role, const std::string &name, Value value) {
-  json::Object entry = toJson(dtypeOf(value), shapeOf(value).vec());
-  entry[role] = name;
-  return entry;
+/// A name that the bundle's reader will look things up by, so it cannot be
+/// escaped.
+const std::string &exactName(const std::string &name) {
+  require(json::isUTF8(name), "the name '", escapeNonUtf8(name),
+          "' is not UTF-8, so a bundle cannot hold it; save the model again");
+  return name;
 }
 
-void requireNoHostOps(LoadedSignature &signature, Variables &variables) {
-  if (signature.routine().whole())
-    return;
-  std::string ops = listHostOps(
-      splitOf(signature.routine(), signature.inputs(), variables), 2);
-  fail("a bundle holds only compiled code, but '", signature.name(), "' needs ",
-       ops.empty() ? "strings\n" : "these host ops:\n", ops,
-       "call it with `statelift run` or from Python, or do those steps outside "
-       "the model");
+json::Array describePorts(ArrayRef<TensorSpec> variables, StringRef role,
+                          ArrayRef<TensorSpec> others) {
+  json::Array ports;
+  for (const TensorSpec &variable : variables)
+    ports.push_back(json::Object{{"variable", exactName(variable.name)}});
+  for (const TensorSpec &other : others) {
+    json::Object entry = toJson(other.dtype, other.shape);
+    entry[role] = exactName(other.name);
+    ports.push_back(std::move(entry));
+  }
+  return ports;
 }
 
-/// One signature as StableHLO: variables first, among arguments and results.
-class Export {
+/// Gives each signature a plain, visible file of its own, whatever its name.
+class FileNames {
 public:
-  Export(LoadedSignature &signature, const BundleOptions &options)
-      : signature(signature), program(*signature.routine().whole()),
-        options(options) {
-    lower();
-    dropChecks();
-    orderResults();
-    orderArguments();
+  std::string add(StringRef signature) {
+    std::string stem = stemOf(signature);
+    std::string name = stem + kExtension;
+    // The bundle may be copied to a disk that takes no account of case.
+    for (int copy = 2; !taken.insert(StringRef(name).lower()).second; ++copy)
+      name = text(stem, "~", copy, kExtension);
+    return name;
   }
-
-  void write(const fs::path &file) {
-    OwningOpRef<ModuleOp> module = ModuleOp::create(main->getLoc());
-    module->push_back(main.release());
-    // MLIR's versions differ in how they pack bools in hexadecimal.
-    OpPrintingFlags flags;
-    module->walk([&](hlo::ConstantOp constant) {
-      if (toDType(constant.getType()) == DType::Bool &&
-          !constant.getValue().isSplat())
-        flags.printLargeElementsAttrWithHex(-1);
-    });
-    writeFile(file, [&](llvm::raw_ostream &os) { module->print(os, flags); });
-  }
-
-  json::Array arguments;
-  json::Array results;
-  /// The nodes whose checks a bundle cannot hold.
-  llvm::SetVector<Location> droppedChecks;
 
 private:
-  /// What the model and the options say of an input, if they fix its shape.
-  std::optional<ArgumentSpec> specOfInput(size_t index) const {
-    const TensorSpec &input = signature.inputs()[index];
-    if (auto constant = options.constants.find(input.name);
-        constant != options.constants.end()) {
-      Tensor value = signature.accept(index, constant->second);
-      return ArgumentSpec{input.dtype, value.shape(), value};
+  static std::string stemOf(StringRef signature) {
+    // File systems allow 255 bytes.
+    constexpr size_t kMaxStem = 230;
+    std::string stem;
+    for (char c : signature) {
+      if (stem.size() >= kMaxStem && startsCharacter(c))
+        break;
+      bool isSpecial = StringRef("/\\%").contains(c) || isControl(c) ||
+                       (c == '.' && stem.empty());
+      stem +=
+          isSpecial ? "%" + llvm::toHex(StringRef(&c, 1)) : std::string(1, c);
     }
-    if (auto given = options.shapes.find(input.name);
-        given != options.shapes.end()) {
-      require(input.admits(given->second), "the input '", input.name, "' of '",
-              signature.name(), "' is ", toString(input), ", which the shape ",
-              given->second, " does not fit");
-      return ArgumentSpec{input.dtype, given->second};
-    }
-    if (input.shape && !llvm::is_contained(*input.shape, kOpenSize))
-      return ArgumentSpec{input.dtype, *input.shape};
-    return std::nullopt;
+    return stem.empty() ? "_" : stem;
   }
 
-  void lower() {
-    std::vector<ArgumentSpec> specs;
-    for (const Program::Argument &argument : program.arguments) {
-      if (argument.variable) {
-        const Tensor &value = argument.variable->read();
-        specs.push_back({value.dtype(), value.shape()});
-      } else if (std::optional<ArgumentSpec> spec =
-                     specOfInput(argument.input)) {
-        specs.push_back(*spec);
-      } else {
-        const TensorSpec &input = signature.inputs()[argument.input];
-        fail("the input '", input.name, "' of '", signature.name(), "' is ",
-             toString(input), "; give its sizes, as in --shape ", input.name,
-             "=8,28,28");
-      }
-    }
-    try {
-      main = lowerToStableHLO(program.function, specs);
-    } catch (const lowering::NeedsArguments &needs) {
-      const Program::Argument &first =
-          program.arguments[needs.arguments.front()];
-      if (first.variable)
-        fail(needs.what(), ", but depends on the variable '",
-             first.variable->key, "'; make that a constant of the model");
-      fail(needs.what(), "; give the input's value, as in --constant ",
-           signature.inputs()[first.input].name, "=VALUE");
-    }
-  }
-
-  void dropChecks() {
-    main->walk([&](CheckOp check) {
-      droppedChecks.insert(check.getLoc());
-      check.erase();
-    });
-    prune(*main);
-  }
-
-  void orderResults() {
-    Operation &terminator = main->front().back();
-    SmallVector<Value> values;
-    SmallVector<Value> others(terminator.getOperands());
-    for (auto [index, argument] : llvm::enumerate(program.arguments)) {
-      std::optional<unsigned> update = aliasedResult(program.function, index);
-      if (!update)
-        continue;
-      values.push_back(terminator.getOperand(*update));
-      others[*update] = nullptr;
-      require(aliasedResult(*main, index).has_value(), "the signature '",
-              signature.name(), "' changes the shape of the variable '",
-              argument.variable->key, "', which a bundle cannot hold");
-      results.push_back(json::Object{{"variable", argument.variable->key}});
-    }
-    llvm::erase(others, nullptr);
-    for (auto [output, result] :
-         llvm::zip(signature.outputs(), program.outputs)) {
-      values.push_back(others[result]);
-      results.push_back(describeAs("output", output.name, values.back()));
-    }
-    terminator.setOperands(values);
-  }
-
-  void orderArguments() {
-    Block &body = main->front();
-    Builder builder(main->getContext());
-    SmallVector<DictionaryAttr> attributes;
-    auto add = [&](Type type, Value old) {
-      attributes.emplace_back();
-      Value added = body.addArgument(type, main->getLoc());
-      if (old)
-        old.replaceAllUsesWith(added);
-      return added;
-    };
-
-    SmallVector<Value> olds(body.getArguments());
-    SmallVector<Value> oldInputs(signature.inputs().size());
-    int32_t updates = 0;
-    for (auto [index, argument, old] :
-         llvm::enumerate(program.arguments, olds)) {
-      if (!argument.variable) {
-        oldInputs[argument.input] = old;
-        continue;
-      }
-      add(old.getType(), old);
-      arguments.push_back(json::Object{{"variable", argument.variable->key}});
-      if (aliasedResult(program.function, index))
-        attributes.back() = builder.getDictionaryAttr(
-            {{kAliasingOutput, builder.getI32IntegerAttr(updates++)}});
-    }
-    // An input that nothing reads is an argument all the same, if it can be.
-    for (auto [index, input, old] :
-         llvm::enumerate(signature.inputs(), oldInputs))
-      if (auto spec = specOfInput(index);
-          spec && !spec->value && spec->dtype != DType::String)
-        arguments.push_back(describeAs(
-            "input", input.name,
-            add(tensorType(builder.getContext(), spec->dtype, spec->shape),
-                old)));
-
-    body.eraseArguments(0, olds.size());
-    main->setFunctionType(builder.getFunctionType(
-        body.getArgumentTypes(), body.back().getOperandTypes()));
-    main->setAllArgAttrs(attributes);
-  }
-
-  LoadedSignature &signature;
-  const Program &program;
-  const BundleOptions &options;
-  OwningOpRef<func::FuncOp> main;
+  llvm::StringSet<> taken;
 };
 
-/// A signature's name as that of a file in the bundle, whatever it holds.
-std::string fileNameOf(StringRef signature) {
-  std::string name;
-  for (char c : signature)
-    name += c == '/' || c == '\\' || c == '%' || (0 <= c && c < ' ') ||
-                    (c == '.' && name.empty())
-                ? "%" + llvm::toHex(StringRef(&c, 1))
-                : std::string(1, c);
-  return name + ".mlir";
+/// The files of the bundle in `folder`. There are none if its manifest is
+/// missing, or is some other tool's.
+llvm::StringSet<> filesOfBundle(const fs::path &folder) {
+  std::error_code ignored;
+  if (!fs::is_regular_file(folder / kManifest, ignored))
+    return {};
+  auto manifest = parseJson(readFile(folder / kManifest)->getBuffer());
+  const json::Object *top = manifest ? manifest->getAsObject() : nullptr;
+  if (!top || top->getInteger("format") != kFormat ||
+      !top->getObject("variables") || !top->getObject("signatures") ||
+      top->getObject("signatures")->empty())
+    return {};
+  llvm::StringSet<> files{kManifest, kState};
+  for (const auto &[name, value] : *top->getObject("signatures")) {
+    const json::Object *entry = value.getAsObject();
+    if (!entry || !entry->getArray("arguments") ||
+        !entry->getArray("results") ||
+        !entry->getString("file").value_or("").ends_with(kExtension))
+      return {};
+    files.insert(*entry->getString("file"));
+  }
+  return files;
 }
 
 void requireReplaceable(const fs::path &folder) {
@@ -216,21 +103,11 @@ void requireReplaceable(const fs::path &folder) {
     return;
   require(fs::is_directory(folder, error), folder,
           " is not a folder; name a new one for the bundle");
-  llvm::StringSet<> ours;
-  if (fs::exists(folder / kManifest, error)) {
-    auto manifest = llvm::expectedToOptional(
-        json::parse(readFile(folder / kManifest)->getBuffer()));
-    const json::Object *top = manifest ? manifest->getAsObject() : nullptr;
-    if (const json::Object *signatures =
-            top ? top->getObject("signatures") : nullptr) {
-      ours = {kManifest, kState};
-      for (const auto &entry : *signatures)
-        ours.insert(fileNameOf(entry.first));
-    }
-  }
+  llvm::StringSet<> ours = filesOfBundle(folder);
   for (const fs::directory_entry &entry : fs::directory_iterator(folder, error))
-    require(ours.contains(entry.path().filename().native()), folder, " holds ",
-            entry.path().filename(),
+    require(ours.contains(entry.path().filename().native()) &&
+                entry.is_regular_file(error),
+            folder, " holds ", entry.path().filename(),
             ", which is no part of a bundle; name a new or empty folder");
   require(!error, "cannot read ", folder, ": ", error.message());
 }
@@ -244,8 +121,9 @@ void requireKnownInputs(ArrayRef<LoadedSignature *> signatures,
   for (const std::string &name : llvm::concat<const std::string>(
            llvm::make_first_range(options.shapes),
            llvm::make_first_range(options.constants)))
-    require(known.contains(name), "there is no input '", name,
-            "'; the inputs are ", quotedList(known));
+    if (!known.contains(name))
+      fail("there is no input '", name, "'; ",
+           offerChoices(name, {known.begin(), known.end()}, "inputs"));
 }
 
 json::Object writeState(const fs::path &file, Variables &variables) {
@@ -256,8 +134,8 @@ json::Object writeState(const fs::path &file, Variables &variables) {
       continue;
     const Tensor &value = state[key] = variable.read();
     json::Object entry = toJson(value.dtype(), value.shape());
-    entry["name"] = variable.spec.name;
-    described[key] = std::move(entry);
+    entry["name"] = escapeNonUtf8(variable.spec.name);
+    described[exactName(key)] = std::move(entry);
   }
   writeSafetensors(file, state);
   return described;
@@ -276,38 +154,32 @@ Model::writeBundle(const fs::path &folder, const BundleOptions &options) const {
           "the model has no signatures; pass some to tf.saved_model.save");
   requireKnownInputs(chosen.getArrayRef(), options);
   requireReplaceable(folder);
-  std::deque<Export> exports;
+
+  FileNames names;
+  std::map<std::string, std::string> files;
+  json::Object signatures;
+  std::vector<std::string> warnings;
   for (LoadedSignature *signature : chosen) {
-    requireNoHostOps(*signature, state->variables);
-    state->initialize(signature->name());
-    exports.emplace_back(*signature, options);
+    PureFunction pure =
+        exportSignature(*state, *signature, options.shapes, options.constants);
+    std::string file = names.add(exactName(signature->name()));
+    signatures[signature->name()] = json::Object{
+        {"file", file},
+        {"arguments", describePorts(pure.variables, "input", pure.inputs)},
+        {"results", describePorts(pure.updates, "output", pure.outputs)}};
+    files[file] = std::move(pure.text);
+    if (!pure.warning.empty())
+      warnings.push_back(pure.warning);
   }
 
-  std::vector<std::string> warnings;
   replaceFolder(folder, [&](const fs::path &draft) {
-    json::Object signatures;
-    for (auto [signature, exported] : llvm::zip(chosen, exports)) {
-      std::string file = fileNameOf(signature->name());
-      exported.write(draft / file);
-      signatures[signature->name()] =
-          json::Object{{"file", file},
-                       {"arguments", std::move(exported.arguments)},
-                       {"results", std::move(exported.results)}};
-      if (!exported.droppedChecks.empty())
-        warnings.push_back(
-            text("a bundle cannot raise errors, so '", signature->name(),
-                 "' leaves out the checks of:\n  ",
-                 llvm::join(llvm::map_range(exported.droppedChecks,
-                                            statelift::describe),
-                            "\n  ")));
-    }
     json::Value manifest = json::Object{
         {"format", kFormat},
         {"variables", writeState(draft / kState, state->variables)},
         {"signatures", std::move(signatures)}};
-    writeFile(draft / kManifest, [&](llvm::raw_ostream &os) {
-      os << llvm::formatv("{0:2}\n", manifest);
-    });
+    files[kManifest] = llvm::formatv("{0:2}\n", manifest);
+    for (const auto &[name, contents] : files)
+      writeFile(draft / name, [&](llvm::raw_ostream &os) { os << contents; });
   });
   return warnings;
 }

@@ -4,6 +4,7 @@
 #include "Dialect/TF/ControlFlow.h"
 #include "Model/Split.h"
 #include "Model/State.h"
+#include "Support/Utf8.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -64,27 +65,27 @@ using AllFacts = std::map<std::string, SignatureFacts>;
 json::Object toJson(ArrayRef<TensorSpec> specs) {
   json::Object all;
   for (const TensorSpec &spec : specs)
-    all[spec.name] = statelift::toJson(spec.dtype, spec.shape);
+    all[escapeNonUtf8(spec.name)] = statelift::toJson(spec.dtype, spec.shape);
   return all;
 }
 
 std::string jsonOf(const AllFacts &all, const Variables &variables) {
   json::Object signatures;
   for (const auto &[name, facts] : all)
-    signatures[name] =
-        json::Object{{"inputs", toJson(facts.spec.inputs)},
-                     {"outputs", toJson(facts.spec.outputs)},
-                     {"reads", json::Array(facts.reads)},
-                     {"writes", json::Array(facts.writes)},
-                     {"split", statelift::toJson(facts.split)},
-                     {"problem", facts.problem.empty() ? json::Value(nullptr)
-                                                       : facts.problem}};
+    signatures[escapeNonUtf8(name)] = json::Object{
+        {"inputs", toJson(facts.spec.inputs)},
+        {"outputs", toJson(facts.spec.outputs)},
+        {"reads", statelift::toJson(facts.reads)},
+        {"writes", statelift::toJson(facts.writes)},
+        {"split", statelift::toJson(facts.split)},
+        {"problem", facts.problem.empty() ? json::Value(nullptr)
+                                          : escapeNonUtf8(facts.problem)}};
   json::Object described;
   for (const auto &[key, variable] : variables.byKey) {
     json::Object entry =
         statelift::toJson(variable.spec.dtype, variable.spec.shape);
-    entry["name"] = variable.spec.name;
-    described[key] = std::move(entry);
+    entry["name"] = escapeNonUtf8(variable.spec.name);
+    described[escapeNonUtf8(key)] = std::move(entry);
   }
   return llvm::formatv("{0:2}\n", json::Value(json::Object{
                                       {"signatures", std::move(signatures)},

@@ -49,6 +49,7 @@ std::string toText(const Split &split, unsigned indent);
 /// The lines of the host ops that hold no others.
 std::string listHostOps(const Split &split, unsigned indent);
 llvm::json::Array toJson(const Split &split);
+llvm::json::Array toJson(const std::set<std::string> &names);
 /// A Graphviz drawing of several signatures.
 std::string toDot(const std::map<std::string, Split> &splits);
 

@@ -1,6 +1,7 @@
 // A split as text, as JSON and as a drawing.
 
 #include "Model/Split.h"
+#include "Support/Utf8.h"
 #include "llvm/ADT/StringExtras.h"
 
 namespace json = llvm::json;
@@ -33,13 +34,22 @@ std::vector<std::string> linesOf(const SplitStep &step) {
 }
 
 std::string dotLabel(ArrayRef<std::string> lines) {
+  // Graphviz reads at most 16 KiB of a string between two backslashes.
+  constexpr size_t kMaxRun = 4096;
   std::string label = "label=\"";
-  // Graphviz reads both backslashes and HTML's entities in a label.
-  for (char c : llvm::join(lines, "\n"))
+  size_t run = 0;
+  for (char c : escapeNonUtf8(llvm::join(lines, "\n"))) {
+    if (++run > kMaxRun && startsCharacter(c)) {
+      label += "\\\n";
+      run = 0;
+    }
+    // It reads both backslashes and HTML's entities in a label.
     label += c == '\n'               ? "\\n"
              : c == '&'              ? "&amp;"
              : c == '"' || c == '\\' ? std::string{'\\', c}
+             : isControl(c)          ? "\\\\x" + llvm::toHex(StringRef(&c, 1))
                                      : std::string(1, c);
+  }
   return label + '"';
 }
 
@@ -93,27 +103,31 @@ std::string listHostOps(const Split &split, unsigned indent) {
   return result;
 }
 
+json::Array toJson(const std::set<std::string> &names) {
+  return json::Array(llvm::map_range(names, escapeNonUtf8));
+}
+
 json::Array toJson(const Split &split) {
   json::Array steps;
   for (const SplitStep &step : split) {
     json::Object entry{{"id", step.id},
                        {"after", json::Array(step.after)},
-                       {"op", step.op},
-                       {"node", step.node},
-                       {"reason", step.reason}};
+                       {"op", escapeNonUtf8(step.op)},
+                       {"node", escapeNonUtf8(step.node)},
+                       {"reason", escapeNonUtf8(step.reason)}};
     if (step.isCluster()) {
       entry["ops"] = step.numOps;
-      entry["updates"] = json::Array(step.updates);
+      entry["updates"] = toJson(step.updates);
     }
     for (const SplitStep::Block &block : step.blocks)
       entry[block.role] = toJson(block.steps);
     if (step.op == "While") {
       json::Array chains;
       for (const std::set<std::string> &chain : step.chains)
-        chains.push_back(json::Array(chain));
+        chains.push_back(toJson(chain));
       entry["chains"] = std::move(chains);
-      entry["obstacle"] =
-          step.obstacle.empty() ? json::Value(nullptr) : step.obstacle;
+      entry["obstacle"] = step.obstacle.empty() ? json::Value(nullptr)
+                                                : escapeNonUtf8(step.obstacle);
     }
     steps.push_back(std::move(entry));
   }

@@ -1,6 +1,7 @@
 #include "Runtime/Trace.h"
 
 #include "Support/Files.h"
+#include "Support/Utf8.h"
 #include "llvm/Support/JSON.h"
 #include "llvm/Support/Threading.h"
 
@@ -31,13 +32,14 @@ void Trace::write(const std::filesystem::path &file) const {
   auto writeEvents = [&](json::OStream &out) {
     for (const Event &event : events)
       out.value(json::Object{
-          {"name", event.op},
+          {"name", escapeNonUtf8(event.op)},
           {"ph", "X"},
           {"pid", 0},
           {"tid", event.thread},
           {"ts", microseconds(event.start - origin)},
           {"dur", microseconds(event.end - event.start)},
-          {"args", json::Object{{"node", event.node}, {"trip", event.trip}}}});
+          {"args", json::Object{{"node", escapeNonUtf8(event.node)},
+                                {"trip", event.trip}}}});
   };
   writeFile(file, [&](llvm::raw_ostream &os) {
     json::OStream out(os);

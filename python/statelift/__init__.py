@@ -1,89 +1,107 @@
-"""Compiles and runs stateful TensorFlow models, without TensorFlow."""
+"""Compiles and runs stateful TensorFlow models, without TensorFlow.
+
+model = statelift.load("saved_model")
+outputs = model.signatures["train"](x=x, y=y)  # Updates model.variables.
+model.save("trained")
+"""
 
 from __future__ import annotations
 
-import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, TypeVar
+import operator
+import warnings
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
 
 from statelift import _native
-from statelift._native import Error, Signature
+from statelift._mappings import Variables, View
+from statelift._native import Error, Signature, TensorSpec
 
 if TYPE_CHECKING:
-    from numpy.typing import NDArray
+    from statelift._native import _Path
 
-__all__ = ["Error", "Model", "Signature", "load"]
-
-_Value = TypeVar("_Value")
-
-
-class _UnknownNameError(Error, KeyError):
-    """Also a KeyError, as a mapping's must be."""
-
-    __str__ = Error.__str__
+__all__ = ["Error", "Model", "Signature", "TensorSpec", "Variables", "load"]
+__version__: str = _native.__version__
 
 
-class _View(Mapping[str, _Value]):
-    """A mapping whose values the model fetches when they are asked for."""
-
-    def __init__(
-        self,
-        names: Callable[[], list[str]],
-        has: Callable[[str], bool],
-        fetch: Callable[[str], _Value],
-    ) -> None:
-        self._names, self._has, self._fetch = names, has, fetch
-
-    def __getitem__(self, name: str) -> _Value:
-        try:
-            return self._fetch(str(name))
-        except Error as error:
-            if name in self:
-                raise
-            raise _UnknownNameError(*error.args) from None
-
-    def __contains__(self, name: object) -> bool:
-        return isinstance(name, str) and self._has(name)
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._names())
-
-    def __len__(self) -> int:
-        return len(self._names())
-
-    def __repr__(self) -> str:
-        return f"<mapping with the keys {self._names()}>"
+def _sizes(name: str, shape: Any) -> list[int]:
+    try:
+        sizes = [operator.index(size) for size in shape]
+        if all(0 <= size < 2**63 for size in sizes):
+            return sizes
+    except TypeError:
+        pass
+    raise Error(f"the shape of '{name}' must be a list of sizes such as (8, 28), not {shape!r}")
 
 
 class Model:
-    """A loaded model. Its variables keep their values from call to call."""
+    """A loaded model. Its variables keep their values from call to call.
+
+    Each method raises Error for a problem with the model or a file, and then changes nothing.
+    """
 
     signatures: Mapping[str, Signature]
     """Its entry points. Each takes inputs by name, and returns a dict of arrays."""
 
-    variables: Mapping[str, NDArray[Any]]
-    """A copy of each variable, by its checkpoint key or, where that is unique, its name."""
+    variables: Variables
+    """Its variables, by checkpoint key or unique name. Reading gives a copy, and assigning sets."""
 
     def __init__(
         self,
-        path: str | os.PathLike[str],
+        path: _Path,
         *,
         tags: str | Iterable[str] = (),
         feeds: Mapping[str, str] | None = None,
         fetches: Mapping[str, str] | None = None,
         threads: int | None = None,
     ) -> None:
+        """The same as statelift.load."""
         chosen = tags.split(",") if isinstance(tags, str) else list(tags)
         if threads is not None and threads < 1:
             raise Error(f"threads must be at least 1, not {threads}")
         model = _native.Model(path, chosen, dict(feeds or {}), dict(fetches or {}), threads or 0)
         names = model.signature_names()
-        self.signatures = _View(names.copy, names.__contains__, model.signature)
-        self.variables = _View(model.variable_keys, model.has_variable, model.variable)
+        self._model = model
+        self.signatures = View(names.copy, names.__contains__, model.signature)
+        self.variables = Variables(model)
+
+    def reset(self) -> None:
+        """Puts the variables and tables back as they were when the model was loaded."""
+        self._model.reset()
+
+    def save_state(self, path: _Path) -> None:
+        """Writes the model's state to a .safetensors or .npz file, whole or not at all."""
+        self._model.save_state(path)
+
+    def load_state(self, path: _Path) -> None:
+        """Takes all of the state in a .safetensors or .npz file, or none of it."""
+        self._model.load_state(path)
+
+    def save(self, path: _Path) -> None:
+        """Writes a SavedModel folder with the current variables and tables."""
+        self._model.save(path)
+
+    def compile(
+        self,
+        path: _Path,
+        *,
+        signatures: str | Iterable[str] | None = None,
+        shapes: Mapping[str, Iterable[int]] | None = None,
+        constants: Mapping[str, object] | None = None,
+    ) -> None:
+        """Writes a bundle folder: StableHLO for XLA or IREE, with the current variables.
+
+        `signatures` names one or several, and the default is all. `shapes` gives the sizes of
+        inputs that the model leaves open. `constants` compiles inputs' values in, which one that
+        decides a shape needs. Warns of checks, such as Assert, that a bundle has to leave out.
+        """
+        names = [signatures] if isinstance(signatures, str) else list(signatures or ())
+        sizes = {name: _sizes(name, shape) for name, shape in (shapes or {}).items()}
+        for warning in self._model.compile(path, names, sizes, dict(constants or {})):
+            warnings.warn(warning, stacklevel=2)
 
 
 def load(
-    path: str | os.PathLike[str],
+    path: _Path,
     *,
     tags: str | Iterable[str] = (),
     feeds: Mapping[str, str] | None = None,

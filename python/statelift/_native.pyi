@@ -1,17 +1,65 @@
 import os
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeAlias
 
-from numpy.typing import ArrayLike, NDArray
+import numpy as np
+from numpy.typing import NDArray
 
-class Error(Exception): ...
+_Path: TypeAlias = str | bytes | os.PathLike[str] | os.PathLike[bytes]
+
+__version__: str
+
+class Error(Exception):
+    """A problem with a model or its inputs."""
+
+class TensorSpec:
+    """What a signature says of an input or an output."""
+
+    @property
+    def name(self) -> str:
+        """Its keyword, or its output's key."""
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """A numpy dtype: object, for strings."""
+    @property
+    def shape(self) -> tuple[int | None, ...] | None:
+        """Has None for each size that the model leaves open, and is None if even the rank is."""
+
+class PureFunction:
+    text: str
+    variables: list[TensorSpec]
+    inputs: list[TensorSpec]
+    updates: list[TensorSpec]
+    outputs: list[TensorSpec]
+    warning: str
 
 class Signature:
-    def __call__(self, /, **inputs: ArrayLike) -> dict[str, NDArray[Any]]: ...
+    """One of a model's entry points."""
+
+    def __call__(self, /, **inputs: object) -> dict[str, NDArray[Any]]:
+        """Runs it on inputs given by name, and updates the model's variables."""
+    @property
+    def name(self) -> str:
+        """Its key in model.signatures."""
+    @property
+    def inputs(self) -> dict[str, TensorSpec]:
+        """The dtype and shape of each input."""
+    @property
+    def outputs(self) -> dict[str, TensorSpec]:
+        """The dtype and shape of each output."""
+    def to_jax(self) -> Callable[..., tuple[dict[str, Any], dict[str, Any]]]:
+        """Returns it as a pure function for JAX: (state, **inputs) -> (state, outputs)."""
+
+    _model: Model
+    def _accept(self, name: str, value: object, /) -> NDArray[Any]: ...
+    def _to_stablehlo(
+        self, shapes: Mapping[str, Sequence[int]], constants: Mapping[str, object], /
+    ) -> PureFunction | str: ...
 
 class Model:
     def __init__(
         self,
-        path: str | os.PathLike[str],
+        path: _Path,
         tags: list[str],
         feeds: dict[str, str],
         fetches: dict[str, str],
@@ -23,3 +71,16 @@ class Model:
     def variable_keys(self) -> list[str]: ...
     def has_variable(self, key: str, /) -> bool: ...
     def variable(self, key: str, /) -> NDArray[Any]: ...
+    def set_variable(self, key: str, value: object, /) -> None: ...
+    def reset(self) -> None: ...
+    def save_state(self, path: _Path, /) -> None: ...
+    def load_state(self, path: _Path, /) -> None: ...
+    def save(self, folder: _Path, /) -> None: ...
+    def compile(
+        self,
+        folder: _Path,
+        signatures: list[str],
+        shapes: dict[str, list[int]],
+        constants: dict[str, object],
+        /,
+    ) -> list[str]: ...

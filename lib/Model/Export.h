@@ -1,0 +1,13 @@
+// One signature as StableHLO, for a bundle or for JAX.
+#pragma once
+
+#include "Model/State.h"
+
+namespace statelift {
+
+/// Signature::toStableHLO, for a caller that holds the model's mutex.
+PureFunction exportSignature(Model::State &model, LoadedSignature &signature,
+                             const NamedShapes &shapes,
+                             const NamedTensors &constants);
+
+} // namespace statelift

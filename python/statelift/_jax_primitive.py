@@ -1,0 +1,124 @@
+"""A JAX primitive that stands for a PureFunction.
+
+Its lowering merges our module into JAX's and calls it. XLA then sees one program, which it can
+fuse, update in place and partition over a mesh.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+import jax
+import numpy as np
+from jax.extend.core import Primitive
+from jax.extend.mlir import ir, lower_with_sharding_in_types
+from jax.extend.mlir.dialects import func, stablehlo
+from jax.interpreters import ad, batching, mlir
+from jax.sharding import ManualAxisType, NamedSharding, PartitionSpec
+
+from statelift._native import Error, PureFunction
+
+# Takes the function's arguments in JAX's dtypes, and gives its results in them. After those comes a
+# mask for each result whose index is in `watched`: the elements that JAX's dtype could not hold.
+call_p = Primitive("statelift_call")
+call_p.multiple_results = True
+
+
+def _layouts(arguments: Sequence[Any], function: PureFunction) -> list[PartitionSpec]:
+    """How the results lie on a mesh with explicit axes. Any choice gives the same values."""
+    variables = {v.name: a for v, a in zip(function.variables, arguments, strict=False)}
+    batches = {
+        given.shape[:1]: given.sharding.spec[:1]
+        for given in arguments[len(variables) :]
+        if any(given.sharding.spec[:1])
+    }
+    return [variables[update.name].sharding.spec for update in function.updates] + [
+        PartitionSpec(*batches.get((output.shape or ())[:1], ())) for output in function.outputs
+    ]
+
+
+def _result_types(*arguments: Any, function: PureFunction, watched: Sequence[int]) -> list[Any]:
+    meshes = (given.sharding.mesh for given in arguments if not given.sharding.mesh.empty)
+    mesh = next(meshes, jax.sharding.get_abstract_mesh())
+    # Under shard_map, each result may differ along any axis that an argument does.
+    varying = frozenset().union(*(given.manual_axis_type.varying for given in arguments))
+    types = [
+        jax.core.ShapedArray(
+            spec.shape,
+            jax.dtypes.canonicalize_dtype(spec.dtype),
+            sharding=NamedSharding(mesh, layout),
+            manual_axis_type=ManualAxisType(varying=varying),
+        )
+        for spec, layout in zip(
+            function.updates + function.outputs, _layouts(arguments, function), strict=True
+        )
+    ]
+    return types + [types[index].update(dtype=np.dtype(bool)) for index in watched]
+
+
+def _convert(value: ir.Value, wanted: ir.Type) -> ir.Value:
+    return value if value.type == wanted else stablehlo.convert(wanted, value)
+
+
+def _lower(
+    ctx: Any, *arguments: ir.Value, function: PureFunction, watched: Sequence[int]
+) -> list[ir.Value]:
+    module = ir.Module.parse(function.text)
+    main = ir.SymbolTable(module.operation)["main"]
+    main_type = main.type
+    # Its aliases count the bundle's results. What is donated here is for jax.jit to say.
+    if "arg_attrs" in main.attributes:
+        del main.attributes["arg_attrs"]
+    name = mlir.merge_mlir_modules(
+        ctx.module_context.module, "statelift", module, ctx.module_context.symbol_table
+    )
+    exact = func.CallOp(main_type.results, name, list(map(_convert, arguments, main_type.inputs)))
+    results = [
+        _convert(value, ir.RankedTensorType.get(aval.shape, mlir.dtype_to_ir_type(aval.dtype)))
+        for value, aval in zip(exact.results, ctx.avals_out, strict=False)
+    ]
+    differs = stablehlo.ComparisonDirectionAttr.get("NE")
+    for index in watched:
+        wide = exact.results[index]
+        results.append(stablehlo.compare(_convert(results[index], wide.type), wide, differs))
+    return [
+        lower_with_sharding_in_types(ctx, value, aval)
+        for value, aval in zip(results, ctx.avals_out, strict=True)
+    ]
+
+
+def _run(*arguments: Any, **parameters: Any) -> Any:
+    with jax.disable_jit(False):
+        return jax.jit(lambda *given: call_p.bind(*given, **parameters))(*arguments)
+
+
+def _map(
+    arguments: Sequence[Any], axes: Sequence[int | None], **parameters: Any
+) -> tuple[Any, list[int]]:
+    """jax.vmap, as a loop over the mapped axis."""
+    mapped = {
+        index: jax.numpy.moveaxis(arguments[index], axis, 0)
+        for index, axis in enumerate(axes)
+        if axis is not None
+    }
+
+    def call_on(rows: dict[int, Any]) -> Any:
+        return call_p.bind(*(rows.get(i, a) for i, a in enumerate(arguments)), **parameters)
+
+    results = jax.lax.map(call_on, mapped)
+    return results, [0] * len(results)
+
+
+def _refuse_gradient(*_: Any, **__: Any) -> NoReturn:
+    raise Error(
+        "JAX cannot differentiate a signature; compute the gradient inside the model, with "
+        "tf.GradientTape, or pass the arguments through jax.lax.stop_gradient"
+    )
+
+
+call_p.def_abstract_eval(_result_types)
+call_p.def_impl(_run)
+mlir.register_lowering(call_p, _lower)
+batching.primitive_batchers[call_p] = _map
+ad.primitive_jvps[call_p] = _refuse_gradient
