@@ -2,6 +2,7 @@
 
 #include "Support/Fail.h"
 #include "Support/Files.h"
+#include "Support/Folder.h"
 #include "llvm/ADT/StringExtras.h"
 
 namespace fs = std::filesystem;
@@ -10,22 +11,6 @@ namespace statelift::host {
 namespace {
 
 constexpr StringLiteral kByteOrderMark = "\xEF\xBB\xBF";
-
-/// A model may come from anyone, and must not read its user's files.
-fs::path findInFolder(const fs::path &folder, const fs::path &name) {
-  require(!StringRef(name.native()).contains('\0'),
-          "the name of its file holds a zero byte");
-  std::error_code error;
-  fs::path root = fs::canonical(folder, error);
-  fs::path file = fs::weakly_canonical((root / name).lexically_normal(), error);
-  require(!root.empty() && std::ranges::mismatch(root, file).in1 == root.end(),
-          "it reads ", name,
-          ", which is outside the model's folder or a link that leads out of "
-          "it; save the file with the model, as a tf.saved_model.Asset");
-  require(fs::is_regular_file(file, error), "the model lacks the file ", file,
-          "; copy the model with its whole assets folder");
-  return file;
-}
 
 std::vector<StringRef> linesOf(StringRef rest, int64_t count) {
   require(!rest.starts_with("\xFF\xFE") && !rest.starts_with("\xFE\xFF"),
@@ -109,7 +94,10 @@ Tensor readColumn(ArrayRef<StringRef> lines, const VocabularyFormat &format,
 TableContents readVocabulary(const fs::path &folder, const fs::path &name,
                              const VocabularyFormat &format, DType keyType,
                              DType valueType) {
-  fs::path file = findInFolder(folder, name);
+  fs::path file = fileOfModel(folder, name);
+  std::error_code ignored;
+  require(fs::exists(file, ignored), "the model lacks the file ", file,
+          "; copy the model with its whole assets folder");
   auto buffer = readFile(file);
   try {
     std::vector<StringRef> lines =

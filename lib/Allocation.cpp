@@ -1,0 +1,14 @@
+// The library's own `new`, which no other code sees. A model decides how large
+// most of our containers grow, and this bounds them all in one place.
+
+#include "Support/Memory.h"
+
+#include <new>
+
+// The form that does not throw is still the process's, as `delete` is.
+void *operator new(size_t size) {
+  void *memory = statelift::hasMemoryFor(size)
+                     ? operator new(size, std::nothrow)
+                     : nullptr;
+  return memory ? memory : throw std::bad_alloc();
+}
