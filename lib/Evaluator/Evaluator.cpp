@@ -14,6 +14,19 @@ using Index = Shape;
 /// A slice is evaluated while compiling, and may hold an endless loop.
 constexpr int64_t kMaxSliceSteps = 2'000'000;
 
+/// An op is a step, and so is every few elements' worth of its work.
+int64_t stepsOf(Operation *op) {
+  constexpr int64_t kElementsPerStep = 16;
+  if (!isa<ShapedOp>(op))
+    return 1;
+  double elements = numElements(op->getResult(0));
+  if (auto dot = dyn_cast<DotGeneralOp>(op))
+    elements *= numElements(
+        pick(shapeOf(dot.getLhs()),
+             dot.getDotDimensionNumbers().getLhsContractingDimensions()));
+  return 1 + std::min<double>(elements / kElementsPerStep, kMaxSliceSteps);
+}
+
 void forEachIndex(ArrayRef<int64_t> shape,
                   function_ref<void(const Index &)> visit) {
   Index index(shape.size());
@@ -108,8 +121,10 @@ public:
   }
 
   void step(Operation *op) {
-    if (slice)
-      require(++steps <= kMaxSliceSteps, "it takes too long to work out");
+    steps += slice ? stepsOf(op) : 0;
+    require(steps <= kMaxSliceSteps,
+            "a size that it needs takes too long to work out when compiling; "
+            "pass that size as an input");
     for (auto [result, tensor] :
          llvm::zip(op->getResults(), run(op, operandsOf(op))))
       values[result] = tensor;

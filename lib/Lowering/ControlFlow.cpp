@@ -75,13 +75,17 @@ bool isInvariant(hlo::WhileOp loop, size_t index) {
 }
 
 /// The terms that must all hold for `predicate` to.
-void collectConjuncts(Value predicate, SmallVector<Value> &terms) {
-  if (auto both = predicate.getDefiningOp<hlo::AndOp>()) {
-    collectConjuncts(both.getLhs(), terms);
-    collectConjuncts(both.getRhs(), terms);
-  } else {
-    terms.push_back(predicate);
+SmallVector<Value> conjunctsOf(Value predicate) {
+  SetVector<Value> found;
+  found.insert(predicate);
+  SmallVector<Value> terms;
+  for (size_t next = 0; next != found.size(); ++next) {
+    if (auto both = found[next].getDefiningOp<hlo::AndOp>())
+      found.insert_range(both->getOperands());
+    else
+      terms.push_back(found[next]);
   }
+  return terms;
 }
 
 /// The most trips that `loop` can make. It gets a counter, and is run at
@@ -104,11 +108,9 @@ int64_t boundTrips(Emitter &emit, hlo::WhileOp loop) {
       (Expr(emit, counted.getBody().getArguments().back()) + 1).value());
 
   Operation &test = counted.getCond().front().back();
-  SmallVector<Value> terms;
-  collectConjuncts(test.getOperand(0), terms);
   std::optional<int64_t> bound;
   std::exception_ptr problem;
-  for (Value term : terms) {
+  for (Value term : conjunctsOf(test.getOperand(0))) {
     test.setOperand(0, term);
     try {
       int64_t trips =

@@ -6,7 +6,6 @@
 #include "Dialect/TF/ControlFlow.h"
 #include "Dialect/TF/OpTable.h"
 #include "Lowering/Walker.h"
-#include "Support/Diagnostics.h"
 #include "llvm/ADT/StringExtras.h"
 
 namespace statelift {
@@ -154,31 +153,6 @@ OwningOpRef<func::FuncOp> lowerToStableHLO(func::FuncOp function,
   }
   main->setAllArgAttrs(attributes);
   return main;
-}
-
-std::string reportMissingRules(Operation *root,
-                               function_ref<bool(Operation *)> isExcused) {
-  constexpr size_t kMaxNodesShown = 5;
-  MapVector<StringRef, SetVector<Location>> missing;
-  root->walk([&](Operation *op) {
-    if (!hasRule(op) && !(isExcused && isExcused(op)))
-      missing[tf::opName(op).empty() ? op->getName().getStringRef()
-                                     : tf::originalName(op)]
-          .insert(op->getLoc());
-  });
-  if (missing.empty())
-    return "";
-  std::string report = "statelift has no rule for these ops:";
-  for (const auto &[name, nodes] : missing) {
-    report += text("\n  ", name, ": ");
-    for (auto [index, loc] :
-         llvm::enumerate(nodes.getArrayRef().take_front(kMaxNodesShown)))
-      report += text(index ? ", " : "", describe(loc));
-    if (nodes.size() > kMaxNodesShown)
-      report += text(", and ", nodes.size() - kMaxNodesShown, " more");
-  }
-  return report + "\nwrite these steps with the ops in docs/ops.md, or do them "
-                  "outside the model and pass the results in";
 }
 
 std::map<std::string, std::vector<std::string>> supportedOps() {

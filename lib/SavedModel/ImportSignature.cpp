@@ -47,6 +47,7 @@ EntryImporter::EntryImporter(const SavedModel &model, MLIRContext *context,
                              ArrayRef<TensorSpec> inputs)
     : model(model), context(context), inputs(inputs), builder(context),
       module(ModuleOp::create(builder.getUnknownLoc())) {
+  requireModestConstants(model.meta);
   auto types = llvm::map_to_vector(inputs, [&](const TensorSpec &input) {
     return Type(tensorTypeOf(elementType(context, input.dtype), input.shape));
   });

@@ -67,12 +67,59 @@ void fillFromLists(Tensor &tensor, const proto::Tensor &from) {
   }
 }
 
+/// How many elements the lists give.
+int64_t numListed(const proto::Tensor &from) {
+  return std::max({from.float_val_size(), from.double_val_size(),
+                   from.int_val_size(), from.string_val_size(),
+                   from.scomplex_val_size() / 2, from.int64_val_size(),
+                   from.bool_val_size(), from.dcomplex_val_size() / 2,
+                   from.half_val_size(), from.uint32_val_size(),
+                   from.uint64_val_size()});
+}
+
+/// Whether one number stands for all. It is then kept as one.
+bool isSplat(const proto::Tensor &from) {
+  return from.tensor_content().empty() && numListed(from) <= 1 &&
+         findTFDType(from.dtype()) != DType::String;
+}
+
+/// The memory that the repeats of a short list's last value take.
+uint64_t repeatedBytes(const proto::Tensor &from) {
+  std::optional<DType> dtype = findTFDType(from.dtype());
+  if (!dtype || !from.tensor_content().empty())
+    return 0;
+  uint64_t count = 1;
+  for (const proto::TensorShape::Dim &dim : from.tensor_shape().dim())
+    count = llvm::SaturatingMultiply<uint64_t>(count, dim.size());
+  return llvm::SaturatingMultiply<uint64_t>(
+      count - std::min<uint64_t>(count, numListed(from)),
+      sizeOf(*dtype) +
+          (from.string_val().empty() ? 0 : from.string_val().rbegin()->size()));
+}
+
+Shape shapeOfConstant(const proto::Tensor &from) {
+  Shape shape = importShape(from.tensor_shape()).value_or(Shape{});
+  require(numElements(shape) * sizeOf(importDType(from.dtype())) <=
+                  kMaxConstantBytes &&
+              repeatedBytes(from) <= kMaxConstantBytes,
+          "a constant of shape ", shape, " is beyond the limit of ",
+          kMaxConstantBytes, " bytes; make it a variable");
+  return shape;
+}
+
 Attribute tensorAttribute(MLIRContext *context, const proto::Tensor &from) {
+  Shape shape = shapeOfConstant(from);
+  if (isSplat(from) && numElements(shape) > 1) {
+    Tensor one(importDType(from.dtype()), {});
+    fillFromLists(one, from);
+    return toAttribute(context, one)
+        .resizeSplat(tensorType(context, one.dtype(), shape));
+  }
   Tensor tensor = importTensor(from);
   if (tensor.dtype() != DType::String)
     return toAttribute(context, tensor);
   return DenseStringElementsAttr::get(
-      RankedTensorType::get(tensor.shape(), tf::StringType::get(context)),
+      RankedTensorType::get(shape, tf::StringType::get(context)),
       llvm::to_vector_of<StringRef>(tensor.strings()));
 }
 
@@ -164,11 +211,8 @@ TensorType tensorTypeOf(Type element, const std::optional<Shape> &shape) {
 
 Tensor importTensor(const proto::Tensor &from) {
   DType dtype = importDType(from.dtype());
-  Shape shape = importShape(from.tensor_shape()).value_or(Shape{});
+  Shape shape = shapeOfConstant(from);
   size_t bytes = numElements(shape) * sizeOf(dtype);
-  require(bytes <= kMaxConstantBytes, "a constant of shape ", shape,
-          " is beyond the limit of ", kMaxConstantBytes,
-          " bytes; make it a variable");
   if (from.tensor_content().empty()) {
     Tensor tensor(dtype, shape);
     fillFromLists(tensor, from);
@@ -177,6 +221,33 @@ Tensor importTensor(const proto::Tensor &from) {
   require(dtype != DType::String && from.tensor_content().size() == bytes,
           "the data of a constant does not fit its shape ", shape);
   return Tensor(dtype, shape, from.tensor_content().data()).clone();
+}
+
+void requireModestConstants(const proto::MetaGraph &meta) {
+  uint64_t total = 0;
+  auto add = [&](const proto::Tensor &tensor) {
+    // One that is too large alone is refused by name, if it is used.
+    if (uint64_t bytes = repeatedBytes(tensor); bytes <= kMaxConstantBytes)
+      total += bytes;
+  };
+  auto addAll = [&](const auto &nodes) {
+    for (const proto::Node &node : nodes)
+      for (const proto::Attr &attr : node.attr()) {
+        if (!isSplat(attr.value().tensor()))
+          add(attr.value().tensor());
+        for (const proto::Tensor &tensor : attr.value().list().tensor())
+          add(tensor);
+      }
+  };
+  addAll(meta.graph_def().node());
+  for (const proto::Function &function : meta.graph_def().library().function())
+    addAll(function.node_def());
+  for (const auto &signature : meta.signature_def())
+    for (const auto &entry : signature.value().defaults())
+      add(entry.value());
+  require(total <= kMaxConstantBytes, "the model abbreviates ", total,
+          " bytes of constants, and the limit is ", kMaxConstantBytes,
+          "; make the large ones variables");
 }
 
 Attribute importAttribute(MLIRContext *context, const proto::AttrValue &value) {

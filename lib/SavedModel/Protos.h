@@ -20,6 +20,9 @@ std::optional<Shape> importShape(const proto::TensorShape &shape);
 TensorType tensorTypeOf(Type element, const std::optional<Shape> &shape);
 
 Tensor importTensor(const proto::Tensor &tensor);
+/// A few bytes can stand for a large constant, and a file can hold many such.
+/// Throws if they add up to more than the limit.
+void requireModestConstants(const proto::MetaGraph &meta);
 Attribute importAttribute(MLIRContext *context, const proto::AttrValue &value);
 
 /// The value under `key` in a list of entries, or null.

@@ -32,6 +32,8 @@ void dissolve(Operation *op) {
 /// Replaces the op by a copy of its body for each replica.
 LogicalResult unroll(device::ReplicateOp op, Inliner &inliner) {
   Block &body = op.getBody().front();
+  if (op.getN() > kMaxInlinedOps)
+    return refuseInlinedSize(op);
   SmallVector<Value> returned(op.getNumResults());
   for (unsigned replica = 0; replica < op.getN(); ++replica) {
     IRMapping mapping;
@@ -93,9 +95,34 @@ void forwardIdentities(func::FuncOp function) {
     replaceAndErase(op, op->getOperands());
 }
 
+/// Refuses a tree of calls that is too large before it takes time and memory.
+LogicalResult checkInlinedSizes(const CallGraph &calls) {
+  DenseMap<Operation *, int64_t> sizes;
+  for (func::FuncOp function : calls.calleesFirst()) {
+    int64_t own = 0;
+    int64_t added = 0;
+    Operation *excess = nullptr;
+    function.getBody().walk([&](Operation *op) {
+      own += !op->hasTrait<OpTrait::IsTerminator>();
+      if (excess || !tf::isFunctional(op))
+        return;
+      for (func::FuncOp callee : calls.calleesOf(op))
+        added += sizes.lookup(callee);
+      if (added > kMaxInlinedOps)
+        excess = op;
+    });
+    if (excess && !function.isPrivate())
+      return refuseInlinedSize(excess);
+    sizes[function] = std::min(own + added, kMaxInlinedOps + 1);
+  }
+  return success();
+}
+
 struct Inline : impl::InlineBase<Inline> {
   void runOnOperation() override {
     CallGraph calls(getOperation());
+    if (failed(checkInlinedSizes(calls)))
+      return signalPassFailure();
     for (func::FuncOp function : calls.calleesFirst()) {
       if (function.isPrivate())
         continue;

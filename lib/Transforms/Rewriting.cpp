@@ -241,6 +241,12 @@ LogicalResult refuseRecursion(Operation *op, const CallGraph &calls) {
   return success();
 }
 
+LogicalResult refuseInlinedSize(Operation *op) {
+  return op->emitError() << "inlining the calls takes more than the limit of "
+                         << kMaxInlinedOps
+                         << " ops; write repeated calls as a loop";
+}
+
 LogicalResult Inliner::expand(Operation *op) {
   if (failed(refuseRecursion(op, calls)))
     return failure();
@@ -260,11 +266,7 @@ LogicalResult Inliner::copyBlock(Block &block, Operation *user,
     calls.addUses(copy);
     copy->walk([&](Operation *) { ++inlinedOps; });
   }
-  if (++inlinedOps > kMaxInlinedOps)
-    return user->emitError()
-           << "inlining the calls takes more than the limit of "
-           << kMaxInlinedOps << " ops; write repeated calls as a loop";
-  return success();
+  return ++inlinedOps > kMaxInlinedOps ? refuseInlinedSize(user) : success();
 }
 
 LogicalResult Inliner::inlineCall(Operation *call) {

@@ -4,6 +4,7 @@
 #include "Evaluator/Evaluator.h"
 #include "Lowering/Builder/Builder.h"
 #include "Support/Diagnostics.h"
+#include "Support/Limits.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
 namespace statelift::lowering {
@@ -148,6 +149,9 @@ Value Emitter::pack(const Expr &x) {
 }
 
 Exprs Emitter::finish(Operation *op) {
+  require(++numEmitted <= kMaxLoweredOps,
+          "compiling it takes more than the limit of ", kMaxLoweredOps,
+          " ops; make the model smaller");
   Shape shape = cast<hlo::ShapedOp>(op).inferShape();
   for (Value result : op->getResults())
     result.setType(type(dtypeOf(result), shape));

@@ -153,6 +153,9 @@ public:
   Location loc;
   /// The node may be specialized to an argument of any size.
   bool mayKnowAnyArgument = false;
+
+private:
+  int64_t numEmitted = 0;
 };
 
 SmallVector<Value> parts(ArrayRef<Expr> exprs);

@@ -1,0 +1,66 @@
+// Telling the user which ops cannot run, and which of those never will.
+
+#include "Dialect/TF/OpView.h"
+#include "Dialect/TF/Ops.h"
+#include "Lowering/Lowering.h"
+#include "Support/Diagnostics.h"
+#include "llvm/ADT/StringExtras.h"
+
+namespace statelift {
+namespace {
+
+/// Only ops with a rule or a kernel ever run, so this list decides nothing. It
+/// keeps the user from waiting for support.
+constexpr std::pair<StringLiteral, StringLiteral> kUnsafe[] = {
+    {"EagerPyFunc PyFunc PyFuncStateless",
+     "calls Python code, which a SavedModel does not hold and statelift never "
+     "runs"},
+    {"CSVDataset CSVDatasetV2 FixedLengthRecordDataset "
+     "FixedLengthRecordDatasetV2 GenerateVocabRemapping ImmutableConst "
+     "LoadAndRemapMatrix MatchingFiles ReadFile ReaderRead ReaderReadV2 "
+     "Restore "
+     "RestoreSlice RestoreV2 TFRecordDataset TFRecordDatasetV2 TextLineDataset "
+     "WholeFileReader WholeFileReaderV2",
+     "reads files, which a model may not do"},
+    {"CreateSummaryFileWriter DebugIdentity DebugIdentityV2 DebugIdentityV3 "
+     "DebugNanCount DebugNumericSummary MergeV2Checkpoints Save SaveSlices "
+     "SaveV2 WriteFile",
+     "writes files, which a model may not do"},
+    {"Abort", "ends the process, which a model may not do"}};
+
+std::string whyRefused(StringRef op) {
+  for (auto [names, cause] : kUnsafe)
+    if (llvm::is_contained(llvm::split(names, ' '), op))
+      return text("; it ", cause);
+  return "";
+}
+
+} // namespace
+
+std::string reportMissingRules(Operation *root,
+                               function_ref<bool(Operation *)> isExcused) {
+  constexpr size_t kMaxNodesShown = 5;
+  MapVector<StringRef, SetVector<Location>> missing;
+  root->walk([&](Operation *op) {
+    if (!hasRule(op) && !(isExcused && isExcused(op)))
+      missing[tf::opName(op).empty() ? op->getName().getStringRef()
+                                     : tf::originalName(op)]
+          .insert(op->getLoc());
+  });
+  if (missing.empty())
+    return "";
+  std::string report = "statelift has no rule for these ops:";
+  for (const auto &[name, nodes] : missing) {
+    report += text("\n  ", name, ": ");
+    for (auto [index, loc] :
+         llvm::enumerate(nodes.getArrayRef().take_front(kMaxNodesShown)))
+      report += text(index ? ", " : "", describe(loc));
+    if (nodes.size() > kMaxNodesShown)
+      report += text(", and ", nodes.size() - kMaxNodesShown, " more");
+    report += whyRefused(name);
+  }
+  return report + "\nwrite these steps with the ops in docs/ops.md, or do them "
+                  "outside the model and pass the results in";
+}
+
+} // namespace statelift
