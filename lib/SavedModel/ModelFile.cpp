@@ -3,8 +3,10 @@
 #include "Dialect/TF/Ops.h"
 #include "SavedModel/NodeImporter.h"
 #include "SavedModel/Protos.h"
+#include "Support/Choices.h"
 #include "Support/Fail.h"
 #include "Support/Files.h"
+#include "Support/Folder.h"
 #include "Support/Limits.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/StringExtras.h"
@@ -33,7 +35,7 @@ void parseFile(const fs::path &file, StringRef kind,
   StringRef bytes = buffer->getBuffer();
   FirstError error;
   bool parsed = bytes.size() <= INT_MAX;
-  if (parsed && file.extension() == ".pbtxt") {
+  if (parsed && hasExtension(file, ".pbtxt")) {
     google::protobuf::TextFormat::Parser parser;
     parser.AllowUnknownField(true);
     parser.SetRecursionLimit(kMaxNesting);
@@ -48,17 +50,10 @@ void parseFile(const fs::path &file, StringRef kind,
           error.message, "; copy or save the model again");
 }
 
-proto::MetaGraph readSavedModel(const fs::path &folder,
+proto::MetaGraph readSavedModel(const fs::path &file,
                                 const std::vector<std::string> &tags) {
-  std::error_code ignored;
-  fs::path file = folder / "saved_model.pb";
-  if (!fs::is_regular_file(file, ignored))
-    file.replace_extension(".pbtxt");
-  require(
-      fs::is_regular_file(file, ignored), folder,
-      " is not a SavedModel, which is a folder with a saved_model.pb; write "
-      "one with tf.saved_model.save, or Keras's model.export");
   proto::SavedModel model;
+  fileOfModel("." / folderOf(file), file.filename());
   parseFile(file, "SavedModel", model);
   require(!model.meta_graphs().empty(), file,
           " is damaged or not a SavedModel; copy or save the model again");
@@ -72,15 +67,21 @@ proto::MetaGraph readSavedModel(const fs::path &folder,
     known.push_back(llvm::join(has, ","));
   }
   require(tags.empty(), "the model has no graph tagged '",
-          llvm::join(tags, ","), "'; it has ", quotedList(known));
+          llvm::join(tags, ","), "'; ",
+          offerChoices(llvm::join(tags, ","), known, "sets of tags"));
   return std::move(*model.mutable_meta_graphs(0));
 }
 
-proto::TensorInfo infoOf(MLIRContext *context, const Graph &graph,
+proto::TensorInfo infoOf(MLIRContext *context, const Nodes &nodes,
                          const std::string &tensor) {
   Edge edge(tensor);
-  const proto::Node *node = graph.find(edge.node);
-  require(node && !edge.isControl, "the graph has no tensor '", tensor, "'");
+  auto node = llvm::find_if(
+      nodes, [&](const auto &each) { return each.name() == edge.node; });
+  if (node == nodes.end() || edge.isControl) {
+    auto names = llvm::map_range(nodes, std::mem_fn(&proto::Node::name));
+    fail("the graph has no tensor '", tensor, "'; ",
+         offerChoices(edge.node, {names.begin(), names.end()}, "nodes"));
+  }
   SmallVector<NodeOutput> outputs = outputsOf(context, *node);
   require(edge.index < outputs.size(), "node '", edge.node, "' has no output ",
           edge.index);
@@ -108,7 +109,6 @@ void replaceSignatures(proto::MetaGraph &meta, const LoadOptions &options) {
           "its signatures");
   MLIRContext context(MLIRContext::Threading::DISABLED);
   context.loadDialect<tf::TFTypeDialect>();
-  Graph graph(meta.graph_def().node());
   auto &signatures = *meta.mutable_signature_def();
   signatures.erase(llvm::remove_if(signatures,
                                    [](const auto &each) {
@@ -121,7 +121,8 @@ void replaceSignatures(proto::MetaGraph &meta, const LoadOptions &options) {
     for (const auto &[name, tensor] : tensors) {
       proto::Signature::Endpoint &endpoint = *endpoints->Add();
       endpoint.set_key(name);
-      *endpoint.mutable_value() = infoOf(&context, graph, tensor);
+      *endpoint.mutable_value() =
+          infoOf(&context, meta.graph_def().node(), tensor);
     }
   };
   fill(signature.mutable_value()->mutable_inputs(), options.feeds);
@@ -130,26 +131,18 @@ void replaceSignatures(proto::MetaGraph &meta, const LoadOptions &options) {
 
 } // namespace
 
-fs::path folderOf(const fs::path &path) {
-  return path.stem() == "saved_model" && path.has_extension()
-             ? path.parent_path()
-             : path;
-}
-
-proto::MetaGraph readMetaGraph(const fs::path &path,
+proto::MetaGraph readMetaGraph(const fs::path &file,
                                const LoadOptions &options) {
-  std::error_code ignored;
-  require(fs::exists(path, ignored), "there is no model at ", path);
   require(options.feeds.empty() || !options.fetches.empty(),
           "there are tensors to feed but none to fetch; name the outputs");
   proto::MetaGraph meta;
-  if (fs::is_regular_file(folderOf(path), ignored)) {
-    require(!options.fetches.empty(), path,
+  if (isSavedModelFile(file)) {
+    meta = readSavedModel(file, options.tags);
+  } else {
+    require(!options.fetches.empty(), file,
             " is not a SavedModel, which is a folder; if it is a frozen graph, "
             "name the tensors to feed and to fetch");
-    parseFile(path, "frozen GraphDef", *meta.mutable_graph_def());
-  } else {
-    meta = readSavedModel(folderOf(path), options.tags);
+    parseFile(file, "frozen GraphDef", *meta.mutable_graph_def());
   }
   if (!options.fetches.empty())
     replaceSignatures(meta, options);

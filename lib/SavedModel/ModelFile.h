@@ -1,6 +1,7 @@
 // Reading a model's graph from any of the files that may hold it.
 #pragma once
 
+#include "SavedModel/ModelPath.h"
 #include "SavedModel/saved_model.pb.h"
 #include "Support/LoadOptions.h"
 
@@ -11,12 +12,9 @@ namespace statelift {
 /// The entry among the signatures that names the model's init op.
 inline constexpr std::string_view kInitSignature = "__saved_model_init_op";
 
-/// The SavedModel's folder, given that or the file of its graphs.
-std::filesystem::path folderOf(const std::filesystem::path &path);
-
 /// The graph that `options` pick, from a SavedModel or a frozen GraphDef, in
-/// binary or as text. Throws Error.
-proto::MetaGraph readMetaGraph(const std::filesystem::path &path,
+/// binary or as text. `file` is what findModelFile gives. Throws Error.
+proto::MetaGraph readMetaGraph(const std::filesystem::path &file,
                                const LoadOptions &options);
 
 } // namespace statelift
