@@ -1,4 +1,4 @@
-// numpy's .npy format, and .npz, which is a zip archive of .npy files.
+#include "Support/Numpy.h"
 
 #include "Support/Fail.h"
 #include "Support/Files.h"
@@ -7,50 +7,96 @@
 #include "llvm/Support/ConvertUTF.h"
 #include "llvm/Support/Endian.h"
 #include "llvm/Support/EndianStream.h"
-#include "llvm/Support/Regex.h"
-
-#include <deque>
-#include <zip.h>
 
 using llvm::StringRef;
 
 namespace statelift {
+namespace npy {
 namespace {
 
 constexpr llvm::StringLiteral kMagic = "\x93NUMPY";
+constexpr size_t kMaxHeaderBytes = 1 << 20;
 constexpr llvm::StringLiteral kRemedy =
     "save an array of numbers, or of dtype str or bytes";
+constexpr llvm::StringLiteral kCutShort =
+    "it is cut short; copy or save it again";
+constexpr llvm::StringLiteral kDamaged =
+    "its header is damaged; copy or save it again";
 
-/// What `pattern` captures in the value of a key of the header's dictionary.
-StringRef headerField(StringRef header, StringRef key, StringRef pattern) {
-  llvm::SmallVector<StringRef> groups;
-  require(llvm::Regex(text("'", key, "' *: *", pattern)).match(header, &groups),
-          "its header has no plain '", key, "'; ", kRemedy);
-  return groups[1];
+void requireMagic(StringRef start) {
+  require(!start.empty(), "it is empty; write it with numpy.save");
+  require(!start.starts_with("PK"),
+          "it is a .npz archive of arrays by name, "
+          "not a .npy file of one; write the array with numpy.save");
+  require(!start.starts_with("\x80"),
+          "it holds pickled objects, which are "
+          "never loaded; write the array with numpy.save");
+  require(kMagic.starts_with(start),
+          "it is not a .npy file; write it with numpy.save");
 }
 
-/// Takes the magic, the version and the header off the front of `bytes`.
-StringRef consumeHeader(StringRef &bytes) {
-  require(bytes.consume_front(kMagic) && bytes.size() >= 6,
-          "it is not a .npy file; write it with numpy.save");
-  bool isVersion1 = bytes[0] == 1;
-  const char *field = bytes.data() + 2;
-  size_t length = isVersion1 ? llvm::support::endian::read16le(field)
-                             : llvm::support::endian::read32le(field);
-  bytes = bytes.drop_front(isVersion1 ? 4 : 6);
-  require(length <= bytes.size(), "it is cut short");
-  StringRef header = bytes.take_front(length);
-  bytes = bytes.drop_front(length);
-  return header;
+/// The text of the Python dictionary that describes the array.
+std::string takeDictionary(Input &input) {
+  requireMagic(
+      input.take(std::min<uint64_t>(input.bytesLeft(), kMagic.size())));
+  int version = static_cast<uint8_t>(input.take(2).front());
+  require(version >= 1 && version <= 3, "it has the unknown format ", version,
+          "; write it with numpy.save");
+  std::string field = input.take(version == 1 ? 2 : 4);
+  field.resize(4);
+  size_t length = llvm::support::endian::read32le(field.data());
+  require(length <= kMaxHeaderBytes, kDamaged);
+  return input.take(length);
+}
+
+/// All that follows the key and its colon.
+StringRef valueOf(StringRef dictionary, StringRef key) {
+  StringRef rest = dictionary.split(text("'", key, "'")).second.ltrim();
+  require(rest.consume_front(":"), kDamaged);
+  return rest.ltrim();
+}
+
+/// What lies between the delimiters at the front of `value`.
+StringRef within(StringRef value, StringRef open, char close) {
+  require(value.consume_front(open) && value.contains(close), kDamaged);
+  return value.split(close).first;
 }
 
 Shape parseShape(StringRef tuple) {
   Shape shape;
+  // Python 2 wrote an L after a long.
   for (StringRef size : llvm::split(tuple, ','))
     if (!size.trim().empty())
-      require(!size.trim().getAsInteger(10, shape.emplace_back()),
-              "its shape is damaged");
+      require(!size.trim().rtrim('L').getAsInteger(10, shape.emplace_back()),
+              kDamaged);
+  numElements(shape);
   return shape;
+}
+
+/// A descr is a byte order, a kind and a size, as in "<f4".
+void parseDescr(StringRef descr, Header &header) {
+  header.isBigEndian = descr.starts_with(">");
+  StringRef type = descr.ltrim("<>|=");
+  require(!type.empty(), kDamaged);
+  char kind = type.front();
+  require(kind != 'O', "it holds pickled objects, which are never loaded; ",
+          kRemedy);
+  uint32_t size = 0;
+  bool hasSize = !type.drop_front().getAsInteger(10, size);
+  header.isUnicode = kind == 'U';
+  header.width = size_t{size} * (header.isUnicode ? 4 : 1);
+  // numpy saves the dtypes of ml_dtypes as raw bytes, and only bfloat16 has
+  // two.
+  std::optional<DType> dtype = kind == 'S' || kind == 'U' ? DType::String
+                               : type == "V2"
+                                   ? DType::BFloat16
+                                   : findDType(static_cast<Kind>(kind), size);
+  if (!hasSize || !dtype)
+    fail("its dtype '", descr.take_front(16), "'",
+         kind == 'M' || kind == 'm' ? ", of dates or times," : "",
+         " is not supported; convert it with astype");
+  require(header.width > 0, "its strings have no width; ", kRemedy);
+  header.dtype = *dtype;
 }
 
 Tensor fromColumnMajor(const Tensor &stored) {
@@ -72,25 +118,18 @@ Tensor fromColumnMajor(const Tensor &stored) {
   return result;
 }
 
-/// A descr is a byte order, a kind and a size, as in "<f4".
-uint32_t sizeIn(StringRef descr) {
-  uint32_t size = 0;
-  descr.drop_front(2).getAsInteger(10, size);
-  return size;
-}
-
-Tensor decodeNumbers(StringRef bytes, StringRef descr, const Shape &shape) {
-  size_t size = sizeIn(descr);
-  std::optional<DType> dtype = findDType(static_cast<Kind>(descr[1]), size);
-  if (!dtype)
-    fail("its dtype '", descr, "' is not supported; ", kRemedy);
-  require(numElements(shape) * size <= bytes.size(), "it is cut short");
-  Tensor tensor = Tensor(*dtype, shape, bytes.data()).clone();
-  if (descr[0] == '>') {
-    size_t word = isComplex(*dtype) ? size / 2 : size;
-    for (size_t at = 0; at < tensor.byteSize(); at += word)
-      std::reverse(tensor.data() + at, tensor.data() + at + word);
+Tensor readNumbers(Input &input, const Header &header) {
+  Tensor tensor = input.take(header.dtype, header.shape);
+  std::span bytes(tensor.data(), tensor.byteSize());
+  if (header.isBigEndian) {
+    size_t word = sizeOf(partOf(header.dtype));
+    for (size_t at = 0; at < bytes.size(); at += word)
+      std::ranges::reverse(bytes.subspan(at, word));
   }
+  // To numpy any byte but zero is true, while compiled code expects a one.
+  if (header.dtype == DType::Bool)
+    for (std::byte &flag : bytes)
+      flag = std::min(flag, std::byte{1});
   return tensor;
 }
 
@@ -107,160 +146,117 @@ std::string fromUtf32(StringRef bytes, bool isBigEndian) {
   return string;
 }
 
-/// 'S' holds bytes and 'U' code points, both padded with NULs to one width.
-Tensor decodeStrings(StringRef bytes, StringRef descr, const Shape &shape) {
-  bool isUnicode = descr[1] == 'U';
-  size_t width = size_t{sizeIn(descr)} * (isUnicode ? 4 : 1);
-  require(width > 0, "its strings have no width");
-  require(std::cmp_less_equal(numElements(shape), bytes.size() / width),
-          "it is cut short");
-  Tensor tensor(DType::String, shape);
+Tensor readStrings(Input &input, const Header &header) {
+  Tensor padded =
+      input.take(DType::UInt8, {numElements(header.shape),
+                                static_cast<int64_t>(header.width)});
+  Tensor tensor(DType::String, header.shape);
   for (auto [index, string] : llvm::enumerate(tensor.strings())) {
-    StringRef stored = bytes.substr(index * width, width);
-    string = isUnicode ? fromUtf32(stored, descr[0] == '>') : stored.str();
-    string.resize(StringRef(string).rtrim('\0').size());
+    StringRef stored =
+        padded.bytes().substr(index * header.width, header.width);
+    string =
+        header.isUnicode
+            ? StringRef(fromUtf32(stored, header.isBigEndian)).rtrim('\0').str()
+            : stored.rtrim('\0').str();
   }
   return tensor;
 }
 
-Tensor decodeNpy(StringRef bytes) {
-  StringRef header = consumeHeader(bytes);
-  StringRef descr = headerField(header, "descr", "'([<>|=][^']+)'");
-  require(descr[1] != 'O', "it holds pickled objects, which are never loaded; ",
-          kRemedy);
-  Shape shape = parseShape(headerField(header, "shape", "\\(([^)]*)\\)"));
-  Tensor tensor = descr[1] == 'S' || descr[1] == 'U'
-                      ? decodeStrings(bytes, descr, shape)
-                      : decodeNumbers(bytes, descr, shape);
-  bool columnMajor =
-      headerField(header, "fortran_order", "(True|False)") == "True";
-  return columnMajor ? fromColumnMajor(tensor) : tensor;
-}
-
-/// The bytes that each element takes in a file.
-size_t storedSize(const Tensor &tensor) {
-  if (tensor.dtype() != DType::String)
-    return sizeOf(tensor.dtype());
-  size_t longest = 1;
-  for (const std::string &string : tensor.strings())
-    longest = std::max(longest, string.size());
-  return longest;
-}
-
-void writeStrings(llvm::raw_ostream &os, const Tensor &tensor, size_t width) {
+/// A row of bytes for each string, as wide as the longest.
+Tensor padStrings(const Tensor &tensor) {
+  int64_t width = 1;
   for (const std::string &string : tensor.strings()) {
     require(!string.ends_with('\0'),
             "a string ends in a NUL byte, which numpy ",
             "would drop; print it, or call the model from Python");
-    (os << string).write_zeros(width - string.size());
+    width = std::max(width, std::ssize(string));
   }
+  Tensor padded(DType::UInt8, {tensor.size(), width});
+  std::span<uint8_t> bytes = padded.as<uint8_t>();
+  std::ranges::fill(bytes, 0);
+  for (auto [index, string] : llvm::enumerate(tensor.strings()))
+    llvm::copy(string, bytes.subspan(index * width).begin());
+  return padded;
 }
 
-std::string encodeNpy(const Tensor &tensor) {
-  if (tensor.dtype() == DType::BFloat16)
-    return encodeNpy(convertFaithfully(tensor, DType::Float32));
-  size_t width = storedSize(tensor);
-  std::string header =
+std::string headerOf(const Tensor &tensor, size_t width) {
+  std::string dictionary =
       text("{'descr': '<", static_cast<char>(kindOf(tensor.dtype())), width,
            "', 'fortran_order': False, 'shape': (");
   for (int64_t size : tensor.shape())
-    header += text(size, ",");
-  header += ")}";
-  // The elements start at a multiple of 64, after ten bytes and the header.
-  header.resize(llvm::alignTo(header.size() + 11, 64) - 11, ' ');
+    dictionary += text(size, ",");
+  dictionary += ")}";
+  // The elements start at a multiple of 64, after ten bytes and the dictionary.
+  dictionary.resize(llvm::alignTo(dictionary.size() + 11, 64) - 11, ' ');
 
   std::string bytes;
   llvm::raw_string_ostream os(bytes);
   os << kMagic << '\1' << '\0';
-  llvm::support::endian::write<uint16_t>(os, header.size() + 1,
+  llvm::support::endian::write<uint16_t>(os, dictionary.size() + 1,
                                          llvm::endianness::little);
-  os << header << '\n';
-  if (tensor.dtype() == DType::String)
-    writeStrings(os, tensor, width);
-  else
-    os << tensor.bytes();
-  return bytes;
-}
-
-using Archive = std::unique_ptr<zip_t, decltype(&zip_discard)>;
-
-Archive openArchive(const std::filesystem::path &path, int flags) {
-  int code = 0;
-  if (zip_t *archive = zip_open(path.c_str(), flags, &code))
-    return {archive, zip_discard};
-  zip_error_t error;
-  zip_error_init_with_code(&error, code);
-  std::string reason = zip_error_strerror(&error);
-  zip_error_fini(&error);
-  fail("cannot open ", path, " as a .npz file: ", reason);
-}
-
-std::string readMember(zip_t *archive, zip_uint64_t index) {
-  std::unique_ptr<zip_file_t, decltype(&zip_fclose)> file(
-      zip_fopen_index(archive, index, 0), zip_fclose);
-  if (!file)
-    fail(zip_strerror(archive));
-  // The size in the directory may lie. Reading to the end checks the CRC too.
-  std::string bytes;
-  std::array<char, 1 << 16> chunk;
-  while (zip_int64_t size = zip_fread(file.get(), chunk.data(), chunk.size())) {
-    if (size < 0)
-      fail(zip_file_strerror(file.get()));
-    bytes.append(chunk.data(), size);
-  }
+  os << dictionary << '\n';
   return bytes;
 }
 
 } // namespace
 
+Tensor Input::take(DType dtype, const Shape &shape) {
+  require(numElements(shape) * sizeOf(dtype) <= left, kCutShort);
+  Tensor tensor(dtype, shape);
+  read({tensor.data(), tensor.byteSize()});
+  left -= tensor.byteSize();
+  return tensor;
+}
+
+std::string Input::take(size_t size) {
+  return std::string(take(DType::UInt8, {static_cast<int64_t>(size)}).bytes());
+}
+
+Header readHeader(Input &input) {
+  std::string dictionary = takeDictionary(input);
+  std::ranges::replace(dictionary, '"', '\'');
+  StringRef descr = valueOf(dictionary, "descr");
+  require(!descr.starts_with("["),
+          "it is a structured array, with named fields; save each field as an "
+          "array of its own");
+  Header header{};
+  parseDescr(within(descr, "'", '\''), header);
+  header.shape = parseShape(within(valueOf(dictionary, "shape"), "(", ')'));
+  StringRef order = valueOf(dictionary, "fortran_order");
+  header.isColumnMajor = order.starts_with("True");
+  require(header.isColumnMajor || order.starts_with("False"), kDamaged);
+  return header;
+}
+
+Tensor readElements(Input &input, const Header &header) {
+  Tensor tensor = header.dtype == DType::String ? readStrings(input, header)
+                                                : readNumbers(input, header);
+  return header.isColumnMajor ? fromColumnMajor(tensor) : tensor;
+}
+
+Encoded encode(const Tensor &tensor) {
+  if (tensor.dtype() == DType::BFloat16)
+    return encode(convertFaithfully(tensor, DType::Float32));
+  if (tensor.dtype() != DType::String)
+    return {headerOf(tensor, sizeOf(tensor.dtype())), tensor};
+  Tensor padded = padStrings(tensor);
+  return {headerOf(tensor, padded.shape().back()), padded};
+}
+
+} // namespace npy
+
 Tensor readNpy(const std::filesystem::path &path) {
   auto file = readFile(path);
+  const char *next = file->getBufferStart();
+  npy::Input input(file->getBufferSize(), [&](std::span<std::byte> bytes) {
+    std::memcpy(bytes.data(), next, bytes.size());
+    next += bytes.size();
+  });
   try {
-    return decodeNpy(file->getBuffer());
+    return npy::readElements(input, npy::readHeader(input));
   } catch (const Error &error) {
     fail("cannot read ", path, ": ", error.what());
   }
-}
-
-NamedTensors readNpz(const std::filesystem::path &path) {
-  Archive archive = openArchive(path, ZIP_RDONLY);
-  NamedTensors tensors;
-  for (zip_int64_t i = 0; i < zip_get_num_entries(archive.get(), 0); ++i) {
-    StringRef name = zip_get_name(archive.get(), i, 0);
-    name.consume_back(".npy");
-    try {
-      tensors[name.str()] = decodeNpy(readMember(archive.get(), i));
-    } catch (const Error &error) {
-      fail("cannot read '", name, "' in ", path, ": ", error.what());
-    }
-  }
-  return tensors;
-}
-
-void writeNpz(const std::filesystem::path &path, const NamedTensors &tensors) {
-  // libzip writes on closing, to a draft that it then renames.
-  Archive archive = openArchive(path, ZIP_CREATE | ZIP_TRUNCATE);
-  auto check = [&](bool succeeded) {
-    if (!succeeded)
-      fail("cannot write ", path, ": ", zip_strerror(archive.get()));
-  };
-  std::deque<std::string> members;
-  for (const auto &[name, tensor] : tensors) {
-    try {
-      members.push_back(encodeNpy(tensor));
-    } catch (const Error &error) {
-      fail("cannot write '", name, "' to ", path, ": ", error.what());
-    }
-    const std::string &bytes = members.back();
-    zip_source_t *source =
-        zip_source_buffer(archive.get(), bytes.data(), bytes.size(), 0);
-    zip_int64_t index = zip_file_add(archive.get(), (name + ".npy").c_str(),
-                                     source, ZIP_FL_ENC_UTF_8);
-    check(index >= 0);
-    check(zip_set_file_compression(archive.get(), index, ZIP_CM_STORE, 0) == 0);
-  }
-  check(zip_close(archive.get()) == 0);
-  std::ignore = archive.release();
 }
 
 } // namespace statelift

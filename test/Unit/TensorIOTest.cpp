@@ -79,6 +79,18 @@ TEST_F(TensorFiles, NpzKeepsEveryDTypeThatNumpyHas) {
   }
 }
 
+TEST_F(TensorFiles, NpzMayHoldNothing) {
+  writeNpz(path, {});
+  EXPECT_TRUE(readNpz(path).empty());
+}
+
+TEST_F(TensorFiles, NpzCutShortAnywhereIsRefused) {
+  writeNpz(path, {{"x", parseTensor("[1, 2]")}});
+  std::string bytes = contents();
+  for (size_t size = 0; size != bytes.size(); ++size)
+    EXPECT_THROW(readNpz(holding(bytes.substr(0, size))), Error) << size;
+}
+
 TEST_F(TensorFiles, NpzWidensBFloat16) {
   writeNpz(path, {{"x", tensorOf("[1.5, -2.25]", DType::BFloat16)}});
   Tensor read = readNpz(path)["x"];
@@ -138,11 +150,19 @@ TEST(TensorText, LeavesOutTheMiddleOfALongList) {
   EXPECT_EQ(formatTensor(tensor), "[0, 1, 2, ..., 97, 98, 99]");
 }
 
+TEST(TensorText, CutsOffManyShortLists) {
+  Tensor tensor(DType::UInt8, Shape(20, 2));
+  std::ranges::fill(tensor.as<uint8_t>(), 0);
+  std::string shown = formatTensor(tensor);
+  EXPECT_LT(shown.size(), 20000U);
+  EXPECT_TRUE(shown.ends_with(", ...]"));
+}
+
 TEST(TensorText, RefusesWhatIsNoTensor) {
   EXPECT_REFUSED(parseTensor("[[1], [2, 3]]"), "differ in length");
   EXPECT_REFUSED(parseTensor("[1, [2]]"), "differ in length");
   EXPECT_REFUSED(parseTensor("[null]"), "not a number");
-  EXPECT_REFUSED(parseTensor("[1,"), "not a JSON number or list");
+  EXPECT_REFUSED(parseTensor("[1,"), "a closing ']' is missing");
   EXPECT_REFUSED(parseTensor(std::string(100000, '[')), "nested too deeply");
 }
 
