@@ -1,3 +1,5 @@
 #include "Model/Opt.h"
 
-int main(int argc, char **argv) { return statelift::optMain(argc, argv); }
+int main(int argc, char **argv) {
+  return statelift::optMain(argc, argv, STATELIFT_VERSION);
+}

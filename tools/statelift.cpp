@@ -1,17 +1,46 @@
-// The statelift command. Exit status: 0 for success, 1 for a problem with the
-// model or the inputs, and 2 for wrong usage.
+// The flags and the help of the statelift command. Exit status: 0 for success,
+// 1 for a problem with the model or the inputs, and 2 for wrong usage.
 
-#include "Model/Model.h"
-#include "ProgressBar.h"
+#include "Inputs.h"
+#include "Run.h"
+#include "Support/Choices.h"
 
 #include <CLI/CLI.hpp>
+#include <charconv>
+#include <csignal>
+#include <fcntl.h>
 #include <iostream>
 #include <regex>
+#include <unistd.h>
 
 namespace statelift {
 namespace {
 
 using Strings = std::vector<std::string>;
+
+constexpr int kWrongUsage = 2;
+
+constexpr const char *kExamples = R"(Examples:
+  statelift inspect examples/spirals
+  statelift run examples/spirals --signature train --input steps=1000 --save-model trained
+  statelift compile trained -o bundle --shape points=8,2
+
+For a command's flags and more examples, put --help after its name.
+Exit status: 0 success, 1 a problem with the model or the inputs, 2 wrong usage.)";
+
+constexpr const char *kInspectExamples = R"(Examples:
+  statelift inspect examples/spirals
+  statelift inspect examples/spirals --json
+  statelift inspect examples/spirals --dot > split.dot)";
+
+constexpr const char *kCompileExamples = R"(Examples:
+  statelift compile examples/spirals -o bundle --shape points=8,2
+  statelift compile examples/spirals -o bundle --signature train --constant steps=100)";
+
+constexpr const char *kRunExamples = R"(Examples:
+  statelift run examples/spirals --signature predict --input 'points=[[0.1, 0.2]]'
+  statelift run examples/spirals --signature train --input steps=1000 --steps 5 --save-state state.npz
+  statelift run examples/spirals --signature train --input steps=1000 --load-state state.npz --save-model trained)";
 
 /// Splits each `NAME=VALUE`.
 std::map<std::string, std::string> parsePairs(const std::string &flag,
@@ -31,7 +60,10 @@ std::map<std::string, std::string> parsePairs(const std::string &flag,
 }
 
 Shape parseShape(const std::string &sizes) {
-  if (!std::regex_match(
+  // std::regex recurses on each character.
+  constexpr size_t kMaxLength = 1000;
+  if (sizes.size() > kMaxLength ||
+      !std::regex_match(
           sizes,
           std::regex(
               R"( *[\[(]? *(\d{1,18}( *[,x] *\d{1,18})* *,?)? *[\])]? *)")))
@@ -45,15 +77,28 @@ Shape parseShape(const std::string &sizes) {
   return shape;
 }
 
-Tensor parseValue(const std::string &name, const std::string &value) {
-  try {
-    std::error_code ignored;
-    bool isFile = value.ends_with(".npy") ||
-                  std::filesystem::is_regular_file(value, ignored);
-    return isFile ? readNpy(value) : parseTensor(value);
-  } catch (const Error &error) {
-    throw Error("the input '" + name + "': " + error.what());
-  }
+CLI::Option *addPath(CLI::App &command, const std::string &flag,
+                     std::string &path, const std::string &form,
+                     const std::string &help) {
+  // An unset shell variable must not pass for a flag that was left out.
+  return command.add_option(flag, path, help)
+      ->type_name(form)
+      ->check([](const std::string &given) {
+        return given.empty() ? "the path is empty" : "";
+      });
+}
+
+template <typename Count>
+void addCount(CLI::App &command, const std::string &flag, Count &count,
+              const std::string &help) {
+  auto parse = [flag, &count](const std::string &given) {
+    const char *end = given.data() + given.size();
+    auto [stop, error] = std::from_chars(given.data(), end, count);
+    if (stop != end || error != std::errc() || count < 1)
+      throw CLI::ValidationError(
+          flag, "'" + given + "' is not a count, such as 1 or 1000");
+  };
+  command.add_option_function<std::string>(flag, parse, help)->type_name("N");
 }
 
 CLI::Option *addRepeated(CLI::App &command, const std::string &flag,
@@ -78,11 +123,14 @@ struct ModelArguments {
 };
 
 CLI::App &addCommand(CLI::App &app, const std::string &name,
-                     const std::string &help, ModelArguments &model) {
-  CLI::App &command = *app.add_subcommand(name, help);
+                     const std::string &help, const std::string &examples,
+                     ModelArguments &model) {
+  CLI::App &command = *app.add_subcommand(name, help)->footer(examples);
   command
       .add_option("MODEL", model.path,
-                  "A SavedModel folder, a frozen graph, or a .mlir file")
+                  "A SavedModel, a folder of its numbered versions, a frozen "
+                  "graph, or a .mlir file")
+      ->type_name("")
       ->required();
   addRepeated(command, "--tags", model.tags, "TAG,TAG",
               "Which of the model's graphs to use (default: serve)")
@@ -99,7 +147,7 @@ struct Inspect {
     CLI::App &command = addCommand(
         app, "inspect",
         "Show a model's signatures, what runs where, and its variables",
-        source);
+        kInspectExamples, source);
     command.add_flag("--dot", dot, "Draw the split for Graphviz")
         ->excludes(command.add_flag("--json", json, "Print JSON"));
     command.callback([this] {
@@ -115,10 +163,10 @@ struct Inspect {
 
 struct Compile {
   explicit Compile(CLI::App &app) {
-    CLI::App &command = addCommand(
-        app, "compile", "Write a model as a bundle of StableHLO", source);
-    command.add_option("-o,--output", folder, "The bundle's folder")
-        ->type_name("DIR")
+    CLI::App &command =
+        addCommand(app, "compile", "Write a model as a bundle of StableHLO",
+                   kCompileExamples, source);
+    addPath(command, "-o,--output", folder, "DIR", "The bundle's folder")
         ->required();
     addRepeated(command, "--signature", signatures, "NAME",
                 "One to compile (default: all)");
@@ -148,112 +196,157 @@ struct Compile {
 struct Run {
   explicit Run(CLI::App &app) {
     CLI::App &command =
-        addCommand(app, "run", "Call a signature on the native engine", source);
+        addCommand(app, "run", "Call a signature on the native engine",
+                   kRunExamples, source);
     command
-        .add_option("--signature", name,
+        .add_option("--signature", options.signature,
                     "Default: the only one, or serving_default")
         ->type_name("NAME");
     addRepeated(command, "--input", pairs, "NAME=FILE.npy|VALUE",
-                "An input; VALUE is a JSON number or list");
-    command.add_option("--inputs", inputsFile, "Inputs by name")
-        ->type_name("FILE.npz");
-    command
-        .add_option("--outputs", outputsFile,
-                    "Where to write the last step's outputs")
-        ->type_name("FILE.npz");
-    command
-        .add_option("--steps", steps,
-                    "How many calls to make, with the same inputs")
-        ->type_name("N")
-        ->check(CLI::Range(int64_t{1}, INT64_MAX).description(""));
-    command
-        .add_option("--threads", threads,
-                    "The most threads to use (default: one for each core)")
-        ->type_name("N")
-        ->check(CLI::Range(1, INT_MAX).description(""));
-    command.add_flag("--profile", profile,
+                "An input; VALUE is a number, a string or a nested list");
+    addPath(command, "--inputs", options.inputs, "FILE.npz", "Inputs by name");
+    addPath(command, "--outputs", options.outputs, "FILE.npz",
+            "Where to write the last step's outputs");
+    addCount(command, "--steps", options.steps,
+             "How many calls to make, with the same inputs");
+    addPath(command, "--load-state", options.loadState, "FILE",
+            "Start from the state in a .safetensors or .npz file");
+    addPath(command, "--save-state", options.saveState, "FILE",
+            "Write the final state as a .safetensors or .npz file");
+    addPath(command, "--save-model", options.saveModel, "DIR",
+            "Write a SavedModel with the final variables and tables");
+    addCount(command, "--threads", threads,
+             "The most threads to use (default: one for each core)");
+    command.add_flag("--profile", options.profile,
                      "Show the time that each kernel took");
-    command.add_option("--trace", traceFile, "Where to write a Chrome trace")
-        ->type_name("FILE.json");
-    command.callback([this] { run(); });
+    addPath(command, "--trace", options.trace, "FILE.json",
+            "Where to write a Chrome trace");
+    command.callback([this, &command] {
+      requireDistinctPaths(command);
+      options.values = parsePairs("--input", pairs);
+      Model model = source.open({.threads = threads,
+                                 .profile = options.profile,
+                                 .trace = !options.trace.empty()});
+      runSteps(model, options);
+    });
   }
 
-  void run() const {
-    std::map<std::string, std::string> given = parsePairs("--input", pairs);
-    Model model = source.open(
-        {.threads = threads, .profile = profile, .trace = !traceFile.empty()});
-    Signature &signature =
-        name ? model.signature(*name) : model.defaultSignature();
-    NamedTensors inputs =
-        inputsFile.empty() ? NamedTensors() : readNpz(inputsFile);
-    for (const auto &[input, value] : given)
-      inputs[input] = parseValue(input, value);
-
-    constexpr int64_t kMaxReports = 10;
-    int64_t period = (steps - 1) / kMaxReports + 1;
-    NamedTensors outputs;
-    ProgressBar progress(steps);
-    for (int64_t step = 1; step <= steps; ++step) {
-      outputs = signature.call(inputs);
-      if (step == 1 || step == steps || step % period == 0) {
-        progress.erase();
-        report(step, outputs);
+  /// A state may replace the one that was loaded, and outputs their inputs. Any
+  /// other overlap would lose a file.
+  static void requireDistinctPaths(const CLI::App &command) {
+    std::map<std::filesystem::path, std::string> flagOf;
+    for (const char *flag : {"--load-state", "--save-state", "--save-model",
+                             "--outputs", "--trace"}) {
+      for (const std::string &given : command.get_option(flag)->results()) {
+        std::error_code error;
+        std::filesystem::path path = std::filesystem::weakly_canonical(
+            std::filesystem::absolute(given), error);
+        auto [earlier, isNew] = flagOf.try_emplace(path, flag);
+        if (!error && !isNew && std::string_view(flag) != "--save-state")
+          throw CLI::ValidationError(flag, "'" + given + "' is given to " +
+                                               earlier->second +
+                                               " too; choose another path");
       }
-      progress.show(step);
     }
-    if (!outputsFile.empty())
-      writeNpz(outputsFile, outputs);
-    if (!traceFile.empty())
-      model.writeTrace(traceFile);
-    if (profile)
-      std::cout << model.profile();
-  }
-
-  void report(int64_t step, const NamedTensors &outputs) const {
-    for (const auto &[output, tensor] : outputs) {
-      if (steps > 1)
-        std::cout << "step "
-                  << std::setw(static_cast<int>(std::to_string(steps).size()))
-                  << step << "  ";
-      std::cout << output << " = " << formatTensor(tensor) << "\n";
-    }
-    std::cout.flush();
   }
 
   ModelArguments source;
-  std::string inputsFile, outputsFile, traceFile;
-  std::optional<std::string> name;
+  RunOptions options;
   Strings pairs;
-  int64_t steps = 1;
   int threads = 0;
-  bool profile = false;
 };
+
+/// What is wrong with the first argument that `command` did not know, if any.
+std::optional<std::string> explainUnknown(const CLI::App &command) {
+  Strings unknown = command.remaining();
+  std::erase(unknown, "--");
+  if (unknown.empty())
+    return std::nullopt;
+  // The value after a mistyped flag is unknown too, or pushes MODEL aside.
+  auto flag = std::ranges::find_if(
+      unknown, [](const std::string &each) { return each.starts_with('-'); });
+  Strings known;
+  for (const CLI::App *each : command.get_subcommands({}))
+    known.push_back(each->get_name());
+  if (!known.empty() && flag != unknown.begin())
+    return "there is no command '" + unknown.front() + "'; " +
+           offerChoices(unknown.front(), known, "commands");
+  if (flag == unknown.end())
+    return "'" + unknown.front() +
+           "' follows no flag; give each value a flag of its own, and quote "
+           "what has spaces";
+  known.clear();
+  for (const CLI::Option *option : command.get_options())
+    for (const std::string &name : option->get_lnames())
+      known.push_back("--" + name);
+  std::string name = flag->substr(0, flag->find('='));
+  return "'" + command.get_name() + "' has no flag '" + name + "'; " +
+         offerChoices(name, known, "flags");
+}
+
+int reportUsage(const CLI::App &app, const CLI::ParseError &error) {
+  std::vector<CLI::App *> chosen = app.get_subcommands();
+  std::optional<std::string> unknown = explainUnknown(app);
+  if (!unknown && chosen.empty() &&
+      dynamic_cast<const CLI::RequiredError *>(&error)) {
+    std::cerr << app.help();
+    return kWrongUsage;
+  }
+  if (!unknown && !chosen.empty())
+    unknown = explainUnknown(*chosen.front());
+  std::cerr << "error: " << unknown.value_or(error.what())
+            << "\nFor help, run: statelift "
+            << (chosen.empty() ? "" : chosen.front()->get_name() + " ")
+            << "--help\n";
+  return kWrongUsage;
+}
 
 int runCommand(int argc, char **argv) {
   CLI::App app(
       "Compiles and runs stateful TensorFlow models, without TensorFlow.",
       "statelift");
   app.set_version_flag("--version", "statelift " STATELIFT_VERSION);
+  app.footer(kExamples);
   app.require_subcommand(1);
   Inspect inspect(app);
-  Compile compile(app);
   Run run(app);
+  Compile compile(app);
+  std::string helpFlag = "--help";
+  if (argc > 1 && std::string_view(argv[1]) == "help")
+    argv[1] = helpFlag.data();
   try {
     app.parse(argc, argv);
+  } catch (const CLI::Success &request) {
+    app.exit(request);
   } catch (const CLI::ParseError &error) {
-    return app.exit(error) == 0 ? 0 : 2;
+    return reportUsage(app, error);
   }
+  if (!std::cout.flush())
+    throw Error("cannot write to standard output");
   return 0;
+}
+
+/// Has a write that cannot be made give an error, and do no other harm.
+void guardWrites() {
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  // Or the next file to be opened would take the place of a closed stream.
+  for (int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO})
+    if (fcntl(stream, F_GETFD) < 0)
+      open("/dev/null", O_RDONLY);
 }
 
 } // namespace
 } // namespace statelift
 
 int main(int argc, char **argv) {
+  statelift::guardWrites();
   try {
     return statelift::runCommand(argc, argv);
+  } catch (const std::bad_alloc &) {
+    std::cerr << "error: there is not enough memory\n";
   } catch (const std::exception &error) {
     std::cerr << "error: " << error.what() << "\n";
-    return 1;
   }
+  return 1;
 }

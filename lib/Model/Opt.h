@@ -5,6 +5,6 @@
 namespace statelift {
 
 /// All of statelift-opt. It is in the library because MLIR is hidden there.
-STATELIFT_API int optMain(int argc, char **argv);
+STATELIFT_API int optMain(int argc, char **argv, const char *version);
 
 } // namespace statelift

@@ -1,14 +1,16 @@
-"""`statelift inspect` and `statelift run`, and the demo."""
+"""The commands' flags, help and exit status, and the demo."""
 
 import json
 import os
 import pty
 import re
+import shutil
 import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
+import statelift
 from harness import Bundle, assert_same, command
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -95,11 +97,70 @@ def test_mlir_model_with_one_signature(tmp_path):
         (["--input", "x=1", "--input", "x=2"], 2, "given twice"),
         (["--steps", "0"], 2, "--steps"),
         (["--threads", "0"], 2, "--threads"),
+        (["--steps", "1e3"], 2, "'1e3' is not a count"),
         (["--unheard-of"], 2, "--unheard-of"),
+        (["--save-state", ""], 2, "the path is empty"),
+        (["--input", "x=[1,", "2]"], 2, "'2]' follows no flag"),
+        (["--save-state", "a.npz", "--outputs", "./a.npz"], 2, "given to --save-state too"),
+        (["--load-state", "a.npz", "--outputs", "a.npz"], 2, "given to --load-state too"),
     ],
 )
 def test_exit_status_of_run(ledger, flags, status, message):
     assert message in command("run", ledger, *flags, status=status).stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "meant"),
+    [
+        ("rnu MODEL", 2, "run"),
+        ("inpsect MODEL --json", 2, "inspect"),
+        ("--verison", 2, "--version"),
+        ("run --sginature add MODEL", 2, "--signature"),
+        ("run MODEL --save_state=a.npz", 2, "--save-state"),
+        ("run MODEL --output a.npz", 2, "--outputs"),
+        ("compile MODEL --ouptut a", 2, "--output"),
+        ("run MODEL --signature rest", 1, "reset"),
+        ("run MODEL --signature repeat --input time=1", 1, "times"),
+        ("inspect MODEL --tags serving", 1, "serve"),
+    ],
+)
+def test_did_you_mean(ledger, arguments, status, meant):
+    arguments = [ledger if word == "MODEL" else word for word in arguments.split()]
+    assert f"did you mean '{meant}'?" in command(*arguments, status=status).stderr
+
+
+def test_nothing_is_suggested_for_a_name_that_is_far_from_all():
+    message = command("train", status=2).stderr
+    assert "no command 'train'; the commands are 'inspect', 'run', 'compile'" in message
+
+
+def test_no_arguments_show_the_help():
+    assert command(status=2).stderr == command("--help").stdout
+
+
+def test_help_works_as_a_command():
+    assert command("help", "run").stdout == command("run", "--help").stdout
+
+
+@pytest.mark.parametrize("program", ["statelift", "statelift-opt"])
+def test_version_and_wrong_usage(program):
+    version = subprocess.check_output([program, "--version"], text=True)
+    assert version == f"{program} {statelift.__version__}\n"
+    assert subprocess.run([program, "--unheard-of"], capture_output=True).returncode == 2
+
+
+@pytest.mark.parametrize(
+    "program",
+    ["statelift", "statelift inspect", "statelift run", "statelift compile", "statelift-opt"],
+)
+def test_the_examples_in_the_help_run(program, tmp_path):
+    shutil.copytree(EXAMPLES, tmp_path / "examples")
+    text = subprocess.check_output([*program.split(), "--help"], text=True)
+    examples = text.split("Examples:\n")[1].split("\n\n")[0].splitlines()
+    assert len(examples) >= 2
+    for example in examples:
+        assert example.startswith(f"  {program} ")
+        subprocess.run(example, shell=True, cwd=tmp_path, check=True)
 
 
 def test_demo_trains_and_its_bundle_agrees(tmp_path):

@@ -53,7 +53,7 @@ def test_unknown_signature_lists_the_known_ones(ledger):
     ("name", "inputs", "message"),
     [
         ("add", {}, "needs the input 'x'"),
-        ("add", {"x": [1, 2, 3], "z": 1}, "no input 'z'; it has 'x'"),
+        ("add", {"x": [1, 2, 3], "z": 1}, "no input 'z'; the inputs are 'x'"),
         ("add", {"x": [1, 2]}, r"must be float32\[3\]"),
         ("add", {"x": [[1, 2, 3]]}, r"must be float32\[3\]"),
         ("add", {"x": [1j, 2, 3]}, "the input 'x'"),

@@ -1,0 +1,88 @@
+#include "Inputs.h"
+
+#include <algorithm>
+
+namespace statelift {
+namespace {
+
+/// What numpy.savez calls the first array that it is given with no name.
+constexpr std::string_view kFirstUnnamed = "arr_0";
+
+Tensor parseStrings(const std::string &value) {
+  if (value.find_first_of("\"'[") != 0)
+    return Tensor(DType::String, {}, &value).clone();
+  return parseTensor(value);
+}
+
+/// The input that an array of a .npz file is for.
+const TensorSpec &inputFor(const Signature &signature,
+                           const std::string &array) {
+  const std::vector<TensorSpec> &inputs = signature.inputs();
+  if (!array.starts_with("arr_") || inputs.empty() ||
+      std::ranges::count(inputs, array, &TensorSpec::name) != 0)
+    return inputs[signature.indexOf(array)];
+  if (inputs.size() == 1 && array == kFirstUnnamed)
+    return inputs.front();
+  std::string keywords;
+  for (const TensorSpec &input : inputs)
+    keywords += ", " + input.name + "=...";
+  throw Error(
+      "it was saved without a name; name each input, as in numpy.savez(file" +
+      keywords + ")");
+}
+
+} // namespace
+
+Tensor parseValue(const std::string &input, const std::string &value,
+                  bool wantsStrings) {
+  std::string place = "the input '" + input + "': ";
+  if (value.ends_with(".npz"))
+    throw Error(place + "'" + value +
+                "' is a .npz archive of arrays by name; give it to --inputs, "
+                "or give this input a .npy file");
+  std::error_code ignored;
+  bool isFile = value.ends_with(".npy") ||
+                std::filesystem::is_regular_file(value, ignored);
+  try {
+    return isFile         ? readNpy(value)
+           : wantsStrings ? parseStrings(value)
+                          : parseTensor(value);
+  } catch (const Error &error) {
+    throw Error(place + error.what() +
+                (wantsStrings ? "; to pass it as one string, put it in double "
+                                "quotes, as in --input '" +
+                                    input + "=\"text\"'"
+                              : ""));
+  }
+}
+
+NamedTensors gatherInputs(const Signature &signature, const std::string &file,
+                          const std::map<std::string, std::string> &values) {
+  NamedTensors tensors;
+  for (const auto &[input, value] : values) {
+    DType dtype = signature.inputs()[signature.indexOf(input)].dtype;
+    tensors[input] = parseValue(input, value, dtype == DType::String);
+  }
+  if (file.empty())
+    return tensors;
+
+  // A small file may unpack to gigabytes, so shapes are checked first.
+  auto isWanted = [&](const std::string &array, const Shape &shape) {
+    const TensorSpec &input = inputFor(signature, array);
+    if (values.contains(input.name))
+      return false;
+    if (!input.admits(shape))
+      throw Error("the input '" + input.name + "' must be " + toString(input) +
+                  ", but the array would be " +
+                  toString({array, input.dtype, shape}));
+    return true;
+  };
+  for (const auto &[array, tensor] : readNpz(file, isWanted))
+    if (const std::string &input = inputFor(signature, array).name;
+        !tensors.emplace(input, tensor).second)
+      throw Error("'" + file + "' has two arrays for the input '" + input +
+                  "'; save one");
+  return tensors;
+}
+
+} // namespace statelift
