@@ -40,14 +40,14 @@ void Journal::afterOverwriting(Variable &variable) {
     exposed.insert(variable.key);
 }
 
-void Journal::rollBackAndFail(const std::exception &error) {
+std::string Journal::rollBack() {
   for (const std::function<void()> &undo : llvm::reverse(undos))
     undo();
   if (exposed.empty())
-    fail(error.what());
-  fail(error.what(),
-       "\nthese large variables are updated in place, and may have changed: ",
-       quotedList(exposed));
+    return "";
+  return text(
+      "\nthese large variables are updated in place, and may have changed: ",
+      quotedList(exposed));
 }
 
 } // namespace statelift

@@ -21,9 +21,9 @@ public:
   void beforeOverwriting(Variable &variable);
   void afterOverwriting(Variable &variable);
 
-  /// Takes back all that it can. Then throws `error`, with the names of the
-  /// variables that may stay changed.
-  [[noreturn]] void rollBackAndFail(const std::exception &error);
+  /// Takes back all that it can. Gives a line to add to the error, if some
+  /// variables may stay changed.
+  [[nodiscard]] std::string rollBack();
 
   /// A call of one cluster keeps no variables, since the engine protects them.
   bool spansSteps = false;

@@ -25,8 +25,10 @@ void Routine::call(std::span<const Tensor> inputs, std::span<Tensor> outputs) {
   try {
     if (!program || !callWhole(inputs, outputs, journal))
       callSplit(inputs, outputs, journal);
+  } catch (const Stopped &) {
+    throw Stopped(journal.rollBack());
   } catch (const std::exception &error) {
-    journal.rollBackAndFail(error);
+    fail(error.what(), journal.rollBack());
   }
 }
 

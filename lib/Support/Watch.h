@@ -7,13 +7,16 @@
 #include <chrono>
 #include <functional>
 #include <mutex>
+#include <string>
 #include <thread>
 
 namespace statelift {
 
+/// Whatever goes on after an Error must let this one pass.
 class Stopped : public Error {
 public:
-  Stopped() : Error("the call was interrupted") {}
+  explicit Stopped(const std::string &note = "")
+      : Error("the call was interrupted" + note) {}
 };
 
 /// A lock that has a model's users take turns, and that knows whether the one
@@ -35,7 +38,8 @@ private:
   std::timed_mutex mutex;
   std::atomic<std::thread::id> holder;
   std::atomic<bool> isStopped = false;
-  /// Zero until the first question, so that a short call reads no clock.
+  /// Zero until the first question, so that a call without loops reads no
+  /// clock.
   std::chrono::steady_clock::time_point lastAsked;
 };
 

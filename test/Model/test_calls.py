@@ -99,6 +99,25 @@ def test_ctrl_c_names_the_large_variables_that_changed(spinner):
         call(limit=ENDLESS)
 
 
+@pytest.mark.parametrize("on_host", [False, True])
+def test_ctrl_c_stops_an_endless_initializer(tmp_path, on_host):
+    v1 = tf.compat.v1
+
+    def step(x):
+        return [tf.cos(tf.strings.to_number(tf.strings.as_string(x)) if on_host else x)]
+
+    with tf.Graph().as_default(), v1.Session() as session:
+        w = v1.Variable(2.0)
+        session.run(w.initializer)
+        init = w.assign(tf.while_loop(lambda x: x < 5, step, [w + 0])[0]).op
+        builder = v1.saved_model.Builder(str(tmp_path / "model"))
+        builder.add_meta_graph_and_variables(session, ["serve"], main_op=init)
+        builder.save()
+    with ctrl_c_soon(), pytest.raises(KeyboardInterrupt) as raised:
+        statelift.load(tmp_path / "model")
+    assert raised.value.__notes__ == ["the call was interrupted"]
+
+
 def test_a_handler_that_does_not_raise_lets_the_call_go_on(spinner):
     call = statelift.load(spinner).signatures["small"]
     call(limit=1)

@@ -2,8 +2,7 @@ find_package(GTest REQUIRED)
 
 set(executor_tests ExecutorTest.cpp Interpreter.cpp RandomProgram.cpp)
 
-add_executable(statelift-tests ${executor_tests} PassesTest.cpp TensorIOTest.cpp)
-target_sources(statelift-tests PRIVATE EngineTest.cpp)
+add_executable(statelift-tests ${executor_tests} EngineTest.cpp PassesTest.cpp TensorIOTest.cpp)
 # The objects, since the shared library hides all but its API.
 target_link_libraries(statelift-tests PRIVATE statelift-compiler statelift-engine GTest::gmock_main)
 # The header was precompiled as position-independent code, and its users must match.
@@ -16,7 +15,7 @@ target_precompile_headers(statelift-tests REUSE_FROM statelift-compiler)
 set(lib ${PROJECT_SOURCE_DIR}/lib)
 file(GLOB threaded CONFIGURE_DEPENDS ${lib}/Runtime/*.cpp ${lib}/Runtime/Executor/*.cpp)
 foreach(stem Engine/Executable Runtime/Host/Kernel Runtime/Host/Lists Runtime/Host/Lookups
-        Runtime/Host/VariableAccess Support/Tensor)
+        Runtime/Host/VariableAccess Support/Tensor Support/Watch)
   list(APPEND threaded ${lib}/${stem}.cpp)
 endforeach()
 add_library(statelift-archive STATIC EXCLUDE_FROM_ALL)

@@ -210,6 +210,15 @@ TEST(Executor, AFailureLeavesVariablesAndTablesAsTheyWere) {
   EXPECT_EQ(loaded.call({20, -1}, 1), totalsOfPipeline(20));
 }
 
+TEST(Executor, AStopIsToldFromOtherFailures) {
+  Loaded loaded(kPipeline);
+  std::vector<int32_t> before = loaded.state();
+  loaded.environment.watch.shouldStop = [] { return true; };
+  std::scoped_lock turn(loaded.environment.watch);
+  EXPECT_THROW(loaded.call({INT32_MAX, -1}, 1), Stopped);
+  EXPECT_EQ(loaded.state(), before);
+}
+
 /// Two stages that wait for nothing. The first fails from trip `early` on, and
 /// the second from trip `late` on.
 constexpr auto kTwoFailures = R"(

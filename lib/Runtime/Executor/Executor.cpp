@@ -50,6 +50,8 @@ public:
                        [&] { return !isCallerIdle || numRunning == 0; });
       isCallerIdle = false;
     }
+    if (failure && failure->position.empty())
+      throw Stopped();
     if (failure)
       fail(failure->message);
     return std::move(results);
@@ -63,6 +65,7 @@ public:
 private:
   using Lock = std::unique_lock<std::mutex>;
 
+  /// A stop has no position, and so comes before every op.
   struct Failure {
     SmallVector<int64_t> position;
     std::string message;
@@ -71,7 +74,9 @@ private:
   /// Returns when nothing is ready, or likely to be soon.
   void work(Lock &lock) {
     do {
-      watchForStop();
+      // Otherwise the call may be over, and a helper may outlive its model.
+      if (numRunning > 0)
+        watchForStop();
       runReady(lock);
     } while (numRunningSlow > 0 && staysAwakeForWork(lock));
     if (numRunning == 0)
@@ -108,6 +113,8 @@ private:
           activation->finish(index, runKernel(*activation, index, lock));
         else
           activation->step(index);
+      } catch (const Stopped &) {
+        failure = Failure();
       } catch (const std::exception &error) {
         if (comesBeforeFailure(task))
           failure = {task.position(),
@@ -118,10 +125,9 @@ private:
     }
   }
 
-  /// A stop counts as a failure that comes before every op.
   void watchForStop() {
     if (environment.watch.wantsStop())
-      failure = {{}, Stopped().what()};
+      failure = Failure();
   }
 
   /// Earlier ops still run after a failure, so that which error a call ends
