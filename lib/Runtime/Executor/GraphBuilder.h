@@ -11,8 +11,7 @@ namespace statelift::executor {
 bool runsOnHost(Operation *op);
 
 /// The graph of a function whose islands each wrap one op, with those of the
-/// functions that it runs. Throws
-/// Error.
+/// functions that it runs. Throws Error.
 Graph buildGraph(func::FuncOp function, Environment &environment,
                  Verdicts &verdicts);
 

@@ -1,6 +1,7 @@
 // Feature crosses. Each row of the result has every way to choose one value
 // from that row of each feature, joined as text or hashed.
 
+#include "Runtime/Host/RowSplits.h"
 #include "Runtime/Host/Sparse.h"
 #include "Runtime/Host/Strings/Hashes.h"
 #include "llvm/ADT/StringExtras.h"

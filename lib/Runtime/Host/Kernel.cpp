@@ -1,7 +1,5 @@
 #include "Runtime/Host/Kernel.h"
 
-#include "Support/Diagnostics.h"
-
 namespace statelift::host {
 
 Datum &Call::input(int64_t index) const {
@@ -35,8 +33,8 @@ Shape Call::integers(int64_t index) const {
   require(isInteger(tensor.dtype()), "input ", index, " is ", tensor.dtype(),
           ", but must be integers");
   Tensor wide = convertFaithfully(tensor, DType::Int64);
-  const auto *first = reinterpret_cast<const int64_t *>(wide.data());
-  return {first, first + wide.size()};
+  std::span<int64_t> values = wide.as<int64_t>();
+  return {values.begin(), values.end()};
 }
 
 int64_t Call::integer(int64_t index) const {
@@ -45,14 +43,16 @@ int64_t Call::integer(int64_t index) const {
   return integers(index).front();
 }
 
-std::string Setup::node() const { return describe(op->getLoc()); }
-
 Tensor integerTensor(DType dtype, Shape shape, ArrayRef<int64_t> values) {
   Tensor wide(DType::Int64, std::move(shape));
   require(wide.size() == std::ssize(values), values.size(),
           " integers do not fill the shape ", wide.shape());
-  llvm::copy(values, reinterpret_cast<int64_t *>(wide.data()));
+  llvm::copy(values, wide.as<int64_t>().begin());
   return convertFaithfully(wide, dtype);
+}
+
+Tensor integerVector(ArrayRef<int64_t> values, DType dtype) {
+  return integerTensor(dtype, {std::ssize(values)}, values);
 }
 
 Tensor stringTensor(Shape shape, std::vector<std::string> values) {

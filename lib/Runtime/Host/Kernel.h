@@ -60,8 +60,6 @@ public:
   Setup(Operation *op, Store &store, Compiler compile)
       : OpView(op), store(store), compile(compile) {}
 
-  /// "node 'x' in 'f'".
-  std::string node() const;
   TypeRange inputTypes() const { return op->getOperandTypes(); }
   TypeRange resultTypes() const { return op->getResultTypes(); }
 
@@ -97,6 +95,7 @@ private:
 
 /// A tensor of an integer dtype. Throws Error if a value does not fit it.
 Tensor integerTensor(DType dtype, Shape shape, ArrayRef<int64_t> values);
+Tensor integerVector(ArrayRef<int64_t> values, DType dtype = DType::Int64);
 Tensor stringTensor(Shape shape, std::vector<std::string> values);
 /// Zeros, or empty strings.
 Tensor zeros(DType dtype, Shape shape);

@@ -224,7 +224,7 @@ Data concat(const List &list, PartialShape known, const Shape &leading,
     place(item, whole, offset);
     offset += length * numElements(shape);
   }
-  return {whole, integerTensor(DType::Int64, {list.length()}, lengths)};
+  return {whole, integerVector(lengths)};
 }
 
 Kernel concatWithAttribute(Setup &op) {
@@ -305,7 +305,7 @@ Data split(Call &call) {
 Kernel elementShape(Setup &op) {
   return [dtype = op.resultDType()](Call &call) {
     const PartialShape &shape = listInput(call).itemShape;
-    return Data{shape ? integerTensor(dtype, {std::ssize(*shape)}, *shape)
+    return Data{shape ? integerVector(*shape, dtype)
                       : integerTensor(dtype, {}, -1)};
   };
 }

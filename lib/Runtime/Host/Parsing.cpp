@@ -4,6 +4,7 @@
 #include "Dialect/TF/Types.h"
 #include "Runtime/Host/Families.h"
 #include "Runtime/Host/Parsing/Examples.h"
+#include "Runtime/Host/RowSplits.h"
 #include "Support/Attributes.h"
 
 namespace statelift::host {
@@ -13,13 +14,6 @@ using Keys = std::span<const std::string>;
 
 // In these layouts `batch` is the shape of the records: a vector's, or a
 // scalar's, which gives the results no batch dimension.
-
-int64_t longestRow(const Shape &splits) {
-  int64_t longest = 0;
-  for (size_t row = 1; row < splits.size(); ++row)
-    longest = std::max(longest, splits[row] - splits[row - 1]);
-  return longest;
-}
 
 /// Appends the index of each value below one row of one level of splits.
 void addIndices(ArrayRef<Shape> splits, int64_t row, Shape &prefix,
@@ -42,13 +36,13 @@ Data asSparse(const Column &column, const Shape &batch) {
   llvm::append_range(shape, llvm::map_range(column.splits, longestRow));
   int64_t rank = std::ssize(shape);
   return {integerTensor(DType::Int64, {column.values.size(), rank}, indices),
-          column.values, integerTensor(DType::Int64, {rank}, shape)};
+          column.values, integerVector(shape)};
 }
 
 Data asRagged(const Column &column, DType splitType) {
   Data parts = {column.values};
   for (const Shape &splits : column.splits)
-    parts.push_back(integerTensor(splitType, {std::ssize(splits)}, splits));
+    parts.push_back(integerVector(splits, splitType));
   return parts;
 }
 

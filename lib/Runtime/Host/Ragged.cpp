@@ -1,10 +1,9 @@
 // The ragged ops whose results' shapes depend on the lengths of the rows.
 
 #include "Runtime/Host/Families.h"
-#include "Runtime/Host/Sparse.h"
+#include "Runtime/Host/RowSplits.h"
+#include "Runtime/Host/Selections.h"
 #include "Support/Limits.h"
-
-#include <numeric>
 
 namespace statelift::host {
 namespace {
@@ -38,13 +37,6 @@ std::vector<Shape> readNestedRows(Call &call, int64_t begin, int64_t end,
   require(count <= numValues, "it has ", count, " row ids for ", numValues,
           " values");
   return nested;
-}
-
-int64_t longestRow(const Shape &splits) {
-  int64_t longest = 0;
-  for (auto [start, end] : llvm::zip(splits, llvm::drop_begin(splits)))
-    longest = std::max(longest, end - start);
-  return longest;
 }
 
 /// A tensor of `shape`, with `value` broadcast over it.
@@ -172,8 +164,7 @@ Data rangesOf(Call &call, DType splitsDType) {
             "its inputs must be scalars, or vectors of one size");
   }
   auto read = [&](int64_t input, int64_t row) {
-    const auto *first = reinterpret_cast<const T *>(call[input].data());
-    return first[call[input].shape().empty() ? 0 : row];
+    return call[input].as<T>()[call[input].shape().empty() ? 0 : row];
   };
 
   Shape splits{0};
@@ -189,7 +180,7 @@ Data rangesOf(Call &call, DType splitsDType) {
   }
 
   Tensor values(call[0].dtype(), {splits.back()});
-  auto *out = reinterpret_cast<T *>(values.data());
+  std::span<T> out = values.as<T>();
   // TensorFlow adds the step again and again, which a product rounds otherwise.
   for (int64_t row = 0; row + 1 < std::ssize(splits); ++row)
     for (int64_t i = splits[row]; i < splits[row + 1]; ++i)
@@ -218,42 +209,6 @@ Kernel range(Setup &setup) {
 }
 
 } // namespace
-
-Shape readSplits(Call &call, int64_t input, int64_t numValues) {
-  Shape splits = call.integers(input);
-  require(call[input].shape().size() == 1 && !splits.empty() &&
-              splits.front() == 0 && llvm::is_sorted(splits) &&
-              splits.back() <= numValues,
-          "the row splits must be a vector that rises from 0 to ", numValues);
-  return splits;
-}
-
-Shape readFullSplits(Call &call, int64_t input, int64_t numValues) {
-  Shape splits = readSplits(call, input, numValues);
-  require(splits.back() == numValues, "the row splits end at ", splits.back(),
-          ", but there are ", numValues, " values");
-  return splits;
-}
-
-Shape splitsOfRows(ArrayRef<int64_t> rows, int64_t numRows) {
-  require(llvm::is_sorted(rows), "its entries are not in the order of their ",
-          "rows; sort them, as tf.sparse.reorder does");
-  Shape splits(numElements({{numRows}}) + 1);
-  for (int64_t row : rows) {
-    require(0 <= row && row < numRows, "the row ", row, " is not in [0, ",
-            numRows, ")");
-    ++splits[row + 1];
-  }
-  std::partial_sum(splits.begin(), splits.end(), splits.begin());
-  return splits;
-}
-
-Shape uniformSplits(int64_t numRows, int64_t length) {
-  Shape splits(numRows + 1);
-  for (auto [row, start] : llvm::enumerate(splits))
-    start = row * length;
-  return splits;
-}
 
 void addRaggedKernels(KernelTable &ops) {
   ops.add("RaggedTensorToTensor", toTensor);

@@ -171,10 +171,6 @@ Tensor take(const Tensor &x, ArrayRef<int64_t> picks, int64_t axis) {
   return result;
 }
 
-Tensor integerVector(ArrayRef<int64_t> values, DType dtype) {
-  return integerTensor(dtype, {std::ssize(values)}, values);
-}
-
 double magnitude(const Scalar &number) {
   return std::visit(
       []<typename T>(T value) {

@@ -10,7 +10,6 @@ inline constexpr int64_t kNoSlice = -1;
 
 /// The slices of `x` at `picks` along `axis`. The caller has checked them.
 Tensor take(const Tensor &x, ArrayRef<int64_t> picks, int64_t axis = 0);
-Tensor integerVector(ArrayRef<int64_t> values, DType dtype = DType::Int64);
 /// The absolute value of a number of any kind.
 double magnitude(const Scalar &number);
 /// Appends the coordinates of the element at `position` in row-major order.

@@ -1,4 +1,4 @@
-// Sparse and ragged tensors, as their kernels read and build them.
+// Sparse tensors, as their kernels read and build them.
 #pragma once
 
 #include "Runtime/Host/Selections.h"
@@ -32,15 +32,6 @@ struct Pattern {
 /// Reads the three inputs at `first`, `step` apart, and throws Error unless
 /// their shapes agree. The indices may be out of order, or out of bounds.
 Pattern readPattern(Call &call, int64_t first, int64_t step = 1);
-
-/// Reads where each row of a ragged tensor starts, and the last one ends.
-/// Throws Error unless these rise from 0 to at most `numValues`.
-Shape readSplits(Call &call, int64_t input, int64_t numValues);
-/// The same, but no value may be left after the last row.
-Shape readFullSplits(Call &call, int64_t input, int64_t numValues);
-/// The splits of values that have these rows, which must be in order.
-Shape splitsOfRows(ArrayRef<int64_t> rows, int64_t numRows);
-Shape uniformSplits(int64_t numRows, int64_t length);
 
 void addCrossKernels(KernelTable &ops);
 void addSetKernels(KernelTable &ops);

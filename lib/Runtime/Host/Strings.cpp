@@ -164,6 +164,7 @@ void addStringKernels(KernelTable &ops) {
   ops.add("Substr", substring);
   ops.add("RegexFullMatch StaticRegexFullMatch", fullMatch);
   ops.add("RegexReplace StaticRegexReplace", replace);
+  addCsvKernels(ops);
   addEncodingKernels(ops);
   addHashKernels(ops);
   addJoinKernels(ops);

@@ -35,8 +35,8 @@ std::vector<float> floats(const Tensor &x) {
   require(isFloat(x.dtype()), "it is given ", x.dtype(),
           " where it needs floats");
   Tensor single = convertFaithfully(x, DType::Float32);
-  const auto *first = reinterpret_cast<const float *>(single.data());
-  return {first, first + single.size()};
+  std::span<float> values = single.as<float>();
+  return {values.begin(), values.end()};
 }
 
 float scalarFloat(const Tensor &x) {

@@ -157,9 +157,7 @@ void addVariantKernels(KernelTable &ops) {
                [](Call &) { return Data{std::make_shared<Optional>()}; });
   ops.addPlain("OptionalFromValue", optionalFromValue);
   ops.addPlain("OptionalHasValue", [](Call &call) {
-    Tensor result(DType::Bool, {});
-    result.set(0, uint64_t{optionalInput(call).hasValue});
-    return Data{result};
+    return Data{integerTensor(DType::Bool, {}, optionalInput(call).hasValue)};
   });
   ops.add("OptionalGetValue", optionalValues);
   ops.addPlain("ZerosLike",

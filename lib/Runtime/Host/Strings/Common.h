@@ -5,6 +5,7 @@
 
 namespace statelift::host {
 
+void addCsvKernels(KernelTable &ops);
 void addEncodingKernels(KernelTable &ops);
 void addHashKernels(KernelTable &ops);
 void addJoinKernels(KernelTable &ops);

@@ -1,6 +1,6 @@
 // Joining strings: across inputs, along axes, by segment, and into n-grams.
 
-#include "Runtime/Host/Sparse.h"
+#include "Runtime/Host/RowSplits.h"
 #include "Runtime/Host/Strings/Common.h"
 #include "llvm/ADT/StringExtras.h"
 

@@ -1,6 +1,6 @@
 // Letter case, encodings and scripts, from ICU's tables as in TensorFlow.
 
-#include "Runtime/Host/Sparse.h"
+#include "Runtime/Host/RowSplits.h"
 #include "Runtime/Host/Strings/Common.h"
 
 #include <unicode/locid.h>
@@ -147,10 +147,10 @@ Kernel decoding(Setup &s) {
       decode(converter.getAlias(), repair, string, points, starts);
       splits.push_back(std::ssize(points));
     }
-    Data results = {integerTensor(splitType, {std::ssize(splits)}, splits),
-                    integerTensor(DType::Int32, {splits.back()}, points)};
+    Data results = {integerVector(splits, splitType),
+                    integerVector(points, DType::Int32)};
     if (withOffsets)
-      results.push_back(integerTensor(DType::Int64, {splits.back()}, starts));
+      results.push_back(integerVector(starts));
     return results;
   };
 }
