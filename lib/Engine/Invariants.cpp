@@ -2,17 +2,13 @@
 
 #include "Engine/Library/Library.h"
 #include "Engine/Prepare.h"
-#include "Support/Attributes.h"
+#include "Engine/Rewriting.h"
 #include "mlir/Transforms/LoopInvariantCodeMotionUtils.h"
 
 namespace statelift::engine {
 namespace {
 
 using namespace hlo;
-
-bool isInvariant(Value value, WhileOp loop) {
-  return !loop->isAncestor(value.getParentRegion()->getParentOp());
-}
 
 void hoistFrom(WhileOp loop) {
   moveLoopInvariantCode(

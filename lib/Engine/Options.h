@@ -29,6 +29,10 @@ struct CallOptions {
   Watch *watch = nullptr;
 };
 
+/// A variable up to this size is as it was when a call fails or is stopped,
+/// even if that takes a copy. docs/limits.md states it.
+inline constexpr int64_t kMaxProtectedBytes = 1 << 20;
+
 /// The aliased arguments that may be partly updated when a call ends early.
 struct Exposure {
   std::vector<unsigned> toChecks, toStops;

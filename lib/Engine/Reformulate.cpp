@@ -1,15 +1,13 @@
 // Other ways to compute an op, which make better kernels.
 
-#include "Engine/Library/Views.h"
 #include "Engine/Prepare.h"
+#include "Engine/Rewriting.h"
 #include "Support/Limits.h"
 
 namespace statelift::engine {
 namespace {
 
 using namespace hlo;
-using library::emitReshape;
-using library::emitShaped;
 
 /// On fewer elements, a second kernel costs more than it can save.
 constexpr int64_t kMinBroadcastElements = 1 << 11;
@@ -141,9 +139,8 @@ void reduceInParts(ReduceOp reduce) {
 
 Value emitSumOfParts(OpBuilder &builder, Value parts, Type result) {
   Location loc = parts.getLoc();
-  Type scalar = tensorType(builder.getContext(), dtypeOf(parts), {});
-  Value zero = ConstantOp::create(
-      builder, loc, cast<ElementsAttr>(builder.getZeroAttr(scalar)));
+  Value zero = emitZero(builder, parts);
+  Type scalar = zero.getType();
   auto sum = ReduceOp::create(builder, loc, result, parts, zero, Shape{0});
   Block *body =
       builder.createBlock(&sum.getBody(), {}, {scalar, scalar}, {loc, loc});

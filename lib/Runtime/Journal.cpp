@@ -1,14 +1,9 @@
 #include "Runtime/Journal.h"
 
+#include "Engine/Options.h"
 #include "Support/Fail.h"
 
 namespace statelift {
-namespace {
-
-/// As in the engine, which protects these within one cluster.
-constexpr size_t kMaxKeptBytes = 1 << 20;
-
-} // namespace
 
 void Journal::record(std::function<void()> undo) {
   std::scoped_lock lock(mutex);
@@ -30,7 +25,7 @@ void Journal::beforeAssigning(Variable &variable) {
 }
 
 void Journal::beforeOverwriting(Variable &variable) {
-  if (spansSteps && variable.read().byteSize() <= kMaxKeptBytes)
+  if (spansSteps && variable.read().byteSize() <= engine::kMaxProtectedBytes)
     keep(variable, [&] { return variable.read().clone(); });
 }
 

@@ -3,8 +3,8 @@
 // The steps round as the ops do, and in the same order.
 
 #include "Engine/Library/Contract.h"
-#include "Engine/Library/Views.h"
 #include "Engine/Plan/Fusion.h"
+#include "Engine/Rewriting.h"
 
 namespace statelift::library {
 namespace {
@@ -53,9 +53,9 @@ Value emitPeriod(OpBuilder &builder, Value value, int64_t channels) {
     return nullptr;
   if (numElements(source) == channels && llvm::is_sorted(dimensions))
     return source;
-  return BroadcastOp::create(builder, value.getLoc(),
-                             tensorType(context, dtypeOf(value), period),
-                             emitReshape(builder, source, sizes), dimensions);
+  return BroadcastOp::create(
+      builder, value.getLoc(), tensorType(context, dtypeOf(value), period),
+      engine::emitReshape(builder, source, sizes), dimensions);
 }
 
 bool absorbStep(Contract &contract, OpOperand &use) {
@@ -78,8 +78,8 @@ bool absorbStep(Contract &contract, OpOperand &use) {
   OpBuilder builder(op);
   if (Value period = emitPeriod(builder, other, contract.epilogue.channels)) {
     steps.push_back({isa<MultiplyOp>(op) ? StepKind::Scale : StepKind::Shift});
-    contract.extras.push_back(subtracts ? emitShaped<NegateOp>(builder, period)
-                                        : period);
+    contract.extras.push_back(
+        subtracts ? engine::emitShaped<NegateOp>(builder, period) : period);
     return true;
   }
   // A broadcast would have to be written out.

@@ -22,9 +22,7 @@ bool usesLibrary(Operation *op);
 /// The call refers to nothing of `op`'s.
 LibraryCall makeLibraryCall(Operation *op);
 
-/// Whether `prepareForLibrary` would make a call of it.
-bool isLargeProduct(hlo::DotGeneralOp dot);
-
 LibraryCall makeFourierTransform(hlo::FftOp fft);
+LibraryCall makeSort(hlo::SortOp sort);
 
 } // namespace statelift::engine

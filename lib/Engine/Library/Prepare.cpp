@@ -2,6 +2,7 @@
 
 #include "Engine/Library/Contract.h"
 #include "Engine/Library/Views.h"
+#include "Engine/Rewriting.h"
 #include "mlir/IR/Iterators.h"
 
 #include <numeric>
@@ -38,14 +39,23 @@ int64_t sizeAlong(Value value, ArrayRef<int64_t> dimensions) {
   return numElements(pick(shapeOf(value), dimensions));
 }
 
+bool isLarge(DotGeneralOp dot) {
+  DotDimensionsAttr dims = dot.getDotDimensionNumbers();
+  // With a vector on one side, reading the matrix is all the work.
+  return sizeAlong(dot.getLhs(), freeDimensions(dot, 0)) > 1 &&
+         sizeAlong(dot.getRhs(), freeDimensions(dot, 1)) > 1 &&
+         isWorthCall(
+             dot, sizeAlong(dot.getLhs(), dims.getLhsBatchingDimensions()),
+             sizeAlong(dot.getLhs(), dims.getLhsContractingDimensions()));
+}
+
 /// An operand whose columns are not adjacent is transposed by each call. In a
 /// loop that does not change it, a transpose op can be hoisted instead.
 View viewOfRhs(DotGeneralOp dot) {
   View view = View::of(dot.getRhs(), shapeOf(dot.getRhs()));
   Shape free = freeDimensions(dot, 1);
   auto loop = dyn_cast<WhileOp>(dot->getParentOp());
-  if (!loop ||
-      loop->isAncestor(view.storage.getParentRegion()->getParentOp()) ||
+  if (!loop || !isInvariant(view.storage, loop) ||
       view.strides[free.back()] == 1 || isWeight(view.storage))
     return view;
   Shape order = otherDimensions(view.shape.size(), free);
@@ -219,16 +229,6 @@ void eraseDeadOps(func::FuncOp function) {
 
 } // namespace
 
-bool isLargeProduct(DotGeneralOp dot) {
-  DotDimensionsAttr dims = dot.getDotDimensionNumbers();
-  // With a vector on one side, reading the matrix is all the work.
-  return sizeAlong(dot.getLhs(), freeDimensions(dot, 0)) > 1 &&
-         sizeAlong(dot.getRhs(), freeDimensions(dot, 1)) > 1 &&
-         isWorthCall(
-             dot, sizeAlong(dot.getLhs(), dims.getLhsBatchingDimensions()),
-             sizeAlong(dot.getLhs(), dims.getLhsContractingDimensions()));
-}
-
 void prepareForLibrary(func::FuncOp function) {
   function.getContext()->loadDialect<LibraryDialect>();
   SmallVector<Operation *> products;
@@ -238,11 +238,10 @@ void prepareForLibrary(func::FuncOp function) {
   });
   // A contraction first stands alone, so that the padding which its users add
   // is there to be absorbed.
-  SmallVector<ContractOp> calls;
   for (Operation *op : products) {
     auto dot = dyn_cast<DotGeneralOp>(op);
     auto convolution = dyn_cast<ConvolutionOp>(op);
-    if (dot ? isLargeProduct(dot) : isLarge(convolution)) {
+    if (dot ? isLarge(dot) : isLarge(convolution)) {
       Contract contract = dot ? describe(dot) : describe(convolution);
       OpBuilder builder(op);
       Value call =
@@ -253,6 +252,7 @@ void prepareForLibrary(func::FuncOp function) {
     }
   }
   eraseDeadOps(function);
+  SmallVector<ContractOp> calls;
   function.walk([&](ContractOp call) { calls.push_back(call); });
   for (ContractOp call : calls) {
     Contract contract = Contract::of(call);

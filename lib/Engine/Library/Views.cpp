@@ -1,6 +1,7 @@
 #include "Engine/Library/Views.h"
 
 #include "Engine/Plan/Fusion.h"
+#include "Engine/Rewriting.h"
 
 namespace statelift::library {
 namespace {
@@ -82,9 +83,9 @@ View View::padded(OpBuilder &builder, ArrayRef<int64_t> low,
   std::ranges::sort(order, {}, [&](int64_t d) {
     return std::pair(-std::abs(strides[d]), d);
   });
-  Value copy =
-      emitPad(builder, emitReshape(builder, storage, pick(shape, order)),
-              pick(before, order), pick(after, order), Shape(order.size()));
+  Value copy = engine::emitPad(
+      builder, engine::emitReshape(builder, storage, pick(shape, order)),
+      pick(before, order), pick(after, order), Shape(order.size()));
 
   View result{copy, shape, strides};
   for (auto [d, size, stride] :
@@ -94,22 +95,6 @@ View View::padded(OpBuilder &builder, ArrayRef<int64_t> low,
     result.start += strides[d] < 0 ? (size - 1) * stride : 0;
   }
   return result;
-}
-
-Value emitReshape(OpBuilder &builder, Value value, ArrayRef<int64_t> shape) {
-  if (shapeOf(value) == shape)
-    return value;
-  return ReshapeOp::create(
-      builder, value.getLoc(),
-      tensorType(builder.getContext(), dtypeOf(value), shape), value);
-}
-
-Value emitPad(OpBuilder &builder, Value value, ArrayRef<int64_t> low,
-              ArrayRef<int64_t> high, ArrayRef<int64_t> interior) {
-  Type scalar = tensorType(builder.getContext(), dtypeOf(value), {});
-  Value zero = ConstantOp::create(
-      builder, value.getLoc(), cast<ElementsAttr>(builder.getZeroAttr(scalar)));
-  return emitShaped<PadOp>(builder, value, zero, low, high, interior);
 }
 
 } // namespace statelift::library

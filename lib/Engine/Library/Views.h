@@ -23,19 +23,4 @@ struct View {
   int64_t start = 0;
 };
 
-/// Emits an op, and has the op work out its shape.
-template <typename Op, typename... Arguments>
-Value emitShaped(OpBuilder &builder, Value first, Arguments... arguments) {
-  auto op =
-      Op::create(builder, first.getLoc(), first.getType(), first, arguments...);
-  op->getResult(0).setType(
-      tensorType(op.getContext(), dtypeOf(first), op.inferShape()));
-  return op->getResult(0);
-}
-
-Value emitReshape(OpBuilder &builder, Value value, ArrayRef<int64_t> shape);
-/// Pads with zeros.
-Value emitPad(OpBuilder &builder, Value value, ArrayRef<int64_t> low,
-              ArrayRef<int64_t> high, ArrayRef<int64_t> interior);
-
 } // namespace statelift::library

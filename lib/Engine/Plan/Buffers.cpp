@@ -8,9 +8,6 @@
 namespace statelift::engine {
 namespace {
 
-/// A variable up to this size is not overwritten while a check can still fail,
-/// even if that takes a copy. docs/limits.md states it.
-constexpr int64_t kMaxProtectedBytes = 1 << 20;
 constexpr int64_t kAlignment = 64;
 constexpr int64_t kMaxArenaBytes = int64_t{1} << 60;
 /// Smaller buffers stay in the cache in any case.

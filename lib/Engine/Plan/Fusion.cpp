@@ -2,7 +2,7 @@
 
 #include "Dialect/Statelift/Ops.h"
 #include "Engine/Library/Library.h"
-#include "Support/Attributes.h"
+#include "Engine/Rewriting.h"
 
 namespace statelift::engine {
 namespace {
@@ -35,8 +35,7 @@ bool mayBeOverwritten(Value value) {
 /// Whether `value` must outlast a loop around `user`.
 bool isCaptured(Value value, Operation *user) {
   auto loop = user->getParentOfType<WhileOp>();
-  return loop &&
-         !loop->isAncestor(storageOf(value).getParentRegion()->getParentOp());
+  return loop && isInvariant(storageOf(value), loop);
 }
 
 /// Whether the op reads its `index`th operand as memory, and not by elements.
@@ -83,6 +82,10 @@ Value storageOf(Value value) {
   while (auto reshape = value.getDefiningOp<ReshapeOp>())
     value = reshape.getOperand();
   return value;
+}
+
+bool isRealSplat(Value constant) {
+  return constantOf(constant).isSplat() && !isComplex(dtypeOf(constant));
 }
 
 std::optional<Shape> splitDimensions(Operation *reshape) {
@@ -146,8 +149,7 @@ bool Fusion::canFuse(Operation *op, const Demand &demand) const {
   if (demand.needsBuffer || demand.depth > kMaxDepth)
     return false;
   if (isa<ConstantOp>(op))
-    return constantOf(op->getResult(0)).isSplat() &&
-           !isComplex(dtypeOf(op->getResult(0)));
+    return isRealSplat(op->getResult(0));
   if (isa<IotaOp>(op))
     return true;
   // Copying a small part now spares copying the whole before it is overwritten.

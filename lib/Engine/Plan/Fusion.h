@@ -52,6 +52,9 @@ private:
 /// The value that holds the elements of `value`, which may be a reshape of it.
 Value storageOf(Value value);
 
+/// Whether a kernel can write the constant, which then takes no lasting memory.
+bool isRealSplat(Value constant);
+
 /// If a reshape merges no dimensions: for each dimension of its result, the
 /// one of its operand that it is a part of. Those of size one have -1.
 std::optional<Shape> splitDimensions(Operation *reshape);

@@ -99,7 +99,7 @@ private:
       plan.checks.push_back(
           {check.getMessage().str(),
            llvm::map_to_vector(check.getWitnesses(), dtypeOf)});
-    } else if (isa<ConstantOp>(op) && !isFilled(op->getResult(0))) {
+    } else if (isa<ConstantOp>(op) && !isRealSplat(op->getResult(0))) {
       plan.constants.push_back(define(op->getResults())[0]);
       plan.constantValues.push_back(
           toTensor(constantOf(op->getResult(0))).clone());
@@ -113,11 +113,6 @@ private:
     } else {
       planKernels(op, steps);
     }
-  }
-
-  /// Whether a kernel writes the constant, so that its buffer can be reused.
-  static bool isFilled(Value constant) {
-    return constantOf(constant).isSplat() && !isComplex(dtypeOf(constant));
   }
 
   void planKernels(Operation *op, Steps &steps) {
