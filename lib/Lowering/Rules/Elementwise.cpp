@@ -40,9 +40,11 @@ Expr power(Node &n) {
 }
 
 Expr equal(Node &n) {
+  // Named, since the reversed views do not keep them alive.
+  Shape first = n[0].shape();
+  Shape second = n[1].shape();
   if (!n.flag("incompatible_shape_error"))
-    for (auto [a, b] :
-         llvm::zip(llvm::reverse(n[0].shape()), llvm::reverse(n[1].shape())))
+    for (auto [a, b] : llvm::zip(llvm::reverse(first), llvm::reverse(second)))
       if (a != b && a != 1 && b != 1)
         return n.emit.scalar(0.0, DType::Bool);
   return n[0] == n[1];
