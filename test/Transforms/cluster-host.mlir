@@ -85,3 +85,11 @@ func.func @a_list_around_a_host_op_goes_to_the_host(%x: !n) -> !n {
   %item = "tf.TensorListGetItem"(%list, %index, %x) : (!list, !n, !n) -> !n
   return %item : !n
 }
+
+// CHECK-LABEL: func @destruction_of_nothing_is_left_to_the_lowering
+// CHECK-NEXT:    "tf_device.cluster"
+// CHECK-NEXT:      "tf.DestroyResourceOp"
+func.func @destruction_of_nothing_is_left_to_the_lowering() {
+  "tf.DestroyResourceOp"() : () -> ()
+  return
+}

@@ -117,7 +117,7 @@ void Placement::placeVariableAccesses(func::FuncOp function,
   });
   function.walk([&](Operation *op) {
     if (!isa<tf::ReadVariableOp, tf::AssignVariableOp>(op) &&
-        tf::opName(op) != "DestroyResourceOp")
+        (tf::opName(op) != "DestroyResourceOp" || op->getNumOperands() == 0))
       return;
     for (Attribute name : namesOf(op->getOperand(0))) {
       if (doubted.contains(name))
