@@ -1,5 +1,6 @@
 #include "Dialect/TF/ControlFlow.h"
 #include "Support/Limits.h"
+#include "Transforms/Inliner.h"
 #include "Transforms/Passes.h"
 #include "Transforms/Rewriting.h"
 

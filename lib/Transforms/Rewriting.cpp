@@ -3,7 +3,6 @@
 #include "Dialect/StableHLO/Ops.h"
 #include "Dialect/Statelift/Ops.h"
 #include "Dialect/TF/ControlFlow.h"
-#include "Support/Limits.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/Transforms/RegionUtils.h"
 
@@ -231,61 +230,6 @@ Operation *toRegionForm(Operation *op, CallGraph &calls) {
   op->replaceAllUsesWith(converted);
   op->erase();
   return converted;
-}
-
-LogicalResult refuseRecursion(Operation *op, const CallGraph &calls) {
-  for (func::FuncOp callee : calls.calleesOf(op))
-    if (std::optional<Location> cycle = calls.recursionFrom(callee))
-      return emitError(*cycle, "this call is recursive, which cannot be "
-                               "compiled; write the recursion as a loop");
-  return success();
-}
-
-LogicalResult refuseInlinedSize(Operation *op) {
-  return op->emitError() << "inlining the calls takes more than the limit of "
-                         << kMaxInlinedOps
-                         << " ops; write repeated calls as a loop";
-}
-
-LogicalResult Inliner::expand(Operation *op) {
-  if (failed(refuseRecursion(op, calls)))
-    return failure();
-  if (tf::isCall(op))
-    return inlineCall(op);
-  for (Region &region : toRegionForm(op, calls)->getRegions())
-    if (failed(inlineCall(*region.getOps<func::CallOp>().begin())))
-      return failure();
-  return success();
-}
-
-LogicalResult Inliner::copyBlock(Block &block, Operation *user,
-                                 IRMapping &mapping) {
-  OpBuilder builder(user);
-  for (Operation &op : block.without_terminator()) {
-    Operation *copy = builder.clone(op, mapping);
-    calls.addUses(copy);
-    copy->walk([&](Operation *) { ++inlinedOps; });
-  }
-  return ++inlinedOps > kMaxInlinedOps ? refuseInlinedSize(user) : success();
-}
-
-LogicalResult Inliner::inlineCall(Operation *call) {
-  func::FuncOp callee = calls.calleesOf(call).front();
-  if (!callee.getBody().hasOneBlock() ||
-      !isa<func::ReturnOp>(callee.front().back()))
-    return call->emitError() << "the function '" << callee.getName()
-                             << "' needs a body of one block to be inlined";
-  OpBuilder builder(call);
-  IRMapping mapping;
-  mapping.map(callee.getArguments(), tf::castTo(builder, call->getOperands(),
-                                                callee.getArgumentTypes()));
-  if (failed(copyBlock(callee.front(), call, mapping)))
-    return failure();
-  for (auto [result, returned] :
-       llvm::zip(call->getResults(), tf::yieldedBy(callee.getBody())))
-    replaceCompatible(result, mapping.lookup(returned));
-  call->erase();
-  return success();
 }
 
 } // namespace statelift

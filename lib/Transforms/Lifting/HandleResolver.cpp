@@ -2,6 +2,7 @@
 
 #include "Dialect/Executor/Ops.h"
 #include "Dialect/TF/ControlFlow.h"
+#include "Transforms/Rewriting.h"
 
 namespace statelift {
 namespace {
