@@ -124,8 +124,7 @@ Effects EffectAnalysis::ofCallees(Operation *op,
     const Effects &inner = of(callee);
     effects.add({{}, inner.unknown, inner.assertion, inner.mayFail});
     for (auto [resource, access] : inner.accesses) {
-      auto argument = dyn_cast_if_present<BlockArgument>(
-          dyn_cast_if_present<Value>(resource));
+      BlockArgument argument = argumentOf(resource);
       if (argument && argument.getArgNumber() < inputs.size())
         addAccesses(effects, inputs[argument.getArgNumber()], access);
       else if (!isFresh(resource))

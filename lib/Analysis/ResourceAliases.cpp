@@ -64,6 +64,11 @@ bool isFresh(Resource resource) {
          allocatesAfresh(handle.getDefiningOp());
 }
 
+BlockArgument argumentOf(Resource resource) {
+  return dyn_cast_if_present<BlockArgument>(
+      dyn_cast_if_present<Value>(resource));
+}
+
 StringRef sharedNameOf(Resource resource) {
   auto parts =
       dyn_cast_if_present<ArrayAttr>(dyn_cast_if_present<Attribute>(resource));
@@ -77,7 +82,7 @@ ResourceAliases::ResourceAliases(ModuleOp module)
   SmallVector<Operation *> callSites;
   for (func::FuncOp function : llvm::reverse(calls.calleesFirst())) {
     flows.try_emplace(function, function, callees);
-    numberArguments(function);
+    findArgumentResources(function);
     findSharedNames(function);
     function.walk([&](Operation *op) {
       if (tf::isFunctional(op))
@@ -92,7 +97,7 @@ ResourceAliases::ResourceAliases(ModuleOp module)
   }
 }
 
-void ResourceAliases::numberArguments(func::FuncOp function) {
+void ResourceAliases::findArgumentResources(func::FuncOp function) {
   DenseMap<Attribute, Value> firstWithId;
   for (BlockArgument argument : function.getBody().getArguments()) {
     if (!tf::isHandle(argument))
@@ -107,7 +112,7 @@ void ResourceAliases::numberArguments(func::FuncOp function) {
 void ResourceAliases::findSharedNames(func::FuncOp function) {
   function.walk([&](Operation *op) {
     for (Resource resource : allocatedBy(op)) {
-      auto [entry, isFirst] = namedIn.try_emplace(resource, function);
+      auto entry = namedIn.try_emplace(resource, function).first;
       if (entry->second != function)
         entry->second = nullptr;
     }

@@ -16,6 +16,8 @@ using Resources = llvm::SmallSetVector<Resource, 2>;
 Resources allocatedBy(Operation *op);
 /// Whether each run of the op that allocates `resource` makes a new one.
 bool isFresh(Resource resource);
+/// The function's argument that `resource` stands for, or null.
+BlockArgument argumentOf(Resource resource);
 
 /// The name by which a variable or a table is found, or "".
 StringRef sharedNameOf(Resource resource);
@@ -39,7 +41,7 @@ public:
 
 private:
   SmallVector<Value, 1> originsOf(Value handle) const;
-  void numberArguments(func::FuncOp function);
+  void findArgumentResources(func::FuncOp function);
   void findSharedNames(func::FuncOp function);
   bool bindArguments(Operation *op);
 

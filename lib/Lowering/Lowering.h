@@ -1,7 +1,7 @@
 // From tf ops to StableHLO.
 #pragma once
 
-#include "Lowering/Builder/Emitter.h"
+#include "Lowering/Builder/KnownValues.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
 namespace statelift {
@@ -29,6 +29,7 @@ struct ArgumentSpec {
 OwningOpRef<func::FuncOp> lowerToStableHLO(func::FuncOp function,
                                            ArrayRef<ArgumentSpec> arguments);
 
+/// Whether `op` can be lowered, or is taken away by a pass before that.
 bool hasRule(Operation *op);
 /// Whether an op does more with strings than move them, which is all that
 /// compiled code can do.

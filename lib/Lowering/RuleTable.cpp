@@ -1,9 +1,12 @@
+#include "Lowering/RuleTable.h"
+
 #include "Lowering/Rules/Families.h"
 #include "llvm/ADT/StringExtras.h"
 
 namespace statelift::lowering {
 
 RuleTable::RuleTable() {
+  // The names are the headings of docs/ops.md. Files may share one.
   constexpr std::pair<const char *, void (*)(RuleTable &)> kFamilies[] = {
       {"Activations and losses", addActivationRules},
       {"Blocks and layouts", addBlockRules},
@@ -26,11 +29,14 @@ RuleTable::RuleTable() {
       {"Random numbers", addRandomRules},
       {"Reductions and scans", addReductionRules},
       {"Segments and counts", addSegmentRules},
+      {"Segments and counts", addCountRules},
       {"Shapes", addShapeRules},
       {"Slices", addSliceRules},
+      {"Slices", addStridedSliceRules},
       {"Sorting and searching", addSortingRules},
       {"Sparse tensors", addSparseRules},
       {"Special functions", addSpecialRules},
+      {"Special functions", addGammaRules},
   };
   for (auto [name, addRules] : kFamilies) {
     family = name;

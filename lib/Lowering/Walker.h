@@ -1,7 +1,7 @@
 // The forward walk that lowers a function, with concrete shapes for its inputs.
 #pragma once
 
-#include "Lowering/Node.h"
+#include "Lowering/RuleTable.h"
 
 namespace statelift::lowering {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "Lowering/Builder/Emitter.h"
+#include "Lowering/Builder/KnownValues.h"
 #include "mlir/IR/BuiltinOps.h"
 
 #include <map>

@@ -41,7 +41,7 @@ func::FuncOp moveToFunction(Region &region, ValueRange captures,
                             TypeRange results, StringRef name,
                             SymbolTable &symbols);
 
-/// Has the condition of a tf.WhileRegion yield its predicate alone.
+/// Has the condition of a region loop yield its predicate alone.
 void dropPassthrough(Operation *loop);
 
 /// Replaces a value by one of compatible type, cast for users that mind.
@@ -54,8 +54,8 @@ void replaceWithTrue(Operation *op);
 /// functions.
 Operation *toRegionForm(Operation *op, CallGraph &calls);
 
-/// A block that calls `callee` with `arguments`, or with the block's own if
-/// `arguments` is absent, and yields what it returns.
+/// Gives `region` a block that calls `callee` with `arguments`, or with the
+/// block's own if those are absent, and yields what it returns.
 void fillWithCall(Region &region, Location loc, func::FuncOp callee,
                   std::optional<ValueRange> arguments);
 

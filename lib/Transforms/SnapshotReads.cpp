@@ -10,10 +10,11 @@ namespace statelift {
 namespace {
 
 /// A snapshot costs the variable's next update a copy.
-constexpr int64_t kMaxElements = 1 << 16;
+constexpr int64_t kMaxSnapshotElements = 1 << 16;
 
 bool isSmall(TensorType held) {
-  return held && held.hasStaticShape() && held.getNumElements() <= kMaxElements;
+  return held && held.hasStaticShape() &&
+         held.getNumElements() <= kMaxSnapshotElements;
 }
 
 void snapshotReads(Block &body, const EffectAnalysis &effects) {

@@ -11,7 +11,7 @@ namespace {
 
 constexpr int64_t kMaxReplicas = 1 << 16;
 
-/// The types that the regions of `op` return, each `copies` times over.
+/// The types that `regions` return, each `copies` times over.
 SmallVector<Type> returnedTypes(MutableArrayRef<Region> regions,
                                 unsigned copies) {
   SmallVector<Type> types;

@@ -53,6 +53,19 @@ Shape broadcastShapes(Dims a, Dims b) {
   return shape;
 }
 
+double largestFinite(DType dtype) {
+  switch (dtype) {
+  case DType::Float16:
+    return 65504;
+  case DType::BFloat16:
+    return 0x1.FEp127;
+  case DType::Float32:
+    return std::numeric_limits<float>::max();
+  default:
+    return std::numeric_limits<double>::max();
+  }
+}
+
 Expr like(const Expr &model, Term value) {
   if (value.expr)
     return broadcastTo(convert(value.expr, model.dtype()), model.shape());
@@ -121,12 +134,27 @@ Expr isNan(Expr x) { return x != x; }
 Expr isInfinite(Expr x) { return abs(x) == kInfinity; }
 Expr isFinite(Expr x) { return abs(x) < kInfinity; }
 
-Expr hasSignBit(Expr x) {
-  return bitcast(x, *findDType(Kind::Signed, sizeOf(x.dtype()))) < 0;
+Expr withSignOf(Expr magnitude, Expr x) {
+  Expr hasSignBit = bitcast(x, *findDType(Kind::Signed, sizeOf(x.dtype()))) < 0;
+  return select(hasSignBit, -magnitude, magnitude);
 }
 
-Expr withSignOf(Expr magnitude, Expr sign) {
-  return select(hasSignBit(sign), -magnitude, magnitude);
+Expr floorDivide(Expr a, Expr b) {
+  if (isFloat(a.dtype()))
+    return floor(a / b);
+  return a / b - convert((a % b != 0) & ((a < 0) != (b < 0)), a.dtype());
+}
+
+Expr floorModulo(Expr a, Expr b) {
+  Expr rest = a % b;
+  return select((rest != 0) & ((rest < 0) != (b < 0)), rest + b, rest);
+}
+
+Expr sign(Expr x) {
+  if (isComplex(x.dtype()))
+    return select(x == 0, 0,
+                  mapParts(x, [&](Expr part) { return part / abs(x); }));
+  return select(x > 0, 1, select(x < 0, -1, x));
 }
 
 Expr polynomial(Expr x, ArrayRef<double> coefficients) {

@@ -2,7 +2,7 @@
 // broadcast them as numpy does, and give a literal the dtype of the others.
 #pragma once
 
-#include "Lowering/Builder/Emitter.h"
+#include "Lowering/Builder/KnownValues.h"
 
 namespace statelift::lowering {
 
@@ -49,6 +49,9 @@ Expr clamp(Expr x, Term low, Term high);
 Expr pow(Term base, Term exponent);
 Expr atan2(Term y, Term x);
 Expr select(Expr condition, Term a, Term b);
+/// Both round down, as Python's `//` and `%` do. Neither checks for zero.
+Expr floorDivide(Expr a, Expr b);
+Expr floorModulo(Expr a, Expr b);
 
 Expr abs(Expr x);
 Expr ceil(Expr x);
@@ -70,9 +73,9 @@ Expr square(Expr x);
 Expr isNan(Expr x);
 Expr isInfinite(Expr x);
 Expr isFinite(Expr x);
-Expr hasSignBit(Expr x);
-/// `magnitude`, which must not be negative, with the sign bit of `sign`.
-Expr withSignOf(Expr magnitude, Expr sign);
+Expr sign(Expr x);
+/// `magnitude`, which must not be negative, with the sign bit of `x`.
+Expr withSignOf(Expr magnitude, Expr x);
 /// The polynomial with these coefficients, highest power first.
 Expr polynomial(Expr x, ArrayRef<double> coefficients);
 
@@ -82,6 +85,8 @@ Expr bitcast(Expr x, DType dtype);
 Expr like(const Expr &model, Term value);
 
 Shape broadcastShapes(Dims a, Dims b);
+/// The largest finite value, or for an integer, any that converts to it.
+double largestFinite(DType dtype);
 
 // Complex.cpp. The functions above call the last ones for complex operands.
 
@@ -140,6 +145,18 @@ Expr take(Expr x, Expr indices, int64_t axis, int64_t batchDims = 0);
 /// Combines `updates` into the slices that the vectors along the last axis of
 /// `indices` pick out of the first axes of `x`. Linear for complex numbers.
 Expr scatter(Expr x, Expr indices, Expr updates, Combiner combine);
+
+/// How a scatter combines what is there with an update.
+using Update = Expr (*)(Expr, Expr);
+Expr replace(Expr old, Expr update);
+Expr add(Expr old, Expr update);
+Expr multiply(Expr old, Expr update);
+Expr larger(Expr old, Expr update);
+Expr smaller(Expr old, Expr update);
+/// Combines `updates` into the `rows` of `x`, and skips those that it lacks.
+Expr scatterRows(const Expr &x, const Expr &rows, const Expr &updates,
+                 Update update);
+
 /// `b - a`, if that is a constant whatever they are.
 std::optional<int64_t> constantDifference(const Expr &a, const Expr &b);
 
@@ -170,6 +187,9 @@ Expr scan(Expr x, int64_t axis, Combiner combine);
 /// The int32 indices that put the last axis in order, with ties as they were.
 /// NaN is above every number.
 Expr argSort(Expr x, bool descending = false);
+
+// Products.cpp.
+
 /// The discrete Fourier transform of complex numbers along `axis`.
 Expr fourier(Expr x, int64_t axis, bool inverse);
 

@@ -30,13 +30,13 @@ public:
   int64_t size() const { return numElements(realPart); }
   /// The index of a dimension, which counts from the end if it is negative.
   int64_t axis(int64_t index) const;
+  Shape axes(Dims indices) const;
   int64_t dim(int64_t index) const { return shapeOf(realPart)[axis(index)]; }
 
   /// The value of a tensor that is not complex.
   Value value() const;
   /// That value, or the real and the imaginary part.
   SmallVector<Value, 2> parts() const;
-  bool isSameAs(const Expr &other) const { return parts() == other.parts(); }
 
   /// Its elements, if it is real and has been folded to a constant.
   std::optional<Tensor> constant() const;
@@ -48,51 +48,6 @@ private:
 };
 
 using Exprs = std::vector<Expr>;
-
-/// Thrown when a value must be known now, and would be if these arguments of
-/// the function were.
-class NeedsArguments : public Error {
-public:
-  NeedsArguments(const std::string &message, std::vector<unsigned> arguments)
-      : Error(message), arguments(std::move(arguments)) {}
-
-  std::vector<unsigned> arguments;
-};
-
-/// Thrown when a shape cannot be made static, as where it depends on data. The
-/// function can still run, if it is split at the op.
-class NotStatic : public Error {
-public:
-  enum class Kind : uint8_t {
-    /// It depends on data, but on no trip of a loop.
-    NeedsValues,
-    Varies,
-    /// The op does not fit these shapes, but is in a branch or a loop that may
-    /// not run.
-    MayNotRun,
-  };
-
-  NotStatic(const std::string &cause, StringRef remedy,
-            Kind kind = Kind::Varies)
-      : Error(text(cause, remedy.empty() ? "" : "; ", remedy)), cause(cause),
-        kind(kind) {}
-
-  std::string cause;
-  Kind kind;
-  /// What `identify` gives for the op.
-  std::string node;
-};
-
-/// On a check: what `identify` gives for the op that it guesses for. If the
-/// check fails, that op is not static, and the program is not wrong.
-inline constexpr StringLiteral kGuessFor = "statelift.guess_for";
-
-/// Tells an op from others, before and after the passes of the bridge.
-std::string identify(Operation *op);
-
-/// The elements of `x`, which a shape depends on. `what` names it in errors.
-Tensor knownValue(const Expr &x, StringRef what);
-Shape knownIntegers(const Expr &x, StringRef what);
 
 class Emitter {
 public:

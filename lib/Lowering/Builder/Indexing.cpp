@@ -65,6 +65,22 @@ struct LinearSum {
   }
 };
 
+/// A complex product mixes the parts, which a scatter keeps apart. So the
+/// updates go in one at a time.
+Expr scatterOneByOne(const Expr &x, const Expr &rows, const Expr &updates,
+                     Update update) {
+  Shape row = Dims(x.shape()).drop_front();
+  Expr flat = reshape(broadcastTo(updates, join({rows.shape(), row})),
+                      join({rows.size(), row}));
+  if (flat.size() == 0 || x.size() == 0)
+    return x;
+  return x.emitter().repeat(rows.size(), {x}, [&](Expr i, const Exprs &state) {
+    Expr index = take(flatten(rows), i, 0);
+    Expr next = update(take(state[0], index, 0), take(flat, i, 0));
+    return Exprs{scatter(state[0], expandDims(index, 0), next, replace)};
+  })[0];
+}
+
 } // namespace
 
 void checkIndices(const Expr &indices, Term limit, StringRef what) {
@@ -189,6 +205,21 @@ Expr scatter(Expr x, Expr indices, Expr updates, Combiner combine) {
     });
     return emit.finish(op)[0];
   });
+}
+
+Expr replace(Expr, Expr update) { return update; }
+Expr add(Expr old, Expr update) {
+  return old.dtype() == DType::Bool ? old | update : old + update;
+}
+Expr multiply(Expr old, Expr update) { return old * update; }
+Expr larger(Expr old, Expr update) { return max(old, update); }
+Expr smaller(Expr old, Expr update) { return min(old, update); }
+
+Expr scatterRows(const Expr &x, const Expr &rows, const Expr &updates,
+                 Update update) {
+  if (isComplex(x.dtype()) && update != replace && update != add)
+    return scatterOneByOne(x, rows, updates, update);
+  return scatter(x, expandDims(rows, -1), updates, update);
 }
 
 std::optional<int64_t> constantDifference(const Expr &a, const Expr &b) {

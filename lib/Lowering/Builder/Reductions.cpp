@@ -1,4 +1,4 @@
-// Combining elements: reductions, scans and products.
+// Combining elements: reductions, scans and sorts.
 
 #include "Lowering/Builder/Builder.h"
 
@@ -9,10 +9,7 @@ using namespace hlo;
 
 /// Sorted, without repeats, and none counting from the end.
 Shape normalized(const Expr &x, Dims axes) {
-  Shape distinct;
-  for (int64_t axis : axes)
-    distinct.push_back(x.axis(axis));
-  return otherDimensions(x.rank(), otherDimensions(x.rank(), distinct));
+  return otherDimensions(x.rank(), otherDimensions(x.rank(), x.axes(axes)));
 }
 
 Expr reduceOne(const Expr &x, Dims axes, KeepDims keep, double neutral,
@@ -158,79 +155,6 @@ Expr argSort(Expr x, bool descending) {
   emit.fill(op.getComparator(), {key, key, index, index},
             [](const Exprs &pair) { return Exprs{pair[0] < pair[1]}; });
   return emit.finish(op)[1];
-}
-
-Expr fourier(Expr x, int64_t axis, bool inverse) {
-  require(isComplex(x.dtype()), "a Fourier transform needs complex numbers");
-  if (x.size() == 0)
-    return x;
-  Emitter &emit = x.emitter();
-  Value rows = emit.pack(moveAxis(x, axis, -1));
-  Value transformed =
-      FftOp::create(emit.builder, emit.loc, rows.getType(), rows,
-                    inverse ? FftType::IFFT : FftType::FFT, Shape{x.dim(axis)});
-  return moveAxis(emit.unpack(transformed), -1, axis);
-}
-
-Expr convolve(Expr input, Expr filter, const ConvolutionWindow &window) {
-  Emitter &emit = input.emitter();
-  MLIRContext *context = emit.builder.getContext();
-  // The op takes no negative padding, so such an input is cut beforehand.
-  ConvolutionWindow plain = window;
-  size_t rank = window.strides.size();
-  if (llvm::any_of(join({window.low, window.high}),
-                   [](int64_t width) { return width < 0; })) {
-    Shape gaps = window.inputDilations;
-    for (int64_t &gap : gaps)
-      --gap;
-    input = pad(input, 0, join({0, window.low, 0}), join({0, window.high, 0}),
-                join({0, gaps, 0}));
-    plain.low = plain.high = Shape(rank);
-    plain.inputDilations = Shape(rank, 1);
-  }
-  Shape padding;
-  for (auto [low, high] : llvm::zip(plain.low, plain.high))
-    llvm::append_values(padding, low, high);
-  return emit.make<ConvolutionOp>(
-      input.dtype(), {}, input.value(), filter.value(), plain.strides,
-      DenseIntElementsAttr::get(
-          emit.type(DType::Int64, {static_cast<int64_t>(rank), 2}), padding),
-      plain.inputDilations, plain.filterDilations,
-      ConvDimensionsAttr::get(context, rank),
-      static_cast<uint64_t>(plain.groups), uint64_t{1}, fullPrecision(context));
-}
-
-Expr dot(Expr a, Expr b, Dims aContracted, Dims bContracted, Dims aBatch,
-         Dims bBatch) {
-  Emitter &emit = a.emitter();
-  MLIRContext *context = emit.builder.getContext();
-  auto dims =
-      DotDimensionsAttr::get(context, aBatch, bBatch, aContracted, bContracted);
-  auto multiply = [&](const Expr &x, const Expr &y) {
-    return emit.make<DotGeneralOp>(x.dtype(), {}, x.value(), y.value(), dims,
-                                   fullPrecision(context));
-  };
-  if (!isComplex(a.dtype()))
-    return multiply(a, b);
-  return complex(multiply(real(a), real(b)) - multiply(imag(a), imag(b)),
-                 multiply(real(a), imag(b)) + multiply(imag(a), real(b)));
-}
-
-Expr matmul(Expr a, Expr b, bool transposeA, bool transposeB) {
-  int64_t inA = a.axis(transposeA ? -2 : -1);
-  int64_t inB = b.axis(transposeB ? -1 : -2);
-  require(a.rank() >= 2 && b.rank() >= 2, "the shapes ", a.shape(), " and ",
-          b.shape(), " are not both of matrices");
-  // One matrix for the whole batch makes one large product.
-  if (b.rank() == 2)
-    return dot(a, b, inA, inB);
-  Shape batch = broadcastShapes(Dims(a.shape()).drop_back(2),
-                                Dims(b.shape()).drop_back(2));
-  a = broadcastTo(a, join({batch, Dims(a.shape()).take_back(2)}));
-  b = broadcastTo(b, join({batch, Dims(b.shape()).take_back(2)}));
-  Shape axes = otherDimensions(batch.size(), {});
-  return dot(a, b, a.axis(transposeA ? -2 : -1), b.axis(transposeB ? -1 : -2),
-             axes, axes);
 }
 
 } // namespace statelift::lowering

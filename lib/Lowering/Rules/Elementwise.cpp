@@ -133,7 +133,7 @@ Expr nextAfter(Node &n) {
                 select(from == n[1], n[1], select(from == 0, smallest, next)));
 }
 
-/// The sum of a variable and an update, which must have its shape.
+/// `result`, once the update is known to have the variable's shape.
 Expr updated(Node &n, const Expr &result) {
   require(n[0].shape() == n[1].shape(), "the variable has shape ", n[0].shape(),
           ", but the update ", n[1].shape());
@@ -248,24 +248,6 @@ void addLogic(RuleTable &ops) {
 }
 
 } // namespace
-
-Expr floorDivide(Expr a, Expr b) {
-  if (isFloat(a.dtype()))
-    return floor(a / b);
-  return a / b - convert((a % b != 0) & ((a < 0) != (b < 0)), a.dtype());
-}
-
-Expr floorModulo(Expr a, Expr b) {
-  Expr rest = a % b;
-  return select((rest != 0) & ((rest < 0) != (b < 0)), rest + b, rest);
-}
-
-Expr sign(Expr x) {
-  if (isComplex(x.dtype()))
-    return select(x == 0, 0,
-                  mapParts(x, [&](Expr part) { return part / abs(x); }));
-  return select(x > 0, 1, select(x < 0, -1, x));
-}
 
 void addElementwiseRules(RuleTable &ops) {
   addArithmetic(ops);

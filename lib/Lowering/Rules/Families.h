@@ -1,7 +1,7 @@
 // Each family of ops has a file here, and a function that adds its rules.
 #pragma once
 
-#include "Lowering/Node.h"
+#include "Lowering/RuleTable.h"
 
 namespace statelift::lowering {
 
@@ -11,9 +11,11 @@ void addBlockRules(RuleTable &ops);
 void addCheckRules(RuleTable &ops);
 void addColourRules(RuleTable &ops);
 void addConvolutionRules(RuleTable &ops);
+void addCountRules(RuleTable &ops);
 void addCropRules(RuleTable &ops);
 void addElementwiseRules(RuleTable &ops);
 void addFourierRules(RuleTable &ops);
+void addGammaRules(RuleTable &ops);
 void addGatherScatterRules(RuleTable &ops);
 void addLinearAlgebraRules(RuleTable &ops);
 void addListRules(RuleTable &ops);
@@ -31,21 +33,6 @@ void addSliceRules(RuleTable &ops);
 void addSortingRules(RuleTable &ops);
 void addSparseRules(RuleTable &ops);
 void addSpecialRules(RuleTable &ops);
-
-/// Rounds down, as Python's `//` and `%` do. Neither checks for zero.
-Expr floorDivide(Expr a, Expr b);
-Expr floorModulo(Expr a, Expr b);
-Expr sign(Expr x);
-
-/// How a scatter combines what is there with an update.
-using Update = Expr (*)(Expr, Expr);
-Expr replace(Expr old, Expr update);
-Expr add(Expr old, Expr update);
-Expr multiply(Expr old, Expr update);
-Expr larger(Expr old, Expr update);
-Expr smaller(Expr old, Expr update);
-/// Combines `updates` into the `rows` of `x`, and skips those that it lacks.
-Expr scatterRows(const Expr &x, const Expr &rows, const Expr &updates,
-                 Update update);
+void addStridedSliceRules(RuleTable &ops);
 
 } // namespace statelift::lowering

@@ -16,7 +16,8 @@ int64_t batchDimsOf(Node &n) {
   return count < 0 ? count + n[1].rank() : count;
 }
 
-/// Whether the op passes over bad indices. Otherwise they are checked.
+/// Checks the index vectors, unless the op passes over bad ones. Says whether
+/// it does that.
 bool checkVectors(Node &n, const Expr &indices, Dims shape) {
   require(indices.dim(-1) <= std::ssize(shape), "indices of length ",
           indices.dim(-1), " do not fit a tensor of shape ", shape);
@@ -64,22 +65,6 @@ void addScatters(RuleTable &ops, StringRef suffix, Update update) {
           [=](Node &n) { return scatterNd(n, n[0], n[1], n[2], update); });
 }
 
-/// A complex product mixes the parts, which a scatter keeps apart. So the
-/// updates go in one at a time.
-Expr scatterOneByOne(const Expr &x, const Expr &rows, const Expr &updates,
-                     Update update) {
-  Shape row = Dims(x.shape()).drop_front();
-  Expr flat = reshape(broadcastTo(updates, join({rows.shape(), row})),
-                      join({rows.size(), row}));
-  if (flat.size() == 0 || x.size() == 0)
-    return x;
-  return x.emitter().repeat(rows.size(), {x}, [&](Expr i, const Exprs &state) {
-    Expr index = take(flatten(rows), i, 0);
-    Expr next = update(take(state[0], index, 0), take(flat, i, 0));
-    return Exprs{scatter(state[0], expandDims(index, 0), next, replace)};
-  })[0];
-}
-
 Expr dynamicStitch(Node &n) {
   int64_t count = n.numInputs() / 2;
   Exprs indices;
@@ -112,21 +97,6 @@ Expr sparseToDense(Node &n) {
 }
 
 } // namespace
-
-Expr replace(Expr, Expr update) { return update; }
-Expr add(Expr old, Expr update) {
-  return old.dtype() == DType::Bool ? old | update : old + update;
-}
-Expr multiply(Expr old, Expr update) { return old * update; }
-Expr larger(Expr old, Expr update) { return max(old, update); }
-Expr smaller(Expr old, Expr update) { return min(old, update); }
-
-Expr scatterRows(const Expr &x, const Expr &rows, const Expr &updates,
-                 Update update) {
-  if (isComplex(x.dtype()) && update != replace && update != add)
-    return scatterOneByOne(x, rows, updates, update);
-  return scatter(x, expandDims(rows, -1), updates, update);
-}
 
 void addGatherScatterRules(RuleTable &ops) {
   ops.add("Gather", [](Node &n) { return gatherRule(n, 0, 0); });

@@ -4,9 +4,10 @@
 namespace statelift::lowering {
 namespace {
 
-Expr scatterInto(const Expr &like, const Expr &indices, const Expr &gradient) {
-  Expr zeros = like.emitter().zeros(like.size(), gradient.dtype());
-  return reshape(scatterRows(zeros, indices, gradient, add), like.shape());
+/// The gradient of picking the elements at `indices` of the flattened `x`.
+Expr gradientOfPicks(const Expr &x, const Expr &indices, const Expr &gradient) {
+  Expr zeros = x.emitter().zeros(x.size(), gradient.dtype());
+  return reshape(scatterRows(zeros, indices, gradient, add), x.shape());
 }
 
 Expr withoutNan(const Expr &x) {
@@ -112,7 +113,7 @@ public:
   Expr maximumGradient(const Expr &x, const Expr &gradient) const {
     std::optional<Tiling> tiles = tiling();
     if (!tiles)
-      return scatterInto(x, argMaximum(x), gradient);
+      return gradientOfPicks(x, argMaximum(x), gradient);
     Expr places = tiles->places(emit);
     Expr chosen =
         reduceTogether({withoutNan(tiles->split(x, -kInfinity)), places},
@@ -171,11 +172,6 @@ private:
   Shape input, window, strides, low, high;
 };
 
-double largestFinite(const Expr &x) {
-  auto type = cast<FloatType>(toType(x.value().getContext(), x.dtype()));
-  return APFloat::getLargest(type.getFloatSemantics()).convertToDouble();
-}
-
 /// What is to be added to the op's indices to have them count over the batch.
 Expr batchOffsets(Node &n, const Expr &indices) {
   if (n.flag("include_batch_in_index"))
@@ -222,7 +218,7 @@ void addPoolingRules(RuleTable &ops) {
     // TensorFlow's kernel for images starts from the least finite number.
     bool isImage = isFloat(x.dtype()) && x.rank() == 4 && !pool.spansChannels();
     return pool.order.fromLast(
-        pool.maximum(x, isImage ? -largestFinite(x) : -kInfinity));
+        pool.maximum(x, isImage ? -largestFinite(x.dtype()) : -kInfinity));
   });
   ops.addWidened("MaxPoolGrad MaxPoolGradV2 MaxPool3DGrad", [](Node &n) {
     Pool pool(n, n[0].shape());
@@ -246,7 +242,7 @@ void addPoolingRules(RuleTable &ops) {
     return Exprs{pool.maximum(n[0]), indices - batchOffsets(n, indices)};
   });
   ops.addWidened("MaxPoolGradWithArgmax", [](Node &n) {
-    return scatterInto(n[0], n[2] + batchOffsets(n, n[2]), n[1]);
+    return gradientOfPicks(n[0], n[2] + batchOffsets(n, n[2]), n[1]);
   });
 
   ops.addWidened("AvgPool AvgPool3D", [](Node &n) {

@@ -35,19 +35,15 @@ NudgedRange rangeOfAttributes(Node &n) {
 }
 
 /// The gradient goes to the input within the range, and to its ends outside.
-Exprs rangeGradients(const Expr &gradient, const Expr &below, const Expr &above,
-                     Dims summed) {
+Exprs fakeQuantGradients(const Expr &gradient, const Expr &x,
+                         const NudgedRange &range) {
+  Expr below = (x < range.min) & ~range.isUnset;
+  Expr above = (x > range.max) & ~range.isUnset;
+  Shape summed =
+      Dims(allAxes(x)).drop_back(std::min(range.min.rank(), x.rank()));
   return {select(below | above, 0, gradient),
           reduceSum(select(below, gradient, 0), summed),
           reduceSum(select(above, gradient, 0), summed)};
-}
-
-Exprs fakeQuantGradients(const Expr &gradient, const Expr &x,
-                         const NudgedRange &range) {
-  return rangeGradients(
-      gradient, (x < range.min) & ~range.isUnset,
-      (x > range.max) & ~range.isUnset,
-      Dims(allAxes(x)).drop_back(std::min(range.min.rank(), x.rank())));
 }
 
 /// The axes that share a range.

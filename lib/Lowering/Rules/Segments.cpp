@@ -1,4 +1,4 @@
-// Combining rows, or counting, by ids.
+// Combining rows by ids.
 
 #include "Lowering/Rules/Segments.h"
 
@@ -6,20 +6,6 @@
 
 namespace statelift::lowering {
 namespace {
-
-/// The largest finite value, or any that converts to it.
-double largestFinite(DType dtype) {
-  switch (dtype) {
-  case DType::Float16:
-    return 65504;
-  case DType::BFloat16:
-    return 0x1.FEp127;
-  case DType::Float32:
-    return std::numeric_limits<float>::max();
-  default:
-    return std::numeric_limits<double>::max();
-  }
-}
 
 void checkSorted(const Expr &ids) {
   require(ids.rank() == 1, "the segment ids have shape ", ids.shape(),
@@ -90,94 +76,6 @@ void addSparse(RuleTable &ops, StringRef suffix, Scaling scaling) {
     return Exprs{gradient(n, rows, count),
                  bySegment(n[1], rows, count, 0, replace)};
   });
-}
-
-/// What each of `values` adds to its bin. The weights are the last input, and
-/// are empty for ones.
-Expr weightsOf(Node &n, const Expr &values) {
-  n.emit.check(values >= 0, "the value {} is negative, and has no bin",
-               {values});
-  return n.flag("binary_output") || n[-1].size() == 0
-             ? n.emit.full(values.shape(), 1.0, n[-1].dtype())
-             : reshape(n[-1], values.shape());
-}
-
-Update counting(Node &n) { return n.flag("binary_output") ? replace : add; }
-
-/// Counts `values` into `size` bins in each of `numRows` rows.
-Expr countBins(Node &n, const Expr &values, const Expr &rows, int64_t numRows,
-               int64_t size) {
-  return scatter(n.emit.zeros({numRows, size}, n[-1].dtype()),
-                 stack({like(values, rows), values}, -1), weightsOf(n, values),
-                 counting(n));
-}
-
-Expr countAll(Node &n, const Expr &values, int64_t size) {
-  return squeeze(countBins(n, values, like(values, 0), 1, size), 0);
-}
-
-Expr denseBincount(Node &n) {
-  if (n[0].rank() != 2)
-    return countAll(n, n[0], n.integer(1));
-  return countBins(n, n[0], n.emit.iota(n[0].shape(), 0), n[0].dim(0),
-                   n.integer(1));
-}
-
-Expr sparseBincount(Node &n) {
-  if (n[2].size() == 1)
-    return countAll(n, n[1], n.integer(3));
-  return countBins(n, n[1], at(n[0], 0, 1),
-                   knownIntegers(at(n[2], 0), "the number of rows")[0],
-                   n.integer(3));
-}
-
-Expr raggedBincount(Node &n) {
-  return countBins(n, flatten(n[1]), rowsOfValues(n[0], n[1].size()),
-                   n[0].size() - 1, n.integer(2));
-}
-
-/// Counts `given` into a sparse tensor. `batch` is its shape without the bins,
-/// which is empty or the number of `rows`.
-Exprs countSparsely(Node &n, const Expr &given, const Expr &rows,
-                    const Expr &batch) {
-  require(batch.size() <= 1, "its values must be a vector or a matrix");
-  Expr values = convert(flatten(given), DType::Int64);
-  int64_t limit = n.intAttr("maxlength");
-  Expr needed = max(max(reduceMax(values, 0), 0) + 1, n.intAttr("minlength"));
-  Expr size = limit < 0 ? needed : like(needed, limit);
-
-  // Values that have no bin all go to a place that sorts last.
-  Expr hasBin = values <= (limit < 0 ? INT64_MAX : limit - 1);
-  Expr nowhere = n.emit.full({1, 2}, INT64_MAX, DType::Int64);
-  Expr indices =
-      select(expandDims(hasBin, 1),
-             stack({like(values, flatten(rows)), values}, 1), nowhere);
-  Expr ids = select(hasBin, rankRows(indices), -1);
-  int64_t count = countDistinctRows(concat({indices, nowhere}, 0)) - 1;
-  return {bySegment(sliceAxis(indices, 1, 1 - batch.size(), 2), ids, count, 0,
-                    replace),
-          bySegment(weightsOf(n, values), ids, count, 0, counting(n)),
-          concat({batch, expandDims(size, 0)}, 0)};
-}
-
-Exprs denseCount(Node &n) {
-  require(n[0].rank() > 0, "its values must not be a scalar");
-  Expr rows = n[0].rank() == 1 ? like(n[0], 0) : n.emit.iota(n[0].shape(), 0);
-  return countSparsely(
-      n, n[0], rows,
-      n.emit.vector(Dims(n[0].shape()).drop_back(), DType::Int64));
-}
-
-Exprs sparseCount(Node &n) {
-  checkIndices(n[0], n[2]);
-  return countSparsely(n, n[1],
-                       n[2].size() == 1 ? like(n[1], 0) : at(n[0], 0, 1),
-                       sliceAxis(n[2], 0, 0, n[2].size() - 1));
-}
-
-Exprs raggedCount(Node &n) {
-  return countSparsely(n, n[1], rowsOfValues(n[0], n[1].size()),
-                       n.emit.vector({n[0].size() - 1}, DType::Int64));
 }
 
 } // namespace
@@ -261,14 +159,6 @@ void addSegmentRules(RuleTable &ops) {
   addSparse(ops, "Sum", Scaling::Sum);
   addSparse(ops, "Mean", Scaling::Mean);
   addSparse(ops, "SqrtN", Scaling::SqrtN);
-
-  ops.add("Bincount", [](Node &n) { return countAll(n, n[0], n.integer(1)); });
-  ops.add("DenseBincount", denseBincount);
-  ops.add("SparseBincount", sparseBincount);
-  ops.add("RaggedBincount", raggedBincount);
-  ops.add("DenseCountSparseOutput", denseCount);
-  ops.add("SparseCountSparseOutput", sparseCount);
-  ops.add("RaggedCountSparseOutput", raggedCount);
 }
 
 } // namespace statelift::lowering

@@ -1,4 +1,4 @@
-// Grouping rows by ids, which the rules for sparse tensors are built on too.
+// Grouping rows by ids, which counts and sparse tensors are built on too.
 #pragma once
 
 #include "Lowering/Rules/Families.h"

@@ -63,12 +63,7 @@ Expr squeezeRule(Node &n) {
   return reshape(n[0], shape);
 }
 
-Shape permutationOf(Node &n) {
-  Shape permutation = n.integers(1);
-  for (int64_t &axis : permutation)
-    axis = n[0].axis(axis);
-  return permutation;
-}
+Shape permutationOf(Node &n) { return n[0].axes(n.integers(1)); }
 
 Expr tile(Node &n) {
   Shape multiples = n.integers(1);

@@ -57,8 +57,7 @@ public:
 private:
   /// The condition's arguments are the body's.
   Resource inBodyTerms(Resource resource) {
-    auto argument = dyn_cast_if_present<BlockArgument>(
-        dyn_cast_if_present<Value>(resource));
+    BlockArgument argument = argumentOf(resource);
     return argument ? Value(body.getArgument(argument.getArgNumber()))
                     : resource;
   }
