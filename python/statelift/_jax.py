@@ -55,9 +55,11 @@ def _fit(value: Any, spec: TensorSpec, role: str) -> Any:
             f"the {role} '{spec.name}' must be {spec}, but it is {value.dtype}{list(value.shape)}"
         )
     dtype = jax.dtypes.canonicalize_dtype(spec.dtype)
-    if isinstance(value, np.ndarray):
+    if value.dtype == dtype:
+        return value
+    if not _is_traced(value):
         narrowing.require_fit(value, spec, role)
-    return value if value.dtype == dtype else value.astype(dtype)
+    return value.astype(dtype)
 
 
 class _Function:
@@ -118,8 +120,8 @@ class _Function:
     def _accept(self, name: str, value: Any) -> Any:
         """An array of JAX's stays on its devices. The rest go the way of any call's inputs."""
         spec = self._specs.get(name)
-        if _is_traced(value):
-            return jnp.asarray(value) if spec else self._signature._accept(name, None)
+        if spec and _is_traced(value):
+            return jnp.asarray(value)
         if spec and isinstance(value, jax.Array) and _keeps_kind(value.dtype, spec.dtype):
             return value
         return self._signature._accept(name, value)
@@ -135,6 +137,9 @@ class _Function:
 
     def _lower_for(self, inputs: _Arrays) -> _Lowered:
         shapes = tuple((name, value.shape) for name, value in inputs.items())
+        for name, shape in shapes:
+            if any(map(jax.export.is_symbolic_dim, shape)):
+                raise Error(f"the input '{name}' has the symbolic shape {shape}; give its sizes")
         while True:
             constants = tuple((n, self._constant(n, inputs[n])) for n in sorted(self._static))
             lowered = self._lower(shapes, constants, jax.config.jax_enable_x64)

@@ -7,7 +7,7 @@ floats are rounded there, and integers are exact or an error.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jax
 import numpy as np
@@ -15,9 +15,6 @@ from jax.extend.mlir import ir
 from jax.interpreters import mlir
 
 from statelift._native import Error, Model, PureFunction, TensorSpec
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
 
 _REMEDY = "start the program with jax.config.update('jax_enable_x64', True)"
 
@@ -30,10 +27,16 @@ def _overflow(what: str) -> Error:
     return Error(f"{what} does not fit the 32 bits in which JAX holds it; {_REMEDY}")
 
 
-def require_fit(value: NDArray[Any], spec: TensorSpec, role: str) -> None:
-    if _is_narrowed(spec, "iu") and np.any(
-        value.astype(jax.dtypes.canonicalize_dtype(spec.dtype)) != value
-    ):
+def require_fit(value: Any, spec: TensorSpec, role: str) -> None:
+    """Refuses a concrete array whose integers JAX's form of the spec's dtype cannot hold."""
+    if spec.dtype.kind not in "iu" or value.size == 0:
+        return
+    with jax.ensure_compile_time_eval():
+        least, most = int(value.min()), int(value.max())
+    declared, held = np.iinfo(spec.dtype), np.iinfo(jax.dtypes.canonicalize_dtype(spec.dtype))
+    if least < declared.min or most > declared.max:
+        raise Error(f"the {role} '{spec.name}' must be {spec}, which cannot hold its value")
+    if least < held.min or most > held.max:
         raise _overflow(f"the {role} '{spec.name}'")
 
 

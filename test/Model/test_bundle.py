@@ -1,8 +1,10 @@
 """What `statelift compile` writes."""
 
+import json
 import re
 
 import numpy as np
+import pytest
 import safetensors.numpy
 import statelift
 import tensorflow as tf
@@ -87,6 +89,8 @@ def test_checks_are_dropped_with_a_warning(tmp_path):
     model = save(tmp_path / "model", tf.Module(), guarded)
     assert "my_guard" in command("compile", model, "-o", tmp_path / "bundle").stderr
     assert np.isnan(Bundle(tmp_path / "bundle").call("guarded", {"x": np.float32("nan")})["y"])
+    with pytest.warns(UserWarning, match="my_guard"):
+        statelift.load(model).compile(tmp_path / "bundle")
 
 
 def test_replaces_a_bundle_but_no_other_folder(ledger, tmp_path):
@@ -99,3 +103,57 @@ def test_replaces_a_bundle_but_no_other_folder(ledger, tmp_path):
     assert "notes.txt" in done.stderr
     assert (tmp_path / "notes.txt").read_text() == "mine"
     assert (tmp_path / "reset.mlir").exists()
+
+
+FOREIGN = {
+    "no-format": {"signatures": {}},
+    "other-format": {"format": 2, "variables": {}, "signatures": {}},
+    "other-signatures": {"format": 1, "variables": {}, "signatures": {"a": {"file": "a.mlir"}}},
+    "list": [1],
+}
+
+
+@pytest.mark.parametrize(
+    "text", [*map(json.dumps, FOREIGN.values()), "", "[" * 10**6], ids=[*FOREIGN, "empty", "deep"]
+)
+def test_another_tools_manifest_does_not_make_a_folder_ours(ledger, tmp_path, text):
+    (tmp_path / "manifest.json").write_text(text)
+    with pytest.raises(statelift.Error, match="no part of a bundle"):
+        statelift.load(ledger).compile(tmp_path, signatures="add")
+    assert [path.read_text() for path in tmp_path.iterdir()] == [text]
+
+
+def test_a_folder_with_the_name_of_a_bundles_file_is_not_ours(ledger, tmp_path):
+    model = statelift.load(ledger)
+    model.compile(tmp_path, signatures="add")
+    (tmp_path / "add.mlir").unlink()
+    (tmp_path / "add.mlir").mkdir()
+    with pytest.raises(statelift.Error, match=r"add\.mlir', which is no part"):
+        model.compile(tmp_path, signatures="add")
+
+
+def test_python_compiles_the_current_variables(ledger, tmp_path):
+    model, folder = statelift.load(ledger), tmp_path / "my bündle"
+    model.variables["scale"] = 10
+    model.compile(folder, signatures=["repeat"], shapes={"row": (1,)}, constants={"times": 2})
+    bundle = Bundle(folder)
+    assert list(bundle.manifest["signatures"]) == ["repeat"]
+    assert bundle.call("repeat", {"row": np.float32([3])})["y"].tolist() == [30, 30]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({}, "`shapes`"),
+        ({"shapes": {"row": [2]}}, "`constants`"),
+        ({"shapes": {"rows": [2]}}, "did you mean 'row'"),
+        ({"shapes": {"row": [None]}}, "shape of 'row'"),
+        ({"shapes": {"row": [-1]}}, "shape of 'row'"),
+        ({"shapes": {"row": [2]}, "constants": {"times": 1.5}}, "'times'.*int32"),
+        ({"signatures": "ad"}, "did you mean 'add'"),
+    ],
+)
+def test_python_names_what_is_missing_or_wrong(ledger, tmp_path, options, message):
+    with pytest.raises(statelift.Error, match=message):
+        statelift.load(ledger).compile(tmp_path / "bundle", **options)
+    assert not list(tmp_path.iterdir())

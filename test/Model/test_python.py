@@ -1,15 +1,19 @@
 """The Python package: what it accepts, and who owns an array."""
 
+import ast
+import gc
+import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import ml_dtypes
 import numpy as np
 import pytest
 import statelift
 import tensorflow as tf
-from harness import assert_same, module_of, save, signature
+from harness import assert_same, command, module_of, save, signature
 
 
 def test_variables_by_key_or_name(ledger):
@@ -79,3 +83,63 @@ import statelift
 print(statelift.load(sys.argv[1]).signatures["add"](x=[0, 0, 1])["sum"])
 """
     assert subprocess.check_output([sys.executable, "-c", script, ledger], text=True) == "8.0\n"
+
+
+def test_variables_can_be_set_and_reset_but_not_deleted(ledger):
+    model, value = statelift.load(ledger), np.float32([1, 1, 1])
+    model.variables["total"] = value
+    value[:] = 99
+    model.variables.update(scale_name=3)
+    assert model.signatures["add"](x=[1, 0, 0])["sum"] == 6
+    with pytest.raises(KeyError, match="did you mean 'total'"):
+        model.variables["totl"] = value
+    for wrong in ([1, 2], None, [[1], [2, 3]]):
+        with pytest.raises(statelift.Error, match="'total'"):
+            model.variables["total"] = wrong
+    with pytest.raises(TypeError, match="cannot be deleted"):
+        del model.variables["total"]
+    model.reset()
+    assert_same(model.variables, statelift.load(ledger).variables)
+
+
+@pytest.mark.parametrize("spell", [Path, str, os.fsencode])
+def test_a_path_may_be_spelled_in_any_way(ledger, tmp_path, spell):
+    folder = tmp_path / os.fsdecode("my modèl ".encode() + b"\xff")
+    folder.mkdir()
+    model = statelift.load(ledger)
+    model.signatures["add"](x=[1, 1, 1])
+    model.save_state(spell(folder / "state.npz"))
+    model.save(spell(folder / "saved"))
+    model.compile(spell(folder / "bundle"), signatures="add")
+    assert (folder / "bundle/add.mlir").exists()
+    assert statelift.load(spell(folder / "saved")).variables["calls"] == 1
+    model.reset()
+    model.load_state(spell(folder / "state.npz"))
+    assert model.variables["calls"] == 1
+
+
+def test_a_signature_describes_itself_and_keeps_its_model(ledger):
+    repeat = statelift.load(ledger).signatures["repeat"]
+    gc.collect()
+    assert repeat.name == "repeat"
+    assert {name: (spec.dtype, spec.shape) for name, spec in repeat.inputs.items()} == {
+        "row": (np.float32, (None,)),
+        "times": (np.int32, ()),
+    }
+    assert repr(repeat.outputs) == "{'y': float32[?]}"
+    assert repeat(row=[1], times=2)["y"].tolist() == [2, 2]
+
+
+def test_the_version_is_the_commands():
+    assert command("--version").stdout.split()[:2] == ["statelift", statelift.__version__]
+
+
+def test_everything_public_has_a_docstring_and_a_stub():
+    stubs = ast.parse(Path(statelift.__file__).with_name("_native.pyi").read_text())
+    declared = {c.name: c.body for c in stubs.body if isinstance(c, ast.ClassDef)}
+    for name in statelift.__all__:
+        public = getattr(statelift, name)
+        members = {key: value for key, value in vars(public).items() if not key.startswith("_")}
+        assert all(each.__doc__ for each in [public, *members.values()]), name
+        if public.__module__ == "statelift._native":
+            assert set(members) <= {getattr(member, "name", None) for member in declared[name]}

@@ -1,0 +1,63 @@
+"""Trains with the batch sharded over four CPU devices, for test_jax.py.
+
+mesh_worker.py MODEL FOLDER [ADDRESS RANK]: alone, or as one of two processes with two devices each.
+It reads FOLDER/batches.npz, and writes the state and the compiled text for each type of axis.
+"""
+
+import sys
+import warnings
+from pathlib import Path
+
+import jax
+import numpy as np
+import statelift
+from jax.sharding import AxisType, NamedSharding, PartitionSpec
+
+
+def train(model, batches, mesh):
+    def place(arrays, *axes):
+        sharding = NamedSharding(mesh, PartitionSpec(*axes))
+        return jax.make_array_from_process_local_data(sharding, arrays)
+
+    pure = model.signatures["train"].to_jax()
+    step = jax.jit(pure, donate_argnums=0)
+    state = place(dict(model.variables))
+    mine = {
+        name: np.split(values, jax.process_count(), axis=1)[jax.process_index()]
+        for name, values in batches.items()
+    }
+    first = place({name: values[0] for name, values in mine.items()}, "batch")
+    text = step.lower(state, **first).compile().as_text()
+    old, (state, outputs) = state, step(state, **first)
+    assert old["w"].is_deleted()
+    assert not outputs["errors"].is_fully_replicated
+
+    rest = place({name: values[1:] for name, values in mine.items()}, None, "batch")
+    scan = jax.jit(lambda s, all_: jax.lax.scan(lambda s, batch: pure(s, **batch), s, all_))
+    state, outputs = scan(state, rest)
+    # With x64 off, this one is checked for overflow.
+    state, _ = jax.jit(model.signatures["multiply"].to_jax())(state, by=5)
+    return {key: np.asarray(v) for key, v in (state | {"loss": outputs["loss"]}).items()}, text
+
+
+def main(path, folder, address=None, rank="0"):
+    jax.config.update("jax_num_cpu_devices", 2 if address else 4)
+    if address:
+        jax.config.update("jax_cpu_collectives_implementation", "gloo")
+        jax.distributed.initialize(
+            address,
+            2,
+            int(rank),
+            cluster_detection_method="deactivate",
+            coordinator_bind_address=address,
+        )
+    warnings.simplefilter("error")
+    model, batches = statelift.load(path), dict(np.load(Path(folder, "batches.npz")))
+    for name, types in [("default", None), ("auto", (AxisType.Auto,))]:
+        state, text = train(model, batches, jax.make_mesh((4,), ("batch",), types))
+        np.savez(Path(folder, f"{name}{rank}.npz"), **state)
+        Path(folder, f"{name}{rank}.txt").write_text(text)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
