@@ -72,3 +72,31 @@ func.func @shrinking_value_has_one_type(%items: tensor<8xi32>) -> !list {
 }
 func.func private @has_more(!list) -> !i1
 func.func private @drop_one(!list) -> !list
+
+// The types say all that output_shapes did, and XLA would not know the attribute.
+// CHECK-LABEL: func @output_shapes_are_dropped
+// CHECK-NEXT:    %[[LAST:.*]] = stablehlo.while(%{{.*}} = %arg0) : tensor<?xi32>{{$}}
+// CHECK:         return %[[LAST]] : tensor<?xi32>
+// TUPLES-LABEL:  func @output_shapes_are_dropped
+// TUPLES:        "mhlo.while"(%{{.*}}) ({
+// TUPLES:        }) : (tuple<tensor<?xi32>>) -> tuple<tensor<?xi32>>
+func.func @output_shapes_are_dropped(%items: !list) -> !list {
+  %0 = "tf.While"(%items) <{cond = @has_more, body = @drop_one, is_stateless = true}> {output_shapes = [#tf_type.shape<?>]} : (!list) -> !list
+  return %0 : !list
+}
+
+// CHECK-LABEL: func @loop_with_output_shapes_carries_a_capture
+// CHECK-NEXT:    %[[LAST:.*]]:2 = stablehlo.while(%{{.*}} = %arg0, %{{.*}} = %arg1) : tensor<f32>, tensor<i1>{{$}}
+// CHECK:         return %[[LAST]]#0 : tensor<f32>
+// TUPLES-LABEL:  func @loop_with_output_shapes_carries_a_capture
+// TUPLES:        }) : (tuple<tensor<f32>, tensor<i1>>) -> tuple<tensor<f32>, tensor<i1>>
+func.func @loop_with_output_shapes_carries_a_capture(%x: !f32, %go: !i1) -> !f32 {
+  %0 = "tf.WhileRegion"(%x) <{is_stateless = true}> ({
+  ^bb0(%y: !f32):
+    "tf.Yield"(%go) : (!i1) -> ()
+  }, {
+  ^bb0(%y: !f32):
+    "tf.Yield"(%y) : (!f32) -> ()
+  }) {output_shapes = [#tf_type.shape<>]} : (!f32) -> !f32
+  return %0 : !f32
+}

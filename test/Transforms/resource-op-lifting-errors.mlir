@@ -103,3 +103,102 @@ func.func private @forever(%v: !var) {
   "tf.StatefulPartitionedCall"(%v) <{f = @forever}> : (!var) -> ()
   return
 }
+
+// -----
+
+!var = tensor<!tf_type.resource<tensor<f32>>>
+func.func @loop_yields_unknown_handle(%v: !var, %p: tensor<i1>) {
+  "tf_device.cluster"() ({
+    // expected-error @below {{Result #0 is not tied to arg #0 of the body: it may be a handle that is made inside}}
+    %last = "tf.WhileRegion"(%v) <{is_stateless = false}> ({
+    ^bb0(%current: !var):
+      "tf.Yield"(%p) : (tensor<i1>) -> ()
+    }, {
+    ^bb0(%current: !var):
+      %other = "tf.Mystery"() : () -> !var
+      "tf.Yield"(%other) : (!var) -> ()
+    }) : (!var) -> !var
+    tf_device.return
+  }) : () -> ()
+  return
+}
+
+// -----
+
+!var = tensor<!tf_type.resource<tensor<f32>>>
+func.func @branch_function_returns_unknown_handle(%v: !var, %p: tensor<i1>) {
+  "tf_device.cluster"() ({
+    // expected-error @below {{result #0 not tied to function argument for branch @conjure}}
+    %h = "tf.If"(%p, %v) <{then_branch = @keep, else_branch = @conjure, is_stateless = false}> : (tensor<i1>, !var) -> !var
+    tf_device.return
+  }) : () -> ()
+  return
+}
+func.func private @keep(%v: !var) -> !var {
+  return %v : !var
+}
+func.func private @conjure(%v: !var) -> !var {
+  %h = "tf.Mystery"() : () -> !var
+  return %h : !var
+}
+
+// -----
+
+!var = tensor<!tf_type.resource<tensor<f32>>>
+func.func @handles_that_may_be_one_variable(%x: tensor<f32>) {
+  // expected-error @below {{this keeps a variable from being lifted}}
+  %a = "tf.Mystery"() : () -> !var
+  %b = "tf.VarHandleOp"() <{shared_name = "b"}> : () -> !var
+  "tf_device.cluster"() ({
+    "tf.AssignVariableOp"(%a, %x) : (!var, tensor<f32>) -> ()
+    %y = "tf.ReadVariableOp"(%b) : (!var) -> tensor<f32>
+    tf_device.return
+  }) : () -> ()
+  return
+}
+
+// -----
+
+!var = tensor<!tf_type.resource<tensor<f32>>>
+func.func @callee_without_a_body(%v: !var) {
+  "tf_device.cluster"() ({
+    "tf.StatefulPartitionedCall"(%v) <{f = @declared}> : (!var) -> ()
+    tf_device.return
+  }) : () -> ()
+  return
+}
+// expected-error @below {{this keeps a variable from being lifted}}
+func.func private @declared(!var)
+
+// -----
+
+!var = tensor<!tf_type.resource<tensor<f32>>>
+func.func @chosen_handle_goes_to_a_callee_without_a_body(%a: !var, %b: !var, %p: tensor<i1>) {
+  "tf_device.cluster"() ({
+    %chosen = "tf.IfRegion"(%p) <{is_stateless = true}> ({
+      "tf.Yield"(%a) : (!var) -> ()
+    }, {
+      "tf.Yield"(%b) : (!var) -> ()
+    }) : (tensor<i1>) -> !var
+    // expected-error @below {{the function 'declared' needs a body of one block}}
+    "tf.StatefulPartitionedCall"(%chosen) <{f = @declared}> : (!var) -> ()
+    tf_device.return
+  }) : () -> ()
+  return
+}
+func.func private @declared(!var)
+
+// -----
+
+!var = tensor<!tf_type.resource<tensor<f32>>>
+func.func @access_in_a_graph(%v: !var) {
+  "tf_device.cluster"() ({
+    tf_executor.graph {
+      // expected-error @below {{this resource is made or used in a way that cannot be lifted}}
+      %x, %read = tf_executor.island wraps "tf.ReadVariableOp"(%v) : (!var) -> tensor<f32>
+      tf_executor.fetch %read : !tf_executor.control
+    }
+    tf_device.return
+  }) : () -> ()
+  return
+}
