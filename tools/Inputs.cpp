@@ -8,10 +8,21 @@ namespace {
 /// What numpy.savez calls the first array that it is given with no name.
 constexpr std::string_view kFirstUnnamed = "arr_0";
 
-Tensor parseStrings(const std::string &value) {
-  if (value.find_first_of("\"'[") != 0)
-    return Tensor(DType::String, {}, &value).clone();
-  return parseTensor(value);
+Tensor readOrParse(const std::string &value, bool wantsStrings) {
+  if (value.ends_with(".npy"))
+    return readNpy(value);
+  std::error_code ignored;
+  bool isFile = std::filesystem::is_regular_file(value, ignored);
+  if (wantsStrings && value.find_first_of("\"'[") != 0)
+    return isFile ? readNpy(value) : Tensor(DType::String, {}, &value).clone();
+  // A stray file named 1 must not change what 1 means.
+  try {
+    return parseTensor(value);
+  } catch (const Error &) {
+    if (!isFile)
+      throw;
+  }
+  return readNpy(value);
 }
 
 /// The input that an array of a .npz file is for.
@@ -40,13 +51,8 @@ Tensor parseValue(const std::string &input, const std::string &value,
     throw Error(place + "'" + value +
                 "' is a .npz archive of arrays by name; give it to --inputs, "
                 "or give this input a .npy file");
-  std::error_code ignored;
-  bool isFile = value.ends_with(".npy") ||
-                std::filesystem::is_regular_file(value, ignored);
   try {
-    return isFile         ? readNpy(value)
-           : wantsStrings ? parseStrings(value)
-                          : parseTensor(value);
+    return readOrParse(value, wantsStrings);
   } catch (const Error &error) {
     throw Error(place + error.what() +
                 (wantsStrings ? "; to pass it as one string, put it in double "

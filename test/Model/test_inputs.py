@@ -128,6 +128,16 @@ def test_a_file_given_to_the_other_flag(run, tmp_path):
     assert "give it to --inputs" in run("float32", "--input", f"x={tmp_path}/x.npz", status=1)
 
 
+def test_a_value_that_also_names_a_file(run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ["1", "array"]:
+        (tmp_path / name).write_bytes(npy(MATRIX))
+    (tmp_path / "notes").write_text("text")
+    assert_identical(run("float32", "--input", "x=1"), np.float32(1))
+    assert_identical(run("float32", "--input", "x=array"), MATRIX)
+    assert "in double quotes" in run("string", "--input", "x=notes", status=1)
+
+
 REFUSED = {
     "pickled objects": npy(np.array([1, None])),
     "pickled": pickle.dumps(MATRIX),
