@@ -83,6 +83,9 @@ public:
     strides =
         order.toLast(hasAttributes ? n.intsAttr("strides") : n.integers(-1));
     std::tie(low, high) = windowPadding(n, order, input, window, strides);
+    for (size_t d = 0; d < input.size(); ++d)
+      if (window[d] > 2 * input[d] && input[d] > 0)
+        trim(d);
   }
 
   Expr maximum(const Expr &x, double least = -kInfinity) const {
@@ -136,6 +139,19 @@ public:
   ChannelOrder order;
 
 private:
+  /// Drops the parts of the window that only ever meet padding, since a window
+  /// of any size costs nothing to ask for.
+  void trim(size_t d) {
+    int64_t room = low[d] + input[d] + high[d] - window[d];
+    if (room < 0 || low[d] >= window[d] || high[d] >= window[d])
+      return;
+    int64_t before = std::max<int64_t>(low[d] - room, 0);
+    int64_t after = std::max<int64_t>(high[d] - room, 0);
+    low[d] -= before;
+    high[d] -= after;
+    window[d] -= before + after;
+  }
+
   /// The windows as tiles, if they are. That makes a gradient elementwise.
   std::optional<Tiling> tiling() const {
     Shape output;
