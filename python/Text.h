@@ -8,7 +8,7 @@
 
 namespace statelift::python {
 
-inline nanobind::object toStr(std::string_view bytes) {
+inline nanobind::object toStr(const std::string &bytes) {
   return nanobind::steal(
       PyUnicode_DecodeUTF8(bytes.data(), std::ssize(bytes), "surrogateescape"));
 }

@@ -23,7 +23,7 @@ constexpr const char *kExtension = ".mlir";
 
 /// A name that the bundle's reader will look things up by, so it cannot be
 /// escaped.
-const std::string &exactName(const std::string &name) {
+std::string exactName(const std::string &name) {
   require(json::isUTF8(name), "the name '", escapeNonUtf8(name),
           "' is not UTF-8, so a bundle cannot hold it; save the model again");
   return name;
