@@ -19,7 +19,7 @@ try:
     from statelift import _jax_narrowing as narrowing
     from statelift._jax_primitive import call_p
 except ImportError as error:
-    error.add_note("to_jax() needs JAX 0.10: pip install 'statelift[jax]'")
+    error.add_note("to_jax() needs JAX: pip install 'jax>=0.10.2'")
     raise
 
 _Arrays = dict[str, Any]
