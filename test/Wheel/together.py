@@ -11,11 +11,12 @@ import numpy as np
 
 os.environ["JAX_PLATFORMS"] = "cpu"
 os.environ["TF_ENABLE_ONEDNN_OPTS"] = "0"
+LOSS = 0.34747
 
 
 def use_statelift(statelift):
     loss = statelift.load("spirals").signatures["train"](steps=1000)["loss"]
-    np.testing.assert_allclose(loss, 0.34747, atol=1e-3)
+    np.testing.assert_allclose(loss, LOSS, atol=1e-3)
     np.testing.assert_raises(statelift.Error, statelift.load, "absent")
 
 
@@ -43,9 +44,17 @@ def compare_on_text(statelift, tf):
     assert loud[0] == shout(text)["loud"][0].numpy() == "DÉJÀ VU".encode()
 
 
+def train_under_jax(statelift, jax):
+    model = statelift.load("spirals")
+    train = jax.jit(model.signatures["train"].to_jax())
+    _, outputs = train(dict(model.variables), steps=np.int32(1000))
+    np.testing.assert_allclose(outputs["loss"], LOSS, atol=1e-3)
+
+
 folder, *order = sys.argv[1:]
 sys.path.append(folder)
 for name in 2 * order:
     use(name)
 compare_on_text(sys.modules["statelift"], sys.modules["tensorflow"])
+train_under_jax(sys.modules["statelift"], sys.modules["jax"])
 print(sys.modules["statelift"].__file__)
