@@ -41,7 +41,7 @@ func::FuncOp moveToFunction(Region &region, ValueRange captures,
                             TypeRange results, StringRef name,
                             SymbolTable &symbols);
 
-/// Has the condition of a tf.WhileRegion yield its predicate alone.
+/// Has the condition of a region loop yield its predicate alone.
 void dropPassthrough(Operation *loop);
 
 /// Replaces a value by one of compatible type, cast for users that mind.
@@ -54,32 +54,9 @@ void replaceWithTrue(Operation *op);
 /// functions.
 Operation *toRegionForm(Operation *op, CallGraph &calls);
 
-/// A block that calls `callee` with `arguments`, or with the block's own if
-/// `arguments` is absent, and yields what it returns.
+/// Gives `region` a block that calls `callee` with `arguments`, or with the
+/// block's own if those are absent, and yields what it returns.
 void fillWithCall(Region &region, Location loc, func::FuncOp callee,
                   std::optional<ValueRange> arguments);
-
-/// Replaces calls by copies of their callees, up to a limit on their size.
-class Inliner {
-public:
-  explicit Inliner(CallGraph &calls) : calls(calls) {}
-
-  /// Replaces a functional op by the bodies of its functions. Fails, with a
-  /// diagnostic, if that cannot be done.
-  LogicalResult expand(Operation *op);
-  /// Copies the ops of `block`, but for its terminator, to before `user`.
-  LogicalResult copyBlock(Block &block, Operation *user, IRMapping &mapping);
-
-private:
-  LogicalResult inlineCall(Operation *call);
-
-  CallGraph &calls;
-  int64_t inlinedOps = 0;
-};
-
-/// Reports the recursion, if a functional op reaches any.
-LogicalResult refuseRecursion(Operation *op, const CallGraph &calls);
-/// Reports that inlining `op` goes beyond the limit.
-LogicalResult refuseInlinedSize(Operation *op);
 
 } // namespace statelift

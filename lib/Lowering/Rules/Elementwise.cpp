@@ -40,9 +40,11 @@ Expr power(Node &n) {
 }
 
 Expr equal(Node &n) {
+  // Named, since the reversed views do not keep them alive.
+  Shape first = n[0].shape();
+  Shape second = n[1].shape();
   if (!n.flag("incompatible_shape_error"))
-    for (auto [a, b] :
-         llvm::zip(llvm::reverse(n[0].shape()), llvm::reverse(n[1].shape())))
+    for (auto [a, b] : llvm::zip(llvm::reverse(first), llvm::reverse(second)))
       if (a != b && a != 1 && b != 1)
         return n.emit.scalar(0.0, DType::Bool);
   return n[0] == n[1];
@@ -131,7 +133,7 @@ Expr nextAfter(Node &n) {
                 select(from == n[1], n[1], select(from == 0, smallest, next)));
 }
 
-/// The sum of a variable and an update, which must have its shape.
+/// `result`, once the update is known to have the variable's shape.
 Expr updated(Node &n, const Expr &result) {
   require(n[0].shape() == n[1].shape(), "the variable has shape ", n[0].shape(),
           ", but the update ", n[1].shape());
@@ -246,24 +248,6 @@ void addLogic(RuleTable &ops) {
 }
 
 } // namespace
-
-Expr floorDivide(Expr a, Expr b) {
-  if (isFloat(a.dtype()))
-    return floor(a / b);
-  return a / b - convert((a % b != 0) & ((a < 0) != (b < 0)), a.dtype());
-}
-
-Expr floorModulo(Expr a, Expr b) {
-  Expr rest = a % b;
-  return select((rest != 0) & ((rest < 0) != (b < 0)), rest + b, rest);
-}
-
-Expr sign(Expr x) {
-  if (isComplex(x.dtype()))
-    return select(x == 0, 0,
-                  mapParts(x, [&](Expr part) { return part / abs(x); }));
-  return select(x > 0, 1, select(x < 0, -1, x));
-}
 
 void addElementwiseRules(RuleTable &ops) {
   addArithmetic(ops);

@@ -4,9 +4,10 @@
 namespace statelift::lowering {
 namespace {
 
-Expr scatterInto(const Expr &like, const Expr &indices, const Expr &gradient) {
-  Expr zeros = like.emitter().zeros(like.size(), gradient.dtype());
-  return reshape(scatterRows(zeros, indices, gradient, add), like.shape());
+/// The gradient of picking the elements at `indices` of the flattened `x`.
+Expr gradientOfPicks(const Expr &x, const Expr &indices, const Expr &gradient) {
+  Expr zeros = x.emitter().zeros(x.size(), gradient.dtype());
+  return reshape(scatterRows(zeros, indices, gradient, add), x.shape());
 }
 
 Expr withoutNan(const Expr &x) {
@@ -83,6 +84,9 @@ public:
     strides =
         order.toLast(hasAttributes ? n.intsAttr("strides") : n.integers(-1));
     std::tie(low, high) = windowPadding(n, order, input, window, strides);
+    for (size_t d = 0; d < input.size(); ++d)
+      if (window[d] > 2 * input[d] && input[d] > 0)
+        trim(d);
   }
 
   Expr maximum(const Expr &x, double least = -kInfinity) const {
@@ -112,7 +116,7 @@ public:
   Expr maximumGradient(const Expr &x, const Expr &gradient) const {
     std::optional<Tiling> tiles = tiling();
     if (!tiles)
-      return scatterInto(x, argMaximum(x), gradient);
+      return gradientOfPicks(x, argMaximum(x), gradient);
     Expr places = tiles->places(emit);
     Expr chosen =
         reduceTogether({withoutNan(tiles->split(x, -kInfinity)), places},
@@ -136,6 +140,19 @@ public:
   ChannelOrder order;
 
 private:
+  /// Drops the parts of the window that only ever meet padding, since a window
+  /// of any size costs nothing to ask for.
+  void trim(size_t d) {
+    int64_t room = low[d] + input[d] + high[d] - window[d];
+    if (room < 0 || low[d] >= window[d] || high[d] >= window[d])
+      return;
+    int64_t before = std::max<int64_t>(low[d] - room, 0);
+    int64_t after = std::max<int64_t>(high[d] - room, 0);
+    low[d] -= before;
+    high[d] -= after;
+    window[d] -= before + after;
+  }
+
   /// The windows as tiles, if they are. That makes a gradient elementwise.
   std::optional<Tiling> tiling() const {
     Shape output;
@@ -170,11 +187,6 @@ private:
   Emitter &emit;
   Shape input, window, strides, low, high;
 };
-
-double largestFinite(const Expr &x) {
-  auto type = cast<FloatType>(toType(x.value().getContext(), x.dtype()));
-  return APFloat::getLargest(type.getFloatSemantics()).convertToDouble();
-}
 
 /// What is to be added to the op's indices to have them count over the batch.
 Expr batchOffsets(Node &n, const Expr &indices) {
@@ -222,7 +234,7 @@ void addPoolingRules(RuleTable &ops) {
     // TensorFlow's kernel for images starts from the least finite number.
     bool isImage = isFloat(x.dtype()) && x.rank() == 4 && !pool.spansChannels();
     return pool.order.fromLast(
-        pool.maximum(x, isImage ? -largestFinite(x) : -kInfinity));
+        pool.maximum(x, isImage ? -largestFinite(x.dtype()) : -kInfinity));
   });
   ops.addWidened("MaxPoolGrad MaxPoolGradV2 MaxPool3DGrad", [](Node &n) {
     Pool pool(n, n[0].shape());
@@ -246,7 +258,7 @@ void addPoolingRules(RuleTable &ops) {
     return Exprs{pool.maximum(n[0]), indices - batchOffsets(n, indices)};
   });
   ops.addWidened("MaxPoolGradWithArgmax", [](Node &n) {
-    return scatterInto(n[0], n[2] + batchOffsets(n, n[2]), n[1]);
+    return gradientOfPicks(n[0], n[2] + batchOffsets(n, n[2]), n[1]);
   });
 
   ops.addWidened("AvgPool AvgPool3D", [](Node &n) {
