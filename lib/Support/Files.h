@@ -1,3 +1,5 @@
+// Reading files, and writing them whole or not at all. Every function throws
+// Error.
 #pragma once
 
 #include "llvm/ADT/STLFunctionalExtras.h"
@@ -12,14 +14,17 @@ namespace statelift {
 /// The contents of a file, mapped where that pays.
 std::shared_ptr<llvm::MemoryBuffer> readFile(const std::filesystem::path &path);
 
-/// Writes a file whole or, if `write` or the disk fails, not at all.
+/// Writes a file, or the one that `path` links to. If `write`, the disk or the
+/// power fails, what was there stays. A device or a pipe is simply written to.
 void writeFile(const std::filesystem::path &path,
                llvm::function_ref<void(llvm::raw_ostream &)> write);
 
-/// Puts a folder that `fill` has filled in the place of `path`. If that fails,
-/// what was there stays.
+/// Puts a folder that `fill` has filled, with `writeFile`, in the place of
+/// `path`. If that fails, what was there stays.
 void replaceFolder(
     const std::filesystem::path &path,
     llvm::function_ref<void(const std::filesystem::path &)> fill);
+/// Throws what `replaceFolder` would, short of a full disk.
+void checkReplaceable(const std::filesystem::path &path);
 
 } // namespace statelift

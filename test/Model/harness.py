@@ -64,6 +64,27 @@ def assert_same(actual, expected):
         )
 
 
+def assert_identical(actual, expected):
+    """Compares two mappings of arrays or strings, bit for bit."""
+    assert set(actual) == set(expected)
+    for name in expected:
+        got, wanted = (
+            np.asarray(each[name], object if isinstance(each[name], bytes) else None)
+            for each in (actual, expected)
+        )
+        assert (name, got.dtype, got.shape) == (name, wanted.dtype, wanted.shape)
+        if wanted.dtype == object:
+            assert got.tolist() == wanted.tolist(), name
+        else:
+            assert got.tobytes() == wanted.tobytes(), name
+
+
+def contents_of(folder):
+    """The bytes of each file in and below a folder, by its path from there."""
+    files = [path for path in folder.rglob("*") if path.is_file()]
+    return {str(path.relative_to(folder)): path.read_bytes() for path in files}
+
+
 class Bundle:
     """A bundle, run by jaxlib with nothing of statelift's."""
 
