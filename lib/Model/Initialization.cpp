@@ -1,6 +1,7 @@
 #include "Model/Initialization.h"
 
 #include "Support/Fail.h"
+#include "Support/Watch.h"
 #include "llvm/ADT/StringSet.h"
 
 namespace statelift {
@@ -42,6 +43,8 @@ Initialization::runRelated(const StateSet &state, Run run) {
     auto names = llvm::map_to_vector(some, std::mem_fn(&Initializer::name));
     try {
       run(names);
+    } catch (const Stopped &) {
+      throw;
     } catch (const Error &error) {
       return error.what();
     }
@@ -70,6 +73,17 @@ void Initialization::runAtLoad(Run run) {
   for (const Initializer &each : pending)
     if (each.usesSavedVariable)
       state.insert(each.uses.begin(), each.uses.end());
+  runRelated(state, run);
+}
+
+void Initialization::runForState(ArrayRef<std::string> tables, Run run) {
+  StateSet state;
+  for (const std::string &name : tables)
+    state.insert(text(kTableState, name));
+  for (const Initializer &each : pending)
+    for (const std::string &written : each.writes)
+      if (!written.starts_with(kTableState))
+        state.insert(written);
   runRelated(state, run);
 }
 

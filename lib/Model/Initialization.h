@@ -22,6 +22,8 @@ public:
   /// Runs those that read or write a saved variable, which any call may change.
   /// Their failures are left for `runFor` to find.
   void runAtLoad(Run run);
+  /// The same for those that write any variable, or one of `tables`.
+  void runForState(ArrayRef<std::string> tables, Run run);
   /// Runs those that come before a use of `state`. Throws Error if that leaves
   /// some of it spoiled.
   void runFor(const StateSet &state, Run run);

@@ -19,10 +19,10 @@ uint64_t seedOf(Operation *op, StringRef name) {
 Tensor startOfStream(uint64_t seed, uint64_t seed2) {
   // To TensorFlow, two zeros mean that the op has no seed.
   if (seed == 0 && seed2 == 0) {
+    // Each has 32 bits, which is all that JAX keeps by default.
     std::random_device entropy;
-    std::uniform_int_distribution<uint64_t> any;
-    seed = any(entropy);
-    seed2 = any(entropy);
+    seed = entropy();
+    seed2 = entropy();
   }
   Tensor state(DType::UInt64, {3});
   state.set(0, uint64_t{0});

@@ -50,14 +50,10 @@ Tensor LoadedSignature::accept(size_t index, Tensor value) const {
                llvm::map_range(inputs(), std::mem_fn(&TensorSpec::name))));
     value = given->second;
   }
-  try {
-    require(input.admits(value.shape()), "it has the shape ", value.shape());
-    return value.dtype() == input.dtype ? std::move(value)
-                                        : convertFaithfully(value, input.dtype);
-  } catch (const Error &error) {
-    fail("the input '", input.name, "' of '", ownName, "' must be ",
-         toString(input), ", but ", error.what());
-  }
+  if (isReady(value, input))
+    return value;
+  return input.fit(value,
+                   text("the input '", input.name, "' of '", ownName, "'"));
 }
 
 Routine &LoadedSignature::routine() {

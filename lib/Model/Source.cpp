@@ -1,66 +1,18 @@
 #include "Model/Source.h"
 
-#include "Dialect/Statelift/Ops.h"
 #include "Dialect/TF/Ops.h"
 #include "Lowering/Lowering.h"
+#include "Model/Declarations.h"
 #include "Model/Initialization.h"
 #include "Model/RandomStreams.h"
 #include "SavedModel/ImportSignature.h"
+#include "SavedModel/ModelPath.h"
 #include "Support/Diagnostics.h"
-#include "Support/Files.h"
-#include "mlir/IR/TypeUtilities.h"
+#include "Support/MlirText.h"
 #include "mlir/IR/Verifier.h"
-#include "mlir/Parser/Parser.h"
 
 namespace statelift {
 namespace {
-
-TensorSpec specOf(std::string name, Type type) {
-  auto tensor = dyn_cast<TensorType>(type);
-  std::optional<DType> dtype = isa<tf::StringType>(getElementTypeOrSelf(type))
-                                   ? DType::String
-                                   : toDType(type);
-  if (!tensor || !dtype)
-    fail("'", name, "' has the type ", type,
-         ", which is no tensor of numbers or strings");
-  TensorSpec spec{std::move(name), *dtype, std::nullopt};
-  if (tensor.hasRank())
-    llvm::replace(spec.shape.emplace(tensor.getShape()), ShapedType::kDynamic,
-                  kOpenSize);
-  return spec;
-}
-
-/// Folds all that tells one variable or table from another into the op's
-/// shared_name, and gives that. Devices make no difference here.
-std::string makeNameUnique(Operation *op) {
-  auto attribute = [&](StringRef key) {
-    auto value = op->getAttrOfType<StringAttr>(key);
-    return value ? value.getValue() : "";
-  };
-  StringRef container = attribute("container");
-  StringRef name = attribute("shared_name");
-  std::string key = name.empty()
-                        ? describe(op->getLoc())
-                        : text(container, container.empty() ? "" : "/", name);
-  op->setAttr("container", StringAttr::get(op->getContext(), ""));
-  op->setAttr("shared_name", StringAttr::get(op->getContext(), key));
-  op->removeAttr("device");
-  return key;
-}
-
-/// Gives each variable that no checkpoint holds a key, and has it start
-/// uninitialized.
-void addUnsavedVariables(ModuleOp module, Variables &variables) {
-  module.walk([&](tf::VarHandleOp handle) {
-    if (handle.isAnonymous() || handle->hasAttr(kInitialized))
-      return;
-    StringRef name = handle.getSharedName().value_or("");
-    std::string key = makeNameUnique(handle);
-    Type held = tf::heldType(handle.getType());
-    variables.add(key, held ? specOf(name.str(), held)
-                            : TensorSpec{name.str(), DType::Float32});
-  });
-}
 
 class SavedModelSource : public Source {
 public:
@@ -71,13 +23,12 @@ public:
         initialization(findInitializers(model)) {
     store.folder = model.folder;
     for (const SavedTable &saved : model.tables())
-      store.tables.addSaved(saved.name, [this, &saved] {
-        auto [keys, values] = model.read(saved);
-        return TableContents{keys, values};
-      });
+      addSavedTable(model, saved, store.tables);
     for (const SavedVariable &saved : model.variables())
-      store.variables.add(saved.key, saved.spec,
-                          [this, &saved] { return model.read(saved); });
+      store.variables
+          .add(saved.key, saved.spec,
+               [this, &saved] { return model.read(saved); })
+          .declared->shape = saved.declaredShape;
   }
 
   std::vector<std::string> signatureNames() const override {
@@ -87,24 +38,36 @@ public:
     return model.signature(name);
   }
 
-  OwningOpRef<ModuleOp> import(StringRef name, Store &) const override {
+  OwningOpRef<ModuleOp> import(StringRef name) const override {
     return prepare(importSignature(model, &context, name));
   }
 
-  void initialize(std::optional<StringRef> signature,
-                  function_ref<void(Importer)> run) override {
-    auto runNamed = [&](ArrayRef<std::string> names) {
-      run([this, names = names.vec()] {
-        return prepare(importInitializers(model, &context, names));
-      });
-    };
+  void initialize(std::optional<StringRef> signature, Run run) override {
     if (!signature)
-      initialization.runAtLoad(runNamed);
+      initialization.runAtLoad(byNames(run));
     else if (!initialization.isDone())
-      initialization.runFor(stateUsedBy(model, *signature), runNamed);
+      initialization.runFor(stateUsedBy(model, *signature), byNames(run));
+  }
+
+  void initializeState(Run run) override {
+    std::vector<std::string> names;
+    for (const auto &[name, spec] : store.tables.specs)
+      if (!spec.isStatic)
+        names.push_back(name);
+    initialization.runForState(names, byNames(run));
+  }
+
+  const SavedModel *savedModel() const override {
+    return isSavedModelFile(model.graphFile) ? &model : nullptr;
   }
 
 private:
+  std::function<void(ArrayRef<std::string>)> byNames(Run run) const {
+    return [this, run](ArrayRef<std::string> names) {
+      run(prepare(importInitializers(model, &context, names)));
+    };
+  }
+
   /// Verifies the module, and adds its variables to the store.
   OwningOpRef<ModuleOp> prepare(OwningOpRef<ModuleOp> module) const {
     DiagnosticCapture capture(&context);
@@ -115,6 +78,7 @@ private:
       capture.check(failure());
     }
     addUnsavedVariables(*module, store.variables);
+    declareTables(*module, store.tables);
     addRandomStreams(*module, store.variables, [&](Operation *op) {
       auto node = cast<NameLoc>(op->getLoc());
       auto function = dyn_cast<NameLoc>(node.getChildLoc());
@@ -136,16 +100,10 @@ class MlirSource : public Source {
 public:
   MlirSource(const std::filesystem::path &path, MLIRContext &context,
              Store &store) {
-    DiagnosticCapture capture(&context);
-    module = parseSourceString<ModuleOp>(readFile(path)->getBuffer().str(),
-                                         &context, path.native());
-    capture.check(success(module.get() != nullptr));
+    module = readMlir(path, context);
     addUnsavedVariables(*module, store.variables);
-    module->walk([](Operation *op) {
-      StringRef name = tf::opName(op);
-      if (name.contains("HashTable") && !name.starts_with("Anonymous"))
-        makeNameUnique(op);
-    });
+    nameTables(*module);
+    declareTables(*module, store.tables);
     int count = 0;
     addRandomStreams(*module, store.variables, [&](Operation *op) {
       return text(tf::opName(op), "_", count++);
@@ -172,7 +130,7 @@ public:
     return spec;
   }
 
-  OwningOpRef<ModuleOp> import(StringRef name, Store &) const override {
+  OwningOpRef<ModuleOp> import(StringRef name) const override {
     OwningOpRef<ModuleOp> copy = module.get().clone();
     for (auto function : copy->getOps<func::FuncOp>())
       if (function.getName() != name)
@@ -189,9 +147,10 @@ private:
 std::unique_ptr<Source> Source::open(const std::filesystem::path &path,
                                      const LoadOptions &options,
                                      MLIRContext &context, Store &store) {
-  if (path.extension() == ".mlir")
-    return std::make_unique<MlirSource>(path, context, store);
-  return std::make_unique<SavedModelSource>(path, options, context, store);
+  std::filesystem::path file = findModelFile(path);
+  if (hasExtension(file, ".mlir"))
+    return std::make_unique<MlirSource>(file, context, store);
+  return std::make_unique<SavedModelSource>(file, options, context, store);
 }
 
 } // namespace statelift

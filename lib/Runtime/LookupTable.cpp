@@ -1,5 +1,6 @@
 #include "Runtime/LookupTable.h"
 
+#include "Runtime/Host/Strings/Hashes.h"
 #include "Support/Fail.h"
 #include "Support/Limits.h"
 #include "llvm/ADT/Sequence.h"
@@ -76,6 +77,23 @@ void forEachKey(Rows &keys, const ByteMap &map, const Visit &visit) {
   }
 }
 
+/// Where TensorFlow's dense table starts its search for a key.
+uint64_t hashForBuckets(const Tensor &key) {
+  auto hashOf = [&](int64_t index) -> uint64_t {
+    if (key.dtype() == DType::String)
+      return host::murmurHash(key.strings()[index]);
+    Scalar number = key.get(index);
+    return isSigned(key.dtype()) ? std::get<int64_t>(number)
+                                 : std::get<uint64_t>(number);
+  };
+  if (key.size() == 1)
+    return hashOf(0);
+  uint64_t hash = 0;
+  for (int64_t index : llvm::seq(key.size()))
+    hash ^= hashOf(index) + 0x9E3779B97F4A7800 + (hash << 10) + (hash >> 4);
+  return hash;
+}
+
 std::string describeKey(const Tensor &keys, int64_t index) {
   if (keys.dtype() != DType::String)
     return toString(keys.get(index), keys.dtype());
@@ -126,7 +144,7 @@ void LookupTable::requireValues(const Tensor &values,
 }
 
 void LookupTable::requireFilled() const {
-  require(isFilled || !layout.isStatic,
+  require(isUsable(),
           "the table is used before it is initialized; save the model with the "
           "table's initializer, as in main_op=tables_initializer()");
 }
@@ -167,10 +185,32 @@ Tensor LookupTable::find(const Tensor &keys, const Tensor &defaults) {
   return values;
 }
 
+std::vector<const ByteMap::Entry *> LookupTable::arrange() const {
+  std::vector<const ByteMap::Entry *> sorted;
+  llvm::append_range(sorted, llvm::make_pointer_range(entries.entries()));
+  std::ranges::sort(sorted, {}, &ByteMap::Entry::key);
+  if (!numBuckets)
+    return sorted;
+
+  // A search for a missing key ends only at a free bucket.
+  std::vector<const ByteMap::Entry *> buckets(
+      llvm::PowerOf2Ceil(std::max(numBuckets, entries.size() + 1)));
+  Tensor key(layout.key.dtype, layout.key.shape);
+  for (const ByteMap::Entry *entry : sorted) {
+    Rows(key, layout.key).set(0, entry->key);
+    uint64_t place = hashForBuckets(key);
+    for (uint64_t step = 1; buckets[place % buckets.size()]; ++step)
+      place += step;
+    buckets[place % buckets.size()] = entry;
+  }
+  return buckets;
+}
+
 TableContents LookupTable::contents() {
   std::scoped_lock lock(mutex);
   requireFilled();
-  int64_t count = std::max(entries.size(), numBuckets);
+  std::vector<const ByteMap::Entry *> arranged = arrange();
+  int64_t count = std::ssize(arranged);
   auto allocate = [&](const Column &column) {
     Shape shape = numBuckets ? Shape{numElements(column.shape)} : column.shape;
     shape.insert(shape.begin(), count);
@@ -180,16 +220,13 @@ TableContents LookupTable::contents() {
   if (layout.value.dtype != DType::String)
     std::fill_n(all.values.data(), all.values.byteSize(), std::byte{0});
 
-  auto sorted = llvm::to_vector(llvm::make_pointer_range(entries.entries()));
-  std::ranges::sort(sorted, {}, &ByteMap::Entry::key);
   Rows keyRows(all.keys, layout.key);
   Rows valueRows(all.values, layout.value);
-  for (auto [row, entry] : llvm::enumerate(sorted)) {
-    keyRows.set(static_cast<int64_t>(row), entry->key);
-    valueRows.set(static_cast<int64_t>(row), entry->value);
+  for (auto [row, entry] : llvm::zip(llvm::seq(count), arranged)) {
+    keyRows.set(row, entry ? entry->key : specialKeys.front());
+    if (entry)
+      valueRows.set(row, entry->value);
   }
-  for (int64_t row : llvm::seq(std::ssize(sorted), count))
-    keyRows.set(row, specialKeys.front());
   return all;
 }
 
@@ -201,6 +238,7 @@ void LookupTable::change(const Tensor &keys, const Tensor *values,
   if (values)
     requireValues(*values, shape);
 
+  ++changes;
   using Change = std::pair<std::string, std::optional<std::string>>;
   auto earlier = std::make_shared<std::vector<Change>>();
   journal.record(
@@ -276,6 +314,7 @@ void LookupTable::import(const TableContents &contents, Journal &journal) {
             "the table is already initialized, with other data");
     return;
   }
+  ++changes;
   journal.record(
       [this, alive = shared_from_this(),
        earlier = std::make_shared<ByteMap>(std::exchange(entries, {})),

@@ -35,9 +35,15 @@ public:
 
   explicit LookupTable(Layout layout, std::optional<Buckets> buckets = {});
 
+  /// False for a static table that has not been filled.
+  bool isUsable() const { return isFilled || !layout.isStatic; }
+  /// How many ops have written it.
+  int64_t numChanges() const { return changes; }
+
   int64_t size();
   Tensor find(const Tensor &keys, const Tensor &defaults);
-  /// In an order that depends on the keys alone.
+  /// In an order that depends on the keys alone. A dense table's are in the
+  /// buckets where TensorFlow looks for them.
   TableContents contents();
 
   void insert(const TableContents &contents, Journal &journal);
@@ -59,10 +65,13 @@ private:
   /// Gives `keys` the `values`, or removes them if that is null.
   void change(const Tensor &keys, const Tensor *values, Journal &journal);
   ByteMap entriesOf(const TableContents &contents) const;
+  /// Each entry in its place in `contents`, and null for a free bucket.
+  std::vector<const ByteMap::Entry *> arrange() const;
 
   /// Keys and values are held as bytes, so that one map serves all dtypes.
   ByteMap entries;
   bool isFilled = false;
+  int64_t changes = 0;
   SmallVector<std::string, 2> specialKeys;
   /// Zero unless the table is dense.
   int64_t numBuckets = 0;

@@ -9,6 +9,13 @@ namespace statelift {
 
 /// All the state that a model's signatures share.
 struct Store {
+  /// Has everything go back to how it started.
+  void reset() {
+    for (Variable &variable : llvm::make_second_range(variables.byKey))
+      variable.reset();
+    tables.reset();
+  }
+
   Variables variables;
   Tables tables;
   /// The only folder that a kernel may read from. Empty if there is none.

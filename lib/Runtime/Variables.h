@@ -14,7 +14,8 @@ class Variable : public Object {
 public:
   /// `fetch` is empty for a variable that starts uninitialized.
   Variable(std::string key, TensorSpec spec, std::function<Tensor()> fetch)
-      : key(std::move(key)), spec(std::move(spec)), fetch(std::move(fetch)) {}
+      : key(std::move(key)), spec(std::move(spec)), declared(this->spec),
+        fetch(std::move(fetch)) {}
 
   bool isInitialized() const { return value || fetch; }
   /// Throws Error if it is uninitialized, or its saved value is damaged.
@@ -26,10 +27,18 @@ public:
   /// Takes over `tensor`, which nothing else may refer to.
   void assign(Tensor tensor);
 
+  /// `given` as it would be held, which may be `given` itself. Throws Error if
+  /// it does not fit.
+  Tensor accept(const Tensor &given) const;
+
   /// The value as it is held: null if it has none, or has not been fetched.
   const Tensor &current() const { return value; }
   /// Goes back to what `current` gave.
   void restore(Tensor tensor);
+  /// Goes back to how it started.
+  void reset() { restore({}); }
+  /// Has it start with the value that it now has.
+  void keepAsStart();
 
   /// A number that no other value of any variable has, and that is not zero.
   uint64_t version();
@@ -37,6 +46,9 @@ public:
   const std::string key;
   /// Its name is the variable's own.
   const TensorSpec spec;
+  /// What it may hold, which can be more than the shape that was saved. Absent
+  /// if the model does not even give its dtype.
+  std::optional<TensorSpec> declared;
 
 private:
   const Tensor &load();
@@ -58,6 +70,9 @@ public:
   Variable *find(std::string_view keyOrName);
   /// Throws Error where `find` would give null.
   Variable &get(std::string_view keyOrName);
+
+  /// Has each variable that `initialize` writes start with what it is given.
+  void keepChangesOf(function_ref<void()> initialize);
 
   std::map<std::string, Variable, std::less<>> byKey;
 };

@@ -1,37 +1,20 @@
 #include "SavedModel/Checkpoint.h"
 
+#include "SavedModel/CheckpointFormat.h"
 #include "SavedModel/Protos.h"
 #include "Support/Fail.h"
 #include "Support/Files.h"
-#include "llvm/Support/Endian.h"
-#include "llvm/Support/Format.h"
+#include "Support/Folder.h"
 #include "llvm/Support/LEB128.h"
 
-#include <bit>
-#include <isa-l/crc.h>
 #include <leveldb/env.h>
 #include <leveldb/iterator.h>
 #include <leveldb/options.h>
 #include <leveldb/table.h>
+#include <set>
 
 namespace statelift {
 namespace {
-
-class Crc32c {
-public:
-  void add(StringRef bytes) {
-    constexpr size_t kChunk = 1 << 30; // The library takes an int.
-    for (; !bytes.empty(); bytes = bytes.substr(kChunk))
-      state =
-          crc32_iscsi(const_cast<unsigned char *>(bytes.bytes_begin()),
-                      static_cast<int>(std::min(bytes.size(), kChunk)), state);
-  }
-  /// The form in which LevelDB and checkpoints store a checksum.
-  uint32_t masked() const { return std::rotr(~state, 15) + 0xa282ead8; }
-
-private:
-  uint32_t state = ~0U;
-};
 
 /// Lets LevelDB read the index from memory, and never past its end.
 class IndexFile : public leveldb::RandomAccessFile {
@@ -75,9 +58,7 @@ bool decodeStrings(StringRef stored, Tensor &tensor, Crc32c &crc) {
   std::vector<uint64_t> lengths;
   for (int64_t i = 0; i < tensor.size(); ++i) {
     lengths.push_back(consumeVarint(stored).value_or(UINT64_MAX));
-    // The checksum covers each length as an integer, not as a varint.
-    crc.add({reinterpret_cast<const char *>(&lengths.back()),
-             lengths.back() <= UINT32_MAX ? 4U : 8U});
+    crc.addLength(lengths.back());
   }
   crc.add(stored);
   stored = stored.substr(sizeof(uint32_t));
@@ -90,60 +71,33 @@ bool decodeStrings(StringRef stored, Tensor &tensor, Crc32c &crc) {
   return true;
 }
 
-/// Appends a number so that keys sort as their numbers do: as many leading one
-/// bits as bytes, then the number, all inverted if it is negative.
-void appendOrdered(std::string &key, int64_t number) {
-  uint64_t magnitude = number < 0 ? ~number : number;
-  int size = std::bit_width(magnitude) / 7 + 1;
-  uint64_t code = magnitude | llvm::maskTrailingOnes<uint64_t>(size)
-                                  << 7 * size;
-  while (size-- > 0)
-    key += static_cast<char>((number < 0 ? ~code : code) >> 8 * size);
-}
-
-/// The key under which one slice of a partitioned tensor is stored.
-std::string sliceKey(const std::string &name,
-                     const proto::BundleEntry::Slice &slice) {
-  using namespace std::string_literals;
-  std::string key = "\0"s + name + "\0\1"s;
-  key += slice.extent().empty()
-             ? "\0"s
-             : "\1"s + static_cast<char>(slice.extent_size());
-  for (const auto &extent : slice.extent()) {
-    appendOrdered(key, extent.start());
-    appendOrdered(key, extent.has_length() ? extent.length() : -1);
-  }
-  return key;
-}
-
-void copyInto(Tensor &whole, const Tensor &part, ArrayRef<int64_t> starts) {
-  Shape strides = rowMajorStrides(whole.shape());
-  int64_t row = part.shape().empty() ? 1 : part.shape().back();
-  size_t size = sizeOf(part.dtype());
-  for (int64_t from = 0; from < part.size(); from += row) {
-    int64_t to = 0;
-    int64_t rest = from;
-    for (size_t d = starts.size(); d-- > 0; rest /= part.shape()[d])
-      to += (starts[d] + rest % part.shape()[d]) * strides[d];
-    if (part.dtype() == DType::String)
-      std::copy_n(&part.strings()[from], row, &whole.strings()[to]);
-    else
-      std::copy_n(part.data() + from * size, row * size,
-                  whole.data() + to * size);
-  }
-}
-
 } // namespace
 
 template <typename... Parts>
 void Checkpoint::requireIntact(bool condition, const Parts &...problem) const {
-  require(condition, "the checkpoint ", prefix, " is damaged: ", problem...,
-          "; copy or save the model again");
+  require(condition, "the checkpoint ", folder / "variables/variables",
+          " is damaged: ", problem..., "; copy or save the model again");
 }
 
-Checkpoint::Checkpoint(std::filesystem::path prefix)
-    : prefix(std::move(prefix)) {
-  readIndex();
+Checkpoint::Checkpoint(std::filesystem::path model) : folder(std::move(model)) {
+  std::filesystem::path index = fileOfModel(folder, kCheckpointIndex);
+  if (std::error_code ignored; !exists(index, ignored))
+    return;
+  try {
+    readIndex(readFile(index)->getBuffer());
+  } catch (const std::bad_alloc &) {
+    // LevelDB allocates a block before it asks whether there is one.
+    requireIntact(false, "a block of its index has an absurd size");
+  }
+  require(header.endianness() == 0, "the checkpoint of ", folder,
+          " is big-endian; save it on a little-endian machine");
+
+  std::vector<uint64_t> unclaimed;
+  for (int shard = 0; shard < header.num_shards(); ++shard) {
+    shards.push_back(
+        readFile(fileOfModel(folder, shardName(shard, header.num_shards()))));
+    unclaimed.push_back(shards.back()->getBufferSize());
+  }
   for (const auto &[key, entry] : table) {
     if (!entry.slices().empty())
       continue;
@@ -153,26 +107,27 @@ Checkpoint::Checkpoint(std::filesystem::path prefix)
                       static_cast<uint64_t>(entry.offset()) + entry.size() <=
                           shards[shard]->getBufferSize(),
                   "'", key, "' lies beyond the end of its data file");
+    // Else a small file could stand for any amount of data.
+    requireIntact(std::cmp_less_equal(entry.size(), unclaimed[shard]),
+                  "its tensors overlap");
+    unclaimed[shard] -= entry.size();
   }
 }
 
-void Checkpoint::readIndex() {
-  auto index = readFile(prefix.native() + ".index");
-  requireIntact(hasPlausibleFooter(index->getBuffer()),
-                "its index is cut short");
-  IndexFile file(index->getBuffer());
+void Checkpoint::readIndex(StringRef index) {
+  requireIntact(hasPlausibleFooter(index), "its index is cut short");
+  IndexFile file(index);
   leveldb::Options options;
   options.paranoid_checks = true;
   leveldb::Table *opened = nullptr;
   leveldb::Status status =
-      leveldb::Table::Open(options, &file, index->getBufferSize(), &opened);
+      leveldb::Table::Open(options, &file, index.size(), &opened);
   requireIntact(status.ok(), status.ToString());
   std::unique_ptr<leveldb::Table> rows(opened);
 
   leveldb::ReadOptions reading;
   reading.verify_checksums = true;
   std::unique_ptr<leveldb::Iterator> row(rows->NewIterator(reading));
-  proto::BundleHeader header;
   for (row->SeekToFirst(); row->Valid(); row->Next()) {
     std::string value = row->value().ToString();
     requireIntact(row->key().empty()
@@ -181,15 +136,6 @@ void Checkpoint::readIndex() {
                   "an entry of its index does not parse");
   }
   requireIntact(row->status().ok(), row->status().ToString());
-  require(header.endianness() == 0, "the checkpoint ", prefix,
-          " is big-endian; save it on a little-endian machine");
-  openShards(header.num_shards());
-}
-
-void Checkpoint::openShards(int count) {
-  for (int shard = 0; shard < count; ++shard)
-    shards.push_back(readFile(text(
-        prefix.native(), llvm::format(".data-%05d-of-%05d", shard, count))));
 }
 
 Tensor Checkpoint::read(const std::string &key) const {
@@ -222,35 +168,45 @@ Tensor Checkpoint::readWhole(const std::string &key,
   }
   requireIntact(crc.masked() == entry.crc32c(), "'", key,
                 "' fails its checksum");
+  requireIntact(dtype != DType::Bool || stored.find_first_not_of(StringRef(
+                                            "\0\1", 2)) == StringRef::npos,
+                "'", key, "' holds a bool that is neither true nor false");
   return tensor;
 }
 
 Tensor Checkpoint::readSliced(const std::string &key,
                               const proto::BundleEntry &entry) const {
-  Tensor whole(importDType(entry.dtype()),
-               importShape(entry.shape()).value_or(Shape{}));
-  int64_t covered = 0;
+  DType dtype = importDType(entry.dtype());
+  Shape shape = importShape(entry.shape()).value_or(Shape{});
+  int64_t uncovered = numElements(shape);
+  std::vector<std::pair<SavedPart, Tensor>> parts;
+  std::set<const proto::BundleEntry *> seen;
   for (const proto::BundleEntry::Slice &slice : entry.slices()) {
-    Shape starts;
-    Shape lengths;
-    bool fits = slice.extent_size() == std::ssize(whole.shape());
-    for (auto [extent, size] : llvm::zip(slice.extent(), whole.shape())) {
-      starts.push_back(extent.start());
-      lengths.push_back(extent.has_length() ? extent.length() : size);
-      fits = fits && starts.back() >= 0 && lengths.back() >= 0 &&
-             lengths.back() <= size - starts.back();
-    }
-    auto stored = fits ? table.find(sliceKey(key, slice)) : table.end();
+    std::optional<SavedPart> place = partOf(slice, shape);
+    auto stored = place ? table.find(sliceKey(key, slice)) : table.end();
     requireIntact(stored != table.end() && stored->second.slices().empty(),
                   "a slice of '", key, "' is missing");
+    requireIntact(seen.insert(&stored->second).second ||
+                      numElements(place->shape) == 0,
+                  "the slices of '", key, "' overlap");
     Tensor part = readWhole(key, stored->second);
-    requireIntact(part.dtype() == whole.dtype() && part.shape() == lengths,
+    requireIntact(part.dtype() == dtype && part.shape() == place->shape,
                   "a slice of '", key, "' does not fit it");
-    copyInto(whole, part, starts);
-    covered += part.size();
+    uncovered -= part.size();
+    parts.emplace_back(*place, part);
   }
-  requireIntact(covered == whole.size(), "the slices of '", key,
-                "' do not cover it");
+  requireIntact(uncovered == 0, "the slices of '", key, "' do not cover it");
+
+  Tensor whole(dtype, shape);
+  std::vector<bool> isCovered(whole.size());
+  for (const auto &[place, part] : parts) {
+    place.forEachRow(shape, [&](int64_t, int64_t start, int64_t length) {
+      std::fill_n(isCovered.begin() + start, length, true);
+    });
+    place.pasteInto(whole, part);
+  }
+  requireIntact(!llvm::is_contained(isCovered, false), "the slices of '", key,
+                "' overlap");
   return whole;
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "SavedModel/saved_model.pb.h"
-#include "Support/Tensor.h"
+#include "Support/TensorIO.h"
 #include "llvm/Support/MemoryBuffer.h"
 
 #include <filesystem>
@@ -17,8 +17,8 @@ public:
 
   /// An empty checkpoint.
   Checkpoint() = default;
-  /// Opens `prefix`.index and the data files beside it.
-  explicit Checkpoint(std::filesystem::path prefix);
+  /// Opens that of a SavedModel's folder. It is empty if there is none.
+  explicit Checkpoint(std::filesystem::path model);
 
   const Entries &entries() const { return table; }
 
@@ -26,9 +26,13 @@ public:
   /// file: never write to it.
   Tensor read(const std::string &key) const;
 
+  /// Writes a copy into the folder of another model, in which some tensors have
+  /// new values. All else is kept, and so are the shards and the slices.
+  void write(const std::filesystem::path &model,
+             const NamedTensors &changes) const;
+
 private:
-  void readIndex();
-  void openShards(int count);
+  void readIndex(llvm::StringRef index);
   Tensor readWhole(const std::string &key,
                    const proto::BundleEntry &entry) const;
   Tensor readSliced(const std::string &key,
@@ -37,7 +41,8 @@ private:
   template <typename... Parts>
   void requireIntact(bool condition, const Parts &...problem) const;
 
-  std::filesystem::path prefix;
+  std::filesystem::path folder;
+  proto::BundleHeader header;
   Entries table;
   std::vector<std::shared_ptr<llvm::MemoryBuffer>> shards;
 };

@@ -28,6 +28,7 @@ public:
   /// An importer for the main graph, with its variables and assets fed.
   GraphImporter mainGraph();
 
+  ValueRange sizeOfTable(ValueRange handle);
   OwningOpRef<ModuleOp> finish(ValueRange results);
 
 private:
@@ -166,6 +167,13 @@ SmallVector<Value> EntryImporter::runSignature(StringRef name) {
   return importer.import(model.graph, targets);
 }
 
+ValueRange EntryImporter::sizeOfTable(ValueRange handle) {
+  require(handle.size() == 1, "a table of the model is made wrongly");
+  return tf::create(builder, main.getLoc(), "LookupTableSizeV2", handle,
+                    RankedTensorType::get({}, builder.getI64Type()))
+      ->getResults();
+}
+
 OwningOpRef<ModuleOp> EntryImporter::finish(ValueRange results) {
   func::ReturnOp::create(builder, main.getLoc(), results);
   main.setType(
@@ -201,6 +209,17 @@ OwningOpRef<ModuleOp> importInitializers(const SavedModel &model,
     for (const std::string &function : names)
       importer.call(function);
   return importer.finish({});
+}
+
+OwningOpRef<ModuleOp> importTableSize(const SavedModel &model,
+                                      MLIRContext *context,
+                                      const SavedTable &table) {
+  EntryImporter importer(model, context, {});
+  SmallVector<Value> handle =
+      model.objects.empty()
+          ? importer.mainGraph().import(model.graph, table.creator)
+          : importer.call(table.creator);
+  return importer.finish(importer.sizeOfTable(handle));
 }
 
 } // namespace statelift

@@ -1,6 +1,6 @@
 // Each function here gives a module, not yet verified, of what its one public
 // function reaches. That finds each saved variable through a tf.VarHandleOp
-// that has the variable's key as its name. Both throw Error.
+// that has the variable's key as its name. All throw Error.
 #pragma once
 
 #include "SavedModel/SavedModel.h"
@@ -16,5 +16,10 @@ OwningOpRef<ModuleOp> importSignature(const SavedModel &model,
 OwningOpRef<ModuleOp> importInitializers(const SavedModel &model,
                                          MLIRContext *context,
                                          ArrayRef<std::string> names);
+
+/// The function makes the table, and returns its size.
+OwningOpRef<ModuleOp> importTableSize(const SavedModel &model,
+                                      MLIRContext *context,
+                                      const SavedTable &table);
 
 } // namespace statelift

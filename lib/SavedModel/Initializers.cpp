@@ -14,7 +14,7 @@ namespace {
 /// The table or variable that `node` declares, or "".
 std::string stateOf(const proto::Node &node) {
   if (StringRef table = tableNameOf(node); !table.empty())
-    return text("table ", table);
+    return text(kTableState, table);
   if (node.op() != "VarHandleOp" && !References::declaresOne(node))
     return "";
   const std::string &shared = attributeOf(node, "shared_name").s();

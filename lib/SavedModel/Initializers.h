@@ -11,6 +11,8 @@ class SavedModel;
 
 /// Tables and variables, by names that serve only to tell them apart.
 using StateSet = std::set<std::string>;
+/// A table is this and its name.
+inline constexpr std::string_view kTableState = "table ";
 
 struct Initializer {
   /// A function that takes only captured objects or, in a TensorFlow 1 model, a

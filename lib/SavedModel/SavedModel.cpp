@@ -4,9 +4,12 @@
 
 #include "SavedModel/Legacy/References.h"
 #include "SavedModel/ModelFile.h"
+#include "SavedModel/ModelPath.h"
 #include "SavedModel/Protos.h"
 #include "SavedModel/TableNodes.h"
 #include "Support/Fail.h"
+#include "Support/Files.h"
+#include "llvm/Support/xxhash.h"
 
 namespace fs = std::filesystem;
 
@@ -15,13 +18,6 @@ namespace {
 
 constexpr StringLiteral kValueSuffix = "/.ATTRIBUTES/VARIABLE_VALUE";
 constexpr StringLiteral kObjectsKey = "_CHECKPOINTABLE_OBJECT_GRAPH";
-
-Checkpoint openCheckpoint(const fs::path &folder) {
-  std::error_code ignored;
-  if (!fs::exists(folder / "variables/variables.index", ignored))
-    return {};
-  return Checkpoint(folder / "variables/variables");
-}
 
 fs::path absoluteFolderOf(const fs::path &path) {
   std::error_code ignored;
@@ -59,13 +55,36 @@ TensorSpec specOf(const proto::BundleEntry &entry, StringRef name) {
   return {name.str(), importDType(entry.dtype()), importShape(entry.shape())};
 }
 
+/// Old graphs write an open shape as a scalar's.
+std::optional<Shape> declaredShape(const proto::TensorShape &declared,
+                                   const TensorSpec &saved) {
+  TensorSpec spec{"", saved.dtype, importShape(declared)};
+  return spec.admits(saved.shape.value_or(Shape())) ? spec.shape : std::nullopt;
+}
+
+/// The TensorFlow 1 variables that some node may give another shape.
+llvm::StringSet<> findReshaped(const Nodes &nodes) {
+  llvm::StringSet<> names;
+  for (const proto::Node &node : nodes)
+    if (const auto *checks = findEntry(node.attr(), "validate_shape");
+        node.op() == "Assign" && node.input_size() > 0 && checks &&
+        !checks->b())
+      names.insert(Edge(node.input(0)).node);
+  return names;
+}
+
 } // namespace
+
+uint64_t hashOfFile(const fs::path &file) {
+  return llvm::xxh3_64bits(readFile(file)->getBuffer());
+}
 
 SavedModel::SavedModel(const fs::path &path, const LoadOptions &options)
     : folder(absoluteFolderOf(path)), meta(readMetaGraph(path, options)),
+      graphFile(path.filename()), graphHash(hashOfFile(path)),
       graph(meta.graph_def().node()), library(meta.graph_def().library()),
       objects(meta.object_graph_def()), assets(assetsOf(meta)),
-      checkpoint(openCheckpoint(folderOf(path))) {
+      checkpoint(isSavedModelFile(path) ? Checkpoint(folder) : Checkpoint()) {
   nameTables(*meta.mutable_graph_def(), library, objects);
   if (objects.empty()) {
     findGraphVariables();
@@ -91,6 +110,7 @@ proto::CheckpointObjects SavedModel::readCheckpointObjects() const {
 
 void SavedModel::findObjectVariables(const proto::CheckpointObjects &saved) {
   StringMap<StringRef> names;
+  StringMap<const proto::TensorShape *> shapes;
   for (auto [id, object] : llvm::enumerate(meta.object_graph_def().nodes())) {
     if (!object.has_variable())
       continue;
@@ -103,6 +123,7 @@ void SavedModel::findObjectVariables(const proto::CheckpointObjects &saved) {
       if (checkpoint.entries().contains(key) &&
           key.consume_back(kValueSuffix)) {
         keyOfObject[index] = key;
+        shapes[key] = &object.variable().shape();
         names[key] = object.variable().name().empty()
                          ? tensor.full_name()
                          : object.variable().name();
@@ -112,9 +133,13 @@ void SavedModel::findObjectVariables(const proto::CheckpointObjects &saved) {
   for (const auto &[checkpointKey, entry] : checkpoint.entries())
     if (StringRef key = checkpointKey; !key.starts_with('\0') &&
                                        key.consume_back(kValueSuffix) &&
-                                       findTFDType(entry.dtype()))
+                                       findTFDType(entry.dtype())) {
+      TensorSpec spec = specOf(entry, names.lookup(key));
+      const proto::TensorShape *shape = shapes.lookup(key);
       savedVariables.push_back(
-          {key.str(), specOf(entry, names.lookup(key)), checkpointKey});
+          {key.str(), spec, shape ? declaredShape(*shape, spec) : spec.shape,
+           checkpointKey});
+    }
 }
 
 void SavedModel::findObjectTables(const proto::CheckpointObjects &saved) {
@@ -132,7 +157,8 @@ void SavedModel::findObjectTables(const proto::CheckpointObjects &saved) {
     for (const auto &tensor : saved.nodes(id).attributes())
       if (StringRef key = tensor.checkpoint_key(); !key.ends_with("-values")) {
         key.consume_back("-keys");
-        savedTables.push_back({name, text(key, "-keys"), text(key, "-values")});
+        savedTables.push_back({name, text(key, "-keys"), text(key, "-values"),
+                               objects.creatorOf(id).str()});
       }
   }
 }
@@ -147,6 +173,7 @@ const std::string &SavedModel::keyOfVariable(int id) const {
 void SavedModel::findGraphVariables() {
   std::map<std::string, RestoredFrom> restores =
       findRestores(meta.graph_def().node(), graph);
+  llvm::StringSet<> reshaped = findReshaped(meta.graph_def().node());
   for (const proto::Node &node : meta.graph_def().node()) {
     if (node.op() != "VarHandleOp" && !References::declaresOne(node))
       continue;
@@ -160,7 +187,13 @@ void SavedModel::findGraphVariables() {
     std::optional<SavedPart> part = from.partOf(spec.shape.value_or(Shape{}));
     if (part)
       spec.shape = part->shape;
-    savedVariables.push_back({node.name(), spec, from.checkpointKey, part});
+    std::optional<Shape> declared =
+        part ? spec.shape
+        : reshaped.contains(node.name())
+            ? std::nullopt
+            : declaredShape(attributeOf(node, "shape").shape(), spec);
+    savedVariables.push_back(
+        {node.name(), spec, declared, from.checkpointKey, part});
   }
 }
 

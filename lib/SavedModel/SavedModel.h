@@ -28,10 +28,14 @@ struct SavedVariable {
   std::string key;
   /// Its name is the variable's own, which need not be unique.
   TensorSpec spec;
+  /// The shapes that it may take, which the saved one is among.
+  std::optional<Shape> declaredShape;
   std::string checkpointKey;
   /// Set if it is only a part of the saved tensor.
   std::optional<SavedPart> part;
 };
+
+uint64_t hashOfFile(const std::filesystem::path &file);
 
 /// A SavedModel folder, or a frozen graph. Every function throws Error.
 class SavedModel {
@@ -60,10 +64,14 @@ public:
   /// Where its files are, or those beside a frozen graph. It is absolute.
   const std::filesystem::path folder;
   proto::MetaGraph meta;
+  /// The name of the file of its graphs, and a hash of what that held.
+  const std::filesystem::path graphFile;
+  const uint64_t graphHash;
   const Graph graph;
   const FunctionLibrary library;
   const Objects objects;
   const std::vector<proto::AssetFile> assets;
+  const Checkpoint checkpoint;
 
 private:
   proto::CheckpointObjects readCheckpointObjects() const;
@@ -71,7 +79,6 @@ private:
   void findObjectTables(const proto::CheckpointObjects &saved);
   void findGraphVariables();
 
-  Checkpoint checkpoint;
   std::vector<SavedTable> savedTables;
   std::vector<SavedVariable> savedVariables;
   /// The key of each variable, by its id among the objects.

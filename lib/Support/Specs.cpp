@@ -11,6 +11,21 @@ bool TensorSpec::admits(const Shape &actual) const {
          });
 }
 
+void TensorSpec::requireShape(const Shape &actual,
+                              std::string_view what) const {
+  if (!admits(actual))
+    fail(what, " must be ", toString(*this), ", but it has the shape ", actual);
+}
+
+Tensor TensorSpec::fit(const Tensor &value, std::string_view what) const {
+  requireShape(value.shape(), what);
+  try {
+    return convertFaithfully(value, dtype);
+  } catch (const Error &error) {
+    fail(what, " must be ", toString(*this), ", but ", error.what());
+  }
+}
+
 std::string toString(const TensorSpec &spec) {
   if (!spec.shape)
     return text(spec.dtype, "[...]");

@@ -46,25 +46,6 @@ std::optional<RestoredFrom> restoredAt(const Graph &graph, StringRef input) {
 
 } // namespace
 
-Tensor SavedPart::cutFrom(const Tensor &whole) const {
-  Tensor part(whole.dtype(), shape);
-  for (int64_t i = 0; i < part.size(); ++i) {
-    int64_t source = 0;
-    int64_t stride = 1;
-    int64_t rest = i;
-    for (size_t axis = shape.size(); axis-- > 0;) {
-      source += (start[axis] + rest % shape[axis]) * stride;
-      stride *= whole.shape()[axis];
-      rest /= shape[axis];
-    }
-    if (whole.dtype() == DType::String)
-      part.strings()[i] = whole.strings()[source];
-    else
-      part.set(i, whole.get(source));
-  }
-  return part;
-}
-
 std::optional<SavedPart> RestoredFrom::partOf(const Shape &whole) const {
   if (slice.empty())
     return std::nullopt;
@@ -112,7 +93,7 @@ std::vector<SavedTable> findTableRestores(const Nodes &nodes,
     std::optional<RestoredFrom> values = restoredAt(graph, node.input(2));
     if (table && keys && values)
       tables.push_back({tableNameOf(*table).str(), keys->checkpointKey,
-                        values->checkpointKey});
+                        values->checkpointKey, table->name()});
   }
   return tables;
 }

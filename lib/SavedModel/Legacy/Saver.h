@@ -3,18 +3,11 @@
 #pragma once
 
 #include "SavedModel/Graph.h"
-#include "Support/Tensor.h"
+#include "SavedModel/SavedPart.h"
 
 #include <map>
 
 namespace statelift {
-
-/// A box within a saved tensor, for one part of a partitioned variable.
-struct SavedPart {
-  Shape start, shape;
-
-  Tensor cutFrom(const Tensor &whole) const;
-};
 
 struct RestoredFrom {
   std::string checkpointKey;
@@ -25,7 +18,7 @@ struct RestoredFrom {
   std::optional<SavedPart> partOf(const Shape &whole) const;
 };
 
-/// By the name of each variable's node.
+/// By the name of each variable's node or, in a function, of its argument.
 std::map<std::string, RestoredFrom> findRestores(const Nodes &nodes,
                                                  const Graph &graph);
 
@@ -33,6 +26,8 @@ struct SavedTable {
   std::string name;
   /// Both are keys of the checkpoint.
   std::string keys, values;
+  /// The function that makes it or, in a TensorFlow 1 model, the node.
+  std::string creator;
 };
 
 std::vector<SavedTable> findTableRestores(const Nodes &nodes,

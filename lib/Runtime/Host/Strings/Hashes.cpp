@@ -29,12 +29,6 @@ uint64_t continueMurmur(uint64_t hash, StringRef bytes) {
   return fold(fold(hash) * kMurmurFactor);
 }
 
-/// With the seed that TensorFlow gives it.
-uint64_t murmurHash(StringRef bytes) {
-  constexpr uint64_t kSeed = 0xDECAFCAFFE;
-  return continueMurmur(kSeed ^ bytes.size() * kMurmurFactor, bytes);
-}
-
 template <typename Hash>
 Kernel toBuckets(Setup &s, Hash hash) {
   int64_t buckets = s.intAttr("num_buckets");
@@ -73,6 +67,11 @@ Data fingerprint(Call &c) {
 }
 
 } // namespace
+
+uint64_t murmurHash(StringRef bytes) {
+  constexpr uint64_t kSeed = 0xDECAFCAFFE;
+  return continueMurmur(kSeed ^ bytes.size() * kMurmurFactor, bytes);
+}
 
 uint64_t farmHash(StringRef bytes) {
   return util::Fingerprint64(bytes.data(), bytes.size());

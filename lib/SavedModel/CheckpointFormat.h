@@ -1,0 +1,34 @@
+// What the reader and the writer of checkpoints must agree on.
+#pragma once
+
+#include "SavedModel/SavedPart.h"
+#include "SavedModel/saved_model.pb.h"
+#include "Support/Mlir.h"
+
+namespace statelift {
+
+/// Both are relative to the model's folder.
+inline constexpr std::string_view kCheckpointIndex =
+    "variables/variables.index";
+std::string shardName(int shard, int count);
+
+class Crc32c {
+public:
+  void add(StringRef bytes);
+  /// The checksum covers a string's length as an integer, not as it is stored.
+  void addLength(uint64_t length);
+  /// The form in which LevelDB and checkpoints store a checksum.
+  uint32_t masked() const { return std::rotr(~state, 15) + 0xa282ead8; }
+
+private:
+  uint32_t state = ~0U;
+};
+
+/// The key under which one slice of a partitioned tensor is stored.
+std::string sliceKey(const std::string &name,
+                     const proto::BundleEntry::Slice &slice);
+/// Absent unless the slice lies within a tensor of that shape.
+std::optional<SavedPart> partOf(const proto::BundleEntry::Slice &slice,
+                                const Shape &whole);
+
+} // namespace statelift

@@ -1,0 +1,127 @@
+// Writing a checkpoint as a changed copy of another.
+
+#include "SavedModel/Checkpoint.h"
+#include "SavedModel/CheckpointFormat.h"
+#include "SavedModel/Protos.h"
+#include "Support/Fail.h"
+#include "Support/Files.h"
+#include "llvm/Support/LEB128.h"
+
+#include <leveldb/env.h>
+#include <leveldb/table_builder.h>
+
+namespace statelift {
+namespace {
+
+/// Lets LevelDB write to a stream, which keeps its own errors.
+class IndexSink : public leveldb::WritableFile {
+public:
+  explicit IndexSink(llvm::raw_ostream &os) : os(os) {}
+
+  leveldb::Status Append(const leveldb::Slice &bytes) override {
+    os.write(bytes.data(), bytes.size());
+    return {};
+  }
+  leveldb::Status Close() override { return {}; }
+  leveldb::Status Flush() override { return {}; }
+  leveldb::Status Sync() override { return {}; }
+
+private:
+  llvm::raw_ostream &os;
+};
+
+void writeIndex(llvm::raw_ostream &os, const proto::BundleHeader &header,
+                const Checkpoint::Entries &entries) {
+  IndexSink sink(os);
+  leveldb::Options options;
+  options.compression = leveldb::kNoCompression;
+  leveldb::TableBuilder rows(options, &sink);
+  rows.Add("", header.SerializeAsString());
+  for (const auto &[key, entry] : entries)
+    rows.Add(key, entry.SerializeAsString());
+  rows.Finish();
+}
+
+/// Gives the checksum of what it writes.
+uint32_t writeTensor(llvm::raw_ostream &os, const Tensor &tensor) {
+  Crc32c crc;
+  auto put = [&](StringRef bytes) {
+    os << bytes;
+    crc.add(bytes);
+  };
+  if (tensor.dtype() != DType::String) {
+    put(tensor.bytes());
+    return crc.masked();
+  }
+  for (const std::string &string : tensor.strings()) {
+    llvm::encodeULEB128(string.size(), os);
+    crc.addLength(string.size());
+  }
+  uint32_t ofLengths = crc.masked();
+  put({reinterpret_cast<const char *>(&ofLengths), sizeof ofLengths});
+  for (const std::string &string : tensor.strings())
+    put(string);
+  return crc.masked();
+}
+
+/// Has the tensor stored in slices as it was, or whole if its shape is new.
+void slice(const std::string &key, const Tensor &value,
+           Checkpoint::Entries &entries, NamedTensors &stored) {
+  proto::BundleEntry &entry = entries.at(key);
+  require(importDType(entry.dtype()) == value.dtype(), "the checkpoint holds '",
+          key, "' as ", importDType(entry.dtype()),
+          ", but the model uses it as ", value.dtype());
+  if (importShape(entry.shape()) != value.shape()) {
+    for (const proto::BundleEntry::Slice &each : entry.slices())
+      entries.erase(sliceKey(key, each));
+    entry.clear_slices();
+    entry.set_shard_id(0);
+    entry.mutable_shape()->Clear();
+    for (int64_t size : value.shape())
+      entry.mutable_shape()->add_dim()->set_size(size);
+  }
+  if (entry.slices().empty())
+    stored[key] = value;
+  for (const proto::BundleEntry::Slice &each : entry.slices()) {
+    std::optional<SavedPart> place = partOf(each, value.shape());
+    if (!place)
+      fail("the checkpoint is damaged: a slice of '", key, "' does not fit it");
+    stored[sliceKey(key, each)] = place->cutFrom(value);
+  }
+}
+
+} // namespace
+
+void Checkpoint::write(const std::filesystem::path &model,
+                       const NamedTensors &changes) const {
+  if (shards.empty())
+    return;
+  Entries entries = table;
+  NamedTensors stored;
+  for (const auto &[key, value] : changes)
+    slice(key, value, entries, stored);
+
+  std::vector<std::vector<Entries::value_type *>> byShard(shards.size());
+  for (Entries::value_type &row : entries)
+    if (row.second.slices().empty())
+      byShard.at(row.second.shard_id()).push_back(&row);
+  for (int shard = 0; shard < header.num_shards(); ++shard)
+    writeFile(model / shardName(shard, header.num_shards()),
+              [&](llvm::raw_ostream &os) {
+                for (Entries::value_type *row : byShard[shard]) {
+                  auto &[key, entry] = *row;
+                  auto offset = static_cast<int64_t>(os.tell());
+                  if (auto changed = stored.find(key); changed != stored.end())
+                    entry.set_crc32c(writeTensor(os, changed->second));
+                  else
+                    os << shards[shard]->getBuffer().substr(entry.offset(),
+                                                            entry.size());
+                  entry.set_offset(offset);
+                  entry.set_size(static_cast<int64_t>(os.tell()) - offset);
+                }
+              });
+  writeFile(model / kCheckpointIndex,
+            [&](llvm::raw_ostream &os) { writeIndex(os, header, entries); });
+}
+
+} // namespace statelift

@@ -1,0 +1,125 @@
+#include "SavedModel/Copying.h"
+
+#include "SavedModel/CheckpointFormat.h"
+#include "Support/Fail.h"
+#include "Support/Files.h"
+#include "Support/Folder.h"
+#include "Support/Memory.h"
+#include "llvm/Support/Regex.h"
+
+#include <farmhash.h>
+#include <random>
+
+namespace fs = std::filesystem;
+
+namespace statelift {
+namespace {
+
+constexpr const char *kVariables = "variables";
+constexpr const char *kFingerprint = "fingerprint.pb";
+/// With those two, all that a SavedModel's folder may hold.
+constexpr std::array<StringRef, 6> kUnchanged{
+    "saved_model.pb", "saved_model.pbtxt", "keras_metadata.pb",
+    "assets",         "assets.extra",      "debug"};
+
+void requireOnlySavedModel(const fs::path &folder) {
+  if (!fs::is_directory(folder))
+    return;
+  auto requireOurs = [&](bool isOurs, const fs::path &entry) {
+    require(isOurs, folder, " holds ", entry.lexically_relative(folder),
+            ", which is no part of a SavedModel; name a new or empty folder");
+  };
+  // Many a folder has an `assets`.
+  bool isModel = fs::is_regular_file(folder / "saved_model.pb") ||
+                 fs::is_regular_file(folder / "saved_model.pbtxt");
+  for (const fs::path &entry : fs::directory_iterator(folder)) {
+    std::string name = entry.filename();
+    requireOurs(isModel && (name == kVariables || name == kFingerprint ||
+                            llvm::is_contained(kUnchanged, name)),
+                entry);
+  }
+  if (!fs::exists(folder / kVariables))
+    return;
+  llvm::Regex ofCheckpoint(R"(^variables\.(index|data-[0-9]+-of-[0-9]+)$)");
+  for (const fs::path &entry : fs::directory_iterator(folder / kVariables))
+    requireOurs(ofCheckpoint.match(entry.filename().native()), entry);
+}
+
+/// What is copied as it is: the real path of each file, and an empty one for
+/// each folder, by its place in the model.
+std::map<fs::path, fs::path> listUnchanged(const SavedModel &model) {
+  // The graphs must be those that the variables belong to.
+  fs::path graphs = fileOfModel(model.folder, model.graphFile);
+  require(fs::exists(graphs) && hashOfFile(graphs) == model.graphHash,
+          "a saved model needs the files of ", model.folder,
+          ", which has been removed or replaced since it was loaded; put it "
+          "back, or save the state to a file");
+
+  std::map<fs::path, fs::path> files;
+  auto add = [&](const fs::path &path) {
+    fs::path name = path.lexically_relative(model.folder);
+    bool isFolder = fs::is_directory(fs::symlink_status(path));
+    files[name] = isFolder ? "" : fileOfModel(model.folder, name);
+    return isFolder;
+  };
+  for (StringRef name : kUnchanged)
+    if (fs::path top = model.folder / name.str(); fs::exists(top) && add(top))
+      for (const fs::path &path : fs::recursive_directory_iterator(top))
+        add(path);
+  return files;
+}
+
+/// The graphs' hashes still hold, but this is a new model with new weights.
+void writeFingerprint(const fs::path &original, const fs::path &folder) {
+  proto::Fingerprint fingerprint;
+  if (!fs::exists(original) ||
+      !fingerprint.ParseFromString(readFile(original)->getBuffer().str()))
+    return;
+  if (fs::exists(folder / kCheckpointIndex)) {
+    auto index = readFile(folder / kCheckpointIndex);
+    fingerprint.set_checkpoint_hash(
+        util::Fingerprint64(index->getBufferStart(), index->getBufferSize()));
+  }
+  if (std::random_device entropy; fingerprint.has_uuid())
+    fingerprint.set_uuid(
+        text(std::uniform_int_distribution<uint64_t>()(entropy)));
+  writeFile(folder / kFingerprint, [&](llvm::raw_ostream &os) {
+    os << fingerprint.SerializeAsString();
+  });
+}
+
+/// Gives what `listUnchanged` does, if the copy can be made.
+std::map<fs::path, fs::path> prepare(const SavedModel &model,
+                                     const fs::path &folder) {
+  checkReplaceable(folder);
+  return throwingOnlyErrors([&] {
+    requireOnlySavedModel(folder);
+    fileOfModel(model.folder, kFingerprint);
+    return listUnchanged(model);
+  });
+}
+
+} // namespace
+
+void checkCopy(const SavedModel &model, const fs::path &folder) {
+  prepare(model, folder);
+}
+
+void writeCopy(const SavedModel &model, const fs::path &folder,
+               const NamedTensors &changes) {
+  std::map<fs::path, fs::path> files = prepare(model, folder);
+  replaceFolder(folder, [&](const fs::path &draft) {
+    for (const auto &[name, source] : files)
+      if (source.empty())
+        fs::create_directory(draft / name);
+      else
+        writeFile(draft / name, [&](llvm::raw_ostream &os) {
+          os << readFile(source)->getBuffer();
+        });
+    fs::create_directory(draft / kVariables);
+    model.checkpoint.write(draft, changes);
+    writeFingerprint(fileOfModel(model.folder, kFingerprint), draft);
+  });
+}
+
+} // namespace statelift

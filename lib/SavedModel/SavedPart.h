@@ -1,0 +1,23 @@
+#pragma once
+
+#include "Support/Tensor.h"
+#include "llvm/ADT/STLFunctionalExtras.h"
+
+namespace statelift {
+
+/// A box within a saved tensor: a slice in the checkpoint, or one part of a
+/// partitioned variable. It must lie within the tensor that it is used on.
+struct SavedPart {
+  Shape start, shape;
+
+  Tensor cutFrom(const Tensor &whole) const;
+  void pasteInto(const Tensor &whole, const Tensor &part) const;
+
+  /// Visits each run of elements that are neighbours in both: its place in the
+  /// part, its place in the whole, and its length.
+  void
+  forEachRow(const Shape &whole,
+             llvm::function_ref<void(int64_t, int64_t, int64_t)> visit) const;
+};
+
+} // namespace statelift
