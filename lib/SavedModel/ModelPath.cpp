@@ -62,9 +62,14 @@ fs::path searchFolder(const fs::path &folder) {
   require(!error, "cannot read ", folder, ": ", error.message());
   // TensorFlow writes a version's graph last, so one with none is unfinished.
   std::vector<std::string> versions = versionsAmong(names);
-  for (const std::string &version : versions)
+  for (const std::string &version : versions) {
     if (std::optional<fs::path> file = graphFileIn(folder / version))
       return *file;
+    // One that we may not look into must not give way to an older one.
+    std::ignore = fs::status(folder / version / kGraphFiles.front(), error);
+    require(error != std::errc::permission_denied, "cannot read ",
+            folder / version, ": ", error.message());
+  }
 
   refuseVariables(folder, folder);
   for (const std::string &name : names)

@@ -93,6 +93,13 @@ def test_a_damaged_version_is_not_passed_over(models, tmp_path):
     assert "2/saved_model.pb' is damaged" in refusal(tmp_path)
 
 
+@pytest.mark.skipif(os.geteuid() == 0, reason="root may read anything")
+def test_an_unreadable_version_is_not_passed_over(models, tmp_path):
+    shutil.copytree(models / "old", tmp_path / "1")
+    (tmp_path / "2").mkdir(mode=0o600)
+    assert "2': Permission denied" in refusal(tmp_path)
+
+
 @pytest.fixture(scope="module")
 def network():
     return keras.Sequential([keras.Input([3]), keras.layers.Dense(2)])
