@@ -1,7 +1,6 @@
 """What `statelift run` leaves on disk, above all when something fails."""
 
 import os
-import resource
 import subprocess
 from pathlib import Path
 
@@ -41,8 +40,10 @@ def in_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def run(counter, *flags, **options):
-    arguments = ["statelift", "run", *map(str, [counter, *flags])]
+def run(counter, *flags, setup=":", **options):
+    """The shell runs `setup` first."""
+    script = f'{setup}; exec statelift run "$@"'
+    arguments = ["bash", "-c", script, "bash", *map(str, [counter, *flags])]
     return subprocess.run(arguments, stderr=subprocess.PIPE, text=True, timeout=60, **options)
 
 
@@ -102,11 +103,7 @@ def test_outputs_that_cannot_be_written_lose_nothing_else(counter):
 def test_each_file_that_does_not_fit_is_named_and_left_as_it_was(counter):
     flags = ["--save-state", "s.npz", "--save-model", "m", "--outputs", "o.npz"]
     command("run", counter, *flags)
-
-    def limit_files():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (4000, 4000))
-
-    done = run(counter, "--steps", 2, *flags, preexec_fn=limit_files, stdout=subprocess.DEVNULL)
+    done = run(counter, "--steps", 2, *flags, setup="ulimit -f 4", stdout=subprocess.DEVNULL)
     assert (done.returncode, done.stderr.count("error: cannot write")) == (1, 2)
     assert (np.load("o.npz")["calls"], np.load("s.npz")["calls"]) == (2, 1)
     assert statelift.load("m").variables["calls"] == 1
@@ -115,13 +112,13 @@ def test_each_file_that_does_not_fit_is_named_and_left_as_it_was(counter):
 
 @pytest.fixture(params=["full", "closed", "unread"])
 def broken_stdout(request):
-    """Options for subprocess.run."""
+    """Options for `run`."""
     reader, writer = os.pipe()
     os.close(reader)
     with Path("/dev/full").open("w") as full, os.fdopen(writer, "w") as unread:
         yield {
             "full": {"stdout": full},
-            "closed": {"preexec_fn": lambda: os.close(1)},
+            "closed": {"setup": "exec >&-"},
             "unread": {"stdout": unread},
         }[request.param]
 
