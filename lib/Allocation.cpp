@@ -1,5 +1,6 @@
 // The library's own `new`, which no other code sees. A model decides how large
-// most of our containers grow, and this bounds them all in one place.
+// most of our containers grow, and this bounds them all in one place. It throws
+// Error, which then gains the name of the node as any other does.
 
 #include "Support/Memory.h"
 
@@ -10,5 +11,7 @@ void *operator new(size_t size) {
   void *memory = statelift::hasMemoryFor(size)
                      ? operator new(size, std::nothrow)
                      : nullptr;
-  return memory ? memory : throw std::bad_alloc();
+  if (!memory)
+    statelift::failForMemory();
+  return memory;
 }

@@ -10,6 +10,7 @@
 #include "Engine/Threads.h"
 #include "Evaluator/Evaluator.h"
 #include "Support/Fail.h"
+#include "Support/Memory.h"
 #include "Support/Watch.h"
 #include "llvm/ADT/ScopeExit.h"
 
@@ -40,6 +41,8 @@ struct Executable::State {
   Workspace takeWorkspace() {
     if (std::scoped_lock lock(mutex); !idle.empty())
       return idle.pop_back_val();
+    requireMemory(arenaBytes, 1, "the ", arenaBytes,
+                  " bytes of its intermediate values");
     Workspace workspace{Tensor(DType::UInt8, {arenaBytes})};
     for (const Buffer &buffer : operands)
       workspace.operands.push_back(buffer.home == Buffer::Home::Arena
@@ -99,7 +102,7 @@ struct Executable::State {
       try {
         return libraryCalls[instruction.index](own, options);
       } catch (const std::exception &error) {
-        fail(error.what());
+        fail(explain(error));
       }
     case Instruction::Kind::Check:
       if (load<uint8_t>(own[0]) == 0)

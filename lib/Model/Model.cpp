@@ -1,5 +1,6 @@
 #include "Model/State.h"
 #include "Support/Choices.h"
+#include "Support/Memory.h"
 #include "llvm/Support/Process.h"
 #include "llvm/Support/Threading.h"
 
@@ -76,7 +77,8 @@ LoadedSignature &Model::State::signature(std::string_view name) {
 }
 
 Model::Model(const std::filesystem::path &path, const LoadOptions &options)
-    : state(std::make_unique<State>(path, options)) {}
+    : state(throwingOnlyErrors(
+          [&] { return std::make_unique<State>(path, options); })) {}
 Model::Model(Model &&) noexcept = default;
 Model &Model::operator=(Model &&) noexcept = default;
 Model::~Model() = default;

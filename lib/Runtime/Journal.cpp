@@ -1,6 +1,7 @@
 #include "Runtime/Journal.h"
 
 #include "Support/Fail.h"
+#include "Support/Memory.h"
 
 namespace statelift {
 namespace {
@@ -44,8 +45,8 @@ void Journal::rollBackAndFail(const std::exception &error) {
   for (const std::function<void()> &undo : llvm::reverse(undos))
     undo();
   if (exposed.empty())
-    fail(error.what());
-  fail(error.what(),
+    fail(explain(error));
+  fail(explain(error),
        "\nthese large variables are updated in place, and may have changed: ",
        quotedList(exposed));
 }

@@ -6,6 +6,7 @@
 
 #include "Dialect/Statelift/Ops.h"
 #include "Dialect/TF/OpView.h"
+#include "Support/Memory.h"
 #include "Support/Recycled.h"
 #include "Transforms/Passes.h"
 #include "mlir/Bytecode/BytecodeWriter.h"
@@ -32,19 +33,25 @@ bool fits(const Runner::Operand &operand, const ArgumentSpec &spec) {
 
 /// The strings at `positions`, as lowerToStableHLO numbers them.
 Tensor stringsAt(const Tensor &positions, ArrayRef<Runner::Operand> operands) {
-  Tensor strings(DType::String, positions.shape());
-  const auto *next = reinterpret_cast<const int32_t *>(positions.data());
-  for (std::string &string : strings.strings()) {
-    int64_t position = *next++ - 1;
+  auto stringAt = [&](int64_t position) -> std::string_view {
     for (const Runner::Operand &operand : operands) {
-      if (position < 0 || !operand.tensor ||
+      if (position < 1 || !operand.tensor ||
           operand.tensor->dtype() != DType::String)
         continue;
-      if (position < operand.tensor->size())
-        string = operand.tensor->strings()[position];
+      if (position <= operand.tensor->size())
+        return operand.tensor->strings()[position - 1];
       position -= operand.tensor->size();
     }
-  }
+    return {};
+  };
+  auto numbers = positions.as<const int32_t>();
+  auto found = llvm::map_range(numbers, stringAt);
+  uint64_t bytes = 0;
+  for (std::string_view string : found)
+    bytes = llvm::SaturatingAdd<uint64_t>(bytes, string.size());
+  requireMemory(bytes, 1, "strings of shape ", positions.shape());
+  Tensor strings(DType::String, positions.shape());
+  llvm::copy(found, strings.strings().begin());
   return strings;
 }
 
@@ -70,6 +77,11 @@ struct Runner::Code {
     for (unsigned argument : llvm::seq(lowered.getNumArguments()))
       if (std::optional<unsigned> result = aliasedResult(lowered, argument))
         results[*result].reset();
+    // Together, since none takes memory until the call fills them all.
+    uint64_t bytes = 0;
+    for (const std::optional<ArgumentSpec> &result : results)
+      bytes += result ? numElements(result->shape) * sizeOf(result->dtype) : 0;
+    requireMemory(bytes, 1, "the ", bytes, " bytes of its results");
     lowered.walk([&](CheckOp check) {
       if (auto node = check->getAttrOfType<StringAttr>(lowering::kGuessFor))
         guesses[check.getMessage()] = node.str();

@@ -11,10 +11,14 @@ namespace {
 /// Filling this much takes far longer than asking the system.
 constexpr uint64_t kLeastChecked = 64 << 20;
 
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization)
+const Error kNoMemory(
+    "there is not enough memory; use a smaller model or smaller inputs");
+
 /// LLVM would end the process. This copy of it is ours alone.
 const bool kLlvmThrows = [] {
   llvm::install_bad_alloc_error_handler(
-      [](void *, const char *, bool) { throw std::bad_alloc(); });
+      [](void *, const char *, bool) { failForMemory(); });
   return true;
 }();
 
@@ -37,10 +41,12 @@ bool hasMemoryFor(uint64_t bytes) {
          bytes / 1024 + 2 * kLeastChecked / 1024 <= kibibytes;
 }
 
+void failForMemory() { throw Error(kNoMemory); }
+
 std::string explain(const std::exception &exception) {
   if (dynamic_cast<const std::bad_alloc *>(&exception) ||
       dynamic_cast<const std::length_error *>(&exception))
-    return "there is not enough memory; use a smaller model or smaller inputs";
+    return kNoMemory.what();
   return exception.what();
 }
 

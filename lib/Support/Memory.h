@@ -18,10 +18,14 @@ void requireMemory(uint64_t count, uint64_t size, const Parts &...what) {
           "; use a smaller model or smaller inputs");
 }
 
+/// Throws an Error that takes no memory to make.
+[[noreturn]] void failForMemory();
+
 /// What the exception says, or for a failed allocation, what that means.
 std::string explain(const std::exception &exception);
 
-/// Gives what `work` gives, and turns any exception into an Error.
+/// Gives what `work` gives, and turns any exception into an Error. It is for
+/// the shared libraries, such as protobuf, which have the process's `new`.
 template <typename Work>
 decltype(auto) throwingOnlyErrors(Work &&work) {
   try {

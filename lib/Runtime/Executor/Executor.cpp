@@ -6,6 +6,7 @@
 #include "Runtime/Executor/Executor.h"
 
 #include "Runtime/Executor/Activation.h"
+#include "Support/Memory.h"
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/Support/ThreadPool.h"
 
@@ -110,10 +111,10 @@ private:
           activation->step(index);
       } catch (const std::exception &error) {
         if (comesBeforeFailure(task))
-          failure = {task.position(),
-                     node.isCluster
-                         ? error.what()
-                         : text(node.name, " (", node.op, "): ", error.what())};
+          failure = {task.position(), node.isCluster
+                                          ? explain(error)
+                                          : text(node.name, " (", node.op,
+                                                 "): ", explain(error))};
       }
     }
   }
