@@ -1,5 +1,6 @@
 #include "Runtime/Routine.h"
 
+#include "Support/Memory.h"
 #include "Transforms/Passes.h"
 #include "llvm/ADT/ScopeExit.h"
 
@@ -28,7 +29,7 @@ void Routine::call(std::span<const Tensor> inputs, std::span<Tensor> outputs) {
   } catch (const Stopped &) {
     throw Stopped(journal.rollBack());
   } catch (const std::exception &error) {
-    fail(error.what(), journal.rollBack());
+    fail(explain(error), journal.rollBack());
   }
 }
 
