@@ -29,7 +29,9 @@ void Routine::call(std::span<const Tensor> inputs, std::span<Tensor> outputs) {
   } catch (const Stopped &) {
     throw Stopped(journal.rollBack());
   } catch (const std::exception &error) {
-    fail(explain(error), journal.rollBack());
+    // First, since even the message may find no memory.
+    std::string note = journal.rollBack();
+    fail(explain(error), note);
   }
 }
 
