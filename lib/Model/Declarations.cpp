@@ -33,17 +33,25 @@ bool makesNamedTable(Operation *op) {
   return name.contains("HashTable") && !name.starts_with("Anonymous");
 }
 
-/// Absent if the op is malformed, which its kernel will report.
-std::optional<TensorSpec> columnOf(Operation *table, StringRef dtype,
-                                   Attribute shape) {
-  auto element = table->getAttrOfType<TypeAttr>(dtype);
+/// The type that two of the op's attributes give, in which no shape means a
+/// scalar. Null unless that is a tensor of numbers or strings.
+TensorType typeInAttributes(Operation *op, StringRef dtype, StringRef shape) {
+  auto element = op->getAttrOfType<TypeAttr>(dtype);
   if (!element || (!isa<tf::StringType>(element.getValue()) &&
                    !toDType(element.getValue())))
+    return {};
+  auto sizes = op->getAttrOfType<tf::ShapeAttr>(shape);
+  return sizes ? tf::withShape(element.getValue(), sizes)
+               : RankedTensorType::get({}, element.getValue());
+}
+
+/// Absent if the op is malformed, which its kernel will report.
+std::optional<TensorSpec> columnOf(Operation *table, StringRef column) {
+  TensorType type =
+      typeInAttributes(table, text(column, "_dtype"), text(column, "_shape"));
+  if (!type)
     return std::nullopt;
-  auto sizes = dyn_cast_or_null<tf::ShapeAttr>(shape);
-  TensorSpec spec =
-      specOf("", sizes ? tf::withShape(element.getValue(), sizes)
-                       : RankedTensorType::get({}, element.getValue()));
+  TensorSpec spec = specOf("", type);
   // A dense table has a flat row for each bucket.
   if (tf::opName(table).contains("Dense"))
     spec.shape = {kOpenSize};
@@ -89,6 +97,8 @@ void addUnsavedVariables(ModuleOp module, Variables &variables) {
     StringRef name = handle.getSharedName().value_or("");
     std::string key = makeNameUnique(handle);
     Type held = tf::heldType(handle.getType());
+    if (!held)
+      held = typeInAttributes(handle, "dtype", "shape");
     if (held)
       variables.add(key, specOf(name.str(), held));
     else if (!variables.byKey.contains(key))
@@ -120,8 +130,8 @@ void declareTables(ModuleOp module, Tables &tables) {
     if (!makesNamedTable(op))
       return;
     auto name = op->getAttrOfType<StringAttr>("shared_name");
-    auto keys = columnOf(op, "key_dtype", nullptr);
-    auto values = columnOf(op, "value_dtype", op->getAttr("value_shape"));
+    auto keys = columnOf(op, "key");
+    auto values = columnOf(op, "value");
     if (name && keys && values)
       tables.specs.try_emplace(name.str(), *keys, *values,
                                !tf::opName(op).contains("Mutable"));

@@ -30,7 +30,9 @@ NamedTensors valuesOfVariables(const SavedModel &model, Variables &variables) {
   NamedTensors values;
   NamedTensors partitioned;
   for (const SavedVariable &saved : model.variables()) {
-    const Tensor &value = variables.get(saved.key).read();
+    // TensorFlow would not load one that a call has given a wrong shape.
+    Variable &variable = variables.get(saved.key);
+    Tensor value = variable.accept(variable.read());
     if (!saved.part) {
       require(
           areSame(values.try_emplace(saved.checkpointKey, value).first->second,
@@ -41,10 +43,6 @@ NamedTensors valuesOfVariables(const SavedModel &model, Variables &variables) {
           saved.checkpointKey, "'; save the state to a file");
       continue;
     }
-    require(value.dtype() == saved.spec.dtype &&
-                value.shape() == saved.part->shape,
-            "the variable '", saved.key, "' no longer fits its place in '",
-            saved.checkpointKey, "'; save the state to a file");
     Tensor &whole = partitioned[saved.checkpointKey];
     if (!whole)
       whole = model.checkpoint.read(saved.checkpointKey).clone();

@@ -124,7 +124,8 @@ void Model::saveState(const fs::path &file) const {
   NamedTensors tensors;
   for (auto &[key, variable] : state->variables.byKey)
     if (variable.isInitialized())
-      tensors[key] = variable.read();
+      // What could not be loaded again must not replace an earlier file.
+      tensors[key] = variable.accept(variable.read());
   for (const auto &[name, contents] :
        state->environment.store.tables.contents())
     require(tensors.try_emplace(keysOf(name), contents.keys).second &&

@@ -98,6 +98,12 @@ Variable *Variables::find(std::string_view keyOrName) {
 Variable &Variables::get(std::string_view keyOrName) {
   if (Variable *variable = find(keyOrName))
     return *variable;
+  std::vector<StringRef> named;
+  for (const auto &[key, variable] : byKey)
+    if (!keyOrName.empty() && variable.spec.name == keyOrName)
+      named.push_back(key);
+  require(named.empty(), "no one variable has the name '", keyOrName,
+          "'; use one of the keys ", quotedList(named));
   auto keys = llvm::make_first_range(byKey);
   fail("no one variable has the key or name '", keyOrName, "'; ",
        offerChoices(keyOrName, {keys.begin(), keys.end()}, "keys"));

@@ -74,12 +74,21 @@ bool isStream(const fs::path &target) {
   return fs::is_other(target) || fs::is_symlink(target);
 }
 
-/// A rename asks only the folder for leave, and would ignore a read-only file.
+bool isMountPoint(const fs::path &path) {
+  struct statx facts{};
+  return statx(AT_FDCWD, path.c_str(), 0, 0, &facts) == 0 &&
+         (facts.stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0;
+}
+
+/// A rename needs only the right to write the folder, and would replace a
+/// read-only file.
 void checkTarget(const fs::path &target) {
   if (fs::is_directory(target) || !target.has_filename())
     throw std::system_error(std::make_error_code(std::errc::is_a_directory));
   if (fs::exists(target))
     checked(access(target.c_str(), W_OK));
+  require(isStream(target) || !isMountPoint(target), "cannot write ", target,
+          ": a mounted file cannot be replaced in one step; mount its folder");
 }
 
 void copyPermissions(const fs::path &from, const fs::path &to) {
@@ -140,12 +149,6 @@ fs::path folderAt(const fs::path &path) {
 int exchange(const fs::path &first, const fs::path &second) {
   return renameat2(AT_FDCWD, first.c_str(), AT_FDCWD, second.c_str(),
                    RENAME_EXCHANGE);
-}
-
-bool isMountPoint(const fs::path &folder) {
-  struct statx facts{};
-  return statx(AT_FDCWD, folder.c_str(), 0, 0, &facts) == 0 &&
-         (facts.stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0;
 }
 
 /// A shell that stands in `target` would be left in a deleted folder. So that

@@ -1,6 +1,7 @@
 """Writing SavedModels, which both of TensorFlow's loaders then read."""
 
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -251,6 +252,21 @@ def test_nothing_is_copied_from_outside_the_folder(copy, tmp_path, link):
     assert not (tmp_path / "new").exists()
 
 
+@pytest.mark.parametrize(
+    ("slices", "message"),
+    [(["3 0,2", "3 1,1"], "overlap"), (["3 0,1", "3 1,1"], "do not cover it")],
+)
+def test_slices_that_leave_a_gap_are_not_saved_as_values(copy, tmp_path, slices, message):
+    prefix, key = str(copy / "variables/variables"), "total/.ATTRIBUTES/VARIABLE_VALUE"
+    reader = tf.train.load_checkpoint(prefix)
+    rows = [(k, "", reader.get_tensor(k)) for k in reader.get_variable_to_shape_map() if k != key]
+    rows += [(key, each, tf.ones(int(each[-1]))) for each in slices]
+    names, specs, tensors = map(list, zip(*rows, strict=True))
+    tf.raw_ops.SaveV2(prefix=prefix, tensor_names=names, shape_and_slices=specs, tensors=tensors)
+    with pytest.raises(statelift.Error, match=f"the slices of 'total.*{message}"):
+        statelift.load(copy).save(tmp_path / "new")
+
+
 def test_graphs_that_changed_since_the_load_are_not_copied(copy, tmp_path):
     model = statelift.load(copy)
     (copy / "saved_model.pb").write_bytes(b"another model")
@@ -267,5 +283,19 @@ def test_only_a_saved_model_is_saved_as_one(tmp_path):
         statelift.load(tmp_path / "a.mlir"),
         statelift.load(tmp_path / "a.pb", fetches={"y": "y:0"}),
     ]:
-        with pytest.raises(statelift.Error, match="only a SavedModel.*safetensors"):
+        with pytest.raises(statelift.Error, match=r"only a SavedModel.*safetensors"):
             model.save(tmp_path / "new")
+
+
+def test_another_model_is_replaced_only_if_we_wrote_it(ledger, tmp_path):
+    spirals = Path(__file__).parents[2] / "examples" / "spirals"
+    theirs = shutil.copytree(spirals, tmp_path / "theirs")
+    before = contents_of(theirs)
+    model = statelift.load(ledger)
+    with pytest.raises(statelift.Error, match="another SavedModel, which statelift did not write"):
+        model.save(theirs)
+    assert contents_of(theirs) == before
+
+    statelift.load(spirals).save(tmp_path / "ours")
+    model.save(tmp_path / "ours")
+    assert_identical(statelift.load(tmp_path / "ours").variables, model.variables)

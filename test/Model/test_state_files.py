@@ -35,7 +35,8 @@ func.func @fill(%keys: tensor<2xi64>) {
 }
 func.func @find(%key: tensor<i64>, %default: tensor<i64>) -> tensor<i64> {
   %t = "tf.HashTableV2"() {shared_name = "t", key_dtype = i64, value_dtype = i64} : () -> !table
-  %y = "tf.LookupTableFindV2"(%t, %key, %default) : (!table, tensor<i64>, tensor<i64>) -> tensor<i64>
+  %y = "tf.LookupTableFindV2"(%t, %key, %default)
+      : (!table, tensor<i64>, tensor<i64>) -> tensor<i64>
   return %y : tensor<i64>
 }
 """
@@ -75,7 +76,7 @@ def everything(tmp_path_factory):
             "raw": m.raw.assign(m.raw + b"\0"),
             "log": m.log.assign(tf.concat([m.log, noise], 0)),
             "counts": m.counts.lookup(["a", "é", "ax"]),
-            "words": m.words.assign(m.words + ["x", ""]),
+            "words": m.words.assign(tf.add(m.words, ["x", ""])),
             "rows": m.rows.export()[1],
             "pairs": m.pairs.lookup(key),
         }
@@ -230,6 +231,29 @@ def test_a_variable_takes_any_shape_that_it_was_declared_with(everything):
     assert steps(model, [0])[0]["log"].shape == (5,)
     with pytest.raises(statelift.Error, match=r"'log' must be float32\[\?\]"):
         model.variables["log"] = [[1.0]]
+
+
+def test_a_state_that_could_not_be_loaded_is_not_saved(tmp_path):
+    m = module_of(v=[1.0, 2.0])
+
+    @signature(tf.TensorSpec([None]))
+    def put(x):
+        tf.raw_ops.AssignVariableOp(resource=m.v.handle, value=x)
+        return {"x": x}
+
+    model = statelift.load(save(tmp_path / "model", m, put))
+    model.signatures["put"](x=X)
+    for write in [model.save_state, model.save]:
+        with pytest.raises(statelift.Error, match=r"'v' must be float32\[2\].*shape \[3\]"):
+            write(tmp_path / "state.npz")
+    assert not (tmp_path / "state.npz").exists()
+
+
+def test_a_shared_name_leads_to_the_keys(tmp_path):
+    m = tf.Module()
+    m.a, m.b = tf.Variable(1, name="twin"), tf.Variable(2, name="twin")
+    with pytest.raises(statelift.Error, match="one of the keys 'a', 'b'"):
+        statelift.load(save(tmp_path, m)).variables["twin"] = 3
 
 
 @pytest.mark.parametrize("file", FORMATS)

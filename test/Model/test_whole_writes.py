@@ -86,7 +86,7 @@ def test_a_kill_leaves_the_old_or_the_new(counter, tmp_path, flag, name):
         with subprocess.Popen(line, stdout=subprocess.PIPE) as process:
             # The checks before the first step make drafts too, but put nothing in them.
             while process.poll() is None and not any(
-                os.path.isfile(draft) or os.path.exists(draft / "saved_model.pb")
+                draft.is_file() or (draft / "saved_model.pb").exists()
                 for draft in set(tmp_path.iterdir()) - before
             ):
                 pass
