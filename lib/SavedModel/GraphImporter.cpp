@@ -4,6 +4,7 @@
 #include "SavedModel/NodeImporter.h"
 #include "Support/Diagnostics.h"
 #include "Support/Fail.h"
+#include "Support/Limits.h"
 #include "mlir/IR/TypeUtilities.h"
 
 namespace statelift {
@@ -90,6 +91,8 @@ void GraphImporter::define(const proto::Node &node, ValueRange outputs,
 void GraphImporter::importSwitch(GuardedBlock &block, const proto::Node &node) {
   SmallVector<Wire> inputs = inputsOf(node, 2);
   Guard guard = guardOf(node);
+  require(guard.size() < kMaxNesting,
+          "branches are nested beyond the limit of ", kMaxNesting);
   Value predicate = inputs[1].value;
   if (references.contains(predicate))
     predicate = references.read(block.under(guard, locationOf(node)),

@@ -8,6 +8,7 @@
 #include "Support/Fail.h"
 #include "Support/Files.h"
 #include "Support/Limits.h"
+#include "mlir/Interfaces/FunctionInterfaces.h"
 #include "mlir/Parser/Parser.h"
 #include "llvm/ADT/StringExtras.h"
 
@@ -83,6 +84,22 @@ void requireModest(StringRef rest) {
   }
 }
 
+/// What MLIR's verifier lets pass, and our passes rely on.
+void requireWellFormed(Operation *op) {
+  require(!isa<ModuleOp, FunctionOpInterface>(op) ||
+              !op->getParentOfType<FunctionOpInterface>(),
+          describe(op->getLoc()),
+          ": a function cannot hold a function or a module; move it out");
+  if (op->mightHaveTrait<OpTrait::NoTerminator>())
+    return;
+  // It takes any op that it does not know for a terminator, as most tf ops are.
+  for (Region &region : op->getRegions())
+    for (Block &block : region)
+      require(block.back().hasTrait<OpTrait::IsTerminator>(),
+              describe(block.back().getLoc()),
+              ": the block ends here with no return or yield; add one");
+}
+
 } // namespace
 
 OwningOpRef<ModuleOp> readMlir(const std::filesystem::path &path,
@@ -98,6 +115,10 @@ OwningOpRef<ModuleOp> readMlir(const std::filesystem::path &path,
   DiagnosticCapture capture(&context);
   auto module = parseSourceString<ModuleOp>(source, &context, path.native());
   capture.check(success(module.get() != nullptr));
+  // Afterwards, since MLIR's walks are not built for exceptions.
+  SmallVector<Operation *> ops;
+  module->walk([&](Operation *op) { ops.push_back(op); });
+  llvm::for_each(ops, requireWellFormed);
   return module;
 }
 

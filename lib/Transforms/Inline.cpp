@@ -1,3 +1,4 @@
+#include "Dialect/Statelift/Ops.h"
 #include "Dialect/TF/ControlFlow.h"
 #include "Support/Limits.h"
 #include "Transforms/Inliner.h"
@@ -51,6 +52,17 @@ LogicalResult unroll(device::ReplicateOp op, Inliner &inliner) {
   return success();
 }
 
+/// These ops are no calls, so the call graph does not see their recursion.
+bool executesItsOwnFunction(Operation *op) {
+  FlatSymbolRefAttr callee;
+  if (auto execute = dyn_cast<ExecuteOp>(op))
+    callee = execute.getCalleeAttr();
+  else if (auto cluster = dyn_cast<device::ClusterFuncOp>(op))
+    callee = cluster.getFuncAttr();
+  return callee &&
+         callee.getValue() == op->getParentOfType<func::FuncOp>().getName();
+}
+
 LogicalResult flatten(Block &block, Inliner &inliner, int depth) {
   if (depth > kMaxNesting)
     return block.getParentOp()->emitError()
@@ -74,6 +86,9 @@ LogicalResult flatten(Block &block, Inliner &inliner, int depth) {
     } else if (auto replicate = dyn_cast<device::ReplicateOp>(op)) {
       if (failed(unroll(replicate, inliner)))
         return failure();
+    } else if (executesItsOwnFunction(op)) {
+      return op->emitError("this op runs the function that it is in, which "
+                           "cannot be compiled; write the recursion as a loop");
     } else {
       for (Region &region : op->getRegions())
         for (Block &inner : region)

@@ -151,3 +151,24 @@ def test_malformed_graph_is_refused(tmp_path, name):
     nodes, message = MALFORMED[name]
     forever = function("forever", [call("again", "forever", "x")], "again:output:0")
     assert message in refusal(write(tmp_path, nodes, [NEGATE, forever]))
+
+
+MALFORMED_MLIR = {
+    "no_return": ('"tf.NoOp"() : () -> ()', "no return or yield"),
+    "inner_function": (
+        "builtin.module { func.func @g() { return } }\nreturn",
+        "cannot hold a function",
+    ),
+    "executes_itself": ("statelift.execute @f() : () -> ()\nreturn", "recursion"),
+    "cluster_of_itself": (
+        '"tf_device.cluster_func"() <{func = @f}> : () -> ()\nreturn',
+        "recursion",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", MALFORMED_MLIR)
+def test_malformed_mlir_is_refused(tmp_path, name):
+    body, message = MALFORMED_MLIR[name]
+    (tmp_path / "model.mlir").write_text(f"func.func @f() {{\n{body}\n}}")
+    assert message in refusal(tmp_path / "model.mlir")

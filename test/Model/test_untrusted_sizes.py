@@ -180,6 +180,15 @@ def test_branches_nest_up_to_the_limit(tmp_path):
     assert "limit of 256" in refusal(write(tmp_path, *nested_branches(20_000)))
 
 
+def test_switches_nest_only_up_to_the_limit(tmp_path):
+    nodes = [node("y", "Identity", "s3000:1", T=F)]
+    for i in range(3000):
+        value = f"s{i}:1" if i else "x"
+        nodes.append(node(f"p{i}", "Greater", value, value, T=F))
+        nodes.append(node(f"s{i + 1}", "Switch", value, f"p{i}", T=F))
+    assert "limit of 256" in refusal(write(tmp_path, nodes))
+
+
 LINKS = {
     "elementwise": lambda name, before: node(name, "Neg", before, T=F),
     "shared": lambda name, before: node(name, "Maximum", before, before, T=F),
