@@ -4,7 +4,7 @@ VENV := .venv
 export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
 CXX_FILES = $(shell find examples lib python test tools -name '*.cpp' -o -name '*.h')
 
-.PHONY: build demo test wheel test-wheel bench lint format docs clean
+.PHONY: build demo test sanitize fuzz wheel test-wheel bench lint format docs clean
 .PHONY: packages test-packages lint-packages
 
 build: build/build.ninja
@@ -33,6 +33,29 @@ wheel: $(VENV)/wheel.stamp | packages
 
 test-wheel: wheel $(VENV)/test.stamp
 	pytest -q test/Wheel
+
+# Debian's MLIR is not instrumented, so it would trip over the marks that its headers and the
+# standard containers leave in our half of the code. An allocation that is too large must fail as
+# it does without the sanitizer, and not end the process.
+sanitize fuzz: export ASAN_OPTIONS = allow_user_poisoning=0:detect_container_overflow=0:allocator_may_return_null=1:max_allocation_size_mb=512:abort_on_error=1
+sanitize fuzz: export UBSAN_OPTIONS = print_stacktrace=1:abort_on_error=1
+sanitize fuzz: export STATELIFT_CACHE_DIR = $(CURDIR)/build-sanitize/test-cache
+
+# Python is not instrumented either: it needs the runtime preloaded, and it leaks. The C++ API's
+# tests link programs that have no sanitizer.
+sanitize: build-sanitize/build.ninja $(VENV)/test.stamp
+	cmake --build build-sanitize --target statelift-command statelift-opt _native statelift-tests
+	build-sanitize/bin/statelift-tests --gtest_brief=1
+	lit --succinct --verbose --no-progress-bar build-sanitize/test
+	PATH=$(CURDIR)/build-sanitize/bin:$$PATH PYTHONPATH=$(CURDIR)/build-sanitize/python \
+	  LD_PRELOAD=$(CURDIR)/build-sanitize/libasan.so ASAN_OPTIONS=$$ASAN_OPTIONS:detect_leaks=0 \
+	  pytest -q --capture=sys --ignore test/Model/test_cpp.py $(PYTEST_FLAGS)
+
+FUZZ_SECONDS ?= 30
+fuzz: build-sanitize/build.ninja $(VENV)/test.stamp
+	cmake --build build-sanitize --target statelift-fuzz
+	python test/Fuzz/make_seeds.py build-sanitize/fuzz/corpus
+	test/Fuzz/run.sh build-sanitize $(FUZZ_SECONDS) $(FUZZ_TARGETS)
 
 bench: build $(VENV)/test.stamp
 	python bench/run.py $(BENCH_FLAGS)
@@ -75,5 +98,8 @@ $(VENV)/%.stamp: requirements/%.txt | $(VENV)/bin/python
 
 build/build.ninja: | packages $(VENV)/build.stamp
 	cmake --preset default -DSTATELIFT_PYTHON=ON -DPython_EXECUTABLE=$(CURDIR)/$(VENV)/bin/python
+
+build-sanitize/build.ninja: | packages test-packages $(VENV)/build.stamp
+	cmake --preset sanitize -DSTATELIFT_PYTHON=ON -DPython_EXECUTABLE=$(CURDIR)/$(VENV)/bin/python
 
 .PRECIOUS: $(VENV)/%.stamp

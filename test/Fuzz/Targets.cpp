@@ -1,0 +1,229 @@
+// libFuzzer's targets, of which `--target=NAME` picks one. Each may throw
+// Error, and nothing else.
+
+#include "Model/Model.h"
+#include "Mutator.h"
+#include "Runtime/Host/Parsing/Examples.h"
+#include "Runtime/Host/Vocabulary.h"
+#include "SavedModel/Checkpoint.h"
+#include "Support/Fail.h"
+#include "llvm/Support/Endian.h"
+#include "llvm/Support/LEB128.h"
+
+#include <fstream>
+#include <isa-l/crc.h>
+
+namespace fs = std::filesystem;
+
+// NOLINTNEXTLINE(readability-identifier-naming)
+extern "C" size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t limit);
+
+namespace statelift::fuzz {
+namespace {
+
+/// Comes between the files of an input that has several. make_seeds.py has it
+/// too.
+constexpr StringLiteral kNextFile = "<next file>";
+
+/// Writes a file in the working folder.
+fs::path put(const fs::path &name, StringRef bytes) {
+  fs::path file = "input" / name;
+  fs::create_directories(file.parent_path());
+  std::ofstream(file) << std::string_view(bytes);
+  return file;
+}
+
+/// Whoever crafts an index can give it the right checksums. This one has a
+/// block of entries, and then the two blocks that its footer names.
+std::string withChecksums(std::string index) {
+  constexpr size_t kFooterSize = 48;
+  constexpr size_t kTrailerSize = 5;
+  StringRef footer = StringRef(index).take_back(kFooterSize);
+  const uint8_t *next = footer.bytes_begin();
+  std::array<uint64_t, 4> places;
+  for (uint64_t &place : places)
+    place = llvm::decodeULEB128AndInc(next, footer.bytes_end());
+  auto seal = [&](uint64_t offset, uint64_t size) {
+    if (offset > index.size() || size > index.size() ||
+        offset + size + kTrailerSize > index.size())
+      return;
+    auto *block = reinterpret_cast<uint8_t *>(&index[offset]);
+    uint32_t crc = ~crc32_iscsi(block, static_cast<int>(size + 1), ~0U);
+    llvm::support::endian::write32le(block + size + 1,
+                                     std::rotr(crc, 15) + 0xa282ead8);
+  };
+  seal(0, places[0] - kTrailerSize);
+  seal(places[0], places[1]);
+  seal(places[2], places[3]);
+  return index;
+}
+
+/// Takes an index and a data file.
+void putCheckpoint(StringRef files) {
+  auto [index, data] = files.split(kNextFile);
+  put("variables/variables.data-00000-of-00001", data);
+  put("variables/variables.index", withChecksums(index.str()));
+}
+
+/// For one of several steps, whose refusal should not hide the others.
+void attempt(function_ref<void()> step) {
+  try {
+    step();
+  } catch (const Error &error) {
+    if (StringRef(error.what()).empty())
+      llvm::report_fatal_error("an error has no message");
+  }
+}
+
+/// Reads every element, so that the sanitizer sees any that is not there.
+void use(const Tensor &tensor) { formatTensor(tensor.clone()); }
+
+void use(const NamedTensors &tensors) {
+  for (const auto &[name, tensor] : tensors)
+    use(tensor);
+}
+
+/// Ones, in a shape that the input admits.
+Tensor exampleOf(const TensorSpec &input) {
+  Shape shape = input.shape.value_or(Shape());
+  llvm::replace(shape, kOpenSize, int64_t{2});
+  require(numElements(shape) < 1 << 16, "it would only be slow");
+  Tensor tensor(input.dtype, shape);
+  for (int64_t i = 0; i < tensor.size() && input.dtype != DType::String; ++i)
+    tensor.set(i, int64_t{1});
+  return tensor;
+}
+
+/// Takes each signature through the importer, the passes and the lowering, and
+/// runs it. An input of open rank is left to the signature's default.
+void runModel(const fs::path &path) {
+  using Clock = std::chrono::steady_clock;
+  // A model may loop for ever.
+  Clock::time_point end = Clock::now() + std::chrono::seconds(2);
+  Model model(path,
+              {.threads = 1, .shouldStop = [=] { return Clock::now() > end; }});
+  for (const std::string &name : model.signatureNames()) {
+    attempt([&] {
+      Signature &signature = model.signature(name);
+      NamedTensors inputs;
+      for (const TensorSpec &input : signature.inputs())
+        if (input.shape)
+          inputs[input.name] = exampleOf(input);
+      use(signature.call(inputs));
+    });
+  }
+  model.describe(/*asJson=*/true);
+}
+
+/// A saved_model.pb, and then perhaps a checkpoint.
+void savedModel(StringRef input) {
+  auto [graph, checkpoint] = input.split(kNextFile);
+  fs::remove_all("input/variables");
+  if (!checkpoint.empty())
+    putCheckpoint(checkpoint);
+  runModel(put("saved_model.pb", graph).parent_path());
+}
+
+void mlirModel(StringRef input) { runModel(put("model.mlir", input)); }
+
+void checkpoint(StringRef input) {
+  putCheckpoint(input);
+  Checkpoint opened("input");
+  for (const auto &entry : opened.entries())
+    attempt([&] { use(opened.read(entry.first)); });
+}
+
+void vocabulary(StringRef input) {
+  fs::path file = fs::absolute(put("words", input));
+  for (int64_t column : {-2, 0, 1})
+    for (DType dtype :
+         {DType::String, DType::Int32, DType::Int64, DType::Float32})
+      attempt([&] {
+        use(host::readVocabulary(file.parent_path(), file,
+                                 {column, -1, '\t', 0, column == 0 ? 2 : -1},
+                                 dtype, DType::Int64)
+                .keys);
+      });
+}
+
+void example(StringRef input) {
+  std::vector<std::string> records(2, input.str());
+  host::Examples examples(records);
+  for (auto [key, dtype] : {std::pair("s", DType::String),
+                            {"f", DType::Float32},
+                            {"i", DType::Int64}}) {
+    attempt([&] { use(examples.feature(key, dtype).values); });
+    attempt([&] { use(examples.featureList(key, dtype).values); });
+  }
+}
+
+using Target = void (*)(StringRef);
+constexpr std::pair<StringLiteral, Target> kTargets[] = {
+    {"checkpoint", checkpoint},
+    {"example", example},
+    {"json", [](StringRef input) { use(parseTensor(input)); }},
+    {"mlir", mlirModel},
+    {"npy", [](StringRef input) { use(readNpy(put("a.npy", input))); }},
+    {"npz", [](StringRef input) { use(readNpz(put("a.npz", input))); }},
+    {"safetensors",
+     [](StringRef input) {
+       use(readSafetensors(put("a.safetensors", input)));
+     }},
+    {"saved_model", savedModel},
+    {"vocabulary", vocabulary}};
+
+Target target = nullptr;
+
+/// Empty if the target has no mutator of its own, or the input does not suit
+/// it.
+std::string mutateModel(StringRef input, unsigned seed) {
+  if (target == mlirModel) {
+    std::string changed = input.str();
+    mutate(changed, seed);
+    return changed;
+  }
+  StringRef graph = input.split(kNextFile).first;
+  proto::SavedModel model;
+  if (target != savedModel || !model.ParseFromString(graph.str()))
+    return "";
+  model.DiscardUnknownFields();
+  mutate(model, seed);
+  return text(model.SerializeAsString(), input.drop_front(graph.size()));
+}
+
+} // namespace
+} // namespace statelift::fuzz
+
+using namespace statelift;
+using namespace statelift::fuzz;
+
+// NOLINTBEGIN(readability-identifier-naming)
+extern "C" {
+
+int LLVMFuzzerInitialize(int *argc, char ***argv) {
+  for (auto [name, function] : kTargets)
+    if (llvm::is_contained(ArrayRef(*argv, *argc), text("--target=", name)))
+      target = function;
+  if (!target)
+    llvm::reportFatalUsageError(StringRef(text(
+        "give a --target= of ", quotedList(llvm::make_first_range(kTargets)))));
+  return 0;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+  attempt([&] { target({reinterpret_cast<const char *>(data), size}); });
+  return 0;
+}
+
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t limit,
+                               unsigned seed) {
+  std::string changed =
+      seed % 16 ? mutateModel({reinterpret_cast<char *>(data), size}, seed)
+                : "";
+  if (changed.empty() || changed.size() > limit)
+    return LLVMFuzzerMutate(data, size, limit);
+  llvm::copy(changed, data);
+  return changed.size();
+}
+}
+// NOLINTEND(readability-identifier-naming)
