@@ -60,6 +60,8 @@ def doubling(name, before):
     return node(name, "StringJoin", before, before, N=2)
 
 
+IMAGE = const("image", [[[[1.0], [2]], [[3], [4]]]])
+WINDOW = {"T": F, "ksize": [1, 2**30, 2**30, 1], "padding": b"SAME"}
 SIZES = {
     "fill": (fill("y", HUGE), BEYOND),
     "fill_within_the_limit": (fill("y", 2**35), MEMORY),
@@ -94,6 +96,11 @@ SIZES = {
     "string_constant": ([const("y", b"a" * 10**5, shape=[2**20])], BEYOND),
     "string_fill": ([const("s", b"a" * 10**5), *fill("y", 2**20, "s", S)], MEMORY),
     "doubled_string": ([const("s", b"a"), *chain("s", 50, doubling)], MEMORY),
+    "stride": (
+        [IMAGE, node("y", "MaxPool", "image", **WINDOW, strides=[1, 2**62, 1, 1])],
+        "out of range",
+    ),
+    "radius": ([IMAGE, node("y", "LRN", "image", T=F, depth_radius=-(2**63))], "out of range"),
     "outputs": (
         [const("axis", 0), node("y", "Split", "axis", "x", T=F, num_split=HUGE)],
         "'num_split' is missing or out of range",
@@ -162,8 +169,7 @@ def test_constant_of_one_value_takes_no_memory(tmp_path):
 
 @pytest.mark.parametrize(("op", "expected"), [("MaxPool", "4"), ("AvgPool", "2.5")])
 def test_window_far_wider_than_its_input_takes_no_time(tmp_path, op, expected):
-    window = {"ksize": [1, 2**30, 2**30, 1], "strides": [1] * 4, "padding": b"SAME"}
-    nodes = [const("image", [[[[1.0], [2]], [[3], [4]]]]), node("y", op, "image", T=F, **window)]
+    nodes = [IMAGE, node("y", op, "image", **WINDOW, strides=[1] * 4)]
     assert result(write(tmp_path, nodes)).count(f"[{expected}]") == 4
 
 

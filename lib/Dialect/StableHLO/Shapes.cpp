@@ -91,6 +91,7 @@ Shape reducedShape(Op op) {
 
 int64_t numWindows(int64_t size, int64_t window, int64_t stride) {
   require(window > 0 && stride > 0, "a window or a stride is not positive");
+  require(stride <= INT32_MAX, "the stride ", stride, " is out of range");
   return size < window ? 0 : (size - window) / stride + 1;
 }
 
@@ -123,6 +124,8 @@ Shape otherDimensions(size_t rank, ArrayRef<int64_t> first,
 
 int64_t dilated(int64_t size, int64_t dilation) {
   require(dilation > 0, "a dilation is not positive");
+  require(dilation <= INT32_MAX, "the dilation or stride ", dilation,
+          " is out of range");
   return size == 0 ? 0 : numElements({{size - 1, dilation}}) + 1;
 }
 

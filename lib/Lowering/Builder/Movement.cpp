@@ -1,6 +1,7 @@
 // Moving elements by indices that are known when compiling.
 
 #include "Lowering/Builder/Builder.h"
+#include "Support/Limits.h"
 
 namespace statelift::lowering {
 namespace {
@@ -157,6 +158,9 @@ Expr stack(const Exprs &items, int64_t axis) {
 }
 
 Expr pad(Expr x, Term value, Dims low, Dims high, Dims interior) {
+  for (int64_t width : join({low, high}))
+    require(-kMaxElements <= width && width <= kMaxElements, "the padding ",
+            width, " is out of range");
   Shape zeros(x.rank());
   auto positive = [](Dims widths, int64_t sign) {
     Shape kept;
