@@ -41,6 +41,9 @@ sanitize fuzz: export ASAN_OPTIONS = allow_user_poisoning=0:detect_container_ove
 sanitize fuzz: export UBSAN_OPTIONS = print_stacktrace=1:abort_on_error=1
 sanitize fuzz: export STATELIFT_CACHE_DIR = $(CURDIR)/build-sanitize/test-cache
 
+# statelift-opt has a signal stack of LLVM's, which the sanitizer would take for its own and free.
+sanitize: export ASAN_OPTIONS += use_sigaltstack=0
+
 # Python is not instrumented either: it needs the runtime preloaded, and it leaks. The C++ API's
 # tests link programs that have no sanitizer.
 sanitize: build-sanitize/build.ninja $(VENV)/test.stamp

@@ -5,8 +5,9 @@ add_dependencies(statelift-fuzz-targets statelift-generated)
 target_precompile_headers(statelift-fuzz-targets REUSE_FROM statelift-compiler)
 
 if(STATELIFT_SANITIZE)
-  add_executable(statelift-fuzz EXCLUDE_FROM_ALL)
+  add_executable(statelift-fuzz EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/lib/Allocation.cpp)
   target_link_libraries(statelift-fuzz PRIVATE statelift-fuzz-targets statelift-compiler
                         statelift-engine)
-  target_link_options(statelift-fuzz PRIVATE -fsanitize=fuzzer)
+  # libFuzzer would put the C++ library ahead of a shared runtime, which must come first.
+  target_link_options(statelift-fuzz PRIVATE -fsanitize=fuzzer -static-libsan)
 endif()

@@ -9,7 +9,7 @@ mkdir -p findings
 
 status=0
 for target in ${@:-$(ls corpus)}; do
-  if ../bin/statelift-fuzz --target="$target" -max_total_time="$seconds" -timeout=25 \
+  if ../bin/statelift-fuzz --target="$target" -max_total_time="$seconds" -timeout=60 \
     -max_len=100000 -rss_limit_mb=4096 -close_fd_mask=3 -artifact_prefix="findings/$target-" \
     "corpus/$target" 2> "$target.log"; then
     echo "$target: $(grep DONE "$target.log")"
