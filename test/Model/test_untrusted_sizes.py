@@ -101,6 +101,10 @@ SIZES = {
         "out of range",
     ),
     "radius": ([IMAGE, node("y", "LRN", "image", T=F, depth_radius=-(2**63))], "out of range"),
+    "negative_size": (
+        [const("i", [-9]), node("y", "StridedSliceGrad", *"iiiix", T=F, Index=I)],
+        "negative size",
+    ),
     "outputs": (
         [const("axis", 0), node("y", "Split", "axis", "x", T=F, num_split=HUGE)],
         "'num_split' is missing or out of range",

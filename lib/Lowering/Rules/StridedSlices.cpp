@@ -188,8 +188,8 @@ void addStridedSliceRules(RuleTable &ops) {
     return StridedSlice(n, n[0].shape()).write(n[0], n[4]);
   });
   ops.add("StridedSliceGrad", [](Node &n) {
-    return StridedSlice(n, n.integers(0))
-        .write(n.emit.zeros(n.integers(0), n[4].dtype()), n[4]);
+    Expr zeros = n.emit.zeros(n.integers(0), n[4].dtype());
+    return StridedSlice(n, zeros.shape()).write(zeros, n[4]);
   });
 }
 
