@@ -16,7 +16,8 @@ const Error kNoMemory(
     "there is not enough memory; use a smaller model or smaller inputs");
 
 /// LLVM would end the process. This copy of it is ours alone.
-const bool kLlvmThrows = []() noexcept {
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization)
+const bool kLlvmThrows = [] {
   llvm::install_bad_alloc_error_handler(
       [](void *, const char *, bool) { failForMemory(); });
   return true;
