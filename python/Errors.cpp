@@ -49,9 +49,10 @@ bool wasInterrupted() {
   nb::gil_scoped_acquire locked;
   if (!PyOS_InterruptOccurred())
     return false;
+  auto *frame = reinterpret_cast<PyObject *>(PyEval_GetFrame());
   try {
     nb::module_::import_("signal").attr("getsignal")(SIGINT)(
-        SIGINT, nb::module_::import_("sys").attr("_getframe")());
+        SIGINT, frame ? nb::handle(frame) : nb::none());
     return false;
   } catch (nb::python_error &raised) {
     raised.restore();

@@ -21,6 +21,7 @@ public:
   explicit Checkpoint(std::filesystem::path model);
 
   const Entries &entries() const { return table; }
+  bool wasWrittenByUs() const { return header.written_by_statelift(); }
 
   /// A tensor whose checksum has been verified. It may refer to the mapped
   /// file: never write to it.

@@ -30,8 +30,9 @@ private:
   llvm::raw_ostream &os;
 };
 
-void writeIndex(llvm::raw_ostream &os, const proto::BundleHeader &header,
+void writeIndex(llvm::raw_ostream &os, proto::BundleHeader header,
                 const Checkpoint::Entries &entries) {
+  header.set_written_by_statelift(true);
   IndexSink sink(os);
   leveldb::Options options;
   options.compression = leveldb::kNoCompression;

@@ -45,6 +45,19 @@ void requireOnlySavedModel(const fs::path &folder) {
     requireOurs(ofCheckpoint.match(entry.filename().native()), entry);
 }
 
+/// Another program's model may be the only copy that there is.
+void requireNoOtherModel(const SavedModel &model, const fs::path &folder) {
+  if (!fs::is_directory(folder) || fs::is_empty(folder))
+    return;
+  fs::path graphs = folder / model.graphFile.filename();
+  require(
+      (fs::is_regular_file(graphs) && hashOfFile(graphs) == model.graphHash) ||
+          Checkpoint(fs::canonical(folder)).wasWrittenByUs(),
+      folder,
+      " holds another SavedModel, which statelift did not write; delete it, "
+      "or name a new or empty folder");
+}
+
 /// What is copied as it is: the real path of each file, and an empty one for
 /// each folder, by its place in the model.
 std::map<fs::path, fs::path> listUnchanged(const SavedModel &model) {
@@ -94,6 +107,7 @@ std::map<fs::path, fs::path> prepare(const SavedModel &model,
   checkReplaceable(folder);
   return throwingOnlyErrors([&] {
     requireOnlySavedModel(folder);
+    requireNoOtherModel(model, folder);
     fileOfModel(model.folder, kFingerprint);
     return listUnchanged(model);
   });

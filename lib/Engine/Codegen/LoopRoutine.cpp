@@ -12,8 +12,10 @@ constexpr double kMaxUnrolledSize = 256;
 /// LLVM's time grows faster than a function does.
 constexpr double kMaxLoopSize = 3000;
 constexpr int64_t kMaxStackBytes = 256;
-/// The trips, of all its loops, between two questions whether to stop.
-constexpr int32_t kTripsPerQuestion = 1024;
+/// The most trips, of all its loops, and the most work between two questions
+/// whether to stop.
+constexpr int32_t kMaxUnaskedTrips = 1024;
+constexpr double kMaxUnaskedWork = 1 << 22;
 
 bool unrolls(const LoopOrder &order) {
   return order.unrolledSize <= kMaxUnrolledSize;
@@ -36,6 +38,9 @@ public:
     add(step.writes);
     for (Cell cell : step.writes)
       written.insert(plan.bufferOfCell[cell]);
+    if (step.kind == Step::Kind::Copy)
+      work += static_cast<double>(plan.bytesOf(step.writes[0])) /
+              static_cast<double>(vectorBytes);
     if (step.kind == Step::Kind::Check)
       result.checks.push_back(&step);
     routine.addToKey(std::ssize(step.kernels));
@@ -45,6 +50,7 @@ public:
       if (order.isThreaded)
         return false;
       routine.size += unrolls(order) ? order.unrolledSize : order.loopedSize;
+      work += order.work;
       add(kernel.buffers);
       visitNumbers(kernel, order,
                    [&](int64_t number, bool) { routine.addToKey(number); });
@@ -55,6 +61,11 @@ public:
       routine.addToKey(-1);
     }
     return step.kind != Step::Kind::Library && routine.size <= kMaxLoopSize;
+  }
+
+  int32_t tripsPerQuestion() const {
+    return static_cast<int32_t>(
+        std::clamp<double>(kMaxUnaskedWork / work, 1, kMaxUnaskedTrips));
   }
 
   const Plan &plan;
@@ -76,6 +87,9 @@ private:
       result.routine.addToKey(static_cast<int64_t>(plan.dtypeOf(cell)));
     }
   }
+
+  /// That of each step once, which is at least that of any one trip.
+  double work = 1;
 };
 
 class LoopEmitter {
@@ -210,11 +224,11 @@ private:
         b.make<LLVM::LoadOp>(b.getI64Type(), trips), b.i64(1));
     LLVM::StoreOp::create(b, b.getLoc(), count, trips);
     Value isDue = b.make<arith::CmpIOp>(arith::CmpIPredicate::eq, count,
-                                        b.i64(kTripsPerQuestion));
+                                        b.i64(survey.tripsPerQuestion()));
     Block *ask = function.addBlock();
     // The weights keep the saving of registers off the common path.
     LLVM::CondBrOp::create(b, b.getLoc(), isDue, ask, next)
-        .setBranchWeights(ArrayRef<int32_t>{1, kTripsPerQuestion});
+        .setBranchWeights(ArrayRef<int32_t>{1, kMaxUnaskedTrips});
 
     b.setInsertionPointToEnd(ask);
     LLVM::StoreOp::create(b, b.getLoc(), b.i64(0), trips);
