@@ -315,7 +315,7 @@ def test_strings_on_the_command_line(talker):
     assert echo('"a\\u0000"').stdout == 'words = "a\\x00"\n'
     assert echo("[]").stdout == "words = []\n"
     assert "mixes numbers and strings" in echo('["a", 1]', 1).stderr
-    assert "double quotes" in echo("word", 1).stderr
+    assert echo("word").stdout == 'words = "word"\n'
 
 
 @pytest.mark.parametrize("dtype", ["<U4", ">U4", "S"])
