@@ -12,7 +12,8 @@ namespace {
 
 /// A message may quote a damaged model's bytes, which need not be UTF-8.
 nb::object decode(std::string_view message) {
-  return nb::steal(PyUnicode_DecodeUTF8(message.data(), std::ssize(message),
+  return nb::steal(PyUnicode_DecodeUTF8(message.data(),
+                                        static_cast<Py_ssize_t>(message.size()),
                                         "backslashreplace"));
 }
 
