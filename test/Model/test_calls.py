@@ -92,6 +92,46 @@ def test_ctrl_c_stops_an_endless_loop_and_leaves_the_state(spinner, name):
     assert call(limit=2)["count"] == 5
 
 
+# The caller takes the short op, so it is the thread that helps it that reaches the loop.
+IDLE_LOOP = """
+!flag = tensor<i1>
+!text = tensor<?x!tf_type.string>
+func.func @main(%few: tensor<?xf32>, %many: tensor<?xf32>, %again: !flag, %loud: !flag) -> !text {
+  %short = "tf.AsString"(%few) : (tensor<?xf32>) -> !text
+  %long = "tf.AsString"(%many) : (tensor<?xf32>) -> !text
+  "tf.WhileRegion"() ({
+    "tf.Yield"(%again) : (!flag) -> ()
+  }, {
+    "tf.IfRegion"(%loud) ({
+      "tf.PrintV2"(%long) : (!text) -> ()
+      "tf.Yield"() : () -> ()
+    }, {
+      "tf.Yield"() : () -> ()
+    }) {is_stateless = false} : (!flag) -> ()
+    "tf.Yield"() : () -> ()
+  }) {is_stateless = false} : () -> ()
+  return %short : !text
+}
+"""
+
+
+def test_ctrl_c_stops_a_loop_that_runs_no_kernel(tmp_path):
+    (tmp_path / "idle.mlir").write_text(IDLE_LOOP)
+    script = f"""
+import signal, threading, numpy, statelift
+call = statelift.load({str(tmp_path / "idle.mlir")!r}, threads=2).signatures["main"]
+few, many = numpy.ones(100_000, "f"), numpy.ones(1_000_000, "f")
+signal.signal(signal.SIGINT, signal.default_int_handler)
+threading.Timer(1, signal.raise_signal, [signal.SIGINT]).start()
+try:
+    call(arg0=few, arg1=many, arg2=True, arg3=False)
+except KeyboardInterrupt:
+    print("stopped")
+"""
+    done = subprocess.run(["python", "-c", script], capture_output=True, text=True, timeout=60)
+    assert (done.stdout, done.returncode) == ("stopped\n", 0), done.stderr
+
+
 def test_ctrl_c_names_the_large_variables_that_changed(spinner):
     call = statelift.load(spinner).signatures["large_variable"]
     call(limit=1)

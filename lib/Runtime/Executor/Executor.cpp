@@ -19,6 +19,9 @@ namespace {
 
 constexpr auto kSlow = std::chrono::microseconds(20);
 constexpr auto kWakefulTime = std::chrono::microseconds(500);
+/// Only the caller hears of a stop, and it needs the mutex for that. So a
+/// helper hands back work that takes this many steps with no kernel among them.
+constexpr int kMaxHelperSteps = 4096;
 
 llvm::ThreadPoolInterface &pool() {
   // Never destroyed: a forked process has none of the threads to wait for.
@@ -45,7 +48,7 @@ public:
     Activation root(graph, {}, *this, ready);
     for (auto [index, argument] : llvm::enumerate(arguments))
       root.feed(index, std::move(argument));
-    for (work(lock); numRunning > 0; work(lock)) {
+    for (work(lock); numRunning > 0 || !ready.empty(); work(lock)) {
       isCallerIdle = true;
       changed.wait_for(lock, Watch::kPeriod,
                        [&] { return !isCallerIdle || numRunning == 0; });
@@ -98,7 +101,8 @@ private:
   }
 
   void runReady(Lock &lock) {
-    while (!ready.empty()) {
+    bool isHelper = std::this_thread::get_id() != callingThread;
+    for (int steps = 0; !ready.empty() && steps < kMaxHelperSteps;) {
       if (shuffle)
         std::swap(ready.front(), ready[(*shuffle)() % ready.size()]);
       Task task = ready.front();
@@ -107,6 +111,7 @@ private:
         continue;
       auto [activation, index] = task;
       const Node &node = activation->graph.nodes[index];
+      steps = isHelper && node.kind != Node::Kind::Kernel ? steps + 1 : 0;
       if (node.kind == Node::Kind::While)
         watchForStop();
       try {
@@ -191,6 +196,7 @@ private:
   Environment &environment;
   Journal &journal;
   int kernelThreads;
+  std::thread::id callingThread = std::this_thread::get_id();
 
   std::mutex mutex;
   std::condition_variable changed;
