@@ -1,6 +1,7 @@
 #include "Analysis/HandleFlow.h"
 #include "Analysis/OpEffects.h"
 #include "Dialect/TF/OpTable.h"
+#include "Dialect/TF/OpView.h"
 #include "Transforms/Passes.h"
 #include "Transforms/Rewriting.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -63,6 +64,27 @@ void decompose(Operation *op, Access access, ArrayRef<Type> valueTypes) {
   op->erase();
 }
 
+/// Lifting takes assignments away, so the check that one asks for becomes an op
+/// of its own.
+void splitOffShapeCheck(tf::AssignVariableOp assign, const HandleFlow &flow) {
+  auto declared = llvm::map_to_vector(
+      flow.originsOf(assign.getResource()),
+      [](Value origin) { return tf::heldType(origin.getType()); });
+  if (declared.empty() || !llvm::all_equal(declared))
+    return;
+  TensorType type = declared.front();
+  Value value = assign.getValue();
+  if (!type || !type.hasStaticShape() || tf::isVariant(type) ||
+      type == value.getType())
+    return;
+  OpBuilder builder(assign);
+  assign.getValueMutable().set(tf::create(builder, assign.getLoc(),
+                                          "EnsureShape", value, value.getType(),
+                                          {{"shape", tf::shapeAttrOf(type)}})
+                                   ->getResult(0));
+  assign.setValidateShape(false);
+}
+
 bool isAlwaysInitialized(Value handle, const HandleFlow &flow) {
   return llvm::all_of(flow.originsOf(handle), [](Value origin) {
     return origin.getDefiningOp() &&
@@ -85,6 +107,11 @@ struct DecomposeResourceOps
     if (auto query = dyn_cast<tf::VarIsInitializedOp>(op)) {
       if (isAlwaysInitialized(query.getResource(), flow))
         replaceWithTrue(query);
+      return;
+    }
+    if (auto assign = dyn_cast<tf::AssignVariableOp>(op)) {
+      if (assign.getValidateShape().value_or(false))
+        splitOffShapeCheck(assign, flow);
       return;
     }
     Access access = variableAccess(tf::opName(op));

@@ -150,7 +150,8 @@ def DecomposeResourceOps : ModulePass<"statelift-decompose-resource-ops"> {
   let description = [{
     An op such as `tf.ResourceApplyAdam` becomes reads of its variables,
     `tf.ResourceApplyAdam.values` on what was read, and assignments of that op's
-    last results. Its arithmetic is left to the lowering.
+    last results. Its arithmetic is left to the lowering. An assignment with
+    `validate_shape` gets a `tf.EnsureShape` of its variable's declared shape.
   }];
 }
 

@@ -156,3 +156,22 @@ def test_failed_check_names_the_large_variables_it_may_have_changed(tmp_path):
     with pytest.raises(statelift.Error, match=r"may have changed: 'large'$"):
         model.signatures["run"](n=5)
     assert model.variables["small"] == 0
+
+
+@pytest.mark.parametrize(("start", "dtype"), [([1.0, 2.0], "float32"), ([b"a", b"b"], "string")])
+def test_an_assignment_must_fit_the_declared_shape(tmp_path, start, dtype):
+    m = module_of(pair=start)
+
+    @signature(COUNT, tf.TensorSpec([], tf.bool))
+    def refill(size, wanted):
+        if wanted:
+            m.pair.assign(tf.repeat(m.pair[1], size), name="refill")
+        return {"pair": m.pair.read_value()}
+
+    call = statelift.load(save(tmp_path, m, refill)).signatures["refill"]
+    with pytest.raises(tf.errors.InvalidArgumentError, match="wrong shape"):
+        refill(3, True)
+    with pytest.raises(statelift.Error, match=rf"refill.*must be {dtype}\[2\].*shape \[3\]"):
+        call(size=3, wanted=True)
+    assert call(size=3, wanted=False)["pair"].tolist() == start
+    assert call(size=2, wanted=True)["pair"].tolist() == [start[1]] * 2

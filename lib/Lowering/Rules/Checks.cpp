@@ -1,5 +1,6 @@
 #include "Dialect/TF/Types.h"
 #include "Lowering/Rules/Families.h"
+#include "Support/Specs.h"
 
 namespace statelift::lowering {
 namespace {
@@ -36,12 +37,14 @@ Expr checkNumerics(Node &n) {
 
 Expr ensureShape(Node &n) {
   auto shape = dyn_cast_or_null<tf::ShapeAttr>(n.attr("shape"));
-  Type type = n.emit.type(n[0].dtype(), n[0].shape());
-  require(shape &&
-              tf::areCompatible(
-                  type, tf::withShape(toType(type.getContext(), n[0].dtype()),
-                                      shape)),
-          "the shape ", n[0].shape(), " is not the one that it ensures");
+  require(shape != nullptr, "it has no shape to ensure");
+  if (shape.getRanked()) {
+    Shape sizes = shape.getSizes();
+    llvm::replace(sizes, ShapedType::kDynamic, kOpenSize);
+    // The view's dtype, since here strings pass for integers.
+    TensorSpec ensured{"", n.OpView::resultDType(), sizes};
+    ensured.requireShape(n[0].shape(), "its value");
+  }
   return n[0];
 }
 
