@@ -54,8 +54,9 @@ sanitize: build-sanitize/build.ninja $(VENV)/test.stamp
 	  LD_PRELOAD=$(CURDIR)/build-sanitize/libasan.so ASAN_OPTIONS=$$ASAN_OPTIONS:detect_leaks=0 \
 	  pytest -q --capture=sys --ignore test/Model/test_cpp.py $(PYTEST_FLAGS)
 
+# The seeds come from the other tests, which import the package.
 FUZZ_SECONDS ?= 30
-fuzz: build-sanitize/build.ninja $(VENV)/test.stamp
+fuzz: build build-sanitize/build.ninja $(VENV)/test.stamp
 	cmake --build build-sanitize --target statelift-fuzz
 	python test/Fuzz/make_seeds.py build-sanitize/fuzz/corpus
 	test/Fuzz/run.sh build-sanitize $(FUZZ_SECONDS) $(FUZZ_TARGETS)
