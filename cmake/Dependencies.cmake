@@ -12,7 +12,7 @@ find_package(Protobuf)
 find_package(ZLIB)
 find_package(CLI11 QUIET)
 find_package(Eigen3 QUIET NO_MODULE)
-set(libraries farmhash icuuc isal leveldb re2 zip zstd)
+set(libraries farmhash icuuc isal leveldb re2 snappy zip zstd)
 foreach(name ${libraries})
   find_library(${name}_LIBRARY ${name})
 endforeach()
@@ -33,4 +33,4 @@ target_include_directories(statelift-dependencies SYSTEM INTERFACE
 target_link_libraries(statelift-dependencies INTERFACE
                       ${llvm_archives} protobuf::libprotobuf Eigen3::Eigen ZLIB::ZLIB
                       ${farmhash_LIBRARY} ${icuuc_LIBRARY} ${isal_LIBRARY} ${leveldb_LIBRARY}
-                      ${re2_LIBRARY} ${zip_LIBRARY} ${zstd_LIBRARY})
+                      ${re2_LIBRARY} ${snappy_LIBRARY} ${zip_LIBRARY} ${zstd_LIBRARY})

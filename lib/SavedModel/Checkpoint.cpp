@@ -1,57 +1,16 @@
 #include "SavedModel/Checkpoint.h"
 
 #include "SavedModel/CheckpointFormat.h"
+#include "SavedModel/CheckpointIndex.h"
 #include "SavedModel/Protos.h"
 #include "Support/Fail.h"
 #include "Support/Files.h"
 #include "Support/Folder.h"
-#include "llvm/Support/LEB128.h"
 
-#include <leveldb/env.h>
-#include <leveldb/iterator.h>
-#include <leveldb/options.h>
-#include <leveldb/table.h>
 #include <set>
 
 namespace statelift {
 namespace {
-
-/// Lets LevelDB read the index from memory, and never past its end.
-class IndexFile : public leveldb::RandomAccessFile {
-public:
-  explicit IndexFile(StringRef bytes) : bytes(bytes) {}
-
-  leveldb::Status Read(uint64_t offset, size_t size, leveldb::Slice *result,
-                       char *) const override {
-    if (offset > bytes.size() || size > bytes.size() - offset)
-      return leveldb::Status::Corruption("a block lies outside the file");
-    *result = {bytes.data() + offset, size};
-    return leveldb::Status::OK();
-  }
-
-private:
-  StringRef bytes;
-};
-
-/// Takes a varint off the front of `bytes`, if one is there.
-std::optional<uint64_t> consumeVarint(StringRef &bytes) {
-  unsigned size = 0;
-  const char *error = nullptr;
-  uint64_t value = llvm::decodeULEB128(bytes.bytes_begin(), &size,
-                                       bytes.bytes_end(), &error);
-  bytes = bytes.substr(size);
-  return error ? std::nullopt : std::optional(value);
-}
-
-/// LevelDB allocates the sizes in the footer before it checks them.
-bool hasPlausibleFooter(StringRef index) {
-  constexpr size_t kFooterSize = 48;
-  StringRef footer = index.take_back(kFooterSize);
-  for (int field = 0; field < 4; ++field)
-    if (consumeVarint(footer).value_or(UINT64_MAX) > index.size())
-      return false;
-  return true;
-}
 
 /// Strings are stored as their lengths, a checksum of those, and their bytes.
 bool decodeStrings(StringRef stored, Tensor &tensor, Crc32c &crc) {
@@ -83,12 +42,7 @@ Checkpoint::Checkpoint(std::filesystem::path model) : folder(std::move(model)) {
   std::filesystem::path index = fileOfModel(folder, kCheckpointIndex);
   if (std::error_code ignored; !exists(index, ignored))
     return;
-  try {
-    readIndex(readFile(index)->getBuffer());
-  } catch (const std::bad_alloc &) {
-    // LevelDB allocates a block before it asks whether there is one.
-    requireIntact(false, "a block of its index has an absurd size");
-  }
+  readIndex(readFile(index)->getBuffer());
   require(header.endianness() == 0, "the checkpoint of ", folder,
           " is big-endian; save it on a little-endian machine");
 
@@ -115,27 +69,16 @@ Checkpoint::Checkpoint(std::filesystem::path model) : folder(std::move(model)) {
 }
 
 void Checkpoint::readIndex(StringRef index) {
-  requireIntact(hasPlausibleFooter(index), "its index is cut short");
-  IndexFile file(index);
-  leveldb::Options options;
-  options.paranoid_checks = true;
-  leveldb::Table *opened = nullptr;
-  leveldb::Status status =
-      leveldb::Table::Open(options, &file, index.size(), &opened);
-  requireIntact(status.ok(), status.ToString());
-  std::unique_ptr<leveldb::Table> rows(opened);
-
-  leveldb::ReadOptions reading;
-  reading.verify_checksums = true;
-  std::unique_ptr<leveldb::Iterator> row(rows->NewIterator(reading));
-  for (row->SeekToFirst(); row->Valid(); row->Next()) {
-    std::string value = row->value().ToString();
-    requireIntact(row->key().empty()
-                      ? header.ParseFromString(value)
-                      : table[row->key().ToString()].ParseFromString(value),
-                  "an entry of its index does not parse");
+  std::vector<IndexRow> rows;
+  try {
+    rows = readIndexRows(index);
+  } catch (const Error &error) {
+    requireIntact(false, error.what());
   }
-  requireIntact(row->status().ok(), row->status().ToString());
+  for (const auto &[key, value] : rows)
+    requireIntact(key.empty() ? header.ParseFromString(value)
+                              : table[key].ParseFromString(value),
+                  "an entry of its index does not parse");
 }
 
 Tensor Checkpoint::read(const std::string &key) const {

@@ -3,6 +3,7 @@
 #include "Support/Fail.h"
 #include "llvm/Support/Format.h"
 
+#include <google/protobuf/io/coded_stream.h>
 #include <isa-l/crc.h>
 
 namespace statelift {
@@ -24,6 +25,18 @@ void appendOrdered(std::string &key, int64_t number) {
 std::string shardName(int shard, int count) {
   return text(
       llvm::format("variables/variables.data-%05d-of-%05d", shard, count));
+}
+
+std::optional<uint64_t> consumeVarint(StringRef &bytes) {
+  constexpr size_t kLongestVarint = 10;
+  google::protobuf::io::CodedInputStream stream(
+      bytes.bytes_begin(),
+      static_cast<int>(std::min(bytes.size(), kLongestVarint)));
+  uint64_t value = 0;
+  if (!stream.ReadVarint64(&value))
+    return std::nullopt;
+  bytes = bytes.substr(stream.CurrentPosition());
+  return value;
 }
 
 void Crc32c::add(StringRef bytes) {

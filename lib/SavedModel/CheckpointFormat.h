@@ -12,6 +12,9 @@ inline constexpr std::string_view kCheckpointIndex =
     "variables/variables.index";
 std::string shardName(int shard, int count);
 
+/// Takes a varint off the front of `bytes`, if one is there.
+std::optional<uint64_t> consumeVarint(StringRef &bytes);
+
 class Crc32c {
 public:
   void add(StringRef bytes);

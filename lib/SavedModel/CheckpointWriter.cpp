@@ -2,45 +2,22 @@
 
 #include "SavedModel/Checkpoint.h"
 #include "SavedModel/CheckpointFormat.h"
+#include "SavedModel/CheckpointIndex.h"
 #include "SavedModel/Protos.h"
 #include "Support/Fail.h"
 #include "Support/Files.h"
 #include "llvm/Support/LEB128.h"
 
-#include <leveldb/env.h>
-#include <leveldb/table_builder.h>
-
 namespace statelift {
 namespace {
-
-/// Lets LevelDB write to a stream, which keeps its own errors.
-class IndexSink : public leveldb::WritableFile {
-public:
-  explicit IndexSink(llvm::raw_ostream &os) : os(os) {}
-
-  leveldb::Status Append(const leveldb::Slice &bytes) override {
-    os.write(bytes.data(), bytes.size());
-    return {};
-  }
-  leveldb::Status Close() override { return {}; }
-  leveldb::Status Flush() override { return {}; }
-  leveldb::Status Sync() override { return {}; }
-
-private:
-  llvm::raw_ostream &os;
-};
 
 void writeIndex(llvm::raw_ostream &os, proto::BundleHeader header,
                 const Checkpoint::Entries &entries) {
   header.set_written_by_statelift(true);
-  IndexSink sink(os);
-  leveldb::Options options;
-  options.compression = leveldb::kNoCompression;
-  leveldb::TableBuilder rows(options, &sink);
-  rows.Add("", header.SerializeAsString());
+  std::vector<IndexRow> rows{{"", header.SerializeAsString()}};
   for (const auto &[key, entry] : entries)
-    rows.Add(key, entry.SerializeAsString());
-  rows.Finish();
+    rows.push_back({key, entry.SerializeAsString()});
+  writeIndexRows(os, rows);
 }
 
 /// Gives the checksum of what it writes.

@@ -6,12 +6,11 @@
 #include "Runtime/Host/Parsing/Examples.h"
 #include "Runtime/Host/Vocabulary.h"
 #include "SavedModel/Checkpoint.h"
+#include "SavedModel/CheckpointFormat.h"
 #include "Support/Fail.h"
 #include "llvm/Support/Endian.h"
-#include "llvm/Support/LEB128.h"
 
 #include <fstream>
-#include <isa-l/crc.h>
 
 namespace fs = std::filesystem;
 
@@ -39,18 +38,16 @@ std::string withChecksums(std::string index) {
   constexpr size_t kFooterSize = 48;
   constexpr size_t kTrailerSize = 5;
   StringRef footer = StringRef(index).take_back(kFooterSize);
-  const uint8_t *next = footer.bytes_begin();
   std::array<uint64_t, 4> places;
   for (uint64_t &place : places)
-    place = llvm::decodeULEB128AndInc(next, footer.bytes_end());
+    place = consumeVarint(footer).value_or(0);
   auto seal = [&](uint64_t offset, uint64_t size) {
     if (offset > index.size() || size > index.size() ||
         offset + size + kTrailerSize > index.size())
       return;
-    auto *block = reinterpret_cast<uint8_t *>(&index[offset]);
-    uint32_t crc = ~crc32_iscsi(block, static_cast<int>(size + 1), ~0U);
-    llvm::support::endian::write32le(block + size + 1,
-                                     std::rotr(crc, 15) + 0xa282ead8);
+    Crc32c crc;
+    crc.add(StringRef(index).substr(offset, size + 1));
+    llvm::support::endian::write32le(&index[offset + size + 1], crc.masked());
   };
   seal(0, places[0] - kTrailerSize);
   seal(places[0], places[1]);

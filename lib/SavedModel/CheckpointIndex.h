@@ -1,0 +1,16 @@
+// The index of a checkpoint, which is a table in LevelDB's format.
+#pragma once
+
+#include "Support/Mlir.h"
+
+namespace statelift {
+
+struct IndexRow {
+  std::string key, value;
+};
+
+/// The rows come, and must be given, in the order of their keys.
+std::vector<IndexRow> readIndexRows(StringRef index);
+void writeIndexRows(llvm::raw_ostream &os, ArrayRef<IndexRow> rows);
+
+} // namespace statelift
