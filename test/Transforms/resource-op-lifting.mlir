@@ -225,3 +225,27 @@ func.func @loop_condition_may_write(%v: !var, %limit: !f32) {
   }) : () -> ()
   return
 }
+
+// CHECK-LABEL: func @handle_made_in_opaque_region
+// CHECK-NEXT:    %[[V:.*]] = "tf.VarHandleOp"
+// CHECK-NEXT:    %[[OUT:.*]] = "tf_device.cluster"
+// CHECK-NEXT:      "tf_device.parallel_execute"
+// CHECK-NEXT:        %[[OWN:.*]] = "tf.VarHandleOp"
+// CHECK-NEXT:        "tf.AssignVariableOp"(%[[OWN]], %arg0)
+// CHECK:           tf_device.return %arg0
+// CHECK:         "tf.AssignVariableOp"(%[[V]], %[[OUT]])
+func.func @handle_made_in_opaque_region(%x: !f32) {
+  %v = "tf.VarHandleOp"() <{container = "", shared_name = "v"}> : () -> !var
+  "tf_device.cluster"() ({
+    "tf_device.parallel_execute"() ({
+      %own = "tf.VarHandleOp"() <{container = "", shared_name = "own"}> : () -> !var
+      "tf.AssignVariableOp"(%own, %x) : (!var, !f32) -> ()
+      tf_device.return
+    }, {
+      tf_device.return
+    }) : () -> ()
+    "tf.AssignVariableOp"(%v, %x) : (!var, !f32) -> ()
+    tf_device.return
+  }) : () -> ()
+  return
+}

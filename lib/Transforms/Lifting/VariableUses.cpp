@@ -44,9 +44,13 @@ VariableUses ofLeaf(Operation *op) {
     op->walk([&](Operation *inner) {
       if (tf::isIdentity(inner) || isa<func::ReturnOp>(inner))
         return;
-      for (Value operand : inner->getOperands())
-        if (tf::isHandle(operand))
-          uses[tf::stripIdentities(operand)].obstacle = inner->getLoc();
+      for (Value operand : inner->getOperands()) {
+        Value handle = tf::stripIdentities(operand);
+        // One that the op's own regions define is not seen around it.
+        if (tf::isHandle(operand) &&
+            !op->isAncestor(handle.getParentRegion()->getParentOp()))
+          uses[handle].obstacle = inner->getLoc();
+      }
     });
   }
   return uses;
