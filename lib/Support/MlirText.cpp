@@ -90,7 +90,10 @@ void requireWellFormed(Operation *op) {
               !op->getParentOfType<FunctionOpInterface>(),
           describe(op->getLoc()),
           ": a function cannot hold a function or a module; move it out");
-  if (op->mightHaveTrait<OpTrait::NoTerminator>())
+  require(op->isRegistered() || op->getNumRegions() == 0,
+          describe(op->getLoc()), ": ", op->getName(),
+          " cannot hold regions; use a control flow op such as tf.IfRegion");
+  if (op->hasTrait<OpTrait::NoTerminator>())
     return;
   // It takes any op that it does not know for a terminator, as most tf ops are.
   for (Region &region : op->getRegions())

@@ -159,6 +159,10 @@ MALFORMED_MLIR = {
         "builtin.module { func.func @g() { return } }\nreturn",
         "cannot hold a function",
     ),
+    "region_in_plain_op": (
+        '"tf.NoOp"() ({ "tf.RandomShuffle"() : () -> () }) : () -> ()\nreturn',
+        "tf.NoOp cannot hold regions",
+    ),
     "executes_itself": ("statelift.execute @f() : () -> ()\nreturn", "recursion"),
     "cluster_of_itself": (
         '"tf_device.cluster_func"() <{func = @f}> : () -> ()\nreturn',
