@@ -265,6 +265,14 @@ func.func @dilation_of_zero(%x: tensor<1x4x2xf32>, %w: tensor<2x2x1xf32>) {
 
 // -----
 
+func.func @padding_of_absurd_size(%x: tensor<1x4x2xf32>, %w: tensor<2x2x1xf32>) {
+  // expected-error @below {{the padding must have the shape [1, 2]}}
+  %0 = "stablehlo.convolution"(%x, %w) <{batch_group_count = 1 : i64, dimension_numbers = #stablehlo.conv<[b, 0, f]x[0, i, o]->[b, 0, f]>, feature_group_count = 1 : i64, lhs_dilation = array<i64: 1>, padding = dense<0> : tensor<9223372036854775807x2xi64>, rhs_dilation = array<i64: 1>, window_strides = array<i64: 1>}> : (tensor<1x4x2xf32>, tensor<2x2x1xf32>) -> tensor<1x3x1xf32>
+  return
+}
+
+// -----
+
 func.func @convolution_of_booleans(%x: tensor<1x4x2xi1>, %w: tensor<2x2x1xi1>) {
   // expected-error @below {{convolutions are not supported for bool}}
   %0 = "stablehlo.convolution"(%x, %w) <{batch_group_count = 1 : i64, dimension_numbers = #stablehlo.conv<[b, 0, f]x[0, i, o]->[b, 0, f]>, feature_group_count = 1 : i64, lhs_dilation = array<i64: 1>, padding = dense<0> : tensor<1x2xi64>, rhs_dilation = array<i64: 1>, window_strides = array<i64: 1>}> : (tensor<1x4x2xi1>, tensor<2x2x1xi1>) -> tensor<1x3x1xf32>

@@ -353,16 +353,19 @@ Shape ConvolutionOp::inferShape() {
   ArrayRef<int64_t> input = shapeOf(getLhs());
   ArrayRef<int64_t> filter = shapeOf(getRhs());
   size_t rank = getDimensionNumbers().getSpatialRank();
+  // Checked first, since a constant of one value may claim any size.
+  Shape widths{static_cast<int64_t>(rank), 2};
+  require(getPadding().getType().getShape().equals(widths),
+          "the padding must have the shape ", widths);
   Shape padding = getPaddingValues();
   auto groups = static_cast<int64_t>(getFeatureGroupCount());
-  require(llvm::all_equal({rank, input.size() - 2, filter.size() - 2,
-                           getWindowStrides().size(), getLhsDilation().size(),
-                           getRhsDilation().size()}) &&
-              padding.size() == 2 * rank && groups > 0 &&
-              input.back() == numElements({{filter[rank], groups}}) &&
-              filter.back() % groups == 0,
-          "a filter of shape ", filter, " does not fit an input of shape ",
-          input);
+  require(
+      llvm::all_equal({rank, input.size() - 2, filter.size() - 2,
+                       getWindowStrides().size(), getLhsDilation().size(),
+                       getRhsDilation().size()}) &&
+          groups > 0 && input.back() == numElements({{filter[rank], groups}}) &&
+          filter.back() % groups == 0,
+      "a filter of shape ", filter, " does not fit an input of shape ", input);
   Shape shape{input.front()};
   for (size_t d = 0; d < rank; ++d) {
     // The sum is refused if a width is negative.
