@@ -90,6 +90,10 @@ void requireWellFormed(Operation *op) {
               !op->getParentOfType<FunctionOpInterface>(),
           describe(op->getLoc()),
           ": a function cannot hold a function or a module; move it out");
+  require(!isa_and_present<ModuleOp>(op->getParentOp()) ||
+              isa<FunctionOpInterface>(op),
+          describe(op->getLoc()), ": ", op->getName(),
+          " is in no function; a model is one module of functions");
   require(op->isRegistered() || op->getNumRegions() == 0,
           describe(op->getLoc()), ": ", op->getName(),
           " cannot hold regions; use a control flow op such as tf.IfRegion");

@@ -159,6 +159,14 @@ MALFORMED_MLIR = {
         "builtin.module { func.func @g() { return } }\nreturn",
         "cannot hold a function",
     ),
+    "op_between_functions": (
+        "return }\nstatelift.execute @f() : () -> ()\nfunc.func private @g() { return",
+        "statelift.execute is in no function",
+    ),
+    "module_between_functions": (
+        "return }\nmodule { func.func @f() { return } }\nfunc.func private @g() { return",
+        "builtin.module is in no function",
+    ),
     "region_in_plain_op": (
         '"tf.NoOp"() ({ "tf.RandomShuffle"() : () -> () }) : () -> ()\nreturn',
         "tf.NoOp cannot hold regions",
