@@ -9,6 +9,7 @@ option(STATELIFT_TESTS "Build the unit tests and configure lit" OFF)
 
 include(cmake/Toolchain.cmake)
 include(cmake/Dependencies.cmake)
+include(cmake/PrecompiledHeaders.cmake)
 
 add_subdirectory(lib)
 add_subdirectory(tools)

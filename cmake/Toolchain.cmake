@@ -20,8 +20,6 @@ add_link_options(-fuse-ld=lld -Wl,--gc-sections)
 
 find_program(CCACHE ccache)
 if(CCACHE)
-  # Without these settings, ccache passes on every file that uses a precompiled header.
   set(CMAKE_CXX_COMPILER_LAUNCHER
-      ${CMAKE_COMMAND} -E env CCACHE_SLOPPINESS=pch_defines,time_macros ${CCACHE})
-  add_compile_options("SHELL:-Xclang -fno-pch-timestamp")
+      ${PROJECT_SOURCE_DIR}/scripts/cached_compile.sh ${PROJECT_SOURCE_DIR})
 endif()

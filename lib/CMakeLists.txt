@@ -61,13 +61,14 @@ function(objects name header)
   add_library(${name} OBJECT ${sources})
   add_dependencies(${name} statelift-generated)
   target_link_libraries(${name} PUBLIC statelift-dependencies)
-  target_precompile_headers(${name} PRIVATE ${header})
+  precompile_mlir(${name} ${header})
 endfunction()
 
 objects(statelift-compiler Precompiled.h
         Support Dialect Evaluator Analysis SavedModel Lowering Transforms Runtime Model)
 objects(statelift-engine Engine/Precompiled.h Engine)
 target_sources(statelift-compiler PRIVATE ${protos})
+set_source_files_properties(${protos} PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 
 add_library(statelift SHARED Allocation.cpp)
 target_link_libraries(statelift PRIVATE statelift-compiler statelift-engine)

@@ -4,6 +4,13 @@
 
 #include "Engine/Threads.h"
 
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/Sequence.h"
+#include "llvm/ADT/SmallVector.h"
+#include "llvm/Support/MathExtras.h"
+
+#include <algorithm>
+
 #include <atomic>
 #include <chrono>
 #include <deque>

@@ -2,6 +2,7 @@
 
 #include "Support/Fail.h"
 #include "Support/Watch.h"
+#include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/ADT/StringSet.h"
 
 namespace statelift {

@@ -3,6 +3,7 @@ add_library(statelift-fuzz-targets OBJECT EXCLUDE_FROM_ALL Mutator.cpp Targets.c
 target_link_libraries(statelift-fuzz-targets PUBLIC statelift-dependencies)
 add_dependencies(statelift-fuzz-targets statelift-generated)
 target_precompile_headers(statelift-fuzz-targets REUSE_FROM statelift-compiler)
+spare_files_without_mlir(statelift-fuzz-targets)
 
 if(STATELIFT_SANITIZE)
   add_executable(statelift-fuzz EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/lib/Allocation.cpp)

@@ -9,6 +9,7 @@ target_link_libraries(statelift-tests PRIVATE statelift-compiler statelift-engin
 target_compile_options(statelift-tests PRIVATE -fPIC)
 set_target_properties(statelift-tests PROPERTIES POSITION_INDEPENDENT_CODE OFF)
 target_precompile_headers(statelift-tests REUSE_FROM statelift-compiler)
+spare_files_without_mlir(statelift-tests)
 
 # The executor's tests under ThreadSanitizer. Only the code that threads share is compiled again;
 # the linker takes from the archive what that leaves undefined.
@@ -25,5 +26,5 @@ target_link_libraries(statelift-race-tests PRIVATE statelift-archive statelift-d
                       GTest::gmock_main)
 target_compile_options(statelift-race-tests PRIVATE -fsanitize=thread -O1 -gline-tables-only)
 target_link_options(statelift-race-tests PRIVATE -fsanitize=thread)
-target_precompile_headers(statelift-race-tests PRIVATE ${lib}/Precompiled.h)
+precompile_mlir(statelift-race-tests Precompiled.h)
 set_target_properties(statelift-race-tests PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
