@@ -2,6 +2,7 @@
 
 #include "Support/Diagnostics.h"
 #include "Support/Fail.h"
+#include "Transforms/Lifting/Refusals.h"
 #include "Transforms/Passes.h"
 
 namespace statelift {
@@ -10,7 +11,21 @@ void runPipeline(ModuleOp module, function_ref<void(OpPassManager &)> build) {
   PassManager passes(module.getContext());
   build(passes);
   DiagnosticCapture capture(module.getContext());
-  capture.check(passes.run(module));
+  int numErrors = 0;
+  int numRefusals = 0;
+  ScopedDiagnosticHandler count(module.getContext(), [&](Diagnostic &error) {
+    numErrors += error.getSeverity() == DiagnosticSeverity::Error;
+    numRefusals += isRefusalToLift(error);
+    // Leaves it to the capture.
+    return failure();
+  });
+  try {
+    capture.check(passes.run(module));
+  } catch (const Error &error) {
+    if (numRefusals > 0 && numRefusals == numErrors)
+      throw CannotLift(error.what());
+    throw;
+  }
 }
 
 func::FuncOp entryOf(ModuleOp module) {
@@ -37,9 +52,12 @@ void Program::bind(func::FuncOp main, Variables &variables) {
       touched.push_back(variableOf(read.getResource()));
     else if (isa<ExecuteOp>(op) && !execute)
       execute = cast<ExecuteOp>(op);
-    else
-      require(isa<tf::VarHandleOp>(op), describe(op.getLoc()), ": ",
-              op.getName(), " cannot be part of one compiled program");
+    else if (isa<tf::ReadVariableOp, tf::AssignVariableOp>(op))
+      throw CannotLift(text(describe(op.getLoc()), ": ", op.getName(),
+                            " cannot be merged into one compiled program"));
+    else if (!isa<tf::VarHandleOp>(op))
+      fail(describe(op.getLoc()), ": the bridge has left ", op.getName(),
+           " outside the compiled program; this is a bug in statelift");
   }
   // A signature that does nothing still needs a function to compile.
   if (!execute) {

@@ -1,11 +1,19 @@
 #pragma once
 
 #include "Runtime/Variables.h"
+#include "Support/Error.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/Pass/PassManager.h"
 
 namespace statelift {
+
+/// Thrown when a variable cannot be lifted out of a cluster. The program is not
+/// at fault, and may still run with that variable on the host.
+class CannotLift : public Error {
+public:
+  using Error::Error;
+};
 
 /// A signature that has been through the bridge as one cluster: a pure
 /// function, and where its arguments come from and its results go.
@@ -18,7 +26,7 @@ public:
   };
 
   /// Takes a normalized module, whose variables are all named by their keys.
-  /// Throws Error.
+  /// Throws CannotLift, or another Error.
   Program(OwningOpRef<ModuleOp> module, Variables &variables);
 
   func::FuncOp function;
@@ -34,7 +42,8 @@ private:
   OwningOpRef<ModuleOp> module;
 };
 
-/// Runs the passes that `build` adds, and throws their errors.
+/// Runs the passes that `build` adds, and throws their errors: as CannotLift
+/// if all are refusals to lift.
 void runPipeline(ModuleOp module, function_ref<void(OpPassManager &)> build);
 
 /// The one public function of a module.

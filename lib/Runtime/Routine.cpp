@@ -14,8 +14,8 @@ Routine::Routine(OwningOpRef<ModuleOp> imported, Environment &environment)
     return;
   try {
     program.emplace(normalized(), environment.store.variables);
-  } catch (const Error &) {
-    // A variable cannot be lifted out of all of it, which the split allows for.
+  } catch (const CannotLift &) {
+    // The split leaves the accesses to that variable on the host.
     return;
   }
   runner.emplace(program->function, environment);

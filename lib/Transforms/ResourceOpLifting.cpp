@@ -7,6 +7,7 @@
 #include "Transforms/Lifting/Captures.h"
 #include "Transforms/Lifting/HandleResolver.h"
 #include "Transforms/Lifting/Promoter.h"
+#include "Transforms/Lifting/Refusals.h"
 #include "Transforms/Passes.h"
 #include "Transforms/Rewriting.h"
 
@@ -71,10 +72,10 @@ LogicalResult requireNoResources(Operation *cluster) {
   WalkResult result = cluster->getRegion(0).walk([](Operation *op) {
     if (!tf::takesHandles(op) && !tf::givesHandles(op))
       return WalkResult::advance();
-    op->emitError(
-        "this resource is made or used in a way that cannot be lifted "
-        "out of the compiled program; make it outside, and assign to it "
-        "before it is read");
+    refuseToLift(op->emitError())
+        << "this resource is made or used in a way that cannot be lifted "
+           "out of the compiled program; make it outside, and assign to it "
+           "before it is read";
     return WalkResult::interrupt();
   });
   return failure(result.wasInterrupted());
@@ -114,10 +115,10 @@ struct ResourceOpLifting : impl::ResourceOpLiftingBase<ResourceOpLifting> {
     for (const auto &[handle, use] : uses) {
       if (std::optional<Location> obstacle = obstacleTo(handle, use)) {
         if (strict)
-          return emitError(*obstacle,
-                           "this keeps a variable from being lifted out of the "
-                           "compiled program; only read and assign it there, "
-                           "through handles that are known to be distinct");
+          return refuseToLift(emitError(*obstacle))
+                 << "this keeps a variable from being lifted out of the "
+                    "compiled program; only read and assign it there, "
+                    "through handles that are known to be distinct";
         continue;
       }
       promoter.lift(handle, carriedType(handle, use),

@@ -257,5 +257,59 @@ TEST(Executor, TheErrorIsThatOfTheEarliestTrip) {
   }
 }
 
+/// Asks whether a variable has a value, and then gives it one.
+constexpr auto kUnliftable = R"(
+!n = tensor<i32>
+!h = tensor<!tf_type.resource<tensor<i32>>>
+func.func @main(%x: !n) -> (!n, !n) {
+  %v = "tf.VarHandleOp"() {container = "", shared_name = "v0"} : () -> !h
+  %set = "tf.VarIsInitializedOp"(%v) : (!h) -> tensor<i1>
+  "tf.AssignVariableOp"(%v, %x) : (!h, !n) -> ()
+  %y = "tf.ReadVariableOp"(%v) : (!h) -> !n
+  %flag = "tf.Cast"(%set) : (tensor<i1>) -> !n
+  return %y, %flag : !n, !n
+})";
+
+TEST(Routine, ARefusalToLiftLeadsToTheHost) {
+  Loaded loaded(kUnliftable);
+  EXPECT_THROW(
+      Program(loaded.module->clone(), loaded.environment.store.variables),
+      CannotLift);
+  EXPECT_THAT(loaded.call({5}, 1), ::testing::ElementsAre(5, 1));
+}
+
+TEST(Routine, NoOtherErrorOfTheBridgeDoes) {
+  Loaded loaded(R"(
+    func.func @main() -> tensor<i32> {
+      %v = "tf.VarHandleOp"() {container = "", shared_name = "absent"}
+          : () -> tensor<!tf_type.resource<tensor<i32>>>
+      %y = "tf.ReadVariableOp"(%v) : (tensor<!tf_type.resource<tensor<i32>>>) -> tensor<i32>
+      return %y : tensor<i32>
+    })");
+  EXPECT_THAT([&] { Routine(loaded.module->clone(), loaded.environment); },
+              ThrowsMessage<Error>(HasSubstr("'absent'")));
+}
+
+/// Leaves a function that returns nothing, whatever its type says.
+struct Faulty : PassWrapper<Faulty, OperationPass<ModuleOp>> {
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(Faulty)
+
+  void runOnOperation() override {
+    entryOf(getOperation()).front().back().setOperands({});
+  }
+};
+
+TEST(Routine, APassesBugIsNoRefusal) {
+  Loaded loaded(kUnliftable);
+  try {
+    runPipeline(*loaded.module, [](OpPassManager &passes) {
+      passes.addPass(std::make_unique<Faulty>());
+    });
+    ADD_FAILURE() << "the pipeline does not fail";
+  } catch (const Error &error) {
+    EXPECT_EQ(dynamic_cast<const CannotLift *>(&error), nullptr);
+  }
+}
+
 } // namespace
 } // namespace statelift::testing

@@ -2,6 +2,7 @@
 
 #include "Dialect/Executor/Ops.h"
 #include "Dialect/TF/ControlFlow.h"
+#include "Transforms/Lifting/Refusals.h"
 #include "Transforms/Rewriting.h"
 
 namespace statelift {
@@ -28,7 +29,8 @@ LogicalResult checkYieldedHandles(Operation *op, const HandleFlow &flow) {
           return op->isAncestor(origin.getParentRegion()->getParentOp());
         }))
       continue;
-    InFlightDiagnostic error = op->emitOpError("Result #") << index;
+    InFlightDiagnostic error = refuseToLift(op->emitOpError("Result #"))
+                               << index;
     if (tf::isLoop(op))
       error << " is not tied to arg #" << index << " of the body: it";
     return error << " may be a handle that is made inside; make it outside";
@@ -168,10 +170,10 @@ LogicalResult HandleResolver::checkReturnedHandles(Operation *op) {
       if (!returned.isNew || !tf::isHandle(op->getResult(index)))
         continue;
       if (tf::isCall(op))
-        return callee.emitError(
+        return refuseToLift(callee.emitError(
             "unsupported function call: resource return value does not alias "
-            "an input. Make the handle in the caller, and pass it in");
-      return op->emitOpError("result #")
+            "an input. Make the handle in the caller, and pass it in"));
+      return refuseToLift(op->emitOpError("result #"))
              << index << " not tied to function argument for branch @"
              << callee.getName() << "; make the handle outside, and pass it in";
     }
@@ -247,8 +249,9 @@ LogicalResult HandleResolver::resolve(Operation *scope) {
     return failure();
   for (Value returned : tf::yieldedBy(scope->getRegion(0)))
     if (isChosen(returned, *flow))
-      return scope->emitOpError("returns a handle that is chosen at run time; "
-                                "access the variable inside instead");
+      return refuseToLift(
+          scope->emitOpError("returns a handle that is chosen at run time; "
+                             "access the variable inside instead"));
 
   SmallVector<Operation *> ops = opsIn(scope);
   forwardOrigins(ops, *flow);
