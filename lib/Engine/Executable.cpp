@@ -57,6 +57,8 @@ struct Executable::State {
   [[noreturn]] void failCheck(const Instruction &check,
                               void *const *all) const {
     const CheckInfo &info = checks[check.index];
+    if (info.guess)
+      throw WrongGuess(*info.guess, load<int64_t>(all[check.operands + 1]));
     Tensors witnesses;
     for (auto [index, dtype] : llvm::enumerate(info.witnesses))
       witnesses.emplace_back(dtype, Shape(), all[check.operands + 1 + index]);

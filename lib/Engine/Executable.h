@@ -1,12 +1,24 @@
 // The engine: StableHLO to native code. It knows nothing of TensorFlow.
 #pragma once
 
+#include "Dialect/Statelift/Guess.h"
 #include "Engine/Options.h"
 #include "Support/Error.h"
 #include "Support/Mlir.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
 namespace statelift::engine {
+
+/// Ends a call that the code was not compiled for. No argument has changed.
+class WrongGuess : public Error {
+public:
+  WrongGuess(const Guess &guess, int64_t actual)
+      : Error("a size is not the one that the code was compiled for"),
+        guess(guess), actual(actual) {}
+
+  Guess guess;
+  int64_t actual;
+};
 
 class Executable {
 public:
@@ -18,7 +30,7 @@ public:
   /// Runs one call. `addresses` has where it finds each argument, and then
   /// where it puts each result. A result that aliases an argument is written
   /// there, and its own entry is not used. Calls may overlap. Throws Error if a
-  /// check fails, or Stopped.
+  /// check fails, WrongGuess, or Stopped.
   void run(ArrayRef<void *> addresses, const CallOptions &options);
 
   const Exposure &exposure() const;

@@ -2,6 +2,7 @@
 // next, and among equals the one that was first.
 
 #include "Dialect/StableHLO/Ops.h"
+#include "Dialect/Statelift/Guess.h"
 #include "Dialect/Statelift/Ops.h"
 #include "Engine/Prepare.h"
 
@@ -10,7 +11,13 @@
 namespace statelift::engine {
 namespace {
 
-enum class Urgency : uint8_t { LeadsToCheck, Ordinary, Overwrites };
+enum class Urgency : uint8_t {
+  /// It tells whether this is the code for the call at all.
+  LeadsToSample,
+  LeadsToCheck,
+  Ordinary,
+  Overwrites
+};
 
 struct Task {
   Operation *op;
@@ -44,10 +51,14 @@ void scheduleBlock(Block &block) {
       }
     });
   }
-  for (Task &task : llvm::reverse(tasks))
+  for (Task &task : llvm::reverse(tasks)) {
+    if (std::optional<Guess> guess = guessOf(task.op);
+        guess && guess->basis == Guess::Basis::Sample)
+      task.urgency = Urgency::LeadsToSample;
     for (size_t user : task.users)
-      if (tasks[user].urgency == Urgency::LeadsToCheck)
-        task.urgency = Urgency::LeadsToCheck;
+      if (tasks[user].urgency < Urgency::Ordinary)
+        task.urgency = std::min(task.urgency, tasks[user].urgency);
+  }
 
   using Entry = std::pair<Urgency, size_t>;
   std::priority_queue<Entry, std::vector<Entry>, std::greater<>> ready;

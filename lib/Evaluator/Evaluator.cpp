@@ -109,6 +109,7 @@ public:
   explicit Evaluator(const Slice *slice = nullptr) : slice(slice) {}
 
   Tensor valueOf(Value value) const { return values.lookup(value); }
+  void bind(Value value, const Tensor &tensor) { values[value] = tensor; }
 
   Tensors run(Region &region, ArrayRef<Tensor> arguments) {
     for (auto [argument, tensor] : llvm::zip(region.getArguments(), arguments))
@@ -372,8 +373,10 @@ Tensors evaluate(Region &region, ArrayRef<Tensor> arguments) {
   return Evaluator().run(region, arguments);
 }
 
-Tensor evaluateSlice(Value value, const Slice &slice) {
+Tensor evaluateSlice(Value value, const Slice &slice, ArrayRef<Tensor> inputs) {
   Evaluator evaluator(&slice);
+  for (auto [input, tensor] : llvm::zip_equal(slice.inputs, inputs))
+    evaluator.bind(input, tensor);
   for (Operation *op : slice.outerOps)
     evaluator.step(op);
   return evaluator.valueOf(value);

@@ -23,8 +23,9 @@ Tensors evaluate(Region &region, ArrayRef<Tensor> arguments);
 /// dtype.
 Scalar evaluateElement(hlo::ElementwiseOp op, ArrayRef<Scalar> operands);
 
-/// The value that `slice` was taken for. The slice must have no inputs.
-Tensor evaluateSlice(Value value, const Slice &slice);
+/// The value that `slice` was taken for, given each of the slice's inputs.
+Tensor evaluateSlice(Value value, const Slice &slice,
+                     ArrayRef<Tensor> inputs = {});
 
 /// The error of a statelift.check.
 std::string checkFailure(StringRef message, ArrayRef<Tensor> witnesses);

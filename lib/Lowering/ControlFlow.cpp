@@ -11,6 +11,9 @@ using Form = Lowered::Form;
 
 /// Each attempt can only make a loop's layouts more general, so few are needed.
 constexpr int kMaxAttempts = 12;
+/// A bound on a loop's trips may be far above what any call makes. The host
+/// takes only the memory that it needs, so a list that large is better there.
+constexpr double kMaxSpareBytes = 64 << 20;
 
 SmallVector<Value> carryAll(Emitter &emit, ArrayRef<Lowered> values,
                             ArrayRef<Lowered> layouts) {
@@ -74,23 +77,9 @@ bool isInvariant(hlo::WhileOp loop, size_t index) {
          loop.getBody().getArgument(index);
 }
 
-/// The terms that must all hold for `predicate` to.
-SmallVector<Value> conjunctsOf(Value predicate) {
-  SetVector<Value> found;
-  found.insert(predicate);
-  SmallVector<Value> terms;
-  for (size_t next = 0; next != found.size(); ++next) {
-    if (auto both = found[next].getDefiningOp<hlo::AndOp>())
-      found.insert_range(both->getOperands());
-    else
-      terms.push_back(found[next]);
-  }
-  return terms;
-}
-
 /// The most trips that `loop` can make. It gets a counter, and is run at
 /// compile time on each term of its condition in turn.
-int64_t boundTrips(Emitter &emit, hlo::WhileOp loop) {
+int64_t countTrips(Emitter &emit, hlo::WhileOp loop) {
   OpBuilder::InsertionGuard guard(emit.builder);
   emit.builder.setInsertionPoint(loop);
   SmallVector<Value> operands(loop.getInput());
@@ -119,7 +108,7 @@ int64_t boundTrips(Emitter &emit, hlo::WhileOp loop) {
       bound = std::min(trips, bound.value_or(trips));
     } catch (const NeedsArguments &) {
       problem = std::current_exception();
-    } catch (const Error &) {
+    } catch (const NotStatic &) {
       problem = problem ? problem : std::current_exception();
     }
   }
@@ -128,6 +117,58 @@ int64_t boundTrips(Emitter &emit, hlo::WhileOp loop) {
     std::rethrow_exception(problem);
   return *bound;
 }
+
+struct TripBound {
+  int64_t trips = 0;
+  /// The loop is sure to make that many.
+  bool isExact = true;
+};
+
+TripBound boundTrips(Emitter &emit, hlo::WhileOp loop,
+                     const Induction::Known &starts) {
+  Induction induction(emit, loop, starts);
+  if (induction.maxTrips)
+    return {*induction.maxTrips, induction.isExact};
+  bool hasOneTerm =
+      conjunctsOf(tf::yieldedBy(loop.getCond()).front()).size() == 1;
+  return {countTrips(emit, loop), hasOneTerm};
+}
+
+/// The memory of one place in a list. A place counts even if it takes none.
+double bytesPerItem(Lowered list) {
+  double bytes = 1;
+  for (Lowered &items : list.children)
+    forEachLeaf(items, [&](Lowered &leaf) {
+      bytes += static_cast<double>(numElements(Dims(leaf.shape).drop_front()) *
+                                   sizeOf(leaf.dtype));
+    });
+  return bytes;
+}
+
+/// How a loop's list may grow: it has at most `first` items on the first trip,
+/// and gains at most `perTrip` on each. A body only adds to lengths and takes
+/// their maxima, so a bound that holds on the first and on the last trip holds
+/// on all.
+struct Growth {
+  int64_t first = 0;
+  int64_t perTrip = 0;
+
+  /// Gives a list room for every trip. On the last, it enters the body with
+  /// what all the earlier ones have added.
+  Lowered makeRoom(const Emitter &emit, Lowered layout, TripBound bound) const {
+    auto [trips, isExact] = bound;
+    if (perTrip > 0 && !isExact && !emit.samples.empty() &&
+        static_cast<double>(trips) * static_cast<double>(perTrip) *
+                bytesPerItem(layout) >
+            kMaxSpareBytes)
+      throw NotStatic(text("its lists may grow for up to ", trips, " trips"),
+                      "give them a size");
+    layout.maxLength =
+        first + numElements({{perTrip, std::max<int64_t>(trips - 1, 0)}});
+    return perTrip > 0 ? withCapacity(layout, layout.maxLength + perTrip)
+                       : layout;
+  }
+};
 
 } // namespace
 
@@ -218,8 +259,9 @@ Walker::Loop Walker::emitLoop(hlo::WhileOp op, ArrayRef<Lowered> initial,
   return loop;
 }
 
-Values Walker::lowerLoop(hlo::WhileOp op) {
-  Values initial = operandsOf(op);
+std::pair<hlo::WhileOp, Values>
+Walker::settleLoop(hlo::WhileOp op, ArrayRef<Lowered> initial,
+                   const Induction::Known &starts) {
   Values layouts;
   for (auto [index, value] : llvm::enumerate(initial)) {
     // An invariant is not carried. A plain tensor is sure to change otherwise.
@@ -231,36 +273,38 @@ Values Walker::lowerLoop(hlo::WhileOp op) {
       layouts.push_back(value);
   }
 
-  std::optional<int64_t> trips;
+  std::vector<Growth> growths;
+  for (const Lowered &layout : layouts)
+    growths.push_back({layout.maxLength});
+  std::optional<TripBound> bound;
   for (int attempt = 0; attempt < kMaxAttempts; ++attempt) {
     Loop loop = emitLoop(op, initial, layouts);
-    bool isSettled = llvm::equal(layouts, loop.covering, haveSameLayout);
-    bool grows = false;
-    for (auto [before, after] : llvm::zip(layouts, loop.covering))
-      grows |= after.maxLength > before.maxLength;
-    if (isSettled && (!grows || trips)) {
+    int64_t excess = 0;
+    for (auto [growth, before, after] :
+         llvm::zip(growths, layouts, loop.covering)) {
+      int64_t gained = after.maxLength - before.maxLength;
+      excess = std::max(excess, gained - growth.perTrip);
+      growth.perTrip = std::max(growth.perTrip, gained);
+    }
+    if (excess == 0 && llvm::equal(layouts, loop.covering, haveSameLayout)) {
       Values results = receiveAll(emit, loop.covering, loop.op.getResults());
       for (auto [index, result] : llvm::enumerate(results))
         if (isInvariant(op, index))
           result = initial[index];
-      return results;
+      return {loop.op, results};
     }
 
-    // A list that grows gets room for every trip. On the last, it enters the
-    // body with what all the earlier ones have added.
-    if (grows && !trips)
-      atNode(op, [&] { trips = boundTrips(emit, loop.op); });
-    for (auto [layout, covering, first] :
-         llvm::zip(layouts, loop.covering, initial)) {
-      int64_t growth = covering.maxLength - layout.maxLength;
-      layout = covering;
-      if (growth > 0) {
-        int64_t added =
-            numElements({{growth, std::max<int64_t>(*trips - 1, 0)}});
-        layout.maxLength = first.maxLength + added;
-        layout = withCapacity(layout, layout.maxLength + growth);
-      }
-    }
+    // A write at a fixed index makes a list leap, but only once.
+    if (attempt == 0 && excess > 1)
+      for (auto [growth, covering] : llvm::zip(growths, loop.covering))
+        growth = {covering.maxLength};
+    else if (excess > 0 && !bound)
+      atNode(op, [&] { bound = boundTrips(emit, loop.op, starts); });
+    atNode(op, [&] {
+      for (auto [layout, covering, growth] :
+           llvm::zip(layouts, loop.covering, growths))
+        layout = growth.makeRoom(emit, covering, bound.value_or(TripBound()));
+    });
     loop.op.erase();
   }
   atNode(op,

@@ -89,6 +89,11 @@ Lowered cover(const Lowered &a, const Lowered &b, int depth) {
   both.value = {};
   both.known = a.known == b.known ? a.known : nullptr;
   both.maxLength = std::max(a.maxLength, b.maxLength);
+  both.hasLeftovers = a.hasLeftovers || b.hasLeftovers;
+  both.isItemShapeFinal =
+      a.isItemShapeFinal && b.isItemShapeFinal && a.itemShape == b.itemShape;
+  if (!areCompatible(a.itemShape, b.itemShape))
+    both.itemShape.reset();
   for (auto [size, first, second] : llvm::zip(both.shape, a.shape, b.shape))
     size = std::max(first, second);
   if (a.children.empty() || b.children.empty()) {
@@ -115,7 +120,7 @@ Lowered cover(const Lowered &a, const Lowered &b, int depth) {
 
 bool haveSameLayout(const Lowered &a, const Lowered &b) {
   return a.form == b.form && a.dtype == b.dtype && a.shape == b.shape &&
-         a.known == b.known &&
+         a.known == b.known && a.hasLeftovers == b.hasLeftovers &&
          llvm::equal(a.children, b.children, haveSameLayout);
 }
 

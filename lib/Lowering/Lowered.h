@@ -2,6 +2,7 @@
 #pragma once
 
 #include "Lowering/Builder/Builder.h"
+#include "Support/PartialShape.h"
 
 namespace statelift::lowering {
 
@@ -39,8 +40,12 @@ struct Lowered {
   std::vector<Lowered> children;
   /// The most items that a list can have here.
   int64_t maxLength = 0;
-  /// What the program says of the shape of a list's items: -1 for an open size.
-  std::optional<Shape> itemShape;
+  /// What the program says of the shape of a list's items.
+  PartialShape itemShape;
+  /// The program says no more of that shape when it runs.
+  bool isItemShapeFinal = false;
+  /// What lies beyond the list's length may not be zero, as after a pop.
+  bool hasLeftovers = false;
   /// The most items that the program allows a list.
   std::optional<int64_t> limit;
   std::string text;

@@ -1,6 +1,7 @@
 #include "Lowering/Lowering.h"
 
 #include "Dialect/Statelift/Ops.h"
+#include "Lowering/Guesses.h"
 #include "Lowering/Walker.h"
 
 namespace statelift {
@@ -17,15 +18,32 @@ Expr positionsOf(Emitter &emit, const Shape &shape, int64_t &numbered) {
   return reshape(emit.iota(count, 0) + first, shape);
 }
 
+std::vector<Lowered> lowerBody(Emitter &emit, func::FuncOp function,
+                               ArrayRef<Lowered> inputs) {
+  Operation *main = emit.builder.getBlock()->getParentOp();
+  try {
+    return Walker(emit).lowerBlock(function.front(), inputs);
+  } catch (const NeedsArguments &) {
+    throw;
+  } catch (const NotStatic &) {
+    throw;
+  } catch (const Error &error) {
+    blameGuesses(main, error);
+    throw;
+  }
+}
+
 } // namespace
 
 OwningOpRef<func::FuncOp> lowerToStableHLO(func::FuncOp function,
-                                           ArrayRef<ArgumentSpec> arguments) {
+                                           ArrayRef<ArgumentSpec> arguments,
+                                           ArrayRef<Tensor> samples) {
   Builder builder(function.getContext());
   OwningOpRef<func::FuncOp> main = func::FuncOp::create(
       function.getLoc(), "main", builder.getFunctionType({}, {}));
   Block &body = *main->addEntryBlock();
   Emitter emit(body);
+  emit.samples = samples;
   std::vector<Lowered> inputs;
   int64_t numStrings = 0;
   for (const ArgumentSpec &spec : arguments) {
@@ -41,8 +59,7 @@ OwningOpRef<func::FuncOp> lowerToStableHLO(func::FuncOp function,
   }
 
   SmallVector<Value> results;
-  for (const Lowered &result :
-       Walker(emit).lowerBlock(function.front(), inputs)) {
+  for (const Lowered &result : lowerBody(emit, function, inputs)) {
     require(result.form == Lowered::Form::Tensor,
             "a string, a list or an optional cannot be an output or a "
             "variable's value");

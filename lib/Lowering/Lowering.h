@@ -26,8 +26,12 @@ struct ArgumentSpec {
 ///
 /// An argument of strings becomes an empty one, and a result of strings holds
 /// int32 positions: zero for the empty string, then those of each argument's.
+///
+/// `samples` has, if anything, the value of each argument in the call that the
+/// code is for. It is what sizes are guessed from.
 OwningOpRef<func::FuncOp> lowerToStableHLO(func::FuncOp function,
-                                           ArrayRef<ArgumentSpec> arguments);
+                                           ArrayRef<ArgumentSpec> arguments,
+                                           ArrayRef<Tensor> samples = {});
 
 /// Whether `op` can be lowered, or is taken away by a pass before that.
 bool hasRule(Operation *op);

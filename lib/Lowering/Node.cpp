@@ -42,11 +42,6 @@ Expr Node::scalar(int64_t index) const {
   return reshape(x, {});
 }
 
-void Node::guess(const Expr &condition, StringRef otherwise) const {
-  if (Operation *check = emit.check(condition, otherwise))
-    check->setAttr(kGuessFor, emit.builder.getStringAttr(identify(op)));
-}
-
 Shape Node::integers(int64_t index) const {
   const tf::OpSignature *signature = tf::lookupOp(tf::originalName(op));
   int64_t port = index < 0 ? index + std::ssize(signature->inputs) : index;

@@ -33,9 +33,7 @@ public:
   Shape integers(int64_t index) const;
   int64_t integer(int64_t index) const;
 
-  /// Compiles on the guess that `condition` holds. Where it does not, the op is
-  /// run on the host.
-  void guess(const Expr &condition, StringRef otherwise) const;
+  OpId id() const { return idOf(op); }
 
   /// The same op on other inputs.
   Node with(std::vector<Lowered> inputs) const {

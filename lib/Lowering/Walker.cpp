@@ -21,14 +21,14 @@ void atNode(Operation *op, function_ref<void()> step) {
   } catch (const NeedsArguments &error) {
     throw NeedsArguments(located(error), error.arguments);
   } catch (NotStatic &error) {
-    error.node = identify(op);
+    error.op = idOf(op);
     static_cast<Error &>(error) = Error(located(error));
     throw;
   } catch (const Error &error) {
     if (isa<func::FuncOp>(op->getParentOp()))
       throw Error(located(error));
     NotStatic problem(located(error), "", NotStatic::Kind::MayNotRun);
-    problem.node = identify(op);
+    problem.op = idOf(op);
     throw problem;
   }
 }
@@ -106,6 +106,7 @@ std::vector<Lowered> Walker::copyStableHLO(Operation *op) {
   for (auto [operand, tensor] : llvm::zip(op->getOperands(), node.inputs()))
     mapping.map(operand, tensor.value());
   Operation *copy = emit.builder.clone(*op, mapping);
+  copy->walk([](Operation *each) { each->removeAttr(kOpId); });
   for (Value result : copy->getResults())
     require(isa<hlo::ElementwiseOp>(op) ||
                 cast<TensorType>(result.getType()).hasStaticShape(),

@@ -1,6 +1,7 @@
 // The forward walk that lowers a function, with concrete shapes for its inputs.
 #pragma once
 
+#include "Lowering/Induction.h"
 #include "Lowering/RuleTable.h"
 
 namespace statelift::lowering {
@@ -21,10 +22,17 @@ private:
 
   // ControlFlow.cpp.
   std::vector<Lowered> lowerBranches(Operation *op);
-  std::vector<Lowered> lowerLoop(hlo::WhileOp op);
+  /// Emits one loop for `op`, and gives that and its results.
+  std::pair<hlo::WhileOp, std::vector<Lowered>>
+  settleLoop(hlo::WhileOp op, ArrayRef<Lowered> initial,
+             const Induction::Known &starts);
   struct Loop;
   Loop emitLoop(hlo::WhileOp op, ArrayRef<Lowered> initial,
                 ArrayRef<Lowered> layouts);
+
+  // Phases.cpp.
+  std::vector<Lowered> lowerLoop(hlo::WhileOp op);
+  std::vector<Lowered> lowerPhases(hlo::WhileOp op);
 
   Emitter &emit;
   DenseMap<Value, Lowered> values;

@@ -10,6 +10,7 @@ Routine::Routine(OwningOpRef<ModuleOp> imported, Environment &environment)
     : module(std::move(imported)), environment(environment) {
   runPipeline(*module, addNormalizePipeline);
   requireRunnable(*module);
+  numberOps(*module);
   if (needsHost(entryOf(*module)))
     return;
   try {

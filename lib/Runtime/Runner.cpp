@@ -1,11 +1,15 @@
 // The first few shapes that a function meets each get code of their own. A
 // function that meets more is likely to go on doing so, and from then on is
 // only lowered and planned, onto kernels that all sizes share.
+//
+// One set of shapes has several codes where the arguments' values decide the
+// size of a window. Each checks its guess of that size before anything else.
 
 #include "Runtime/Runner.h"
 
 #include "Dialect/Statelift/Ops.h"
 #include "Dialect/TF/OpView.h"
+#include "Support/Diagnostics.h"
 #include "Support/Memory.h"
 #include "Support/Recycled.h"
 #include "Transforms/Passes.h"
@@ -83,11 +87,18 @@ struct Runner::Code {
       bytes += result ? numElements(result->shape) * sizeOf(result->dtype) : 0;
     requireMemory(bytes, 1, "the ", bytes, " bytes of its results");
     lowered.walk([&](CheckOp check) {
-      if (auto node = check->getAttrOfType<StringAttr>(lowering::kGuessFor))
-        guesses[check.getMessage()] = node.str();
+      if (std::optional<Guess> guess = guessOf(check))
+        guesses.push_back(*guess);
     });
     executable.emplace(lowered, options);
     isShared = options.sharesKernels;
+  }
+
+  /// Whether it is sure to guess wrongly where other code has.
+  bool repeats(const engine::WrongGuess &wrong) const {
+    return llvm::any_of(guesses, [&](const Guess &guess) {
+      return guess.site == wrong.guess.site && guess.size != wrong.actual;
+    });
   }
 
   std::vector<ArgumentSpec> arguments;
@@ -95,8 +106,7 @@ struct Runner::Code {
 
   /// Absent for a result that is written over its argument.
   std::vector<std::optional<ArgumentSpec>> results;
-  /// The node of each check that is only a guess, by its message.
-  StringMap<std::string> guesses;
+  std::vector<Guess> guesses;
   std::optional<engine::Executable> executable;
   bool isShared = false;
   int64_t calls = 0;
@@ -131,16 +141,18 @@ Runner::Operand Runner::pass(Variable &variable, unsigned argument) const {
   return {isAbsent ? nullptr : &variable.read(), &variable};
 }
 
-std::pair<std::shared_ptr<Runner::Code>, Runner::Problem>
-Runner::codeFor(ArrayRef<Operand> operands) {
+Runner::Choice Runner::codeFor(ArrayRef<Operand> operands,
+                               ArrayRef<engine::WrongGuess> wrong) {
   std::scoped_lock lock(mutex);
   auto found = llvm::find_if(cache, [&](const std::shared_ptr<Code> &code) {
-    return llvm::equal(operands, code->arguments, fits);
+    return llvm::equal(operands, code->arguments, fits) &&
+           llvm::none_of(wrong, std::bind_front(&Code::repeats, code.get()));
   });
-  if (found != cache.end())
-    cache.splice(cache.begin(), cache, found);
-  else
+  bool isNew = found == cache.end();
+  if (isNew)
     cache.push_front(build(operands, numBuilds < environment.tailoredShapes));
+  else
+    cache.splice(cache.begin(), cache, found);
   if (cache.size() > kMaxShapes)
     cache.pop_back();
 
@@ -148,7 +160,7 @@ Runner::codeFor(ArrayRef<Operand> operands) {
   if (!code->problem && code->isShared &&
       ++code->calls == kCallsBeforeTailoring)
     code = build(operands, /*isTailored=*/true);
-  return {code, code->problem};
+  return {code, code->problem, isNew};
 }
 
 std::shared_ptr<Runner::Code> Runner::build(ArrayRef<Operand> operands,
@@ -176,10 +188,12 @@ func::FuncOp Runner::scratchCopy(size_t addedBytes) {
   if (!scratch || scratch->bytes > kMaxScratchBytes) {
     std::string bytecode;
     llvm::raw_string_ostream os(bytecode);
-    std::ignore = writeBytecodeToFile(function, os);
-    scratch = std::make_unique<Scratch>();
-    scratch->module =
-        parseSourceString<ModuleOp>(bytecode, scratch->context.get());
+    auto fresh = std::make_unique<Scratch>();
+    DiagnosticCapture capture(fresh->context.get());
+    capture.check(writeBytecodeToFile(function, os));
+    fresh->module = parseSourceString<ModuleOp>(bytecode, fresh->context.get());
+    capture.check(success(fresh->module.get() != nullptr));
+    scratch = std::move(fresh);
   }
   scratch->bytes += addedBytes;
   return cast<func::FuncOp>(scratch->module->getBody()->front());
@@ -188,6 +202,9 @@ func::FuncOp Runner::scratchCopy(size_t addedBytes) {
 OwningOpRef<func::FuncOp> Runner::lower(func::FuncOp source,
                                         ArrayRef<Operand> operands,
                                         std::vector<ArgumentSpec> &specs) {
+  auto samples = llvm::map_to_vector(operands, [](const Operand &operand) {
+    return operand.tensor ? *operand.tensor : Tensor();
+  });
   // Each round that fails makes at least one more argument a constant.
   while (true) {
     specs.clear();
@@ -200,7 +217,8 @@ OwningOpRef<func::FuncOp> Runner::lower(func::FuncOp source,
                                                                : Tensor()});
     }
     try {
-      OwningOpRef<func::FuncOp> lowered = lowerToStableHLO(source, specs);
+      OwningOpRef<func::FuncOp> lowered =
+          lowerToStableHLO(source, specs, samples);
       prune(*lowered);
       return lowered;
     } catch (const lowering::NeedsArguments &needs) {
@@ -215,19 +233,47 @@ OwningOpRef<func::FuncOp> Runner::lower(func::FuncOp source,
 
 Runner::Problem Runner::run(ArrayRef<Operand> operands, Results &outputs,
                             Journal &journal, int threads) {
-  auto [code, problem] = codeFor(operands);
-  if (problem)
-    return problem;
+  std::vector<engine::WrongGuess> wrong;
+  while (true) {
+    auto [code, problem, isNew] = codeFor(operands, wrong);
+    if (problem)
+      return problem;
+    std::optional<engine::WrongGuess> miss =
+        tryCode(*code, operands, outputs, journal, threads);
+    if (!miss)
+      return nullptr;
+    // New code misses its own sample only if the engine rounds a float in
+    // another way than the lowering did.
+    if (isNew || miss->guess.basis != Guess::Basis::Sample)
+      return giveUp(*code, miss->guess);
+    wrong.push_back(*miss);
+  }
+}
+
+Runner::Problem Runner::giveUp(Code &code, const Guess &guess) {
+  auto problem = std::make_shared<lowering::NotStatic>(
+      guess.basis == Guess::Basis::Capacity
+          ? "its list grows by more than one item at once"
+          : "its size is not always the same",
+      "");
+  problem->op = guess.site.first;
+  std::scoped_lock lock(mutex);
+  return code.problem = problem;
+}
+
+std::optional<engine::WrongGuess>
+Runner::tryCode(Code &code, ArrayRef<Operand> operands, Results &outputs,
+                Journal &journal, int threads) {
   Recycled<Frame> frame;
   auto &[addresses, versions, made] = static_cast<Frame &>(frame);
 
   auto isInPlace = [&](const Argument &argument, const Operand &operand) {
     return operand.tensor && argument.updatedBy &&
-           !code->results[*argument.updatedBy];
+           !code.results[*argument.updatedBy];
   };
   made.resize(results.size());
   for (auto [argument, operand, spec] :
-       llvm::zip(arguments, operands, code->arguments)) {
+       llvm::zip(arguments, operands, code.arguments)) {
     const Tensor *tensor = operand.tensor;
     if (isInPlace(argument, operand)) {
       journal.beforeOverwriting(*operand.updated);
@@ -239,16 +285,24 @@ Runner::Problem Runner::run(ArrayRef<Operand> operands, Results &outputs,
     addresses.push_back(tensor->data());
     versions.push_back(operand.version);
   }
-  for (auto [result, spec] : llvm::zip(made, code->results)) {
+  for (auto [result, spec] : llvm::zip(made, code.results)) {
     if (spec)
       result = Tensor(spec->dtype, spec->shape);
     addresses.push_back(result.data());
   }
 
-  if (Problem wrongGuess =
-          execute(*code, addresses, {threads, versions, &environment.watch},
-                  operands, journal))
-    return wrongGuess;
+  try {
+    code.executable->run(addresses, {threads, versions, &environment.watch});
+  } catch (const engine::WrongGuess &wrong) {
+    return wrong;
+  } catch (const Error &error) {
+    const engine::Exposure &exposure = code.executable->exposure();
+    for (unsigned index : dynamic_cast<const Stopped *>(&error)
+                              ? exposure.toStops
+                              : exposure.toChecks)
+      journal.afterOverwriting(*operands[index].updated);
+    throw;
+  }
 
   if (journal.spansSteps)
     for (auto [argument, operand] : llvm::zip(arguments, operands))
@@ -258,31 +312,7 @@ Runner::Problem Runner::run(ArrayRef<Operand> operands, Results &outputs,
     if (result.isString)
       tensor = stringsAt(tensor, operands);
   deliver(made, operands, outputs, journal);
-  return nullptr;
-}
-
-Runner::Problem Runner::execute(Code &code, ArrayRef<void *> addresses,
-                                const engine::CallOptions &options,
-                                ArrayRef<Operand> operands, Journal &journal) {
-  try {
-    code.executable->run(addresses, options);
-    return nullptr;
-  } catch (const Error &error) {
-    const engine::Exposure &exposure = code.executable->exposure();
-    ArrayRef<unsigned> exposed = dynamic_cast<const Stopped *>(&error)
-                                     ? exposure.toStops
-                                     : exposure.toChecks;
-    for (unsigned index : exposed)
-      journal.afterOverwriting(*operands[index].updated);
-    if (!code.guesses.contains(error.what()))
-      throw;
-    auto problem = std::make_shared<lowering::NotStatic>(error.what(), "");
-    problem->node = code.guesses.at(error.what());
-    std::scoped_lock lock(mutex);
-    code.problem = problem;
-    require(exposed.empty(), error.what(), "; later calls will allow for that");
-    return problem;
-  }
+  return std::nullopt;
 }
 
 void Runner::deliver(MutableArrayRef<Tensor> tensors,

@@ -59,15 +59,28 @@ private:
   struct Code;
   struct Scratch;
 
-  std::pair<std::shared_ptr<Code>, Problem> codeFor(ArrayRef<Operand> operands);
+  /// The code to try for a call.
+  struct Choice {
+    std::shared_ptr<Code> code;
+    Problem problem;
+    /// It has just been compiled, for these very operands.
+    bool isNew;
+  };
+
+  /// `wrong` has the guesses that this call has proved wrong so far.
+  Choice codeFor(ArrayRef<Operand> operands,
+                 ArrayRef<engine::WrongGuess> wrong);
   std::shared_ptr<Code> build(ArrayRef<Operand> operands, bool isTailored);
   OwningOpRef<func::FuncOp> lower(func::FuncOp source,
                                   ArrayRef<Operand> operands,
                                   std::vector<ArgumentSpec> &specs);
   func::FuncOp scratchCopy(size_t addedBytes);
-  Problem execute(Code &code, ArrayRef<void *> addresses,
-                  const engine::CallOptions &options,
-                  ArrayRef<Operand> operands, Journal &journal);
+  /// Does as `run` does. If it gives a wrong guess, nothing has changed.
+  std::optional<engine::WrongGuess> tryCode(Code &code,
+                                            ArrayRef<Operand> operands,
+                                            Results &outputs, Journal &journal,
+                                            int threads);
+  Problem giveUp(Code &code, const Guess &guess);
 
   func::FuncOp function;
   Environment &environment;

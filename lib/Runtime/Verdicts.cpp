@@ -5,7 +5,10 @@
 namespace statelift {
 
 void Verdicts::learn(const lowering::NotStatic &problem, int64_t knownThen) {
-  Verdict &verdict = byNode[problem.node];
+  // An op that a pass has made is not in the module that `mark` is given.
+  if (problem.op == 0)
+    return;
+  Verdict &verdict = byOp[problem.op];
   auto wasTried = [&](int64_t since) {
     return 0 < since && since <= knownThen;
   };
@@ -20,10 +23,10 @@ void Verdicts::learn(const lowering::NotStatic &problem, int64_t knownThen) {
 }
 
 void Verdicts::mark(ModuleOp module) const {
-  if (byNode.empty())
+  if (byOp.empty())
     return;
   module.walk([&](Operation *op) {
-    if (auto found = byNode.find(lowering::identify(op)); found != byNode.end())
+    if (auto found = byOp.find(idOf(op)); found != byOp.end())
       op->setAttr(found->second.notStaticSince ? kNotStatic : kNeedsValues,
                   StringAttr::get(op->getContext(), found->second.cause));
   });

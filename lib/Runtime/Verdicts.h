@@ -29,7 +29,7 @@ private:
     int64_t notStaticSince = 0;
   };
 
-  std::map<std::string, Verdict, std::less<>> byNode;
+  std::map<OpId, Verdict> byOp;
   int64_t numLearned = 0;
 };
 

@@ -2,6 +2,7 @@
 // value has one type wherever it goes. So each op is first brought to that
 // strict form, and only then changes dialect.
 
+#include "Dialect/Statelift/OpIds.h"
 #include "Dialect/TF/ControlFlow.h"
 #include "Transforms/Passes.h"
 #include "Transforms/Rewriting.h"
@@ -122,6 +123,8 @@ Operation *convert(Operation *op, StringRef dialect, ValueRange operands,
                    : isa<tf::IfRegionOp>(op) ? ".if"
                                              : ".case";
   OperationState state(op->getLoc(), (dialect + name).str(), operands, results);
+  if (Attribute id = op->getAttr(kOpId))
+    state.addAttribute(kOpId, id);
   for (Region &region : op->getRegions()) {
     Operation &yield = region.front().back();
     OpBuilder builder(&yield);

@@ -135,7 +135,7 @@ SIZES = {
             node("n", "Sum", "a", "axis", T=L, Tidx=I, keep_dims=True),
             node("y", "Fill", "n", "x", T=F, index_type=L),
         ],
-        "too long",
+        "not enough memory",
     ),
 }
 

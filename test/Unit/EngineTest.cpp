@@ -135,9 +135,59 @@ func.func @main(%x: !v, %bad: !i) -> !v {
   return %r#1 : !v
 })";
 
+/// Sets an element of a large variable on each of four trips. It fails on the
+/// trip that `%bad` names, and has one check in the loop and one ahead of it.
+constexpr auto kGuessing = R"(
+!i = tensor<i64>
+!v = tensor<300000xf32>
+func.func @main(%v: !v {tf.aliasing_output = 0}, %bad: !i) -> !v {
+  %zero = stablehlo.constant dense<0> : !i
+  %one = stablehlo.constant dense<1> : !i
+  %trips = stablehlo.constant dense<4> : !i
+  %mark = stablehlo.constant dense<7.0> : tensor<1xf32>
+  %fits = stablehlo.compare NE, %bad, %zero : (!i, !i) -> tensor<i1>
+  statelift.check %fits, "" (%bad : !i) {ahead} : tensor<i1>
+  %r:2 = stablehlo.while(%i = %zero, %old = %v) : !i, !v
+  cond {
+    %more = stablehlo.compare LT, %i, %trips : (!i, !i) -> tensor<i1>
+    stablehlo.return %more : tensor<i1>
+  } do {
+    %ok = stablehlo.compare NE, %i, %bad : (!i, !i) -> tensor<i1>
+    statelift.check %ok, "" (%i : !i) {within} : tensor<i1>
+    %new = stablehlo.dynamic_update_slice %old, %mark, %i : (!v, tensor<1xf32>, !i) -> !v
+    %next = stablehlo.add %i, %one : !i
+    stablehlo.return %next, %new : !i, !v
+  }
+  return %r#1 : !v
+})";
+
 constexpr std::pair<int64_t, int64_t> kSizes[] = {
     {0, 5},   {3, 0},    {1, 1},     {2, 7},    {6, 8},     {9, 45},
     {70, 33}, {1100, 3}, {2, 40000}, {5, 1000}, {1500, 203}};
+
+/// The program, with the check that has the attribute `check` made a guess.
+std::string withGuess(std::string program, const std::string &check) {
+  return program.replace(program.find("{" + check) + 1, check.size(),
+                         "statelift.guess = array<i64: 1, 1, 0, 0>");
+}
+
+TEST(Engine, AWrongGuessLeavesALargeVariableAsItWas) {
+  Compiled loop(withGuess(kGuessing, "within"), {});
+  Tensor before = loop.inputs[0].clone();
+  loop.inputs[1].set(0, int64_t{3});
+  EXPECT_THROW(loop.call(), WrongGuess);
+  EXPECT_TRUE(loop.inputs[0].bytes() == before.bytes());
+  loop.inputs[1].set(0, int64_t{9});
+  loop.call();
+  EXPECT_EQ(numberAt(loop.inputs[0], 3), 7);
+}
+
+TEST(Engine, ALargeVariableIsWrittenInPlaceAfterTheLastGuess) {
+  Compiled loop(withGuess(kGuessing, "ahead"), {});
+  loop.inputs[1].set(0, int64_t{3});
+  EXPECT_THROW(loop.call(), Error);
+  EXPECT_EQ(numberAt(loop.inputs[0], 2), 7);
+}
 
 TEST(Engine, SumsAreRight) {
   for (auto [m, n] : kSizes) {

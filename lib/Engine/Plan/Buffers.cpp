@@ -119,11 +119,14 @@ private:
     }
   }
 
+  /// After a wrong guess the call is made again, so then a variable of any size
+  /// must be as it was.
   void protectFromEarlyEnds() {
     for (Cell argument : plan.arguments)
-      if (plan.bytesOf(argument) <= kMaxProtectedBytes)
-        lifetimes.ofCell[classes.findLeader(argument)].add(
-            0, std::max(lifetimes.lastCheck, lifetimes.lastLoop));
+      lifetimes.ofCell[classes.findLeader(argument)].add(
+          0, plan.bytesOf(argument) <= kMaxProtectedBytes
+                 ? std::max(lifetimes.lastCheck, lifetimes.lastLoop)
+                 : lifetimes.lastGuess);
   }
 
   void findExposed() {

@@ -6,7 +6,7 @@ namespace {
 class Walk {
 public:
   Walk(const Plan &plan, Lifetimes &result)
-      : result(result), depthOf(plan.valueOfCell.size()) {
+      : checks(plan.checks), result(result), depthOf(plan.valueOfCell.size()) {
     result.ofCell.resize(plan.valueOfCell.size());
     result.written.resize(plan.valueOfCell.size());
     define(plan.arguments, 0);
@@ -25,7 +25,6 @@ private:
     Time blockStart;
     /// For a loop: the cells from outside, which must last for all its trips.
     SetVector<Cell> captured;
-    bool hasCheck = false;
   };
 
   Time tick() { return now += 2; }
@@ -81,8 +80,8 @@ private:
                                    scopes, std::mem_fn(&Scope::isLoop)))});
     if (step.kind == Step::Kind::Check) {
       result.lastCheck = time;
-      for (Scope &scope : scopes)
-        scope.hasCheck = true;
+      if (checks[step.index].guess)
+        result.lastGuess = time;
     }
   }
 
@@ -113,10 +112,13 @@ private:
     use(scope.captured.getArrayRef(), end);
     define(step.writes, end + 1);
     result.lastLoop = end;
-    if (scope.hasCheck)
-      result.lastCheck = end;
+    // A check within the loop runs again after all that its trip writes.
+    for (Time *last : {&result.lastCheck, &result.lastGuess})
+      if (*last > start)
+        *last = end;
   }
 
+  ArrayRef<CheckInfo> checks;
   Lifetimes &result;
   Time now = 0;
   std::vector<Scope> scopes;

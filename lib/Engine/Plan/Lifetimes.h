@@ -44,6 +44,8 @@ struct Lifetimes {
   std::vector<Copy> copies;
   /// The time after which no check can fail.
   Time lastCheck = 0;
+  /// The same for the checks that are guesses.
+  Time lastGuess = 0;
   /// The time after which no loop can be stopped.
   Time lastLoop = 0;
   Time end = 0;

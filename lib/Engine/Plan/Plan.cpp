@@ -96,9 +96,9 @@ private:
       steps.push_back({.kind = Step::Kind::Check,
                        .reads = cellsOf(op->getOperands()),
                        .index = static_cast<unsigned>(plan.checks.size())});
-      plan.checks.push_back(
-          {check.getMessage().str(),
-           llvm::map_to_vector(check.getWitnesses(), dtypeOf)});
+      plan.checks.push_back({check.getMessage().str(),
+                             llvm::map_to_vector(check.getWitnesses(), dtypeOf),
+                             guessOf(op)});
     } else if (isa<ConstantOp>(op) && !isRealSplat(op->getResult(0))) {
       plan.constants.push_back(define(op->getResults())[0]);
       plan.constantValues.push_back(

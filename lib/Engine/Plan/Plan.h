@@ -1,6 +1,7 @@
 // A function as steps over buffers, each of which has its place in memory.
 #pragma once
 
+#include "Dialect/Statelift/Guess.h"
 #include "Engine/Library/Library.h"
 #include "Engine/Options.h"
 #include "Engine/Plan/Kernel.h"
@@ -49,6 +50,7 @@ struct Buffer {
 struct CheckInfo {
   std::string message;
   SmallVector<DType> witnesses;
+  std::optional<Guess> guess;
 };
 
 struct Plan {

@@ -157,9 +157,6 @@ Expr smaller(Expr old, Expr update);
 Expr scatterRows(const Expr &x, const Expr &rows, const Expr &updates,
                  Update update);
 
-/// `b - a`, if that is a constant whatever they are.
-std::optional<int64_t> constantDifference(const Expr &a, const Expr &b);
-
 // Reductions.cpp.
 
 enum KeepDims : bool { DropDims = false, Keep = true };

@@ -3,8 +3,11 @@
 #pragma once
 
 #include "Dialect/StableHLO/Ops.h"
+#include "Dialect/Statelift/Guess.h"
 #include "Support/Attributes.h"
 #include "Support/Fail.h"
+
+#include <map>
 
 namespace statelift::lowering {
 
@@ -108,6 +111,10 @@ public:
   Location loc;
   /// The node may be specialized to an argument of any size.
   bool mayKnowAnyArgument = false;
+  /// What the call that the code is for gives each argument, if there is one.
+  ArrayRef<Tensor> samples;
+  /// The sizes to guess in this phase of the loops around the node.
+  std::map<Guess::Site, int64_t> foreseenSizes;
 
 private:
   int64_t numEmitted = 0;

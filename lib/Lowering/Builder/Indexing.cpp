@@ -25,46 +25,6 @@ SmallVector<Value> startValues(const Expr &x, Exprs starts) {
   });
 }
 
-/// An integer scalar as a constant plus multiples of other values.
-struct LinearSum {
-  // Unsigned, so that overflow wraps as the program's own would.
-  uint64_t constant = 0;
-  DenseMap<Value, uint64_t> multiples;
-
-  void add(Value value, uint64_t factor, int depth) {
-    Operation *op = depth > 0 ? value.getDefiningOp() : nullptr;
-    if (std::optional<uint64_t> known = integerOf(value)) {
-      constant += factor * *known;
-    } else if (isa_and_present<AddOp, SubtractOp>(op)) {
-      add(op->getOperand(0), factor, depth - 1);
-      add(op->getOperand(1), isa<AddOp>(op) ? factor : -factor, depth - 1);
-    } else if (isa_and_present<ReshapeOp, ConvertOp>(op) &&
-               isSigned(dtypeOf(op->getOperand(0)))) {
-      add(op->getOperand(0), factor, depth - 1);
-    } else if (!isa_and_present<MultiplyOp>(op) ||
-               !addProduct(op, factor, depth - 1)) {
-      multiples[value] += factor;
-    }
-  }
-
-  bool addProduct(Operation *op, uint64_t factor, int depth) {
-    for (unsigned side : {0, 1}) {
-      if (std::optional<uint64_t> known = integerOf(op->getOperand(side))) {
-        add(op->getOperand(1 - side), factor * *known, depth);
-        return true;
-      }
-    }
-    return false;
-  }
-
-  static std::optional<uint64_t> integerOf(Value value) {
-    DenseElementsAttr known = constantOf(value);
-    if (!known)
-      return std::nullopt;
-    return (*known.value_begin<APInt>()).getSExtValue();
-  }
-};
-
 /// A complex product mixes the parts, which a scatter keeps apart. So the
 /// updates go in one at a time.
 Expr scatterOneByOne(const Expr &x, const Expr &rows, const Expr &updates,
@@ -220,17 +180,6 @@ Expr scatterRows(const Expr &x, const Expr &rows, const Expr &updates,
   if (isComplex(x.dtype()) && update != replace && update != add)
     return scatterOneByOne(x, rows, updates, update);
   return scatter(x, expandDims(rows, -1), updates, update);
-}
-
-std::optional<int64_t> constantDifference(const Expr &a, const Expr &b) {
-  constexpr int kDepth = 8;
-  LinearSum sum;
-  sum.add(b.value(), 1, kDepth);
-  sum.add(a.value(), ~uint64_t{0}, kDepth);
-  if (llvm::any_of(sum.multiples,
-                   [](const auto &term) { return term.second != 0; }))
-    return std::nullopt;
-  return static_cast<int64_t>(sum.constant);
 }
 
 } // namespace statelift::lowering

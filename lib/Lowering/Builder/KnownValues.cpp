@@ -1,8 +1,6 @@
 #include "Lowering/Builder/KnownValues.h"
 
-#include "Dialect/TF/Ops.h"
 #include "Evaluator/Evaluator.h"
-#include "Support/Diagnostics.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
 namespace statelift::lowering {
@@ -22,12 +20,16 @@ bool isWorthSpecializing(BlockArgument argument) {
          numElements(argument) <= kMaxSpecializedElements;
 }
 
-} // namespace
-
-std::string identify(Operation *op) {
-  return text(describe(op->getLoc()), " ",
-              op->getNumRegions() ? "" : tf::opName(op));
+/// What is too much work for the evaluator is left to compiled code.
+Tensor evaluateOrDefer(const Expr &x, const Slice &slice) {
+  try {
+    return evaluateSlice(x.value(), slice);
+  } catch (const Error &error) {
+    throw NotStatic(error.what(), "", NotStatic::Kind::NeedsValues);
+  }
 }
+
+} // namespace
 
 Tensor knownValue(const Expr &x, StringRef what) {
   Slice slice(x.value());
@@ -42,7 +44,7 @@ Tensor knownValue(const Expr &x, StringRef what) {
     throw NotStatic(problem + ", but depends on the data", kRemedy,
                     NotStatic::Kind::NeedsValues);
   if (slice.inputs.empty())
-    return evaluateSlice(x.value(), slice);
+    return evaluateOrDefer(x, slice);
   std::vector<unsigned> arguments;
   for (BlockArgument input : slice.inputs)
     arguments.push_back(input.getArgNumber());
@@ -56,6 +58,25 @@ Shape knownIntegers(const Expr &x, StringRef what) {
   for (int64_t i = 0; i < values.size(); ++i)
     integers.push_back(std::get<int64_t>(values.get(i)));
   return integers;
+}
+
+std::optional<int64_t> sampleOf(const Expr &x) {
+  const Emitter &emit = x.emitter();
+  if (emit.samples.empty() ||
+      !isa<func::FuncOp>(emit.builder.getBlock()->getParentOp()))
+    return std::nullopt;
+  Slice slice(x.value());
+  if (slice.inputs.empty() || !llvm::all_of(slice.ops, canEvaluate) ||
+      llvm::any_of(slice.ops,
+                   llvm::IsaPred<hlo::WhileOp, hlo::IfOp, hlo::CaseOp>))
+    return std::nullopt;
+  Tensors inputs;
+  for (BlockArgument input : slice.inputs) {
+    inputs.push_back(emit.samples[input.getArgNumber()]);
+    if (!inputs.back() || !isWorthSpecializing(input))
+      return std::nullopt;
+  }
+  return std::get<int64_t>(evaluateSlice(x.value(), slice, inputs).get(0));
 }
 
 } // namespace statelift::lowering

@@ -35,19 +35,15 @@ public:
 
   std::string cause;
   Kind kind;
-  /// What `identify` gives for the op.
-  std::string node;
+  OpId op = 0;
 };
-
-/// On a check: what `identify` gives for the op that it guesses for. If the
-/// check fails, that op is not static, and the program is not wrong.
-inline constexpr StringLiteral kGuessFor = "statelift.guess_for";
-
-/// Tells an op from others, before and after the passes of the bridge.
-std::string identify(Operation *op);
 
 /// The elements of `x`, which a shape depends on. `what` names it in errors.
 Tensor knownValue(const Expr &x, StringRef what);
 Shape knownIntegers(const Expr &x, StringRef what);
+
+/// The int64 scalar `x` in the call that the code is for, if a few small
+/// arguments decide it, and every call computes it.
+std::optional<int64_t> sampleOf(const Expr &x);
 
 } // namespace statelift::lowering

@@ -1,5 +1,7 @@
 // Tensor lists and optionals, as the dense values that Lowered.h describes.
 
+#include "Dialect/TF/ShapeAttributes.h"
+#include "Lowering/Guesses.h"
 #include "Lowering/Rules/Families.h"
 
 namespace statelift::lowering {
@@ -12,15 +14,41 @@ const Lowered &listInput(Node &n, int64_t index = 0) {
   return n.input(index);
 }
 
-/// What a shape input says, if it is known. The scalar -1 says nothing.
-std::optional<Shape> partialShape(Node &n, int64_t index) {
-  if (n[index].rank() == 0 || !n[index].constant())
+/// What a shape input says, if it is known.
+PartialShape partialShape(Node &n, int64_t index) {
+  if (!n[index].constant())
     return std::nullopt;
-  return n.integers(index);
+  return toPartialShape(n.integers(index), n[index].rank());
 }
 
-bool isComplete(const std::optional<Shape> &shape) {
-  return shape && !llvm::is_contained(*shape, -1);
+/// A new list, whose items have the shape that input `index` says.
+Lowered newList(Node &n, int64_t length, int64_t index) {
+  Lowered list = Lowered::ofList(n.emit.scalar(length, DType::Int32), length);
+  list.itemShape = partialShape(n, index);
+  list.isItemShapeFinal = n[index].constant().has_value();
+  return list;
+}
+
+/// Unlike Node::scalar, this takes no vector of one.
+Expr strictScalar(Node &n, int64_t index) {
+  require(n[index].rank() == 0, "input ", index, " has shape ",
+          n[index].shape(), ", but must be a scalar");
+  return n[index];
+}
+
+/// The shape of each item in a tensor that holds them stacked.
+Shape itemShapeIn(const Expr &items) { return *rowShapeOf(items.shape()); }
+
+/// Throws Error unless the list may hold `item`.
+void requireFit(const Lowered &list, const Lowered &item) {
+  if (item.form == Form::Tensor)
+    merge(list.itemShape, item.shape);
+}
+
+void checkLimit(Node &n, const Lowered &list, const Expr &index) {
+  if (list.limit)
+    n.emit.check(index < *list.limit,
+                 text("the list is full at ", *list.limit, " items"));
 }
 
 Lowered withLength(Lowered list, const Expr &length) {
@@ -38,11 +66,18 @@ Lowered stacked(Lowered item, int64_t capacity) {
   return item;
 }
 
-Lowered fromTensor(const Expr &items) {
-  Lowered list = Lowered::ofList(
-      items.emitter().scalar(items.dim(0), DType::Int32), items.dim(0));
-  list.children.emplace_back(items);
-  return list;
+/// `list`, with `items` in place of all that it has.
+Lowered holding(Lowered list, const Expr &items) {
+  list.maxLength = items.dim(0);
+  list.children = {items};
+  list.hasLeftovers = false;
+  return withLength(list, items.emitter().scalar(items.dim(0), DType::Int32));
+}
+
+Lowered fromTensor(Node &n) {
+  Lowered list = newList(n, 0, 1);
+  merge(list.itemShape, itemShapeIn(n[0]));
+  return holding(list, n[0]);
 }
 
 /// `list`, able to hold `item` as any of its first `maxLength` items.
@@ -88,11 +123,21 @@ Lowered write(Emitter &emit, Lowered list, const Expr &index,
 /// must come from the list's own, or from input `shapeInput`.
 Lowered withItems(Node &n, std::optional<int64_t> shapeInput, DType dtype) {
   Lowered list = listInput(n);
-  if (!list.children.empty())
+  PartialShape asked = shapeInput ? partialShape(n, *shapeInput) : std::nullopt;
+  if (!list.children.empty()) {
+    // Whether that is an error depends on the op, and on which items are set.
+    if (const Lowered &items = list.children[0];
+        items.form == Form::Tensor &&
+        !areCompatible(asked, rowShapeOf(items.shape)))
+      throw NotStatic(text("the list has items of shape ",
+                           *rowShapeOf(items.shape), ", but is read as if of ",
+                           *asked),
+                      "give the read their shape");
     return list;
-  std::optional<Shape> shape = list.itemShape;
+  }
+  PartialShape shape = merge(list.itemShape, asked);
   if (!isComplete(shape) && shapeInput && n[*shapeInput].rank() == 1)
-    shape = n.integers(*shapeInput);
+    shape = merge(shape, n.integers(*shapeInput));
   if (!isComplete(shape))
     throw NotStatic("the list is read before any write gives its items a shape",
                     "set its element_shape");
@@ -112,27 +157,40 @@ int64_t knownLength(Node &n, const Lowered &list) {
   return knownIntegers(list.tensor(n.emit), "the length of the list")[0];
 }
 
-Lowered reserve(Node &n) {
-  int64_t length = n.integer(1);
+/// A length that input `index` gives.
+int64_t lengthInput(Node &n, int64_t index) {
+  strictScalar(n, index);
+  int64_t length = n.integer(index);
   require(length >= 0, "a list cannot have ", length, " items");
-  Lowered list = Lowered::ofList(n.emit.scalar(length, DType::Int32), length);
-  list.itemShape = partialShape(n, 0);
-  return list;
+  return length;
 }
 
 Lowered emptyList(Node &n) {
-  Lowered list = Lowered::ofList(n.emit.scalar(0.0, DType::Int32), 0);
-  list.itemShape = partialShape(n, 0);
-  if (n[1].constant() && n.integer(1) >= 0)
+  Lowered list = newList(n, 0, 0);
+  if (strictScalar(n, 1).constant() && n.integer(1) >= 0)
     list.limit = n.integer(1);
+  return list;
+}
+
+/// `list`, with zeros beyond its length.
+Lowered withoutLeftovers(Emitter &emit, Lowered list) {
+  if (!std::exchange(list.hasLeftovers, false))
+    return list;
+  for (Lowered &items : list.children)
+    forEachLeaf(items, [&](Lowered &leaf) {
+      leaf.value = select(emit.iota(leaf.shape, 0) < list.tensor(emit),
+                          leaf.tensor(emit), 0);
+      leaf.known = nullptr;
+    });
   return list;
 }
 
 /// The item that is read from a list of lists, or of optionals, needs no dtype.
 Lowered listForReading(Node &n, int64_t shapeInput, unsigned result) {
   const Lowered &list = listInput(n);
-  return list.children.empty() ? withItems(n, shapeInput, n.resultDType(result))
-                               : list;
+  bool holdsTensors =
+      list.children.empty() || list.children[0].form == Form::Tensor;
+  return holdsTensors ? withItems(n, shapeInput, n.resultDType(result)) : list;
 }
 
 Lowered getItem(Node &n) {
@@ -143,15 +201,18 @@ Lowered getItem(Node &n) {
 
 Lowered setItem(Node &n) {
   Lowered list = listInput(n);
-  Expr index = n.scalar(1);
+  Expr index = strictScalar(n, 1);
+  requireFit(list, n.input(2));
   int64_t maxLength = list.maxLength;
   if (n.flag("resize_if_index_out_of_bounds")) {
-    // Such a list is nearly always written in order, so it gets one more place.
-    maxLength = index.constant() ? std::max(maxLength, n.integer(1) + 1)
-                                 : maxLength + 1;
-    n.guess(index < maxLength, "the list grows by more than one item at once");
-    checkIndices(index, maxLength);
-    list = withLength(list, max(list.tensor(n.emit), index + 1));
+    n.emit.check(index >= 0, "the index {} is negative", {index});
+    checkLimit(n, list, index);
+    bool appends = list.value && list.value.value() == index.value();
+    maxLength =
+        appends ? maxLength + 1
+                : guessCapacity(n, convert(index, DType::Int64) + 1, maxLength);
+    list = withLength(withoutLeftovers(n.emit, list),
+                      max(list.tensor(n.emit), index + 1));
   } else {
     checkIndices(index, list.tensor(n.emit));
   }
@@ -167,11 +228,14 @@ Lowered setItem(Node &n) {
 Lowered pushBack(Node &n) {
   const Lowered &list = listInput(n);
   Expr length = list.tensor(n.emit);
-  if (list.limit)
-    n.emit.check(length < *list.limit,
-                 text("the list is full at ", *list.limit, " items"));
+  checkLimit(n, list, length);
+  requireFit(list, n.input(1));
   Lowered item = withConstants(n.input(1));
   Lowered grown = makeRoom(n.emit, list, item, list.maxLength + 1);
+  // A known item stands for every place, taken or not.
+  forEachLeaf(item, [&](Lowered &leaf) {
+    grown.hasLeftovers |= leaf.known != nullptr;
+  });
   return withLength(write(n.emit, grown, length, item), length + 1);
 }
 
@@ -179,14 +243,21 @@ std::vector<Lowered> popBack(Node &n) {
   Lowered list = listForReading(n, 1, 1);
   Expr last = list.tensor(n.emit) - 1;
   n.emit.check(last >= 0, "the list is empty");
+  list.hasLeftovers = true;
   return {withLength(list, last), read(n.emit, list, last)};
 }
 
 Expr stackList(Node &n) {
   Lowered list = withItems(n, 1, n.resultDType());
   int64_t length = n.intAttr("num_elements");
-  if (length < 0)
+  if (length == -1)
     length = knownLength(n, list);
+  require(length >= 0, "a list cannot have ", length, " items");
+  // The items here have a shape even where no trip of a loop has written one.
+  require(length > 0 || !list.isItemShapeFinal || !n[1].constant() ||
+              isComplete(merge(list.itemShape, partialShape(n, 1))),
+          "the list is empty, and nothing gives its items a shape; set its "
+          "element_shape");
   n.emit.check(list.tensor(n.emit) == length,
                text("the list has {} items, not ", length),
                {list.tensor(n.emit)});
@@ -204,47 +275,55 @@ Expr elementShape(Node &n) {
 }
 
 /// `list` with `length` items: those that it had, then zeros.
-Lowered resized(Node &n, const Lowered &list, int64_t length) {
-  Lowered result = Lowered::ofList(n.emit.scalar(length, DType::Int32), length);
-  result.itemShape = list.itemShape;
-  if (!list.children.empty()) {
-    Expr items = itemsOf(n, list);
-    Expr isKept = n.emit.iota(items.shape(), 0) < list.tensor(n.emit);
-    result.children.emplace_back(
-        padAxis(select(isKept, items, 0), 0, 0, 0, length - items.dim(0)));
+Lowered resized(Node &n, Lowered list, int64_t length) {
+  if (list.children.empty()) {
+    list.maxLength = length;
+    return withLength(list, n.emit.scalar(length, DType::Int32));
   }
-  return result;
+  Expr items = itemsOf(n, withoutLeftovers(n.emit, list));
+  return holding(list, padAxis(items, 0, 0, 0, length - items.dim(0)));
 }
 
-/// Writes rows at `indices`, after which `list` has at least `length` items.
+/// Writes rows at `indices`. A `length` of -1 has the list grow to hold them.
 Lowered scatterInto(Node &n, Lowered list, const Expr &rows,
                     const Expr &indices, int64_t length) {
-  if (length < 0)
+  Shape shape = itemShapeIn(rows);
+  merge(list.itemShape, shape);
+  require(length >= -1, "a list cannot have ", length, " items");
+  if (length == -1)
     length = std::max(
         knownLength(n, list),
         knownIntegers(reduceMax(indices, 0), "the largest index")[0] + 1);
   checkIndices(indices, length);
+  checkLimit(n, list, indices);
   list = resized(n, list, length);
-  Expr items =
-      list.children.empty()
-          ? n.emit.zeros(join({length, Dims(rows.shape()).drop_front()}),
-                         rows.dtype())
-          : itemsOf(n, list);
-  return fromTensor(scatter(items, expandDims(indices, -1), rows, replace));
+  Expr items = list.children.empty()
+                   ? n.emit.zeros(join({length, shape}), rows.dtype())
+                   : itemsOf(n, list);
+  if (itemShapeIn(items) != shape)
+    throw NotStatic(text("the list has items of the shapes ",
+                         itemShapeIn(items), " and ", shape),
+                    "pad them to one shape");
+  return holding(list, scatter(items, expandDims(indices, -1), rows, replace));
 }
 
 Lowered scatterList(Node &n) {
-  Lowered empty = Lowered::ofList(n.emit.scalar(0.0, DType::Int32), 0);
-  return scatterInto(n, empty, n[0], n[1],
+  return scatterInto(n, newList(n, 0, 2), n[0], flatten(n[1]),
                      n.numInputs() > 3 ? n.integer(3) : -1);
 }
 
+Lowered scatterIntoExisting(Node &n) {
+  require(n[2].rank() == 1, "its indices must be a vector");
+  return scatterInto(n, listInput(n), n[1], n[2], -1);
+}
+
 Exprs concatList(Node &n) {
-  n.ignore({"element_shape"});
   Lowered list =
       withItems(n, n.numInputs() > 1 ? std::optional<int64_t>(1) : std::nullopt,
                 n.resultDType());
   Expr items = sliceAxis(itemsOf(n, list), 0, 0, knownLength(n, list));
+  require(items.rank() > 1, "a list of scalars cannot be concatenated");
+  merge(tf::partialShapeOf(n.attr("element_shape")), itemShapeIn(items));
   // The leading sizes say how many rows each unset item has.
   if (n.numInputs() > 2 && llvm::any_of(n.integers(2), [&](int64_t rows) {
         return rows != items.dim(1);
@@ -257,12 +336,18 @@ Exprs concatList(Node &n) {
 }
 
 Lowered splitList(Node &n) {
+  Lowered list = newList(n, 0, 1);
+  // TensorFlow does not hold the pieces to the list's number of rows.
+  merge(rowShapeOf(list.itemShape), itemShapeIn(n[0]));
+  require(n[2].rank() == 1, "its lengths must be a vector");
   Shape lengths = n.integers(2);
   if (lengths.empty() || !llvm::all_equal(lengths))
     throw NotStatic(text("the lengths ", lengths, " of its items differ"),
                     "pad them to one shape");
-  return fromTensor(reshape(n[0], join({{std::ssize(lengths), lengths[0]},
-                                        Dims(n[0].shape()).drop_front()})));
+  require(numElements({{std::ssize(lengths), lengths[0]}}) == n[0].dim(0),
+          "the lengths ", lengths, " do not add up to ", n[0].dim(0));
+  return holding(list, reshape(n[0], join({{std::ssize(lengths), lengths[0]},
+                                           itemShapeIn(n[0])})));
 }
 
 // Gradients make zeros of lists and optionals, and add them up.
@@ -282,6 +367,12 @@ Lowered addN(Node &n) {
   Lowered sum = n.input(0);
   for (int64_t i = 1; i < n.numInputs(); ++i) {
     Lowered layout = cover(sum, n.input(i));
+    if (sum.form == Form::List) {
+      merge(sum.itemShape, n.input(i).itemShape);
+      Exprs lengths{sum.tensor(n.emit), n.input(i).tensor(n.emit)};
+      n.emit.check(lengths[0] == lengths[1],
+                   "one list holds {} values and the other {}", lengths);
+    }
     sum = conform(n.emit, sum, layout);
     forEachLeaf(sum, conform(n.emit, n.input(i), layout),
                 [&](Lowered &leaf, const Lowered &other) {
@@ -312,9 +403,10 @@ std::vector<Lowered> optionalValues(Node &n) {
 } // namespace
 
 void addListRules(RuleTable &ops) {
-  ops.add("TensorListReserve", reserve);
+  ops.add("TensorListReserve",
+          [](Node &n) { return newList(n, lengthInput(n, 1), 0); });
   ops.add("EmptyTensorList", emptyList);
-  ops.add("TensorListFromTensor", [](Node &n) { return fromTensor(n[0]); });
+  ops.add("TensorListFromTensor", fromTensor);
   ops.add("TensorListGetItem", getItem);
   ops.add("TensorListSetItem", setItem);
   ops.add("TensorListPushBack", pushBack);
@@ -324,15 +416,14 @@ void addListRules(RuleTable &ops) {
           [](Node &n) { return listInput(n).tensor(n.emit); });
   ops.add("TensorListElementShape", elementShape);
   ops.add("TensorListResize",
-          [](Node &n) { return resized(n, listInput(n), n.integer(1)); });
+          [](Node &n) { return resized(n, listInput(n), lengthInput(n, 1)); });
   ops.add("TensorListGather", [](Node &n) {
     Lowered list = withItems(n, 2, n.resultDType());
     checkIndices(n[1], list.tensor(n.emit));
-    return take(itemsOf(n, list), n[1], 0);
+    return take(itemsOf(n, list), flatten(n[1]), 0);
   });
   ops.add("TensorListScatter TensorListScatterV2", scatterList);
-  ops.add("TensorListScatterIntoExistingList",
-          [](Node &n) { return scatterInto(n, listInput(n), n[1], n[2], -1); });
+  ops.add("TensorListScatterIntoExistingList", scatterIntoExisting);
   ops.add("TensorListConcat TensorListConcatV2", concatList);
   ops.add("TensorListSplit", splitList);
 

@@ -1,3 +1,5 @@
+#include "Lowering/Builder/Differences.h"
+#include "Lowering/Guesses.h"
 #include "Lowering/Rules/Families.h"
 #include "llvm/ADT/StringExtras.h"
 
@@ -82,19 +84,42 @@ Expr tile(Node &n) {
   return reshape(broadcastInDim(n[0], spread, axes), tiled);
 }
 
+/// How far an integer range goes. As an unsigned number, since that may be
+/// beyond an int64.
+uint64_t rangeDistance(Node &n, bool isRising) {
+  Expr low = n.scalar(isRising ? 0 : 1);
+  Expr high = n.scalar(isRising ? 1 : 0);
+  n.emit.check(low <= high,
+               text("a step of ", n.integer(2), " never leads from {} to {}"),
+               {n.scalar(0), n.scalar(1)});
+  // A window that moves, as in range(i, i + 4), has a length all the same. If
+  // its end wraps, it has failed the check.
+  if (std::optional<int64_t> known = constantDifference(low, high); known >= 0)
+    return *known;
+  Expr distance = select(
+      low <= high, convert(high, DType::Int64) - convert(low, DType::Int64), 0);
+  constexpr StringLiteral kWhat = "the distance from its start to its limit";
+  if (low.constant() || high.constant())
+    return knownIntegers(distance, kWhat)[0];
+  std::optional<int64_t> likely = likelyDifference(low, high);
+  return guessSize(n, 0, distance, likely >= 0 ? likely : std::nullopt, kWhat);
+}
+
 int64_t rangeLength(Node &n) {
-  // A window that moves, as in range(i, i + 4), has a length all the same.
-  Expr span = n.scalar(1) - n.scalar(0);
-  if (isInteger(span.dtype())) {
-    std::optional<int64_t> known = constantDifference(n.scalar(0), n.scalar(1));
-    int64_t distance = known ? *known : n.integer(1) - n.integer(0);
+  for (const Expr &input : n.inputs())
+    require(input.rank() <= 1, "its start, limit and delta must be scalars");
+  if (isInteger(n[0].dtype())) {
     int64_t step = n.integer(2);
-    require(step != 0 && (distance == 0 || (distance > 0) == (step > 0)),
-            "a step of ", step, " never covers a distance of ", distance);
-    return llvm::divideCeilSigned(distance, step);
+    require(step != 0, "its step is zero");
+    uint64_t length =
+        llvm::divideCeil(rangeDistance(n, step > 0), llvm::AbsoluteValue(step));
+    return static_cast<int64_t>(std::min<uint64_t>(length, INT64_MAX));
   }
-  double steps =
-      std::get<double>(knownValue(span / n.scalar(2), "its length").get(0));
+  Expr span = n.scalar(1) - n.scalar(0);
+  Expr isBackwards = select(n.scalar(2) > 0, span < 0, span > 0);
+  double steps = std::get<double>(
+      knownValue(select(isBackwards, -1, span / n.scalar(2)), "its length")
+          .get(0));
   require(steps >= 0 && steps < 0x1p62,
           "its step does not lead from its start to its limit");
   return static_cast<int64_t>(std::ceil(steps));

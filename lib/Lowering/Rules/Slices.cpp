@@ -5,13 +5,18 @@ namespace {
 
 Expr sliceRule(Node &n) {
   Shape sizes = n.integers(2);
-  require(std::ssize(sizes) == n[0].rank() && n[1].shape() == n[2].shape(),
+  require(std::ssize(sizes) == n[0].rank() && n[1].rank() == 1 &&
+              n[1].shape() == n[2].shape(),
           "its begin and size do not fit the shape ", n[0].shape());
   Exprs starts;
   for (auto [size, limit] : llvm::zip(sizes, n[0].shape())) {
     Expr start = convert(at(n[1], std::ssize(starts)), DType::Int64);
+    require(size >= -1, "a slice cannot have the size ", size);
     if (size == -1)
-      size = limit - knownIntegers(start, "the start of a slice to the end")[0];
+      size = limit -
+             std::clamp<int64_t>(
+                 knownIntegers(start, "the start of a slice to the end")[0], 0,
+                 limit);
     n.emit.check((start >= 0) & (start <= limit - size),
                  text("a slice of size ", size, " from {} runs off axis ",
                       starts.size(), " of the shape ", n[0].shape()),

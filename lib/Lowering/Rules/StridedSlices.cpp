@@ -1,17 +1,37 @@
+#include "Lowering/Builder/Differences.h"
+#include "Lowering/Guesses.h"
 #include "Lowering/Rules/Families.h"
+
+#include <numeric>
 
 namespace statelift::lowering {
 namespace {
 
 /// What a strided slice takes along one axis of its input.
 struct Span {
-  /// The lowest index taken, whichever way the slice runs.
-  Expr start;
-  int64_t size;
-  int64_t stride;
+  /// The index of the first element taken, and how many are. Both are int64.
+  Expr first, count;
+  int64_t stride = 1;
+  /// Where the result has it. An index has no axis there.
+  std::optional<size_t> resultAxis;
+  /// The bounds as they are given, if neither is a constant, as in x[i : i +
+  /// 2].
+  Expr begin, end;
 
-  int64_t extent() const {
-    return size == 0 ? 0 : (size - 1) * std::abs(stride) + 1;
+  /// The number of elements that the code is compiled for.
+  int64_t size = 0;
+
+  int64_t step() const { return size <= 1 ? 1 : std::abs(stride); }
+  int64_t extent() const { return size == 0 ? 0 : (size - 1) * step() + 1; }
+  /// The lowest index of those `size` elements.
+  Expr start() const {
+    if (size == 0)
+      return like(first, 0);
+    return stride < 0 ? first - (extent() - 1) : first;
+  }
+  /// How many elements there are in a distance, where no edge is in the way.
+  int64_t countIn(int64_t distance) const {
+    return std::max<int64_t>(llvm::divideCeilSigned(distance, stride), 0);
   }
 };
 
@@ -22,8 +42,13 @@ public:
   StridedSlice(Node &n, Dims inputShape) : n(n), inputShape(inputShape) {
     Shape strides = n.integers(3);
     require(n[1].shape() == n[3].shape() && n[2].shape() == n[3].shape() &&
-                n[3].rank() == 1 && strides.size() < 64,
-            "its begin, end and strides must be vectors of one length");
+                n[3].rank() == 1 && strides.size() <= kMaxIndices,
+            "its begin, end and strides must be vectors of one length, which "
+            "is at most ",
+            kMaxIndices);
+    require(std::popcount(static_cast<uint64_t>(n.intAttr("ellipsis_mask"))) <=
+                1,
+            "it has more than one ellipsis");
     auto count = std::ssize(strides);
     for (int64_t i = 0; i < count; ++i) {
       if (has("ellipsis_mask", i)) {
@@ -32,14 +57,14 @@ public:
           later += !has("new_axis_mask", j);
         takeWholeUpTo(std::ssize(inputShape) - later);
       } else if (has("new_axis_mask", i)) {
-        resultShape.push_back(1);
+        ++resultRank;
       } else {
         require(spans.size() < inputShape.size(),
                 "it has more indices than the shape ", inputShape,
                 " has dimensions");
         require(strides[i] != 0, "a stride is zero");
         if (has("shrink_axis_mask", i))
-          takeIndex(i);
+          takeIndex(i, strides[i]);
         else
           takeRange(i, strides[i]);
       }
@@ -49,34 +74,76 @@ public:
               "shrink_axis_mask"});
   }
 
-  Expr read(const Expr &x) const {
+  Expr read(const Expr &x) {
+    for (auto [axis, span] : llvm::enumerate(spans))
+      span.size = sizeAlong(axis);
     Expr window = readWindow(x);
-    Shape strides =
-        collect([](const Span &span) { return std::abs(span.stride); });
-    Expr taken = slice(window, Shape(x.rank()), window.shape(), strides);
-    return reshape(reverse(taken, reversedAxes()), resultShape);
+    Expr taken =
+        slice(window, Shape(x.rank()), window.shape(), collect(&Span::step));
+    return reshape(reverse(taken, reversedAxes()), resultShape());
   }
 
-  Expr write(const Expr &x, const Expr &value) const {
-    require(value.shape() == resultShape ||
-                broadcastShapes(value.shape(), resultShape) == resultShape,
-            "a value of shape ", value.shape(),
-            " does not fit a slice of shape ", resultShape);
-    Expr taken =
-        reverse(reshape(broadcastTo(value, resultShape), collect(&Span::size)),
-                reversedAxes());
-    // The elements that a stride steps over are written back as they were.
-    Shape zeros(x.rank());
-    Shape gaps =
-        collect([](const Span &span) { return std::abs(span.stride) - 1; });
-    if (gaps != zeros)
-      taken = select(pad(n.emit.full(taken.shape(), 1.0, DType::Bool), 0, zeros,
-                         zeros, gaps),
-                     pad(taken, 0, zeros, zeros, gaps), readWindow(x));
-    return dynamicUpdate(x, taken, starts());
+  /// The gradient's own shape says how large the slice is, so nothing is
+  /// guessed.
+  Expr gradient(const Expr &dy) {
+    require(dy.rank() == resultRank, "a gradient of shape ", dy.shape(),
+            " does not fit a slice of ", resultRank, " dimensions");
+    for (auto [axis, span] : llvm::enumerate(spans)) {
+      span.size = span.resultAxis ? dy.shape()[*span.resultAxis] : 1;
+      checkFit(span.count == span.size, "gradient", dy, axis);
+    }
+    require(dy.shape() == resultShape(), "a gradient of shape ", dy.shape(),
+            " does not fit a slice of shape ", resultShape());
+    return update(n.emit.zeros(inputShape, dy.dtype()), dy, {});
+  }
+
+  /// Nothing is guessed here either, as a rule, since a guess would have the
+  /// whole variable copied. What a window must leave alone is masked instead.
+  Expr assign(const Expr &x, const Expr &given) {
+    Expr isEmpty = n.emit.scalar(0.0, DType::Bool);
+    for (const Span &span : spans) {
+      if (isKnown(span.count == 0, true))
+        return x;
+      if (!span.count.constant())
+        isEmpty = isEmpty | (span.count == 0);
+    }
+    // TensorFlow takes any value for an empty slice.
+    std::optional<Shape> aligned = align(given.shape());
+    if (!aligned) {
+      n.emit.check(isEmpty,
+                   text("a value of shape ", given.shape(),
+                        " does not fit its slice of the shape ", inputShape));
+      return x;
+    }
+    Exprs masks;
+    for (auto [axis, span] : llvm::enumerate(spans)) {
+      span.size = span.resultAxis ? (*aligned)[*span.resultAxis] : 1;
+      if (span.size != 1)
+        checkFit(isEmpty | (span.count == span.size), "value", given, axis);
+      else if (Expr mask = widen(axis))
+        masks.push_back(mask);
+      else
+        span.size = sizeAlong(axis);
+    }
+    // The checks have then let only an empty slice pass.
+    for (auto [span, size] : llvm::zip(spans, inputShape))
+      if (span.extent() > size)
+        return x;
+    if (!isKnown(isEmpty, false))
+      masks.push_back(~isEmpty);
+    return update(x, broadcastTo(reshape(given, *aligned), resultShape()),
+                  masks);
   }
 
 private:
+  /// TensorFlow's masks have a bit for each.
+  static constexpr size_t kMaxIndices = 32;
+
+  static bool isKnown(const Expr &flag, bool value) {
+    std::optional<Tensor> known = flag.constant();
+    return known && std::get<uint64_t>(known->get(0)) == value;
+  }
+
   bool has(StringRef mask, int64_t index) const {
     return (n.intAttr(mask) >> index & 1) != 0;
   }
@@ -89,18 +156,23 @@ private:
     return select(index < 0, index + nextSize(), index);
   }
 
-  void takeWholeUpTo(int64_t rank) {
-    while (std::ssize(spans) < rank)
-      add({n.emit.scalar(0.0, DType::Int64), nextSize(), 1});
+  Expr integer(int64_t value) const {
+    return n.emit.scalar(value, DType::Int64);
   }
 
-  void takeIndex(int64_t i) {
+  void takeWholeUpTo(int64_t rank) {
+    while (std::ssize(spans) < rank)
+      spans.push_back({integer(0), integer(nextSize()), 1, resultRank++});
+  }
+
+  void takeIndex(int64_t i, int64_t stride) {
+    require(stride > 0, "a single index cannot have the stride ", stride);
     Expr index = component(1, i);
     n.emit.check((index >= -nextSize()) & (index < nextSize()),
                  text("the index {} is out of range for axis ", spans.size(),
                       " of the shape ", inputShape),
                  {index});
-    spans.push_back({wrapped(index), 1, 1});
+    spans.push_back({wrapped(index), integer(1)});
   }
 
   void takeRange(int64_t i, int64_t stride) {
@@ -109,41 +181,123 @@ private:
     int64_t low = stride > 0 ? 0 : -1;
     auto bound = [&](int64_t input, StringRef mask, bool isLow) {
       return has(mask, i)
-                 ? n.emit.scalar(isLow ? low : low + size, DType::Int64)
+                 ? integer(isLow ? low : low + size)
                  : clamp(wrapped(component(input, i)), low, low + size);
     };
     Expr begin = bound(1, "begin_mask", stride > 0);
     Expr end = bound(2, "end_mask", stride < 0);
-
-    // A window that moves, as in x[i : i + 2], has a size all the same.
-    std::optional<int64_t> distance;
-    if (!has("begin_mask", i) && !has("end_mask", i) &&
-        !(end - begin).constant())
-      distance = constantDifference(component(1, i), component(2, i));
-    if (distance && -size <= *distance && *distance <= size)
-      n.emit.check(end - begin == *distance,
-                   text("the slice from {} to {} runs off axis ", spans.size(),
-                        " of the shape ", inputShape,
-                        ", so its size is not the ", *distance,
-                        " it was compiled for"),
-                   {component(1, i), component(2, i)});
-    else
-      distance = knownIntegers(end - begin, "the size of the slice")[0];
-    Span span{begin,
-              std::max<int64_t>(llvm::divideCeilSigned(*distance, stride), 0),
-              stride};
-    if (stride < 0)
-      span.start = begin - (span.extent() - 1);
-    add(span);
+    Expr count = max(stride > 0 ? end - begin : begin - end, 0);
+    if (int64_t step = std::abs(stride); step > 1)
+      count = (count + (step - 1)) / step;
+    Span span{begin, size == 0 ? integer(0) : count, stride, resultRank++};
+    if (!begin.constant() && !end.constant()) {
+      span.begin = at(n[1], i);
+      span.end = at(n[2], i);
+    }
+    spans.push_back(span);
   }
 
-  void add(Span span) {
-    if (span.size <= 1)
-      span.stride = 1;
-    if (span.size == 0)
-      span.start = like(span.start, 0);
-    spans.push_back(span);
-    resultShape.push_back(span.size);
+  int64_t sizeAlong(size_t axis) const {
+    const Span &span = spans[axis];
+    std::string what = text("the size of the slice along axis ", axis);
+    if (!span.begin)
+      return knownIntegers(span.count, what)[0];
+    // A window that is longer than its axis is cut short wherever it starts.
+    // Only in a loop is there no better way than to guess that it takes all.
+    int64_t size = inputShape[axis];
+    std::optional<int64_t> likely = likelyDifference(span.begin, span.end);
+    if (likely && *likely != std::clamp(*likely, -size, size) && !isInLoop())
+      likely.reset();
+    if (likely)
+      likely = span.countIn(std::clamp(*likely, -size, size));
+    return guessSize(n, static_cast<int64_t>(axis), span.count, likely, what);
+  }
+
+  bool isInLoop() const {
+    return n.emit.builder.getBlock()
+        ->getParent()
+        ->getParentOfType<hlo::WhileOp>();
+  }
+
+  void checkFit(const Expr &fits, StringRef what, const Expr &value,
+                size_t axis) const {
+    n.emit.check(fits,
+                 text("a ", what, " of shape ", value.shape(),
+                      " does not fit a slice that takes {} elements of axis ",
+                      axis, " of the shape ", inputShape),
+                 {spans[axis].count});
+  }
+
+  /// A value's shape with the result's rank, unless it is too large where the
+  /// result has no axis of the input.
+  std::optional<Shape> align(Dims shape) const {
+    Shape aligned = join({Shape(resultRank, 1), shape});
+    aligned.erase(aligned.begin(), aligned.end() - resultRank);
+    Shape used(resultRank, 1);
+    for (const Span &span : spans)
+      if (span.resultAxis)
+        used[*span.resultAxis] = aligned[*span.resultAxis];
+    return used == aligned && numElements(aligned) == numElements(shape)
+               ? std::optional(aligned)
+               : std::nullopt;
+  }
+
+  /// Replaces a span that moves by the run of elements that it lies within
+  /// wherever it starts, and gives the mask of its own among those. Null, and
+  /// no change, if its bounds are not a constant apart.
+  Expr widen(size_t axis) {
+    Span &span = spans[axis];
+    int64_t size = inputShape[axis];
+    std::optional<int64_t> distance =
+        span.begin ? constantDifference(span.begin, span.end) : std::nullopt;
+    // Bounds that wrap, or that differ in sign, can enclose more than that.
+    if (!distance || *distance == 0 || (*distance > 0) != (span.stride > 0) ||
+        *distance != std::clamp(*distance, -size, size) ||
+        size >= int64_t{1} << (8 * sizeOf(span.begin.dtype()) - 3))
+      return {};
+    int64_t width = std::abs(*distance);
+    int64_t step = std::abs(span.stride);
+    Expr start = clamp(span.stride > 0 ? span.first : span.first - (width - 1),
+                       0, size - width);
+    Shape shape(spans.size(), 1);
+    shape[axis] = width;
+    Expr index =
+        n.emit.iota(shape, static_cast<int64_t>(axis), DType::Int64) + start;
+    Expr offset = span.stride > 0 ? index - span.first : span.first - index;
+    Expr mask = (offset >= 0) & (offset < span.count * step);
+    if (step > 1)
+      mask = mask & (offset % step == 0);
+    span = {.first = start,
+            .count = integer(width),
+            .resultAxis = span.resultAxis,
+            .size = width};
+    return mask;
+  }
+
+  /// Writes a value of the result's shape, where all the `masks` hold.
+  Expr update(const Expr &x, const Expr &value, Exprs masks) const {
+    Expr taken = reverse(reshape(value, collect(&Span::size)), reversedAxes());
+    // The elements that a stride steps over are written back as they were.
+    Shape zeros(x.rank());
+    Shape gaps = collect([](const Span &span) { return span.step() - 1; });
+    if (gaps != zeros) {
+      masks.push_back(pad(n.emit.full(taken.shape(), 1.0, DType::Bool), 0,
+                          zeros, zeros, gaps));
+      taken = pad(taken, 0, zeros, zeros, gaps);
+    }
+    if (!masks.empty())
+      taken = select(std::accumulate(masks.begin() + 1, masks.end(), masks[0],
+                                     [](Expr a, Expr b) { return a & b; }),
+                     taken, readWindow(x));
+    return dynamicUpdate(x, taken, starts());
+  }
+
+  Shape resultShape() const {
+    Shape shape(resultRank, 1);
+    for (const Span &span : spans)
+      if (span.resultAxis)
+        shape[*span.resultAxis] = span.size;
+    return shape;
   }
 
   Expr readWindow(const Expr &x) const {
@@ -161,14 +315,14 @@ private:
   Exprs starts() const {
     Exprs all;
     for (const Span &span : spans)
-      all.push_back(span.start);
+      all.push_back(span.start());
     return all;
   }
 
   Shape reversedAxes() const {
     Shape axes;
     for (int64_t axis = 0; axis < std::ssize(spans); ++axis)
-      if (spans[axis].stride < 0)
+      if (spans[axis].stride < 0 && spans[axis].size > 1)
         axes.push_back(axis);
     return axes;
   }
@@ -176,7 +330,7 @@ private:
   Node &n;
   Shape inputShape;
   std::vector<Span> spans;
-  Shape resultShape;
+  int64_t resultRank = 0;
 };
 
 } // namespace
@@ -185,11 +339,13 @@ void addStridedSliceRules(RuleTable &ops) {
   ops.add("StridedSlice",
           [](Node &n) { return StridedSlice(n, n[0].shape()).read(n[0]); });
   ops.add("ResourceStridedSliceAssign TensorStridedSliceUpdate", [](Node &n) {
-    return StridedSlice(n, n[0].shape()).write(n[0], n[4]);
+    return StridedSlice(n, n[0].shape()).assign(n[0], n[4]);
   });
   ops.add("StridedSliceGrad", [](Node &n) {
-    Expr zeros = n.emit.zeros(n.integers(0), n[4].dtype());
-    return StridedSlice(n, zeros.shape()).write(zeros, n[4]);
+    require(n[0].rank() == 1, "its input 'shape' must be a vector");
+    Shape shape = n.integers(0);
+    numElements(shape);
+    return StridedSlice(n, shape).gradient(n[4]);
   });
 }
 

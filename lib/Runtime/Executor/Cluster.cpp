@@ -38,7 +38,7 @@ Cluster::Cluster(OwningOpRef<ModuleOp> source, Environment &environment,
     : module(std::move(source)), environment(environment), verdicts(verdicts),
       numVerdicts(verdicts.count()),
       numArguments(entryOf(*module).getNumArguments()),
-      runner(legalize(*module), environment) {}
+      firstOwnOp(numberOps(*module)), runner(legalize(*module), environment) {}
 
 Data Cluster::run(host::Call &call) {
   require(call.numInputs() == numArguments, "its program takes ", numArguments,
@@ -99,7 +99,8 @@ const HostProgram &Cluster::splitFor(const lowering::NotStatic &problem) {
   if (split)
     return *split;
   // One odd shape should not send a loop to the host for all the others.
-  bool isLasting = problem.kind != lowering::NotStatic::Kind::MayNotRun;
+  bool isLasting = problem.kind != lowering::NotStatic::Kind::MayNotRun &&
+                   problem.op < firstOwnOp;
   Verdicts &learner = isLasting ? verdicts : ownVerdicts.emplace(verdicts);
   learner.learn(problem, numVerdicts);
   OwningOpRef<ModuleOp> copy = module->clone();

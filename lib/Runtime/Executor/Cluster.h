@@ -27,6 +27,8 @@ private:
   /// The count of the verdicts that the cluster was made by.
   int64_t numVerdicts;
   int64_t numArguments;
+  /// The ops from this id on are the cluster's own, and not the signature's.
+  OpId firstOwnOp;
   Runner runner;
 
   std::optional<Verdicts> ownVerdicts;

@@ -1,6 +1,6 @@
 // Tensor lists, whose items may differ in shape.
 
-#include "Dialect/TF/Types.h"
+#include "Dialect/TF/ShapeAttributes.h"
 #include "Runtime/Host/Families.h"
 #include "Runtime/Host/Variants.h"
 
@@ -24,12 +24,20 @@ std::shared_ptr<List> takeList(Call &call) {
   return {owner, const_cast<List *>(&list)};
 }
 
-/// The scalar -1 says nothing.
 PartialShape shapeInput(Call &call, int64_t index) {
-  Shape sizes = call.integers(index);
-  require(llvm::all_of(sizes, [](int64_t size) { return size >= -1; }), sizes,
-          " is no shape");
-  return call[index].shape().empty() ? PartialShape() : sizes;
+  return toPartialShape(call.integers(index), call[index].shape().size());
+}
+
+/// Unlike Call::integer, this takes no vector of one.
+int64_t strictScalar(Call &call, int64_t index) {
+  require(call[index].shape().empty(), "input ", index, " has shape ",
+          call[index].shape(), ", but must be a scalar");
+  return call.integer(index);
+}
+
+Shape vectorInput(Call &call, int64_t index, StringRef what) {
+  require(call[index].shape().size() == 1, "its ", what, " must be a vector");
+  return call.integers(index);
 }
 
 std::shared_ptr<List> newList(Call &call, int64_t shapeIndex, int64_t length) {
@@ -73,9 +81,10 @@ PartialShape commonShape(PartialShape shape, ArrayRef<Datum> items) {
   return shape;
 }
 
-/// Input `shapeIndex` may give the shape of an item that is unset.
+/// Input `shapeIndex`, or else the `others`, may give the shape of an item that
+/// is unset.
 Datum read(Call &call, const List &list, int64_t index, int64_t shapeIndex,
-           std::optional<DType> dtype) {
+           std::optional<DType> dtype, ArrayRef<Datum> others = {}) {
   requireIndex(list, index);
   if (const Datum &item = list.items[index];
       !std::holds_alternative<std::monostate>(item)) {
@@ -85,14 +94,15 @@ Datum read(Call &call, const List &list, int64_t index, int64_t shapeIndex,
   if (!dtype)
     return std::make_shared<Variant>();
   PartialShape shape = merge(list.itemShape, shapeInput(call, shapeIndex));
-  return zeros(*dtype, requireComplete(isComplete(shape)
-                                           ? shape
-                                           : commonShape(shape, list.items)));
+  return zeros(
+      *dtype,
+      requireComplete(isComplete(shape) ? shape : commonShape(shape, others)));
 }
 
 Kernel getItem(Setup &op) {
   return [dtype = dtypeOfResult(op, 0)](Call &call) {
-    return Data{read(call, listInput(call), call.integer(1), 2, dtype)};
+    const List &list = listInput(call);
+    return Data{read(call, list, call.integer(1), 2, dtype, list.items)};
   };
 }
 
@@ -109,7 +119,7 @@ Kernel popBack(Setup &op) {
 Kernel setItem(Setup &op) {
   return [grows = op.flag("resize_if_index_out_of_bounds")](Call &call) {
     std::shared_ptr<List> list = takeList(call);
-    int64_t index = call.integer(1);
+    int64_t index = strictScalar(call, 1);
     if (grows && index >= list->length() && index < INT64_MAX)
       growTo(*list, index + 1);
     set(*list, index, std::move(call.input(2)));
@@ -164,7 +174,7 @@ Kernel stackList(Setup &op) {
   return [dtype = op.resultDType(),
           length = op.intAttr("num_elements")](Call &call) {
     const List &list = listInput(call);
-    require(length < 0 || length == list.length(), "the list has ",
+    require(length == -1 || length == list.length(), "the list has ",
             list.length(), " items, not ", length);
     return Data{
         stack(list.items, merge(list.itemShape, shapeInput(call, 1)), dtype)};
@@ -188,12 +198,11 @@ Kernel gather(Setup &op) {
 /// given, `leading`, or else that all the others have.
 Data concat(const List &list, PartialShape known, const Shape &leading,
             DType dtype) {
+  // The list's own number of rows binds no item, since a split ignores it.
+  for (const Datum &item : list.items)
+    commonShape(known, item);
   known = merge(known, list.itemShape);
-  auto rowShapeOf = [](const Shape &shape) {
-    require(!shape.empty(), "a list of scalars cannot be concatenated");
-    return Shape(shape.begin() + 1, shape.end());
-  };
-  PartialShape rowShape = known ? rowShapeOf(*known) : PartialShape();
+  PartialShape rowShape = rowShapeOf(known);
   Shape lengths;
   std::set<int64_t> seen;
   for (const Datum &item : list.items) {
@@ -228,12 +237,8 @@ Data concat(const List &list, PartialShape known, const Shape &leading,
 }
 
 Kernel concatWithAttribute(Setup &op) {
-  PartialShape known;
-  if (auto shape = dyn_cast_or_null<tf::ShapeAttr>(op.attr("element_shape"));
-      shape && shape.getRanked())
-    for (int64_t &size : known.emplace(shape.getSizes()))
-      size = std::max<int64_t>(size, -1);
-  return [known, dtype = op.resultDType()](Call &call) {
+  return [known = tf::partialShapeOf(op.attr("element_shape")),
+          dtype = op.resultDType()](Call &call) {
     return concat(listInput(call), known, {}, dtype);
   };
 }
@@ -263,6 +268,7 @@ Tensor rowsOf(const Tensor &whole, int64_t first,
 
 Data fromTensor(Call &call) {
   std::shared_ptr<List> list = newList(call, 1, numRows(call[0]));
+  merge(list->itemShape, rowShapeOf(call[0].shape()));
   for (int64_t row = 0; row < list->length(); ++row)
     set(*list, row, rowsOf(call[0], row));
   return {list};
@@ -272,9 +278,10 @@ Data scatter(const std::shared_ptr<List> &list, const Tensor &rows,
              const Shape &indices, bool grows) {
   require(numRows(rows) == std::ssize(indices), "it has ", numRows(rows),
           " rows for ", indices.size(), " indices");
+  merge(list->itemShape, rowShapeOf(rows.shape()));
   for (auto [row, index] : llvm::enumerate(indices)) {
     if (grows && index >= list->length() && index < INT64_MAX)
-      list->resize(index + 1);
+      growTo(*list, index + 1);
     set(*list, index, rowsOf(rows, static_cast<int64_t>(row)));
   }
   return {list};
@@ -287,14 +294,15 @@ Data scatterIntoNew(Call &call) {
 }
 
 Data split(Call &call) {
-  Shape lengths = call.integers(2);
+  Shape lengths = vectorInput(call, 2, "lengths");
   std::shared_ptr<List> list = newList(call, 1, std::ssize(lengths));
   int64_t rows = numRows(call[0]);
+  // TensorFlow does not hold the pieces to the list's number of rows.
+  merge(rowShapeOf(list->itemShape), rowShapeOf(call[0].shape()));
   int64_t first = 0;
   for (auto [item, length] : llvm::zip(list->items, lengths)) {
     require(0 <= length && length <= rows - first, "the lengths ", lengths,
             " do not add up to ", rows);
-    // TensorFlow does not hold the pieces to the list's number of rows.
     item = rowsOf(call[0], first, length);
     first += length;
   }
@@ -314,16 +322,16 @@ Kernel elementShape(Setup &op) {
 
 void addListKernels(KernelTable &ops) {
   ops.addPlain("TensorListReserve", [](Call &call) {
-    return Data{newList(call, 0, call.integer(1))};
+    return Data{newList(call, 0, strictScalar(call, 1))};
   });
   ops.addPlain("EmptyTensorList", [](Call &call) {
     std::shared_ptr<List> list = newList(call, 0, 0);
-    list->limit = call.integer(1);
+    list->limit = strictScalar(call, 1);
     return Data{list};
   });
   ops.addPlain("TensorListResize", [](Call &call) {
     std::shared_ptr<List> list = takeList(call);
-    list->resize(call.integer(1));
+    list->resize(strictScalar(call, 1));
     return Data{list};
   });
   ops.addPlain("TensorListLength", [](Call &call) {
@@ -344,7 +352,8 @@ void addListKernels(KernelTable &ops) {
   ops.addPlain("TensorListFromTensor", fromTensor);
   ops.addPlain("TensorListScatter TensorListScatterV2", scatterIntoNew);
   ops.addPlain("TensorListScatterIntoExistingList", [](Call &call) {
-    return scatter(takeList(call), call[1], call.integers(2), /*grows=*/true);
+    return scatter(takeList(call), call[1], vectorInput(call, 2, "indices"),
+                   /*grows=*/true);
   });
   ops.addPlain("TensorListSplit", split);
 

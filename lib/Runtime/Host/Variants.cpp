@@ -106,24 +106,6 @@ Kernel addN(Setup &op) {
 
 } // namespace
 
-bool isComplete(const PartialShape &shape) {
-  return shape && !llvm::is_contained(*shape, -1);
-}
-
-PartialShape merge(const PartialShape &a, const PartialShape &b) {
-  if (!a || !b)
-    return a ? a : b;
-  Shape merged = *a;
-  bool agree = a->size() == b->size();
-  for (auto [size, other] : llvm::zip(merged, *b)) {
-    agree &= size == other || size == -1 || other == -1;
-    size = std::max(size, other);
-  }
-  require(agree, "the list's items cannot have both the shape ", *a,
-          " and the shape ", *b);
-  return merged;
-}
-
 void Container::noteDepthOf(const Datum &item) {
   if (const auto *inner = variantAs<Container>(item))
     depth = std::max(depth, inner->depth + 1);

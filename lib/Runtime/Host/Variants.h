@@ -2,15 +2,9 @@
 #pragma once
 
 #include "Runtime/Host/Kernel.h"
+#include "Support/PartialShape.h"
 
 namespace statelift::host {
-
-/// A shape in which an open size is -1. It is nothing if the rank is open.
-using PartialShape = std::optional<Shape>;
-
-bool isComplete(const PartialShape &shape);
-/// All that either says. Throws Error if they disagree.
-PartialShape merge(const PartialShape &a, const PartialShape &b);
 
 struct Container : Variant {
   /// Notes that `item` is about to be among the items. Throws Error if that

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "Dialect/TF/Types.h"
+#include "Support/PartialShape.h"
+
+namespace statelift::tf {
+
+/// What an attribute says of a shape. One that is absent says nothing.
+inline PartialShape partialShapeOf(Attribute attribute) {
+  auto shape = dyn_cast_or_null<ShapeAttr>(attribute);
+  if (!shape || !shape.getRanked())
+    return std::nullopt;
+  Shape sizes = shape.getSizes();
+  for (int64_t &size : sizes)
+    size = std::max<int64_t>(size, -1);
+  return sizes;
+}
+
+} // namespace statelift::tf

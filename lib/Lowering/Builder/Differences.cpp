@@ -1,0 +1,132 @@
+#include "Lowering/Builder/Differences.h"
+
+namespace statelift::lowering {
+namespace {
+
+using namespace hlo;
+
+std::optional<uint64_t> integerOf(Value value) {
+  DenseElementsAttr known = constantOf(value);
+  if (!known)
+    return std::nullopt;
+  APInt bits = *known.value_begin<APInt>();
+  return isSigned(dtypeOf(value)) ? bits.getSExtValue() : bits.getZExtValue();
+}
+
+/// Of an op's two operands, the one that is not a constant, and the constant.
+std::optional<std::pair<Value, uint64_t>> splitOffConstant(Operation *op) {
+  for (unsigned side : {0, 1})
+    if (std::optional<uint64_t> known = integerOf(op->getOperand(side)))
+      return {{op->getOperand(1 - side), *known}};
+  return std::nullopt;
+}
+
+/// Whether both are computed in the same way, since a graph keeps each copy of
+/// an expression that is written twice. `budget` counts the ops compared.
+bool areSame(Value a, Value b, int &budget) {
+  if (a == b)
+    return true;
+  Operation *first = a.getDefiningOp();
+  Operation *second = b.getDefiningOp();
+  if (!first || !second || first->getNumRegions() > 0 || --budget < 0)
+    return false;
+  return OperationEquivalence::isEquivalentTo(
+      first, second,
+      [&](Value x, Value y) { return success(areSame(x, y, budget)); },
+      /*markEquivalent=*/nullptr, OperationEquivalence::IgnoreLocations);
+}
+
+/// An integer scalar as a constant plus multiples of other values, in the
+/// arithmetic of a dtype that wraps.
+class LinearSum {
+public:
+  LinearSum(DType dtype, bool isExact)
+      : bytes(sizeOf(dtype)), isExact(isExact) {}
+
+  void add(Value value, uint64_t factor, int depth = kMaxDepth) {
+    Operation *op = depth > 0 ? value.getDefiningOp() : nullptr;
+    if (std::optional<uint64_t> known = integerOf(value))
+      constant += factor * *known;
+    else if (!op || !addOperands(op, factor, depth - 1))
+      multipleOf(value) += factor;
+  }
+
+  /// The sum, if all but its constant cancels.
+  std::optional<int64_t> value() const {
+    if (llvm::any_of(llvm::make_second_range(multiples),
+                     [&](uint64_t factor) { return wrapped(factor) != 0; }))
+      return std::nullopt;
+    return wrapped(constant);
+  }
+
+private:
+  static constexpr int kMaxDepth = 8;
+  static constexpr int kMaxCompared = 256;
+
+  uint64_t &multipleOf(Value value) {
+    for (auto &[known, factor] : multiples)
+      if (int budget = kMaxCompared; areSame(known, value, budget))
+        return factor;
+    return multiples.emplace_back(value, 0).second;
+  }
+
+  int64_t wrapped(uint64_t number) const {
+    return llvm::SignExtend64(number, 8 * bytes);
+  }
+
+  /// Whether a cast leaves alone the bits that the sum has. One that widens is
+  /// likely to, since its operand seldom overflows.
+  bool keepsValue(ConvertOp cast) const {
+    DType from = dtypeOf(cast->getOperand(0));
+    size_t to = sizeOf(dtypeOf(cast->getResult(0)));
+    if (!isInteger(from))
+      return false;
+    return isExact ? std::min(sizeOf(from), to) >= bytes
+                   : to >= std::min(sizeOf(from), bytes);
+  }
+
+  bool addOperands(Operation *op, uint64_t factor, int depth) {
+    if (isa<AddOp, SubtractOp>(op)) {
+      add(op->getOperand(0), factor, depth);
+      add(op->getOperand(1), isa<AddOp>(op) ? factor : -factor, depth);
+      return true;
+    }
+    auto cast = dyn_cast<ConvertOp>(op);
+    if (cast ? keepsValue(cast) : isa<ReshapeOp>(op)) {
+      add(op->getOperand(0), factor, depth);
+      return true;
+    }
+    bool isBound = !isExact && isa<MinimumOp, MaximumOp>(op) &&
+                   op->getParentOfType<WhileOp>();
+    auto parts =
+        isBound || isa<MultiplyOp>(op) ? splitOffConstant(op) : std::nullopt;
+    if (parts)
+      add(parts->first, isBound ? factor : factor * parts->second, depth);
+    return parts.has_value();
+  }
+
+  size_t bytes;
+  bool isExact;
+  // Unsigned, so that overflow wraps as the program's own would.
+  uint64_t constant = 0;
+  SmallVector<std::pair<Value, uint64_t>> multiples;
+};
+
+std::optional<int64_t> difference(const Expr &a, const Expr &b, bool isExact) {
+  LinearSum sum(a.dtype(), isExact);
+  sum.add(b.value(), 1);
+  sum.add(a.value(), ~uint64_t{0});
+  return sum.value();
+}
+
+} // namespace
+
+std::optional<int64_t> constantDifference(const Expr &a, const Expr &b) {
+  return difference(a, b, /*isExact=*/true);
+}
+
+std::optional<int64_t> likelyDifference(const Expr &a, const Expr &b) {
+  return difference(a, b, /*isExact=*/false);
+}
+
+} // namespace statelift::lowering

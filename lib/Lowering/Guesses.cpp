@@ -1,0 +1,76 @@
+#include "Lowering/Guesses.h"
+
+#include "Dialect/Statelift/Guess.h"
+#include "Support/Diagnostics.h"
+
+namespace statelift::lowering {
+namespace {
+
+/// The engine never shows a guess's message, so it is worded for an export.
+constexpr StringLiteral kFixedSizes =
+    ". TensorFlow would go on, but an export's sizes are fixed; ";
+
+std::optional<int64_t> foreseen(const Node &n, Guess::Site site) {
+  auto found = n.emit.foreseenSizes.find(site);
+  if (found == n.emit.foreseenSizes.end())
+    return std::nullopt;
+  return found->second;
+}
+
+int64_t assume(Node &n, const Guess &guess, const Expr &holds,
+               const Expr &actual, StringRef otherwise) {
+  if (Operation *check = n.emit.check(holds, otherwise, {actual}))
+    markAsGuess(check, guess);
+  return guess.size;
+}
+
+} // namespace
+
+int64_t guessSize(Node &n, int64_t axis, const Expr &size,
+                  std::optional<int64_t> likely, StringRef what) {
+  Guess guess{Guess::Basis::Window, {n.id(), axis}, 0};
+  if (std::optional<int64_t> sample = sampleOf(size))
+    guess = {Guess::Basis::Sample, guess.site, *sample};
+  else if (likely && !size.constant())
+    guess.size = foreseen(n, guess.site).value_or(*likely);
+  else
+    return knownIntegers(size, what)[0];
+  return assume(n, guess, size == guess.size, size,
+                text(what, " is {}, and not the ", guess.size,
+                     " that it was compiled for", kFixedSizes,
+                     "pad the data to whole windows, give the inputs that "
+                     "move the window as constants, or call the signature "
+                     "itself"));
+}
+
+int64_t guessCapacity(Node &n, const Expr &needed, int64_t maxLength) {
+  if (needed.constant())
+    return std::max(maxLength, knownIntegers(needed, "the index")[0]);
+  // Such a list is nearly always written in order, so it gets one more place.
+  Guess guess{Guess::Basis::Capacity, {n.id(), 0}, maxLength + 1};
+  if (std::optional<int64_t> most = foreseen(n, guess.site))
+    guess.size = std::max(maxLength, *most);
+  return assume(n, guess, needed <= guess.size, needed,
+                text("the list grows to {} items, but has room for ",
+                     guess.size, kFixedSizes,
+                     "give the list a size, or call the signature itself"));
+}
+
+void blameGuesses(Operation *function, const Error &error) {
+  function->walk([&](Operation *op) {
+    // A sample is true of the call at hand, and a capacity decides no shape.
+    std::optional<Guess> guess = guessOf(op);
+    if (!guess || guess->basis != Guess::Basis::Window)
+      return;
+    NotStatic problem(text(error.what(), ", if the window of ",
+                           describe(op->getLoc()), " has the size ",
+                           guess->size),
+                      "if it has not, give the inputs that move it as "
+                      "constants",
+                      NotStatic::Kind::MayNotRun);
+    problem.op = guess->site.first;
+    throw problem;
+  });
+}
+
+} // namespace statelift::lowering

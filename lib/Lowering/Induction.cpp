@@ -1,0 +1,265 @@
+// Over a stretch of trips, each scalar that is computed from the counters is a
+// line: a value, and a step for each trip. The stretch ends where a comparison
+// changes its answer or a value leaves its dtype, so a loop of any length has
+// only a few.
+
+#include "Lowering/Induction.h"
+
+#include "Dialect/TF/ControlFlow.h"
+#include "Evaluator/Evaluator.h"
+#include "Lowering/Builder/Builder.h"
+#include "Lowering/Builder/Differences.h"
+
+namespace statelift::lowering {
+namespace {
+
+using namespace hlo;
+/// Holds the product of any two values.
+using Wide = __int128;
+
+constexpr int64_t kEndless = INT64_MAX;
+/// An op that keeps no line, such as a remainder, ends a stretch at each trip.
+constexpr int kMaxStretches = 512;
+constexpr int kMaxDepth = 64;
+
+struct Line {
+  Wide value;
+  Wide step = 0;
+};
+
+bool isFollowed(Value value) {
+  DType dtype = dtypeOf(value);
+  return numElements(value) == 1 && (isSigned(dtype) || dtype == DType::Bool);
+}
+
+int64_t toInteger(Scalar number) {
+  auto *flag = std::get_if<uint64_t>(&number);
+  return flag ? static_cast<int64_t>(*flag) : std::get<int64_t>(number);
+}
+
+std::optional<int64_t> integerOf(Value value) {
+  DenseElementsAttr known = constantOf(value);
+  if (!known || !isFollowed(value))
+    return std::nullopt;
+  return toInteger(toTensor(known).get(0));
+}
+
+} // namespace
+
+/// The trips from `first` on, for as long as all that is asked of it is a line.
+class Induction::Stretch {
+public:
+  Stretch(const Induction &induction, int64_t first, int64_t end)
+      : trips(end - first), induction(induction), first(first) {}
+
+  std::optional<Line> lineOf(Value value, int depth = kMaxDepth) {
+    if (auto found = lines.find(value); found != lines.end())
+      return found->second;
+    std::optional<Line> line = depth > 0 && isFollowed(value)
+                                   ? follow(value, depth - 1)
+                                   : std::nullopt;
+    if (line && !keepWithin(*line, dtypeOf(value)))
+      line.reset();
+    return lines[value] = line;
+  }
+
+  int64_t trips;
+
+private:
+  /// Ends the stretch before a line that is not negative becomes so.
+  void keepNonNegative(Line line) {
+    if (line.step < 0)
+      trips = static_cast<int64_t>(
+          std::min<Wide>(trips, line.value / -line.step + 1));
+  }
+
+  /// Ends the stretch before a line meets zero, or leaves it.
+  void keepSign(Line line) {
+    Wide sign = line.value > 0 ? 1 : -1;
+    if (line.value != 0)
+      keepNonNegative({sign * line.value - 1, sign * line.step});
+    else if (line.step != 0)
+      trips = 1;
+  }
+
+  /// False if the line starts outside the dtype.
+  bool keepWithin(Line &line, DType dtype) {
+    Wide limit = Wide{1} << (8 * sizeOf(dtype) - 1);
+    if (line.value < -limit || line.value >= limit)
+      return false;
+    keepNonNegative({line.value + limit, line.step});
+    keepNonNegative({limit - 1 - line.value, -line.step});
+    // A step beyond the dtype is never taken, and must not grow further.
+    if (trips == 1)
+      line.step = 0;
+    return true;
+  }
+
+  std::optional<Line> follow(Value value, int depth) {
+    if (auto argument = dyn_cast<BlockArgument>(value)) {
+      auto found = induction.counters.find(argument.getArgNumber());
+      if (argument.getOwner()->getParentOp() != induction.loop ||
+          found == induction.counters.end())
+        return std::nullopt;
+      auto [start, step] = found->second;
+      return Line{start + Wide{step} * first, step};
+    }
+    if (std::optional<int64_t> known = integerOf(value))
+      return Line{*known};
+    Operation *op = value.getDefiningOp();
+    if (!isa<ElementwiseOp, ReshapeOp, BroadcastOp>(op) || isa<BitcastOp>(op))
+      return std::nullopt;
+    SmallVector<Line, 3> in;
+    for (Value operand : op->getOperands()) {
+      std::optional<Line> line = lineOf(operand, depth);
+      if (!line)
+        return std::nullopt;
+      in.push_back(*line);
+    }
+    return apply(op, in);
+  }
+
+  Line apply(Operation *op, ArrayRef<Line> in) {
+    Line a = in.front();
+    Line b = in.back();
+    if (isa<ReshapeOp, BroadcastOp>(op))
+      return a;
+    if (isa<SelectOp>(op))
+      return a.value != 0 ? in[1] : in[2];
+    Line gap{a.value - b.value, a.step - b.step};
+    if (isa<CompareOp, MinimumOp, MaximumOp>(op))
+      keepSign(gap);
+    if (isa<MinimumOp, MaximumOp>(op))
+      return (gap.value < 0) == isa<MinimumOp>(op) ? a : b;
+    if (dtypeOf(op->getResult(0)) != DType::Bool) {
+      if (isa<ConvertOp>(op))
+        return a;
+      if (isa<AddOp>(op))
+        return {a.value + b.value, a.step + b.step};
+      if (isa<SubtractOp>(op))
+        return gap;
+      if (isa<NegateOp>(op))
+        return {-a.value, -a.step};
+      if (isa<MultiplyOp>(op) && (a.step == 0 || b.step == 0))
+        return {a.value * b.value, a.step * b.value + a.value * b.step};
+    }
+    if (!isa<CompareOp>(op) && (a.step != 0 || b.step != 0))
+      trips = 1;
+    return {evaluateOnFirstTrip(op, in)};
+  }
+
+  static int64_t evaluateOnFirstTrip(Operation *op, ArrayRef<Line> in) {
+    Tensors operands;
+    for (auto [operand, line] : llvm::zip(op->getOperands(), in))
+      operands.emplace_back(dtypeOf(operand), shapeOf(operand).vec())
+          .set(0, static_cast<int64_t>(line.value));
+    return toInteger(evaluate(op, operands).front().get(0));
+  }
+
+  const Induction &induction;
+  int64_t first;
+  DenseMap<Value, std::optional<Line>> lines;
+};
+
+SmallVector<Value> conjunctsOf(Value predicate) {
+  SetVector<Value> found;
+  found.insert(predicate);
+  SmallVector<Value> terms;
+  for (size_t next = 0; next != found.size(); ++next) {
+    Value term = found[next];
+    if (auto both = term.getDefiningOp<AndOp>()) {
+      found.insert_range(both->getOperands());
+      continue;
+    }
+    terms.push_back(term);
+    // AutoGraph writes `a and b` as a branch, as for a loop with a break.
+    if (auto branch = term.getDefiningOp<IfOp>();
+        branch && integerOf(tf::yieldedBy(branch->getRegion(
+                      1))[cast<OpResult>(term).getResultNumber()]) == 0)
+      found.insert(branch->getOperand(0));
+  }
+  return terms;
+}
+
+Induction::Induction(Emitter &emit, WhileOp loop, const Known &starts)
+    : emit(emit), loop(loop) {
+  for (auto [initial, current, next] :
+       llvm::zip(loop.getInput(), loop.getBody().getArguments(),
+                 tf::yieldedBy(loop.getBody()))) {
+    if (!isSigned(dtypeOf(initial)) || numElements(initial) != 1)
+      continue;
+    std::optional<int64_t> start =
+        starts.contains(initial) ? starts.at(initial) : integerOf(initial);
+    std::optional<int64_t> step =
+        constantDifference(Expr(emit, current), Expr(emit, next));
+    if (start && step)
+      counters[current.getArgNumber()] = {*start, *step};
+  }
+  for (Value term : conjunctsOf(tf::yieldedBy(loop.getCond()).front())) {
+    std::optional<int64_t> trips =
+        firstFailure(term, maxTrips.value_or(kEndless));
+    isExact &= trips.has_value();
+    if (trips && *trips != kEndless)
+      maxTrips = trips;
+  }
+}
+
+std::optional<int64_t> Induction::valueAt(Value scalar, int64_t trip) const {
+  std::optional<Line> line = Stretch(*this, trip, trip + 1).lineOf(scalar);
+  return line ? std::optional(static_cast<int64_t>(line->value)) : std::nullopt;
+}
+
+std::optional<int64_t> Induction::firstFailure(Value condition,
+                                               int64_t trips) const {
+  int64_t trip = 0;
+  for (int count = 0; trip < trips; ++count) {
+    Stretch stretch(*this, trip, trips);
+    std::optional<Line> line = stretch.lineOf(condition);
+    if (!line || count == kMaxStretches)
+      return std::nullopt;
+    if (line->value == 0)
+      break;
+    trip += stretch.trips;
+  }
+  return trip;
+}
+
+std::optional<int64_t> Induction::largest(Value scalar, int64_t trips) const {
+  Wide most = 0;
+  int64_t trip = 0;
+  for (int count = 0; trip < trips; ++count) {
+    Stretch stretch(*this, trip, trips);
+    std::optional<Line> line = stretch.lineOf(scalar);
+    if (!line || count == kMaxStretches)
+      return std::nullopt;
+    most = std::max(
+        {most, line->value, line->value + line->step * (stretch.trips - 1)});
+    trip += stretch.trips;
+  }
+  return static_cast<int64_t>(most);
+}
+
+Induction::Known Induction::stopAfter(int64_t trips) {
+  Known starts;
+  Operation &test = loop.getCond().front().back();
+  OpBuilder::InsertionGuard guard(emit.builder);
+  emit.builder.setInsertionPoint(&test);
+  bool isStopped = false;
+  for (auto [index, counter] : counters) {
+    Expr current(emit, loop.getCond().getArgument(index));
+    std::optional<int64_t> end = valueAt(current.value(), trips);
+    if (!end)
+      continue;
+    starts[loop.getResult(index)] = *end;
+    // A counter that has not wrapped by then has that value no earlier.
+    if (counter.step != 0 && !std::exchange(isStopped, true))
+      test.setOperand(
+          0, (Expr(emit, test.getOperand(0)) &
+              reshape(counter.step > 0 ? current < *end : current > *end, {}))
+                 .value());
+  }
+  require(isStopped, "the counters of the loop overflow");
+  return starts;
+}
+
+} // namespace statelift::lowering

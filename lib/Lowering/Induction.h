@@ -1,0 +1,48 @@
+// What the counters of a lowered loop tell about its trips, without running
+// them. A counter starts from a constant and moves by a constant step.
+#pragma once
+
+#include "Lowering/Builder/Emitter.h"
+
+namespace statelift::lowering {
+
+/// The terms that must all hold for `predicate` to.
+SmallVector<Value> conjunctsOf(Value predicate);
+
+class Induction {
+public:
+  /// The values of some integer scalars that are not constants.
+  using Known = DenseMap<Value, int64_t>;
+
+  /// What is in `starts` need only be true if the loop makes a trip at all.
+  Induction(Emitter &emit, hlo::WhileOp loop, const Known &starts);
+
+  /// The value of an integer or boolean scalar of the loop on one trip.
+  std::optional<int64_t> valueAt(Value scalar, int64_t trip) const;
+  /// The first of `trips` trips on which `condition` is false, or else `trips`.
+  std::optional<int64_t> firstFailure(Value condition, int64_t trips) const;
+  /// The largest value of `scalar` on any of `trips` trips, and at least zero.
+  std::optional<int64_t> largest(Value scalar, int64_t trips) const;
+
+  /// Has the loop end after `trips` trips at the latest, which must be fewer
+  /// than `maxTrips`. Gives the starts for a loop that goes on from there.
+  Known stopAfter(int64_t trips);
+
+  std::optional<int64_t> maxTrips;
+  /// Nothing ends the loop before `maxTrips`.
+  bool isExact = true;
+
+private:
+  struct Counter {
+    int64_t start;
+    int64_t step;
+  };
+  class Stretch;
+
+  Emitter &emit;
+  hlo::WhileOp loop;
+  /// By their index among the loop's values.
+  std::map<unsigned, Counter> counters;
+};
+
+} // namespace statelift::lowering

@@ -1,0 +1,141 @@
+// Where a loop's counters decide a guess, its fate is known when compiling. One
+// that holds on every trip needs no check. One that does not, as for the short
+// last batch of an epoch, cuts the loop into phases: loops that run one after
+// another, each compiled for the sizes of its own trips.
+
+#include "Dialect/Statelift/Guess.h"
+#include "Dialect/Statelift/Ops.h"
+#include "Lowering/Walker.h"
+#include "Support/Diagnostics.h"
+#include "llvm/Support/SaveAndRestore.h"
+
+namespace statelift::lowering {
+namespace {
+
+/// Each phase is a copy of the body, which must be compiled too.
+constexpr int kMaxPhases = 8;
+/// A size that follows from another is right only once that one is.
+constexpr int kMaxRevisions = 8;
+
+SmallVector<CheckOp> checksIn(hlo::WhileOp loop) {
+  SmallVector<CheckOp> checks;
+  loop.getBody().walk([&](CheckOp check) { checks.push_back(check); });
+  return checks;
+}
+
+/// The first guess that the counters show to be wrong.
+struct Miss {
+  /// Null if there is none, and then `trip` is the end of the loop.
+  CheckOp check;
+  int64_t trip;
+};
+
+Miss firstMiss(hlo::WhileOp loop, const Induction &induction) {
+  int64_t trips = induction.maxTrips.value_or(0);
+  Miss first{nullptr, trips};
+  for (CheckOp check : checksIn(loop)) {
+    std::optional<Guess> guess = guessOf(check);
+    int64_t trip = guess ? induction.firstFailure(check.getCondition(), trips)
+                               .value_or(trips)
+                         : trips;
+    // A list gets its room once, before any trip.
+    if (trip < trips && guess->basis == Guess::Basis::Capacity)
+      trip = 0;
+    if (trip < first.trip)
+      first = {check, trip};
+  }
+  return first;
+}
+
+/// Has the guesses of the next phase be right for `trip` of this one.
+void foreseeSizes(Emitter &emit, hlo::WhileOp loop, const Induction &induction,
+                  int64_t trip) {
+  for (CheckOp check : checksIn(loop)) {
+    std::optional<Guess> guess = guessOf(check);
+    if (!guess)
+      continue;
+    Value actual = check.getWitnesses().front();
+    if (std::optional<int64_t> size =
+            guess->basis == Guess::Basis::Capacity
+                ? induction.largest(actual, induction.maxTrips.value_or(0))
+                : induction.valueAt(actual, trip))
+      emit.foreseenSizes[guess->site] = *size;
+  }
+}
+
+/// Guesses or not, these cannot fail in a loop of at most `trips` trips.
+void dropProvenChecks(hlo::WhileOp loop, const Induction &induction,
+                      int64_t trips) {
+  for (CheckOp check : checksIn(loop))
+    if (induction.firstFailure(check.getCondition(), trips) == trips)
+      check.erase();
+}
+
+void eraseOpsAfter(Operation *op) {
+  while (op->getNextNode())
+    op->getBlock()->back().erase();
+}
+
+} // namespace
+
+std::vector<Lowered> Walker::lowerPhases(hlo::WhileOp op) {
+  std::vector<Lowered> current = operandsOf(op);
+  Induction::Known starts;
+  for (int phases = 0, revisions = 0;
+       phases < kMaxPhases && revisions < kMaxRevisions;) {
+    auto [loop, results] = settleLoop(op, current, starts);
+    Induction induction(emit, loop, starts);
+    if (!induction.maxTrips)
+      break;
+    Miss miss = firstMiss(loop, induction);
+    if (miss.check)
+      foreseeSizes(emit, loop, induction, miss.trip);
+    if (miss.check && miss.trip == 0) {
+      loop.erase();
+      ++revisions;
+      continue;
+    }
+    dropProvenChecks(loop, induction, miss.trip);
+    if (!miss.check)
+      return results;
+    starts = induction.stopAfter(miss.trip);
+    current = std::move(results);
+    ++phases;
+  }
+  fail("it changes too often");
+}
+
+std::vector<Lowered> Walker::lowerLoop(hlo::WhileOp op) {
+  Induction::Known starts;
+  auto [loop, results] = settleLoop(op, operandsOf(op), starts);
+  Induction induction(emit, loop, starts);
+  if (!induction.maxTrips)
+    return results;
+  Miss miss = firstMiss(loop, induction);
+  if (miss.check) {
+    try {
+      llvm::SaveAndRestore sizes(emit.foreseenSizes);
+      llvm::SaveAndRestore location(emit.loc);
+      std::vector<Lowered> phased = lowerPhases(op);
+      loop.erase();
+      return phased;
+    } catch (const NeedsArguments &) {
+      throw;
+    } catch (const Error &error) {
+      if (induction.isExact && miss.check->getParentOp() == loop) {
+        NotStatic problem(text("the size of ", describe(miss.check.getLoc()),
+                               " depends on a loop's trip, and ", error.what()),
+                          "pad the data to whole windows");
+        problem.op = guessOf(miss.check)->site.first;
+        throw problem;
+      }
+      // A call may never come to the wrong guess, and its check sees if it
+      // does.
+      eraseOpsAfter(loop);
+    }
+  }
+  dropProvenChecks(loop, induction, *induction.maxTrips);
+  return results;
+}
+
+} // namespace statelift::lowering
