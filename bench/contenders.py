@@ -73,6 +73,8 @@ def with_jaxlib(recording: Recording) -> Bind:
                 state[result["variable"]] = value
             else:
                 outputs[result["output"]] = np.asarray(value)
+        if code := outputs.pop("_error", 0):
+            raise RuntimeError(entry["errors"][code - 1])
         return outputs
 
     return lambda inputs: functools.partial(call, jax.device_put(inputs))

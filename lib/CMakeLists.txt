@@ -38,6 +38,7 @@ dialect(Statelift/Ops statelift op)
 dialect(Library/Ops library attrdef op)
 dialect(StableHLO/Ops stablehlo enum attrdef op-interface op)
 tablegen(Transforms/Passes.td Transforms/Passes.h.inc -gen-pass-decls -name Statelift)
+tablegen(Export/Passes.td Export/Passes.h.inc -gen-pass-decls -name Export)
 tablegen(Engine/Passes.td Engine/Passes.h.inc -gen-pass-decls -name Engine)
 
 set(protos "")
@@ -65,7 +66,7 @@ function(objects name header)
 endfunction()
 
 objects(statelift-compiler Precompiled.h
-        Support Dialect Evaluator Analysis SavedModel Lowering Transforms Runtime Model)
+        Support Dialect Evaluator Analysis SavedModel Lowering Transforms Runtime Export Model)
 objects(statelift-engine Engine/Precompiled.h Engine)
 target_sources(statelift-compiler PRIVATE ${protos})
 set_source_files_properties(${protos} PROPERTIES SKIP_PRECOMPILE_HEADERS ON)

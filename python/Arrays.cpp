@@ -32,12 +32,11 @@ PyArray_Descr *describe(DType dtype) {
   return reinterpret_cast<PyArray_Descr *>(entry.inc_ref().ptr());
 }
 
-DType dtypeOf(PyArrayObject *array) {
-  PyArray_Descr *description = PyArray_DESCR(array);
+DType dtypeOf(PyArray_Descr *description) {
   char kind = description->kind;
-  if (!PyArray_ISUSERDEF(array))
+  if (!PyDataType_ISUSERDEF(description))
     if (auto dtype =
-            findDType(static_cast<Kind>(kind), PyArray_ITEMSIZE(array)))
+            findDType(static_cast<Kind>(kind), PyDataType_ELSIZE(description)))
       return *dtype;
   if (kind == 'S' || kind == 'U' || kind == 'T' || kind == 'O')
     return DType::String;
@@ -153,7 +152,7 @@ nb::object convert(nb::handle value, Tensor &tensor) {
   PyArrayObject *elements = asArray(array);
   std::span<const int64_t> shape(PyArray_DIMS(elements),
                                  PyArray_NDIM(elements));
-  DType dtype = dtypeOf(elements);
+  DType dtype = dtypeOf(PyArray_DESCR(elements));
   if (dtype != DType::String) {
     tensor.referTo(dtype, shape, PyArray_DATA(elements));
     return array;
@@ -184,6 +183,12 @@ nb::object readArray(nb::handle value, Tensor &tensor) {
       throw;
     throw Error(nb::str(error.value()).c_str());
   }
+}
+
+DType toDType(nb::handle dtype) {
+  if (!PyArray_DescrCheck(dtype.ptr()))
+    throw nb::type_error("expected a numpy dtype");
+  return dtypeOf(reinterpret_cast<PyArray_Descr *>(dtype.ptr()));
 }
 
 nb::object toArray(Tensor tensor) {

@@ -15,6 +15,9 @@ void importNumpy();
 /// strings.
 nanobind::object readArray(nanobind::handle value, Tensor &tensor);
 
+/// Ours for one of numpy's.
+DType toDType(nanobind::handle dtype);
+
 /// An array that takes over the tensor's memory.
 nanobind::object toArray(Tensor tensor);
 

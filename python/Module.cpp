@@ -99,11 +99,14 @@ nb::object accept(const Signature &signature, const std::string &name,
 
 /// The function, or else the name of an input that it needs to know more of.
 std::variant<PureFunction, std::string>
-toStableHLO(Signature &signature, const NamedShapes &shapes,
-            const NamedObjects &constants) {
+toJax(Signature &signature, const NamedShapes &shapes,
+      const NamedObjects &constants, const NamedObjects &dtypes, bool hasX64) {
   NamedTensors values = copyOf(constants);
+  JaxDTypes held{.hasX64 = hasX64};
+  for (const auto &[name, dtype] : dtypes)
+    held.inputs[name] = toDType(dtype);
   try {
-    return unlocked([&] { return signature.toStableHLO(shapes, values); });
+    return unlocked([&] { return signature.toJax(shapes, values, held); });
   } catch (const InputNeeded &needed) {
     return needed.input;
   }
@@ -116,7 +119,7 @@ void defineSignature(nb::module_ &module) {
       .def_ro("inputs", &PureFunction::inputs)
       .def_ro("updates", &PureFunction::updates)
       .def_ro("outputs", &PureFunction::outputs)
-      .def_ro("warning", &PureFunction::warning);
+      .def_ro("errors", &PureFunction::errors);
 
   nb::class_<Signature>(module, "Signature", "One of a model's entry points.",
                         nb::dynamic_attr())
@@ -135,23 +138,26 @@ void defineSignature(nb::module_ &module) {
           "A dict with the TensorSpec of each output.")
       .def(
           "to_jax",
-          [](nb::handle self) {
-            return nb::module_::import_("statelift._jax").attr("to_jax")(self);
+          [](nb::handle self, nb::handle checks) {
+            return nb::module_::import_("statelift._jax")
+                .attr("to_jax")(self, checks);
           },
+          nb::kw_only(), nb::arg("checks") = "raise",
           "Returns it as a pure function for JAX: (state, **inputs) -> (state, "
           "outputs).\n\n"
           "The state is a dict such as dict(model.variables). The function "
           "works under jax.jit, in lax.scan and on a mesh, and never changes "
-          "the model. Raises Error if the signature has host ops.")
+          "the model. A failed check raises or, with checks='return', sets the "
+          "output _error. Raises Error if the signature has host ops.")
       .def("_accept", accept, nb::arg(), nb::arg().none())
-      .def("_to_stablehlo", toStableHLO);
+      .def("_lower_for_jax", toJax);
 }
 
-Strings compile(const Model &model, const std::filesystem::path &folder,
-                const Strings &signatures, const NamedShapes &shapes,
-                const NamedObjects &constants) {
+void compile(const Model &model, const std::filesystem::path &folder,
+             const Strings &signatures, const NamedShapes &shapes,
+             const NamedObjects &constants) {
   BundleOptions options{signatures, shapes, copyOf(constants)};
-  return unlocked([&] { return model.writeBundle(folder, options); });
+  unlocked([&] { model.writeBundle(folder, options); });
 }
 
 void defineModel(nb::module_ &module) {

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
-PASS_FILES = [ROOT / "lib/Transforms/Passes.td", ROOT / "lib/Engine/Passes.td"]
+PASS_FILES = [ROOT / "lib" / folder / "Passes.td" for folder in ("Transforms", "Export", "Engine")]
 EXAMPLES = Path("test/Transforms/examples")
 
 Record = dict[str, Any]

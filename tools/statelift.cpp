@@ -183,9 +183,8 @@ struct Compile {
       options.shapes[name] = parseShape(sizes);
     for (const auto &[name, value] : parsePairs("--constant", constants))
       options.constants[name] = parseValue(name, value);
-    for (const std::string &warning :
-         source.open().writeBundle(folder, options))
-      std::cerr << "warning: " << warning << "\n";
+    for (const std::string &note : source.open().writeBundle(folder, options))
+      std::cerr << "note: " << note << "\n";
   }
 
   ModelArguments source;

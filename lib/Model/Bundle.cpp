@@ -158,7 +158,7 @@ Model::writeBundle(const fs::path &folder, const BundleOptions &options) const {
   FileNames names;
   std::map<std::string, std::string> files;
   json::Object signatures;
-  std::vector<std::string> warnings;
+  std::vector<std::string> notes;
   for (LoadedSignature *signature : chosen) {
     PureFunction pure =
         exportSignature(*state, *signature, options.shapes, options.constants);
@@ -166,10 +166,13 @@ Model::writeBundle(const fs::path &folder, const BundleOptions &options) const {
     signatures[signature->name()] = json::Object{
         {"file", file},
         {"arguments", describePorts(pure.variables, "input", pure.inputs)},
-        {"results", describePorts(pure.updates, "output", pure.outputs)}};
+        {"results", describePorts(pure.updates, "output", pure.outputs)},
+        {"errors", json::Array(llvm::map_range(pure.errors, escapeNonUtf8))}};
     files[file] = std::move(pure.text);
-    if (!pure.warning.empty())
-      warnings.push_back(pure.warning);
+    if (!pure.errors.empty())
+      notes.push_back(text("'", signature->name(),
+                           "' has checks; a call of it has failed unless its "
+                           "last result, _error, is 0"));
   }
 
   replaceFolder(folder, [&](const fs::path &draft) {
@@ -181,7 +184,7 @@ Model::writeBundle(const fs::path &folder, const BundleOptions &options) const {
     for (const auto &[name, contents] : files)
       writeFile(draft / name, [&](llvm::raw_ostream &os) { os << contents; });
   });
-  return warnings;
+  return notes;
 }
 
 } // namespace statelift

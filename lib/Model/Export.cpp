@@ -1,12 +1,14 @@
 #include "Model/Export.h"
 
+#include "Export/Passes.h"
+#include "Export/Widths.h"
 #include "Model/Split.h"
-#include "Support/Diagnostics.h"
 #include "Transforms/Passes.h"
-#include "llvm/ADT/StringExtras.h"
 
 namespace statelift {
 namespace {
+
+constexpr const char *kErrorOutput = "_error";
 
 TensorSpec specOf(const std::string &name, Value value) {
   return {name, dtypeOf(value), shapeOf(value).vec()};
@@ -23,20 +25,35 @@ void requireNoHostOps(LoadedSignature &signature, Variables &variables) {
        "those steps outside the model");
 }
 
-/// Lowers a signature, and puts the variables first among its arguments and its
-/// results.
+void requireInputsOf(const Signature &signature, const NamedShapes &shapes,
+                     const NamedTensors &constants) {
+  for (const auto &entry : shapes)
+    signature.indexOf(entry.first);
+  for (const auto &entry : constants)
+    signature.indexOf(entry.first);
+}
+
+/// Lowers a signature, puts the variables first among its arguments and its
+/// results, and has it report its checks last.
 class Export {
 public:
   Export(LoadedSignature &signature, const NamedShapes &shapes,
-         const NamedTensors &constants)
+         const NamedTensors &constants, const JaxDTypes *jax)
       : signature(signature), program(*signature.routine().whole()),
-        shapes(shapes), constants(constants) {}
+        shapes(shapes), constants(constants), jax(jax) {}
 
   PureFunction run() && {
     lower();
-    dropChecks();
     orderResults();
     orderArguments();
+    if (jax)
+      convertInputs();
+    if (jax && !jax->hasX64)
+      checkResultsFit32Bits();
+    addErrorOutput();
+    if (!jax)
+      makePortable(*main);
+    markDonors();
     print();
     return std::move(exported);
   }
@@ -95,20 +112,6 @@ private:
                              input, "=VALUE, or in `constants` from Python"),
                         input);
     }
-  }
-
-  void dropChecks() {
-    SetVector<Location> nodes;
-    main->walk([&](CheckOp check) {
-      nodes.insert(check.getLoc());
-      check.erase();
-    });
-    prune(*main);
-    if (!nodes.empty())
-      exported.warning =
-          text("StableHLO cannot raise errors, so '", signature.name(),
-               "' leaves out the checks of:\n  ",
-               llvm::join(llvm::map_range(nodes, describe), "\n  "));
   }
 
   void orderResults() {
@@ -177,6 +180,67 @@ private:
     main->setAllArgAttrs(attributes);
   }
 
+  /// Has the function take its integer inputs in the caller's dtypes.
+  void convertInputs() {
+    Block &body = main->front();
+    lowering::Emitter emit(body);
+    emit.builder.setInsertionPointToStart(&body);
+    for (auto [argument, input] :
+         llvm::zip(body.getArguments().drop_front(exported.variables.size()),
+                   exported.inputs)) {
+      auto given = jax->inputs.find(input.name);
+      if (given == jax->inputs.end())
+        continue;
+      auto uses = llvm::to_vector(llvm::make_pointer_range(argument.getUses()));
+      argument.setType(emit.type(given->second, *input.shape));
+      lowering::Expr converted = convertExactly(
+          {emit, argument}, input.dtype,
+          text("the input '", input.name, "' must be ", toString(input),
+               ", which cannot hold its value"));
+      for (OpOperand *use : uses)
+        use->set(converted.value());
+      input.dtype = given->second;
+    }
+    main->setFunctionType(emit.builder.getFunctionType(body.getArgumentTypes(),
+                                                       main->getResultTypes()));
+  }
+
+  void checkResultsFit32Bits() {
+    Operation &terminator = main->front().back();
+    lowering::Emitter emit(main->front());
+    emit.builder.setInsertionPoint(&terminator);
+    for (auto [index, spec] : llvm::enumerate(
+             llvm::concat<TensorSpec>(exported.updates, exported.outputs)))
+      checkFits32Bits(
+          emit.unpack(terminator.getOperand(index)),
+          text(index < exported.updates.size() ? "the new value of '"
+                                               : "the output '",
+               spec.name,
+               "' does not fit the 32 bits in which JAX holds it; start the "
+               "program with jax.config.update('jax_enable_x64', True)"));
+  }
+
+  void addErrorOutput() {
+    prune(*main);
+    exported.errors = reportChecks(*main);
+    if (exported.errors.empty())
+      return;
+    for (const TensorSpec &output : exported.outputs)
+      require(output.name != kErrorOutput, "'", signature.name(),
+              "' has an output named '", kErrorOutput,
+              "', which is where an export reports its checks; rename it");
+    exported.outputs.push_back({kErrorOutput, DType::Int32, Shape{}});
+  }
+
+  /// XLA updates a donor in place as it does an aliased argument. IREE takes an
+  /// alias as leave to overwrite a variable whose old value is still needed.
+  void markDonors() {
+    for (unsigned argument : llvm::seq(main->getNumArguments()))
+      if (main->removeArgAttr(argument, kAliasingOutput))
+        main->setArgAttr(argument, "jax.buffer_donor",
+                         BoolAttr::get(main->getContext(), true));
+  }
+
   /// The text has no locations, and so none of the model's names.
   void print() {
     OwningOpRef<ModuleOp> module = ModuleOp::create(main->getLoc());
@@ -196,6 +260,8 @@ private:
   const Program &program;
   const NamedShapes &shapes;
   const NamedTensors &constants;
+  /// Null for a bundle.
+  const JaxDTypes *jax;
   OwningOpRef<func::FuncOp> main;
   PureFunction exported;
 };
@@ -204,20 +270,26 @@ private:
 
 PureFunction exportSignature(Model::State &model, LoadedSignature &signature,
                              const NamedShapes &shapes,
-                             const NamedTensors &constants) {
+                             const NamedTensors &constants,
+                             const JaxDTypes *jax) {
   requireNoHostOps(signature, model.variables);
   model.initialize(signature.name());
-  return Export(signature, shapes, constants).run();
+  return Export(signature, shapes, constants, jax).run();
 }
 
 PureFunction LoadedSignature::toStableHLO(const NamedShapes &shapes,
                                           const NamedTensors &constants) {
-  for (const auto &entry : shapes)
-    indexOf(entry.first);
-  for (const auto &entry : constants)
-    indexOf(entry.first);
+  requireInputsOf(*this, shapes, constants);
   std::scoped_lock lock(model.mutex);
   return exportSignature(model, *this, shapes, constants);
+}
+
+PureFunction LoadedSignature::toJax(const NamedShapes &shapes,
+                                    const NamedTensors &constants,
+                                    const JaxDTypes &dtypes) {
+  requireInputsOf(*this, shapes, constants);
+  std::scoped_lock lock(model.mutex);
+  return exportSignature(model, *this, shapes, constants, &dtypes);
 }
 
 } // namespace statelift

@@ -5,9 +5,11 @@
 
 namespace statelift {
 
-/// Signature::toStableHLO, for a caller that holds the model's mutex.
+/// Signature::toStableHLO or, with `jax`, Signature::toJax, for a caller that
+/// holds the model's mutex.
 PureFunction exportSignature(Model::State &model, LoadedSignature &signature,
                              const NamedShapes &shapes,
-                             const NamedTensors &constants);
+                             const NamedTensors &constants,
+                             const JaxDTypes *jax = nullptr);
 
 } // namespace statelift

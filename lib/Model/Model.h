@@ -27,8 +27,17 @@ struct BundleOptions {
 struct PureFunction {
   std::string text;
   std::vector<TensorSpec> variables, inputs, updates, outputs;
-  /// Names the checks that StableHLO cannot hold, or is empty.
-  std::string warning;
+  /// What each of its checks says when it fails. If there are any, the last
+  /// output is `_error`: 0, or the position here, from 1, of the first to fail.
+  std::vector<std::string> errors;
+};
+
+/// The dtypes in which a JAX program holds a signature's values.
+struct JaxDTypes {
+  /// The integer inputs that come in another dtype than the model's.
+  std::map<std::string, DType, std::less<>> inputs;
+  /// Without this, JAX cuts each result down to 32 bits.
+  bool hasX64 = true;
 };
 
 /// There can be no PureFunction without this input's shape or, if that was
@@ -68,6 +77,11 @@ public:
   /// BundleOptions.
   virtual PureFunction toStableHLO(const NamedShapes &shapes,
                                    const NamedTensors &constants) = 0;
+  /// The form that `to_jax` merges into a JAX program. It also checks that each
+  /// value fits the dtype that it is converted to.
+  virtual PureFunction toJax(const NamedShapes &shapes,
+                             const NamedTensors &constants,
+                             const JaxDTypes &dtypes) = 0;
 };
 
 class STATELIFT_API Model {
@@ -115,7 +129,7 @@ public:
   std::string draw() const;
 
   /// Writes the folder of StableHLO that docs/bundle.md describes. Gives a
-  /// warning for each signature whose checks it has to leave out.
+  /// note for each signature whose caller has to look at `_error`.
   std::vector<std::string> writeBundle(const std::filesystem::path &folder,
                                        const BundleOptions &options) const;
 

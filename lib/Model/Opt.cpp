@@ -1,6 +1,7 @@
 #include "Model/Opt.h"
 
 #include "Engine/Passes.h"
+#include "Export/Passes.h"
 #include "Lowering/Lowering.h"
 #include "Runtime/Host/Kernel.h"
 #include "Transforms/Passes.h"
@@ -57,6 +58,7 @@ int run(int argc, char **argv, StringRef version) {
   hideFlagsOfLlvm();
   registerStateliftPasses();
   registerPipelines();
+  registerExportPasses();
   engine::registerEnginePasses();
   registerCanonicalizerPass();
   registerCSEPass();

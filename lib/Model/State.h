@@ -24,6 +24,8 @@ public:
   Tensor accept(size_t index, Tensor value) const override;
   PureFunction toStableHLO(const NamedShapes &shapes,
                            const NamedTensors &constants) override;
+  PureFunction toJax(const NamedShapes &shapes, const NamedTensors &constants,
+                     const JaxDTypes &dtypes) override;
 
   /// The model's mutex must be held.
   Routine &routine();

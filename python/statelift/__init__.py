@@ -8,7 +8,6 @@ model.save("trained")
 from __future__ import annotations
 
 import operator
-import warnings
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -92,12 +91,11 @@ class Model:
 
         `signatures` names one or several, and the default is all. `shapes` gives the sizes of
         inputs that the model leaves open. `constants` compiles inputs' values in, which one that
-        decides a shape needs. Warns of checks, such as Assert, that a bundle has to leave out.
+        decides a shape needs. A signature with checks, such as Assert, gives `_error` last.
         """
         names = [signatures] if isinstance(signatures, str) else list(signatures or ())
         sizes = {name: _sizes(name, shape) for name, shape in (shapes or {}).items()}
-        for warning in self._model.compile(path, names, sizes, dict(constants or {})):
-            warnings.warn(warning, stacklevel=2)
+        self._model.compile(path, names, sizes, dict(constants or {}))
 
 
 def load(

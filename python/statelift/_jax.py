@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import warnings
 from collections.abc import Callable, Mapping
@@ -17,6 +16,7 @@ try:
     import jax.numpy as jnp
 
     from statelift import _jax_narrowing as narrowing
+    from statelift._jax_checks import raise_p
     from statelift._jax_primitive import call_p
 except ImportError as error:
     error.add_note("to_jax() needs JAX: pip install 'jax>=0.10.2'")
@@ -24,7 +24,9 @@ except ImportError as error:
 
 _Arrays = dict[str, Any]
 _Shapes = tuple[tuple[str, tuple[int, ...]], ...]
+_DTypes = tuple[tuple[str, np.dtype[Any]], ...]
 _MAX_SHAPES = 64
+_ERROR = "_error"
 
 
 class _Lowered(NamedTuple):
@@ -46,6 +48,12 @@ def _keeps_kind(given: np.dtype[Any], wanted: np.dtype[Any]) -> bool:
     )
 
 
+def _may_wrap(value: Any, spec: TensorSpec) -> bool:
+    """Whether it holds integers that might not survive a cast to JAX's form of the spec's dtype."""
+    held = jax.dtypes.canonicalize_dtype(spec.dtype)
+    return value.dtype.kind in "iu" and held.kind in "iu" and not np.can_cast(value.dtype, held)
+
+
 def _fit(value: Any, spec: TensorSpec, role: str) -> Any:
     """`value` as an argument of the primitive."""
     if not isinstance(value, jax.Array):
@@ -59,61 +67,60 @@ def _fit(value: Any, spec: TensorSpec, role: str) -> Any:
         return value
     if not _is_traced(value):
         narrowing.require_fit(value, spec, role)
+    elif _may_wrap(value, spec):
+        raise Error(
+            f"the {role} '{spec.name}' must be {spec}, but it is traced as {value.dtype}; give it "
+            "the dtype that it has in model.variables"
+        )
     return value.astype(dtype)
 
 
 class _Function:
     """Lowers a signature for each set of shapes that it meets."""
 
-    def __init__(self, signature: Signature) -> None:
+    def __init__(self, signature: Signature, returns_error: bool) -> None:
         self._signature, self._specs = signature, signature.inputs
+        self._returns_error = returns_error
+        # The messages of all the lowerings so far, so that a code means one thing at every shape.
+        self.errors: list[str] = []
         # The inputs that have been found to decide a shape.
         self._static: set[str] = set()
-        self._warned: set[str] = set()
+        self._has_warned = False
         self._lower = functools.lru_cache(_MAX_SHAPES)(self._lower_anew)
-        self._rehearse()
+        if returns_error and _ERROR in signature.outputs:
+            raise Error(f"'{signature.name}' has an output named '{_ERROR}' already; rename it")
+        # This refuses host ops before the first call.
+        signature._lower_for_jax({}, {}, {}, True)
 
-    def _rehearse(self) -> None:
-        """Refuses host ops, and warns of checks, before the first call."""
-        found = self._signature._to_stablehlo({}, {})
-        if isinstance(found, str):
-            made_up = {
-                name: [1 if size is None else size for size in spec.shape or ()]
-                for name, spec in self._specs.items()
-            }
-            with contextlib.suppress(Error):
-                found = self._signature._to_stablehlo(made_up, {})
-        if isinstance(found, PureFunction):
-            self._warn("checks", found.warning, stacklevel=5)
-
-    def _warn(self, topic: str, message: str, stacklevel: int) -> None:
-        if message and topic not in self._warned:
-            self._warned.add(topic)
-            warnings.warn(message, stacklevel=stacklevel)
+    def _code_of(self, message: str) -> int:
+        if message not in self.errors:
+            self.errors.append(message)
+        return self.errors.index(message) + 1
 
     def _lower_anew(
-        self, shapes: _Shapes, constants: tuple[tuple[str, bytes], ...], x64: bool
+        self, shapes: _Shapes, constants: tuple[tuple[str, bytes], ...], dtypes: _DTypes, x64: bool
     ) -> _Lowered | str:
         sizes = dict(shapes)
         values = {
             name: np.frombuffer(data, self._specs[name].dtype).reshape(sizes[name])
             for name, data in constants
         }
-        function = self._signature._to_stablehlo(sizes, values)
+        function = self._signature._lower_for_jax(sizes, values, dict(dtypes), x64)
         if isinstance(function, str):
             return function
-        self._warn("checks", function.warning, stacklevel=6)
-        watched: tuple[int, ...] = ()
         if not x64:
             narrowing.require_model_fits(self._signature._model, function)
-            self._warn("rounding", narrowing.describe_rounding(function), stacklevel=6)
-            watched = narrowing.results_that_may_overflow(function)
-        specs = function.updates + function.outputs
+            if not self._has_warned and (rounding := narrowing.describe_rounding(function)):
+                self._has_warned = True
+                warnings.warn(rounding, stacklevel=5)
+        errors = function.errors if self._returns_error else []
+        codes = np.array([0, *map(self._code_of, errors)], np.int32)
 
         def statelift_call(*arguments: Any) -> list[Any]:
-            results = call_p.bind(*arguments, function=function, watched=watched)
-            narrowing.raise_on_overflow([specs[i] for i in watched], results[len(specs) :])
-            return list(results[: len(specs)])
+            results = list(call_p.bind(*arguments, function=function))
+            if self._returns_error:
+                results.append(jnp.asarray(codes)[results.pop() if errors else 0])
+            return results
 
         return _Lowered(function, jax.jit(statelift_call, inline=True))
 
@@ -140,9 +147,15 @@ class _Function:
         for name, shape in shapes:
             if any(map(jax.export.is_symbolic_dim, shape)):
                 raise Error(f"the input '{name}' has the symbolic shape {shape}; give its sizes")
+        # The function itself checks that these fit.
+        dtypes = tuple(
+            (name, value.dtype)
+            for name, value in inputs.items()
+            if _is_traced(value) and _may_wrap(value, self._specs[name])
+        )
         while True:
             constants = tuple((n, self._constant(n, inputs[n])) for n in sorted(self._static))
-            lowered = self._lower(shapes, constants, jax.config.jax_enable_x64)
+            lowered = self._lower(shapes, constants, dtypes, jax.config.jax_enable_x64)
             if not isinstance(lowered, str):
                 return lowered
             self._static.add(lowered)
@@ -155,18 +168,23 @@ class _Function:
         function, call = self._lower_for(inputs)
         if missing := [repr(v.name) for v in function.variables if v.name not in state]:
             raise Error(f"the state lacks {', '.join(missing)}; start from dict(model.variables)")
-        results = iter(
-            call(
-                *(_fit(state[spec.name], spec, "variable") for spec in function.variables),
-                *(_fit(inputs[spec.name], spec, "input") for spec in function.inputs),
-            )
+        results = call(
+            *(_fit(state[spec.name], spec, "variable") for spec in function.variables),
+            *(_fit(inputs[spec.name], spec, "input") for spec in function.inputs),
         )
-        updates = {spec.name: next(results) for spec in function.updates}
-        return {**state, **updates}, {spec.name: next(results) for spec in function.outputs}
+        names = list(self._signature.outputs)
+        if self._returns_error:
+            names.append(_ERROR)
+        elif function.errors:
+            results = raise_p.bind(results[-1], *results[:-1], errors=tuple(function.errors))
+        updates = {spec.name: new for spec, new in zip(function.updates, results, strict=False)}
+        return {**state, **updates}, dict(zip(names, results[len(updates) :], strict=True))
 
 
-def to_jax(signature: Signature) -> Callable[..., tuple[_Arrays, _Arrays]]:
-    function = _Function(signature)
+def to_jax(signature: Signature, checks: str) -> Callable[..., tuple[_Arrays, _Arrays]]:
+    if checks not in ("raise", "return"):
+        raise Error(f"checks must be 'raise' or 'return', not {checks!r}")
+    function = _Function(signature, returns_error=checks == "return")
 
     # JAX's donate_argnames needs a state that can be passed by name.
     def by_name(state: Mapping[str, Any], **inputs: Any) -> tuple[_Arrays, _Arrays]:
@@ -179,4 +197,5 @@ def to_jax(signature: Signature) -> Callable[..., tuple[_Arrays, _Arrays]]:
     # JAX names its module after the function.
     pure.__name__ = pure.__qualname__ = signature.name if signature.name.isidentifier() else "pure"
     pure.__doc__ = f"(state, **inputs) -> (state, outputs), for {signature!r}"
+    vars(pure)["errors"] = function.errors
     return pure

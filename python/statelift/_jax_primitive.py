@@ -10,7 +10,6 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 import jax
-import numpy as np
 from jax.extend.core import Primitive
 from jax.extend.mlir import ir, lower_with_sharding_in_types
 from jax.extend.mlir.dialects import func, stablehlo
@@ -19,8 +18,7 @@ from jax.sharding import ManualAxisType, NamedSharding, PartitionSpec
 
 from statelift._native import Error, PureFunction
 
-# Takes the function's arguments in JAX's dtypes, and gives its results in them. After those comes a
-# mask for each result whose index is in `watched`: the elements that JAX's dtype could not hold.
+# Takes the function's arguments in JAX's dtypes, and gives its results in them.
 call_p = Primitive("statelift_call")
 call_p.multiple_results = True
 
@@ -38,12 +36,12 @@ def _layouts(arguments: Sequence[Any], function: PureFunction) -> list[Partition
     ]
 
 
-def _result_types(*arguments: Any, function: PureFunction, watched: Sequence[int]) -> list[Any]:
+def _result_types(*arguments: Any, function: PureFunction) -> list[Any]:
     meshes = (given.sharding.mesh for given in arguments if not given.sharding.mesh.empty)
     mesh = next(meshes, jax.sharding.get_abstract_mesh())
     # Under shard_map, each result may differ along any axis that an argument does.
     varying = frozenset().union(*(given.manual_axis_type.varying for given in arguments))
-    types = [
+    return [
         jax.core.ShapedArray(
             spec.shape,
             jax.dtypes.canonicalize_dtype(spec.dtype),
@@ -54,20 +52,17 @@ def _result_types(*arguments: Any, function: PureFunction, watched: Sequence[int
             function.updates + function.outputs, _layouts(arguments, function), strict=True
         )
     ]
-    return types + [types[index].update(dtype=np.dtype(bool)) for index in watched]
 
 
 def _convert(value: ir.Value, wanted: ir.Type) -> ir.Value:
     return value if value.type == wanted else stablehlo.convert(wanted, value)
 
 
-def _lower(
-    ctx: Any, *arguments: ir.Value, function: PureFunction, watched: Sequence[int]
-) -> list[ir.Value]:
+def _lower(ctx: Any, *arguments: ir.Value, function: PureFunction) -> list[ir.Value]:
     module = ir.Module.parse(function.text)
     main = ir.SymbolTable(module.operation)["main"]
     main_type = main.type
-    # Its aliases count the bundle's results. What is donated here is for jax.jit to say.
+    # What is donated here is for jax.jit to say.
     if "arg_attrs" in main.attributes:
         del main.attributes["arg_attrs"]
     name = mlir.merge_mlir_modules(
@@ -76,12 +71,8 @@ def _lower(
     exact = func.CallOp(main_type.results, name, list(map(_convert, arguments, main_type.inputs)))
     results = [
         _convert(value, ir.RankedTensorType.get(aval.shape, mlir.dtype_to_ir_type(aval.dtype)))
-        for value, aval in zip(exact.results, ctx.avals_out, strict=False)
+        for value, aval in zip(exact.results, ctx.avals_out, strict=True)
     ]
-    differs = stablehlo.ComparisonDirectionAttr.get("NE")
-    for index in watched:
-        wide = exact.results[index]
-        results.append(stablehlo.compare(_convert(results[index], wide.type), wide, differs))
     return [
         lower_with_sharding_in_types(ctx, value, aval)
         for value, aval in zip(results, ctx.avals_out, strict=True)

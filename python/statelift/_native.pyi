@@ -1,6 +1,6 @@
 import os
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,7 +31,7 @@ class PureFunction:
     inputs: list[TensorSpec]
     updates: list[TensorSpec]
     outputs: list[TensorSpec]
-    warning: str
+    errors: list[str]
 
 class Signature:
     """One of a model's entry points."""
@@ -47,13 +47,20 @@ class Signature:
     @property
     def outputs(self) -> dict[str, TensorSpec]:
         """The dtype and shape of each output."""
-    def to_jax(self) -> Callable[..., tuple[dict[str, Any], dict[str, Any]]]:
+    def to_jax(
+        self, *, checks: Literal["raise", "return"] = "raise"
+    ) -> Callable[..., tuple[dict[str, Any], dict[str, Any]]]:
         """Returns it as a pure function for JAX: (state, **inputs) -> (state, outputs)."""
 
     _model: Model
     def _accept(self, name: str, value: object, /) -> NDArray[Any]: ...
-    def _to_stablehlo(
-        self, shapes: Mapping[str, Sequence[int]], constants: Mapping[str, object], /
+    def _lower_for_jax(
+        self,
+        shapes: Mapping[str, Sequence[int]],
+        constants: Mapping[str, object],
+        dtypes: Mapping[str, np.dtype[Any]],
+        has_x64: bool,
+        /,
     ) -> PureFunction | str: ...
 
 class Model:
@@ -83,4 +90,4 @@ class Model:
         shapes: dict[str, list[int]],
         constants: dict[str, object],
         /,
-    ) -> list[str]: ...
+    ) -> None: ...

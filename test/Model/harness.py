@@ -1,5 +1,6 @@
 """Runs one model on TensorFlow, on the engine and on XLA, and compares the three."""
 
+import functools
 import json
 import subprocess
 
@@ -85,6 +86,14 @@ def contents_of(folder):
     return {str(path.relative_to(folder)): path.read_bytes() for path in files}
 
 
+class CheckFailed(Exception):
+    """A bundle's `_error` was not 0."""
+
+    def __init__(self, message, outputs):
+        super().__init__(message)
+        self.outputs = outputs
+
+
 class Bundle:
     """A bundle, run by jaxlib with nothing of statelift's."""
 
@@ -93,27 +102,36 @@ class Bundle:
         self.manifest = json.loads((folder / "manifest.json").read_text())
         state = safetensors.numpy.load_file(folder / "state.safetensors")
         self.variables = {key: jnp.array(value) for key, value in state.items()}
+        self.compile = functools.cache(self.compile)
 
-    def call(self, name, inputs):
-        entry = self.manifest["signatures"][name]
+    def compile(self, file):
         client = backend.get_backend()
-        executable = client.compile_and_load(
-            (self.folder / entry["file"]).read_text(),
+        return client.compile_and_load(
+            (self.folder / file).read_text(),
             xla_client.DeviceList(tuple(client.devices()[:1])),
             backend.get_compile_options(1, 1),
         )
+
+    def run(self, entry, arguments):
+        results = self.compile(entry["file"]).execute(arguments)
+        for key in (result["variable"] for result in entry["results"] if "variable" in result):
+            assert self.variables[key].is_deleted(), f"{key} was not donated"
+        return results
+
+    def call(self, name, inputs):
+        entry = self.manifest["signatures"][name]
         arguments = [
             self.variables[a["variable"]] if "variable" in a else jnp.array(inputs[a["input"]])
             for a in entry["arguments"]
         ]
         outputs = {}
-        for result, value in zip(entry["results"], executable.execute(arguments), strict=True):
+        for result, value in zip(entry["results"], self.run(entry, arguments), strict=True):
             if "output" in result:
                 outputs[result["output"]] = np.array(value)
-                continue
-            key = result["variable"]
-            assert self.variables[key].is_deleted(), f"{key} was not donated"
-            self.variables[key] = value
+            else:
+                self.variables[result["variable"]] = value
+        if entry["errors"] and (code := outputs.pop("_error")):
+            raise CheckFailed(entry["errors"][code - 1], outputs)
         return outputs
 
 

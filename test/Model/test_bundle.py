@@ -33,15 +33,14 @@ def test_manifest_lists_variables_first_and_only_written_ones_as_results(ledger,
     assert total == {"output": "sum", "dtype": "float32", "shape": []}
 
 
-def test_each_written_variable_aliases_its_result(ledger, tmp_path):
+def test_each_written_variable_is_a_donor(ledger, tmp_path):
     manifest = compiled(ledger, tmp_path, "--signature", "add", "--signature", "reset").manifest
     for name, written in [("add", {"calls", "total"}), ("reset", {"total"})]:
         entry = manifest["signatures"][name]
         text = (tmp_path / entry["file"]).read_text()
-        aliases = re.findall(r"%arg(\d+): tensor<\w+> {tf.aliasing_output = (\d+)", text)
-        arguments = [entry["arguments"][int(argument)] for argument, _ in aliases]
-        assert arguments == [entry["results"][int(result)] for _, result in aliases]
-        assert {argument["variable"] for argument in arguments} == written
+        donors = re.findall(r"%arg(\d+): tensor<\w+> {jax.buffer_donor = true}", text)
+        assert {entry["arguments"][int(donor)]["variable"] for donor in donors} == written
+        assert "aliasing" not in text
 
 
 def test_state_holds_every_variable(ledger, tmp_path):
@@ -81,16 +80,30 @@ def test_missing_shapes_and_constants_name_the_flag(ledger, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def test_checks_are_dropped_with_a_warning(tmp_path):
+def test_checks_are_listed_and_give_a_last_result(tmp_path):
     @signature(SCALAR)
     def guarded(x):
-        return {"y": tf.debugging.check_numerics(x, "x", name="my_guard")}
+        return {"y": tf.debugging.check_numerics(x, 'a "quoted"\nword', name="my_guard")}
 
-    model = save(tmp_path / "model", tf.Module(), guarded)
-    assert "my_guard" in command("compile", model, "-o", tmp_path / "bundle").stderr
-    assert np.isnan(Bundle(tmp_path / "bundle").call("guarded", {"x": np.float32("nan")})["y"])
-    with pytest.warns(UserWarning, match="my_guard"):
-        statelift.load(model).compile(tmp_path / "bundle")
+    @signature(SCALAR)
+    def plain(x):
+        return {"_error": x}
+
+    @signature(SCALAR)
+    def clashing(x):
+        return {"_error": tf.debugging.check_numerics(x, "x")}
+
+    model, folder = save(tmp_path / "model", tf.Module(), guarded, plain, clashing), tmp_path / "b"
+    done = command("compile", model, "-o", folder, "--signature=guarded", "--signature=plain")
+    assert "'guarded' has checks" in done.stderr
+    assert "'plain'" not in done.stderr
+    entries = Bundle(folder).manifest["signatures"]
+    assert entries["guarded"]["results"][-1] == {"output": "_error", "dtype": "int32", "shape": []}
+    (message,) = entries["guarded"]["errors"]
+    assert "my_guard" in message
+    assert message.endswith('a "quoted"\nword: the tensor holds ?')
+    assert entries["plain"]["errors"] == []
+    assert "rename it" in command("compile", model, "-o", folder, status=1).stderr
 
 
 def test_replaces_a_bundle_but_no_other_folder(ledger, tmp_path):

@@ -4,7 +4,6 @@ import functools
 import socket
 import subprocess
 import sys
-import warnings
 from pathlib import Path
 
 import jax
@@ -13,7 +12,7 @@ import numpy as np
 import pytest
 import statelift
 import tensorflow as tf
-from harness import ROW, SCALAR, assert_same, module_of, normal, save, signature
+from harness import ROW, SCALAR, assert_identical, assert_same, module_of, normal, save, signature
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 BATCHES = {"x": normal(3, 24, 5), "y": normal(3, 24, 2)}
@@ -64,13 +63,21 @@ def path(tmp_path_factory):
     def distinct(row):
         return {"y": tf.unique(row, name="my_unique").y}
 
+    @signature(tf.TensorSpec([], tf.int64))
+    def successor(n):
+        return {"next": n + 1}
+
+    @signature(tf.TensorSpec([], tf.float64))
+    def square(x):
+        return {"y": x * x}
+
     two = tf.constant(2.0)
 
     @signature(SCALAR, SCALAR)
     def shift(x, by=two):
         return {"y": x + by}
 
-    functions = train, multiply, halve, draw, shadow, pick, distinct, shift
+    functions = train, multiply, halve, draw, shadow, pick, distinct, successor, square, shift
     return save(tmp_path_factory.mktemp("jax"), m, *functions)
 
 
@@ -115,7 +122,8 @@ def test_eager_calls_are_pure_and_take_any_batch_size(model, either_width):
 def test_a_donated_state_is_updated_where_it_lies(model, either_width, donation):
     step = jax.jit(model.signatures["train"].to_jax(), **donation)
     old = on_device(model.variables)
-    assert "callback" not in step.lower(old, **BATCH).as_text()
+    # Only without x64 can anything fail: the count of iterations may outgrow 32 bits.
+    assert ("callback" in step.lower(old, **BATCH).as_text()) != jax.config.jax_enable_x64
     places = {old[key].unsafe_buffer_pointer() for key in ("w", "momentum")}
     state, outputs = step(old, **BATCH)
     assert old["w"].is_deleted()
@@ -209,13 +217,60 @@ def test_host_ops_are_refused_by_name(model):
         model.signatures["distinct"].to_jax()
 
 
-def test_dropped_checks_give_one_warning(model):
-    with warnings.catch_warnings(record=True, action="always") as caught:
-        pick = model.signatures["pick"].to_jax()
-        assert [pick({}, row=row, index=1)[1]["y"] for row in ([1, 2], [3, 4, 5])] == [2, 4]
-    (warning,) = caught
-    assert "my_gather" in str(warning.message)
-    assert warning.filename == __file__
+# What JAX makes of an exception in a callback depends on when it comes.
+FAILURE_IN_JIT = (ValueError, jax.errors.JaxRuntimeError)
+
+
+def test_a_failed_check_raises(model, either_width):
+    pick, row = model.signatures["pick"].to_jax(), jnp.arange(3.0, dtype=jnp.float32)
+    message = r"my_gather.*not in \[0, 3\)"
+    with pytest.raises(statelift.Error, match=message):
+        pick({}, row=row, index=3)
+    mapped = jax.vmap(lambda index: pick({}, row=row, index=index)[1]["y"])
+    with pytest.raises(statelift.Error, match=message):
+        mapped(jnp.int32([0, -1]))
+
+    def scanned(indices):
+        return jax.lax.scan(lambda s, i: pick(s, row=row, index=i), {}, indices)[1]["y"]
+
+    for function in jax.jit(mapped), jax.jit(scanned):
+        assert function(jnp.int32([2, 1])).tolist() == [2, 1]
+        with pytest.raises(FAILURE_IN_JIT, match=message):
+            jax.block_until_ready(function(jnp.int32([0, 3])))
+        assert function(jnp.int32([0, 2])).tolist() == [0, 2]
+
+
+def test_a_returned_error_means_one_thing_at_every_shape(model):
+    pick = model.signatures["pick"].to_jax(checks="return")
+    for size in 2, 3, 2:
+        row = np.ones(size, np.float32)
+        assert jax.jit(pick)({}, row=row, index=np.int32(1))[1]["_error"] == 0
+        _, outputs = jax.jit(pick)({}, row=row, index=np.int32(size))
+        assert np.isnan(outputs["y"])
+        assert pick.errors[outputs["_error"] - 1].endswith(f"not in [0, {size})")
+    shift = model.signatures["shift"].to_jax(checks="return")
+    assert_same(shift({}, x=1)[1], {"y": np.float32(3), "_error": np.int32(0)})
+    with pytest.raises(statelift.Error, match="'raise' or 'return'"):
+        model.signatures["pick"].to_jax(checks="drop")
+
+
+def test_jax_export_needs_checks_to_be_returned(model):
+    inputs, pick = {"row": np.float32([1]), "index": np.int32(1)}, model.signatures["pick"]
+    with pytest.raises(statelift.Error, match="checks='return'"):
+        jax.export.export(jax.jit(pick.to_jax()))({}, **inputs)
+    exported = jax.export.export(jax.jit(pick.to_jax(checks="return")))({}, **inputs)
+    assert exported.call({}, **inputs)[1]["_error"] == 1
+
+
+def test_a_traced_integer_never_wraps(model, ledger):
+    pick = jax.jit(model.signatures["pick"].to_jax())
+    assert pick({}, row=[1.0, 2.0], index=1)[1]["y"] == 2
+    for index in np.int64(2**32 + 1), np.uint32(2**32 - 1), np.uint64(2**64 - 1):
+        with pytest.raises(FAILURE_IN_JIT, match=r"'index' must be int32"):
+            jax.block_until_ready(pick({}, row=[1.0, 2.0], index=index))
+    model = statelift.load(ledger)
+    with pytest.raises(statelift.Error, match=r"'calls' must be int32.*traced as int64"):
+        jax.jit(model.signatures["add"].to_jax())({**model.variables, "calls": 2**40}, x=[1] * 3)
 
 
 def test_vmap_maps_and_grad_is_refused(model):
@@ -241,12 +296,35 @@ def test_integers_that_jax_cannot_hold_are_refused(model, narrow):
         multiply(state, by=2**40)
     with pytest.raises(statelift.Error, match=r"variable 'product'.*jax_enable_x64"):
         multiply(state | {"product": np.int64(2**40)}, by=1)
-    with pytest.raises((ValueError, RuntimeError), match=r"new value of 'product'.*x64"):
+    with pytest.raises(FAILURE_IN_JIT, match=r"new value of 'product'.*x64"):
         jax.block_until_ready(jax.jit(multiply)(state, by=2**30))
 
     model.variables["product"] = 2**40
     with pytest.raises(statelift.Error, match=r"variable 'product'.*jax_enable_x64"):
         jax.jit(model.signatures["multiply"].to_jax())(dict(model.variables), by=1)
+
+
+def test_a_count_that_outgrows_32_bits_fails_and_keeps_the_state(model, narrow):
+    successor = model.signatures["successor"].to_jax()
+    assert successor({}, n=2**31 - 2)[1]["next"] == 2**31 - 1
+    with pytest.raises(statelift.Error, match=r"output 'next'.*x64"):
+        successor({}, n=2**31 - 1)
+
+    train = model.signatures["train"].to_jax(checks="return")
+    start = {**model.variables, "iterations": np.int32(2**31 - 1)}
+    state, outputs = jax.jit(train, donate_argnums=0)(on_device(start), **BATCH)
+    assert "'iterations' does not fit" in train.errors[outputs["_error"] - 1]
+    assert_identical(state, on_device(start))
+
+
+def test_a_double_never_becomes_infinite(model, narrow):
+    square = model.signatures["square"].to_jax()
+    with pytest.warns(UserWarning, match="JAX rounds"):
+        assert square({}, x=np.inf)[1]["y"] == np.inf
+    with pytest.raises(statelift.Error, match=r"output 'y'.*x64"):
+        square({}, x=1e30)
+    with pytest.raises(statelift.Error, match=r"input 'x'.*x64"):
+        square({}, x=1e300)
 
 
 def test_doubles_that_jax_rounds_give_a_warning(model, narrow):

@@ -257,6 +257,16 @@ def HLO_PadOp : HLO_ShapedOp<"pad"> {
   }]>.format;
 }
 
+def HLO_OptimizationBarrierOp : HLO_Op<"optimization_barrier", [Pure, AllTypesMatch<["operand", "result"]>]> {
+  let description = "Only bundles have it. The specification allows several operands.";
+  let builders = [OpBuilder<(ins "::mlir::Value":$operand), [{
+    build($_builder, $_state, operand.getType(), operand);
+  }]>];
+  let arguments = (ins AnyTensor:$operand);
+  let results = (outs AnyTensor:$result);
+  let assemblyFormat = "attr-dict $operand `:` type($operand)";
+}
+
 def HLO_GatherOp : HLO_ShapedOp<"gather"> {
   let description = "The last dimension of `start_indices` holds the index vectors.";
   let arguments = (ins AnyTensor:$operand, AnyTensor:$start_indices,

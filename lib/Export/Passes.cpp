@@ -1,0 +1,57 @@
+// The stages of an export as passes, so that statelift-opt can show each.
+
+#include "Export/Passes.h"
+
+#include "Support/Fail.h"
+
+namespace statelift {
+
+#define GEN_PASS_DEF_MAKEPORTABLE
+#define GEN_PASS_DEF_REPORTCHECKS
+#include "Export/Passes.h.inc"
+
+namespace {
+
+bool hasStaticShape(Type type) {
+  auto tensor = dyn_cast<RankedTensorType>(type);
+  return tensor && tensor.hasStaticShape();
+}
+
+LogicalResult onLowered(func::FuncOp function, function_ref<void()> stage) {
+  try {
+    bool isLowered = function.getBody().hasOneBlock();
+    function.walk([&](Operation *op) {
+      isLowered &= llvm::all_of(op->getOperandTypes(), hasStaticShape);
+    });
+    require(isLowered, "an export needs one block, and static shapes");
+    stage();
+  } catch (const Error &error) {
+    return function.emitError(error.what());
+  }
+  return success();
+}
+
+struct ReportChecks : impl::ReportChecksBase<ReportChecks> {
+  void runOnOperation() override {
+    func::FuncOp function = getOperation();
+    if (failed(onLowered(function, [&] {
+          std::vector<std::string> errors = reportChecks(function);
+          if (!errors.empty())
+            function->setAttr("statelift.errors",
+                              Builder(function).getStrArrayAttr(
+                                  llvm::to_vector_of<StringRef>(errors)));
+        })))
+      signalPassFailure();
+  }
+};
+
+struct MakePortable : impl::MakePortableBase<MakePortable> {
+  void runOnOperation() override {
+    if (failed(
+            onLowered(getOperation(), [&] { makePortable(getOperation()); })))
+      signalPassFailure();
+  }
+};
+
+} // namespace
+} // namespace statelift

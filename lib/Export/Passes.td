@@ -1,0 +1,34 @@
+// docs/passes.md is generated from these descriptions.
+
+include "mlir/Pass/PassBase.td"
+
+def ReportChecks : Pass<"statelift-report-checks", "::mlir::func::FuncOp"> {
+  let summary = "Turns a lowered function's checks into a last result that says which failed";
+  let description = [{
+    The result is 0, or the position from 1 of the first failure's message in
+    `statelift.errors`. After a failure no loop makes another trip, each result that
+    aliases an argument is that argument, and the other floating results are NaN.
+
+    What the checks need is computed first. A later write to part of a variable is then
+    skipped after a failure, so that it still costs only that part. A function with no
+    checks is left as it is.
+  }];
+  let dependentDialects = ["hlo::StableHLODialect"];
+}
+
+def MakePortable : Pass<"statelift-make-portable", "::mlir::func::FuncOp"> {
+  let summary = "Spells out the edge cases that not every compiler of StableHLO gets right";
+  let description = [{
+    | Op | What no longer falls to it |
+    | --- | --- |
+    | `gather`, `scatter` | An index that is out of range |
+    | `dynamic_update_slice` | An update that overlaps the place that it is read from |
+    | `while` | A value that only the condition uses |
+    | `divide`, `remainder` | An integer divisor of 0, and the least integer over -1 |
+    | `convert` | A float that the integer type cannot hold |
+    | `power` | A base that is negative or 1, and an exponent of 0 |
+    | `atan2` | Signs, two zeros and two infinities |
+    | `sine`, `cosine`, `tan` | An angle of many turns, unless it is float64 |
+  }];
+  let dependentDialects = ["hlo::StableHLODialect"];
+}

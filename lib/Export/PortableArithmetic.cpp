@@ -1,0 +1,128 @@
+// Elementwise ops whose edge cases the specification leaves open, or IREE 3.14
+// gets wrong. Each is left only the operands that every compiler agrees on.
+
+#include "Export/PortableForms.h"
+
+#include <numbers>
+
+namespace statelift::portable {
+namespace {
+
+using namespace lowering;
+using hlo::Function;
+using std::numbers::pi;
+
+/// A divisor of 0 has failed its check, but the division still runs, and a CPU
+/// traps on it. So it does on the least integer over -1, which wraps as it
+/// would over 1.
+Expr divisorThatCannotTrap(const Expr &a, const Expr &b) {
+  Expr traps = b == 0;
+  if (isSigned(b.dtype()))
+    traps = traps | ((b == -1) & (a == like(a, -kInfinity)));
+  return select(traps, 1, b);
+}
+
+bool cannotTrap(Value divisor) {
+  while (auto broadcast = divisor.getDefiningOp<hlo::BroadcastOp>())
+    divisor = broadcast.getOperand();
+  DenseElementsAttr known = hlo::constantOf(divisor);
+  return known && llvm::none_of(known.getValues<APInt>(), [](const APInt &b) {
+           return b.isZero() || b.isAllOnes();
+         });
+}
+
+Expr saturate(Expr x, DType dtype) {
+  // The integer's bounds are powers of two, which float16 may not reach.
+  x = isHalf(x.dtype()) ? convert(x, DType::Float32) : x;
+  double limit =
+      std::ldexp(1, static_cast<int>(8 * sizeOf(dtype)) - isSigned(dtype));
+  double least = isSigned(dtype) ? -limit : 0;
+  Expr fitting = select(isNan(x) | (x >= limit), 0, max(x, least));
+  Expr converted = x.emitter().make<hlo::ConvertOp>(dtype, {}, fitting.value());
+  return select(x >= limit, like(converted, kInfinity), converted);
+}
+
+/// IREE's power is exp(y log x).
+Expr power(const Expr &x, const Expr &y) {
+  Expr magnitude = select((y == 0) | ((abs(x) == 1) & ~isNan(y)) | (x == 1), 1,
+                          pow(abs(x), y));
+  Expr isWhole = floor(y) == y;
+  Expr isOdd = isWhole & (floor(y / 2) * 2 != y);
+  return select((x < 0) & isFinite(x) & ~isWhole, kNaN,
+                select(isOdd, withSignOf(magnitude, x), magnitude));
+}
+
+Expr angleOf(const Expr &y, const Expr &x) {
+  Expr acute = select(abs(x) == abs(y), select(x == 0, 0, like(x, pi / 4)),
+                      atan2(abs(y), abs(x)));
+  Expr pointsLeft = withSignOf(like(x, 1), x) < 0;
+  return withSignOf(select(pointsLeft, pi - acute, acute), y);
+}
+
+/// The float32 angle `x`, less its whole turns. This is the method of Payne and
+/// Hanek. With x = m 2^e, only 64 bits of 1 / 2 pi bear on the fraction of a
+/// turn: those before them give whole turns, and those after are too small.
+Expr withinOneTurn(const Expr &x) {
+  constexpr std::array<uint64_t, 4> kTurnsPerRadian{
+      0, 0x28BE60DB9391054A, 0x7F09D5F47D4D3770, 0x36D8A5664F10E410};
+  constexpr int kFractionBits = 23;
+  constexpr int kExponentBias = 127;
+  // Below this, any compiler's own reduction is accurate.
+  constexpr double kLargeAngle = 32;
+
+  Expr bits =
+      convert(bitcast(max(abs(x), kLargeAngle), DType::UInt32), DType::UInt64);
+  Expr implicitOne = like(bits, 1 << kFractionBits);
+  Expr mantissa = (bits & (implicitOne - 1)) | implicitOne;
+  Expr skipped = (bits >> kFractionBits) - (kExponentBias + kFractionBits - 64);
+  auto word = [&](size_t ahead) {
+    Expr first = like(bits, kTurnsPerRadian[ahead]);
+    return select(skipped < 64, first,
+                  select(skipped < 128, like(bits, kTurnsPerRadian[ahead + 1]),
+                         kTurnsPerRadian[ahead + 2]));
+  };
+  Expr shift = skipped & 63;
+  Expr window = word(0) << shift | word(1) >> 1 >> (63 - shift);
+  Expr turns = bitcast(mantissa * window, DType::Int64);
+  Expr reduced = convert(turns, DType::Float32) * std::ldexp(2 * pi, -64);
+  return select(isFinite(x) & (abs(x) > kLargeAngle),
+                select(x < 0, -reduced, reduced), x);
+}
+
+Expr periodic(Expr (*function)(Expr), const Expr &x) {
+  if (x.dtype() == DType::Float64)
+    return {};
+  return convert(function(withinOneTurn(convert(x, DType::Float32))),
+                 x.dtype());
+}
+
+} // namespace
+
+Expr spellOut(Emitter &emit, hlo::ElementwiseOp op) {
+  Expr a(emit, op->getOperands().front());
+  Expr b(emit, op->getOperands().back());
+  DType dtype = dtypeOf(op->getResult(0));
+  switch (op.getFunction()) {
+  case Function::Divide:
+  case Function::Remainder:
+    if (isInteger(dtype) && !cannotTrap(b.value()))
+      op->setOperand(1, divisorThatCannotTrap(a, b).value());
+    return {};
+  case Function::Convert:
+    return isFloat(a.dtype()) && isInteger(dtype) ? saturate(a, dtype) : Expr();
+  case Function::Power:
+    return power(a, b);
+  case Function::Atan2:
+    return angleOf(a, b);
+  case Function::Sin:
+    return periodic(sin, a);
+  case Function::Cos:
+    return periodic(cos, a);
+  case Function::Tan:
+    return periodic(tan, a);
+  default:
+    return {};
+  }
+}
+
+} // namespace statelift::portable

@@ -1,0 +1,300 @@
+// StableHLO cannot raise, so a function goes on after a failed check, and must
+// do no harm. The checks become one value, the error, which is 0 until the
+// first of them fails and then stays as it is.
+//
+// 1. A loop whose condition has checks is rotated, since a condition can yield
+//    nothing but its predicate.
+// 2. The ops that the checks need move to the front, so that the others run
+//    when the error is final.
+// 3. The error is threaded through the ops in order, and ends each loop.
+// 4. Each result is replaced by what a failed call gives.
+
+#include "Dialect/Statelift/Ops.h"
+#include "Dialect/TF/ControlFlow.h"
+#include "Export/Passes.h"
+#include "Lowering/Builder/Builder.h"
+#include "Transforms/Passes.h"
+#include "Transforms/Rewriting.h"
+#include "mlir/IR/IRMapping.h"
+
+namespace statelift {
+namespace {
+
+using namespace lowering;
+
+template <typename Root>
+bool hasChecks(Root &root) {
+  return root.walk([](CheckOp) { return WalkResult::interrupt(); })
+      .wasInterrupted();
+}
+
+void append(Operation &terminator, Value value) {
+  terminator.insertOperands(terminator.getNumOperands(), value);
+}
+
+/// Has the loop carry one more value, which the caller has the body yield.
+hlo::WhileOp carryAlso(hlo::WhileOp loop, Value initial) {
+  loop = cast<hlo::WhileOp>(extend(loop, initial, initial.getType()));
+  for (Region &region : loop->getRegions())
+    region.addArgument(initial.getType(), loop.getLoc());
+  return loop;
+}
+
+/// Has the predicate computed before the loop and at the end of each trip.
+void rotate(hlo::WhileOp loop) {
+  Block &condition = loop.getCond().front();
+  auto testBefore = [&](Operation *place) {
+    OpBuilder builder(place);
+    IRMapping mapping;
+    mapping.map(condition.getArguments(), place->getOperands());
+    for (Operation &op : condition.without_terminator())
+      builder.clone(op, mapping);
+    return mapping.lookupOrDefault(condition.back().getOperand(0));
+  };
+  Operation &yield = loop.getBody().front().back();
+  Value first = testBefore(loop);
+  append(yield, testBefore(&yield));
+  loop = carryAlso(loop, first);
+  condition.back().setOperand(0, condition.getArguments().back());
+  while (Operation *unused = condition.back().getPrevNode())
+    unused->erase();
+}
+
+/// Moves the ops that no check needs behind the others, and gives them.
+DenseSet<Operation *> putChecksFirst(Block &body) {
+  DenseSet<Operation *> needed, rest;
+  Operation *firstOfRest = &body.back();
+  for (Operation *op : llvm::to_vector(llvm::make_pointer_range(
+           llvm::reverse(body.without_terminator())))) {
+    if (needed.contains(op) || hasChecks(*op)) {
+      for (Value input : inputsAndCapturesOf(op))
+        needed.insert(input.getDefiningOp());
+      continue;
+    }
+    op->moveBefore(std::exchange(firstOfRest, op));
+    op->walk([&](Operation *inner) { rest.insert(inner); });
+  }
+  return rest;
+}
+
+/// A check of a tensor finds an element that fails, for its message, in the
+/// same reduction that finds whether any does. This gives that reduction's
+/// input for one of its results, and any other value itself.
+Value beforeReduction(CheckOp check, Value value) {
+  auto reduction = check.getCondition().getDefiningOp<hlo::ReduceOp>();
+  if (!reduction || reduction.getNumResults() == 1 ||
+      !llvm::all_of(reduction->getUsers(), llvm::IsaPred<CheckOp>) ||
+      value.getDefiningOp() != reduction)
+    return value;
+  return reduction.getInputs()[cast<OpResult>(value).getResultNumber()];
+}
+
+/// The check's message, with `?` for each witness that is not a constant.
+std::string messageOf(CheckOp check) {
+  std::string message;
+  StringRef rest = check.getMessage();
+  for (Value witness : check.getWitnesses()) {
+    witness = beforeReduction(check, witness);
+    while (auto broadcast = witness.getDefiningOp<hlo::BroadcastOp>())
+      witness = broadcast.getOperand();
+    DenseElementsAttr known = hlo::constantOf(witness);
+    auto [before, after] = rest.split("{}");
+    message += before;
+    message += known && known.isSplat()
+                   ? toString(toTensor(known).get(0), dtypeOf(witness))
+                   : "?";
+    rest = after;
+  }
+  return message + rest.str();
+}
+
+/// Replaces checks by the computation of the error.
+class ErrorThreader {
+public:
+  explicit ErrorThreader(Emitter &emit) : emit(emit) {}
+
+  /// Gives the error at the end of `block`, where the emitter is left.
+  Expr thread(Block &block, Expr error) {
+    for (Operation &op :
+         llvm::make_early_inc_range(block.without_terminator())) {
+      emit.builder.setInsertionPoint(&op);
+      if (auto check = dyn_cast<CheckOp>(op))
+        error = threadCheck(check, error);
+      else if (auto loop = dyn_cast<hlo::WhileOp>(op))
+        error = threadLoop(loop, error);
+      else if (isRegionControlFlow(&op))
+        error = threadBranches(&op, error);
+    }
+    emit.builder.setInsertionPoint(&block.back());
+    return error;
+  }
+
+  std::vector<std::string> messages;
+
+private:
+  Expr threadCheck(CheckOp check, const Expr &error) {
+    auto [entry, isNew] =
+        codes.try_emplace(messageOf(check), std::ssize(messages) + 1);
+    if (isNew)
+      messages.push_back(entry->first().str());
+    Expr holds(emit, beforeReduction(check, check.getCondition()));
+    Expr next = select(reduceMin(holds, allAxes(holds)) | (error != 0), error,
+                       entry->second);
+    check.erase();
+    return next;
+  }
+
+  Expr threadLoop(hlo::WhileOp loop, const Expr &error) {
+    if (!hasChecks(*loop)) {
+      stopUnlessZero(loop, error);
+      return error;
+    }
+    loop = carryAlso(loop, error.value());
+    stopUnlessZero(loop, Expr(emit, loop.getCond().getArguments().back()));
+    Block &body = loop.getBody().front();
+    append(body.back(), thread(body, zeroIn(body)).value());
+    return {emit, loop.getResults().back()};
+  }
+
+  /// A trip starts only while nothing has failed.
+  Expr zeroIn(Block &body) {
+    emit.builder.setInsertionPointToStart(&body);
+    return emit.scalar(0.0, DType::Int32);
+  }
+
+  void stopUnlessZero(hlo::WhileOp loop, const Expr &error) {
+    // A plain condition lets XLA count the trips.
+    if (DenseElementsAttr known = hlo::constantOf(error.value());
+        known && known.getSplatValue<APInt>().isZero())
+      return;
+    Operation &test = loop.getCond().front().back();
+    emit.builder.setInsertionPoint(&test);
+    test.setOperand(0, (Expr(emit, test.getOperand(0)) & (error == 0)).value());
+  }
+
+  Expr threadBranches(Operation *branches, const Expr &error) {
+    bool mayFail = hasChecks(*branches);
+    for (Region &branch : branches->getRegions()) {
+      Expr after = thread(branch.front(), error);
+      if (mayFail)
+        append(branch.front().back(), after.value());
+    }
+    if (!mayFail)
+      return error;
+    return {emit,
+            extend(branches, {}, error.value().getType())->getResults().back()};
+  }
+
+  Emitter &emit;
+  StringMap<int64_t> codes;
+};
+
+/// Has a variable come back as it went in unless `passed`.
+class Rollback {
+public:
+  /// `afterChecks` are the ops that `passed` does not depend on.
+  Rollback(Emitter &emit, Expr passed, DenseSet<Operation *> afterChecks)
+      : emit(emit), passed(passed), afterChecks(std::move(afterChecks)) {}
+
+  Value apply(Value old, Value updated) {
+    SetVector<Operation *> writes;
+    if (!findPartialWrites(old, updated, writes))
+      return emit.pack(select(passed, emit.unpack(updated), emit.unpack(old)));
+    OpBuilder::InsertionGuard guard(emit.builder);
+    for (Operation *write : writes)
+      skipOnFailure(write);
+    return updated;
+  }
+
+private:
+  /// Whether `updated` is `old` once all of `writes` are skipped.
+  bool findPartialWrites(Value old, Value updated,
+                         SetVector<Operation *> &writes) const {
+    SetVector<Value> versions;
+    versions.insert(updated);
+    for (size_t next = 0; next != versions.size(); ++next) {
+      if (versions[next] == old)
+        continue;
+      auto version = dyn_cast<OpResult>(versions[next]);
+      Operation *op = version ? version.getOwner() : nullptr;
+      if (!afterChecks.contains(op))
+        return false;
+      unsigned index = version.getResultNumber();
+      if (isa<hlo::ScatterOp, hlo::DynamicUpdateSliceOp>(op))
+        writes.insert(op);
+      // A loop after the checks makes no trip if one has failed.
+      if (writes.contains(op) || isa<hlo::ReshapeOp, hlo::WhileOp>(op))
+        versions.insert(op->getOperand(index));
+      else if (isRegionControlFlow(op))
+        for (Region &branch : op->getRegions())
+          versions.insert(tf::yieldedBy(branch)[index]);
+      else
+        return false;
+    }
+    return true;
+  }
+
+  void skipOnFailure(Operation *write) {
+    emit.builder.setInsertionPoint(write);
+    Expr target(emit, write->getOperand(0));
+    Expr second(emit, write->getOperand(1));
+    // A scatter skips the index -1. A slice is written with what is there.
+    if (isa<hlo::ScatterOp>(write))
+      return write->setOperand(1, select(passed, second, -1).value());
+    Expr present = emit.make<hlo::DynamicSliceOp>(
+        target.dtype(), {}, target.value(), write->getOperands().drop_front(2),
+        second.shape());
+    write->setOperand(1, select(passed, second, present).value());
+  }
+
+  Emitter &emit;
+  Expr passed;
+  DenseSet<Operation *> afterChecks;
+};
+
+Value nanUnless(const Expr &passed, Value output) {
+  Emitter &emit = passed.emitter();
+  if (!isFloat(partOf(dtypeOf(output))))
+    return output;
+  return emit.pack(mapParts(emit.unpack(output), [&](Expr part) {
+    return select(passed, part, kNaN);
+  }));
+}
+
+} // namespace
+
+std::vector<std::string> reportChecks(func::FuncOp function) {
+  if (!hasChecks(function))
+    return {};
+  function.walk([](hlo::WhileOp loop) {
+    if (hasChecks(loop.getCond()))
+      rotate(loop);
+  });
+  Block &body = function.front();
+  DenseSet<Operation *> afterChecks = putChecksFirst(body);
+
+  Emitter emit(body);
+  emit.builder.setInsertionPointToStart(&body);
+  ErrorThreader threader(emit);
+  Expr error = threader.thread(body, emit.scalar(0.0, DType::Int32));
+  emit.builder.setInsertionPointAfterValue(error.value());
+  Expr passed = error == 0;
+
+  Operation &terminator = body.back();
+  emit.builder.setInsertionPoint(&terminator);
+  SmallVector<Value> olds(terminator.getNumOperands());
+  for (BlockArgument argument : body.getArguments())
+    if (auto result = aliasedResult(function, argument.getArgNumber()))
+      olds[*result] = argument;
+  Rollback rollback(emit, passed, std::move(afterChecks));
+  for (auto [result, old] : llvm::zip(terminator.getOpOperands(), olds))
+    result.set(old ? rollback.apply(old, result.get())
+                   : nanUnless(passed, result.get()));
+  append(terminator, error.value());
+  function.setFunctionType(emit.builder.getFunctionType(
+      body.getArgumentTypes(), terminator.getOperandTypes()));
+  prune(function);
+  return std::move(threader.messages);
+}
+
+} // namespace statelift
