@@ -4,6 +4,20 @@
 #include "Dialect/TF/Ops.h"
 
 namespace statelift::lowering {
+namespace {
+
+/// An input by its name, where the op's lists of inputs do not hide which that
+/// is, and otherwise by its index.
+std::string describeInput(const Node &n, int64_t index) {
+  const tf::OpSignature *signature = tf::lookupOp(n.name());
+  int64_t port = index < 0 ? index + std::ssize(signature->inputs) : index;
+  bool isNamed = index < 0 || n.numInputs() == std::ssize(signature->inputs);
+  return isNamed && 0 <= port && port < std::ssize(signature->inputs)
+             ? text("its input '", signature->inputs[port].name, "'")
+             : text("its input ", index);
+}
+
+} // namespace
 
 std::optional<unsigned> Node::enclosingBranch() const {
   for (Region *region = op->getParentRegion(); region;
@@ -43,19 +57,22 @@ Expr Node::scalar(int64_t index) const {
 }
 
 Shape Node::integers(int64_t index) const {
-  const tf::OpSignature *signature = tf::lookupOp(tf::originalName(op));
-  int64_t port = index < 0 ? index + std::ssize(signature->inputs) : index;
-  bool isNamed = index < 0 || numInputs() == std::ssize(signature->inputs);
-  return knownIntegers(
-      (*this)[index],
-      isNamed && 0 <= port && port < std::ssize(signature->inputs)
-          ? text("its input '", signature->inputs[port].name, "'")
-          : text("its input ", index));
+  return knownIntegers((*this)[index], describeInput(*this, index));
 }
 
 int64_t Node::integer(int64_t index) const {
   scalar(index);
   return integers(index).front();
+}
+
+void Node::requireRanks(std::initializer_list<RankRange> ranks,
+                        int64_t first) const {
+  int64_t index = first;
+  for (RankRange range : ranks) {
+    if (const Shape &shape = input(index).shape; !range.contains(shape.size()))
+      range.refuse(describeInput(*this, index), shape);
+    ++index;
+  }
 }
 
 } // namespace statelift::lowering

@@ -3,6 +3,7 @@
 
 #include "Dialect/TF/OpView.h"
 #include "Lowering/Lowered.h"
+#include "Support/ShapeChecks.h"
 
 namespace statelift::lowering {
 
@@ -32,6 +33,9 @@ public:
   /// An input that must be known when compiling.
   Shape integers(int64_t index) const;
   int64_t integer(int64_t index) const;
+  /// Throws Error unless the inputs from `first` on have these ranks.
+  void requireRanks(std::initializer_list<RankRange> ranks,
+                    int64_t first = 0) const;
 
   OpId id() const { return idOf(op); }
 

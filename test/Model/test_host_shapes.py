@@ -111,7 +111,7 @@ def test_matches_tensorflow(cases, name, changes):
     ("name", "changes", "message"),
     [
         ("unique_slices", {"axis": [3]}, "has no axis 3"),
-        ("unique_slices", {"axis": []}, "must be a vector"),
+        ("unique_slices", {"axis": []}, "must have rank 1"),
         ("partition", {"parts": [0, 1, 2, 3, 0, 0, 0]}, r"partition 3 is not in \[0, 3\)"),
         ("partition", {"parts": [0, 1]}, "do not fit data"),
         ("suppression", {"scores": [1.0]}, "do not fit"),

@@ -131,6 +131,9 @@ Expr tan(Expr x) { return unary<TanOp>(x); }
 Expr tanh(Expr x) { return unary<TanhOp>(x); }
 Expr square(Expr x) { return x * x; }
 Expr isNan(Expr x) { return x != x; }
+Expr replaceNan(Expr x, Term value) {
+  return isFloat(x.dtype()) ? select(isNan(x), value, x) : x;
+}
 Expr isInfinite(Expr x) { return abs(x) == kInfinity; }
 Expr isFinite(Expr x) { return abs(x) < kInfinity; }
 

@@ -71,6 +71,8 @@ Expr tan(Expr x);
 Expr tanh(Expr x);
 Expr square(Expr x);
 Expr isNan(Expr x);
+/// `x` with `value` for each NaN. It may be of a dtype that has none.
+Expr replaceNan(Expr x, Term value);
 Expr isInfinite(Expr x);
 Expr isFinite(Expr x);
 Expr sign(Expr x);

@@ -8,6 +8,8 @@ namespace {
 /// The diagonals from `low` to `high`, packed as rows from the highest down.
 struct Band {
   Band(Node &n, std::optional<int64_t> input) {
+    if (input)
+      n.requireRanks({kScalarOrVector}, *input);
     Shape range = input ? n.integers(*input) : Shape{0};
     require((range.size() == 1 || range.size() == 2) &&
                 range.front() <= range.back() && range.front() > INT32_MIN &&
@@ -29,6 +31,10 @@ struct Band {
                     columns - std::max<int64_t>(low, 0));
   }
   Shape packedShape(Dims matrices) const {
+    for (int64_t diagonal : {low, high})
+      require(diagonal == 0 || (-matrices.end()[-2] < diagonal &&
+                                diagonal < matrices.back()),
+              "matrices of shape ", matrices, " have no diagonal ", diagonal);
     int64_t length = longest(matrices.end()[-2], matrices.back());
     return join({matrices.drop_back(2),
                  low == high ? Shape{length} : Shape{count(), length}});
@@ -67,6 +73,7 @@ Expr setBand(const Expr &x, const Expr &packed, const Band &band) {
 Expr getBand(const Expr &x, const Band &band, Term padding) {
   int64_t rows = x.dim(-2);
   int64_t columns = x.dim(-1);
+  Shape packed = band.packedShape(x.shape());
   Shape grid{band.count(), band.longest(rows, columns)};
   Expr diagonals = band.high - x.emitter().iota(grid, 0);
   Expr along = x.emitter().iota(grid, 1) - band.start(diagonals, rows, columns);
@@ -76,16 +83,20 @@ Expr getBand(const Expr &x, const Band &band, Term padding) {
       gather(x, stack({row, column}, -1), {x.rank() - 2, x.rank() - 1});
   return reshape(
       select((along >= 0) & (row < rows) & (column < columns), values, padding),
-      band.packedShape(x.shape()));
+      packed);
 }
 
 Expr makeMatrices(Node &n) {
   bool isPlain = n.numInputs() == 1;
   Band band(n, isPlain ? std::nullopt : std::optional(1));
+  if (!isPlain)
+    n.requireRanks({0, 0, 0}, 2);
   int64_t leastRows = n[0].dim(-1) - std::min<int64_t>(band.high, 0);
   int64_t leastColumns = n[0].dim(-1) + std::max<int64_t>(band.low, 0);
   int64_t rows = isPlain ? -1 : n.integer(2);
   int64_t columns = isPlain ? -1 : n.integer(3);
+  require(rows >= -1 && columns >= -1, "a matrix cannot have ", rows,
+          " rows and ", columns, " columns; give -1 for a size to be inferred");
   if (rows < 0 && columns < 0)
     rows = columns = std::max(leastRows, leastColumns);
   require(band.count() == 1 || n[0].rank() >= 2,
@@ -100,8 +111,14 @@ Expr makeMatrices(Node &n) {
 
 Expr bandPart(Node &n) {
   Expr diagonals = convert(diagonalsOf(n[0]), n[1].dtype());
-  Expr below = n.scalar(1);
-  Expr above = n.scalar(2);
+  n.requireRanks({0, 0}, 1);
+  Expr below = n[1];
+  Expr above = n[2];
+  n.emit.check((below <= n[0].dim(-2)) & (above <= n[0].dim(-1)),
+               text("a band from {} below the diagonal to {} above it does "
+                    "not fit matrices of shape ",
+                    n[0].shape()),
+               {below, above});
   return select(((below < 0) | (-diagonals <= below)) &
                     ((above < 0) | (diagonals <= above)),
                 n[0], 0);
@@ -121,12 +138,15 @@ void addBandRules(RuleTable &ops) {
           [](Node &n) { return setBand(n[0], n[1], Band(n, 2)); });
   ops.add("MatrixBandPart", bandPart);
   ops.add("Diag", [](Node &n) {
+    n.requireRanks({kNoScalar});
     Expr zeros = n.emit.zeros({n[0].size(), n[0].size()}, n[0].dtype());
     return reshape(setBand(zeros, flatten(n[0]), Band(n, std::nullopt)),
                    join({n[0].shape(), n[0].shape()}));
   });
   ops.add("DiagPart", [](Node &n) {
     Shape half = Dims(n[0].shape()).take_front(n[0].rank() / 2);
+    require(n[0].shape() == join({half, half}), "the shape ", n[0].shape(),
+            " is not made of two equal halves");
     Expr matrix = reshape(n[0], {numElements(half), numElements(half)});
     return reshape(getBand(matrix, Band(n, std::nullopt), 0), half);
   });

@@ -3,6 +3,8 @@
 #include "Lowering/Rules/Families.h"
 #include "Lowering/Rules/Windows.h"
 
+#include <set>
+
 namespace statelift::lowering {
 namespace {
 
@@ -44,13 +46,19 @@ struct Blocks {
 };
 
 Shape blockOf(Node &n) {
-  return n.numInputs() == 3 ? n.integers(1) : Shape(2, n.intAttr("block_size"));
+  if (n.numInputs() == 3) {
+    n.requireRanks({1}, 1);
+    return n.integers(1);
+  }
+  n.requireRanks({4});
+  Shape block(2, n.intAttr("block_size"));
+  return block;
 }
 
 /// Pads, or with a negative `sign` crops, the spatial axes by the last input.
 Expr padSpace(Node &n, const Expr &x, int64_t count, int64_t sign) {
   Shape widths = n.integers(-1);
-  require(std::ssize(widths) == 2 * count && count < x.rank() &&
+  require(n[-1].shape() == Shape{count, 2} && count < x.rank() &&
               llvm::all_of(
                   widths, [](int64_t width) { return width >= 0; }),
           "the widths ", widths, " do not fit the blocks");
@@ -112,6 +120,9 @@ Expr depthToSpace(Node &n) {
 /// Where each letter of one format stands in the other.
 Expr positions(Node &n, std::string of, std::string in, int64_t count,
                DType dtype) {
+  require((of.size() == 4 || of.size() == 5) &&
+              std::set(of.begin(), of.end()).size() == of.size(),
+          "the format '", of, "' is not four or five distinct letters");
   // A shorter vector has only the spatial dimensions.
   for (std::string *format : {&of, &in})
     if (count < std::ssize(*format))
@@ -138,6 +149,8 @@ void addBlockRules(RuleTable &ops) {
     return take(table, floorModulo(n[0], like(n[0], table.size())), 0);
   });
   ops.add("DataFormatVecPermute", [](Node &n) {
+    if (n[0].rank() != 1)
+      requireShape("its matrix", n[0].shape(), {n[0].dim(0), 2});
     return take(n[0],
                 positions(n, n.stringAttr("dst_format").str(),
                           n.stringAttr("src_format").str(), n[0].dim(0),

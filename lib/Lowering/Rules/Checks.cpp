@@ -24,7 +24,8 @@ Exprs assertion(Node &n) {
     }
     message += values.size() > shown ? ", ...]" : "]";
   }
-  n.emit.check(n.scalar(0), message, witnesses);
+  n.requireRanks({0});
+  n.emit.check(n[0], message, witnesses);
   return {};
 }
 

@@ -5,11 +5,19 @@
 namespace statelift::lowering {
 namespace {
 
-/// What each of `values` adds to its bin. The weights are the last input, and
-/// are empty for ones.
+/// The weights are the last input. They are empty for ones.
+void requireWeights(Node &n, const Expr &values) {
+  if (n[-1].size() > 0)
+    requireShape("its tensor of weights", n[-1].shape(), values.shape());
+}
+
+void checkNotNegative(const Expr &values) {
+  values.emitter().check(values >= 0,
+                         "the value {} is negative, and has no bin", {values});
+}
+
+/// What each of `values` adds to its bin.
 Expr weightsOf(Node &n, const Expr &values) {
-  n.emit.check(values >= 0, "the value {} is negative, and has no bin",
-               {values});
   return n.flag("binary_output") || n[-1].size() == 0
              ? n.emit.full(values.shape(), 1.0, n[-1].dtype())
              : reshape(n[-1], values.shape());
@@ -17,36 +25,43 @@ Expr weightsOf(Node &n, const Expr &values) {
 
 Update counting(Node &n) { return n.flag("binary_output") ? replace : add; }
 
-/// Counts `values` into `size` bins in each of `numRows` rows.
-Expr countBins(Node &n, const Expr &values, const Expr &rows, int64_t numRows,
-               int64_t size) {
-  return scatter(n.emit.zeros({numRows, size}, n[-1].dtype()),
+/// Counts `values` in each of `numRows` rows. The number of bins is the input
+/// before the weights.
+Expr countBins(Node &n, const Expr &values, const Expr &rows, int64_t numRows) {
+  n.requireRanks({0}, -2);
+  return scatter(n.emit.zeros({numRows, n.integer(-2)}, n[-1].dtype()),
                  stack({like(values, rows), values}, -1), weightsOf(n, values),
                  counting(n));
 }
 
-Expr countAll(Node &n, const Expr &values, int64_t size) {
-  return squeeze(countBins(n, values, like(values, 0), 1, size), 0);
+Expr countAll(Node &n, const Expr &values) {
+  checkNotNegative(values);
+  return squeeze(countBins(n, values, like(values, 0), 1), 0);
 }
 
 Expr denseBincount(Node &n) {
+  n.requireRanks({{0, 2}});
+  requireWeights(n, n[0]);
   if (n[0].rank() != 2)
-    return countAll(n, n[0], n.integer(1));
-  return countBins(n, n[0], n.emit.iota(n[0].shape(), 0), n[0].dim(0),
-                   n.integer(1));
+    return countAll(n, n[0]);
+  checkNotNegative(n[0]);
+  return countBins(n, n[0], n.emit.iota(n[0].shape(), 0), n[0].dim(0));
 }
 
 Expr sparseBincount(Node &n) {
+  requireSparse(n[0], n[1], n[2]);
+  checkIndices(n[0], n[2]);
   if (n[2].size() == 1)
-    return countAll(n, n[1], n.integer(3));
+    return countAll(n, n[1]);
+  // Here TensorFlow passes over a negative value.
   return countBins(n, n[1], at(n[0], 0, 1),
-                   knownIntegers(at(n[2], 0), "the number of rows")[0],
-                   n.integer(3));
+                   knownIntegers(at(n[2], 0), "the number of rows")[0]);
 }
 
 Expr raggedBincount(Node &n) {
+  checkNotNegative(n[1]);
   return countBins(n, flatten(n[1]), rowsOfValues(n[0], n[1].size()),
-                   n[0].size() - 1, n.integer(2));
+                   n[0].size() - 1);
 }
 
 /// Counts `given` into a sparse tensor. `batch` is its shape without the bins,
@@ -54,7 +69,9 @@ Expr raggedBincount(Node &n) {
 Exprs countSparsely(Node &n, const Expr &given, const Expr &rows,
                     const Expr &batch) {
   require(batch.size() <= 1, "its values must be a vector or a matrix");
+  requireWeights(n, given);
   Expr values = convert(flatten(given), DType::Int64);
+  checkNotNegative(values);
   int64_t limit = n.intAttr("maxlength");
   Expr needed = max(max(reduceMax(values, 0), 0) + 1, n.intAttr("minlength"));
   Expr size = limit < 0 ? needed : like(needed, limit);
@@ -75,6 +92,7 @@ Exprs countSparsely(Node &n, const Expr &given, const Expr &rows,
 
 Exprs denseCount(Node &n) {
   require(n[0].rank() > 0, "its values must not be a scalar");
+  require(n[0].rank() == 1 || n[0].dim(0) > 0, "its values have no rows");
   Expr rows = n[0].rank() == 1 ? like(n[0], 0) : n.emit.iota(n[0].shape(), 0);
   return countSparsely(
       n, n[0], rows,
@@ -82,6 +100,7 @@ Exprs denseCount(Node &n) {
 }
 
 Exprs sparseCount(Node &n) {
+  requireSparse(n[0], n[1], n[2]);
   checkIndices(n[0], n[2]);
   return countSparsely(n, n[1],
                        n[2].size() == 1 ? like(n[1], 0) : at(n[0], 0, 1),
@@ -96,7 +115,7 @@ Exprs raggedCount(Node &n) {
 } // namespace
 
 void addCountRules(RuleTable &ops) {
-  ops.add("Bincount", [](Node &n) { return countAll(n, n[0], n.integer(1)); });
+  ops.add("Bincount", [](Node &n) { return countAll(n, n[0]); });
   ops.add("DenseBincount", denseBincount);
   ops.add("SparseBincount", sparseBincount);
   ops.add("RaggedBincount", raggedBincount);

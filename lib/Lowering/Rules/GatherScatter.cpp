@@ -4,6 +4,7 @@ namespace statelift::lowering {
 namespace {
 
 Expr gatherRule(Node &n, int64_t axis, int64_t batchDims) {
+  // TensorFlow has deprecated the attribute, and always checks.
   n.ignore({"validate_indices"});
   checkIndices(n[1], n[0].dim(axis));
   return take(n[0], n[1], axis, batchDims);
@@ -30,7 +31,10 @@ bool checkVectors(Node &n, const Expr &indices, Dims shape) {
 }
 
 Expr gatherNd(Node &n) {
+  n.requireRanks({kNoScalar, kNoScalar});
   bool ignoresBad = checkVectors(n, n[1], n[0].shape());
+  require(n[0].size() > 0 || numElements(Dims(n[1].shape()).drop_back()) == 0,
+          "there is nothing to gather from a tensor of shape ", n[0].shape());
   Shape axes = hlo::otherDimensions(n[1].dim(-1), {});
   Expr result = gather(n[0], n[1], axes);
   if (!ignoresBad)
@@ -41,20 +45,37 @@ Expr gatherNd(Node &n) {
                 0);
 }
 
+/// TensorFlow's kernels compare, and so pass over an update that is NaN.
+Expr comparable(const Expr &updates, Update update) {
+  if (update != larger && update != smaller)
+    return updates;
+  return replaceNan(updates, update == larger ? -kInfinity : kInfinity);
+}
+
 Expr scatterNd(Node &n, const Expr &x, Expr indices, const Expr &updates,
                Update update) {
-  // A vector of indices is a batch of single ones.
-  if (indices.rank() == 1 && updates.rank() == x.rank())
+  // The ops that update in place take a vector for a batch of single indices.
+  if (indices.rank() == 1) {
+    require(x.size() == 0 || n.name().starts_with("Resource") ||
+                n.name() == "ScatterNdNonAliasingAdd",
+            "its indices are a vector; give each index a row of its own");
     indices = expandDims(indices, -1);
+  }
+  require(x.rank() > 0 && updates.rank() > 0,
+          "neither its tensor nor its updates may be a scalar");
+  require((indices.size() == 0) == (updates.size() == 0), "indices of shape ",
+          indices.shape(), " do not fit updates of shape ", updates.shape());
   checkVectors(n, indices, x.shape());
-  return scatter(x, indices, updates, update);
+  return scatter(x, indices, comparable(updates, update), update);
 }
 
 Expr scatterVariable(Node &n, Update update) {
   checkIndices(n[1], n[0].dim(0));
   Shape shape = join({n[1].shape(), Dims(n[0].shape()).drop_front()});
+  Expr updates = comparable(n[2], update);
   return scatterRows(
-      n[0], n[1], n[2].rank() == 0 ? broadcastTo(n[2], shape) : n[2], update);
+      n[0], n[1], updates.rank() == 0 ? broadcastTo(updates, shape) : updates,
+      update);
 }
 
 /// Adds the ops that update by `update`, under each name that has `suffix`.
@@ -88,11 +109,29 @@ Expr dynamicStitch(Node &n) {
       expandDims(all, -1), data, replace);
 }
 
+/// Has the call fail unless `indices`, which lie within `shape`, rise.
+void checkRowMajor(const Expr &indices, Dims shape) {
+  Emitter &emit = indices.emitter();
+  Expr places = reduceSum(convert(indices, DType::Int64) *
+                              emit.vector(rowMajorStrides(shape), DType::Int64),
+                          1);
+  emit.check(places > padAxis(places, -1, 0, 1, -1),
+             "the index of entry {} is repeated or out of order; sort the "
+             "entries with tf.sparse.reorder, and merge repeats",
+             {emit.iota(places.shape(), 0)});
+}
+
 Expr sparseToDense(Node &n) {
-  n.ignore({"validate_indices"});
-  Expr dense = broadcastTo(n.scalar(3), n.integers(1));
+  n.requireRanks({{0, 2}, 1, kScalarOrVector, 0});
+  Expr dense = broadcastTo(n[3], n.integers(1));
   Expr indices = n[0].rank() == 2 ? n[0] : reshape(n[0], {n[0].size(), 1});
+  require(indices.dim(1) == dense.rank(), "indices of shape ", n[0].shape(),
+          " do not fit the shape ", dense.shape());
+  if (n[2].rank() == 1)
+    requireShape("its vector of values", n[2].shape(), indices.dim(0));
   checkVectors(n, indices, dense.shape());
+  if (n.flag("validate_indices"))
+    checkRowMajor(indices, dense.shape());
   return scatter(dense, indices, broadcastTo(n[2], indices.dim(0)), replace);
 }
 
@@ -100,8 +139,10 @@ Expr sparseToDense(Node &n) {
 
 void addGatherScatterRules(RuleTable &ops) {
   ops.add("Gather", [](Node &n) { return gatherRule(n, 0, 0); });
-  ops.add("GatherV2",
-          [](Node &n) { return gatherRule(n, n.integer(2), batchDimsOf(n)); });
+  ops.add("GatherV2", [](Node &n) {
+    n.requireRanks({0}, 2);
+    return gatherRule(n, n.integer(2), batchDimsOf(n));
+  });
   ops.add("ResourceGather", [](Node &n) {
     return gatherRule(n, batchDimsOf(n), batchDimsOf(n));
   });
@@ -115,11 +156,11 @@ void addGatherScatterRules(RuleTable &ops) {
   ops.add("ResourceScatterMul",
           [](Node &n) { return scatterVariable(n, multiply); });
   ops.add("ResourceScatterDiv", [](Node &n) {
-    if (isInteger(n[2].dtype()))
-      n.emit.check(n[2] != 0, "integer division by zero");
+    n.emit.check(n[2] != 0, "division by zero");
     return scatterVariable(n, [](Expr a, Expr b) { return a / b; });
   });
   ops.add("ScatterNd", [](Node &n) {
+    n.requireRanks({1}, 2);
     return scatterNd(n, n.emit.zeros(n.integers(2), n[1].dtype()), n[0], n[1],
                      add);
   });

@@ -10,6 +10,11 @@ Expr matrixProduct(Node &n, bool transposeA, bool transposeB) {
 }
 
 Expr batchProduct(Node &n) {
+  n.requireRanks({kMatrixOrMore, kMatrixOrMore});
+  require(n.name() != "BatchMatMul" || Dims(n[0].shape()).drop_back(2) ==
+                                           Dims(n[1].shape()).drop_back(2),
+          "the shapes ", n[0].shape(), " and ", n[1].shape(),
+          " differ in their batches, which only BatchMatMulV2 broadcasts");
   DType dtype = isHalf(n.resultDType()) ? DType::Float32 : n.resultDType();
   auto side = [&](int index, StringRef adjoint) {
     return convert(n.flag(adjoint) ? conj(n[index]) : n[index], dtype);
@@ -133,7 +138,9 @@ Expr einsum(Node &n) {
             "the subscripts '", own, "' do not fit the shape ", tensor.shape());
     widest = std::max(widest, extra);
   }
-  Shape output = parseLabels(right, right.contains("...") ? widest : 0);
+  require(widest == 0 || right.contains("..."),
+          "the equation's output lacks the '...' of its inputs");
+  Shape output = parseLabels(right, widest);
   auto reduced = [&](size_t index) {
     return simplify(inputs[index], [&](int64_t label) {
       return llvm::is_contained(output, label) ||

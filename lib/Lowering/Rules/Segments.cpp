@@ -25,6 +25,12 @@ int64_t countSegments(const Expr &ids) {
          1;
 }
 
+/// The number of segments, which the last input gives.
+int64_t numSegments(Node &n) {
+  n.requireRanks({0}, -1);
+  return n.integer(-1);
+}
+
 /// How many rows each segment has, in a shape that broadcasts with `like`.
 Expr sizesOf(const Expr &ids, const Expr &like) {
   Expr sizes = bySegment(ids.emitter().full(ids.shape(), 1.0, DType::Int32),
@@ -54,13 +60,15 @@ void addSparse(RuleTable &ops, StringRef suffix, Scaling scaling) {
   std::string name = text("SparseSegment", suffix);
   ops.addWidened(text(name, " ", name, "WithNumSegments"), [=](Node &n) {
     n.ignore({"sparse_gradient"});
+    n.requireRanks({kNoScalar, 1, 1});
     checkIndices(n[1], n[0].dim(0));
     checkSorted(n[2]);
-    int64_t count = n.numInputs() == 4 ? n.integer(3) : countSegments(n[2]);
+    int64_t count = n.numInputs() == 4 ? numSegments(n) : countSegments(n[2]);
     return scaled(bySegment(take(n[0], n[1], 0), n[2], count, 0, add), n[2],
                   scaling);
   });
   auto gradient = [=](Node &n, const Expr &rows, int64_t count) {
+    n.requireRanks({kNoScalar, 1, 1, 0});
     checkIndices(n[1], convert(n.scalar(3), n[1].dtype()));
     checkIndices(n[2], n[0].dim(0), "segment id");
     return bySegment(take(scaled(n[0], n[2], scaling), n[2], 0), rows, count, 0,
@@ -90,6 +98,14 @@ Expr bySegment(const Expr &data, const Expr &ids, int64_t count, double start,
   Shape shape = join({count, Dims(data.shape()).drop_front(ids.rank())});
   return scatterRows(data.emitter().full(shape, start, data.dtype()), ids, data,
                      update);
+}
+
+void requireSparse(const Expr &indices, const Expr &values, const Expr &shape) {
+  require(values.rank() == 1 && shape.rank() == 1 &&
+              indices.shape() == Shape{values.size(), shape.size()},
+          "indices of shape ", indices.shape(), " and values of shape ",
+          values.shape(), " do not make a sparse tensor of rank ",
+          shape.size());
 }
 
 Expr orderOfRows(const Expr &matrix) {
@@ -133,17 +149,17 @@ Expr rowsOfValues(const Expr &splits, int64_t count) {
 
 void addSegmentRules(RuleTable &ops) {
   ops.addWidened("UnsortedSegmentSum SegmentSumV2", [](Node &n) {
-    return bySegment(n[0], n[1], n.integer(2), 0, add);
+    return bySegment(n[0], n[1], numSegments(n), 0, add);
   });
   ops.addWidened("UnsortedSegmentProd SegmentProdV2", [](Node &n) {
-    return bySegment(n[0], n[1], n.integer(2), 1, multiply);
+    return bySegment(n[0], n[1], numSegments(n), 1, multiply);
   });
   ops.add("UnsortedSegmentMax SegmentMaxV2", [](Node &n) {
-    return bySegment(n[0], n[1], n.integer(2), -largestFinite(n[0].dtype()),
+    return bySegment(n[0], n[1], numSegments(n), -largestFinite(n[0].dtype()),
                      larger);
   });
   ops.add("UnsortedSegmentMin SegmentMinV2", [](Node &n) {
-    return bySegment(n[0], n[1], n.integer(2), largestFinite(n[0].dtype()),
+    return bySegment(n[0], n[1], numSegments(n), largestFinite(n[0].dtype()),
                      smaller);
   });
 

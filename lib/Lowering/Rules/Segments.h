@@ -9,6 +9,9 @@ namespace statelift::lowering {
 Expr bySegment(const Expr &data, const Expr &ids, int64_t count, double start,
                Update update);
 
+/// Throws Error unless the three have the shapes of one sparse tensor's parts.
+void requireSparse(const Expr &indices, const Expr &values, const Expr &shape);
+
 /// The order that sorts the rows of a matrix, with equal ones as they were.
 Expr orderOfRows(const Expr &matrix);
 /// For each row of a matrix, how many distinct rows sort before it.

@@ -32,8 +32,14 @@ Exprs shapes(Node &n) {
   return results;
 }
 
+/// A known input that lists sizes or axes.
+Shape listInput(Node &n, int64_t index, RankRange ranks = 1) {
+  n.requireRanks({ranks}, index);
+  return n.integers(index);
+}
+
 Expr reshapeRule(Node &n) {
-  Shape shape = n.integers(1);
+  Shape shape = listInput(n, 1, kScalarOrVector);
   auto open = llvm::find(shape, -1);
   if (open != shape.end()) {
     // TensorFlow leaves zeros out of both sides, so that an empty tensor has a
@@ -65,10 +71,10 @@ Expr squeezeRule(Node &n) {
   return reshape(n[0], shape);
 }
 
-Shape permutationOf(Node &n) { return n[0].axes(n.integers(1)); }
+Shape permutationOf(Node &n) { return n[0].axes(listInput(n, 1)); }
 
 Expr tile(Node &n) {
-  Shape multiples = n.integers(1);
+  Shape multiples = listInput(n, 1);
   require(std::ssize(multiples) == n[0].rank(), "the multiples ", multiples,
           " do not fit the shape ", n[0].shape());
   Shape spread;
@@ -126,17 +132,18 @@ int64_t rangeLength(Node &n) {
 }
 
 Expr oneHot(Node &n) {
+  n.requireRanks({0, 0, 0}, 1);
   int64_t axis = n.intAttr("axis");
   Expr indices = expandDims(convert(n[0], DType::Int64), axis);
   Shape shape = indices.shape();
   shape[indices.axis(axis)] = n.integer(1);
   return select(n.emit.iota(shape, indices.axis(axis), DType::Int64) == indices,
-                n.scalar(2), n.scalar(3));
+                n[2], n[3]);
 }
 
 /// The axes that each of two gradients is summed over, to undo a broadcast.
 Exprs broadcastGradientArgs(Node &n) {
-  std::array shapes{n.integers(0), n.integers(1)};
+  std::array shapes{listInput(n, 0), listInput(n, 1)};
   Shape both = broadcastShapes(shapes[0], shapes[1]);
   Exprs results;
   for (const Shape &shape : shapes) {
@@ -152,13 +159,21 @@ Exprs broadcastGradientArgs(Node &n) {
 }
 
 Exprs concatOffset(Node &n) {
+  n.requireRanks({0, 1});
+  int64_t rank = n[1].size();
+  int64_t axis = n.integer(0);
+  require(-rank <= axis && axis < rank, "a tensor of rank ", rank,
+          " has no axis ", axis);
+  Expr isAxis = n.emit.iota(rank, 0) == (axis + rank) % rank;
   Exprs offsets;
   Expr offset = like(n[1], 0);
-  int64_t axis = n.integer(0);
-  Expr isAxis =
-      n.emit.iota(n[1].shape(), 0) == (axis < 0 ? axis + n[1].dim(0) : axis);
-  for (const Expr &shape : n.inputs(1))
+  for (const Expr &shape : n.inputs(1)) {
+    requireShape("a list of sizes", shape.shape(), rank);
+    n.emit.check(isAxis | (shape == n[1]),
+                 "its inputs have sizes {} and {} along another axis",
+                 {n[1], shape});
     offsets.push_back(std::exchange(offset, offset + select(isAxis, shape, 0)));
+  }
   return offsets;
 }
 
@@ -191,7 +206,7 @@ void addShapeRules(RuleTable &ops) {
         n.emit.vector(numElements(shapeOfInput(n, 0)), n.resultDType()), 0);
   });
   ops.add("BroadcastArgs", [](Node &n) {
-    return n.emit.vector(broadcastShapes(n.integers(0), n.integers(1)),
+    return n.emit.vector(broadcastShapes(listInput(n, 0), listInput(n, 1)),
                          n.resultDType());
   });
   ops.add("BroadcastGradientArgs", broadcastGradientArgs);
@@ -206,15 +221,17 @@ void addShapeRules(RuleTable &ops) {
   ops.add("ConjugateTranspose",
           [](Node &n) { return transpose(conj(n[0]), permutationOf(n)); });
   ops.add("BroadcastTo",
-          [](Node &n) { return broadcastTo(n[0], n.integers(1)); });
+          [](Node &n) { return broadcastTo(n[0], listInput(n, 1)); });
   ops.add("Tile", tile);
 
-  ops.add("Fill",
-          [](Node &n) { return broadcastTo(n.scalar(1), n.integers(0)); });
+  ops.add("Fill", [](Node &n) {
+    n.requireRanks({kScalarOrVector, kScalarOrVector});
+    return broadcastTo(n.scalar(1), n.integers(0));
+  });
   ops.add("OnesLike", [](Node &n) { return like(n[0], 1); });
   ops.add("Empty", [](Node &n) {
     n.ignore({"init"});
-    return n.emit.zeros(n.integers(0), n.resultDType());
+    return n.emit.zeros(listInput(n, 0), n.resultDType());
   });
   ops.addWidened("Range", [](Node &n) {
     return n.scalar(0) +

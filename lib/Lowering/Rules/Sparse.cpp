@@ -6,15 +6,22 @@
 namespace statelift::lowering {
 namespace {
 
+void checkSizes(const Expr &shape) {
+  shape.emitter().check(shape >= 0, "the size {} is negative", {shape});
+}
+
+/// Has the call fail if there are `indices` into a tensor of no elements.
+void checkHasRoom(const Expr &indices, const Expr &shape) {
+  if (indices.dim(0) > 0)
+    shape.emitter().check(shape != 0,
+                          "a sparse tensor with a size of 0 has entries");
+}
+
 struct Sparse {
   Sparse(const Expr &indices, const Expr &values, const Expr &shape)
       : indices(convert(indices, DType::Int64)), values(values),
         shape(convert(shape, DType::Int64)) {
-    require(values.rank() == 1 && shape.rank() == 1 &&
-                indices.shape() == Shape{values.size(), shape.size()},
-            "indices of shape ", indices.shape(), " and values of shape ",
-            values.shape(), " do not make a sparse tensor of rank ",
-            shape.size());
+    requireSparse(indices, values, shape);
   }
   /// The first three inputs.
   explicit Sparse(Node &n) : Sparse(n[0], n[1], n[2]) {}
@@ -45,10 +52,11 @@ Exprs sparseReshape(Node &n) {
   Expr isMissing = asked == -1;
   Expr given = select(isMissing, 1, asked);
   for (const Expr &sizes : {from, given}) {
-    n.emit.check(sizes >= 0, "the size {} is negative", {sizes});
+    checkSizes(sizes);
     n.emit.check(reduceProduct(convert(sizes, DType::Float64), 0) < 0x1p63,
                  "a sparse tensor's size is beyond the range of int64");
   }
+  checkHasRoom(indices, from);
   Expr size = reduceProduct(from, 0);
   Expr known = reduceProduct(given, 0);
   n.emit.check(reduceSum(convert(isMissing, DType::Int64), 0) <= min(known, 1),
@@ -82,6 +90,8 @@ Exprs sparseConcat(Node &n) {
   for (int64_t i = 0; i < count; ++i) {
     Sparse part(n[i], n[count + i], n[2 * count + i]);
     require(part.rank() == first.size(), "its inputs differ in rank");
+    checkSizes(part.shape);
+    checkHasRoom(part.indices, part.shape);
     n.emit.check(isAxis | (part.shape == first),
                  "its inputs have sizes {} and {} along another axis",
                  {first, part.shape});
@@ -135,6 +145,8 @@ Results withDense(Node &n, StringRef name) {
   n.emit.check((sizes == 1) | (sizes == x.shape),
                "the size {} does not broadcast to {}", {sizes, x.shape});
   checkIndices(x.indices, x.shape);
+  if (name == "Div")
+    n.emit.check(dense != 0, "division by zero");
   Expr picked = gather(dense, select(sizes == 1, 0, x.indices), allAxes(dense));
   Node elementwise = n.with({x.values, picked});
   return RuleTable::get().find(name)->lower(elementwise);
@@ -152,6 +164,8 @@ Expr collect(const Expr &indices, const Expr &values, Dims shape,
 /// The entries as they are indexed once the reduced axes are gone, or are 1.
 Sparse projected(Node &n) {
   Sparse x(n);
+  checkSizes(x.shape);
+  n.requireRanks({kScalarOrVector}, 3);
   Shape reduced = n.integers(3);
   for (int64_t &axis : reduced) {
     require(-x.rank() <= axis && axis < x.rank(), "a sparse tensor of rank ",
@@ -186,6 +200,7 @@ void addReduction(RuleTable &ops, StringRef name, Update update) {
 Expr sparseSoftmax(Node &n) {
   Sparse x = Sparse(n).reordered();
   require(x.rank() >= 2, "it needs a sparse tensor of at least rank 2");
+  checkSizes(x.shape);
   Expr ids = rankRows(sliceAxis(x.indices, 1, 0, x.rank() - 1));
   auto overRow = [&](const Expr &values, Update update) {
     return take(collect(expandDims(ids, 1), values, ids.shape(), update), ids,
@@ -196,19 +211,46 @@ Expr sparseSoftmax(Node &n) {
   return weights / overRow(weights, add);
 }
 
-/// What a sparse tensor holds at the indices `wanted`, or zeros.
-Expr valuesAt(const Expr &wanted, const Expr &indices, const Expr &values) {
-  int64_t count = indices.dim(0);
-  Expr ids = rankRows(concat({indices, wanted}, 0));
-  Expr held = sliceAxis(ids, 0, 0, count);
-  values.emitter().check(bySegment(like(held, 1), held, ids.size(), 0, add) <=
-                             1,
-                         "a sparse tensor has two entries at one index");
-  return take(bySegment(values, held, ids.size(), 0, replace),
-              sliceAxis(ids, 0, count, ids.size()), 0);
+/// Pairs the entries of a sparse tensor with the equal ones of other indices.
+struct Pairing {
+  Pairing(const Expr &indices, const Expr &others) {
+    Expr ids = rankRows(concat({indices, others}, 0));
+    count = ids.size();
+    held = sliceAxis(ids, 0, 0, indices.dim(0));
+    wanted = sliceAxis(ids, 0, indices.dim(0), count);
+    ids.emitter().check(occurrences(held) <= 1,
+                        "a sparse tensor has two entries at one index");
+  }
+
+  Expr occurrences(const Expr &ids) const {
+    return bySegment(like(ids, 1), ids, count, 0, add);
+  }
+  /// What a tensor of these `values` holds at the other indices, or zeros.
+  Expr lookUp(const Expr &values) const {
+    return take(bySegment(values, held, count, 0, replace), wanted, 0);
+  }
+
+  /// Equal indices have one id, which is below `count`.
+  Expr held, wanted;
+  int64_t count;
+};
+
+Exprs addGrad(Node &n) {
+  n.requireRanks({1, 2, 2, 2});
+  return {Pairing(n[3], n[1]).lookUp(n[0]), Pairing(n[3], n[2]).lookUp(n[0])};
+}
+
+Expr sliceGrad(Node &n) {
+  n.requireRanks({1, 2, 1, 2});
+  requireShape("its start", n[2].shape(), n[1].dim(1));
+  Pairing pairs(n[3], n[1] - n[2]);
+  n.emit.check(take(pairs.occurrences(pairs.wanted), pairs.held, 0) > 0,
+               "an entry of the slice is not one of the input's");
+  return pairs.lookUp(n[0]);
 }
 
 Exprs fillEmptyRowsGrad(Node &n) {
+  n.requireRanks({1, 1});
   checkIndices(n[0], n[1].dim(0));
   Expr passed = take(n[1], n[0], 0);
   return {passed,
@@ -263,11 +305,8 @@ void addSparseRules(RuleTable &ops) {
   addReduction(ops, "SparseReduceMax", larger);
   ops.addWidened("SparseSoftmax", sparseSoftmax);
 
-  ops.add("SparseAddGrad", [](Node &n) {
-    return Exprs{valuesAt(n[1], n[3], n[0]), valuesAt(n[2], n[3], n[0])};
-  });
-  ops.add("SparseSliceGrad",
-          [](Node &n) { return valuesAt(n[1] - n[2], n[3], n[0]); });
+  ops.add("SparseAddGrad", addGrad);
+  ops.add("SparseSliceGrad", sliceGrad);
   ops.addWidened("SparseFillEmptyRowsGrad RaggedFillEmptyRowsGrad",
                  fillEmptyRowsGrad);
 }

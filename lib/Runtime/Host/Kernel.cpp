@@ -23,8 +23,7 @@ std::span<const std::string> Call::strings(int64_t index) const {
 }
 
 const std::string &Call::string(int64_t index) const {
-  require(strings(index).size() == 1, "input ", index, " has shape ",
-          (*this)[index].shape(), ", but must be a scalar");
+  requireRanks({0}, index);
   return strings(index).front();
 }
 
@@ -41,6 +40,17 @@ int64_t Call::integer(int64_t index) const {
   require((*this)[index].size() == 1, "input ", index, " has shape ",
           (*this)[index].shape(), ", but must be a scalar");
   return integers(index).front();
+}
+
+void Call::requireRanks(std::initializer_list<RankRange> ranks,
+                        int64_t first) const {
+  int64_t index = first < 0 ? first + numInputs() : first;
+  for (RankRange range : ranks) {
+    if (const Shape &shape = (*this)[index].shape();
+        !range.contains(shape.size()))
+      range.refuse(text("input ", index), shape);
+    ++index;
+  }
 }
 
 Tensor integerTensor(DType dtype, Shape shape, ArrayRef<int64_t> values) {

@@ -7,7 +7,7 @@
 #include "Dialect/TF/OpView.h"
 #include "Runtime/Journal.h"
 #include "Runtime/Store.h"
-#include "Support/Fail.h"
+#include "Support/ShapeChecks.h"
 
 namespace statelift::host {
 
@@ -29,6 +29,9 @@ public:
   /// The elements of an input of any integer dtype.
   Shape integers(int64_t index) const;
   int64_t integer(int64_t index) const;
+  /// Throws Error unless the inputs from `first` on have these ranks.
+  void requireRanks(std::initializer_list<RankRange> ranks,
+                    int64_t first = 0) const;
 
   /// What a handle refers to. `noun` says what that should be: "a table".
   template <typename T>

@@ -54,7 +54,7 @@ Shape joined(const Shape &batch, Shape shape) {
 Tensor asFixed(const Column &column, const Shape &batch, const Shape &shape,
                const Tensor &fallback) {
   int64_t size = numElements(shape);
-  require(fallback.size() == 0 || fallback.size() == size, "the default of '",
+  require(fallback.size() == 0 || fallback.shape() == shape, "the default of '",
           column.key, "' does not have the shape ", shape);
   Tensor result(column.values.dtype(), joined(batch, shape));
   const Shape &splits = column.splits.front();
@@ -193,6 +193,12 @@ public:
             ", but must be a scalar or a vector");
   }
 
+  /// Input 1 names each record, or none.
+  void requireNames() const {
+    if (c[1].size() > 0)
+      requireShape("its tensor of names", c[1].shape(), batch);
+  }
+
   /// The defaults of the dense features are the op's last inputs.
   void addFeatures(const Schema &schema, Keys sparse, Keys dense, Keys ragged) {
     add(&Examples::feature, schema, sparse, dense, ragged, [&](size_t i) {
@@ -247,6 +253,7 @@ Kernel parseExample(Setup &s) {
     for (size_t i = 0; i < schema.sparse.size() + schema.dense.size(); ++i)
       keys.push_back(c.string(2 + i));
     Parser parser(c);
+    parser.requireNames();
     parser.addFeatures(schema, Keys(keys).first(schema.sparse.size()),
                        Keys(keys).last(schema.dense.size()), {});
     return parser.results;
@@ -256,6 +263,7 @@ Kernel parseExample(Setup &s) {
 Kernel parseExampleV2(Setup &s) {
   return [schema = Schema(s, "")](Call &c) {
     Parser parser(c);
+    parser.requireNames();
     parser.addFeatures(schema, c.strings(2), c.strings(3), c.strings(4));
     return parser.results;
   };
@@ -276,6 +284,7 @@ Kernel parseSequenceExampleV2(Setup &s) {
   return [context = Schema(s, "context_"), lists = Schema(s, "feature_list_"),
           denseTypes = dtypesAttr(s, "feature_list_dense_types")](Call &c) {
     Parser parser(c);
+    parser.requireNames();
     parser.addFeatures(context, c.strings(2), c.strings(3), c.strings(4));
     parser.addFeatureLists(lists, c.strings(5), c.strings(6), c.strings(7),
                            denseTypes, c[8]);

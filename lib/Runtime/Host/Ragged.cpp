@@ -61,6 +61,7 @@ Shape paddedShape(Call &call, ArrayRef<Shape> nested, ArrayRef<int64_t> item) {
   Shape shape{std::ssize(nested.front()) - 1};
   llvm::append_range(shape, llvm::map_range(nested, longestRow));
   llvm::append_range(shape, item);
+  call.requireRanks({kScalarOrVector});
   // A scalar stands for a shape of unknown rank.
   if (call[0].shape().empty())
     return shape;

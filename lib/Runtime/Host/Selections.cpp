@@ -55,12 +55,8 @@ std::optional<std::string> keyOf(const Tensor &x, const AroundAxis &layout,
   return key;
 }
 
-void requireVector(const Tensor &x) {
-  require(x.shape().size() == 1, "its input has shape ", x.shape(),
-          ", but must be a vector");
-}
-
 Data where(Call &call) {
+  call.requireRanks({kNoScalar});
   const Tensor &x = call[0];
   Shape coordinates;
   int64_t count = 0;
@@ -76,8 +72,10 @@ Data where(Call &call) {
 }
 
 int64_t uniqueAxis(Call &call) {
+  if (call.numInputs() > 1)
+    call.requireRanks({1}, 1);
   if (call.numInputs() == 1 || call[1].size() == 0) {
-    requireVector(call[0]);
+    call.requireRanks({1});
     return 0;
   }
   int64_t axis = call.integer(1);
@@ -119,8 +117,7 @@ Kernel listDiff(Setup &setup) {
   return [dtype = setup.resultDType(1)](Call &call) -> Data {
     const Tensor &x = call[0];
     const Tensor &y = call[1];
-    requireVector(x);
-    requireVector(y);
+    call.requireRanks({1, 1});
     llvm::StringSet<> removed;
     for (int64_t i = 0; i < y.size(); ++i)
       if (std::string key; appendKey(key, y, i))

@@ -19,13 +19,9 @@ struct Sets {
     shape = ArrayRef(pattern.shape).drop_back();
     bool hasStrings = call[input].dtype() == DType::String;
     Shape integers = hasStrings ? Shape() : call.integers(input);
-    for (int64_t entry = 0; entry < pattern.size; ++entry) {
-      for (auto [index, size] : llvm::zip(pattern[entry], shape))
-        require(0 <= index && index < size, "the index ", pattern[entry],
-                " is outside the shape ", pattern.shape);
+    for (int64_t entry = 0; entry < pattern.size; ++entry)
       byIndex[pattern[entry].drop_back()].insert(
           hasStrings ? Member(call.strings(input)[entry]) : integers[entry]);
-    }
   }
 
   Shape shape;
@@ -39,8 +35,12 @@ Sets denseSets(Call &call, int64_t input) {
   return {call, input, all};
 }
 
-Sets sparseSets(Call &call, int64_t first) {
-  return {call, first + 1, readPattern(call, first)};
+Sets sparseSets(Call &call, int64_t first, bool validates) {
+  Pattern pattern = readPattern(call, first);
+  pattern.requireInBounds();
+  if (validates)
+    pattern.requireOrdered();
+  return {call, first + 1, pattern};
 }
 
 enum class SetOp : uint8_t { AMinusB, BMinusA, Intersection, Union };
@@ -77,13 +77,13 @@ Tensor toTensor(std::vector<Member> members, DType dtype) {
 }
 
 Kernel setOperation(Setup &setup) {
-  setup.ignore({"validate_indices"});
   auto op = static_cast<SetOp>(
       setup.choice("set_operation", {"a-b", "b-a", "intersection", "union"}));
-  return [op, isDenseA = setup.name().starts_with("Dense"),
+  return [op, validates = setup.flag("validate_indices"),
+          isDenseA = setup.name().starts_with("Dense"),
           isDenseB = setup.name().contains("ToDense")](Call &call) {
-    Sets a = isDenseA ? denseSets(call, 0) : sparseSets(call, 0);
-    Sets b = isDenseB ? denseSets(call, -1) : sparseSets(call, -3);
+    Sets a = isDenseA ? denseSets(call, 0) : sparseSets(call, 0, validates);
+    Sets b = isDenseB ? denseSets(call, -1) : sparseSets(call, -3, validates);
     DType dtype = call[isDenseA ? 0 : 1].dtype();
     require(dtype == call[isDenseB ? -1 : -2].dtype(),
             "its sets differ in dtype");
@@ -109,9 +109,8 @@ Kernel setOperation(Setup &setup) {
 }
 
 Kernel setSize(Setup &setup) {
-  setup.ignore({"validate_indices"});
-  return [](Call &call) -> Data {
-    Sets sets = sparseSets(call, 0);
+  return [validates = setup.flag("validate_indices")](Call &call) -> Data {
+    Sets sets = sparseSets(call, 0, validates);
     Tensor sizes = zeros(DType::Int32, sets.shape);
     Shape strides = rowMajorStrides(sets.shape);
     for (const auto &[index, set] : sets.byIndex)

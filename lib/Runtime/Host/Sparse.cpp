@@ -39,8 +39,7 @@ Data fillEmptyRows(Call &call, const Pattern &given, Pattern &filled) {
     }
   }
 
-  require(call[-1].size() == 1, "the default value has shape ",
-          call[-1].shape(), ", but must be a scalar");
+  call.requireRanks({0}, -1);
   Tensor values = take(call[1], picks);
   for (auto [place, pick] : llvm::enumerate(picks))
     if (pick == kNoSlice)
@@ -58,6 +57,7 @@ Data sparseFillEmptyRows(Call &call) {
 }
 
 Data raggedFillEmptyRows(Call &call) {
+  call.requireRanks({0}, 2);
   require(call[0].shape().size() == 1 && call[1].shape() == call[0].shape(),
           "row ids of shape ", call[0].shape(), " do not fit values of shape ",
           call[1].shape());
@@ -97,12 +97,14 @@ Data slice(const Pattern &whole, const Tensor &values, const Shape &starts,
 }
 
 Data sparseSlice(Call &call) {
+  call.requireRanks({1, 1}, 3);
   return slice(readPattern(call, 0), call[1], call.integers(3),
                call.integers(4));
 }
 
 Kernel sparseSplit(Setup &setup) {
   return [count = setup.numResults() / 3](Call &call) {
+    call.requireRanks({0});
     Pattern whole = readPattern(call, 1);
     int64_t axis = call.integer(0);
     require(-whole.rank() <= axis && axis < whole.rank(), "a tensor of shape ",
@@ -138,6 +140,7 @@ struct Union {
     Pattern b = readPattern(call, 3);
     require(a.shape == b.shape, "the shapes ", a.shape, " and ", b.shape,
             " differ");
+    require(a.rank() > 0, "its operands are scalars");
     pattern.shape = a.shape;
     auto precedes = std::ranges::lexicographical_compare;
     for (int64_t i = 0, j = 0; i < a.size || j < b.size;) {
@@ -161,7 +164,7 @@ Kernel sparseAdd(Setup &setup) {
   return [add = setup.compile("AddV2")](Call &call) {
     Union both(call);
     Tensor sums = both.combine(call, add);
-    require(call[6].size() == 1 && !isComplex(call[6].dtype()),
+    require(call[6].shape().empty() && !isComplex(call[6].dtype()),
             "its threshold must be a real scalar");
     double threshold =
         std::get<double>(convertFaithfully(call[6], DType::Float64).get(0));
@@ -183,6 +186,7 @@ void addElementwise(KernelTable &ops, StringLiteral name) {
   ops.add(text("SparseSparse", name), [name](Setup &setup) -> Kernel {
     return [op = setup.compile(name)](Call &call) -> Data {
       Union both(call);
+      both.pattern.requireInBounds();
       return {both.pattern.indexTensor(), both.combine(call, op)};
     };
   });
@@ -190,7 +194,24 @@ void addElementwise(KernelTable &ops, StringLiteral name) {
 
 } // namespace
 
+void Pattern::requireInBounds() const {
+  for (int64_t entry = 0; entry < size; ++entry)
+    for (auto [index, limit] : llvm::zip((*this)[entry], shape))
+      require(0 <= index && index < limit, "the index ", (*this)[entry],
+              " is outside the shape ", shape);
+}
+
+void Pattern::requireOrdered() const {
+  for (int64_t entry = 1; entry < size; ++entry)
+    require(std::ranges::lexicographical_compare((*this)[entry - 1],
+                                                 (*this)[entry]),
+            "the index ", (*this)[entry],
+            " is repeated or out of order; sort the entries with "
+            "tf.sparse.reorder, and merge repeats");
+}
+
 Pattern readPattern(Call &call, int64_t first, int64_t step) {
+  call.requireRanks({1}, first + 2 * step);
   const Tensor &indices = call[first];
   const Tensor &values = call[first + step];
   Shape shape = call.integers(first + 2 * step);

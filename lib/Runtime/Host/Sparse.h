@@ -16,6 +16,10 @@ struct Pattern {
     ++size;
   }
 
+  void requireInBounds() const;
+  /// Throws Error unless the indices are in row-major order, with no repeats.
+  void requireOrdered() const;
+
   Tensor indexTensor() const {
     return integerTensor(DType::Int64, {size, rank()}, indices);
   }

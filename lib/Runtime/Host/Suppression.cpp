@@ -17,6 +17,8 @@ struct Limits {
   float score = std::numeric_limits<float>::lowest();
   /// If this is positive, an overlap lowers a score instead of ruling it out.
   float sigma = 0;
+  /// What an overlap that is NaN multiplies a score by.
+  float weightOfNan = 0;
 };
 
 struct Candidate {
@@ -40,7 +42,7 @@ std::vector<float> floats(const Tensor &x) {
 }
 
 float scalarFloat(const Tensor &x) {
-  require(x.size() == 1, "a threshold has shape ", x.shape(),
+  require(x.shape().empty(), "a threshold has shape ", x.shape(),
           ", but must be a scalar");
   return floats(x).front();
 }
@@ -51,13 +53,19 @@ Box boxAt(ArrayRef<float> corners, int64_t index) {
   return box;
 }
 
+/// Unlike `std::minmax`, this gives no extent where the second corner is NaN.
+std::pair<float, float> extent(const Box &box, int axis) {
+  return {std::min(box[axis], box[axis + 2]),
+          std::max(box[axis], box[axis + 2])};
+}
+
 float intersectionOverUnion(const Box &a, const Box &b) {
   float areaA = 1;
   float areaB = 1;
   float shared = 1;
   for (int axis : {0, 1}) {
-    auto [lowA, highA] = std::minmax(a[axis], a[axis + 2]);
-    auto [lowB, highB] = std::minmax(b[axis], b[axis + 2]);
+    auto [lowA, highA] = extent(a, axis);
+    auto [lowB, highB] = extent(b, axis);
     areaA *= highA - lowA;
     areaB *= highB - lowB;
     shared *= std::max(std::min(highA, highB) - std::max(lowA, lowB), 0.0F);
@@ -87,6 +95,8 @@ suppress(ArrayRef<float> scores, const Limits &limits,
         score *= std::exp(-0.5F / limits.sigma * overlap * overlap);
       else if (overlap > limits.overlap)
         score = -std::numeric_limits<float>::infinity();
+      else if (std::isunordered(overlap, limits.overlap))
+        score *= limits.weightOfNan;
       if (score <= limits.score)
         break;
     }
@@ -111,6 +121,7 @@ std::vector<Candidate> suppressBoxes(ArrayRef<float> scores,
 /// Each version of the op has one more input than the last. The first has its
 /// `overlap` as an attribute.
 Limits limitsOf(Call &call, float overlap = 0) {
+  call.requireRanks({0}, 2);
   Limits limits{call.integer(2), overlap};
   std::array optional{&limits.overlap, &limits.score, &limits.sigma};
   for (auto [limit, input] :
@@ -224,8 +235,10 @@ private:
 Kernel combined(Setup &setup) {
   return [padsPerClass = setup.flag("pad_per_class"),
           clips = setup.flag("clip_boxes")](Call &call) -> Data {
+    call.requireRanks({0, 0}, 2);
     Proposals proposals(call[0], call[1]);
     Limits limits{call.integer(2), scalarFloat(call[4]), scalarFloat(call[5])};
+    limits.weightOfNan = 1;
     int64_t size = call.integer(3);
     require(limits.count > 0 && size > 0, "it is asked for ", limits.count,
             " boxes of each class and ", size,

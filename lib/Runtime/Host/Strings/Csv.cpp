@@ -12,14 +12,17 @@ public:
         absent(s.stringAttr("na_value")), selected(s.intsAttr("select_cols")),
         usesQuotes(s.flag("use_quote_delim")) {
     require(delimiter.size() == 1, "its delimiter must be one byte");
+    bool isRising = std::ranges::adjacent_find(
+                        selected, std::greater_equal()) == selected.end();
     require(selected.empty() || (std::ssize(selected) == s.numResults() &&
-                                 selected[0] >= 0 && llvm::is_sorted(selected)),
+                                 selected[0] >= 0 && isRising),
             "it must select a column for each result, in rising order");
   }
 
   Data operator()(Call &c) const {
     std::vector<Tensor> columns;
     for (int64_t i = 1; i < c.numInputs(); ++i) {
+      c.requireRanks({kScalarOrVector}, i);
       require(c[i].size() <= 1, "column ", i - 1, " has several defaults");
       columns.emplace_back(c[i].dtype(), c[0].shape());
     }

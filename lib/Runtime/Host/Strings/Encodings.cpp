@@ -50,6 +50,8 @@ Kernel decodeRaw(Setup &s) {
   bool isPadded = s.name() == "DecodePaddedRaw";
   bool isBigEndian = !s.flag("little_endian");
   return [=](Call &c) -> Data {
+    if (isPadded)
+      c.requireRanks({0}, 1);
     auto strings = c.strings(0);
     int64_t length = isPadded          ? c.integer(1)
                      : strings.empty() ? 0

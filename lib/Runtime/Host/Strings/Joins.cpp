@@ -64,6 +64,7 @@ Kernel reduceJoin(Setup &s) {
 
 Kernel segmentJoin(Setup &s) {
   return [separator = s.stringAttr("separator").str()](Call &c) -> Data {
+    c.requireRanks({kNoScalar, 0}, 1);
     ArrayRef<int64_t> shape = c[0].shape();
     ArrayRef<int64_t> idShape = c[1].shape();
     require(shape.take_front(idShape.size()) == idShape, "the shape ", shape,
@@ -109,7 +110,9 @@ public:
     auto tokens = c.strings(0);
     require(c[0].shape().size() == 1, "its tokens have the shape ",
             c[0].shape(), ", but must be a vector");
-    Shape splits = readFullSplits(c, 1, c[0].size());
+    Shape splits = tokens.empty() && c[1].size() == 0
+                       ? Shape()
+                       : readFullSplits(c, 1, c[0].size());
     std::vector<std::string> grams;
     Shape gramSplits(splits.size());
     // Empty rows give n-grams of padding, unless all rows are empty.

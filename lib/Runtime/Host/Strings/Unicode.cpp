@@ -158,6 +158,7 @@ Kernel decoding(Setup &s) {
 Kernel encoding(Setup &s) {
   return [encoding = outputEncoding(s), repair = Repair(s)](Call &c) -> Data {
     auto converter = openConverter(encoding);
+    c.requireRanks({1});
     Shape points = c.integers(0);
     Shape splits = readFullSplits(c, 1, std::ssize(points));
     Tensor result(DType::String, {std::ssize(splits) - 1});
