@@ -25,6 +25,10 @@ public:
     }
     window.groups =
         std::max<int64_t>(input.back() / std::max<int64_t>(filter[in], 1), 1);
+    require(numElements({{filter[in], window.groups}}) == input.back() ||
+                (depthwise && input.back() == 0),
+            "a filter of shape ", filterShape,
+            " does not fit an input of shape ", inputShape);
 
     Shape strides = order.toLast(n.intsAttr("strides"));
     Shape dilations = n.intsAttr("dilations");
@@ -39,11 +43,13 @@ public:
     window.inputDilations = Shape(in, 1);
     for (auto [size, dilation] : llvm::zip(filter, window.filterDilations))
       extents.push_back(hlo::dilated(size, dilation));
-    auto [low, high] =
-        windowPadding(n, order, input, join({1, extents, 1}), strides);
-    window.low = spatial(low);
-    window.high = spatial(high);
+    Placement placement(n, order, input, join({1, extents, 1}), strides);
+    window.low = spatial(placement.low);
+    window.high = spatial(placement.high);
+    output = join({input.front(), spatial(placement.counts), filter.back()});
   }
+
+  int64_t groups() const { return window.groups; }
 
   Expr forward(const Expr &x, const Expr &weights) const {
     return order.fromLast(
@@ -52,7 +58,7 @@ public:
 
   /// The gradient, spread out by the strides, meets the filter turned around.
   Expr inputGradient(const Expr &weights, Expr gradient) const {
-    gradient = order.toLast(gradient);
+    gradient = order.toLast(gradient, output, "its gradient");
     if (gradient.size() == 0 || numElements(input) == 0)
       return order.fromLast(gradient.emitter().zeros(input, gradient.dtype()));
     ConvolutionWindow back{
@@ -79,7 +85,7 @@ public:
 
   /// The gradient is the filter, and the batch takes the channels' part.
   Expr filterGradient(const Expr &x, Expr gradient) const {
-    gradient = order.toLast(gradient);
+    gradient = order.toLast(gradient, output, "its gradient");
     if (gradient.size() == 0 || x.size() == 0)
       return x.emitter().zeros(declaredFilter, x.dtype());
     ConvolutionWindow back{
@@ -110,7 +116,7 @@ private:
   size_t rank() const { return extents.size(); }
 
   ChannelOrder order;
-  Shape input;
+  Shape input, output;
   Shape declaredFilter;
   /// As one of groups, if it is depthwise.
   Shape filter;
@@ -118,16 +124,27 @@ private:
   ConvolutionWindow window;
 };
 
-/// Any axes before those that the filter fits are a batch.
 Expr forward(Node &n, bool depthwise) {
-  n.ignore({"batch_dims", "groups"});
+  return Convolution(n, n[0].shape(), n[1].shape(), depthwise)
+      .forward(n[0], n[1]);
+}
+
+/// The op of any rank, whose batch may have several axes.
+Expr general(Node &n) {
   int64_t inner = n[1].rank() - 1;
-  require(inner >= 2 && n[0].rank() > inner, "a filter of shape ", n[1].shape(),
-          " does not fit an input of shape ", n[0].shape());
+  int64_t batchDims = n.intAttr("batch_dims");
+  require(inner >= 2 && batchDims >= 0 && n[0].rank() - inner == batchDims,
+          "a filter of shape ", n[1].shape(),
+          " does not fit an input of shape ", n[0].shape(), " with ", batchDims,
+          " batch dimensions");
   Shape batch = Dims(n[0].shape()).drop_back(inner);
   Expr x = reshape(
       n[0], join({numElements(batch), Dims(n[0].shape()).take_back(inner)}));
-  Expr y = Convolution(n, x.shape(), n[1].shape(), depthwise).forward(x, n[1]);
+  Convolution convolution(n, x.shape(), n[1].shape(), /*depthwise=*/false);
+  int64_t groups = n.intAttr("groups");
+  require(groups == 1 || groups == convolution.groups(), "a filter of shape ",
+          n[1].shape(), " does not make ", groups, " groups");
+  Expr y = convolution.forward(x, n[1]);
   return reshape(y, join({batch, Dims(y.shape()).drop_front()}));
 }
 
@@ -155,8 +172,8 @@ Expr filterGradient(Node &n, bool depthwise) {
 } // namespace
 
 void addConvolutionRules(RuleTable &ops) {
-  ops.addWidened("Conv Conv2D Conv3D",
-                 [](Node &n) { return forward(n, false); });
+  ops.addWidened("Conv", general);
+  ops.addWidened("Conv2D Conv3D", [](Node &n) { return forward(n, false); });
   ops.addWidened("Conv2DBackpropInput Conv2DBackpropInputV2 "
                  "Conv3DBackpropInput Conv3DBackpropInputV2",
                  [](Node &n) { return inputGradient(n, false); });

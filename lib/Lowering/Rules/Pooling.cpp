@@ -10,12 +10,23 @@ Expr gradientOfPicks(const Expr &x, const Expr &indices, const Expr &gradient) {
   return reshape(scatterRows(zeros, indices, gradient, add), x.shape());
 }
 
-Expr withoutNan(const Expr &x) {
-  return isFloat(x.dtype()) ? select(isNan(x), -kInfinity, x) : x;
+/// TensorFlow's kernels keep a value until they meet a larger one, and so they
+/// pass over NaN.
+Expr withoutNan(const Expr &x) { return replaceNan(x, -kInfinity); }
+
+/// Whether MaxPool3DGrad takes `x` for the `maximum`. Every element of a window
+/// that it takes so gets the whole gradient.
+Expr isNearMaximum(const Expr &x, const Expr &maximum) {
+  return abs(x - maximum) < 1e-5;
 }
 
 Exprs preferFirstMaximum(const Exprs &a, const Exprs &b) {
   return preferFirst(a, b, /*largest=*/true);
+}
+
+/// All the channels at each index. One out of range takes the nearest pixel.
+Expr gatherPixels(const Expr &x, const Expr &indices) {
+  return gather(x, indices, Dims(allAxes(x)).drop_back());
 }
 
 /// The value and the index that every other pair is preferred to.
@@ -27,7 +38,7 @@ Exprs worst(const Expr &values, const Expr &indices) {
 /// Windows that lie side by side. An axis that they span is split in two.
 class Tiling {
 public:
-  Tiling(Dims input, Dims window, Dims output) : output(output) {
+  Tiling(Dims input, Dims window, Dims output) {
     for (auto [size, width, count] : llvm::zip(input, window, output)) {
       covered.push_back(count * width);
       excess.push_back(count * width - size);
@@ -52,8 +63,6 @@ public:
 
   /// Repeats each element all over its tile.
   Expr spread(const Expr &pooled) const {
-    require(pooled.shape() == output, "the shape ", pooled.shape(),
-            " is not that of the pooled tensor, ", output);
     return broadcastInDim(pooled, shape,
                           hlo::otherDimensions(shape.size(), within));
   }
@@ -69,7 +78,7 @@ public:
   Shape within;
 
 private:
-  Shape output, covered, excess, shape;
+  Shape covered, excess, shape;
 };
 
 /// The windows of a pooling op. Its functions take and give the channels last.
@@ -83,14 +92,35 @@ public:
     window = order.toLast(hasAttributes ? n.intsAttr("ksize") : n.integers(-2));
     strides =
         order.toLast(hasAttributes ? n.intsAttr("strides") : n.integers(-1));
-    std::tie(low, high) = windowPadding(n, order, input, window, strides);
-    for (size_t d = 0; d < input.size(); ++d)
+    requireSupportedAxes(n.name() == "MaxPool" || n.name() == "MaxPoolV2");
+    Placement placement(n, order, input, window, strides);
+    low = placement.low;
+    high = placement.high;
+    output = placement.counts;
+    for (size_t d = 0; d < input.size(); ++d) {
+      require(low[d] < window[d] && high[d] < window[d],
+              "its padding must be narrower than its window of ", window[d]);
       if (window[d] > 2 * input[d] && input[d] > 0)
         trim(d);
+    }
   }
 
-  Expr maximum(const Expr &x, double least = -kInfinity) const {
-    return combine(x, least, larger);
+  /// An input that must have the shape of the pooled tensor.
+  Expr pooled(const Expr &x, StringRef what = "its gradient") const {
+    return order.toLast(x, output, what);
+  }
+
+  Expr maximum(const Expr &x) const {
+    // TensorFlow's kernel for images starts from the least finite number.
+    bool isImage = isFloat(x.dtype()) && x.rank() == 4 && window.back() == 1;
+    Expr best =
+        combine(withoutNan(x), isImage ? -largestFinite(x.dtype()) : -kInfinity,
+                larger);
+    if (window.back() == 1)
+      return best;
+    // That for channels starts from the first of them, which may be NaN.
+    Expr first = slice(x, Shape(input.size()), input, strides);
+    return select(isNan(first), first, best);
   }
   Expr average(const Expr &x) const {
     return combine(x, 0, add) / counts(x.dtype());
@@ -116,13 +146,47 @@ public:
   Expr maximumGradient(const Expr &x, const Expr &gradient) const {
     std::optional<Tiling> tiles = tiling();
     if (!tiles)
-      return gradientOfPicks(x, argMaximum(x), gradient);
+      return gradientOfPicks(x, chosen(x), gradient);
     Expr places = tiles->places(emit);
-    Expr chosen =
-        reduceTogether({withoutNan(tiles->split(x, -kInfinity)), places},
-                       worst(x, places), tiles->within, preferFirstMaximum)[1];
+    // Nothing is larger than a NaN that comes first.
+    Expr values = replaceNan(
+        tiles->split(x, -kInfinity),
+        select(places == 0, emit.scalar(kInfinity, x.dtype()), -kInfinity));
+    Expr best = reduceTogether({values, places}, worst(x, places),
+                               tiles->within, preferFirstMaximum)[1];
     return tiles->merge(
-        select(tiles->spread(chosen) == places, tiles->spread(gradient), 0));
+        select(tiles->spread(best) == places, tiles->spread(gradient), 0));
+  }
+
+  Expr gradientToAllMaxima(const Expr &x, const Expr &maxima,
+                           const Expr &gradient) const {
+    if (gradient.size() == 0)
+      return like(x, 0);
+    if (std::optional<Tiling> tiles = tiling())
+      return tiles->merge(
+          select(isNearMaximum(tiles->split(x, 0), tiles->spread(maxima)),
+                 tiles->spread(gradient), 0));
+    // Each trip deals with one place in all the windows.
+    return emit.repeat(
+        numElements(window), {like(x, 0)}, [&](Expr place, const Exprs &sum) {
+          Expr indices = pixelsAt(place);
+          Expr pixels = gatherPixels(x, indices);
+          return Exprs{
+              scatter(sum[0], indices,
+                      select(isNearMaximum(pixels, maxima), gradient, 0), add)};
+        })[0];
+  }
+
+  /// As `argMaximum`, but that a NaN which comes first in its window is chosen.
+  Expr chosen(const Expr &x) const {
+    Expr best = argMaximum(x);
+    if (!isFloat(x.dtype()))
+      return best;
+    Expr first = like(best, 0);
+    for (int64_t d = 0; d < x.rank(); ++d)
+      first = first * input[d] + max(starts(output, d, best.dtype()), 0);
+    Expr pixels = gatherPixels(x, pixelsAt(emit.scalar(0.0, DType::Int32)));
+    return select(isNan(pixels), first, best);
   }
 
   /// The index into the flattened input of each window's first maximum.
@@ -135,16 +199,51 @@ public:
                          preferFirstMaximum)[1];
   }
 
-  bool spansChannels() const { return window.back() * strides.back() != 1; }
-
   ChannelOrder order;
 
 private:
+  /// Windows span either space or, side by side, the channels. TensorFlow's
+  /// kernels for images ignore the strides along the other of the two.
+  void requireSupportedAxes(bool maySpanChannels) {
+    require(window.front() == 1 && strides.front() == 1,
+            "it cannot pool across the batch");
+    if (window.back() == 1) {
+      require(input.size() == 4 || strides.back() == 1,
+              "it cannot stride across channels");
+      strides.back() = 1;
+      return;
+    }
+    require(maySpanChannels, "it cannot pool across channels; use MaxPool");
+    require(numElements(window) == window.back() && window.back() > 0 &&
+                strides.back() == window.back() &&
+                input.back() % window.back() == 0,
+            "a window across channels must divide them, be as long as its "
+            "stride, and span no other axis");
+    strides = window;
+  }
+
+  /// Where along `axis` each of a `grid` of windows starts in the input.
+  Expr starts(Dims grid, int64_t axis, DType dtype) const {
+    return emit.iota(grid, axis, dtype) * strides[axis] - low[axis];
+  }
+
+  /// The indices of the pixel that is at `place` in each window, counting in
+  /// row-major order. Those of padding are out of range.
+  Expr pixelsAt(Expr place) const {
+    Shape grid = Dims(output).drop_back();
+    Exprs coordinates(grid.size());
+    for (int64_t d = std::ssize(grid) - 1; d >= 0; --d) {
+      coordinates[d] = starts(grid, d, DType::Int32) + place % window[d];
+      place = place / window[d];
+    }
+    return stack(coordinates, -1);
+  }
+
   /// Drops the parts of the window that only ever meet padding, since a window
   /// of any size costs nothing to ask for.
   void trim(size_t d) {
     int64_t room = low[d] + input[d] + high[d] - window[d];
-    if (room < 0 || low[d] >= window[d] || high[d] >= window[d])
+    if (room < 0)
       return;
     int64_t before = std::max<int64_t>(low[d] - room, 0);
     int64_t after = std::max<int64_t>(high[d] - room, 0);
@@ -155,9 +254,6 @@ private:
 
   /// The windows as tiles, if they are. That makes a gradient elementwise.
   std::optional<Tiling> tiling() const {
-    Shape output;
-    for (size_t d = 0; d < input.size(); ++d)
-      output.push_back((input[d] + high[d]) / window[d]);
     if (window != strides || low != Shape(low.size()) ||
         llvm::is_contained(output, 0) || llvm::is_contained(input, 0))
       return std::nullopt;
@@ -185,7 +281,7 @@ private:
   }
 
   Emitter &emit;
-  Shape input, window, strides, low, high;
+  Shape input, output, window, strides, low, high;
 };
 
 /// What is to be added to the op's indices to have them count over the batch.
@@ -205,15 +301,17 @@ Expr extractPatches(Node &n) {
   Shape extents;
   for (auto [size, rate] : llvm::zip(sizes, rates))
     extents.push_back(hlo::dilated(size, rate));
-  auto [low, high] = windowPadding(n, order, n[0].shape(), extents, strides);
-  Expr x = pad(n[0], 0, low, high);
+  require(llvm::all_equal<int64_t>({1, sizes.front(), strides.front(),
+                                    rates.front(), sizes.back(), strides.back(),
+                                    rates.back()}),
+          "its sizes, strides and rates must be 1 over the batch and channels");
+  Placement placement(n, order, n[0].shape(), extents, strides);
+  Expr x = pad(n[0], 0, placement.low, placement.high);
   // Each spatial axis becomes two, of windows and of places in a window.
   Shape windows{0};
   Shape places;
   for (int64_t d = order.rank - 2; d > 0; --d) {
-    Shape grid{std::max<int64_t>(x.dim(d) - extents[d] + strides[d], 0) /
-                   strides[d],
-               sizes[d]};
+    Shape grid{placement.counts[d], sizes[d]};
     x = take(
         x, n.emit.iota(grid, 0) * strides[d] + n.emit.iota(grid, 1) * rates[d],
         d);
@@ -230,35 +328,42 @@ Expr extractPatches(Node &n) {
 void addPoolingRules(RuleTable &ops) {
   ops.add("MaxPool MaxPoolV2 MaxPool3D", [](Node &n) {
     Pool pool(n, n[0].shape());
-    Expr x = pool.order.toLast(n[0]);
-    // TensorFlow's kernel for images starts from the least finite number.
-    bool isImage = isFloat(x.dtype()) && x.rank() == 4 && !pool.spansChannels();
-    return pool.order.fromLast(
-        pool.maximum(x, isImage ? -largestFinite(x.dtype()) : -kInfinity));
+    return pool.order.fromLast(pool.maximum(pool.order.toLast(n[0])));
   });
   ops.addWidened("MaxPoolGrad MaxPoolGradV2 MaxPool3DGrad", [](Node &n) {
     Pool pool(n, n[0].shape());
+    Expr x = pool.order.toLast(n[0]);
+    Expr maxima = pool.pooled(n[1], "its original output");
+    Expr gradient = pool.pooled(n[2]);
     return pool.order.fromLast(
-        pool.maximumGradient(pool.order.toLast(n[0]), pool.order.toLast(n[2])));
+        x.rank() == 4 ? pool.maximumGradient(x, gradient)
+                      : pool.gradientToAllMaxima(x, maxima, gradient));
   });
   ops.add("MaxPoolGradGrad MaxPoolGradGradV2 MaxPool3DGradGrad", [](Node &n) {
     Pool pool(n, n[0].shape());
+    requireShape("its gradient", n[2].shape(), n[0].shape());
+    require(n[1].rank() != 5 || n[1].size() > 0,
+            "its original output is empty");
     Expr x = pool.order.toLast(n[0]);
-    Expr chosen = pool.argMaximum(x);
+    Expr best = pool.argMaximum(x);
     // A window has no gradient unless it holds the maximum that it is given.
-    return pool.order.fromLast(
-        select(take(flatten(x), chosen, 0) == pool.order.toLast(n[1]),
-               take(flatten(pool.order.toLast(n[2])), chosen, 0), 0));
+    return pool.order.fromLast(select(
+        take(flatten(x), best, 0) == pool.pooled(n[1], "its original output"),
+        take(flatten(pool.order.toLast(n[2])), best, 0), 0));
   });
   ops.add("MaxPoolWithArgmax", [](Node &n) {
-    Pool pool(n, n[0].shape());
-    require(!pool.spansChannels(),
-            "it cannot pool across channels; use MaxPool");
-    Expr indices = convert(pool.argMaximum(n[0]), n.resultDType(1));
-    return Exprs{pool.maximum(n[0]), indices - batchOffsets(n, indices)};
+    require(n[0].size() > 0, "its input is empty");
+    Expr chosen = Pool(n, n[0].shape()).chosen(n[0]);
+    Expr indices = convert(chosen, n.resultDType(1));
+    return Exprs{take(flatten(n[0]), chosen, 0),
+                 indices - batchOffsets(n, indices)};
   });
   ops.addWidened("MaxPoolGradWithArgmax", [](Node &n) {
-    return gradientOfPicks(n[0], n[2] + batchOffsets(n, n[2]), n[1]);
+    Pool pool(n, n[0].shape());
+    Expr indices = pool.pooled(n[2], "its argmax");
+    indices = indices + batchOffsets(n, indices);
+    checkIndices(indices, n[0].size());
+    return gradientOfPicks(n[0], indices, pool.pooled(n[1]));
   });
 
   ops.addWidened("AvgPool AvgPool3D", [](Node &n) {
@@ -266,8 +371,9 @@ void addPoolingRules(RuleTable &ops) {
     return pool.order.fromLast(pool.average(pool.order.toLast(n[0])));
   });
   ops.addWidened("AvgPoolGrad AvgPool3DGrad", [](Node &n) {
+    n.requireRanks({1});
     Pool pool(n, n.integers(0));
-    return pool.order.fromLast(pool.averageGradient(pool.order.toLast(n[1])));
+    return pool.order.fromLast(pool.averageGradient(pool.pooled(n[1])));
   });
   ops.add("ExtractImagePatches ExtractVolumePatches", extractPatches);
 }

@@ -19,6 +19,13 @@ Expr ChannelOrder::toLast(const Expr &x) const {
   return isFirst ? moveAxis(x, 1, -1) : x;
 }
 
+Expr ChannelOrder::toLast(const Expr &x, Shape shape, StringRef what) const {
+  if (isFirst)
+    std::rotate(shape.begin() + 1, shape.end() - 1, shape.end());
+  requireShape(what, x.shape(), shape);
+  return toLast(x);
+}
+
 Shape ChannelOrder::toLast(Shape values, int64_t width) const {
   require(std::ssize(values) == rank * width, "the list ", values,
           " does not fit ", rank, " dimensions");
@@ -28,15 +35,14 @@ Shape ChannelOrder::toLast(Shape values, int64_t width) const {
   return values;
 }
 
-std::pair<Shape, Shape> windowPadding(Node &n, const ChannelOrder &order,
-                                      Dims input, Dims window, Dims strides) {
+Placement::Placement(Node &n, const ChannelOrder &order, Dims input,
+                     Dims window, Dims strides)
+    : low(input.size()), high(input.size()) {
   enum : uint8_t { Valid, Same, Explicit };
   size_t kind = n.choice("padding", {"VALID", "SAME", "EXPLICIT"});
   Shape given = kind == Explicit
                     ? order.toLast(n.intsAttr("explicit_paddings"), 2)
                     : Shape();
-  Shape low(input.size());
-  Shape high(input.size());
   for (size_t d = 0; d < input.size(); ++d) {
     require(strides[d] > 0 && window[d] > 0,
             "its window and strides must be positive");
@@ -50,8 +56,18 @@ std::pair<Shape, Shape> windowPadding(Node &n, const ChannelOrder &order,
       low[d] = total / 2;
       high[d] = total - low[d];
     }
+    // As in TensorFlow, a window that is only a little too long fits no times.
+    int64_t room = low[d] + input[d] + high[d] - numElements({{window[d]}});
+    bool isSpatial = 0 < d && d + 1 < input.size();
+    require(kind == Same || !isSpatial || room / strides[d] >= -1,
+            "a window of ", window[d], " does not fit an axis of size ",
+            input[d]);
+    counts.push_back(room < 0 ? 0 : room / strides[d] + 1);
   }
-  return {low, high};
+  require(kind != Explicit ||
+              llvm::all_equal<int64_t>(
+                  {0, low.front(), high.front(), low.back(), high.back()}),
+          "it cannot pad the batch or the channels");
 }
 
 } // namespace statelift::lowering

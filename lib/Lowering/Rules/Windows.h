@@ -12,6 +12,8 @@ public:
   ChannelOrder(Node &n, int64_t rank);
 
   Expr toLast(const Expr &x) const;
+  /// The same, but throws Error unless that gives `shape`.
+  Expr toLast(const Expr &x, Shape shape, StringRef what) const;
   Expr fromLast(const Expr &x) const {
     return isFirst ? moveAxis(x, -1, 1) : x;
   }
@@ -24,9 +26,17 @@ private:
   bool isFirst;
 };
 
-/// The widths before and after each axis, by the op's `padding`. All lists have
-/// an entry for every axis, with the channels last.
-std::pair<Shape, Shape> windowPadding(Node &n, const ChannelOrder &order,
-                                      Dims input, Dims window, Dims strides);
+/// Where an op's `padding` puts its windows. All lists have an entry for every
+/// axis, with the channels last.
+struct Placement {
+  Placement() = default;
+  Placement(Node &n, const ChannelOrder &order, Dims input, Dims window,
+            Dims strides);
+
+  /// The widths of the padding before and after each axis.
+  Shape low, high;
+  /// How many windows fit along each axis.
+  Shape counts;
+};
 
 } // namespace statelift::lowering
