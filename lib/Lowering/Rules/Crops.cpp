@@ -11,7 +11,10 @@ struct Samples {
     require(images.size() == 4 && size.size() == 2 && images[1] > 0 &&
                 images[2] > 0 && size[0] > 0 && size[1] > 0,
             "it needs a batch of images, and a height and a width");
+    requireShape("its matrix of boxes", boxes.shape(), {boxes.dim(0), 4});
+    requireShape("its vector of box indices", imageOfBox.shape(), boxes.dim(0));
     checkIndices(imageOfBox, images[0], "box index");
+    channels = images[3];
     grid = {boxes.dim(0), size[0], size[1]};
     image = broadcastInDim(imageOfBox, grid, 0);
     auto placesAlong = [&](int64_t axis) {
@@ -38,7 +41,12 @@ struct Samples {
                    DType::Float32);
   }
 
+  void requireGradient(const Expr &gradient) const {
+    requireShape("its gradient", gradient.shape(), join({grid, channels}));
+  }
+
   Shape grid;
+  int64_t channels;
   Expr image, y, x, inside;
 };
 
@@ -59,7 +67,9 @@ Shape cropSize(const Expr &gradient) {
 }
 
 Expr crop(Node &n) {
+  n.requireRanks({1}, 3);
   Samples s(n[0].shape(), n[1], n[2], n.integers(3));
+  n.emit.check(isFinite(n[1]), "a box has the coordinate {}", {n[1]});
   auto inRow = [&](const Expr &row) {
     return between(s.pixels(n[0], row, floor(s.x)),
                    s.pixels(n[0], row, ceil(s.x)), s.x);
@@ -71,7 +81,9 @@ Expr crop(Node &n) {
 }
 
 Expr imageGradient(Node &n) {
+  n.requireRanks({1}, 3);
   Samples s(n.integers(3), n[1], n[2], cropSize(n[0]));
+  s.requireGradient(n[0]);
   Expr sum = n.emit.zeros(n.integers(3), DType::Float32);
   auto addAt = [&](const Expr &row, const Expr &column, const Expr &share) {
     sum = scatter(sum, select(s.inside, s.indices(row, column), 0),
@@ -93,6 +105,7 @@ Expr imageGradient(Node &n) {
 Expr boxGradient(Node &n) {
   n.choice("method", {"bilinear"});
   Samples s(n[1].shape(), n[2], n[3], cropSize(n[0]));
+  s.requireGradient(n[0]);
   Expr topLeft = s.pixels(n[1], floor(s.y), floor(s.x));
   Expr topRight = s.pixels(n[1], floor(s.y), ceil(s.x));
   Expr bottomLeft = s.pixels(n[1], ceil(s.y), floor(s.x));

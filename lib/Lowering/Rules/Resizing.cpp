@@ -9,14 +9,25 @@ namespace {
 
 /// One axis of a resize: each output is a weighted sum of a few inputs.
 struct Taps {
-  /// Both are `[outputs, taps]`. There are no weights for one tap.
+  /// All are `[outputs, taps]`. There are no weights for one tap.
   Expr indices, weights;
+  /// Which taps count, where outputs differ in how many they have. A weight of
+  /// zero would not do for the others, since it passes on a NaN.
+  Expr isUsed;
 
   Expr apply(const Expr &x, int64_t axis) const {
     if (!weights)
       return take(x, squeeze(indices, 1), axis);
-    Expr picked = take(x, indices, axis);
-    return reduceSum(picked * spreadOver(picked, axis), axis + 1);
+    return reduceSum(weighted(take(x, indices, axis), axis), axis + 1);
+  }
+
+  /// The same for two taps whose weights sum to one, as a step from the first
+  /// toward the second. Equal pixels then give their very value.
+  Expr interpolate(const Expr &x, int64_t axis) const {
+    Expr first = take(x, at(indices, 0, 1), axis);
+    Expr second = take(x, at(indices, 1, 1), axis);
+    return first + (second - first) *
+                       broadcastInDim(at(weights, 1, 1), first.shape(), axis);
   }
 
   /// The gradient of `apply`, for an input of `size`.
@@ -26,26 +37,34 @@ struct Taps {
     Expr shares =
         broadcastTo(expandDims(gradient, 1), join({indices.shape(), rest}));
     if (weights)
-      shares = shares * spreadOver(shares, 0);
+      shares = weighted(shares, 0);
     Expr zeros = gradient.emitter().zeros(join({size, rest}), gradient.dtype());
     return moveAxis(scatterRows(zeros, indices, shares, add), 0, axis);
   }
 
-  Expr spreadOver(const Expr &x, int64_t axis) const {
-    return broadcastInDim(convert(weights, x.dtype()), x.shape(),
-                          {axis, axis + 1});
+  /// `x` has the outputs along `axis`, and the taps along the next.
+  Expr weighted(const Expr &x, int64_t axis) const {
+    auto spread = [&](const Expr &perTap) {
+      return broadcastInDim(perTap, x.shape(), {axis, axis + 1});
+    };
+    Expr terms = x * spread(convert(weights, x.dtype()));
+    return isUsed ? select(spread(isUsed), terms, 0) : terms;
   }
 };
 
 /// Makes the taps for axis 1 or 2, from the sizes of the input and the output.
 using Method = Taps (*)(Node &n, int64_t axis, int64_t from, int64_t to);
 
+/// How many inputs lie between one output and the next.
+float stepOf(Node &n, int64_t from, int64_t to) {
+  int corners = n.flag("align_corners") && from > 1 && to > 1;
+  return static_cast<float>(from - corners) / static_cast<float>(to - corners);
+}
+
 /// Where each output lies in the input, as a column. `shift` moves that from
 /// the measure of pixels' edges to that of their centres.
 Expr positions(Node &n, int64_t from, int64_t to, double shift) {
-  int corners = n.flag("align_corners") && to > 1;
-  float scale =
-      static_cast<float>(from - corners) / static_cast<float>(to - corners);
+  float scale = stepOf(n, from, to);
   Expr outputs = n.emit.iota({to, 1}, 0, DType::Float32);
   return n.flag("half_pixel_centers") ? (outputs + 0.5) * scale - shift
                                       : outputs * scale;
@@ -96,14 +115,18 @@ Taps bicubic(Node &n, int64_t, int64_t from, int64_t to) {
 }
 
 Taps area(Node &n, int64_t, int64_t from, int64_t to) {
-  int corners = n.flag("align_corners") && to > 1;
-  double scale =
-      static_cast<double>(from - corners) / static_cast<double>(to - corners);
+  float scale = stepOf(n, from, to);
   Expr start = positions(n, from, to, 0);
-  Expr places = floor(start) + n.emit.iota({1, static_cast<int64_t>(scale) + 2},
-                                           1, DType::Float32);
+  Expr end = (n.emit.iota({to, 1}, 0, DType::Float32) + 1) * scale;
+  // A span of a whole number of pixels starts at the edge of one.
+  int64_t count = std::llround(std::ceil(scale)) + (scale != std::floor(scale));
+  // A weight of zero would pass on a NaN, so spare taps share the last pixel.
+  Expr last = ceil(end) - 1;
+  Expr places =
+      min(floor(start) + n.emit.iota({1, count}, 1, DType::Float32), last);
+  Expr sharers = select(places == last, floor(start) + count - last, 1);
   return {toIndices(places, from),
-          max(min(places + 1, start + scale) - max(places, start), 0) / scale};
+          (min(places + 1, end) - max(places, start)) / (scale * sharers)};
 }
 
 /// ScaleAndTranslate's kernel at `distance`.
@@ -144,51 +167,92 @@ Taps scaledAndTranslated(Node &n, int64_t axis, int64_t from, int64_t to) {
   size_t kernel = n.choice("kernel_type",
                            {"lanczos1", "lanczos3", "lanczos5", "gaussian",
                             "box", "triangle", "keyscubic", "mitchellcubic"});
-  Expr step = 1 / at(n[2], axis - 1);
+  requireShape("its scale", n[2].shape(), {2});
+  requireShape("its translation", n[3].shape(), {2});
+  Expr scale = at(n[2], axis - 1);
+  n.emit.check(scale > 0, "the scale {} is not positive", {scale});
+  Expr step = 1 / scale;
   Expr width = n.flag("antialias") ? max(step, 1) : like(step, 1);
+  Expr reach = kRadii[kernel] * width;
   Expr centre = (n.emit.iota({to, 1}, 0, DType::Float32) + 0.5) * step -
                 step * at(n[3], axis - 1);
+  Expr isOutside = (centre < 0) | (centre > from);
+  Expr span = 2 * ceil(reach) + 1;
   // Where the scale is not known, any input may be a tap.
   int64_t count = from;
-  if (std::optional<Tensor> known = width.constant())
-    count = static_cast<int64_t>(std::fmin(
-        2 * kRadii[kernel] * std::get<double>(known->get(0)) + 2, from));
+  if (std::optional<Tensor> known = span.constant())
+    count =
+        static_cast<int64_t>(std::fmin(std::get<double>(known->get(0)), from));
+  Expr offsets = n.emit.iota({1, count}, 1, DType::Float32);
   Expr places =
-      clamp(ceil(centre - kRadii[kernel] * width - 0.5), 0, from - count) +
-      n.emit.iota({1, count}, 1, DType::Float32);
+      select(isOutside, 0, clamp(ceil(centre - reach - 0.5), 0, from - 1)) +
+      offsets;
   Expr weights =
       kernelAt(kernel, abs(places + 0.5 - centre) / width, kRadii[kernel]);
-  return normalized(places, select((centre < 0) | (centre > from), 0, weights),
-                    from);
+  Taps taps = normalized(places, select(isOutside, 0, weights), from);
+  taps.isUsed = n.name().ends_with("Grad") ? taps.weights != 0
+                                           : (offsets < span) & (places < from);
+  return taps;
 }
 
-void requireImages(const Expr &x, Dims size) {
-  require(x.rank() == 4 && size.size() == 2 && x.dim(1) > 0 && x.dim(2) > 0 &&
-              size[0] > 0 && size[1] > 0,
-          "it needs a batch of images, and a height and a width");
+void requireOneAlignment(Node &n) {
+  bool alignsCorners = n.flag("align_corners");
+  bool alignsCentres = n.flag("half_pixel_centers");
+  require(!alignsCorners || !alignsCentres,
+          "align_corners and half_pixel_centers cannot both be set");
+}
+
+void requirePixels(Dims images, Dims size) {
+  require(images[1] > 0 && images[2] > 0 && size[0] > 0 && size[1] > 0,
+          "images of shape ", images, " cannot be resized to ", size,
+          ", since each height and width must be positive");
+}
+
+/// The height and the width that input 1 gives.
+Shape sizeInput(Node &n) {
+  requireShape("its size", n[1].shape(), {2});
+  return n.integers(1);
+}
+
+Expr resize(Node &n, Method method) {
+  n.requireRanks({4});
+  requireOneAlignment(n);
+  Shape size = sizeInput(n);
+  requirePixels(n[0].shape(), size);
+  require(n[0].dim(3) > 0, "its images have no channels");
+  Expr x = convert(n[0], n.resultDType());
+  if (method == bilinear && size == Shape{x.dim(1), x.dim(2)})
+    return x;
+  for (int64_t axis : {2, 1}) {
+    Taps taps = method(n, axis, x.dim(axis), size[axis - 1]);
+    x = method == bilinear ? taps.interpolate(x, axis) : taps.apply(x, axis);
+  }
+  return x;
+}
+
+/// Input 1 is the original images, or for `nearest` their size.
+Expr resizeGradient(Node &n, Method method) {
+  n.requireRanks({4, method == nearest ? 1U : 4U});
+  Shape size =
+      method == nearest ? sizeInput(n) : Shape{n[1].dim(1), n[1].dim(2)};
+  Expr x = n[0];
+  if (method == bilinear || method == bicubic) {
+    requireOneAlignment(n);
+    requirePixels(x.shape(), size);
+  }
+  require(method != nearest || (size[0] > 0 && size[1] > 0), "its size ", size,
+          " is not positive");
+  for (int64_t axis : {1, 2})
+    x = method(n, axis, size[axis - 1], x.dim(axis))
+            .transposed(x, axis, size[axis - 1]);
+  return convert(x, n.resultDType());
 }
 
 void addResize(RuleTable &ops, StringRef name, Method method) {
-  ops.add(name, [=](Node &n) {
-    Shape size = n.integers(1);
-    requireImages(n[0], size);
-    Expr x = convert(n[0], n.resultDType());
-    for (int64_t axis : {2, 1})
-      x = method(n, axis, x.dim(axis), size[axis - 1]).apply(x, axis);
-    return x;
-  });
-  if (method == area)
-    return;
-  ops.addWidened(text(name, "Grad"), [=](Node &n) {
-    Shape size =
-        n[1].rank() == 1 ? n.integers(1) : Shape{n[1].dim(1), n[1].dim(2)};
-    requireImages(n[0], size);
-    Expr x = n[0];
-    for (int64_t axis : {1, 2})
-      x = method(n, axis, size[axis - 1], x.dim(axis))
-              .transposed(x, axis, size[axis - 1]);
-    return convert(x, n.resultDType());
-  });
+  ops.add(name, [=](Node &n) { return resize(n, method); });
+  if (method != area)
+    ops.addWidened(text(name, "Grad"),
+                   [=](Node &n) { return resizeGradient(n, method); });
 }
 
 } // namespace
