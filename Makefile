@@ -5,7 +5,7 @@ export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
 CXX_FILES = $(shell find examples lib python test tools -name '*.cpp' -o -name '*.h')
 
 .PHONY: build demo test sanitize fuzz wheel test-wheel bench lint format docs clean
-.PHONY: packages test-packages lint-packages
+.PHONY: configure tools packages test-packages lint-packages
 
 build: build/build.ninja
 	cmake --build build --target statelift-command statelift-opt _native
@@ -22,14 +22,14 @@ test: build $(VENV)/test.stamp test-packages
 	STATELIFT_SEEDS=80 build/bin/statelift-race-tests --gtest_brief=1
 	lit --succinct --verbose --no-progress-bar build/test
 	python scripts/generate_docs.py --check
-	pytest -q
+	pytest -q --numprocesses auto --dist loadfile
 
 # auditwheel adds the libraries that ours loads. It must not follow the commands to them, or it
 # would put a Python script, which is slow to start, in place of each command.
 wheel: $(VENV)/wheel.stamp | packages
-	rm -f build/wheel/*.whl dist/statelift-*.whl
-	pip wheel --disable-pip-version-check --verbose --no-deps --wheel-dir build/wheel .
-	auditwheel repair --exclude libstatelift.so --wheel-dir dist build/wheel/*.whl
+	rm -f build-wheel/*.whl dist/statelift-*.whl
+	pip wheel --disable-pip-version-check --verbose --no-deps --wheel-dir build-wheel .
+	auditwheel repair --exclude libstatelift.so --wheel-dir dist build-wheel/*.whl
 
 test-wheel: wheel $(VENV)/test.stamp
 	pytest -q test/Wheel
@@ -70,8 +70,9 @@ lint: build $(VENV)/lint.stamp lint-packages
 	ruff format --check .
 	ruff check .
 	mypy
-	cmake --build build --target statelift-tests
-	run-clang-tidy-22 -quiet -p build $(filter %.cpp,$(CXX_FILES))
+	cmake --build build --target own-code-only
+	run-clang-tidy-22 -quiet -p build -load build/test/Lint/libown-code-only.so \
+	  $(filter %.cpp,$(CXX_FILES))
 
 format: $(VENV)/lint.stamp lint-packages
 	clang-format-22 -i $(CXX_FILES)
@@ -82,7 +83,12 @@ docs: build
 	python scripts/generate_docs.py
 
 clean:
-	rm -rf build build-sanitize dist
+	rm -rf build build-sanitize build-wheel dist
+
+configure: build/build.ninja
+
+# All that the linters and the tests need. After `configure`, it can be installed during a build.
+tools: test-packages lint-packages $(VENV)/test.stamp $(VENV)/lint.stamp $(VENV)/wheel.stamp
 
 packages:
 	@scripts/install_packages.sh requirements/debian-build.txt

@@ -2,3 +2,4 @@ configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)
 
 add_subdirectory(Unit)
 add_subdirectory(Fuzz)
+add_subdirectory(Lint)
