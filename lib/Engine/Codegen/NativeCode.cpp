@@ -1,5 +1,6 @@
 #include "Engine/Codegen/NativeCode.h"
 
+#include "Engine/Codegen/RuntimeFunctions.h"
 #include "Support/Diagnostics.h"
 #include "Support/Fail.h"
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
@@ -11,11 +12,12 @@
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Export.h"
+#include "llvm/ExecutionEngine/Orc/AbsoluteSymbols.h"
 #include "llvm/ExecutionEngine/Orc/CompileUtils.h"
 #include "llvm/ExecutionEngine/Orc/LLJIT.h"
 #include "llvm/Passes/PassBuilder.h"
+#include "llvm/Support/Process.h"
 #include "llvm/Support/TargetSelect.h"
-#include "llvm/TargetParser/Host.h"
 #include "llvm/Transforms/InstCombine/InstCombine.h"
 #include "llvm/Transforms/Scalar/EarlyCSE.h"
 #include "llvm/Transforms/Scalar/SROA.h"
@@ -42,6 +44,8 @@ const orc::JITTargetMachineBuilder &hostMachine() {
     llvm::InitializeNativeTarget();
     llvm::InitializeNativeTargetAsmPrinter();
     auto machine = checked(orc::JITTargetMachineBuilder::detectHost());
+    if (llvm::sys::Process::GetEnv("STATELIFT_BASELINE_CPU"))
+      machine.setCPU("generic").setFeatures("");
     machine.setRelocationModel(llvm::Reloc::PIC_);
     machine.setCodeModel(llvm::CodeModel::Small);
     return machine;
@@ -55,6 +59,15 @@ struct Linker {
   static Linker &get() {
     static auto *linker = new Linker;
     return *linker;
+  }
+
+  Linker() {
+    orc::SymbolMap symbols;
+    for (auto [name, address] : runtimeFunctions())
+      symbols[jit->mangleAndIntern(name)] = orc::ExecutorSymbolDef::fromPtr(
+          address, llvm::JITSymbolFlags::Exported);
+    check(jit->getProcessSymbolsJITDylib()->define(
+        orc::absoluteSymbols(std::move(symbols))));
   }
 
   std::mutex mutex;
@@ -110,7 +123,8 @@ void optimize(llvm::Module &module, llvm::TargetMachine &machine) {
 
 int64_t hostVectorBytes() {
   // Elsewhere, two 128-bit registers at a time keep the pipelines full.
-  static const bool isWide = llvm::sys::getHostCPUFeatures().lookup("avx512vl");
+  static const bool isWide = llvm::is_contained(
+      hostMachine().getFeatures().getFeatures(), "+avx512vl");
   return isWide ? 64 : 32;
 }
 

@@ -18,7 +18,7 @@ std::string describeHost();
 /// The object file of a module of loops, which is consumed.
 std::string compileForHost(ModuleOp loops);
 
-/// An object file, loaded. It may call the C library.
+/// An object file, loaded. It may call the runtime functions.
 class NativeCode {
 public:
   explicit NativeCode(StringRef object);
