@@ -10,6 +10,7 @@
 #include "Engine/Threads.h"
 #include "Evaluator/Evaluator.h"
 #include "Support/Fail.h"
+#include "Support/FloatMode.h"
 #include "Support/Memory.h"
 #include "Support/Watch.h"
 #include "llvm/ADT/ScopeExit.h"
@@ -181,6 +182,7 @@ void Executable::run(ArrayRef<void *> addresses, const CallOptions &options) {
   CallOptions chosen = options;
   if (workspace.trials.nextRunsAlone())
     chosen.threads = 1;
+  ScopedFloatMode mode(FloatMode::flushing());
   Clock::time_point start = Clock::now();
   state->walk(state->instructions, workspace.operands.data(), chosen);
   if (options.threads > 1)

@@ -4,6 +4,8 @@
 
 #include "Engine/Threads.h"
 
+#include "Support/FloatMode.h"
+
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/Sequence.h"
 #include "llvm/ADT/SmallVector.h"
@@ -73,6 +75,7 @@ private:
   }
 
   [[noreturn]] void serve(size_t index) {
+    FloatMode::flushing().enter();
     while (true) {
       Clock::time_point start = Clock::now();
       spinWhile(State::Idle, kWakefulTime);

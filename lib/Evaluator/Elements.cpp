@@ -69,6 +69,17 @@ double onFloats(Function function, double a, double b) {
   }
 }
 
+/// Whether it only moves or masks the bits of floats, and so flushes none.
+bool keepsDenormals(hlo::ElementwiseOp op) {
+  // A bfloat16 is the upper half of a float32.
+  auto isFloat32Bits = [](Value value) {
+    return dtypeOf(value) == DType::Float32 || dtypeOf(value) == DType::BFloat16;
+  };
+  if (isa<hlo::ConvertOp>(*op))
+    return isFloat32Bits(op->getOperand(0)) && isFloat32Bits(op->getResult(0));
+  return isa<hlo::AbsOp, hlo::NegateOp, hlo::SelectOp>(*op);
+}
+
 /// Division by zero gives all ones and leaves the dividend, as XLA's does.
 template <typename T>
 uint64_t divide(Function function, T a, T b) {
@@ -110,9 +121,7 @@ uint64_t onIntegers(Function function, DType dtype, T a, T b) {
   }
 }
 
-} // namespace
-
-Scalar evaluateElement(hlo::ElementwiseOp op, ArrayRef<Scalar> operands) {
+Scalar compute(hlo::ElementwiseOp op, ArrayRef<Scalar> operands) {
   Function function = op.getFunction();
   if (function == Function::Convert)
     return operands[0];
@@ -132,6 +141,25 @@ Scalar evaluateElement(hlo::ElementwiseOp op, ArrayRef<Scalar> operands) {
         llvm_unreachable("the op's verifier refuses complex numbers");
       },
       operands[0]);
+}
+
+} // namespace
+
+Scalar evaluateElement(hlo::ElementwiseOp op, ArrayRef<Scalar> operands) {
+  if (keepsDenormals(op))
+    return compute(op, operands);
+  SmallVector<Scalar, 2> normal;
+  for (auto [operand, value] : llvm::zip(operands, op->getOperands()))
+    normal.push_back(flushDenormal(operand, dtypeOf(value)));
+  return flushDenormal(compute(op, normal), dtypeOf(op->getResult(0)));
+}
+
+Scalar flushDenormal(Scalar value, DType dtype) {
+  // The engine computes a float16 as a float32, in which none is denormal.
+  double least = dtype == DType::Float64 ? std::numeric_limits<double>::min()
+                                         : std::numeric_limits<float>::min();
+  auto *real = std::get_if<double>(&value);
+  return real && std::abs(*real) < least ? std::copysign(0.0, *real) : value;
 }
 
 } // namespace statelift

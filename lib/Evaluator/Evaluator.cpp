@@ -3,6 +3,7 @@
 #include "Dialect/Statelift/Ops.h"
 #include "Support/Attributes.h"
 #include "Support/Fail.h"
+#include "Support/FloatMode.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 namespace statelift {
@@ -325,7 +326,7 @@ private:
         place(index, batch, i);
         place(index, free, i.drop_front(firstFree));
         place(index, contracted, k);
-        return side.get(offsetOf(side, index));
+        return flushDenormal(side.get(offsetOf(side, index)), side.dtype());
       };
     };
     ArrayRef<int64_t> contracted = dims.getLhsContractingDimensions();
@@ -349,10 +350,13 @@ private:
           whole += wrapped(lhs(i, k)) * wrapped(rhs(i, k));
       });
       out.set(offsetOf(out, i),
-              isFloat(out.dtype()) ? Scalar(real) : Scalar(whole));
+              isFloat(out.dtype()) ? flushDenormal(real, out.dtype()) : Scalar(whole));
     });
   }
 
+  /// Elements pass through doubles, which must not lose the ones that are only
+  /// moved. Arithmetic flushes its own.
+  ScopedFloatMode mode{FloatMode::standard()};
   const Slice *slice;
   int64_t steps = 0;
   DenseMap<Value, Tensor> values;

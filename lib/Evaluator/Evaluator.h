@@ -27,6 +27,9 @@ Scalar evaluateElement(hlo::ElementwiseOp op, ArrayRef<Scalar> operands);
 Tensor evaluateSlice(Value value, const Slice &slice,
                      ArrayRef<Tensor> inputs = {});
 
+/// Zero if `value` is denormal in `dtype`, as arithmetic takes and gives it.
+Scalar flushDenormal(Scalar value, DType dtype);
+
 /// The error of a statelift.check.
 std::string checkFailure(StringRef message, ArrayRef<Tensor> witnesses);
 

@@ -14,6 +14,7 @@ void Watch::lock() {
         throw Stopped();
   holder.store(std::this_thread::get_id(), std::memory_order_relaxed);
   isStopped.store(false, std::memory_order_relaxed);
+  holdersMode = FloatMode::current();
   lastAsked = {};
 }
 
@@ -30,6 +31,7 @@ bool Watch::wantsStop() {
     lastAsked = now;
   } else if (now - lastAsked > kPeriod) {
     lastAsked = now;
+    ScopedFloatMode mode(holdersMode);
     isStopped = shouldStop();
   }
   return isStopped;

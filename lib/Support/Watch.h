@@ -2,6 +2,7 @@
 #pragma once
 
 #include "Support/Error.h"
+#include "Support/FloatMode.h"
 
 #include <atomic>
 #include <chrono>
@@ -38,6 +39,8 @@ private:
   std::timed_mutex mutex;
   std::atomic<std::thread::id> holder;
   std::atomic<bool> isStopped = false;
+  /// `shouldStop` is the holder's own code, and runs in the mode it came with.
+  FloatMode holdersMode = FloatMode::standard();
   /// Zero until the first question, so that a call without loops reads no
   /// clock.
   std::chrono::steady_clock::time_point lastAsked;

@@ -93,7 +93,7 @@ SPECIAL = [0.0, -0.0, 0.5, -0.5, 1, -1, 2, -2, 3, -3, 1e30, -1e30, np.inf, -np.i
 @np.errstate(all="ignore")
 def test_series_are_good_to_a_few_units_in_the_last_place(dtype, tmp_path):
     limits = np.finfo(dtype)
-    sizes = np.geomspace(float(limits.smallest_subnormal), float(limits.max) / 2, 3000)
+    sizes = np.geomspace(2 * float(limits.tiny), float(limits.max) / 2, 3000)
     pairs = np.meshgrid(SPECIAL, SPECIAL)
     spread = [sizes, -sizes, np.linspace(-800, 800, 9001), np.pi / 2 * np.arange(9999) ** 2]
     x = np.concatenate([pairs[0].ravel(), *spread]).astype(dtype)
@@ -109,7 +109,7 @@ def test_series_are_good_to_a_few_units_in_the_last_place(dtype, tmp_path):
     for name, got in results.items():
         wanted = exact[name].astype(dtype)
         np.testing.assert_allclose(
-            got, wanted, 4 * limits.eps, limits.smallest_subnormal, err_msg=name
+            got, wanted, 4 * limits.eps, limits.tiny, err_msg=name
         )
         assert (np.signbit(got) == np.signbit(wanted))[wanted == 0].all(), name
 

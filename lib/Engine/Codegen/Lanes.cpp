@@ -76,6 +76,10 @@ Value LaneBuilder::fromBits(Value bits, DType dtype) {
     bits = fold<arith::TruncIOp>(getIntegerType(8 * sizeOf(dtype)), bits);
   if (bits.getType() != memoryType(dtype))
     bits = fold<arith::BitcastOp>(memoryType(dtype), bits);
+  // MLIR would fold arithmetic on a constant and keep a denormal result. LLVM
+  // sees through this, and flushes as it folds.
+  if (isFloat(dtype))
+    bits = make<LLVM::FreezeOp>(bits);
   return fromMemory(bits, dtype);
 }
 

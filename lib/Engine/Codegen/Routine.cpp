@@ -69,6 +69,8 @@ OwningOpRef<ModuleOp> emitRoutines(MLIRContext *context,
     auto function =
         LLVM::LLVMFuncOp::create(b, b.getLoc(), routineName(index), type);
     function.setNoUnwind(true);
+    // What LLVM folds is then flushed, as it would be when the routine runs.
+    function.setDenormalFpMath("preserve-sign,preserve-sign");
     b.setInsertionPointToEnd(function.addEntryBlock(b));
     routine->emit(b, function);
   }

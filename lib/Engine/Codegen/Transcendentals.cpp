@@ -72,19 +72,16 @@ public:
   }
 
   Value log(Value x) {
-    // x = m * 2^e, with m between the roots of 1/2 and of 2.
-    Value tiny =
-        is(CmpFPredicate::OLT, x, std::ldexp(1.0, 1 - format.exponentBias));
-    Value bits = toBits(select(tiny, multiply(x, number(0x1p54)), x));
+    // x = m * 2^e, with m between the roots of 1/2 and of 2. A denormal number
+    // has no such bits, but compares equal to zero.
+    Value bits = toBits(x);
     Value e = b.make<arith::ShRSIOp>(
         b.make<arith::SubIOp>(bits, toBits(number(std::numbers::sqrt2 / 2))),
         b.integerLike(bits, format.mantissaBits));
     Value m = fromBits(b.make<arith::SubIOp>(
         bits, b.make<arith::ShLIOp>(e, b.integerLike(e, format.mantissaBits))));
-    Value exponent =
-        add(b.make<arith::SIToFPOp>(model.getType(),
-                                    b.convert(e, format.bits, DType::Int32)),
-            select(tiny, number(-54), number(0)));
+    Value exponent = b.make<arith::SIToFPOp>(
+        model.getType(), b.convert(e, format.bits, DType::Int32));
 
     // log m = 2 artanh s.
     Value s = divide(add(m, number(-1)), add(m, number(1)));

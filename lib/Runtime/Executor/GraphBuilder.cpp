@@ -4,6 +4,7 @@
 #include "Runtime/Executor/Cluster.h"
 #include "Runtime/Executor/Device.h"
 #include "Support/Diagnostics.h"
+#include "Support/FloatMode.h"
 #include "Transforms/Chains/ChainPlan.h"
 #include "Transforms/Rewriting.h"
 
@@ -144,7 +145,10 @@ private:
       return compileOp(name, environment, verdicts);
     };
     host::Setup setup(op, environment.store, compile);
-    node.kernel = entry->make(setup);
+    node.kernel = [kernel = entry->make(setup)](host::Call &call) {
+      ScopedFloatMode mode(FloatMode::flushing());
+      return kernel(call);
+    };
     setup.requireAllAttributesHandled();
   }
 

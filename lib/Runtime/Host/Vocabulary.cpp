@@ -2,6 +2,7 @@
 
 #include "Support/Fail.h"
 #include "Support/Files.h"
+#include "Support/FloatMode.h"
 #include "Support/Folder.h"
 #include "llvm/ADT/StringExtras.h"
 
@@ -68,6 +69,8 @@ Tensor readColumn(ArrayRef<StringRef> lines, const VocabularyFormat &format,
       result.set(row, static_cast<uint64_t>(format.firstLineNumber) + row);
     return result;
   }
+  // Parsing is no arithmetic, and keeps a denormal number.
+  ScopedFloatMode mode(FloatMode::standard());
   for (int64_t row = 0; row < result.size(); ++row) {
     std::optional<StringRef> field =
         fieldOf(lines[row], column, format.delimiter);

@@ -1,6 +1,7 @@
 // Between numbers and their decimal text, whatever the process's locale.
 
 #include "Runtime/Host/Strings/Common.h"
+#include "Support/FloatMode.h"
 
 #include <clocale>
 #include <cstdio>
@@ -125,6 +126,8 @@ private:
 } // namespace
 
 void parseNumber(StringRef string, Tensor &into, int64_t index) {
+  // Parsing is no arithmetic, and keeps a denormal number.
+  ScopedFloatMode mode(FloatMode::standard());
   DType dtype = into.dtype();
   StringRef digits = string.trim(kWhitespace);
   std::optional<Scalar> number;
