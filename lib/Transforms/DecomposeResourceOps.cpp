@@ -32,7 +32,11 @@ Access variableAccess(StringRef name) {
 /// The dtype of a variable that `op` accesses, as a type with no shape.
 Type valueType(Operation *op, Value handle, const HandleFlow &flow) {
   Type held = tf::heldType(flow.originsOf(handle).front().getType());
-  // Failing that, the op's last operand or result has the variable's dtype.
+  // Failing that, the op's last operand or result has the variable's dtype. An
+  // optimizer may end with a count of steps, and has it after its variables.
+  if (!held && tf::opName(op).contains("Apply"))
+    for (Value operand : llvm::reverse(op->getOperands()))
+      held = tf::isHandle(operand) ? held : operand.getType();
   if (!held)
     held = op->getNumResults() ? op->getResults().back().getType()
                                : op->getOperands().back().getType();
