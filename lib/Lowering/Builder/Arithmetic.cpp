@@ -1,4 +1,5 @@
 #include "Lowering/Builder/Builder.h"
+#include "Lowering/Builder/Strict.h"
 
 namespace statelift::lowering {
 namespace {
@@ -144,7 +145,7 @@ Expr withSignOf(Expr magnitude, Expr x) {
 
 Expr floorDivide(Expr a, Expr b) {
   if (isFloat(a.dtype()))
-    return floor(a / b);
+    return floor(strictQuotient(a, b));
   return a / b - convert((a % b != 0) & ((a < 0) != (b < 0)), a.dtype());
 }
 
@@ -157,7 +158,7 @@ Expr sign(Expr x) {
   if (isComplex(x.dtype()))
     return select(x == 0, 0,
                   mapParts(x, [&](Expr part) { return part / abs(x); }));
-  return select(x > 0, 1, select(x < 0, -1, x));
+  return select(x > 0, 1, select(x < 0, -1, select(x == 0, 0, x)));
 }
 
 Expr polynomial(Expr x, ArrayRef<double> coefficients) {

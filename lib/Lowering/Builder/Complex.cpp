@@ -1,6 +1,6 @@
 // Complex arithmetic, on real and imaginary parts.
 
-#include "Lowering/Builder/Builder.h"
+#include "Lowering/Builder/Trigonometry.h"
 
 namespace statelift::lowering {
 namespace {
@@ -20,40 +20,56 @@ Expr divide(Expr p, Expr q) {
   Expr wide = abs(real(q)) >= abs(imag(q));
   Expr large = select(wide, real(q), imag(q));
   Expr small = select(wide, imag(q), real(q));
-  Expr ratio = select(small == 0, 0, small / large);
+  Expr ratio = small / large;
   Expr scale = large + small * ratio;
   Expr a = real(p);
   Expr b = imag(p);
-  return complex(select(wide, a + b * ratio, a * ratio + b) / scale,
-                 select(wide, b - a * ratio, b * ratio - a) / scale);
+  Expr quotient = complex(select(wide, a + b * ratio, a * ratio + b) / scale,
+                          select(wide, b - a * ratio, b * ratio - a) / scale);
+  Expr vanishes =
+      (isInfinite(real(q)) | isInfinite(imag(q))) & isFinite(a) & isFinite(b);
+  return select(q == 0, complex(a / real(q), b / real(q)),
+                select(vanishes, 0, quotient));
 }
 
 Expr squareRoot(Expr z) {
   Expr a = real(z);
   Expr b = imag(z);
-  Expr larger =
-      select(isInfinite(b), kInfinity, sqrt(hypot(a, b) / 2 + abs(a) / 2));
-  Expr smaller = select(larger == 0, 0, abs(b) / (2 * larger));
-  return complex(
-      select((a >= 0) | isInfinite(b), larger, smaller),
-      withSignOf(select((a >= 0) & ~isInfinite(b), smaller, larger), b));
+  // Over the larger part, so that nothing overflows or underflows.
+  Expr large = max(abs(a), abs(b));
+  Expr mean = (sqrt(square(a / large) + square(b / large)) + abs(a) / large) / 2;
+  Expr larger = select(isInfinite(a) | isInfinite(b), kInfinity,
+                       select(large == 0, 0, sqrt(large) * sqrt(mean)));
+  Expr smaller = select(isInfinite(b), kInfinity,
+                        select(larger == 0, 0, abs(b) / (2 * larger)));
+  return complex(select(a >= 0, larger, smaller),
+                 withSignOf(select(a >= 0, smaller, larger), b));
 }
 
-/// `scale * factor`, where a zero factor wins over an infinite scale.
-Expr scaled(Expr scale, Expr factor) {
-  return select(factor == 0, factor, scale * factor);
+/// `log |z|`, which is finite even where `|z|` is not.
+Expr logHypot(Expr a, Expr b) {
+  Expr large = max(abs(a), abs(b));
+  Expr rest = log1p(square(min(abs(a), abs(b)) / large)) / 2;
+  return select(isInfinite(a) | isInfinite(b), kInfinity,
+                log(large) + select(large == 0, 0, rest));
 }
 
-Expr timesI(Expr z) { return complex(-imag(z), real(z)); }
+Expr exponential(Expr z) {
+  Expr a = real(z);
+  // At a real part of minus infinity, the angle makes no difference.
+  Expr b = select((a == -kInfinity) & ~isFinite(imag(z)), 0, imag(z));
+  return complex(timesExp(cosineOfAngle(z), a), timesExp(sin(b), a));
+}
 
 Expr hyperbolicTangent(Expr z) {
   // In terms of e = exp(-2|a|), which cannot overflow.
   Expr a = real(z);
-  Expr b = imag(z);
+  Expr b = select(isInfinite(a) & ~isFinite(imag(z)), 0, imag(z));
   Expr e = exp(-2 * abs(a));
   Expr denominator = square(expm1(-2 * abs(a))) + 4 * e * square(cos(b));
-  return complex(withSignOf(-expm1(-4 * abs(a)) / denominator, a),
-                 2 * e * sin(2 * b) / denominator);
+  return complex(
+      select(a == 0, a, withSignOf(-expm1(-4 * abs(a)) / denominator, a)),
+      select(b == 0, b, 4 * e * sin(b) * cos(b) / denominator));
 }
 
 } // namespace
@@ -93,38 +109,39 @@ Expr mapParts(const Expr &a, const Expr &b,
 Expr applyComplex(Function function, Expr z) {
   Expr a = real(z);
   Expr b = imag(z);
-  auto cosh = [](Expr x) { return (exp(x) + exp(-x)) / 2; };
-  auto sinh = [](Expr x) { return (expm1(x) - expm1(-x)) / 2; };
   switch (function) {
   case Function::Abs:
     return hypot(a, b);
   case Function::Negate:
     return complex(-a, -b);
   case Function::Exp:
-    return complex(exp(a) * cos(b), scaled(exp(a), sin(b)));
+    return exponential(z);
   case Function::Expm1:
-    return complex(expm1(a) * cos(b) - 2 * square(sin(b / 2)),
-                   scaled(exp(a), sin(b)));
+    return complex(select(abs(a) < 1,
+                          expm1(a) * cos(b) - 2 * square(sin(b / 2)),
+                          real(exponential(z)) - 1),
+                   imag(exponential(z)));
   case Function::Log:
-    return complex(log(hypot(a, b)), atan2(b, a));
+    return complex(logHypot(a, b), atan2(b, a));
   case Function::Log1p:
     return complex(select(hypot(a, b) < 0.5, log1p(a * (2 + a) + b * b) / 2,
-                          log(hypot(1 + a, b))),
+                          logHypot(1 + a, b)),
                    atan2(b, 1 + a));
   case Function::Logistic:
     return 1 / (1 + exp(-z));
   case Function::Sqrt:
     return squareRoot(z);
   case Function::Rsqrt:
-    return 1 / squareRoot(z);
+    // On the cut, TensorFlow's kernel takes the upper side for either zero.
+    return 1 / squareRoot(complex(a, select(b == 0, 0, b)));
   case Function::Sin:
-    return complex(scaled(cosh(b), sin(a)), cos(a) * sinh(b));
+    return twinOf(sinh, z);
   case Function::Cos:
-    return complex(cos(a) * cosh(b), -scaled(sinh(b), sin(a)));
+    return cosh(complex(-b, a));
   case Function::Tanh:
     return hyperbolicTangent(z);
   case Function::Tan:
-    return -timesI(hyperbolicTangent(timesI(z)));
+    return twinOf(hyperbolicTangent, z);
   default:
     fail("it is not defined for complex numbers");
   }

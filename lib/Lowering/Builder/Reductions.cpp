@@ -58,7 +58,9 @@ Expr sortKeys(Expr x) {
   Expr greatest = like(bits, kInfinity);
   if (!isFloat(x.dtype()))
     return isSigned(x.dtype()) ? x : bits ^ ~greatest;
-  return select(isNan(x), greatest, select(bits < 0, -(bits & greatest), bits));
+  // A denormal number compares equal to zero.
+  return select(isNan(x), greatest,
+                select(x == 0, 0, select(bits < 0, -(bits & greatest), bits)));
 }
 
 } // namespace

@@ -1,4 +1,6 @@
+#include "Lowering/Builder/Strict.h"
 #include "Lowering/Rules/Families.h"
+#include "Lowering/Rules/Operands.h"
 
 namespace statelift::lowering {
 namespace {
@@ -9,13 +11,18 @@ constexpr double kSeluAlpha = 1.6732632423543772;
 /// The axis of the features that a bias is added along.
 int64_t featureAxis(Node &n, const Expr &x) {
   require(x.rank() >= 2, "its input must have at least two dimensions");
-  return n.choice("data_format", {"NHWC", "NCHW"}) == 0 ? x.rank() - 1 : 1;
+  bool isFirst =
+      n.attr("data_format") && n.choice("data_format", {"NHWC", "NCHW"}) == 1;
+  return isFirst ? 1 : x.rank() - 1;
 }
 
-Expr addBias(const Expr &x, const Expr &bias, int64_t axis) {
+Expr addBias(Node &n) {
+  Expr x = n[0];
+  Expr bias = n[1];
+  int64_t axis = featureAxis(n, x);
   require(bias.shape() == Shape{x.dim(axis)}, "a bias of shape ", bias.shape(),
           " does not fit the shape ", x.shape());
-  return x + broadcastInDim(bias, x.shape(), x.axis(axis));
+  return x + broadcastInDim(bias, x.shape(), axis);
 }
 
 Expr softmax(Expr logits) {
@@ -31,26 +38,37 @@ Expr logSoftmax(Expr logits) {
 
 Exprs crossEntropy(Node &n) {
   Expr logits = broadcastTo(n[0], broadcastShapes(n[0].shape(), n[1].shape()));
-  return {-reduceSum(n[1] * logSoftmax(logits), -1), softmax(logits) - n[1]};
+  require(logits.rank() == 2, "its logits and labels broadcast to ",
+          logits.shape(), ", which is not a matrix");
+  return {reduceSum(n[1] * -logSoftmax(logits), -1), softmax(logits) - n[1]};
 }
 
 Exprs sparseCrossEntropy(Node &n) {
   require(n[0].rank() == 2 && n[1].shape() == Shape{n[0].dim(0)},
           "labels of shape ", n[1].shape(), " do not fit logits of shape ",
           n[0].shape());
+  require(n[0].dim(1) > 0, "its logits must have at least one class");
   checkIndices(n[1], n[0].dim(1), "label");
   Expr isLabel =
       n.emit.iota(n[0].shape(), 1, n[1].dtype()) == expandDims(n[1], 1);
-  return {-reduceSum(select(isLabel, logSoftmax(n[0]), 0), 1),
+  return {reduceSum(select(isLabel, -logSoftmax(n[0]), 0), 1),
           softmax(n[0]) - convert(isLabel, n[0].dtype())};
+}
+
+/// A gradient that takes the one that comes in, then the op's input or, for Elu
+/// and Selu, its output.
+void addGradient(RuleTable &ops, StringRef name,
+                 Expr (*gradient)(Expr dy, Expr x)) {
+  ops.addWidened(name, [=](Node &n) {
+    requireAlike(n, {0, 1});
+    return gradient(n[0], n[1]);
+  });
 }
 
 } // namespace
 
 void addActivationRules(RuleTable &ops) {
-  ops.add("BiasAdd",
-          [](Node &n) { return addBias(n[0], n[1], featureAxis(n, n[0])); });
-  ops.add("BiasAddV1", [](Node &n) { return addBias(n[0], n[1], -1); });
+  ops.add("BiasAdd BiasAddV1", addBias);
   ops.addWidened("BiasAddGrad", [](Node &n) {
     return reduceSum(n[0],
                      hlo::otherDimensions(n[0].rank(), featureAxis(n, n[0])));
@@ -72,22 +90,23 @@ void addActivationRules(RuleTable &ops) {
   ops.addUnary("Softmax", softmax);
   ops.addUnary("LogSoftmax", logSoftmax);
 
-  // Each takes the gradient, then the op's input or, for Elu and Selu, output.
-  ops.add("ReluGrad", [](Node &n) { return n[0] * like(n[0], n[1] > 0); });
-  ops.add("Relu6Grad",
-          [](Node &n) { return n[0] * like(n[0], (n[1] > 0) & (n[1] < 6)); });
+  addGradient(ops, "ReluGrad",
+              [](Expr dy, Expr x) { return timesMask(dy, x > 0); });
+  addGradient(ops, "Relu6Grad",
+              [](Expr dy, Expr x) { return timesMask(dy, (x > 0) & (x < 6)); });
   ops.add("LeakyReluGrad", [](Node &n) {
+    requireAlike(n, {0, 1});
     return select(n[1] > 0, n[0], n[0] * n.floatAttr("alpha"));
   });
-  ops.addWidened("EluGrad", [](Node &n) {
-    return select(n[1] < 0, n[0] * (n[1] + 1), n[0]);
+  addGradient(ops, "EluGrad",
+              [](Expr dy, Expr y) { return select(y < 0, dy * (y + 1), dy); });
+  addGradient(ops, "SeluGrad", [](Expr dy, Expr y) {
+    return dy * select(y >= 0, kSeluScale, y + kSeluScale * kSeluAlpha);
   });
-  ops.addWidened("SeluGrad", [](Node &n) {
-    return n[0] * select(n[1] < 0, n[1] + kSeluScale * kSeluAlpha, kSeluScale);
-  });
-  ops.addWidened("SoftplusGrad", [](Node &n) { return n[0] * logistic(n[1]); });
-  ops.addWidened("SoftsignGrad",
-                 [](Node &n) { return n[0] / square(abs(n[1]) + 1); });
+  addGradient(ops, "SoftplusGrad",
+              [](Expr dy, Expr x) { return dy / (1 + exp(-x)); });
+  addGradient(ops, "SoftsignGrad",
+              [](Expr dy, Expr x) { return dy / square(abs(x) + 1); });
 
   ops.addWidened("L2Loss", [](Node &n) {
     return reduceSum(square(n[0]), allAxes(n[0])) / 2;

@@ -3,11 +3,15 @@
 namespace statelift::lowering {
 namespace {
 
+void requireThreeChannels(const Expr &images) {
+  require(images.dim(-1) == 3, "its images must have three channels");
+}
+
 /// A colour by its hue, in turns, and the largest and the smallest of its
 /// channels.
 struct Colour {
   explicit Colour(const Expr &rgb) {
-    require(rgb.dim(-1) == 3, "its images must have three channels");
+    requireThreeChannels(rgb);
     Expr r = at(rgb, 0, -1);
     Expr g = at(rgb, 1, -1);
     Expr b = at(rgb, 2, -1);
@@ -32,6 +36,12 @@ Expr toRgb(const Expr &hue, const Expr &value, const Expr &range) {
          expandDims(range, -1) * (1 - clamp(levels, 0, 1));
 }
 
+/// The scalar by which an op adjusts its images.
+Expr amountOf(Node &n) {
+  n.requireRanks({{3, SIZE_MAX}, 0});
+  return n[1];
+}
+
 } // namespace
 
 void addColourRules(RuleTable &ops) {
@@ -40,22 +50,24 @@ void addColourRules(RuleTable &ops) {
     return stack({colour.hue, colour.saturation(), colour.value}, -1);
   });
   ops.addUnary("HSVToRGB", [](Expr hsv) {
+    requireThreeChannels(hsv);
     return toRgb(at(hsv, 0, -1), at(hsv, 2, -1),
                  at(hsv, 1, -1) * at(hsv, 2, -1));
   });
   ops.addWidened("AdjustHue", [](Node &n) {
     Colour colour(n[0]);
-    Expr hue = colour.hue + n.scalar(1);
+    Expr hue = colour.hue + amountOf(n);
     return toRgb(hue - floor(hue), colour.value, colour.range);
   });
   ops.addWidened("AdjustSaturation", [](Node &n) {
     Colour colour(n[0]);
     return toRgb(colour.hue, colour.value,
-                 clamp(colour.saturation() * n.scalar(1), 0, 1) * colour.value);
+                 clamp(colour.saturation() * amountOf(n), 0, 1) * colour.value);
   });
   ops.addWidened("AdjustContrastv2", [](Node &n) {
+    Expr factor = amountOf(n);
     Expr mean = reduceMean(n[0], {-3, -2}, Keep);
-    return (n[0] - mean) * n.scalar(1) + mean;
+    return (n[0] - mean) * factor + mean;
   });
 }
 

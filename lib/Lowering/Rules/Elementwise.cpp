@@ -1,4 +1,6 @@
+#include "Lowering/Builder/Strict.h"
 #include "Lowering/Rules/Families.h"
+#include "Lowering/Rules/Operands.h"
 
 namespace statelift::lowering {
 namespace {
@@ -57,12 +59,9 @@ Expr cast(Node &n) {
               !isFloat(partOf(to)) ||
               sizeOf(partOf(from)) <= sizeOf(partOf(to)),
           "a cast that truncates is not supported");
-  // A CPU converts through a wider signed integer, which then wraps.
-  if (isFloat(from) && isInteger(to) && !isSigned(to) && to != DType::UInt64)
-    return convert(convert(n[0], DType::Int64), to);
-  if (isFloat(from) && isInteger(to) && sizeOf(to) < 4)
-    return convert(convert(n[0], DType::Int32), to);
-  return convert(n[0], to);
+  // Even a bool is made from the real part alone. A float that is beyond an
+  // integer's range saturates.
+  return convert(isComplex(to) ? n[0] : real(n[0]), to);
 }
 
 /// Reinterprets bytes. A change of size adds or takes a last axis.
@@ -114,7 +113,8 @@ Expr populationCount(Node &n) {
 /// The first Select takes a vector as a choice of rows.
 Expr selectRows(Node &n) {
   Expr condition = n[0];
-  if (condition.rank() == 1 && n[1].rank() > 1)
+  if (condition.rank() == 1 && n[1].rank() > 1 &&
+      condition.size() == n[1].dim(0))
     condition = broadcastInDim(condition, n[1].shape(), 0);
   require(n[1].shape() == n[2].shape() &&
               (condition.rank() == 0 || condition.shape() == n[1].shape()),
@@ -140,13 +140,52 @@ Expr updated(Node &n, const Expr &result) {
   return result;
 }
 
+Expr clip(Node &n) {
+  for (int64_t limit : {1, 2})
+    if (n[limit].rank() > 0)
+      requireAlike(n, {0, limit});
+  // A limit that is NaN is no limit.
+  Expr below = mapParts(
+      n[0], n[2], [](Expr x, Expr high) { return select(high < x, high, x); });
+  return mapParts(below, n[1],
+                  [](Expr x, Expr low) { return select(x < low, low, x); });
+}
+
+/// A gradient that takes the op's output `y`, then the gradient `dy` of that.
+void addGradient(RuleTable &ops, StringRef names,
+                 Expr (*gradient)(Expr y, Expr dy)) {
+  ops.addWidened(names, [=](Node &n) {
+    require(n[0].size() == n[1].size(), "a gradient of shape ", n[1].shape(),
+            " does not fit the shape ", n[0].shape());
+    return gradient(n[0], reshape(n[1], n[0].shape()));
+  });
+}
+
+void addGradients(RuleTable &ops) {
+  addGradient(ops, "SigmoidGrad",
+              [](Expr y, Expr dy) { return dy * (y * (1 - y)); });
+  addGradient(ops, "TanhGrad",
+              [](Expr y, Expr dy) { return dy * (1 - square(y)); });
+  // These have a pole. Where no gradient comes in, as at an element that is
+  // masked, none goes out.
+  addGradient(ops, "ReciprocalGrad InvGrad", [](Expr y, Expr dy) {
+    return select(dy == 0, 0, -(dy * square(conj(y))));
+  });
+  addGradient(ops, "RsqrtGrad", [](Expr y, Expr dy) {
+    return select(dy == 0, 0, -0.5 * (dy * conj(y)) * square(conj(y)));
+  });
+  addGradient(ops, "SqrtGrad", [](Expr y, Expr dy) {
+    return select(dy == 0, 0, mapParts(dy, [](Expr part) { return part / 2; }) / conj(y));
+  });
+}
+
 void addArithmetic(RuleTable &ops) {
   ops.add("Add AddV2", [](Node &n) { return n[0] + n[1]; });
   ops.add("Sub", [](Node &n) { return n[0] - n[1]; });
   ops.add("Mul", [](Node &n) { return n[0] * n[1]; });
   ops.add("Div RealDiv", [](Node &n) { return n[0] / divisor(n[1]); });
   ops.add("TruncateDiv", [](Node &n) {
-    Expr quotient = n[0] / divisor(n[1]);
+    Expr quotient = strictQuotient(n[0], divisor(n[1]));
     return isFloat(quotient.dtype())
                ? select(quotient < 0, ceil(quotient), floor(quotient))
                : quotient;
@@ -166,11 +205,7 @@ void addArithmetic(RuleTable &ops) {
   });
   ops.add("Maximum", [](Node &n) { return max(n[0], n[1]); });
   ops.add("Minimum", [](Node &n) { return min(n[0], n[1]); });
-  ops.add("ClipByValue", [](Node &n) {
-    return mapParts(
-        mapParts(n[0], n[2], [](Expr x, Expr high) { return min(x, high); }),
-        n[1], [](Expr x, Expr low) { return max(x, low); });
-  });
+  ops.add("ClipByValue", clip);
   ops.add("Pow", power);
   ops.add("Atan2", [](Node &n) { return atan2(n[0], n[1]); });
   ops.add("NextAfter", nextAfter);
@@ -201,17 +236,6 @@ void addArithmetic(RuleTable &ops) {
   ops.addUnary("Tan", tan);
   ops.addUnary("Tanh", tanh);
 
-  // Each takes the op's output, then the gradient of that.
-  ops.addWidened("ReciprocalGrad InvGrad",
-                 [](Node &n) { return -n[1] * conj(square(n[0])); });
-  ops.addWidened("RsqrtGrad", [](Node &n) {
-    return -0.5 * n[1] * conj(n[0] * square(n[0]));
-  });
-  ops.addWidened("SigmoidGrad",
-                 [](Node &n) { return n[1] * n[0] * (1 - n[0]); });
-  ops.addWidened("SqrtGrad", [](Node &n) { return 0.5 * n[1] / conj(n[0]); });
-  ops.addWidened("TanhGrad", [](Node &n) { return n[1] * (1 - square(n[0])); });
-
   ops.add("Complex", [](Node &n) { return complex(n[0], n[1]); });
   ops.add("Angle", [](Node &n) { return atan2(imag(n[0]), real(n[0])); });
   ops.addUnary("Conj", conj);
@@ -226,8 +250,10 @@ void addLogic(RuleTable &ops) {
   ops.add("GreaterEqual", [](Node &n) { return n[0] >= n[1]; });
   ops.add("Less", [](Node &n) { return n[0] < n[1]; });
   ops.add("LessEqual", [](Node &n) { return n[0] <= n[1]; });
-  ops.add("ApproximateEqual",
-          [](Node &n) { return abs(n[0] - n[1]) <= n.floatAttr("tolerance"); });
+  ops.add("ApproximateEqual", [](Node &n) {
+    requireAlike(n, {0, 1});
+    return abs(n[0] - n[1]) <= n.floatAttr("tolerance");
+  });
   ops.addUnary("IsFinite", isFinite);
   ops.addUnary("IsInf", isInfinite);
   ops.addUnary("IsNan", isNan);
@@ -251,6 +277,7 @@ void addLogic(RuleTable &ops) {
 
 void addElementwiseRules(RuleTable &ops) {
   addArithmetic(ops);
+  addGradients(ops);
   addLogic(ops);
   ops.add("Cast", cast);
   ops.add("Bitcast",

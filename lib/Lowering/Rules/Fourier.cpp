@@ -1,4 +1,5 @@
 #include "Lowering/Rules/Families.h"
+#include "Lowering/Rules/Operands.h"
 
 namespace statelift::lowering {
 namespace {
@@ -9,20 +10,21 @@ Expr transformAxes(Expr x, int64_t first, int64_t end, bool inverse) {
   return x;
 }
 
-/// Cuts the last axes to `sizes`, or pads them with zeros.
+/// Cuts the last axes to `sizes`. An empty one stands for zeros.
 Expr fit(Expr x, Dims sizes) {
   for (int64_t i = 0; i < std::ssize(sizes); ++i) {
     int64_t axis = i - std::ssize(sizes);
+    require(x.dim(axis) >= sizes[i] || x.dim(axis) == 0, "axis ", x.axis(axis),
+            " of its input has ", x.dim(axis), " elements, but its fft_length needs ",
+            sizes[i], "; pad the input");
     x = padAxis(x, 0, axis, 0, numElements({{sizes[i]}}) - x.dim(axis));
   }
   return x;
 }
 
 Shape lengthsOf(Node &n, int64_t rank) {
-  Shape lengths = n.integers(1);
-  require(std::ssize(lengths) == rank, "it needs ", rank, " lengths, not ",
-          lengths);
-  return lengths;
+  requireShapes(n, 1, rank);
+  return n.integers(1);
 }
 
 /// The spectrum of real numbers is symmetric, so half of its last axis is kept.

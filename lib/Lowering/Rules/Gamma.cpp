@@ -49,51 +49,65 @@ Expr digamma(Expr x) {
       log(z) - 0.5 / z - bernoulliSeries(z, [](double n) { return n; });
   for (int i = 0; i < kShift; ++i)
     value = value - 1 / (y + i);
-  return select(isPole(x), kNaN,
-                select(x < 0, value - pi / tan(pi * (x - round(x))), value));
+  value = select(x < 0, value - pi / tan(pi * (x - round(x))), value);
+  return select(x == 0, -kInfinity, select(isPole(x), kNaN, value));
 }
 
-/// Hurwitz's: some terms of its sum, then Euler and Maclaurin's formula.
+Expr isEven(const Expr &x) { return floor(x / 2) * 2 == x; }
+
+/// Hurwitz's zeta function for a large `z`, by Euler and Maclaurin's formula.
+Expr farZeta(const Expr &s, const Expr &z) {
+  Expr series = z / (s - 1) + 0.5;
+  Expr factor = s / (2 * z);
+  for (int k = 1; k <= std::ssize(kBernoulli); ++k) {
+    series = series + factor * kBernoulli[k - 1];
+    factor = factor * (s + (2 * k - 1)) * (s + 2 * k) /
+             (square(z) * ((2 * k + 1) * (2 * k + 2)));
+  }
+  return select(pow(z, -s) == 0, 0, pow(z, -s) * series);
+}
+
+/// Hurwitz's: the terms of its sum that are near zero one by one, and those on
+/// either side of them by the formula.
 Expr zeta(Expr s, Expr q) {
-  Expr zero = like(s + q, 0);
-  auto isNear = [&](const Exprs &state) {
-    return (state[0] < kShift + min(s, 100)) & (state[0] > -1e6);
-  };
-  Exprs head =
-      s.emitter().iterate({q + zero, zero}, isNear, [&](const Exprs &state) {
+  Expr reach = floor(kShift + min(abs(s), 100));
+  Expr startsFar = q < -reach - 1;
+  Expr first = select(startsFar, q - floor(q) - reach - 1, q);
+  Expr before = farZeta(s, 1 - first) - farZeta(s, 1 - q);
+  auto isNear = [&](const Exprs &state) { return state[0] < reach; };
+  Exprs head = s.emitter().iterate(
+      {first, select(startsFar, select(isEven(s), before, -before), 0)}, isNear,
+      [&](const Exprs &state) {
         Expr near = isNear(state);
         return Exprs{select(near, state[0] + 1, state[0]),
                      select(near, state[1] + pow(state[0], -s), state[1])};
       });
-  Expr z = head[0];
-  Expr tail = z / (s - 1) + 0.5;
-  Expr factor = s / (2 * z);
-  for (int k = 1; k <= std::ssize(kBernoulli); ++k) {
-    tail = tail + factor * kBernoulli[k - 1];
-    factor = factor * (s + (2 * k - 1)) * (s + 2 * k) /
-             (square(z) * ((2 * k + 1) * (2 * k + 2)));
-  }
-  Expr value = head[1] + select(pow(z, -s) == 0, 0, pow(z, -s) * tail);
-  value =
-      select(isPole(q), select(s % 2 == 0, like(value, kInfinity), kNaN),
-             select((q <= 0) & ((s != floor(s)) | (q <= -1e6)), kNaN, value));
-  return select(s == 1, kInfinity, select(s < 1, kNaN, value));
+  Expr value = select(isPole(q), select(isEven(s), like(first, kInfinity), kNaN),
+                      select((q <= 0) & (s != floor(s)), kNaN,
+                             head[1] + farZeta(s, head[0])));
+  return select(s == 1, kInfinity, select(s > 1, value, kNaN));
 }
 
+/// At zero, TensorFlow's of order 0 is NaN, though its digamma is not.
 Expr polygamma(Expr order, Expr x) {
-  Expr value = select(order % 2 == 0, like(order, -1), 1) *
+  Expr value = select(isEven(order), like(order, -1), 1) *
                exp(logGamma(order + 1)) * zeta(order + 1, x);
   return select((order != floor(order)) | (order < 0), kNaN,
-                select(order == 0, digamma(x), value));
+                select(order == 0, select(x == 0, kNaN, digamma(x)), value));
 }
 
+/// A function at `x + i kStep` has its derivative times kStep for an imaginary
+/// part, and no difference has cancelled in that.
+constexpr double kStep = 1e-30;
+
 /// 1 / (b(0) + a(1) / (b(1) + a(2) / ...)), by Lentz's method, where `wanted`.
-/// `terms` gives a and b for an index.
+/// `terms` gives a and b for an index, which may be complex by about kStep.
 Expr continuedFraction(const Expr &wanted,
                        function_ref<std::pair<Expr, Expr>(Expr)> terms) {
   constexpr int kMaxTerms = 1'000'000;
+  constexpr double kTolerance = 1e-15;
   auto nonzero = [](const Expr &x) {
-    return select(abs(x) < 1e-300, 1e-300, x);
+    return select(abs(real(x)) < 1e-300, 1e-300, x);
   };
   Expr index = wanted.emitter().scalar(0.0, DType::Float64);
   Expr first = nonzero(broadcastTo(terms(index).second, wanted.shape()));
@@ -104,49 +118,88 @@ Expr continuedFraction(const Expr &wanted,
         auto [a, b] = terms(s[1]);
         Expr c = nonzero(b + a / s[3]);
         Expr d = 1 / nonzero(b + a * s[4]);
-        return Exprs{s[0] & (abs(c * d - 1) > 1e-15), s[1] + 1,
-                     select(s[0], s[2] * c * d, s[2]), c, d};
+        Expr change = c * d - 1;
+        Expr moves = (abs(real(change)) > kTolerance) |
+                     (abs(imag(change)) > kTolerance * kStep);
+        return Exprs{s[0] & moves, s[1] + 1, select(s[0], s[2] * c * d, s[2]), c,
+                     d};
       });
   return select(state[0], kNaN, 1 / state[2]);
 }
 
-/// The regularized incomplete gamma function, or its complement.
-Expr incompleteGamma(const Expr &a, const Expr &x, bool complement) {
-  Expr valid = (a > 0) & (x > 0) & isFinite(x) & isFinite(a);
-  Expr isLower = x < a + 1;
-  Expr fraction = continuedFraction(valid, [&](Expr n) {
-    Expr half = floor(n / 2);
-    return std::pair(
-        select(isLower, select(n % 2 == 0, half, -(a + half)) * x, n * (a - n)),
-        select(isLower, a + n, x + 2 * n + 1 - a));
-  });
-  Expr part = exp(a * log(x) - x - logGamma(a)) * fraction;
-  Expr value = select(complement ? ~isLower : isLower, part, 1 - part);
-  value = select(x == kInfinity, complement ? 0 : 1,
-                 select(x == 0, complement ? 1 : 0, value));
-  return select(~((a > 0) & (x >= 0)) & (complement ? like(valid, 1) : x != 0),
-                kNaN, value);
-}
+/// One tail of the gamma distribution of shape `a`, from `x`: the one whose
+/// continued fraction converges quickly.
+class GammaTail {
+public:
+  GammaTail(const Expr &a, const Expr &x)
+      : a(a), x(x), isLower(x < a + kCrossover),
+        logFactor(a * log(x) - x - logGamma(a + 1)) {}
 
-/// Its derivative by `a`, from five-point differences, which float64 makes good
-/// to some ten digits. They are taken of whichever tail is the smaller.
-Expr incompleteGammaSlope(Expr a, Expr x) {
-  Expr step = 1e-3 * min(a, sqrt(a)) / (1 + abs(log(x / a)) * min(a, sqrt(a)));
-  Expr near = stack({a - 2 * step, a - step, a + step, a + 2 * step}, 0);
-  Expr tail = select(x > a, -incompleteGamma(near, x, /*complement=*/true),
-                     incompleteGamma(near, x, /*complement=*/false));
-  return select(x == 0, 0,
-                (at(tail, 0) - at(tail, 3) + 8 * (at(tail, 2) - at(tail, 1))) /
-                    (12 * step));
-}
+  /// The regularized incomplete gamma function, or its complement.
+  Expr share(bool complement) const {
+    Expr tail = select(isAbove(kLogUnderflow),
+                       exp(logFactor) * select(isLower, 1, a) * fraction(a), 0);
+    Expr value = select(complement ? ~isLower : isLower, tail, 1 - tail);
+    // TensorFlow gives 0 for both where `a` and `x` are infinite.
+    value = select((a == kInfinity) & (x == kInfinity), 0, value);
+    return complement ? select(isValid(), value, kNaN) : inDomain(value);
+  }
 
-/// How a gamma sample moves with `a`, if its quantile stays.
-Expr gammaSampleSlope(Expr a, Expr x) {
-  Expr density = exp((a - 1) * log(x) - x - logGamma(a));
-  return select(x == 0, 0, -incompleteGammaSlope(a, x) / density);
-}
+  /// The derivative of the first by `a`.
+  Expr slope() const {
+    return inDomain(
+        select(isAbove(kLogUnderflow), exp(logFactor) * scaledSlope(), 0));
+  }
+
+  /// How a sample moves with `a`, if its quantile stays. As in TensorFlow, it
+  /// is 0 where the density is too small for `dtype`.
+  Expr sampleSlope(DType dtype) const {
+    Expr isDense = logFactor + log(a) > -std::log(largestFinite(dtype));
+    return inDomain(select(isDense, -scaledSlope() * x / a, 0));
+  }
+
+private:
+  /// At 1, the first step of the lower fraction would cancel.
+  static constexpr double kCrossover = 0.75;
+  static constexpr double kLogUnderflow = -750;
+
+  Expr isValid() const { return (a > 0) & (x >= 0); }
+  Expr isAbove(double bound) const { return isValid() & (logFactor > bound); }
+  Expr inDomain(const Expr &value) const {
+    return select(x == 0, 0, select(isValid(), value, kNaN));
+  }
+
+  /// The lower tail over the factor, or the upper one over `a` times that.
+  Expr fraction(const Expr &shape) const {
+    Expr y = convert(x, shape.dtype());
+    return continuedFraction(isAbove(kLogUnderflow), [&](Expr index) {
+      Expr n = convert(index, shape.dtype());
+      Expr half = convert(floor(index / 2), shape.dtype());
+      Expr odd = select(index == 1, -1, -(shape + half));
+      return std::pair(
+          select(isLower, select(isEven(index), half, odd) * y, n * (shape - n)),
+          select(isLower, select(index == 0, 1, shape + n),
+                 y - shape + (2 * n + 1)));
+    });
+  }
+
+  /// The slope over the factor.
+  Expr scaledSlope() const {
+    Expr stepped = fraction(complex(a, like(a, kStep)));
+    Expr ofProduct =
+        real(stepped) * (log(x) - digamma(a + 1)) + imag(stepped) / kStep;
+    return select(isLower, ofProduct, -(a * ofProduct + real(stepped)));
+  }
+
+  Expr a, x, isLower;
+  /// That of x^a exp(-x) / Gamma(a + 1).
+  Expr logFactor;
+};
 
 Expr incompleteBeta(Expr a, Expr b, Expr x) {
+  for (const Expr &input : {a, b, x})
+    require(input.rank() == 0 || input.shape() == (a + b + x).shape(),
+            "its inputs must be scalars or have one shape");
   Expr valid = (a > 0) & (b > 0) & (x >= 0) & (x <= 1);
   // The fraction converges quickly below the mean. Above it, symmetry serves.
   Expr flipped = x > (a + 1) / (a + b + 2);
@@ -155,13 +208,15 @@ Expr incompleteBeta(Expr a, Expr b, Expr x) {
   Expr y = select(flipped, 1 - x, x);
   Expr fraction = continuedFraction(valid, [&](Expr n) {
     Expr m = floor(n / 2);
-    Expr top = select(n % 2 == 0, m * (q - m), -(p + m) * (p + q + m));
-    return std::pair(top * y / ((p + n - 1) * (p + n)), like(y, 1));
+    Expr ratio = select(isEven(n), m / (p + (n - 1)) * ((q - m) / (p + n)),
+                        -(p + m) / (p + (n - 1)) * ((p + q + m) / (p + n)));
+    return std::pair(ratio * y, like(y, 1));
   });
-  Expr part = exp(a * log(x) + b * log1p(-x) + logGamma(a + b) - logGamma(a) -
-                  logGamma(b)) *
-              fraction / p;
-  return select(valid, select(flipped, 1 - part, part), kNaN);
+  Expr part = exp(a * log(x) + b * log1p(-x) + logGamma(a + b) -
+                  logGamma(p + 1) - logGamma(q)) *
+              fraction;
+  Expr value = select(x == 0, 0, select(x == 1, 1, select(flipped, 1 - part, part)));
+  return select(valid, value, kNaN);
 }
 
 template <typename... Inputs>
@@ -179,16 +234,18 @@ void addGammaRules(RuleTable &ops) {
   addInFloat64(ops, "Lgamma", logGamma);
   addInFloat64(ops, "Digamma", digamma);
   addInFloat64(ops, "Polygamma", polygamma);
-  addInFloat64(ops, "IgammaGradA", incompleteGammaSlope);
-  addInFloat64(ops, "RandomGammaGrad", gammaSampleSlope);
   addInFloat64(ops, "Zeta", zeta);
   addInFloat64(ops, "Betainc", incompleteBeta);
-  addInFloat64(
-      ops, "Igamma",
-      +[](Expr a, Expr x) { return incompleteGamma(a, x, false); });
-  addInFloat64(
-      ops, "Igammac",
-      +[](Expr a, Expr x) { return incompleteGamma(a, x, true); });
+
+  ops.add("Igamma Igammac IgammaGradA RandomGammaGrad", [](Node &n) {
+    DType dtype = n[0].dtype();
+    GammaTail tail(convert(n[0], DType::Float64), convert(n[1], DType::Float64));
+    if (n.name() == "IgammaGradA")
+      return convert(tail.slope(), dtype);
+    if (n.name() == "RandomGammaGrad")
+      return convert(tail.sampleSlope(dtype), dtype);
+    return convert(tail.share(/*complement=*/n.name() == "Igammac"), dtype);
+  });
 }
 
 } // namespace statelift::lowering

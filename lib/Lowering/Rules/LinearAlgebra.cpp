@@ -3,36 +3,10 @@
 // bundle, for real and complex numbers.
 
 #include "Lowering/Rules/Families.h"
+#include "Lowering/Rules/Matrices.h"
 
 namespace statelift::lowering {
 namespace {
-
-int64_t orderOf(const Expr &matrices) {
-  require(matrices.rank() >= 2 && matrices.dim(-1) == matrices.dim(-2),
-          "the shape ", matrices.shape(), " is not that of square matrices");
-  return matrices.dim(-1);
-}
-
-Expr adjoint(const Expr &x) { return conj(moveAxis(x, -1, -2)); }
-Expr rowNumbers(const Expr &x) { return x.emitter().iota({x.dim(-2), 1}, 0); }
-Expr columnNumbers(const Expr &x) {
-  return x.emitter().iota({1, x.dim(-1)}, 1);
-}
-/// Both keep the axis that they cut.
-Expr row(const Expr &x, const Expr &index) {
-  return take(x, expandDims(index, 0), -2);
-}
-Expr column(const Expr &x, const Expr &index) {
-  return take(x, expandDims(index, 0), -1);
-}
-Expr identityLike(const Expr &x) {
-  return like(x, rowNumbers(x) == columnNumbers(x));
-}
-Expr diagonal(const Expr &x) {
-  return reduceSum(select(rowNumbers(x) == columnNumbers(x), x, 0), -1);
-}
-/// `x / |x|`, or one for zero.
-Expr phase(const Expr &x) { return select(x == 0, 1, sign(x)); }
 
 /// Reads only one triangle of `a`.
 Expr solveTriangular(const Expr &a, Expr b, bool lower,
@@ -40,8 +14,7 @@ Expr solveTriangular(const Expr &a, Expr b, bool lower,
   int64_t order = orderOf(a);
   require(b.rank() >= 2 && b.dim(-2) == order, "the shapes ", a.shape(),
           " and ", b.shape(), " do not fit");
-  b = broadcastTo(b, join({broadcastShapes(Dims(a.shape()).drop_back(2),
-                                           Dims(b.shape()).drop_back(2)),
+  b = broadcastTo(b, join({broadcastShapes(batchOf(a), batchOf(b)),
                            Dims(b.shape()).take_back(2)}));
   return a.emitter().repeat(order, {b}, [&](Expr step, const Exprs &state) {
     Expr k = lower ? step : order - 1 - step;
@@ -66,8 +39,12 @@ struct Lu {
     Exprs state = emit.repeat(
         order, {a, numbers, emit.full(Dims(rows).drop_back(), 1.0, a.dtype())},
         [&](Expr k, const Exprs &s) {
+          // As where rows are compared in turn, a NaN is the pivot only if it
+          // comes first.
+          Expr sizes = abs(squeeze(column(s[0], k), -1));
           Expr candidates =
-              select(numbers >= k, abs(squeeze(column(s[0], k), -1)), -1);
+              select(isNan(sizes) & (numbers == k), kInfinity,
+                     select(numbers >= k, sizes, -1));
           Expr best = argExtreme(candidates, -1, /*largest=*/true);
           Expr pivot = expandDims(best, -1);
           Expr swapped =
@@ -88,8 +65,28 @@ struct Lu {
   }
 
   void requireInvertible() const {
-    factors.emitter().check(diagonal(factors) != 0,
+    // TensorFlow asks that the least pivot be above zero, and passes over NaN
+    // unless it is the first.
+    Expr pivots = diagonal(factors);
+    Expr isFirst = factors.emitter().iota(pivots.dim(-1), 0) == 0;
+    factors.emitter().check((pivots != 0) & ~(isFirst & isNan(pivots)),
                             "the matrix is not invertible");
+  }
+
+  Expr determinantSign() const {
+    return parity * reduceProduct(sign(diagonal(factors)), -1);
+  }
+
+  Expr logDeterminant() const {
+    return reduceSum(log(abs(diagonal(factors))), -1);
+  }
+
+  /// The product of the pivots may leave the range on its way to a number that
+  /// is within it. Their logarithms do not, but are less exact.
+  Expr determinant() const {
+    Expr product = parity * reduceProduct(diagonal(factors), -1);
+    return select(isFinite(product) & (product != 0), product,
+                  timesScale(determinantSign(), exp(logDeterminant())));
   }
 
   Expr solve(const Expr &b) const {
@@ -107,6 +104,8 @@ struct Lu {
 };
 
 Expr solve(Node &n, const Expr &b) {
+  require(batchOf(b) == batchOf(n[0]) && b.dim(-2) == orderOf(n[0]),
+          "the shapes ", n[0].shape(), " and ", b.shape(), " do not fit");
   Lu lu(n.flag("adjoint") ? adjoint(n[0]) : n[0]);
   if (b.size() != 0)
     lu.requireInvertible();
@@ -115,137 +114,79 @@ Expr solve(Node &n, const Expr &b) {
 
 /// A matrix that is not positive definite gives NaN, as in TensorFlow.
 Expr cholesky(Expr a) {
-  Expr l = a.emitter().repeat(orderOf(a), {a}, [&](Expr k, const Exprs &state) {
+  int64_t order = orderOf(a);
+  Expr isDiagonal = rowNumbers(a) == columnNumbers(a);
+  // The diagonal keeps the squares, whose signs tell of a failure.
+  Expr l = a.emitter().repeat(order, {a}, [&](Expr k, const Exprs &state) {
     Expr root = sqrt(real(column(row(state[0], k), k)));
-    Expr factors =
-        column(state[0], k) / convert(select(root > 0, root, kNaN), a.dtype());
+    Expr factors = overScale(column(state[0], k), root);
     return Exprs{
-        select(columnNumbers(a) == k, factors,
+        select((columnNumbers(a) == k) & ~isDiagonal, factors,
                select(columnNumbers(a) > k,
                       state[0] - factors * adjoint(factors), state[0]))};
   })[0];
-  Expr failed = expandDims(reduceMax(isNan(diagonal(l)), -1, Keep), -1);
+  Expr failed = anyInMatrix(isDiagonal & (real(l) <= 0));
+  l = select(isDiagonal, convert(sqrt(real(l)), a.dtype()), l);
   return select(rowNumbers(a) >= columnNumbers(a), select(failed, kNaN, l), 0);
 }
 
-/// By Householder's reflections, with the signs that LAPACK and Eigen choose.
-Exprs qr(const Expr &a, bool full) {
-  int64_t rows = a.dim(-2);
-  int64_t least = std::min(rows, a.dim(-1));
-  Expr identity = identityLike(
-      a.emitter().zeros(join({Dims(a.shape()).drop_back(), rows}), a.dtype()));
-  Exprs state =
-      a.emitter().repeat(least, {identity, a}, [&](Expr k, const Exprs &s) {
-        Expr head = row(column(s[1], k), k);
-        Expr tail = select(rowNumbers(a) > k, column(s[1], k), 0);
-        Expr tailSquares = reduceSum(square(abs(tail)), -2, Keep);
-        Expr norm = sqrt(square(abs(head)) + tailSquares);
-        Expr beta = convert(select(real(head) >= 0, -norm, norm), a.dtype());
-        Expr isDone = (tailSquares == 0) & (imag(head) == 0);
-        Expr tau = select(isDone, 0, conj((beta - head) / beta));
-        Expr v = select(rowNumbers(a) == k, 1,
-                        select(isDone, 0, tail / (head - beta)));
-        return Exprs{s[0] - conj(tau) * matmul(s[0], v) * adjoint(v),
-                     s[1] - tau * v * matmul(adjoint(v), s[1])};
-      });
-  Expr r = select(rowNumbers(a) <= columnNumbers(a), state[1], 0);
-  return full ? Exprs{state[0], r}
-              : Exprs{sliceAxis(state[0], -1, 0, least),
-                      sliceAxis(r, -2, 0, least)};
-}
+/// Householder's reflection `1 - tau v v*`, which leaves only `beta` of a
+/// column from its row `k` down. It has the signs that LAPACK and Eigen choose.
+struct Reflection {
+  Reflection(const Expr &whole, const Expr &k) {
+    Expr lower = select(rowNumbers(whole) >= k, whole, 0);
+    Expr scale = scaleOf(lower, -2);
+    lower = overScale(lower, scale);
+    Expr head = row(lower, k);
+    Expr tail = select(rowNumbers(whole) > k, lower, 0);
+    Expr tailSquares = reduceSum(real(conj(tail) * tail), -2, Keep);
+    Expr norm = sqrt(real(conj(head) * head) + tailSquares);
+    Expr isDone = (tailSquares == 0) & (imag(head) == 0);
+    beta = select(isDone, head,
+                  convert(select(real(head) >= 0, -norm, norm), head.dtype()));
+    tau = select(isDone, 0, conj((beta - head) / beta));
+    v = select(rowNumbers(whole) == k, 1,
+               select(isDone, 0, tail / (head - beta)));
+    beta = timesScale(beta, scale);
+  }
 
-/// Rotates pairs of columns of `a` until all are orthogonal, or with
-/// `bothSides` rotates the rows too until it is diagonal. Gives what becomes of
-/// `a`, and the product of the rotations.
-Exprs jacobi(const Expr &a, bool bothSides) {
-  // Convergence is quadratic, and takes under ten sweeps in practice.
-  constexpr int64_t kSweeps = 16;
-  int64_t order = a.dim(-1);
-  Expr identity = identityLike(a.emitter().zeros(
-      join({Dims(a.shape()).drop_back(2), {order, order}}), a.dtype()));
-  // In round r, column i is paired with column r - i, modulo the order.
-  return a.emitter().repeat(
-      order < 2 ? 0 : kSweeps * order, {a, identity},
-      [&](Expr round, const Exprs &s) {
-        Expr own = a.emitter().iota(order, 0);
-        Expr partner = floorModulo(round - own, like(own, order));
-        auto partners = [&](const Expr &x) { return take(x, partner, -1); };
-        Expr weight = expandDims(
-            real(bothSides ? diagonal(s[0]) : reduceSum(conj(s[0]) * s[0], -2)),
-            -2);
-        Expr coupling =
-            expandDims(bothSides ? diagonal(partners(s[0]))
-                                 : reduceSum(conj(s[0]) * partners(s[0]), -2),
-                       -2);
-        // Both columns of a pair must agree to the last bit.
-        coupling = select(own < partner, coupling, conj(partners(coupling)));
-        Expr gap = (partners(weight) - weight) / (2 * abs(coupling));
-        Expr side = select((gap > 0) | ((gap == 0) & (own < partner)),
-                           like(gap, 1), -1);
-        Expr tangent = select((own == partner) | (coupling == 0), 0,
-                              side / (abs(gap) + sqrt(1 + square(gap))));
-        Expr cosine = convert(rsqrt(1 + square(tangent)), a.dtype());
-        Expr sine =
-            convert(tangent, a.dtype()) * cosine * conj(phase(coupling));
-        auto rotate = [&](const Expr &x) {
-          return cosine * x - sine * partners(x);
-        };
-        return Exprs{bothSides ? adjoint(rotate(adjoint(rotate(s[0]))))
-                               : rotate(s[0]),
-                     rotate(s[1])};
-      });
-}
+  Expr beta, tau, v;
+};
 
-Expr takeColumns(const Expr &x, const Expr &order) {
-  int64_t batch = x.rank() - 2;
-  return take(x, order, -1, batch);
-}
-
-Exprs eigenvalues(Node &n) {
-  Expr lower = select(rowNumbers(n[0]) > columnNumbers(n[0]), n[0], 0);
-  orderOf(lower);
-  Exprs rotated =
-      jacobi(lower + adjoint(lower) +
-                 identityLike(lower) * convert(real(n[0]), lower.dtype()),
-             true);
-  Expr values = real(diagonal(rotated[0]));
-  Expr order = argSort(values);
-  return {convert(take(values, order, -1, values.rank() - 1), lower.dtype()),
-          n.flag("compute_v") ? takeColumns(rotated[1], order)
-                              : n.emit.zeros(0, lower.dtype())};
-}
-
-Exprs singularValues(Node &n) {
-  bool isWide = n[0].dim(-2) < n[0].dim(-1);
-  Exprs rotated = jacobi(isWide ? adjoint(n[0]) : n[0], false);
-  Expr norms = sqrt(reduceSum(square(abs(rotated[0])), -2));
-  Expr order = argSort(norms, /*descending=*/true);
-  Expr values = convert(take(norms, order, -1, norms.rank() - 1), n[0].dtype());
-  bool full = n.flag("full_matrices");
-  if (!n.flag("compute_uv"))
-    return {values, n.emit.zeros(0, values.dtype()),
-            n.emit.zeros(0, values.dtype())};
-  // QR normalizes the columns, and completes them where they are zero or too
-  // few.
-  Exprs factors = qr(takeColumns(rotated[0], order), full);
-  Expr signs = phase(diagonal(sliceAxis(factors[1], -2, 0, values.dim(-1))));
-  Expr u = factors[0] * expandDims(padAxis(signs, 1, -1, 0,
-                                           factors[0].dim(-1) - signs.dim(-1)),
-                                   -2);
-  Expr v = takeColumns(rotated[1], order);
-  return isWide ? Exprs{values, v, u} : Exprs{values, u, v};
-}
-
-/// The square matrices with these three diagonals, each a row.
-Expr tridiagonal(const Expr &above, const Expr &main, const Expr &below) {
-  auto asColumn = [](const Expr &x) { return moveAxis(x, -1, -2); };
-  Expr offset = columnNumbers(main) - rowNumbers(asColumn(main));
-  return select(offset == 0, asColumn(main),
-                select(offset == 1, asColumn(above),
-                       select(offset == -1, asColumn(below), 0)));
+Expr reflect(const Expr &x, const Expr &tau, const Expr &v) {
+  return x - tau * v * matmul(adjoint(v), x);
 }
 
 } // namespace
+
+Exprs qr(const Expr &a, bool full) {
+  Emitter &emit = a.emitter();
+  int64_t least = std::min(a.dim(-2), a.dim(-1));
+  int64_t kept = full ? a.dim(-2) : least;
+  // Each reflection's vector takes the place of the zeros that it makes.
+  Exprs packed = emit.repeat(
+      least, {a, emit.zeros(join({batchOf(a), {1, a.dim(-1)}}), a.dtype())},
+      [&](Expr k, const Exprs &s) {
+        Expr whole = column(s[0], k);
+        Reflection h(whole, k);
+        whole = select(rowNumbers(a) < k, whole,
+                       select(rowNumbers(a) == k, h.beta, h.v));
+        return Exprs{
+            select(columnNumbers(a) > k, reflect(s[0], h.tau, h.v),
+                   select(columnNumbers(a) == k, whole, s[0])),
+            select(columnNumbers(a) == k, h.tau, s[1])};
+      });
+  // From the last reflection back, which needs only the columns that are kept.
+  Expr q = emit.repeat(
+      least, {identityFor(a, a.dim(-2), kept)}, [&](Expr step, const Exprs &s) {
+        Expr k = least - 1 - step;
+        Expr v = select(rowNumbers(a) > k, column(packed[0], k),
+                        convert(rowNumbers(a) == k, a.dtype()));
+        return Exprs{reflect(s[0], conj(column(packed[1], k)), v)};
+      })[0];
+  Expr r = select(rowNumbers(a) <= columnNumbers(a), packed[0], 0);
+  return {q, sliceAxis(r, -2, 0, kept)};
+}
 
 void addLinearAlgebraRules(RuleTable &ops) {
   ops.addUnary("Cholesky", cholesky);
@@ -258,39 +199,23 @@ void addLinearAlgebraRules(RuleTable &ops) {
     lu.requireInvertible();
     return Exprs{lu.factors, convert(lu.permutation, n.resultDType(1))};
   });
-  ops.addWidened("MatrixDeterminant", [](Node &n) {
-    Lu lu(n[0]);
-    return lu.parity * reduceProduct(diagonal(lu.factors), -1);
-  });
+  ops.addUnary("MatrixDeterminant", [](Expr a) { return Lu(a).determinant(); });
   ops.addWidened("LogMatrixDeterminant", [](Node &n) {
     Lu lu(n[0]);
-    Expr pivots = diagonal(lu.factors);
-    return Exprs{lu.parity * reduceProduct(sign(pivots), -1),
-                 convert(reduceSum(log(abs(pivots)), -1), pivots.dtype())};
+    return Exprs{lu.determinantSign(),
+                 convert(lu.logDeterminant(), n[0].dtype())};
   });
-  ops.addWidened("MatrixInverse",
-                 [](Node &n) { return solve(n, identityLike(n[0])); });
+  ops.addWidened("MatrixInverse", [](Node &n) {
+    int64_t order = orderOf(n[0]);
+    return solve(n, identityFor(n[0], order, order));
+  });
   ops.addWidened("MatrixSolve", [](Node &n) { return solve(n, n[1]); });
   ops.addWidened("MatrixTriangularSolve", [](Node &n) {
     return solveTriangular(n.flag("adjoint") ? adjoint(n[0]) : n[0], n[1],
                            n.flag("lower") != n.flag("adjoint"));
   });
-  ops.addWidened("TridiagonalMatMul", [](Node &n) {
-    auto times = [&](int64_t index, int64_t shift) {
-      return moveAxis(n[index], -1, -2) * padAxis(n[3], 0, -2, -shift, shift);
-    };
-    return times(0, 1) + times(1, 0) + times(2, -1);
-  });
-  ops.addWidened("TridiagonalSolve", [](Node &n) {
-    n.ignore({"partial_pivoting"});
-    auto band = [&](int64_t index) {
-      return sliceAxis(n[0], -2, index, index + 1);
-    };
-    Lu lu(tridiagonal(band(0), band(1), band(2)));
-    Expr isSingular =
-        expandDims(reduceMax(diagonal(lu.factors) == 0, -1, Keep), -1);
-    return select(isSingular, kNaN, lu.solve(n[1]));
-  });
+  ops.addWidened("TridiagonalMatMul", multiplyTridiagonal);
+  ops.addWidened("TridiagonalSolve", solveTridiagonal);
 }
 
 } // namespace statelift::lowering

@@ -1,4 +1,5 @@
 #include "Lowering/Rules/Families.h"
+#include "Lowering/Rules/Operands.h"
 #include "Lowering/Rules/Windows.h"
 
 namespace statelift::lowering {
@@ -8,15 +9,24 @@ Shape allButLast(const Expr &x) {
   return hlo::otherDimensions(x.rank(), x.rank() - 1);
 }
 
+ChannelOrder orderOfImages(Node &n) {
+  n.requireRanks({{4, 5}});
+  return {n, n[0].rank()};
+}
+
 /// Its results are the output, the running mean and variance, and those of the
 /// batch, which the gradient takes.
 Exprs batchNorm(Node &n) {
-  ChannelOrder order(n, n[0].rank());
+  ChannelOrder order = orderOfImages(n);
   Expr x = order.toLast(n[0]);
   Exprs results{{}, n[3], n[4], n[3], n[4]};
   Expr &mean = results[3];
   Expr &variance = results[4];
   double factor = n.floatAttr("exponential_avg_factor");
+  requireShapes(n, {1, 2}, x.dim(-1));
+  n.requireRanks({1, 1}, 3);
+  if (!n.flag("is_training") || factor != 1)
+    requireShapes(n, {3, 4}, x.dim(-1));
   if (n.flag("is_training")) {
     mean = reduceMean(x, allButLast(x));
     variance = reduceMean(square(x - mean), allButLast(x));
@@ -34,8 +44,10 @@ Exprs batchNorm(Node &n) {
 }
 
 Exprs batchNormGradient(Node &n) {
-  ChannelOrder order(n, n[0].rank());
+  ChannelOrder order = orderOfImages(n);
   Expr gradient = order.toLast(n[0]);
+  requireAlike(n, {0, 1});
+  requireShapes(n, {2, 3, 4}, gradient.dim(-1));
   Shape axes = allButLast(gradient);
   Expr inverseDeviation = rsqrt(n[4] + n.floatAttr("epsilon"));
   Expr normalized = (order.toLast(n[1]) - n[3]) * inverseDeviation;
@@ -51,6 +63,8 @@ Exprs batchNormGradient(Node &n) {
 
 /// The sum over the channels within `depth_radius` of each.
 Expr sumNearby(Node &n, const Expr &x) {
+  n.requireRanks({4});
+  require(n.intAttr("depth_radius") >= 0, "its depth_radius is negative");
   int64_t radius = std::min(n.intAttr("depth_radius"), x.dim(-1));
   Shape ones(x.rank(), 1);
   return reduceWindows(
@@ -64,6 +78,7 @@ Expr responseNorm(Node &n, const Expr &x) {
 }
 
 Expr responseNormGradient(Node &n) {
+  requireAlike(n, {0, 1, 2});
   Expr norm = responseNorm(n, n[1]);
   double beta = n.floatAttr("beta");
   return n[0] * pow(norm, -beta) - 2 * n.floatAttr("alpha") * beta * n[1] *

@@ -3,6 +3,7 @@
 
 #include "Dialect/TF/OpTable.h"
 #include "Lowering/Rules/Families.h"
+#include "Lowering/Rules/Operands.h"
 
 namespace statelift::lowering {
 namespace {
@@ -19,11 +20,16 @@ Expr decayed(const Expr &old, const Expr &x, const Expr &decay) {
   return old + (x - old) * (1 - decay);
 }
 
+/// The same in the form that some kernels have, where infinity stays infinite.
+Expr blended(const Expr &old, const Expr &x, const Expr &decay) {
+  return old * decay + x * (1 - decay);
+}
+
 Exprs adadelta(Node &n) {
-  Expr accumulated = decayed(n[1], square(n[6]), n[4]);
+  Expr accumulated = blended(n[1], square(n[6]), n[4]);
   Expr update = sqrt(n[2] + n[5]) * rsqrt(accumulated + n[5]) * n[6];
   return {n[0] - update * n[3], accumulated,
-          decayed(n[2], square(update), n[4])};
+          blended(n[2], square(update), n[4])};
 }
 
 Exprs adagrad(Node &n) {
@@ -47,7 +53,7 @@ Exprs adam(Node &n) {
   Expr first = decayed(n[1], gradient, setting(3));
   Exprs results{{}, first, decayed(n[2], square(gradient), setting(4))};
   if (keepsMaximum)
-    results.push_back(max(n[3], results[2]));
+    results.push_back(select(n[3] < results[2], results[2], n[3]));
   if (n.flag("use_nesterov"))
     first = decayed(first, gradient, setting(3));
   Expr rate = setting(2) * sqrt(1 - setting(1)) / (1 - setting(0));
@@ -111,31 +117,63 @@ Exprs centeredRmsProp(Node &n) {
 }
 
 Exprs signStep(Node &n, bool isPower) {
-  Expr mean = decayed(n[1], n[6], n[5]);
+  Expr mean = blended(n[1], n[6], n[5]);
   Expr agreement = n[4] * sign(n[6]) * sign(mean);
   return {n[0] - n[2] * (isPower ? exp(n[3] * agreement) : n[3] + agreement) *
                      n[6],
           mean};
 }
 
-Exprs dense(Node &n, Step step) {
-  Exprs results = step(n);
-  for (int64_t i = 0; i < std::ssize(results); ++i)
-    require(results[i].shape() == n[i].shape(),
-            "the gradient and the variables must have one "
-            "shape, and the settings must be scalars");
-  return results;
+/// Where the op has the input of this name, or past the last if it has none.
+int64_t placeOf(Node &n, StringRef input) {
+  ArrayRef<tf::Port> ports = tf::lookupOp(n.name())->inputs;
+  return std::ranges::find(ports, input, &tf::Port::name) - ports.begin();
+}
+
+/// The variables have one shape, which a dense gradient has too. The settings
+/// are scalars.
+void requireFittingShapes(Node &n) {
+  int64_t gradient = std::min(placeOf(n, "grad"), placeOf(n, "delta"));
+  int64_t indices = placeOf(n, "indices");
+  for (int64_t i = 0; i < n.numInputs(); ++i) {
+    if (i < n.numResults() || (i == gradient && indices == n.numInputs()))
+      requireAlike(n, {0, i});
+    else if (i == gradient)
+      requireShapes(n, i,
+                    join({n[indices].size(),
+                          Dims(n[0].shape()).drop_front(n[0].axis(0) + 1)}));
+    else
+      requireShapes(n, i, i == indices ? Shape{n[i].size()} : Shape{});
+  }
+}
+
+/// TensorFlow checks the settings of these ops, and of no others.
+void checkSettings(Node &n) {
+  if (!n.name().contains("ProximalAdagrad") &&
+      !n.name().contains("SparseApplyFtrl"))
+    return;
+  auto check = [&](StringRef name, StringRef bound, auto holds) {
+    if (int64_t place = placeOf(n, name); place < n.numInputs())
+      n.emit.check(holds(n[place]),
+                   text("its ", name, " is {}, but must be ", bound),
+                   {n[place]});
+  };
+  auto isNotNegative = [](const Expr &x) { return x >= 0; };
+  if (n.flag("multiply_linear_by_lr"))
+    check("lr", "0 or more", isNotNegative);
+  else
+    check("lr", "above 0", [](const Expr &x) { return x > 0; });
+  for (StringRef name : {"l1", "l2", "l2_shrinkage"})
+    check(name, "0 or more", isNotNegative);
+  check("lr_power", "0 or less", [](const Expr &x) { return x <= 0; });
 }
 
 /// Rows are updated one at a time, so that a repeated index is applied again.
-Exprs sparse(Node &n, StringRef name, Step step) {
-  ArrayRef<tf::Port> ports = tf::lookupOp(name)->inputs;
-  int64_t place =
-      std::ranges::find(ports, "indices", &tf::Port::name) - ports.begin();
+Exprs sparse(Node &n, Step step) {
+  n.ignore({"update_slots", "use_nesterov", "multiply_linear_by_lr"});
+  int64_t place = placeOf(n, "indices");
   Exprs inputs = n.inputs();
   Expr indices = n[place];
-  require(indices.rank() == 1 && n[place - 1].dim(0) == indices.size(),
-          "it needs a row of the gradient for each index");
   checkIndices(indices, n[0].dim(0));
   inputs.erase(inputs.begin() + place);
   Exprs variables(inputs.begin(), inputs.begin() + n.numResults());
@@ -146,7 +184,7 @@ Exprs sparse(Node &n, StringRef name, Step step) {
     for (auto [slot, variable] : llvm::zip(rows, state))
       slot = take(variable, row, 0);
     Node single = n.with(rows);
-    for (auto [variable, updated] : llvm::zip(state, dense(single, step)))
+    for (auto [variable, updated] : llvm::zip(state, step(single)))
       variable = scatterRows(variable, row, updated, replace);
     return state;
   });
@@ -154,16 +192,15 @@ Exprs sparse(Node &n, StringRef name, Step step) {
 
 void addOptimizer(RuleTable &ops, std::initializer_list<StringRef> names,
                   Step step) {
-  for (StringRef name : names) {
-    ops.addWidened(text("ResourceApply", name),
-                   [=](Node &n) { return dense(n, step); });
-    std::string sparseName = text("ResourceSparseApply", name);
-    if (tf::lookupOp(sparseName))
-      ops.addWidened(sparseName, [=](Node &n) {
-        n.ignore({"update_slots", "use_nesterov", "multiply_linear_by_lr"});
-        return sparse(n, sparseName, step);
-      });
-  }
+  auto rule = [=](Node &n) {
+    requireFittingShapes(n);
+    checkSettings(n);
+    return n.name().contains("Sparse") ? sparse(n, step) : step(n);
+  };
+  for (StringRef name : names)
+    for (StringRef form : {"ResourceApply", "ResourceSparseApply"})
+      if (tf::lookupOp(text(form, name)))
+        ops.addWidened(text(form, name), rule);
 }
 
 } // namespace

@@ -1,6 +1,8 @@
 // Rounding floats as quantizing them would.
 
+#include "Lowering/Builder/Strict.h"
 #include "Lowering/Rules/Families.h"
+#include "Lowering/Rules/Operands.h"
 
 namespace statelift::lowering {
 namespace {
@@ -12,17 +14,23 @@ struct NudgedRange {
     require(2 <= bits && bits <= 16, "its num_bits must be from 2 to 16");
     int least = n.flag("narrow_range");
     int most = (1 << bits) - 1;
-    step = (high - low) / (most - least);
+    step = strictQuotient(high - low, most - least);
     inverseStep = (most - least) / (high - low);
-    Expr zero = floor(clamp(least - low / step, least, most) + 0.5);
-    min = (least - zero) * step;
+    Expr zero = floor(clamp(least - strictQuotient(low, step), least, most) + 0.5);
+    min = strictProduct(least - zero, step);
     max = (most - zero) * step;
     isUnset = (low == 0) & (high == 0);
   }
 
-  Expr quantize(const Expr &x) const {
-    Expr level = floor((clamp(x, min, max) - min) * inverseStep -
-                       floor(-min * inverseStep + 0.5) + 0.5);
+  /// Which way a number halfway between two levels goes depends on whether it
+  /// is divided by the step or multiplied by its inverse. TensorFlow's kernels
+  /// differ in that.
+  Expr quantize(const Expr &x, bool divides) const {
+    auto inSteps = [&](const Expr &y) {
+      return divides ? strictQuotient(y, step) : strictProduct(y, inverseStep);
+    };
+    Expr level = floor(inSteps(clamp(x, min, max) - min) -
+                       floor(inSteps(-min) + 0.5) + 0.5);
     return select(isUnset, 0, level * step);
   }
 
@@ -30,48 +38,70 @@ struct NudgedRange {
 };
 
 NudgedRange rangeOfAttributes(Node &n) {
-  return {n, n.emit.scalar(n.floatAttr("min"), DType::Float32),
-          n.emit.scalar(n.floatAttr("max"), DType::Float32)};
+  double low = n.floatAttr("min");
+  double high = n.floatAttr("max");
+  require(low < high, "its min must be less than its max");
+  return {n, n.emit.scalar(low, DType::Float32),
+          n.emit.scalar(high, DType::Float32)};
+}
+
+/// The range that the last two inputs give to the one before them.
+NudgedRange rangeOfInputs(Node &n) {
+  requireShapes(n, {n.numInputs() - 2, n.numInputs() - 1},
+                n.name().contains("PerChannel") ? Shape{n[-3].dim(-1)} : Shape{});
+  return {n, n[-2], n[-1]};
 }
 
 /// The gradient goes to the input within the range, and to its ends outside.
-Exprs fakeQuantGradients(const Expr &gradient, const Expr &x,
-                         const NudgedRange &range) {
-  Expr below = (x < range.min) & ~range.isUnset;
-  Expr above = (x > range.max) & ~range.isUnset;
-  Shape summed =
-      Dims(allAxes(x)).drop_back(std::min(range.min.rank(), x.rank()));
-  return {select(below | above, 0, gradient),
-          reduceSum(select(below, gradient, 0), summed),
-          reduceSum(select(above, gradient, 0), summed)};
+/// It is multiplied by a mask, so that a NaN in it reaches all three.
+Exprs fakeQuantGradients(Node &n, const NudgedRange &range) {
+  requireAlike(n, {0, 1});
+  Expr x = n[1];
+  Shape summed = Dims(allAxes(x)).drop_back(range.min.rank());
+  auto ofEnd = [&](const Expr &mask) {
+    return select(range.isUnset, 0, reduceSum(timesMask(n[0], mask), summed));
+  };
+  return {timesMask(n[0], ((x >= range.min) & (x <= range.max)) | range.isUnset),
+          ofEnd(x < range.min), ofEnd(x > range.max)};
 }
 
 /// The axes that share a range.
 Shape sharedAxes(Node &n, const Expr &x) {
   int64_t axis = n.intAttr("axis");
+  require(axis >= -1, "its axis is ", axis, ", but must be -1 or more");
   return axis == -1 ? allAxes(x) : hlo::otherDimensions(x.rank(), x.axis(axis));
 }
 
 /// One end of the ranges, in the shape of `x`.
 Expr alongAxis(Node &n, const Expr &end, const Expr &x) {
-  return broadcastInDim(end, x.shape(),
-                        hlo::otherDimensions(x.rank(), sharedAxes(n, x)));
+  Shape axes = hlo::otherDimensions(x.rank(), sharedAxes(n, x));
+  require(end.shape() == hlo::pick(x.shape(), axes), "ranges of shape ",
+          end.shape(), " do not fit its axis of the shape ", x.shape());
+  return broadcastInDim(end, x.shape(), axes);
 }
 
 Expr quantizeAndDequantize(Node &n) {
   Expr x = n[0];
+  if (n.numInputs() == 4)
+    n.requireRanks({0}, 3);
   int64_t bits = n.numInputs() == 4 ? n.integer(3) : n.intAttr("num_bits");
-  require(0 < bits && bits < 63, "its num_bits must be from 1 to 62");
   bool hasSign = n.flag("signed_input");
+  require(0 < bits && bits < 63 - hasSign, "its num_bits must be from 1 to ",
+          62 - hasSign);
   int64_t most = (int64_t{1} << (bits - hasSign)) - 1;
   int64_t least = hasSign ? -most - 1 + n.flag("narrow_range") : 0;
   n.ignore({"narrow_range"});
   bool isGiven = n.flag("range_given");
   Expr low = isGiven ? n[1] : reduceMin(x, sharedAxes(n, x));
   Expr high = isGiven ? n[2] : reduceMax(x, sharedAxes(n, x));
+  require(low.shape() == high.shape(), "the ends of its range have shapes ",
+          low.shape(), " and ", high.shape());
+  if (isGiven && low.rank() == 0)
+    n.emit.check(low <= high, "its input_min {} is above its input_max {}",
+                 {low, high});
 
   // The end that needs the coarser step decides it.
-  double unbounded = std::numeric_limits<float>::max();
+  double unbounded = largestFinite(x.dtype());
   Expr fromLow = select(low * least > 0, least / low, unbounded);
   Expr fromHigh = select(high * most > 0, most / high, unbounded);
   Expr isLow = fromLow < fromHigh;
@@ -79,7 +109,7 @@ Expr quantizeAndDequantize(Node &n) {
   if (isGiven)
     x = clamp(x, alongAxis(n, select(isLow, low, step * least), x),
               alongAxis(n, select(isLow, step * most, high), x));
-  Expr scaled = x * alongAxis(n, min(fromLow, fromHigh), x);
+  Expr scaled = strictProduct(x, alongAxis(n, min(fromLow, fromHigh), x));
   bool roundsUp = n.attr("round_mode") &&
                   n.choice("round_mode", {"HALF_TO_EVEN", "HALF_UP"}) == 1;
   return (roundsUp ? floor(scaled + 0.5) : round(scaled)) *
@@ -89,25 +119,29 @@ Expr quantizeAndDequantize(Node &n) {
 } // namespace
 
 void addQuantizationRules(RuleTable &ops) {
-  ops.add("FakeQuantWithMinMaxArgs",
-          [](Node &n) { return rangeOfAttributes(n).quantize(n[0]); });
-  ops.add("FakeQuantWithMinMaxArgsGradient", [](Node &n) {
-    return fakeQuantGradients(n[0], n[1], rangeOfAttributes(n))[0];
+  ops.add("FakeQuantWithMinMaxArgs", [](Node &n) {
+    return rangeOfAttributes(n).quantize(n[0], /*divides=*/false);
   });
-  ops.add("FakeQuantWithMinMaxVars FakeQuantWithMinMaxVarsPerChannel",
-          [](Node &n) { return NudgedRange(n, n[1], n[2]).quantize(n[0]); });
+  ops.add("FakeQuantWithMinMaxVars", [](Node &n) {
+    return rangeOfInputs(n).quantize(n[0], /*divides=*/true);
+  });
+  ops.add("FakeQuantWithMinMaxVarsPerChannel", [](Node &n) {
+    return rangeOfInputs(n).quantize(n[0], /*divides=*/false);
+  });
+  ops.add("FakeQuantWithMinMaxArgsGradient", [](Node &n) {
+    return fakeQuantGradients(n, rangeOfAttributes(n))[0];
+  });
   ops.add("FakeQuantWithMinMaxVarsGradient "
           "FakeQuantWithMinMaxVarsPerChannelGradient",
-          [](Node &n) {
-            return fakeQuantGradients(n[0], n[1], NudgedRange(n, n[2], n[3]));
-          });
+          [](Node &n) { return fakeQuantGradients(n, rangeOfInputs(n)); });
   ops.add(
       "QuantizeAndDequantizeV2 QuantizeAndDequantizeV3 QuantizeAndDequantizeV4",
       quantizeAndDequantize);
   ops.add("QuantizeAndDequantizeV4Grad", [](Node &n) {
-    Expr outside =
-        (n[1] < alongAxis(n, n[2], n[1])) | (n[1] > alongAxis(n, n[3], n[1]));
-    return Exprs{select(outside, 0, n[0]), like(n[2], 0), like(n[3], 0)};
+    requireAlike(n, {0, 1});
+    Expr inside = (n[1] >= alongAxis(n, n[2], n[1])) &
+                  (n[1] <= alongAxis(n, n[3], n[1]));
+    return Exprs{timesMask(n[0], inside), like(n[2], 0), like(n[3], 0)};
   });
 }
 

@@ -7,7 +7,10 @@ using Reduction = Expr (*)(Expr, Dims, KeepDims);
 
 void addReduction(RuleTable &ops, StringRef names, Reduction reduction) {
   ops.addWidened(names, [=](Node &n) {
-    return reduction(n[0], n.integers(1), KeepDims{n.flag("keep_dims")});
+    Shape axes = n[0].axes(n.integers(1));
+    for (int64_t axis : axes)
+      require(llvm::count(axes, axis) == 1, "it is given axis ", axis, " twice");
+    return reduction(n[0], axes, KeepDims{n.flag("keep_dims")});
   });
 }
 
@@ -18,19 +21,65 @@ Expr euclideanNorm(Expr x, Dims axes, KeepDims keep) {
       x.dtype());
 }
 
-Expr cumulative(Node &n, double neutral, Combiner combine) {
-  int64_t axis = n[0].axis(n.integer(1));
-  Shape flipped = n.flag("reverse") ? Shape{axis} : Shape{};
-  Expr x = reverse(n[0], flipped);
-  if (n.flag("exclusive") && x.dim(axis) > 0)
-    x = padAxis(x, neutral, axis, 1, -1);
-  return reverse(scan(x, axis, combine), flipped);
+int64_t axisOf(Node &n) {
+  n.requireRanks({0}, 1);
+  return n[0].axis(n.integer(1));
 }
 
 Expr logAddExp(Expr a, Expr b) {
   Expr larger = max(a, b);
   return select(isInfinite(larger), larger,
                 larger + log1p(exp(min(a, b) - larger)));
+}
+
+/// A scan that takes one element at a time, as TensorFlow's kernel does.
+Expr scanInOrder(const Expr &x, int64_t axis, double neutral, Update combine) {
+  Expr terms = moveAxis(x, axis, 0);
+  Exprs state = x.emitter().repeat(
+      terms.dim(0), {like(terms, 0), like(at(terms, 0), neutral)},
+      [&](Expr i, const Exprs &s) {
+        Expr total = combine(s[1], take(terms, i, 0));
+        return Exprs{dynamicUpdate(s[0], expandDims(total, 0), {i}), total};
+      });
+  return moveAxis(state[0], 0, axis);
+}
+
+/// Running sums or products. `scan` combines later elements with each other
+/// first, and floats may then overflow or cancel where in order they do not.
+/// They cannot where every element moves the total the same way. That is
+/// the usual case on a long axis, where a loop would be slow on an accelerator.
+Expr accumulate(const Expr &x, int64_t axis, double neutral, Update combine) {
+  constexpr int64_t kLongAxis = 256;
+  if (isInteger(x.dtype()) || x.size() == 0)
+    return scan(x, axis, combine);
+  if (isComplex(x.dtype()) || x.dim(axis) < kLongAxis)
+    return scanInOrder(x, axis, neutral, combine);
+
+  Emitter &emit = x.emitter();
+  Expr step = combine == multiply ? abs(x) : x;
+  Expr isMonotonic =
+      reduceMin(step >= neutral, axis) | reduceMin(step <= neutral, axis);
+  auto choice =
+      hlo::IfOp::create(emit.builder, emit.loc, x.value().getType(),
+                        reduceMin(isMonotonic, allAxes(isMonotonic)).value());
+  emit.fill(choice.getTrueBranch(), {},
+            [&](const Exprs &) { return Exprs{scan(x, axis, combine)}; });
+  emit.fill(choice.getFalseBranch(), {}, [&](const Exprs &) {
+    return Exprs{scanInOrder(x, axis, neutral, combine)};
+  });
+  return {emit, choice.getResult(0)};
+}
+
+void addScan(RuleTable &ops, StringRef name, double neutral,
+             Expr (*inclusive)(const Expr &x, int64_t axis)) {
+  ops.addWidened(name, [=](Node &n) {
+    int64_t axis = axisOf(n);
+    Shape flipped = n.flag("reverse") ? Shape{axis} : Shape{};
+    Expr x = reverse(n[0], flipped);
+    if (n.flag("exclusive") && x.dim(axis) > 0)
+      x = padAxis(x, neutral, axis, 1, -1);
+    return reverse(inclusive(x, axis), flipped);
+  });
 }
 
 } // namespace
@@ -42,19 +91,18 @@ void addReductionRules(RuleTable &ops) {
   addReduction(ops, "Max Any", reduceMax);
   addReduction(ops, "Min All", reduceMin);
   addReduction(ops, "EuclideanNorm", euclideanNorm);
-  ops.add("ArgMax", [](Node &n) {
-    return argExtreme(n[0], n.integer(1), true, n.resultDType());
-  });
-  ops.add("ArgMin", [](Node &n) {
-    return argExtreme(n[0], n.integer(1), false, n.resultDType());
+  ops.add("ArgMax ArgMin", [](Node &n) {
+    return argExtreme(n[0], axisOf(n), n.name() == "ArgMax", n.resultDType());
   });
 
-  ops.addWidened("Cumsum",
-                 [](Node &n) { return cumulative(n, 0, std::plus()); });
-  ops.addWidened("Cumprod",
-                 [](Node &n) { return cumulative(n, 1, std::multiplies()); });
-  ops.addWidened("CumulativeLogsumexp",
-                 [](Node &n) { return cumulative(n, -kInfinity, logAddExp); });
+  addScan(ops, "Cumsum", 0, [](const Expr &x, int64_t axis) {
+    return accumulate(x, axis, 0, add);
+  });
+  addScan(ops, "Cumprod", 1, [](const Expr &x, int64_t axis) {
+    return accumulate(x, axis, 1, multiply);
+  });
+  addScan(ops, "CumulativeLogsumexp", -kInfinity,
+          [](const Expr &x, int64_t axis) { return scan(x, axis, logAddExp); });
 }
 
 } // namespace statelift::lowering

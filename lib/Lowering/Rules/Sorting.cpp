@@ -1,18 +1,30 @@
 #include "Lowering/Rules/Families.h"
+#include "Lowering/Rules/Operands.h"
 
 namespace statelift::lowering {
 namespace {
 
 Exprs topK(Node &n) {
   n.ignore({"sorted"});
+  if (n.numInputs() == 2)
+    n.requireRanks({0}, 1);
   int64_t count = n.numInputs() == 2 ? n.integer(1) : n.intAttr("k");
+  int64_t size = n[0].dim(-1);
+  require(0 <= count && count <= size, "its k is ", count,
+          ", but must be from 0 to the ", size, " elements of a row");
+  require(llvm::isIntN(8 * sizeOf(n.resultDType(1)), size), "its rows have ",
+          size, " elements, too many for indices of ", n.resultDType(1));
   Expr indices = sliceAxis(argSort(n[0], /*descending=*/true), -1, 0, count);
   return {take(n[0], indices, -1, n[0].rank() - 1),
           convert(indices, n.resultDType(1))};
 }
 
 Expr inTopK(Node &n) {
-  Expr count = n.numInputs() == 3 ? convert(n.scalar(2), DType::Int64)
+  n.requireRanks({2});
+  requireShapes(n, 1, n[0].dim(0));
+  if (n.numInputs() == 3)
+    n.requireRanks({0}, 2);
+  Expr count = n.numInputs() == 3 ? convert(n[2], DType::Int64)
                                   : n.emit.scalar(n.intAttr("k"), DType::Int64);
   Expr better = reduceSum(
       convert(n[0] > take(n[0], expandDims(n[1], 1), 1, 1), DType::Int64), 1);
@@ -23,8 +35,9 @@ Expr inTopK(Node &n) {
 /// How many of each row of `sorted` come before each of that row of `values`.
 Expr search(const Expr &sorted, const Expr &values, bool afterEqual,
             DType dtype) {
-  require(sorted.rank() == 2 && values.rank() == 2,
-          "its inputs must be matrices");
+  require(sorted.rank() == 2 && values.rank() == 2 &&
+              sorted.dim(0) == values.dim(0),
+          "its inputs must be matrices with as many rows as each other");
   int64_t size = sorted.dim(1);
   Expr count = sorted.emitter().zeros(values.shape(), dtype);
   for (auto step = static_cast<int64_t>(llvm::bit_floor<uint64_t>(size));
@@ -39,6 +52,7 @@ Expr search(const Expr &sorted, const Expr &values, bool afterEqual,
 
 Expr bucketize(Node &n) {
   std::vector<double> boundaries = n.floatsAttr("boundaries");
+  require(llvm::is_sorted(boundaries), "its boundaries are not in order");
   Tensor sorted(DType::Float64, {1, std::ssize(boundaries)});
   for (int64_t i = 0; i < sorted.size(); ++i)
     sorted.set(i, boundaries[i]);

@@ -1,6 +1,6 @@
-// Functions that StableHLO has no op for: the error function, Bessel's, and the
-// hyperbolic and inverse circular ones.
+// Functions that StableHLO has no op for, such as the error function and Bessel's.
 
+#include "Lowering/Builder/Trigonometry.h"
 #include "Lowering/Rules/Families.h"
 
 #include <cmath>
@@ -45,16 +45,17 @@ Expr approximate(const Expr &x, double low, double high,
   return twice / 2 * current - previous + terms[0] / 2;
 }
 
-/// erfc |x|. What is left of it after the Gaussian is smooth in 2 / (2 + x).
-Expr erfcOfMagnitude(Expr x) {
+/// erfc |x| over the Gaussian. That is smooth in 2 / (2 + x).
+Expr scaledErfc(const Expr &x) {
   constexpr double kUnderflow = 28;
   Expr t = 2 / (2 + min(abs(x), kUnderflow));
-  return exp(-square(x)) * t *
-         approximate(t, 2 / (2 + kUnderflow), 1, [](Real u) {
+  return t * approximate(t, 2 / (2 + kUnderflow), 1, [](Real u) {
            Real y = 2 / u - 2;
            return std::erfc(y) * std::exp(y * y) / u;
          });
 }
+
+Expr erfcOfMagnitude(const Expr &x) { return exp(-square(x)) * scaledErfc(x); }
 
 Expr erfc(Expr x) {
   Expr tail = erfcOfMagnitude(x);
@@ -75,11 +76,12 @@ Expr inverseErf(const Expr &tail, const Expr &centre) {
   Expr guess = select(centre < 0.5, centre,
                       sqrt(max(logarithm - log(1 + logarithm) / 2, 0)));
   Expr x = tail.emitter().repeat(6, {guess}, [&](Expr, const Exprs &state) {
-    Expr slope = 2 / std::sqrt(pi) * exp(-square(state[0]));
-    Expr value = erfcOfMagnitude(state[0]);
-    return Exprs{state[0] + select(centre < 0.5, centre - erf(state[0]),
-                                   log(value / tail) * value) /
-                                slope};
+    // The tail is followed by its logarithm, which does not underflow.
+    Expr y = state[0];
+    Expr scaled = scaledErfc(y);
+    Expr step = select(centre < 0.5, (centre - erf(y)) * exp(square(y)),
+                       (log(scaled) - square(y) - log(tail)) * scaled);
+    return Exprs{y + step * (std::sqrt(pi) / 2)};
   })[0];
   return select(tail == 0, kInfinity, select(tail < 0, kNaN, x));
 }
@@ -112,53 +114,6 @@ Expr scaledBessel(const Expr &x, int order) {
              });
   return order ? select(abs(x) <= kFar, near * x, withSignOf(far, x))
                : select(abs(x) <= kFar, near, far);
-}
-
-Expr asinh(Expr x) {
-  if (isComplex(x.dtype())) {
-    Expr flip = select(real(x) < 0, like(x, -1), 1);
-    return flip * log(flip * x + sqrt(square(x) + 1));
-  }
-  Expr a = abs(x);
-  return withSignOf(select(a > 1e8, log(a) + std::numbers::ln2,
-                           log1p(a + square(a) / (1 + sqrt(square(a) + 1)))),
-                    x);
-}
-
-Expr acosh(Expr x) {
-  if (isComplex(x.dtype()))
-    return log(x + sqrt(x + 1) * sqrt(x - 1));
-  return select(x > 1e8, log(x) + std::numbers::ln2,
-                select(x < 1, kNaN, log1p(x - 1 + sqrt((x - 1) * (x + 1)))));
-}
-
-Expr atanh(Expr x) { return (log1p(x) - log1p(-x)) / 2; }
-
-/// `f(ix) / i`, which is how the inverse circular functions extend to complex
-/// numbers.
-Expr rotated(Expr (*f)(Expr), const Expr &x) {
-  Expr y = f(complex(-imag(x), real(x)));
-  return complex(imag(y), -real(y));
-}
-
-Expr asin(Expr x) {
-  return isComplex(x.dtype()) ? rotated(asinh, x)
-                              : atan2(x, sqrt((1 - x) * (1 + x)));
-}
-Expr acos(Expr x) {
-  return isComplex(x.dtype()) ? pi / 2 - asin(x)
-                              : atan2(sqrt((1 - x) * (1 + x)), x);
-}
-Expr atan(Expr x) {
-  return isComplex(x.dtype()) ? rotated(atanh, x) : atan2(x, 1);
-}
-
-/// exp x / 2, which is finite for a little longer than exp x is.
-Expr halfExp(const Expr &x) { return exp(x / 2) / 2 * exp(x / 2); }
-Expr cosh(Expr x) { return halfExp(x) + halfExp(-x); }
-Expr sinh(Expr x) {
-  return select(abs(x) < 1, (expm1(x) - expm1(-x)) / 2,
-                halfExp(x) - halfExp(-x));
 }
 
 } // namespace

@@ -1,0 +1,62 @@
+#include "Lowering/Rules/Matrices.h"
+
+namespace statelift::lowering {
+
+int64_t orderOf(const Expr &matrices) {
+  require(matrices.rank() >= 2 && matrices.dim(-1) == matrices.dim(-2),
+          "the shape ", matrices.shape(), " is not that of square matrices");
+  return matrices.dim(-1);
+}
+
+Shape batchOf(const Expr &matrices) {
+  require(matrices.rank() >= 2, "the shape ", matrices.shape(),
+          " is not that of matrices");
+  return Dims(matrices.shape()).drop_back(2);
+}
+
+Expr adjoint(const Expr &x) { return conj(moveAxis(x, -1, -2)); }
+
+Expr rowNumbers(const Expr &x) { return x.emitter().iota({x.dim(-2), 1}, 0); }
+
+Expr columnNumbers(const Expr &x) {
+  return x.emitter().iota({1, x.dim(-1)}, 1);
+}
+
+Expr row(const Expr &x, const Expr &index) {
+  return take(x, expandDims(index, 0), -2);
+}
+
+Expr column(const Expr &x, const Expr &index) {
+  return take(x, expandDims(index, 0), -1);
+}
+
+Expr diagonal(const Expr &x) {
+  return reduceSum(select(rowNumbers(x) == columnNumbers(x), x, 0), -1);
+}
+
+Expr identityFor(const Expr &x, int64_t rows, int64_t columns) {
+  Expr model = x.emitter().zeros(join({batchOf(x), {rows, columns}}), x.dtype());
+  return like(model, rowNumbers(model) == columnNumbers(model));
+}
+
+Expr anyInMatrix(const Expr &flags) { return reduceMax(flags, {-2, -1}, Keep); }
+
+Expr scaleOf(const Expr &x, Dims axes) {
+  Expr largest = reduceMax(max(abs(real(x)), abs(imag(x))), axes, Keep);
+  DType bits = *findDType(Kind::Signed, sizeOf(largest.dtype()));
+  // Infinity has all the bits of the exponent, and no others.
+  Expr power =
+      bitcast(bitcast(largest, bits) & bitcast(like(largest, kInfinity), bits),
+              largest.dtype());
+  return select((power > 0) & (power < kInfinity), power, 1);
+}
+
+Expr timesScale(const Expr &x, const Expr &scale) {
+  return mapParts(x, [&](Expr part) { return part * scale; });
+}
+
+Expr overScale(const Expr &x, const Expr &scale) {
+  return mapParts(x, [&](Expr part) { return part / scale; });
+}
+
+} // namespace statelift::lowering

@@ -1,0 +1,20 @@
+// The shapes that TensorFlow's kernels ask of their inputs, where the builder
+// would broadcast.
+#pragma once
+
+#include "Lowering/Node.h"
+
+namespace statelift::lowering {
+
+/// Refuses the op unless each of the `inputs` has this shape.
+inline void requireShapes(Node &n, Dims inputs, Dims shape) {
+  for (int64_t index : inputs)
+    requireShape(text("its input ", index), n.input(index).shape, shape);
+}
+
+/// Refuses the op unless each of the `inputs` has the shape of the first.
+inline void requireAlike(Node &n, Dims inputs) {
+  requireShapes(n, inputs, n.input(inputs.front()).shape);
+}
+
+} // namespace statelift::lowering
