@@ -73,7 +73,8 @@ double onFloats(Function function, double a, double b) {
 bool keepsDenormals(hlo::ElementwiseOp op) {
   // A bfloat16 is the upper half of a float32.
   auto isFloat32Bits = [](Value value) {
-    return dtypeOf(value) == DType::Float32 || dtypeOf(value) == DType::BFloat16;
+    return dtypeOf(value) == DType::Float32 ||
+           dtypeOf(value) == DType::BFloat16;
   };
   if (isa<hlo::ConvertOp>(*op))
     return isFloat32Bits(op->getOperand(0)) && isFloat32Bits(op->getResult(0));

@@ -349,8 +349,9 @@ private:
         else
           whole += wrapped(lhs(i, k)) * wrapped(rhs(i, k));
       });
-      out.set(offsetOf(out, i),
-              isFloat(out.dtype()) ? flushDenormal(real, out.dtype()) : Scalar(whole));
+      out.set(offsetOf(out, i), isFloat(out.dtype())
+                                    ? flushDenormal(real, out.dtype())
+                                    : Scalar(whole));
     });
   }
 

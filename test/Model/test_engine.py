@@ -108,9 +108,7 @@ def test_series_are_good_to_a_few_units_in_the_last_place(dtype, tmp_path):
     exact = {name: function(wide) for name, (_, function) in SERIES.items()} | {"pow": wide**y}
     for name, got in results.items():
         wanted = exact[name].astype(dtype)
-        np.testing.assert_allclose(
-            got, wanted, 4 * limits.eps, limits.tiny, err_msg=name
-        )
+        np.testing.assert_allclose(got, wanted, 4 * limits.eps, limits.tiny, err_msg=name)
         assert (np.signbit(got) == np.signbit(wanted))[wanted == 0].all(), name
 
 

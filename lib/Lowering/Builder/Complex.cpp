@@ -37,7 +37,8 @@ Expr squareRoot(Expr z) {
   Expr b = imag(z);
   // Over the larger part, so that nothing overflows or underflows.
   Expr large = max(abs(a), abs(b));
-  Expr mean = (sqrt(square(a / large) + square(b / large)) + abs(a) / large) / 2;
+  Expr mean =
+      (sqrt(square(a / large) + square(b / large)) + abs(a) / large) / 2;
   Expr larger = select(isInfinite(a) | isInfinite(b), kInfinity,
                        select(large == 0, 0, sqrt(large) * sqrt(mean)));
   Expr smaller = select(isInfinite(b), kInfinity,

@@ -21,9 +21,9 @@ Expr timesHyperbolic(const Expr &factor, const Expr &x, bool isOdd) {
   Expr far = timesExp(factor, abs(x) - 1) * (std::numbers::e / 2);
   if (!isOdd)
     return select(abs(x) < kOneSided, factor * cosh(x), far);
-  return select(x == 0, x,
-                select(abs(x) < kOneSided, factor * sinh(x),
-                       select(x < 0, -far, far)));
+  return select(
+      x == 0, x,
+      select(abs(x) < kOneSided, factor * sinh(x), select(x < 0, -far, far)));
 }
 
 Expr isFar(const Expr &z) {
@@ -63,8 +63,9 @@ Expr complexAtanh(const Expr &z) {
   Expr x = abs(real(z));
   Expr y = abs(imag(z));
   Expr toPole = abs(complex(1 - x, y));
-  Expr near = select(toPole < 0.5, (log(abs(complex(1 + x, y))) - log(toPole)) / 2,
-                     log1p(4 * x / square(toPole)) / 4);
+  Expr near =
+      select(toPole < 0.5, (log(abs(complex(1 + x, y))) - log(toPole)) / 2,
+             log1p(4 * x / square(toPole)) / 4);
   Expr far = select(isInfinite(toPole), 0, x / toPole / toPole);
   Expr angle = select(isFar(z) & ~isNan(y + toPole), pi / 2,
                       atan2(2 * y, (1 - x) * (1 + x) - square(y)) / 2);

@@ -1,6 +1,6 @@
 // The hyperbolic functions and the inverse circular ones, which StableHLO has
-// no ops for. They take complex numbers too. On a branch cut, the sign of a zero
-// part picks the side, as in C.
+// no ops for. They take complex numbers too. On a branch cut, the sign of a
+// zero part picks the side, as in C.
 #pragma once
 
 #include "Lowering/Builder/Builder.h"

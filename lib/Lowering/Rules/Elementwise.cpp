@@ -175,7 +175,8 @@ void addGradients(RuleTable &ops) {
     return select(dy == 0, 0, -0.5 * (dy * conj(y)) * square(conj(y)));
   });
   addGradient(ops, "SqrtGrad", [](Expr y, Expr dy) {
-    return select(dy == 0, 0, mapParts(dy, [](Expr part) { return part / 2; }) / conj(y));
+    return select(dy == 0, 0,
+                  mapParts(dy, [](Expr part) { return part / 2; }) / conj(y));
   });
 }
 

@@ -15,8 +15,9 @@ Expr fit(Expr x, Dims sizes) {
   for (int64_t i = 0; i < std::ssize(sizes); ++i) {
     int64_t axis = i - std::ssize(sizes);
     require(x.dim(axis) >= sizes[i] || x.dim(axis) == 0, "axis ", x.axis(axis),
-            " of its input has ", x.dim(axis), " elements, but its fft_length needs ",
-            sizes[i], "; pad the input");
+            " of its input has ", x.dim(axis),
+            " elements, but its fft_length needs ", sizes[i],
+            "; pad the input");
     x = padAxis(x, 0, axis, 0, numElements({{sizes[i]}}) - x.dim(axis));
   }
   return x;

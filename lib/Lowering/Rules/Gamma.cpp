@@ -82,9 +82,9 @@ Expr zeta(Expr s, Expr q) {
         return Exprs{select(near, state[0] + 1, state[0]),
                      select(near, state[1] + pow(state[0], -s), state[1])};
       });
-  Expr value = select(isPole(q), select(isEven(s), like(first, kInfinity), kNaN),
-                      select((q <= 0) & (s != floor(s)), kNaN,
-                             head[1] + farZeta(s, head[0])));
+  Expr value = select(
+      isPole(q), select(isEven(s), like(first, kInfinity), kNaN),
+      select((q <= 0) & (s != floor(s)), kNaN, head[1] + farZeta(s, head[0])));
   return select(s == 1, kInfinity, select(s > 1, value, kNaN));
 }
 
@@ -121,8 +121,8 @@ Expr continuedFraction(const Expr &wanted,
         Expr change = c * d - 1;
         Expr moves = (abs(real(change)) > kTolerance) |
                      (abs(imag(change)) > kTolerance * kStep);
-        return Exprs{s[0] & moves, s[1] + 1, select(s[0], s[2] * c * d, s[2]), c,
-                     d};
+        return Exprs{s[0] & moves, s[1] + 1, select(s[0], s[2] * c * d, s[2]),
+                     c, d};
       });
   return select(state[0], kNaN, 1 / state[2]);
 }
@@ -176,10 +176,10 @@ private:
       Expr n = convert(index, shape.dtype());
       Expr half = convert(floor(index / 2), shape.dtype());
       Expr odd = select(index == 1, -1, -(shape + half));
-      return std::pair(
-          select(isLower, select(isEven(index), half, odd) * y, n * (shape - n)),
-          select(isLower, select(index == 0, 1, shape + n),
-                 y - shape + (2 * n + 1)));
+      return std::pair(select(isLower, select(isEven(index), half, odd) * y,
+                              n * (shape - n)),
+                       select(isLower, select(index == 0, 1, shape + n),
+                              y - shape + (2 * n + 1)));
     });
   }
 
@@ -215,7 +215,8 @@ Expr incompleteBeta(Expr a, Expr b, Expr x) {
   Expr part = exp(a * log(x) + b * log1p(-x) + logGamma(a + b) -
                   logGamma(p + 1) - logGamma(q)) *
               fraction;
-  Expr value = select(x == 0, 0, select(x == 1, 1, select(flipped, 1 - part, part)));
+  Expr value =
+      select(x == 0, 0, select(x == 1, 1, select(flipped, 1 - part, part)));
   return select(valid, value, kNaN);
 }
 
@@ -239,7 +240,8 @@ void addGammaRules(RuleTable &ops) {
 
   ops.add("Igamma Igammac IgammaGradA RandomGammaGrad", [](Node &n) {
     DType dtype = n[0].dtype();
-    GammaTail tail(convert(n[0], DType::Float64), convert(n[1], DType::Float64));
+    GammaTail tail(convert(n[0], DType::Float64),
+                   convert(n[1], DType::Float64));
     if (n.name() == "IgammaGradA")
       return convert(tail.slope(), dtype);
     if (n.name() == "RandomGammaGrad")

@@ -42,9 +42,8 @@ struct Lu {
           // As where rows are compared in turn, a NaN is the pivot only if it
           // comes first.
           Expr sizes = abs(squeeze(column(s[0], k), -1));
-          Expr candidates =
-              select(isNan(sizes) & (numbers == k), kInfinity,
-                     select(numbers >= k, sizes, -1));
+          Expr candidates = select(isNan(sizes) & (numbers == k), kInfinity,
+                                   select(numbers >= k, sizes, -1));
           Expr best = argExtreme(candidates, -1, /*largest=*/true);
           Expr pivot = expandDims(best, -1);
           Expr swapped =
@@ -171,10 +170,9 @@ Exprs qr(const Expr &a, bool full) {
         Reflection h(whole, k);
         whole = select(rowNumbers(a) < k, whole,
                        select(rowNumbers(a) == k, h.beta, h.v));
-        return Exprs{
-            select(columnNumbers(a) > k, reflect(s[0], h.tau, h.v),
-                   select(columnNumbers(a) == k, whole, s[0])),
-            select(columnNumbers(a) == k, h.tau, s[1])};
+        return Exprs{select(columnNumbers(a) > k, reflect(s[0], h.tau, h.v),
+                            select(columnNumbers(a) == k, whole, s[0])),
+                     select(columnNumbers(a) == k, h.tau, s[1])};
       });
   // From the last reflection back, which needs only the columns that are kept.
   Expr q = emit.repeat(

@@ -35,7 +35,8 @@ Expr diagonal(const Expr &x) {
 }
 
 Expr identityFor(const Expr &x, int64_t rows, int64_t columns) {
-  Expr model = x.emitter().zeros(join({batchOf(x), {rows, columns}}), x.dtype());
+  Expr model =
+      x.emitter().zeros(join({batchOf(x), {rows, columns}}), x.dtype());
   return like(model, rowNumbers(model) == columnNumbers(model));
 }
 

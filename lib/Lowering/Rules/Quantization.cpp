@@ -16,7 +16,8 @@ struct NudgedRange {
     int most = (1 << bits) - 1;
     step = strictQuotient(high - low, most - least);
     inverseStep = (most - least) / (high - low);
-    Expr zero = floor(clamp(least - strictQuotient(low, step), least, most) + 0.5);
+    Expr zero =
+        floor(clamp(least - strictQuotient(low, step), least, most) + 0.5);
     min = strictProduct(least - zero, step);
     max = (most - zero) * step;
     isUnset = (low == 0) & (high == 0);
@@ -48,7 +49,8 @@ NudgedRange rangeOfAttributes(Node &n) {
 /// The range that the last two inputs give to the one before them.
 NudgedRange rangeOfInputs(Node &n) {
   requireShapes(n, {n.numInputs() - 2, n.numInputs() - 1},
-                n.name().contains("PerChannel") ? Shape{n[-3].dim(-1)} : Shape{});
+                n.name().contains("PerChannel") ? Shape{n[-3].dim(-1)}
+                                                : Shape{});
   return {n, n[-2], n[-1]};
 }
 
@@ -61,8 +63,9 @@ Exprs fakeQuantGradients(Node &n, const NudgedRange &range) {
   auto ofEnd = [&](const Expr &mask) {
     return select(range.isUnset, 0, reduceSum(timesMask(n[0], mask), summed));
   };
-  return {timesMask(n[0], ((x >= range.min) & (x <= range.max)) | range.isUnset),
-          ofEnd(x < range.min), ofEnd(x > range.max)};
+  return {
+      timesMask(n[0], ((x >= range.min) & (x <= range.max)) | range.isUnset),
+      ofEnd(x < range.min), ofEnd(x > range.max)};
 }
 
 /// The axes that share a range.
@@ -139,8 +142,8 @@ void addQuantizationRules(RuleTable &ops) {
       quantizeAndDequantize);
   ops.add("QuantizeAndDequantizeV4Grad", [](Node &n) {
     requireAlike(n, {0, 1});
-    Expr inside = (n[1] >= alongAxis(n, n[2], n[1])) &
-                  (n[1] <= alongAxis(n, n[3], n[1]));
+    Expr inside =
+        (n[1] >= alongAxis(n, n[2], n[1])) & (n[1] <= alongAxis(n, n[3], n[1]));
     return Exprs{timesMask(n[0], inside), like(n[2], 0), like(n[3], 0)};
   });
 }

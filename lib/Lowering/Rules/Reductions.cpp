@@ -9,7 +9,8 @@ void addReduction(RuleTable &ops, StringRef names, Reduction reduction) {
   ops.addWidened(names, [=](Node &n) {
     Shape axes = n[0].axes(n.integers(1));
     for (int64_t axis : axes)
-      require(llvm::count(axes, axis) == 1, "it is given axis ", axis, " twice");
+      require(llvm::count(axes, axis) == 1, "it is given axis ", axis,
+              " twice");
     return reduction(n[0], axes, KeepDims{n.flag("keep_dims")});
   });
 }

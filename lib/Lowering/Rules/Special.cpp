@@ -1,4 +1,5 @@
-// Functions that StableHLO has no op for, such as the error function and Bessel's.
+// Functions that StableHLO has no op for, such as the error function and
+// Bessel's.
 
 #include "Lowering/Builder/Trigonometry.h"
 #include "Lowering/Rules/Families.h"

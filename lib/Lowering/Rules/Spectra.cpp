@@ -22,7 +22,8 @@ enum class Sides : bool { Columns, Both };
 struct Precision {
   template <typename Real>
   explicit Precision(std::numeric_limits<Real> limits)
-      : epsilon(limits.epsilon()), leastWeight(limits.min() / epsilon / epsilon) {}
+      : epsilon(limits.epsilon()),
+        leastWeight(limits.min() / epsilon / epsilon) {}
 
   double epsilon;
   /// A sum of products that is smaller may have lost some to underflow.
@@ -61,8 +62,9 @@ public:
     Expr gap = (partners(weight) - weight) / (2 * abs(coupling));
     Expr side =
         select((gap > 0) | ((gap == 0) & (own < partner)), like(gap, 1), -1);
-    Expr tangent = select((own != partner) & (abs(coupling) > noise),
-                          side / (abs(gap) + abs(complex(gap, like(gap, 1)))), 0);
+    Expr tangent =
+        select((own != partner) & (abs(coupling) > noise),
+               side / (abs(gap) + abs(complex(gap, like(gap, 1)))), 0);
     cosine = rsqrt(1 + square(tangent));
     sine = timesScale(conj(phase(coupling)), tangent * cosine);
     rotates = tangent != 0;
@@ -174,9 +176,10 @@ Exprs singularValues(Node &n) {
   Exprs rotated = jacobi(toWorkingSize(a, scale), Sides::Columns, withVectors);
   Expr norms = sqrt(reduceSum(real(conj(rotated[0]) * rotated[0]), -2));
   Expr falling = argSort(norms, /*descending=*/true);
-  Expr values = convert(select(squeeze(isSpoilt, -1), kNaN,
-                               fromWorkingSize(reordered(norms, falling), scale)),
-                        a.dtype());
+  Expr values =
+      convert(select(squeeze(isSpoilt, -1), kNaN,
+                     fromWorkingSize(reordered(norms, falling), scale)),
+              a.dtype());
   if (!withVectors)
     return {values, n.emit.zeros(0, a.dtype()), n.emit.zeros(0, a.dtype())};
 

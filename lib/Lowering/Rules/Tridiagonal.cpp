@@ -1,6 +1,6 @@
-// Matrices that are given by three diagonals, each a row: the one above the main
-// one, the main one and the one below. The first ends, and the last begins, with
-// an element that is not read.
+// Matrices that are given by three diagonals, each a row: the one above the
+// main one, the main one and the one below. The first ends, and the last
+// begins, with an element that is not read.
 
 #include "Lowering/Rules/Matrices.h"
 #include "Lowering/Rules/Operands.h"
@@ -60,8 +60,9 @@ Expr substituteBack(const Expr &system) {
       [&](Expr step, const Exprs &s) {
         Expr k = order - 1 - step;
         Equation e{take(system, k, 0)};
-        Expr x = (e.sides() - e.coefficient(1) * s[1] - e.coefficient(2) * s[2]) /
-                 e.coefficient(0);
+        Expr x =
+            (e.sides() - e.coefficient(1) * s[1] - e.coefficient(2) * s[2]) /
+            e.coefficient(0);
         return Exprs{dynamicUpdate(s[0], expandDims(x, 0), {k}), x, s[1]};
       })[0];
 }
@@ -87,7 +88,8 @@ Expr solveTridiagonal(Node &n) {
   };
   Exprs bands = asColumns({band(0), band(1), band(2)});
   Expr system = eliminate(
-      moveAxis(concat({bands[2], bands[1], bands[0], n[1]}, -1), -2, 0), pivots);
+      moveAxis(concat({bands[2], bands[1], bands[0], n[1]}, -1), -2, 0),
+      pivots);
   Expr isSingular = reduceMax(Equation{system}.coefficient(0) == 0, 0);
   return moveAxis(select(isSingular, kNaN, substituteBack(system)), 0, -2);
 }
