@@ -128,7 +128,7 @@ TripBound boundTrips(Emitter &emit, hlo::WhileOp loop,
                      const Induction::Known &starts) {
   Induction induction(emit, loop, starts);
   if (induction.maxTrips)
-    return {*induction.maxTrips, induction.isExact};
+    return {*induction.maxTrips, induction.isExact()};
   bool hasOneTerm =
       conjunctsOf(tf::yieldedBy(loop.getCond()).front()).size() == 1;
   return {countTrips(emit, loop), hasOneTerm};

@@ -17,9 +17,9 @@ std::optional<int64_t> foreseen(const Node &n, Guess::Site site) {
   return found->second;
 }
 
-int64_t assume(Node &n, const Guess &guess, const Expr &holds,
-               const Expr &actual, StringRef otherwise) {
-  if (Operation *check = n.emit.check(holds, otherwise, {actual}))
+int64_t assume(const Guess &guess, const Expr &holds, const Expr &actual,
+               StringRef otherwise) {
+  if (Operation *check = holds.emitter().check(holds, otherwise, {actual}))
     markAsGuess(check, guess);
   return guess.size;
 }
@@ -35,7 +35,7 @@ int64_t guessSize(Node &n, int64_t axis, const Expr &size,
     guess.size = foreseen(n, guess.site).value_or(*likely);
   else
     return knownIntegers(size, what)[0];
-  return assume(n, guess, size == guess.size, size,
+  return assume(guess, size == guess.size, size,
                 text(what, " is {}, and not the ", guess.size,
                      " that it was compiled for", kFixedSizes,
                      "pad the data to whole windows, give the inputs that "
@@ -50,10 +50,19 @@ int64_t guessCapacity(Node &n, const Expr &needed, int64_t maxLength) {
   Guess guess{Guess::Basis::Capacity, {n.id(), 0}, maxLength + 1};
   if (std::optional<int64_t> most = foreseen(n, guess.site))
     guess.size = std::max(maxLength, *most);
-  return assume(n, guess, needed <= guess.size, needed,
+  return assume(guess, needed <= guess.size, needed,
                 text("the list grows to {} items, but has room for ",
                      guess.size, kFixedSizes,
                      "give the list a size, or call the signature itself"));
+}
+
+void guessTrips(const Expr &endsInTime, const Guess &guess, Location where) {
+  assume(guess, endsInTime,
+         endsInTime.emitter().scalar(guess.size, DType::Int64),
+         text("the loop makes more than the {} trips that the window of ",
+              literalText(describe(where)), " was compiled for", kFixedSizes,
+              "end the loop with the data, give its bound as a constant, or "
+              "call the signature itself"));
 }
 
 void blameGuesses(Operation *function, const Error &error) {

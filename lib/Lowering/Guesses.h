@@ -16,6 +16,9 @@ int64_t guessSize(Node &n, int64_t axis, const Expr &size,
 /// `maxLength` so far.
 int64_t guessCapacity(Node &n, const Expr &needed, int64_t maxLength);
 
+/// Guesses that a loop `endsInTime` for the window that is taken `where`.
+void guessTrips(const Expr &endsInTime, const Guess &guess, Location where);
+
 /// Called when `function` cannot be finished for `error`. If that may be the
 /// fault of a guess within it, throws NotStatic for the op that made the guess.
 void blameGuesses(Operation *function, const Error &error);

@@ -9,6 +9,7 @@
 #include "Evaluator/Evaluator.h"
 #include "Lowering/Builder/Builder.h"
 #include "Lowering/Builder/Differences.h"
+#include "mlir/IR/IRMapping.h"
 
 namespace statelift::lowering {
 namespace {
@@ -17,7 +18,6 @@ using namespace hlo;
 /// Holds the product of any two values.
 using Wide = __int128;
 
-constexpr int64_t kEndless = INT64_MAX;
 /// An op that keeps no line, such as a remainder, ends a stretch at each trip.
 constexpr int kMaxStretches = 512;
 constexpr int kMaxDepth = 64;
@@ -181,8 +181,9 @@ SmallVector<Value> conjunctsOf(Value predicate) {
   return terms;
 }
 
-Induction::Induction(Emitter &emit, WhileOp loop, const Known &starts)
-    : emit(emit), loop(loop) {
+Induction::Induction(Emitter &emit, WhileOp loop, const Known &starts,
+                     std::optional<int64_t> limit)
+    : maxTrips(limit), emit(emit), loop(loop) {
   for (auto [initial, current, next] :
        llvm::zip(loop.getInput(), loop.getBody().getArguments(),
                  tf::yieldedBy(loop.getBody()))) {
@@ -198,8 +199,9 @@ Induction::Induction(Emitter &emit, WhileOp loop, const Known &starts)
   for (Value term : conjunctsOf(tf::yieldedBy(loop.getCond()).front())) {
     std::optional<int64_t> trips =
         firstFailure(term, maxTrips.value_or(kEndless));
-    isExact &= trips.has_value();
-    if (trips && *trips != kEndless)
+    if (!trips)
+      openTerms.push_back(term);
+    else if (*trips != kEndless)
       maxTrips = trips;
   }
 }
@@ -237,6 +239,44 @@ std::optional<int64_t> Induction::largest(Value scalar, int64_t trips) const {
     trip += stretch.trips;
   }
   return static_cast<int64_t>(most);
+}
+
+BlockArgument Induction::boundedCounter(Value term) const {
+  auto compare = term.getDefiningOp<CompareOp>();
+  if (!compare)
+    return nullptr;
+  Direction direction = compare.getComparisonDirection();
+  if (direction == Direction::EQ || direction == Direction::NE)
+    return nullptr;
+  bool isLess = direction == Direction::LT || direction == Direction::LE;
+  for (unsigned side : {0, 1}) {
+    auto counter = dyn_cast<BlockArgument>(compare->getOperand(side));
+    Value bound = compare->getOperand(1 - side);
+    if (!counter || counter.getOwner()->getParentOp() != loop ||
+        !counters.contains(counter.getArgNumber()) ||
+        loop->isAncestor(bound.getParentRegion()->getParentOp()))
+      continue;
+    bool isRising = counters.at(counter.getArgNumber()).step > 0;
+    if (isRising == (isLess == (side == 0)))
+      return counter;
+  }
+  return nullptr;
+}
+
+Expr Induction::outlasts(int64_t trips) const {
+  Expr all = emit.scalar(1.0, DType::Bool);
+  for (Value term : openTerms) {
+    BlockArgument counter = boundedCounter(term);
+    std::optional<int64_t> value =
+        counter ? valueAt(counter, trips) : std::nullopt;
+    if (!value)
+      return {};
+    IRMapping mapping;
+    mapping.map(counter, like(Expr(emit, counter), *value).value());
+    all = all &
+          emit.finish(emit.builder.clone(*term.getDefiningOp(), mapping))[0];
+  }
+  return all;
 }
 
 Induction::Known Induction::stopAfter(int64_t trips) {

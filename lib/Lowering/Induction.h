@@ -14,8 +14,12 @@ public:
   /// The values of some integer scalars that are not constants.
   using Known = DenseMap<Value, int64_t>;
 
-  /// What is in `starts` need only be true if the loop makes a trip at all.
-  Induction(Emitter &emit, hlo::WhileOp loop, const Known &starts);
+  static constexpr int64_t kEndless = INT64_MAX;
+
+  /// What is in `starts` need only be true if the loop makes a trip at all. The
+  /// caller sees to it that the loop makes no more trips than `limit`.
+  Induction(Emitter &emit, hlo::WhileOp loop, const Known &starts,
+            std::optional<int64_t> limit = {});
 
   /// The value of an integer or boolean scalar of the loop on one trip.
   std::optional<int64_t> valueAt(Value scalar, int64_t trip) const;
@@ -28,9 +32,13 @@ public:
   /// than `maxTrips`. Gives the starts for a loop that goes on from there.
   Known stopAfter(int64_t trips);
 
+  /// Whether the loop would make more than `trips` trips, as a value to have
+  /// before it. Null unless it only runs counters up to bounds from outside.
+  Expr outlasts(int64_t trips) const;
+
   std::optional<int64_t> maxTrips;
-  /// Nothing ends the loop before `maxTrips`.
-  bool isExact = true;
+  /// Whether nothing ends the loop before `maxTrips`.
+  bool isExact() const { return openTerms.empty(); }
 
 private:
   struct Counter {
@@ -39,10 +47,16 @@ private:
   };
   class Stretch;
 
+  /// The counter that `term` compares with a value from outside the loop, if
+  /// the term stays false once it is.
+  BlockArgument boundedCounter(Value term) const;
+
   Emitter &emit;
   hlo::WhileOp loop;
   /// By their index among the loop's values.
   std::map<unsigned, Counter> counters;
+  /// The terms of the condition that the counters do not decide.
+  SmallVector<Value> openTerms;
 };
 
 } // namespace statelift::lowering

@@ -2,9 +2,14 @@
 // that holds on every trip needs no check. One that does not, as for the short
 // last batch of an epoch, cuts the loop into phases: loops that run one after
 // another, each compiled for the sizes of its own trips.
+//
+// Where only a call tells how far the counters go, the loop is guessed to end
+// by its first short window. That is checked ahead of it, and so of all it
+// writes.
 
 #include "Dialect/Statelift/Guess.h"
 #include "Dialect/Statelift/Ops.h"
+#include "Lowering/Guesses.h"
 #include "Lowering/Walker.h"
 #include "Support/Diagnostics.h"
 #include "llvm/Support/SaveAndRestore.h"
@@ -31,7 +36,7 @@ struct Miss {
 };
 
 Miss firstMiss(hlo::WhileOp loop, const Induction &induction) {
-  int64_t trips = induction.maxTrips.value_or(0);
+  int64_t trips = induction.maxTrips.value_or(Induction::kEndless);
   Miss first{nullptr, trips};
   for (CheckOp check : checksIn(loop)) {
     std::optional<Guess> guess = guessOf(check);
@@ -78,13 +83,16 @@ void eraseOpsAfter(Operation *op) {
 
 } // namespace
 
-std::vector<Lowered> Walker::lowerPhases(hlo::WhileOp op) {
+std::vector<Lowered> Walker::lowerPhases(hlo::WhileOp op,
+                                         std::optional<int64_t> limit) {
+  llvm::SaveAndRestore sizes(emit.foreseenSizes);
+  llvm::SaveAndRestore location(emit.loc);
   std::vector<Lowered> current = operandsOf(op);
   Induction::Known starts;
   for (int phases = 0, revisions = 0;
        phases < kMaxPhases && revisions < kMaxRevisions;) {
     auto [loop, results] = settleLoop(op, current, starts);
-    Induction induction(emit, loop, starts);
+    Induction induction(emit, loop, starts, limit);
     if (!induction.maxTrips)
       break;
     Miss miss = firstMiss(loop, induction);
@@ -100,29 +108,61 @@ std::vector<Lowered> Walker::lowerPhases(hlo::WhileOp op) {
       return results;
     starts = induction.stopAfter(miss.trip);
     current = std::move(results);
+    if (limit)
+      *limit -= miss.trip;
     ++phases;
   }
   fail("it changes too often");
+}
+
+std::optional<std::vector<Lowered>>
+Walker::lowerOpenEnded(hlo::WhileOp op, hlo::WhileOp loop,
+                       const Induction &induction) {
+  auto [check, trip] = firstMiss(loop, induction);
+  std::optional<Guess> guess = check ? guessOf(check) : std::nullopt;
+  if (!guess || guess->basis != Guess::Basis::Window ||
+      check->getParentOp() != loop)
+    return std::nullopt;
+  // An empty window is not worth its code, and a short one may fit no later op.
+  bool isShort = induction.valueAt(check.getWitnesses().front(), trip) > 0;
+  for (int64_t limit = trip + isShort; limit >= trip; --limit) {
+    try {
+      Expr outlasts = induction.outlasts(limit);
+      if (!outlasts)
+        break;
+      guessTrips(~outlasts, {Guess::Basis::Trips, guess->site, limit},
+                 check.getLoc());
+      return lowerPhases(op, limit);
+    } catch (const Error &) {
+      // The loop as it is needs none of this, and its guesses have checks.
+      eraseOpsAfter(loop);
+    }
+  }
+  eraseOpsAfter(loop);
+  return std::nullopt;
 }
 
 std::vector<Lowered> Walker::lowerLoop(hlo::WhileOp op) {
   Induction::Known starts;
   auto [loop, results] = settleLoop(op, operandsOf(op), starts);
   Induction induction(emit, loop, starts);
-  if (!induction.maxTrips)
-    return results;
+  if (!induction.maxTrips) {
+    std::optional<std::vector<Lowered>> phased =
+        lowerOpenEnded(op, loop, induction);
+    if (phased)
+      loop.erase();
+    return phased.value_or(results);
+  }
   Miss miss = firstMiss(loop, induction);
   if (miss.check) {
     try {
-      llvm::SaveAndRestore sizes(emit.foreseenSizes);
-      llvm::SaveAndRestore location(emit.loc);
       std::vector<Lowered> phased = lowerPhases(op);
       loop.erase();
       return phased;
     } catch (const NeedsArguments &) {
       throw;
     } catch (const Error &error) {
-      if (induction.isExact && miss.check->getParentOp() == loop) {
+      if (induction.isExact() && miss.check->getParentOp() == loop) {
         NotStatic problem(text("the size of ", describe(miss.check.getLoc()),
                                " depends on a loop's trip, and ", error.what()),
                           "pad the data to whole windows");

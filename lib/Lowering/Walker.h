@@ -32,7 +32,13 @@ private:
 
   // Phases.cpp.
   std::vector<Lowered> lowerLoop(hlo::WhileOp op);
-  std::vector<Lowered> lowerPhases(hlo::WhileOp op);
+  /// The caller sees to it that `op` makes no more trips than `limit`.
+  std::vector<Lowered> lowerPhases(hlo::WhileOp op,
+                                   std::optional<int64_t> limit = {});
+  /// Nothing, with nothing emitted, if `loop` had better stay as it is.
+  std::optional<std::vector<Lowered>>
+  lowerOpenEnded(hlo::WhileOp op, hlo::WhileOp loop,
+                 const Induction &induction);
 
   Emitter &emit;
   DenseMap<Value, Lowered> values;

@@ -2,6 +2,7 @@
 
 import json
 
+import jax
 import numpy as np
 import pytest
 import statelift
@@ -79,6 +80,10 @@ def until(x, limit):
     )
 
 
+def whole_windows(x, n):
+    return loop(0, n, 4, lambda i: digest(x[i : i + 4] * x[:4]))
+
+
 def by_its_own_size(x):
     def trip(i, total):
         window = x[i : i + 4]
@@ -122,7 +127,7 @@ WINDOWS = {
     )(tf.cast(i % 50 + 116, tf.int8)),
 }
 
-# Each takes a matrix and a number of rows. All of their sizes follow from the matrix's shape.
+# Each takes a matrix and a number of rows. The counters of these tell all their sizes.
 FORESEEN = {
     "epoch": lambda x, _: loop(0, len_of(x), 4, lambda i: digest(x[i : i + 4] * x[i : i + 4, :1])),
     "backwards": lambda x, _: loop(len_of(x) // 4 * 4, -1, -4, lambda i: digest(x[i : i + 4])),
@@ -139,6 +144,8 @@ FORESEEN = {
     "training": lambda x, _: loop(
         0, len_of(x), 4, lambda i: digest(gradient(lambda x: x[i : i + 4], x))
     ),
+    "given_trips": lambda x, n: loop(0, n, 4, lambda i: digest(x[i : i + 4])),
+    "given_end": lambda x, n: loop(0, 10 - n * 2, -4, lambda i: digest(x[i - 5 : i - 1])),
     "by_its_own_size": lambda x, _: by_its_own_size(x),
     "early_end": lambda x, n: until(x, tf.cast(n, tf.float32) * 4000),
     "gaps": lambda x, _: fill(len_of(x), lambda i, _: 3 * i + 1, element_shape=[]).stack(),
@@ -151,7 +158,6 @@ FORESEEN = {
     ).stack(),
 }
 UNFORESEEN = {
-    "given_trips": lambda x, n: loop(0, n, 4, lambda i: digest(x[i : i + 4])),
     "given_start": lambda x, n: loop(n - 12, 9, 3, lambda i: digest(x[i : i + 3])),
     "many_sizes": lambda x, _: loop(-12, 12, 1, lambda i: digest(x[i : i + 9])),
     "host_loop": lambda x, n: loop(0, n, 4, lambda i: (lambda j: digest(x[j : j + 4]))(on_host(i))),
@@ -181,27 +187,41 @@ def len_of(x):
 
 
 def random_window(random):
-    """A function that slices both axes of a matrix by bounds that move with its other input."""
-    forms = [
-        (random.integers(-3, 4), random.integers(-1, 9), random.choice([-3, -2, -1, 1, 1, 1, 2]))
-        for _ in range(2)
-    ]
-    forms = [tuple(map(int, form)) for form in forms]
+    """A function that reads or writes a matrix by bounds that move with its other input."""
+    ats, widths = random.integers(-3, 4, 2).tolist(), random.integers(-1, 9, 2).tolist()
+    strides = random.choice([-3, -2, -1, 1, 1, 1, 2], 2).tolist()
+    masks = {"begin_mask": int(random.choice([0, 0, 2])), "end_mask": int(random.choice([0, 0, 2]))}
+    value_rows = [slice(None), slice(1), slice(2)][random.integers(3)]
 
-    def window(x, i):
-        spans = (slice(i + at, i + at + np.sign(by) * width, by) for at, width, by in forms)
-        return x[tuple(spans)]
+    def bounds(i):
+        begin = [i + at for at in ats]
+        end = [b + int(np.sign(by)) * w for b, by, w in zip(begin, strides, widths, strict=True)]
+        return {"begin": begin, "end": end, "strides": strides, **masks}
 
+    def read(x, i):
+        return tf.raw_ops.StridedSlice(input=x, **bounds(i))
+
+    def written(x, i):
+        value = -1 - tf.reduce_sum(read(x, i), 1, keepdims=True)[value_rows]
+        return tf.raw_ops.TensorStridedSliceUpdate(input=x, value=value, **bounds(i))
+
+    def filled(x, i):
+        return tf.raw_ops.TensorStridedSliceUpdate(input=x, value=-1.0, **bounds(i))
+
+    def derived(x, i):
+        return gradient(lambda x: read(x, i), x)
+
+    use = [read, written, filled, derived][random.integers(4)]
     start, step = int(random.integers(-4, 4)), int(random.integers(2, 6))
     return [
-        window,
-        lambda x, i: gradient(lambda x: window(x, i), x),
-        lambda x, _: loop(start, len_of(x), step, lambda i: digest(window(x, i))),
-        lambda x, n: loop(start, n % 16, step, lambda i: digest(window(x, i))),
+        use,
+        lambda x, _: loop(start, len_of(x), step, lambda i: digest(use(x, i))),
+        lambda x, n: loop(start, n % 16, step, lambda i: digest(use(x, i))),
+        lambda x, n: loop(n % 16 - 4, 9, step, lambda i: digest(use(x, i))),
     ][random.integers(4)]
 
 
-RANDOM = {f"random_{seed}": random_window(np.random.default_rng(seed)) for seed in range(12)}
+RANDOM = {f"random_{seed}": random_window(np.random.default_rng(seed)) for seed in range(20)}
 
 
 @pytest.fixture(scope="module")
@@ -211,7 +231,7 @@ def folder(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def table(folder):
-    cases = WINDOWS | LOOPS | RANDOM
+    cases = WINDOWS | LOOPS | RANDOM | {"whole_windows": whole_windows}
     return Table(folder, {name: trace(f, [inputs_of((GRID, 0))]) for name, f in cases.items()})
 
 
@@ -227,15 +247,25 @@ def agree(table, name, *arguments):
     return True
 
 
-@pytest.mark.parametrize("name", [*WINDOWS, *RANDOM])
+@pytest.mark.parametrize("name", WINDOWS)
 def test_window_anywhere(table, name):
     assert sum(agree(table, name, GRID, start) for start in STARTS) > 1
+
+
+@pytest.mark.parametrize("name", RANDOM)
+def test_random_window(table, name):
+    for start in STARTS:
+        agree(table, name, GRID, start)
 
 
 @pytest.mark.parametrize("name", LOOPS)
 def test_loop_over_windows(table, name):
     calls = [(8, 1), (10, 10), (10, 4), (3, 14), (10, 10)]
     assert all(agree(table, name, GRID[:rows], n) for rows, n in calls)
+
+
+def test_loop_whose_body_takes_only_whole_windows(table):
+    assert [agree(table, "whole_windows", GRID, n) for n in (8, 4, 10, 8)] == [1, 1, 0, 1]
 
 
 def test_length_that_is_too_much_work_when_compiling(table):
@@ -254,6 +284,13 @@ def steps_of(path, folder, name, **inputs):
 @pytest.mark.parametrize("name", FORESEEN)
 def test_loop_whose_sizes_are_foreseen_stays_one_cluster(folder, tmp_path, name):
     assert steps_of(folder, tmp_path, name, x0=GRID, x1=10) == ["cluster"]
+
+
+@pytest.mark.parametrize("name", FORESEEN)
+def test_loop_whose_sizes_are_foreseen_is_right_under_jax(table, name):
+    inputs = inputs_of((GRID, 10))
+    _, outputs = jax.jit(table.model.signatures[name].to_jax())({}, **inputs)
+    assert_same(outputs, table.expected(name, inputs))
 
 
 def test_export_of_an_epoch_with_a_short_batch(compare):
@@ -279,7 +316,7 @@ def test_second_try_leaves_no_trace_of_the_first(tmp_path, capfd):
     m.seen = tf.lookup.experimental.MutableHashTable(tf.int32, tf.int32, 0)
 
     def trips(x, n):
-        for i in tf.range(0, n, 4):
+        for i in tf.range(n % 2, n, 4):
             m.large.scatter_add(tf.IndexedSlices(tf.ones([1, 600]), [i]))
             m.large[i, i : i + 3].assign(m.small.assign_add(tf.random.uniform([], seed=1)))
             m.small.assign_add(tf.reduce_sum(x[i : i + 4]))

@@ -2,10 +2,11 @@
 
 import numpy as np
 import pytest
+import statelift
 import tensorflow as tf
 from case_table import Table, inputs_of, trace
 
-ops = tf.raw_ops
+ops, v1 = tf.raw_ops, tf.compat.v1
 FLOAT = {"element_dtype": tf.float32}
 
 
@@ -252,3 +253,23 @@ def test_raises_as_tensorflow_does(table, name):
 @pytest.mark.parametrize("name", ACCEPTED)
 def test_answers_as_tensorflow_does(table, name):
     table.compare(name, INPUTS, exactly=True)
+
+
+@pytest.mark.parametrize("dtype", [tf.float32, tf.string])
+@pytest.mark.parametrize("grows", [False, True])
+def test_tensorflow1_array_grows_only_if_dynamic(tmp_path, dtype, grows):
+    with tf.Graph().as_default(), v1.Session() as session:
+        at = v1.placeholder(tf.int32, [2])
+        rows = tf.constant([1.0, 2.0] if dtype == tf.float32 else ["a", "b"])
+        array = ops.TensorArrayV3(size=2, dtype=dtype, dynamic_size=grows)
+        flow = ops.TensorArrayScatterV3(handle=array.handle, indices=at, value=rows, flow_in=0.0)
+        size = ops.TensorArraySizeV3(handle=array.handle, flow_in=flow)
+        v1.saved_model.simple_save(session, str(tmp_path / "m"), {"at": at}, {"size": size})
+        call = statelift.load(tmp_path / "m").signatures["serving_default"]
+        for indices in [[1, 0], [0, 4]][: 1 + grows]:
+            assert call(at=indices)["size"] == session.run(size, {at: indices})
+        if not grows:
+            with pytest.raises(tf.errors.InvalidArgumentError):
+                session.run(size, {at: [0, 4]})
+            with pytest.raises(statelift.Error, match="index 4"):
+                call(at=[0, 4])

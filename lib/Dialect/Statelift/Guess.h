@@ -16,6 +16,8 @@ struct Guess {
     Window,
     /// The most items that a list is expected to have.
     Capacity,
+    /// The most trips for which a loop's windows have been compiled.
+    Trips,
   };
   /// The op that needs the size, and which of its sizes that is.
   using Site = std::pair<OpId, int64_t>;

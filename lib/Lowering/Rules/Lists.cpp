@@ -314,7 +314,10 @@ Lowered scatterList(Node &n) {
 
 Lowered scatterIntoExisting(Node &n) {
   require(n[2].rank() == 1, "its indices must be a vector");
-  return scatterInto(n, listInput(n), n[1], n[2], -1);
+  const Lowered &list = listInput(n);
+  // That is how TensorFlow 1's TensorArray of a fixed size is imported.
+  return scatterInto(n, list, n[1], n[2],
+                     n.flag("_keeps_length") ? knownLength(n, list) : -1);
 }
 
 Exprs concatList(Node &n) {

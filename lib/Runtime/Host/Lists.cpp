@@ -293,6 +293,13 @@ Data scatterIntoNew(Call &call) {
                  call.integers(1), /*grows=*/length == -1);
 }
 
+Kernel scatterIntoExisting(Setup &op) {
+  return [grows = !op.flag("_keeps_length")](Call &call) {
+    return scatter(takeList(call), call[1], vectorInput(call, 2, "indices"),
+                   grows);
+  };
+}
+
 Data split(Call &call) {
   Shape lengths = vectorInput(call, 2, "lengths");
   std::shared_ptr<List> list = newList(call, 1, std::ssize(lengths));
@@ -351,10 +358,7 @@ void addListKernels(KernelTable &ops) {
 
   ops.addPlain("TensorListFromTensor", fromTensor);
   ops.addPlain("TensorListScatter TensorListScatterV2", scatterIntoNew);
-  ops.addPlain("TensorListScatterIntoExistingList", [](Call &call) {
-    return scatter(takeList(call), call[1], vectorInput(call, 2, "indices"),
-                   /*grows=*/true);
-  });
+  ops.add("TensorListScatterIntoExistingList", scatterIntoExisting);
   ops.addPlain("TensorListSplit", split);
 
   addVariantKernels(ops);

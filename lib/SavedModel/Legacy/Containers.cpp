@@ -84,7 +84,7 @@ std::optional<Value> updated(const ListOps &b, StringRef op, ValueRange in,
   }
   if (!isOne)
     return b.op("TensorListScatterIntoExistingList", {list, value, in[1]},
-                b.list);
+                b.list, {{"_keeps_length", b.builder.getBoolAttr(!grows)}});
   return b.op(
       "TensorListSetItem", {list, in[1], value}, b.list,
       {{"resize_if_index_out_of_bounds", b.builder.getBoolAttr(grows)}});
