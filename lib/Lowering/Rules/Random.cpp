@@ -19,6 +19,19 @@ Expr fromWords(const Expr &low, const Expr &high) {
   return wide(low) | wide(high) << 32;
 }
 
+/// These ops take no vector of one number for a scalar.
+Expr scalarInput(Node &n, int64_t input, StringRef name) {
+  require(n[input].rank() == 0, "its ", name,
+          " must be a scalar, not of shape ", n[input].shape());
+  return n[input];
+}
+
+Shape shapeInput(Node &n, int64_t input) {
+  require(n[input].rank() == 1, "its shape must be a vector, not of shape ",
+          n[input].shape());
+  return n.integers(input);
+}
+
 /// A key, and a counter of 128 bits. Each part is uint64.
 struct Stream {
   Expr low, high, key;
@@ -146,8 +159,8 @@ Expr anyInteger(Node &n, const Stream &stream, int64_t count) {
 
 /// The bounds are the op's last inputs.
 Expr boundedInteger(Node &n, const Stream &stream, int64_t count) {
-  Expr least = n.scalar(-2);
-  Expr limit = n.scalar(-1);
+  Expr least = scalarInput(n, -2, "minval");
+  Expr limit = scalarInput(n, -1, "maxval");
   if (count != 0)
     n.emit.check(least < limit, "the least value {} is not below the limit {}",
                  {least, limit});
@@ -157,9 +170,19 @@ Expr boundedInteger(Node &n, const Stream &stream, int64_t count) {
                          least.dtype());
 }
 
+/// Checks the logits, which are that input, and the count that follows them.
+int64_t numSamples(Node &n, int64_t logits) {
+  require(n[logits].rank() == 2 && n[logits].dim(1) > 0,
+          "its logits must be a matrix with at least one class, not of shape ",
+          n[logits].shape());
+  scalarInput(n, logits + 1, "num_samples");
+  int64_t samples = n.integer(logits + 1);
+  numElements(Shape{n[logits].dim(0), samples});
+  return samples;
+}
+
 Expr categorical(Node &n, const Stream &stream, const Expr &logits,
                  int64_t samples) {
-  require(logits.rank() == 2, "its logits must be a matrix");
   Expr finite =
       select(isFinite(logits), convert(logits, DType::Float64), -kInfinity);
   Expr weights =
@@ -176,9 +199,16 @@ Expr categorical(Node &n, const Stream &stream, const Expr &logits,
 void requirePhilox(Node &n, int64_t input) {
   constexpr int64_t kPhilox = 1;
   constexpr int64_t kAutomatic = 3;
-  n.emit.check((n.scalar(input) == kPhilox) | (n.scalar(input) == kAutomatic),
+  Expr algorithm = scalarInput(n, input, "alg");
+  n.emit.check((algorithm == kPhilox) | (algorithm == kAutomatic),
                "only the Philox algorithm is supported, not number {}",
-               {n.scalar(input)});
+               {algorithm});
+}
+
+void requireVector(const Expr &x, int64_t least, StringRef name) {
+  require(x.rank() == 1 && x.size() >= least, "its ", name,
+          " must be a vector of at least ", least, " numbers, not of shape ",
+          x.shape());
 }
 
 /// A stateful op has been given its stream's state as a first input. This gives
@@ -196,16 +226,20 @@ void addDistribution(RuleTable &ops, StringRef stateful, StringRef stateless,
     return reshape(draw(n, stream, numElements(shape)), shape);
   };
   ops.add(text("Stateless", stateless), [=](Node &n) {
-    return shaped(n, Stream::fromSeed(n[1]), n.integers(0));
+    return shaped(n, Stream::fromSeed(n[1]), shapeInput(n, 0));
   });
   ops.add(text("Stateless", stateless, "V2"), [=](Node &n) {
     requirePhilox(n, 3);
-    return shaped(n, {at(n[2], 0), at(n[2], 1), n.scalar(1)}, n.integers(0));
+    require(n[1].shape() == Shape{1}, "its key must have the shape [1], not ",
+            n[1].shape());
+    requireVector(n[2], 2, "counter");
+    return shaped(n, {at(n[2], 0), at(n[2], 1), n.scalar(1)}, shapeInput(n, 0));
   });
   if (!stateful.empty())
     ops.add(stateful, [=](Node &n) {
-      auto [stream, next] = reserve(n, numElements(n.integers(1)));
-      return Exprs{shaped(n, stream, n.integers(1)), next};
+      Shape shape = shapeInput(n, 1);
+      auto [stream, next] = reserve(n, numElements(shape));
+      return Exprs{shaped(n, stream, shape), next};
     });
 }
 
@@ -219,8 +253,9 @@ Exprs keyAndCounter(Node &n) {
 /// A tf.random.Generator's state, before and after it is advanced.
 Exprs readAndSkip(Node &n) {
   requirePhilox(n, 1);
-  Expr next =
-      Stream::fromState(n[0]).skipped(n.scalar(2) * kBlocksPerOutput).state();
+  requireVector(n[0], 3, "state");
+  Expr blocks = scalarInput(n, 2, "delta") * kBlocksPerOutput;
+  Expr next = Stream::fromState(n[0]).skipped(blocks).state();
   return {sliceAxis(n[0], 0, 0, 3),
           dynamicUpdate(n[0], convert(next, n[0].dtype()), {})};
 }
@@ -255,10 +290,10 @@ void addRandomRules(RuleTable &ops) {
   addDistribution(ops, "RandomStandardNormal", "RandomNormal", normal);
   addDistribution(ops, "TruncatedNormal", "TruncatedNormal", truncatedNormal);
   ops.add("StatelessMultinomial", [](Node &n) {
-    return categorical(n, Stream::fromSeed(n[2]), n[0], n.integer(1));
+    return categorical(n, Stream::fromSeed(n[2]), n[0], numSamples(n, 0));
   });
   ops.add("Multinomial", [](Node &n) {
-    int64_t samples = n.integer(2);
+    int64_t samples = numSamples(n, 1);
     // Each sample takes a double, which is two words.
     int64_t perRow = (samples + 3) / 4 * 4 * 2;
     auto [stream, next] = reserve(n, n[1].dim(0) * perRow);
