@@ -158,7 +158,8 @@ Executable::Executable(func::FuncOp function, const CompileOptions &options) {
   prepare(function);
   Plan plan = planFunction(function);
   Listing listing = assemble(plan, options, hostVectorBytes());
-  std::vector<LoadedRoutine> routines = loadRoutines(listing.routines);
+  std::vector<LoadedRoutine> routines =
+      loadRoutines(listing.routines, options.threads);
   state.reset(new State{std::move(listing.instructions),
                         std::move(listing.operands), std::move(routines),
                         std::move(plan.libraryCalls), std::move(plan.checks),

@@ -17,6 +17,8 @@ struct CompileOptions {
   bool sharesKernels = false;
   /// If set, each kernel adds its time there. It must outlive the executable.
   Profile *profile = nullptr;
+  /// The most threads that compiling may use.
+  int threads = 1;
 };
 
 struct CallOptions {

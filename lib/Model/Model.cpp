@@ -1,8 +1,8 @@
 #include "Model/State.h"
 #include "Support/Choices.h"
+#include "Support/Machine.h"
 #include "Support/Memory.h"
 #include "llvm/Support/Process.h"
-#include "llvm/Support/Threading.h"
 
 namespace statelift {
 
@@ -10,10 +10,7 @@ Model::State::State(const std::filesystem::path &path,
                     const LoadOptions &options) {
   require(options.threads >= 0, "the number of threads cannot be ",
           options.threads);
-  environment.threads = static_cast<int>(
-      options.threads > 0
-          ? options.threads
-          : llvm::hardware_concurrency().compute_thread_count());
+  environment.threads = options.threads > 0 ? options.threads : usableCores();
   environment.chains = !llvm::sys::Process::GetEnv("STATELIFT_NO_CHAINS");
   environment.watch.shouldStop = options.shouldStop;
   if (options.profile)

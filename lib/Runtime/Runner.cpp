@@ -177,7 +177,8 @@ std::shared_ptr<Runner::Code> Runner::build(ArrayRef<Operand> operands,
     code->compile(
         *lower(source, operands, code->arguments),
         {.sharesKernels = !isTailored,
-         .profile = environment.profile ? &*environment.profile : nullptr});
+         .profile = environment.profile ? &*environment.profile : nullptr,
+         .threads = environment.threads});
   } catch (const lowering::NotStatic &problem) {
     code->problem = std::make_shared<lowering::NotStatic>(problem);
   }

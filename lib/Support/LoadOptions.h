@@ -14,8 +14,8 @@ struct LoadOptions {
   /// If there are fetches, they and the feeds make the only signature. Each
   /// maps a name to a tensor of the graph, such as `dense/BiasAdd:0`.
   std::map<std::string, std::string> feeds, fetches;
-  /// The most threads that a call may use. Zero stands for as many as there are
-  /// cores that the process may use.
+  /// The most threads that a call may use, to run and to compile. Zero stands
+  /// for the cores that the process may use, within its container's quota.
   int threads = 0;
   /// Whether calls record what Model::profile and Model::writeTrace show.
   bool profile = false;

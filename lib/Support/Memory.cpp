@@ -1,15 +1,21 @@
 #include "Support/Memory.h"
 
+#include "Support/Machine.h"
 #include "llvm/Support/ErrorHandling.h"
 #include "llvm/Support/MathExtras.h"
 
-#include <fstream>
+#include <sys/mman.h>
 
 namespace statelift {
 namespace {
 
-/// Filling this much takes far longer than asking the system.
-constexpr uint64_t kLeastChecked = 64 << 20;
+/// How much is allocated between two looks at the system. Filling the greater
+/// takes far longer than a look, but a small container needs them more often.
+constexpr uint64_t kMinStride = 8 << 20;
+constexpr uint64_t kMaxStride = 64 << 20;
+constexpr uint64_t kStridesPerLimit = 32;
+
+constexpr size_t kHugePageBytes = 2 << 20;
 
 // NOLINTNEXTLINE(bugprone-throwing-static-initialization)
 const Error kNoMemory(
@@ -28,18 +34,23 @@ const bool kLlvmThrows = [] {
 bool hasMemoryFor(uint64_t bytes) {
   // Small requests count too, since enough of them fill any machine.
   thread_local uint64_t unchecked = 0;
+  thread_local uint64_t stride = kMinStride;
   unchecked = llvm::SaturatingAdd(unchecked, bytes);
-  if (unchecked < kLeastChecked)
+  if (unchecked < stride)
     return true;
+  // The look itself allocates.
   unchecked = 0;
-  std::ifstream facts("/proc/meminfo");
-  uint64_t kibibytes = 0;
-  for (std::string word; facts >> word;)
-    if (uint64_t amount = 0;
-        (word == "MemAvailable:" || word == "SwapFree:") && facts >> amount)
-      kibibytes += amount;
-  return !facts.is_open() ||
-         bytes / 1024 + 2 * kLeastChecked / 1024 <= kibibytes;
+  stride = kMaxStride;
+  MemoryRoom room = memoryRoom();
+  stride = std::clamp(room.limit / kStridesPerLimit, kMinStride, kMaxStride);
+  return llvm::SaturatingAdd(bytes, 2 * stride) <= room.available;
+}
+
+void preferHugePages(std::span<std::byte> memory) {
+  void *start = memory.data();
+  size_t size = memory.size();
+  if (std::align(kHugePageBytes, kHugePageBytes, start, size))
+    madvise(start, llvm::alignDown(size, kHugePageBytes), MADV_HUGEPAGE);
 }
 
 void failForMemory() { throw Error(kNoMemory); }

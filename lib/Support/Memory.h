@@ -3,6 +3,8 @@
 
 #include "Support/Fail.h"
 
+#include <span>
+
 namespace statelift {
 
 /// Whether that many more bytes can be filled. The system grants more than it
@@ -17,6 +19,10 @@ void requireMemory(uint64_t count, uint64_t size, const Parts &...what) {
           "there is not enough memory for ", what...,
           "; use a smaller model or smaller inputs");
 }
+
+/// For memory that is about to be filled, which takes half as long in huge
+/// pages.
+void preferHugePages(std::span<std::byte> memory);
 
 /// Throws an Error that takes no memory to make.
 [[noreturn]] void failForMemory();

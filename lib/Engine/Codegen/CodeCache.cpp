@@ -1,7 +1,7 @@
 #include "Engine/Codegen/CodeCache.h"
 
 #include "Engine/Codegen/DiskCache.h"
-#include "llvm/Support/Threading.h"
+#include "Support/Machine.h"
 
 #include <future>
 #include <list>
@@ -68,17 +68,16 @@ struct Batch {
   std::optional<std::string> object;
 };
 
-unsigned numCores() {
-  return llvm::hardware_concurrency().compute_thread_count();
-}
-
 /// Deals the routines out, the largest first, each to the least batch so far.
+/// The batches are keys of the disk's cache, and so ignore the count of
+/// threads.
 std::vector<Batch> deal(std::vector<const Routine *> routines) {
   double total = 0;
   for (const Routine *routine : routines)
     total += routine->size + kRoutineOverhead;
-  double count = std::max(std::min<double>(numCores(), total / kMinBatchSize),
-                          std::ceil(total / kMaxBatchSize));
+  double count =
+      std::max(std::min<double>(usableCores(), total / kMinBatchSize),
+               std::ceil(total / kMaxBatchSize));
   std::vector<Batch> batches(
       std::min(static_cast<size_t>(count), routines.size()));
   std::ranges::sort(routines, {}, [](const Routine *routine) {
@@ -94,7 +93,7 @@ std::vector<Batch> deal(std::vector<const Routine *> routines) {
 }
 
 /// On threads that end, so that the process can fork afterwards.
-void compile(ArrayRef<Batch *> batches) {
+void compile(ArrayRef<Batch *> batches, int threads) {
   std::atomic<size_t> next = 0;
   auto work = [&] {
     for (size_t index = next++; index < batches.size(); index = next++) {
@@ -106,7 +105,7 @@ void compile(ArrayRef<Batch *> batches) {
   };
   // Where no thread can be started, this one does all the work.
   std::vector<std::future<void>> helpers;
-  while (helpers.size() + 1 < std::min<size_t>(numCores(), batches.size()))
+  while (helpers.size() + 1 < std::min<size_t>(threads, batches.size()))
     helpers.push_back(
         std::async(std::launch::async | std::launch::deferred, work));
   work();
@@ -116,7 +115,8 @@ void compile(ArrayRef<Batch *> batches) {
 
 } // namespace
 
-std::vector<LoadedRoutine> loadRoutines(ArrayRef<Routine> routines) {
+std::vector<LoadedRoutine> loadRoutines(ArrayRef<Routine> routines,
+                                        int threads) {
   std::vector<LoadedRoutine> loaded;
   std::vector<const Routine *> missing;
   for (const Routine &routine : routines)
@@ -132,7 +132,7 @@ std::vector<LoadedRoutine> loadRoutines(ArrayRef<Routine> routines) {
     if (!batch.object)
       uncompiled.push_back(&batch);
   }
-  compile(uncompiled);
+  compile(uncompiled, threads);
 
   for (const Batch &batch : batches) {
     auto code = std::make_shared<const NativeCode>(*batch.object);

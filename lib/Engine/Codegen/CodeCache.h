@@ -11,8 +11,9 @@ struct LoadedRoutine {
 };
 
 /// The code of each routine: from the process's cache, or else from the disk's,
-/// or else compiled, on all cores. Calls may overlap.
-std::vector<LoadedRoutine> loadRoutines(ArrayRef<Routine> routines);
+/// or else compiled, on up to `threads` threads. Calls may overlap.
+std::vector<LoadedRoutine> loadRoutines(ArrayRef<Routine> routines,
+                                        int threads);
 
 /// How many routines the process has not found in its own cache.
 int64_t numRoutinesMissed();
