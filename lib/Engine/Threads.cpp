@@ -5,6 +5,7 @@
 #include "Engine/Threads.h"
 
 #include "Support/FloatMode.h"
+#include "Support/Forks.h"
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/Sequence.h"
@@ -16,7 +17,6 @@
 #include <chrono>
 #include <deque>
 #include <mutex>
-#include <pthread.h>
 #include <thread>
 
 namespace statelift::engine {
@@ -93,18 +93,8 @@ private:
   Work work;
 };
 
-/// Is never destroyed, since its threads never end.
 class Pool {
 public:
-  static Pool &get() {
-    static Pool *pool = [] {
-      // A child has none of the threads, and so starts over.
-      pthread_atfork(nullptr, nullptr, [] { pool = new Pool; });
-      return new Pool;
-    }();
-    return *pool;
-  }
-
   /// Runs `work` as thread 0, and meanwhile on those others that can.
   void run(size_t threads, Work work) {
     std::unique_lock lock(mutex, std::try_to_lock);
@@ -161,7 +151,7 @@ void parallelFor(int64_t count, int threads,
         failure = std::current_exception();
     }
   };
-  Pool::get().run(team, [&](size_t thread) {
+  ofThisProcess<Pool>().run(team, [&](size_t thread) {
     for (size_t turn = 0; turn < shares.size(); ++turn) {
       Share &share = shares[(thread + turn) % shares.size()];
       std::atomic_ref next(share.next);

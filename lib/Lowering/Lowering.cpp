@@ -3,6 +3,7 @@
 #include "Dialect/Statelift/Ops.h"
 #include "Lowering/Guesses.h"
 #include "Lowering/Walker.h"
+#include "Support/Forks.h"
 
 namespace statelift {
 namespace {
@@ -38,6 +39,7 @@ std::vector<Lowered> lowerBody(Emitter &emit, func::FuncOp function,
 OwningOpRef<func::FuncOp> lowerToStableHLO(func::FuncOp function,
                                            ArrayRef<ArgumentSpec> arguments,
                                            ArrayRef<Tensor> samples) {
+  ForkBarrier barrier;
   Builder builder(function.getContext());
   OwningOpRef<func::FuncOp> main = func::FuncOp::create(
       function.getLoc(), "main", builder.getFunctionType({}, {}));

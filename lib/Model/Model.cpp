@@ -77,8 +77,17 @@ Model::Model(const std::filesystem::path &path, const LoadOptions &options)
     : state(throwingOnlyErrors(
           [&] { return std::make_unique<State>(path, options); })) {}
 Model::Model(Model &&) noexcept = default;
-Model &Model::operator=(Model &&) noexcept = default;
-Model::~Model() = default;
+
+Model &Model::operator=(Model &&other) noexcept {
+  Model replaced(std::move(other));
+  std::swap(state, replaced.state);
+  return *this;
+}
+
+Model::~Model() {
+  if (state && state->mutex.isAbandoned())
+    std::ignore = state.release();
+}
 
 std::vector<std::string> Model::signatureNames() const {
   return state->source->signatureNames();
@@ -132,12 +141,14 @@ void Model::reset() {
 }
 
 std::string Model::profile() const {
+  std::scoped_lock lock(state->mutex);
   require(state->environment.profile.has_value(),
           "the model was loaded without the option to profile it");
   return state->environment.profile->report();
 }
 
 void Model::writeTrace(const std::filesystem::path &file) const {
+  std::scoped_lock lock(state->mutex);
   require(state->environment.trace.has_value(),
           "the model was loaded without the option to trace it");
   state->environment.trace->write(file);

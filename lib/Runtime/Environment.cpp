@@ -1,10 +1,12 @@
 #include "Runtime/Environment.h"
 
 #include "Dialect/Registry.h"
+#include "Support/Forks.h"
 
 namespace statelift {
 
 std::unique_ptr<MLIRContext> makeContext() {
+  ForkBarrier barrier;
   DialectRegistry registry;
   registerDialects(registry);
   auto context =

@@ -2,12 +2,14 @@
 
 #include "Support/Diagnostics.h"
 #include "Support/Fail.h"
+#include "Support/Forks.h"
 #include "Transforms/Lifting/Refusals.h"
 #include "Transforms/Passes.h"
 
 namespace statelift {
 
 void runPipeline(ModuleOp module, function_ref<void(OpPassManager &)> build) {
+  ForkBarrier barrier;
   PassManager passes(module.getContext());
   build(passes);
   DiagnosticCapture capture(module.getContext());

@@ -10,6 +10,7 @@
 #include "Dialect/Statelift/Ops.h"
 #include "Dialect/TF/OpView.h"
 #include "Support/Diagnostics.h"
+#include "Support/Forks.h"
 #include "Support/Memory.h"
 #include "Support/Recycled.h"
 #include "Transforms/Passes.h"
@@ -166,6 +167,7 @@ Runner::Choice Runner::codeFor(ArrayRef<Operand> operands,
 std::shared_ptr<Runner::Code> Runner::build(ArrayRef<Operand> operands,
                                             bool isTailored) {
   std::scoped_lock lock(environment.contextMutex);
+  ForkBarrier barrier;
   size_t bytes = kBytesPerLowering;
   for (auto [argument, operand] : llvm::zip(arguments, operands))
     if (argument.decidesShape && operand.tensor)

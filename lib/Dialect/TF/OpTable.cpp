@@ -1,5 +1,6 @@
 #include "Dialect/TF/OpTable.h"
 
+#include "Support/Forks.h"
 #include "mlir/AsmParser/AsmParser.h"
 #include "llvm/ADT/StringExtras.h"
 
@@ -54,6 +55,7 @@ Attribute OpSignature::defaultOf(MLIRContext *context,
 
 const OpSignature *lookupOp(StringRef name) {
   // A model uses few of the rows, so each is parsed when first asked for.
+  ForkBarrier barrier;
   static std::mutex mutex;
   static StringMap<OpSignature> parsed;
   std::scoped_lock lock(mutex);

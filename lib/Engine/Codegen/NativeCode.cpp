@@ -3,6 +3,7 @@
 #include "Engine/Codegen/RuntimeFunctions.h"
 #include "Support/Diagnostics.h"
 #include "Support/Fail.h"
+#include "Support/Forks.h"
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
 #include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
 #include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
@@ -160,6 +161,7 @@ NativeCode::NativeCode(StringRef object) {
 
 // NOLINTNEXTLINE(bugprone-exception-escape): the linker exists by now.
 NativeCode::~NativeCode() {
+  ForkBarrier barrier;
   Linker &linker = Linker::get();
   std::scoped_lock lock(linker.mutex);
   llvm::consumeError(

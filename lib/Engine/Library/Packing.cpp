@@ -1,6 +1,7 @@
 #include "Engine/Library/Packing.h"
 
 #include "Engine/Library/Tiles.h"
+#include "Support/Forks.h"
 #include "llvm/ADT/SmallVector.h"
 
 #include <map>
@@ -63,6 +64,7 @@ void transposeQuads(const T *from, const int64_t *columns, int64_t depth,
 
 /// Has the code for each shape of input use one copy of a packed weight.
 std::shared_ptr<const Tensor> share(const void *weight, Tensor packed) {
+  ForkBarrier barrier;
   static std::mutex mutex;
   static std::multimap<const void *, std::weak_ptr<const Tensor>> copies;
   std::scoped_lock lock(mutex);

@@ -6,6 +6,7 @@
 #include "Runtime/Executor/Executor.h"
 
 #include "Runtime/Executor/Activation.h"
+#include "Support/Forks.h"
 #include "Support/Memory.h"
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/Support/ThreadPool.h"
@@ -22,12 +23,6 @@ constexpr auto kWakefulTime = std::chrono::microseconds(500);
 /// Only the caller hears of a stop, and it needs the mutex for that. So a
 /// helper hands back work that takes this many steps with no kernel among them.
 constexpr int kMaxHelperSteps = 4096;
-
-llvm::ThreadPoolInterface &pool() {
-  // Never destroyed: a forked process has none of the threads to wait for.
-  static auto *threads = new llvm::DefaultThreadPool;
-  return *threads;
-}
 
 bool isSlowKernel(Task task) {
   const Node &node = task.activation->graph.nodes[task.node];
@@ -183,7 +178,8 @@ private:
     if (numHelpers + 1 >= environment.threads)
       return;
     ++numHelpers;
-    pool().async([run = shared_from_this()] { run->help(); });
+    ofThisProcess<llvm::DefaultThreadPool>().async(
+        [run = shared_from_this()] { run->help(); });
   }
 
   void help() {

@@ -4,6 +4,7 @@
 #include "Runtime/Executor/Executor.h"
 #include "Runtime/Executor/GraphBuilder.h"
 #include "Runtime/Program.h"
+#include "Support/Forks.h"
 #include "Transforms/Passes.h"
 
 namespace statelift {
@@ -16,6 +17,7 @@ void requireRunnable(ModuleOp module) {
 HostProgram::HostProgram(OwningOpRef<ModuleOp> module, Environment &environment,
                          Verdicts &verdicts)
     : numVerdicts(verdicts.count()), environment(environment) {
+  ForkBarrier barrier;
   verdicts.mark(*module);
   runPipeline(*module, [&](OpPassManager &passes) {
     addSplitPipeline(passes);
