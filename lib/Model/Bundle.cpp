@@ -129,13 +129,16 @@ void requireKnownInputs(ArrayRef<LoadedSignature *> signatures,
 json::Object writeState(const fs::path &file, Variables &variables) {
   NamedTensors state;
   json::Object described;
-  for (auto &[key, variable] : variables.byKey) {
+  for (Variable &variable : llvm::make_second_range(variables.byKey)) {
     if (!variable.isInitialized() || variable.spec.dtype == DType::String)
       continue;
-    const Tensor &value = state[key] = variable.read();
+    const Tensor &value = variable.read();
     json::Object entry = toJson(value.dtype(), value.shape());
     entry["name"] = escapeNonUtf8(variable.spec.name);
-    described[exactName(key)] = std::move(entry);
+    for (const std::string &key : variable.keys) {
+      state[key] = value;
+      described[exactName(key)] = json::Object(entry);
+    }
   }
   writeSafetensors(file, state);
   return described;

@@ -124,8 +124,11 @@ private:
       require(aliasedResult(*main, index).has_value(), "the signature '",
               signature.name(), "' changes the shape of the variable '",
               argument.variable->key, "', which StableHLO cannot do in place");
-      values.push_back(terminator.getOperand(*update));
-      exported.updates.push_back(specOf(argument.variable->key, values.back()));
+      // A caller's state has the variable under each of its keys.
+      for (const std::string &key : argument.variable->keys) {
+        values.push_back(terminator.getOperand(*update));
+        exported.updates.push_back(specOf(key, values.back()));
+      }
     }
     SmallVector<Value> others =
         unaliasedResults(program.function, terminator.getOperands());
@@ -158,11 +161,12 @@ private:
         oldInputs[argument.input] = old;
         continue;
       }
-      exported.variables.push_back(
-          specOf(argument.variable->key, add(old.getType(), old)));
-      if (aliasedResult(program.function, index))
-        attributes.back() = builder.getDictionaryAttr(
-            {{kAliasingOutput, builder.getI32IntegerAttr(updates++)}});
+      for (const std::string &key : argument.variable->keys) {
+        exported.variables.push_back(specOf(key, add(old.getType(), old)));
+        if (aliasedResult(program.function, index))
+          attributes.back() = builder.getDictionaryAttr(
+              {{kAliasingOutput, builder.getI32IntegerAttr(updates++)}});
+      }
     }
     // An input that nothing reads is an argument all the same, if it can be.
     for (auto [index, input, old] :

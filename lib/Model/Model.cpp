@@ -111,9 +111,11 @@ std::vector<std::string> Model::variableKeys() const {
   std::scoped_lock lock(state->mutex);
   state->completeVariables();
   std::vector<std::string> keys;
-  for (const auto &[key, variable] : state->variables.byKey)
+  for (const Variable &variable :
+       llvm::make_second_range(state->variables.byKey))
     if (variable.isInitialized())
-      keys.push_back(key);
+      llvm::append_range(keys, variable.keys);
+  llvm::sort(keys);
   return keys;
 }
 

@@ -1,15 +1,21 @@
 #pragma once
 
+#include "Model/CallSites.h"
 #include "Runtime/Variables.h"
-#include "Support/Mlir.h"
-#include "mlir/IR/BuiltinOps.h"
 
 namespace statelift {
 
 /// Gives each stateful random op the handle of a variable, as its first
 /// operand, that holds its place in its stream. The variable's key is `_rng/`
-/// and what `nameOf` gives for the op.
+/// and the op's name. A seeded op that is reached in several ways is copied for
+/// each, and its keys go on with `@` and each call that tells them apart.
+/// Throws Error.
 void addRandomStreams(ModuleOp module, Variables &variables,
-                      function_ref<std::string(Operation *)> nameOf);
+                      const CallSites &sites);
+
+/// The keys of the streams that a seeded op has for its call sites, given the
+/// key that names the op alone.
+std::vector<std::string> streamsOfCallSites(const Variables &variables,
+                                            StringRef key);
 
 } // namespace statelift

@@ -19,17 +19,11 @@ const SavedModel &requireSavedModel(const Source &source) {
   return *model;
 }
 
-bool areSame(const Tensor &a, const Tensor &b) {
-  return a.dtype() == b.dtype() && a.shape() == b.shape() &&
-         (a.dtype() == DType::String ? llvm::equal(a.strings(), b.strings())
-                                     : a.bytes() == b.bytes());
-}
-
 /// By the keys of the checkpoint.
 NamedTensors valuesOfVariables(const SavedModel &model, Variables &variables) {
   NamedTensors values;
   NamedTensors partitioned;
-  for (const SavedVariable &saved : model.variables()) {
+  for (const SavedVariable &saved : model.state.variables) {
     // TensorFlow would not load one that a call has given a wrong shape.
     Variable &variable = variables.get(saved.key);
     Tensor value = variable.accept(variable.read());
@@ -45,7 +39,7 @@ NamedTensors valuesOfVariables(const SavedModel &model, Variables &variables) {
     }
     Tensor &whole = partitioned[saved.checkpointKey];
     if (!whole)
-      whole = model.checkpoint.read(saved.checkpointKey).clone();
+      whole = model.checkpoint.read(saved.checkpointKey);
     saved.part->pasteInto(whole, value);
   }
   values.merge(partitioned);
@@ -60,13 +54,13 @@ void addTables(const SavedModel &model, Environment &environment,
   Tables &tables = environment.store.tables;
   // Contents from a state file may repeat keys, or have them in other buckets
   // than TensorFlow's. The table itself puts that right.
-  for (const SavedTable &saved : model.tables())
+  for (const SavedTable &saved : model.state.tables)
     if (std::array<Tensor, 1> size; tables.isWaiting(saved.name))
       Routine(importTableSize(model, environment.context.get(), saved),
               environment)
           .call({}, size);
   std::map<std::string, TableContents> contents = tables.contents();
-  for (const SavedTable &saved : model.tables()) {
+  for (const SavedTable &saved : model.state.tables) {
     require(model.checkpoint.entries().contains(saved.keys) &&
                 model.checkpoint.entries().contains(saved.values),
             "the checkpoint lacks the table '", saved.name, "'");

@@ -2,12 +2,14 @@
 
 #include "Dialect/TF/Ops.h"
 #include "Lowering/Lowering.h"
+#include "Model/CallSites.h"
 #include "Model/Declarations.h"
 #include "Model/Initialization.h"
 #include "Model/RandomStreams.h"
 #include "SavedModel/ImportSignature.h"
 #include "SavedModel/ModelPath.h"
 #include "Support/Diagnostics.h"
+#include "Support/Forks.h"
 #include "Support/MlirText.h"
 #include "mlir/IR/Verifier.h"
 
@@ -21,14 +23,17 @@ public:
                    Store &store)
       : model(path, options), context(context), store(store),
         initialization(findInitializers(model)) {
-    store.folder = model.folder;
-    for (const SavedTable &saved : model.tables())
+    store.files = model.files.get();
+    for (const SavedTable &saved : model.state.tables)
       addSavedTable(model, saved, store.tables);
-    for (const SavedVariable &saved : model.variables())
+    for (const SavedVariable &saved : model.state.variables)
       store.variables
           .add(saved.key, saved.spec,
-               [this, &saved] { return model.read(saved); })
+               [this, &saved] { return read(saved, model.checkpoint); })
           .declared->shape = saved.declaredShape;
+    for (const auto &[node, key] : model.state.keyOfNode)
+      if (node != key)
+        store.variables.addAlias(node, store.variables.get(key));
   }
 
   std::vector<std::string> signatureNames() const override {
@@ -39,6 +44,7 @@ public:
   }
 
   OwningOpRef<ModuleOp> import(StringRef name) const override {
+    ForkBarrier barrier;
     return prepare(importSignature(model, &context, name));
   }
 
@@ -63,9 +69,12 @@ public:
 
 private:
   std::function<void(ArrayRef<std::string>)> byNames(Run run) const {
-    return [this, run](ArrayRef<std::string> names) {
-      run(prepare(importInitializers(model, &context, names)));
-    };
+    return [this, run](ArrayRef<std::string> names) { run(importAll(names)); };
+  }
+
+  OwningOpRef<ModuleOp> importAll(ArrayRef<std::string> initializers) const {
+    ForkBarrier barrier;
+    return prepare(importInitializers(model, &context, initializers));
   }
 
   /// Verifies the module, and adds its variables to the store.
@@ -79,14 +88,7 @@ private:
     }
     addUnsavedVariables(*module, store.variables);
     declareTables(*module, store.tables);
-    addRandomStreams(*module, store.variables, [&](Operation *op) {
-      auto node = cast<NameLoc>(op->getLoc());
-      auto function = dyn_cast<NameLoc>(node.getChildLoc());
-      return function && model.countNodes(node.getName()) > 1
-                 ? text(function.getName().getValue(), "/",
-                        node.getName().getValue())
-                 : node.getName().str();
-    });
+    addRandomStreams(*module, store.variables, sites);
     return module;
   }
 
@@ -94,6 +96,7 @@ private:
   MLIRContext &context;
   Store &store;
   Initialization initialization;
+  SavedCallSites sites{model};
 };
 
 class MlirSource : public Source {
@@ -104,10 +107,7 @@ public:
     addUnsavedVariables(*module, store.variables);
     nameTables(*module);
     declareTables(*module, store.tables);
-    int count = 0;
-    addRandomStreams(*module, store.variables, [&](Operation *op) {
-      return text(tf::opName(op), "_", count++);
-    });
+    addRandomStreams(*module, store.variables, MlirCallSites(*module));
   }
 
   std::vector<std::string> signatureNames() const override {
@@ -147,6 +147,7 @@ private:
 std::unique_ptr<Source> Source::open(const std::filesystem::path &path,
                                      const LoadOptions &options,
                                      MLIRContext &context, Store &store) {
+  ForkBarrier barrier;
   std::filesystem::path file = findModelFile(path);
   if (hasExtension(file, ".mlir"))
     return std::make_unique<MlirSource>(file, context, store);

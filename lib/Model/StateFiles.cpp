@@ -1,5 +1,6 @@
 // Saving a model's variables and tables to a file, and loading them from one.
 
+#include "Model/RandomStreams.h"
 #include "Model/State.h"
 #include "Model/StateFormats.h"
 #include "Support/Choices.h"
@@ -28,11 +29,25 @@ const Variable &variableFor(const std::string &key, Store &store) {
        offerChoices(key, known, "keys"));
 }
 
+/// Version 0.1 kept one counter for all the call sites of a seeded op, under
+/// the op's name alone. Each of their streams goes on from there.
+void spreadCounters(NamedTensors &tensors, Variables &variables) {
+  for (const auto &[key, counter] : NamedTensors(tensors)) {
+    std::vector<std::string> streams = streamsOfCallSites(variables, key);
+    for (const std::string &stream : streams)
+      tensors.try_emplace(stream, counter.clone());
+    if (!streams.empty() && !variables.find(key))
+      tensors.erase(key);
+  }
+}
+
 /// Refuses what cannot be right by its key and shape, however large it is.
 void screen(Store &store, const std::string &key, const Shape &shape) {
   if (key.starts_with(kTables))
     return;
-  const Variable &variable = variableFor(key, store);
+  std::vector<std::string> streams = streamsOfCallSites(store.variables, key);
+  const Variable &variable =
+      variableFor(streams.empty() ? key : streams.front(), store);
   if (variable.declared && variable.declared->dtype != DType::String)
     variable.declared->requireShape(shape, text("the variable '", key, "'"));
 }
@@ -43,6 +58,7 @@ public:
   IncomingState(const fs::path &file, NamedTensors tensors, Store &store)
       : hasPairs(stateFormatOf(file) == StateFormat::Safetensors),
         store(store) {
+    spreadCounters(tensors, store.variables);
     for (const auto &[name, spec] : store.tables.specs)
       takeTable(name, spec, tensors);
     for (const auto &[key, tensor] : tensors)
@@ -53,7 +69,7 @@ public:
   /// Strings may be left out, as a bundle leaves them out.
   void requireAllOf(const SavedModel &model) const {
     std::vector<std::string> missing;
-    for (const SavedVariable &saved : model.variables())
+    for (const SavedVariable &saved : model.state.variables)
       if (saved.spec.dtype != DType::String && !variables.contains(saved.key))
         missing.push_back(saved.key);
     constexpr size_t kMaxListed = 5;
@@ -101,8 +117,14 @@ private:
   void takeVariable(const std::string &key, const Tensor &stored) {
     const Variable &variable = variableFor(key, store);
     Tensor value = variable.accept(decode(stored, variable.spec));
-    require(variables.try_emplace(variable.key, value).second, "it has '",
-            variable.key, "' twice, by its key and by its name");
+    auto [earlier, isNew] = variables.try_emplace(variable.key, value);
+    if (variable.keys.size() > 1)
+      require(isNew || areSame(earlier->second, value),
+              "it has different values for ", quotedList(variable.keys),
+              ", which are one variable");
+    else
+      require(isNew, "it has '", variable.key,
+              "' twice, by its key and by its name");
   }
 
   bool hasPairs;
@@ -122,10 +144,11 @@ void Model::saveState(const fs::path &file) const {
   std::scoped_lock lock(state->mutex);
   state->completeVariables();
   NamedTensors tensors;
-  for (auto &[key, variable] : state->variables.byKey)
+  for (Variable &variable : llvm::make_second_range(state->variables.byKey))
     if (variable.isInitialized())
-      // What could not be loaded again must not replace an earlier file.
-      tensors[key] = variable.accept(variable.read());
+      for (const std::string &key : variable.keys)
+        // What could not be loaded again must not replace an earlier file.
+        tensors[key] = variable.accept(variable.read());
   for (const auto &[name, contents] :
        state->environment.store.tables.contents())
     require(tensors.try_emplace(keysOf(name), contents.keys).second &&

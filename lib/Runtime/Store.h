@@ -3,9 +3,9 @@
 #include "Runtime/Tables.h"
 #include "Runtime/Variables.h"
 
-#include <filesystem>
-
 namespace statelift {
+
+class ModelFiles;
 
 /// All the state that a model's signatures share.
 struct Store {
@@ -18,8 +18,8 @@ struct Store {
 
   Variables variables;
   Tables tables;
-  /// The only folder that a kernel may read from. Empty if there is none.
-  std::filesystem::path folder;
+  /// The only files that a kernel may read. Null if there are none.
+  ModelFiles *files = nullptr;
 };
 
 } // namespace statelift

@@ -6,29 +6,20 @@
 #include <atomic>
 
 namespace statelift {
-namespace {
-
-/// A smaller tensor is copied out of the mapped file, which aligns it for
-/// vector loads. A larger one stays there, and costs no memory of our own.
-constexpr size_t kMinMappedBytes = 2 << 20;
-
-} // namespace
 
 const Tensor &Variable::load() {
-  require(fetch != nullptr, "the variable '", key,
+  require(isInitialized(), "the variable '", key,
           "' is read before it has a value; assign to it first");
-  value = fetch();
-  if (value.byteSize() < kMinMappedBytes ||
-      reinterpret_cast<uintptr_t>(value.data()) %
-              sizeOf(partOf(value.dtype())) !=
-          0)
-    assign(value.clone());
+  value = start ? start : fetch();
+  isOwned = !start;
+  isAsFetched = true;
   return value;
 }
 
 const Tensor &Variable::modify() {
   read();
   stamp = 0;
+  isAsFetched = false;
   if (!isOwned)
     assign(value.clone());
   return value;
@@ -37,6 +28,7 @@ const Tensor &Variable::modify() {
 void Variable::assign(Tensor tensor) {
   value = std::move(tensor);
   isOwned = true;
+  isAsFetched = false;
   stamp = 0;
 }
 
@@ -57,9 +49,13 @@ void Variable::restore(Tensor tensor) {
   isOwned = false;
 }
 
-void Variable::keepAsStart() {
-  fetch = [start = share()] { return start; };
+void Variable::reset() {
+  // The file that the value came from may have been overwritten since.
+  if (!isAsFetched || startsAtRandom)
+    restore({});
 }
+
+void Variable::keepAsStart() { start = share(); }
 
 uint64_t Variable::version() {
   static std::atomic<uint64_t> last = 0;
@@ -84,9 +80,16 @@ void Variables::keepChangesOf(function_ref<void()> initialize) {
       variable.keepAsStart();
 }
 
+void Variables::addAlias(const std::string &alias, Variable &variable) {
+  byAlias[alias] = &variable;
+  variable.keys.push_back(alias);
+}
+
 Variable *Variables::find(std::string_view keyOrName) {
   if (auto found = byKey.find(keyOrName); found != byKey.end())
     return &found->second;
+  if (Variable *variable = byAlias.lookup(keyOrName))
+    return variable;
   Variable *named = nullptr;
   for (auto &[key, variable] : byKey)
     if (!keyOrName.empty() && variable.spec.name == keyOrName &&

@@ -8,16 +8,16 @@
 
 namespace statelift {
 
-/// A model's variable. Its saved value is fetched when first needed, and copied
-/// when first written.
+/// A model's variable. Its saved value is fetched when first needed.
 class Variable : public Object {
 public:
-  /// `fetch` is empty for a variable that starts uninitialized.
+  /// `fetch` gives a tensor that nothing else refers to. It is empty for a
+  /// variable that starts uninitialized.
   Variable(std::string key, TensorSpec spec, std::function<Tensor()> fetch)
       : key(std::move(key)), spec(std::move(spec)), declared(this->spec),
         fetch(std::move(fetch)) {}
 
-  bool isInitialized() const { return value || fetch; }
+  bool isInitialized() const { return value || start || fetch; }
   /// Throws Error if it is uninitialized, or its saved value is damaged.
   const Tensor &read() { return value ? value : load(); }
   /// The value, in memory that may be overwritten.
@@ -36,7 +36,7 @@ public:
   /// Goes back to what `current` gave.
   void restore(Tensor tensor);
   /// Goes back to how it started.
-  void reset() { restore({}); }
+  void reset();
   /// Has it start with the value that it now has.
   void keepAsStart();
 
@@ -44,18 +44,25 @@ public:
   uint64_t version();
 
   const std::string key;
+  /// That and its aliases, by all of which users and their files know it.
+  std::vector<std::string> keys{key};
   /// Its name is the variable's own.
   const TensorSpec spec;
   /// What it may hold, which can be more than the shape that was saved. Absent
   /// if the model does not even give its dtype.
   std::optional<TensorSpec> declared;
+  /// Whether each fetch gives another value.
+  bool startsAtRandom = false;
 
 private:
   const Tensor &load();
 
   std::function<Tensor()> fetch;
+  /// If set, it takes the place of what `fetch` gives.
+  Tensor start;
   Tensor value;
   bool isOwned = false;
+  bool isAsFetched = false;
   /// Zero until it is asked for.
   uint64_t stamp = 0;
 };
@@ -65,8 +72,10 @@ public:
   /// Does nothing if there is already a variable with that key.
   Variable &add(const std::string &key, TensorSpec spec,
                 std::function<Tensor()> fetch = {});
+  /// Gives a variable that several nodes declare the key of another of them.
+  void addAlias(const std::string &alias, Variable &variable);
 
-  /// By its key or, where that is unique, by its own name. Null if none.
+  /// By a key or, where that is unique, by its own name. Null if none.
   Variable *find(std::string_view keyOrName);
   /// Throws Error where `find` would give null.
   Variable &get(std::string_view keyOrName);
@@ -75,6 +84,9 @@ public:
   void keepChangesOf(function_ref<void()> initialize);
 
   std::map<std::string, Variable, std::less<>> byKey;
+
+private:
+  StringMap<Variable *> byAlias;
 };
 
 } // namespace statelift

@@ -6,14 +6,18 @@
 #include "Support/Fail.h"
 #include "Support/Files.h"
 #include "Support/Folder.h"
+#include "Support/Memory.h"
 
 #include <set>
 
 namespace statelift {
 namespace {
 
+/// The version of the format that we read.
+constexpr int kFormatVersion = 1;
+
 /// Strings are stored as their lengths, a checksum of those, and their bytes.
-bool decodeStrings(StringRef stored, Tensor &tensor, Crc32c &crc) {
+bool decodeStrings(StringRef stored, const Tensor &tensor, Crc32c &crc) {
   std::vector<uint64_t> lengths;
   for (int64_t i = 0; i < tensor.size(); ++i) {
     lengths.push_back(consumeVarint(stored).value_or(UINT64_MAX));
@@ -21,13 +25,19 @@ bool decodeStrings(StringRef stored, Tensor &tensor, Crc32c &crc) {
   }
   crc.add(stored);
   stored = stored.substr(sizeof(uint32_t));
-  for (auto [string, length] : llvm::zip(tensor.strings(), lengths)) {
-    if (length > stored.size())
-      return false;
-    string = stored.take_front(length);
-    stored = stored.drop_front(length);
+  return consumeStrings(stored, lengths, tensor);
+}
+
+/// A piece at a time, so that the checksum finds it in the processor's cache.
+void readNumbers(const InputFile &file, uint64_t offset, const Tensor &tensor,
+                 Crc32c &crc) {
+  std::span all(tensor.data(), tensor.byteSize());
+  preferHugePages(all);
+  for (size_t done = 0; done < all.size(); done += InputFile::kChunkBytes) {
+    size_t size = std::min(all.size() - done, InputFile::kChunkBytes);
+    file.read(offset + done, all.subspan(done, size));
+    crc.add(tensor.bytes().substr(done, size));
   }
-  return true;
 }
 
 } // namespace
@@ -40,17 +50,19 @@ void Checkpoint::requireIntact(bool condition, const Parts &...problem) const {
 
 Checkpoint::Checkpoint(std::filesystem::path model) : folder(std::move(model)) {
   std::filesystem::path index = fileOfModel(folder, kCheckpointIndex);
-  if (std::error_code ignored; !exists(index, ignored))
+  if (std::error_code ignored; !std::filesystem::exists(index, ignored))
     return;
   readIndex(readFile(index)->getBuffer());
   require(header.endianness() == 0, "the checkpoint of ", folder,
           " is big-endian; save it on a little-endian machine");
+  requireConsumer(header.version(), kFormatVersion,
+                  text("the checkpoint of ", folder));
 
   std::vector<uint64_t> unclaimed;
   for (int shard = 0; shard < header.num_shards(); ++shard) {
-    shards.push_back(
-        readFile(fileOfModel(folder, shardName(shard, header.num_shards()))));
-    unclaimed.push_back(shards.back()->getBufferSize());
+    shards.emplace_back(
+        fileOfModel(folder, shardName(shard, header.num_shards())));
+    unclaimed.push_back(shards.back().size());
   }
   for (const auto &[key, entry] : table) {
     if (!entry.slices().empty())
@@ -59,7 +71,7 @@ Checkpoint::Checkpoint(std::filesystem::path model) : folder(std::move(model)) {
     requireIntact(shard < shards.size() && entry.offset() >= 0 &&
                       entry.size() >= 0 &&
                       static_cast<uint64_t>(entry.offset()) + entry.size() <=
-                          shards[shard]->getBufferSize(),
+                          shards[shard].size(),
                   "'", key, "' lies beyond the end of its data file");
     // Else a small file could stand for any amount of data.
     requireIntact(std::cmp_less_equal(entry.size(), unclaimed[shard]),
@@ -88,33 +100,63 @@ Tensor Checkpoint::read(const std::string &key) const {
                                         : readSliced(key, entry->second);
 }
 
+void Checkpoint::readStored(const std::string &key,
+                            const proto::BundleEntry &entry,
+                            function_ref<bool(const InputFile &)> read) const {
+  const InputFile &shard = shards[entry.shard_id()];
+  try {
+    if (read(shard))
+      return;
+    shard.requireUnchanged();
+  } catch (const Error &error) {
+    fail("cannot read '", key, "' from ", shard.path, ": ", error.what());
+  }
+  requireIntact(false, "'", key, "' fails its checksum");
+}
+
 Tensor Checkpoint::readWhole(const std::string &key,
                              const proto::BundleEntry &entry) const {
   DType dtype = importDType(entry.dtype());
   Shape shape = importShape(entry.shape()).value_or(Shape{});
-  const auto &shard = shards[entry.shard_id()];
-  StringRef stored = shard->getBuffer().substr(entry.offset(), entry.size());
   size_t count = numElements(shape);
-  requireIntact(dtype == DType::String ? count <= stored.size()
-                                       : count * sizeOf(dtype) == stored.size(),
+  size_t size = entry.size();
+  requireIntact(dtype == DType::String ? count <= size
+                                       : count * sizeOf(dtype) == size,
                 "the size of '", key, "' does not fit its shape");
 
-  Crc32c crc;
-  Tensor tensor;
-  if (dtype == DType::String) {
-    tensor = Tensor(dtype, shape);
-    requireIntact(decodeStrings(stored, tensor, crc), "'", key,
-                  "' is cut short");
-  } else {
-    tensor = Tensor(dtype, shape, stored.data(), shard);
-    crc.add(stored);
-  }
-  requireIntact(crc.masked() == entry.crc32c(), "'", key,
-                "' fails its checksum");
-  requireIntact(dtype != DType::Bool || stored.find_first_not_of(StringRef(
-                                            "\0\1", 2)) == StringRef::npos,
+  Tensor tensor(dtype, shape);
+  bool isWhole = true;
+  readStored(key, entry, [&](const InputFile &shard) {
+    Crc32c crc;
+    if (dtype == DType::String)
+      isWhole = decodeStrings(shard.read(entry.offset(), size), tensor, crc);
+    else
+      readNumbers(shard, entry.offset(), tensor, crc);
+    return crc.masked() == entry.crc32c();
+  });
+  requireIntact(isWhole, "'", key, "' is cut short");
+  requireIntact(dtype != DType::Bool ||
+                    tensor.bytes().find_first_not_of(
+                        std::string_view("\0\1", 2)) == std::string_view::npos,
                 "'", key, "' holds a bool that is neither true nor false");
   return tensor;
+}
+
+void Checkpoint::copyWhole(const std::string &key,
+                           const proto::BundleEntry &entry,
+                           llvm::raw_ostream &os) const {
+  readStored(key, entry, [&](const InputFile &shard) {
+    Crc32c crc;
+    shard.forEachChunk(entry.offset(), entry.size(), [&](StringRef chunk) {
+      crc.add(chunk);
+      os << chunk;
+    });
+    // A variant's checksum is not that of its bytes.
+    if (crc.masked() == entry.crc32c() || findTFDType(entry.dtype()))
+      return crc.masked() == entry.crc32c();
+    shard.requireUnchanged();
+    return true;
+  });
 }
 
 Tensor Checkpoint::readSliced(const std::string &key,

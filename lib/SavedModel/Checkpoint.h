@@ -1,16 +1,17 @@
 #pragma once
 
 #include "SavedModel/saved_model.pb.h"
+#include "Support/InputFile.h"
 #include "Support/TensorIO.h"
-#include "llvm/Support/MemoryBuffer.h"
 
-#include <filesystem>
+#include <deque>
 #include <map>
 
 namespace statelift {
 
 /// A checkpoint: a table from keys to places in one or more data files, which
-/// are mapped into memory. Every function throws Error.
+/// stay open. The table's checksums tell whether a tensor is still the one that
+/// was there at first. Every function throws Error.
 class Checkpoint {
 public:
   using Entries = std::map<std::string, proto::BundleEntry, std::less<>>;
@@ -20,11 +21,11 @@ public:
   /// Opens that of a SavedModel's folder. It is empty if there is none.
   explicit Checkpoint(std::filesystem::path model);
 
+  bool exists() const { return !shards.empty(); }
   const Entries &entries() const { return table; }
   bool wasWrittenByUs() const { return header.written_by_statelift(); }
 
-  /// A tensor whose checksum has been verified. It may refer to the mapped
-  /// file: never write to it.
+  /// A tensor with memory of its own, whose checksum has been verified.
   Tensor read(const std::string &key) const;
 
   /// Writes a copy into the folder of another model, in which some tensors have
@@ -36,16 +37,22 @@ private:
   void readIndex(llvm::StringRef index);
   Tensor readWhole(const std::string &key,
                    const proto::BundleEntry &entry) const;
+  /// Copies a tensor that is not of strings, if it is still what was loaded.
+  void copyWhole(const std::string &key, const proto::BundleEntry &entry,
+                 llvm::raw_ostream &os) const;
   Tensor readSliced(const std::string &key,
                     const proto::BundleEntry &entry) const;
 
+  /// Runs `read` on the tensor's file. It says whether the checksum fits.
+  void readStored(const std::string &key, const proto::BundleEntry &entry,
+                  llvm::function_ref<bool(const InputFile &)> read) const;
   template <typename... Parts>
   void requireIntact(bool condition, const Parts &...problem) const;
 
   std::filesystem::path folder;
   proto::BundleHeader header;
   Entries table;
-  std::vector<std::shared_ptr<llvm::MemoryBuffer>> shards;
+  std::deque<InputFile> shards;
 };
 
 } // namespace statelift

@@ -39,6 +39,17 @@ std::optional<uint64_t> consumeVarint(StringRef &bytes) {
   return value;
 }
 
+bool consumeStrings(StringRef &bytes, ArrayRef<uint64_t> lengths,
+                    const Tensor &strings) {
+  for (auto [string, length] : llvm::zip(strings.strings(), lengths)) {
+    if (length > bytes.size())
+      return false;
+    string = bytes.take_front(length);
+    bytes = bytes.drop_front(length);
+  }
+  return true;
+}
+
 void Crc32c::add(StringRef bytes) {
   constexpr size_t kChunk = 1 << 30; // The library takes an int.
   for (; !bytes.empty(); bytes = bytes.substr(kChunk))

@@ -72,7 +72,7 @@ void slice(const std::string &key, const Tensor &value,
 
 void Checkpoint::write(const std::filesystem::path &model,
                        const NamedTensors &changes) const {
-  if (shards.empty())
+  if (!exists())
     return;
   Entries entries = table;
   NamedTensors stored;
@@ -91,9 +91,10 @@ void Checkpoint::write(const std::filesystem::path &model,
                   auto offset = static_cast<int64_t>(os.tell());
                   if (auto changed = stored.find(key); changed != stored.end())
                     entry.set_crc32c(writeTensor(os, changed->second));
+                  else if (findTFDType(entry.dtype()) == DType::String)
+                    writeTensor(os, readWhole(key, entry));
                   else
-                    os << shards[shard]->getBuffer().substr(entry.offset(),
-                                                            entry.size());
+                    copyWhole(key, entry, os);
                   entry.set_offset(offset);
                   entry.set_size(static_cast<int64_t>(os.tell()) - offset);
                 }

@@ -49,37 +49,28 @@ void requireOnlySavedModel(const fs::path &folder) {
 void requireNoOtherModel(const SavedModel &model, const fs::path &folder) {
   if (!fs::is_directory(folder) || fs::is_empty(folder))
     return;
-  fs::path graphs = folder / model.graphFile.filename();
   require(
-      (fs::is_regular_file(graphs) && hashOfFile(graphs) == model.graphHash) ||
+      model.files->isCopyOf(model.graphFile, folder / model.graphFile) ||
           Checkpoint(fs::canonical(folder)).wasWrittenByUs(),
       folder,
       " holds another SavedModel, which statelift did not write; delete it, "
       "or name a new or empty folder");
 }
 
-/// What is copied as it is: the real path of each file, and an empty one for
-/// each folder, by its place in the model.
-std::map<fs::path, fs::path> listUnchanged(const SavedModel &model) {
-  // The graphs must be those that the variables belong to.
-  fs::path graphs = fileOfModel(model.folder, model.graphFile);
-  require(fs::exists(graphs) && hashOfFile(graphs) == model.graphHash,
-          "a saved model needs the files of ", model.folder,
-          ", which has been removed or replaced since it was loaded; put it "
-          "back, or save the state to a file");
+/// What is copied as it is, by its place in the model: whether it is a folder.
+using Listing = std::map<fs::path, bool>;
 
-  std::map<fs::path, fs::path> files;
+Listing listUnchanged(const fs::path &folder) {
+  Listing listing;
   auto add = [&](const fs::path &path) {
-    fs::path name = path.lexically_relative(model.folder);
-    bool isFolder = fs::is_directory(fs::symlink_status(path));
-    files[name] = isFolder ? "" : fileOfModel(model.folder, name);
-    return isFolder;
+    return listing[path.lexically_relative(folder)] =
+               fs::is_directory(fs::symlink_status(path));
   };
   for (StringRef name : kUnchanged)
-    if (fs::path top = model.folder / name.str(); fs::exists(top) && add(top))
+    if (fs::path top = folder / name.str(); fs::exists(top) && add(top))
       for (const fs::path &path : fs::recursive_directory_iterator(top))
         add(path);
-  return files;
+  return listing;
 }
 
 /// The graphs' hashes still hold, but this is a new model with new weights.
@@ -101,19 +92,37 @@ void writeFingerprint(const fs::path &original, const fs::path &folder) {
   });
 }
 
-/// Gives what `listUnchanged` does, if the copy can be made.
-std::map<fs::path, fs::path> prepare(const SavedModel &model,
-                                     const fs::path &folder) {
+/// Lists the files, if the copy can be made.
+Listing prepare(const SavedModel &model, const fs::path &folder) {
   checkReplaceable(folder);
   return throwingOnlyErrors([&] {
     requireOnlySavedModel(folder);
     requireNoOtherModel(model, folder);
+    // The graphs and the assets must be those that the variables belong to.
+    for (const fs::path &name : model.files->notedNames())
+      if (llvm::is_contained(kUnchanged, name.begin()->native()))
+        model.files->requireUnchanged(name);
+    Listing listing = listUnchanged(model.folder);
     fileOfModel(model.folder, kFingerprint);
-    return listUnchanged(model);
+    for (const auto &[name, isFolder] : listing)
+      if (!isFolder)
+        fileOfModel(model.folder, name);
+    return listing;
   });
 }
 
 } // namespace
+
+void noteCopiedFiles(ModelFiles &files) {
+  try {
+    for (const auto &[name, isFolder] : listUnchanged(files.folder))
+      if (!isFolder)
+        files.note(name);
+  } catch (const fs::filesystem_error &) {
+    // A folder that cannot be read stops only a save, which lists it again.
+    return;
+  }
+}
 
 void checkCopy(const SavedModel &model, const fs::path &folder) {
   prepare(model, folder);
@@ -121,15 +130,14 @@ void checkCopy(const SavedModel &model, const fs::path &folder) {
 
 void writeCopy(const SavedModel &model, const fs::path &folder,
                const NamedTensors &changes) {
-  std::map<fs::path, fs::path> files = prepare(model, folder);
+  Listing listing = prepare(model, folder);
   replaceFolder(folder, [&](const fs::path &draft) {
-    for (const auto &[name, source] : files)
-      if (source.empty())
+    for (const auto &[name, isFolder] : listing)
+      if (isFolder)
         fs::create_directory(draft / name);
       else
-        writeFile(draft / name, [&](llvm::raw_ostream &os) {
-          os << readFile(source)->getBuffer();
-        });
+        writeFile(draft / name,
+                  [&](llvm::raw_ostream &os) { model.files->copy(name, os); });
     fs::create_directory(draft / kVariables);
     model.checkpoint.write(draft, changes);
     writeFingerprint(fileOfModel(model.folder, kFingerprint), draft);

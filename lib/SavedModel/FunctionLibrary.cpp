@@ -9,16 +9,24 @@
 namespace statelift {
 namespace {
 
-void addCallees(const proto::Node &node, llvm::SetVector<StringRef> &names) {
+SmallVector<StringRef> functionsOf(const proto::Node &node) {
+  SmallVector<StringRef> names;
   for (const proto::Attr &attr : node.attr()) {
     if (attr.value().has_func())
-      names.insert(attr.value().func().name());
+      names.push_back(attr.value().func().name());
     for (const proto::FunctionRef &callee : attr.value().list().func())
-      names.insert(callee.name());
+      names.push_back(callee.name());
   }
+  return names;
 }
 
 } // namespace
+
+StringRef calleeOf(const proto::Node &call) {
+  return call.op().ends_with("PartitionedCall")
+             ? StringRef(attributeOf(call, "f").func().name())
+             : "";
+}
 
 FunctionLibrary::FunctionLibrary(const proto::Graph::Library &library) {
   for (const proto::Function &function : library.function())
@@ -50,7 +58,7 @@ NodeList FunctionLibrary::nodesOfAll(llvm::SetVector<StringRef> names) const {
     if (const proto::Function *function = functions.lookup(names[next++]))
       for (const proto::Node &node : function->node_def()) {
         nodes.push_back(&node);
-        addCallees(node, names);
+        names.insert_range(functionsOf(node));
       }
   return nodes;
 }
@@ -62,8 +70,18 @@ NodeList FunctionLibrary::nodesReachedBy(StringRef function) const {
 NodeList FunctionLibrary::nodesReachedBy(const NodeList &callers) const {
   llvm::SetVector<StringRef> names;
   for (const proto::Node *caller : callers)
-    addCallees(*caller, names);
+    names.insert_range(functionsOf(*caller));
   return nodesOfAll(std::move(names));
+}
+
+StringMap<int> FunctionLibrary::countReferences(const NodeList &callers) const {
+  NodeList nodes = nodesReachedBy(callers);
+  llvm::append_range(nodes, callers);
+  StringMap<int> counts;
+  for (const proto::Node *node : nodes)
+    for (StringRef name : functionsOf(*node))
+      ++counts[name];
+  return counts;
 }
 
 func::FuncOp FunctionLibrary::import(OpBuilder &builder, StringRef name) const {

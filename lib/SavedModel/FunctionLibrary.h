@@ -6,6 +6,9 @@
 
 namespace statelift {
 
+/// The function that a call runs. "" for a node that is no call.
+StringRef calleeOf(const proto::Node &call);
+
 /// The functions of a graph. Every function throws Error.
 class FunctionLibrary {
 public:
@@ -19,6 +22,8 @@ public:
   NodeList nodesReachedBy(StringRef function) const;
   /// The same for the functions that `callers` refer to.
   NodeList nodesReachedBy(const NodeList &callers) const;
+  /// How often `callers`, and the nodes that they reach, name each function.
+  StringMap<int> countReferences(const NodeList &callers) const;
 
   /// Imports the functions that `root` reaches into its module, each pruned to
   /// what its results and control outputs need.

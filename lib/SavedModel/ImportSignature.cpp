@@ -1,6 +1,6 @@
-// Importing a signature, or some initializers: in a TensorFlow 2 model calls of
-// functions with the objects that they capture, and in a TensorFlow 1 model a
-// part of the graph.
+// Importing a signature, which is a part of the main graph, or some
+// initializers. In a TensorFlow 2 model those are functions, with the objects
+// that they capture.
 
 #include "SavedModel/ImportSignature.h"
 
@@ -8,7 +8,10 @@
 #include "Dialect/TF/Ops.h"
 #include "SavedModel/GraphImporter.h"
 #include "SavedModel/Protos.h"
+#include "SavedModel/SameInputs.h"
+#include "SavedModel/SessionBindings.h"
 #include "SavedModel/TableNodes.h"
+#include "SavedModel/VariableNodes.h"
 #include "Support/Diagnostics.h"
 #include "Support/Fail.h"
 
@@ -21,17 +24,18 @@ public:
   EntryImporter(const SavedModel &model, MLIRContext *context,
                 ArrayRef<TensorSpec> inputs);
 
-  SmallVector<Value> callSignature(StringRef name);
-  SmallVector<Value> call(StringRef callee, SmallVector<Value> operands = {});
-
+  SmallVector<Value> call(StringRef callee);
   SmallVector<Value> runSignature(StringRef name);
-  /// An importer for the main graph, with its variables and assets fed.
+  /// An importer for a TensorFlow 1 graph, with its variables and assets fed.
   GraphImporter mainGraph();
 
   ValueRange sizeOfTable(ValueRange handle);
   OwningOpRef<ModuleOp> finish(ValueRange results);
 
 private:
+  /// The same for what a TensorFlow 2 signature needs of the main graph.
+  GraphImporter graphOfObjects(StringRef signature);
+  Value savedHandle(const SavedVariable &variable);
   Value savedHandle(StringRef name, StringRef key, TensorType held);
   Value pathOf(const proto::AssetFile &asset);
   Value importCapture(int id, Type type);
@@ -67,8 +71,14 @@ Value EntryImporter::savedHandle(StringRef name, StringRef key,
   return handle;
 }
 
+Value EntryImporter::savedHandle(const SavedVariable &variable) {
+  return savedHandle(variable.key, variable.key,
+                     tensorTypeOf(elementType(context, variable.spec.dtype),
+                                  variable.spec.shape));
+}
+
 Value EntryImporter::pathOf(const proto::AssetFile &asset) {
-  std::string path = model.folder / "assets" / asset.filename();
+  std::string path = model.pathOf(asset);
   auto type = RankedTensorType::get({}, tf::StringType::get(context));
   return tf::create(builder, nodeLocation(context, asset.filename(), ""),
                     "Const", {}, type,
@@ -111,12 +121,12 @@ Value EntryImporter::importCapture(int id, Type type) {
   return tf::create(builder, loc, "Placeholder", {}, type)->getResult(0);
 }
 
-SmallVector<Value> EntryImporter::call(StringRef callee,
-                                       SmallVector<Value> operands) {
+SmallVector<Value> EntryImporter::call(StringRef callee) {
   FunctionType type = model.library.typeOf(context, callee);
   ArrayRef<int> captures = model.objects.capturesOf(callee);
-  require(operands.size() + captures.size() == type.getNumInputs(),
-          "the function '", callee, "' does not fit its signature");
+  require(captures.size() == type.getNumInputs(), "the function '", callee,
+          "' does not fit its signature");
+  SmallVector<Value> operands;
   for (int id : captures)
     operands.push_back(importCapture(id, type.getInput(operands.size())));
   return tf::create(builder, builder.getUnknownLoc(), "StatefulPartitionedCall",
@@ -125,46 +135,71 @@ SmallVector<Value> EntryImporter::call(StringRef callee,
       ->getResults();
 }
 
-SmallVector<Value> EntryImporter::callSignature(StringRef name) {
-  const proto::SavedObject::BareFunction &bare = model.objects.signature(name);
-  SmallVector<Value> operands;
-  for (const std::string &keyword : bare.argument_keywords()) {
-    const auto *spec = std::ranges::find(inputs, keyword, &TensorSpec::name);
-    require(spec != inputs.end(), "the signature lacks its argument '", keyword,
-            "'");
-    operands.push_back(main.getArgument(spec - inputs.begin()));
-  }
-  // The function returns its dictionary's values in the order of their keys.
-  return call(bare.concrete_function_name(), operands);
-}
-
 GraphImporter EntryImporter::mainGraph() {
   GraphImporter importer(builder, "");
-  for (const SavedVariable &variable : model.variables()) {
-    Value handle =
-        savedHandle(variable.key, variable.key,
-                    tensorTypeOf(elementType(context, variable.spec.dtype),
-                                 variable.spec.shape));
-    if (References::declaresOne(*model.graph.find(variable.key)))
-      importer.feedReference(Edge(variable.key), handle);
+  StringMap<Value> handles;
+  for (const SavedVariable &variable : model.state.variables)
+    if (Value &handle = handles[variable.key]; !handle)
+      handle = savedHandle(variable);
+  for (const auto &[node, key] : model.state.keyOfNode)
+    if (References::declaresOne(*model.graph.find(node)))
+      importer.feedReference(Edge(node), handles[key]);
     else
-      importer.feed(Edge(variable.key), handle);
-  }
+      importer.feed(Edge(node), handles[key]);
   for (const proto::AssetFile &asset : model.assets)
     importer.feed(Edge(asset.tensor_info().name()), pathOf(asset));
   return importer;
 }
 
+GraphImporter EntryImporter::graphOfObjects(StringRef signature) {
+  GraphImporter importer(builder, "");
+  SmallVector<StringRef> captured;
+  for (const Capture &capture : findCaptures(model, signature)) {
+    FunctionType type = model.library.typeOf(context, capture.function);
+    require(capture.argument < type.getNumInputs(), "the function '",
+            capture.function, "' does not fit its signature");
+    importer.feed(
+        Edge(capture.edge),
+        importCapture(capture.object, type.getInput(capture.argument)));
+    captured.push_back(capture.edge);
+  }
+  // An edited graph may also use a variable that no function does.
+  std::optional<Restores> restores;
+  for (const proto::Node *node : model.nodesOf(signature, captured)) {
+    if (!declaresVariable(*node) && tableNameOf(*node).empty())
+      continue;
+    if (!restores)
+      restores = findRestores(model.meta, model.graph, model.library);
+    auto saved = std::ranges::find(
+        model.state.variables, restores->variables[node->name()].checkpointKey,
+        &SavedVariable::checkpointKey);
+    require(saved != model.state.variables.end(), "the signature uses node '",
+            node->name(),
+            "', which stands for none of the model's objects; use it in a "
+            "tf.function, and save the model again");
+    importer.feed(Edge(node->name()), savedHandle(*saved));
+  }
+  return importer;
+}
+
 SmallVector<Value> EntryImporter::runSignature(StringRef name) {
   const proto::Signature &source = *findEntry(model.meta.signature_def(), name);
-  GraphImporter importer = mainGraph();
+  GraphImporter importer =
+      model.objects.empty() ? mainGraph() : graphOfObjects(name);
   // A variable that is fed keeps its value, and stands for the input.
-  for (auto [input, value] : llvm::zip(inputs, main.getArguments()))
-    importer.feed(Edge(findEntry(source.inputs(), input.name)->name()), value);
-  std::vector<std::string> targets;
-  for (const TensorSpec &output : model.signature(name).outputs)
-    targets.push_back(findEntry(source.outputs(), output.name)->name());
-  return importer.import(model.graph, targets);
+  StringMap<unsigned> firstToName;
+  for (BlockArgument value : main.getArguments()) {
+    const TensorSpec &input = inputs[value.getArgNumber()];
+    Edge edge(findEntry(source.inputs(), input.name)->name());
+    auto [first, isNew] =
+        firstToName.try_emplace(edge.key(), value.getArgNumber());
+    if (isNew)
+      importer.feed(edge, value);
+    else
+      assertSameInputs(builder, edge.node, inputs[first->second],
+                       main.getArgument(first->second), input, value);
+  }
+  return importer.import(model.graph, model.targetsOf(name));
 }
 
 ValueRange EntryImporter::sizeOfTable(ValueRange handle) {
@@ -188,11 +223,9 @@ OwningOpRef<ModuleOp> importSignature(const SavedModel &model,
                                       MLIRContext *context, StringRef name) {
   SignatureSpec spec = model.signature(name);
   EntryImporter importer(model, context, spec.inputs);
-  SmallVector<Value> results = model.objects.empty()
-                                   ? importer.runSignature(name)
-                                   : importer.callSignature(name);
+  SmallVector<Value> results = importer.runSignature(name);
   require(results.size() == spec.outputs.size(),
-          "the signature's outputs do not fit its function");
+          "the signature's outputs must be tensors");
   return importer.finish(results);
 }
 

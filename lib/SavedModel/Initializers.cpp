@@ -4,21 +4,25 @@
 #include "SavedModel/ModelFile.h"
 #include "SavedModel/Protos.h"
 #include "SavedModel/SavedModel.h"
+#include "SavedModel/SessionBindings.h"
 #include "SavedModel/TableNodes.h"
+#include "SavedModel/VariableNodes.h"
 #include "Support/Fail.h"
 #include "Support/Limits.h"
 
 namespace statelift {
 namespace {
 
+constexpr StringLiteral kVariableState = "variable ";
+
 /// The table or variable that `node` declares, or "".
 std::string stateOf(const proto::Node &node) {
   if (StringRef table = tableNameOf(node); !table.empty())
     return text(kTableState, table);
-  if (node.op() != "VarHandleOp" && !References::declaresOne(node))
+  if (!declaresVariable(node))
     return "";
   const std::string &shared = attributeOf(node, "shared_name").s();
-  return "variable " + (shared.empty() ? node.name() : shared);
+  return text(kVariableState, shared.empty() ? node.name() : shared);
 }
 
 StateSet stateOf(const NodeList &nodes) {
@@ -35,15 +39,17 @@ StateSet stateOfResource(const SavedModel &model, int id) {
   return stateOf(model.library.nodesReachedBy(model.objects.creatorOf(id)));
 }
 
+StateSet stateOfObject(const SavedModel &model, int id) {
+  return model.objects[id].has_variable() ? StateSet{text("object ", id)}
+                                          : stateOfResource(model, id);
+}
+
 Initializer describeFunction(const SavedModel &model, StringRef function) {
   Initializer result{function.str(),
                      stateOf(model.library.nodesReachedBy(function))};
   for (int id : model.objects.capturesOf(function)) {
-    result.uses.merge(stateOfResource(model, id));
-    if (model.objects[id].has_variable()) {
-      result.uses.insert(text("object ", id));
-      result.usesSavedVariable = true;
-    }
+    result.uses.merge(stateOfObject(model, id));
+    result.usesSavedVariable |= model.objects[id].has_variable();
   }
   return result;
 }
@@ -97,18 +103,20 @@ const proto::Node *writtenThrough(const Graph &graph, const proto::Node &user,
 }
 
 Initializer describeNode(const SavedModel &model, const proto::Node &node,
-                         const llvm::StringSet<> &savedVariables) {
+                         const StateSet &saved) {
   NodeList nodes = model.graph.ancestorsOf({node.name()});
   Initializer result{node.name()};
-  for (const proto::Node *user : nodes) {
-    result.usesSavedVariable |= savedVariables.contains(user->name());
+  for (const proto::Node *user : nodes)
     for (const std::string &input : user->input())
       if (const proto::Node *source = writtenThrough(model.graph, *user, input))
         result.writes.merge(stateOf(NodeList{source}));
-  }
   result.writes.merge(stateOf(model.library.nodesReachedBy(nodes)));
   result.uses = stateOf(nodes);
   result.uses.insert(result.writes.begin(), result.writes.end());
+  result.usesSavedVariable =
+      llvm::any_of(result.uses, [&](const std::string &each) {
+        return saved.contains(each);
+      });
   return result;
 }
 
@@ -145,15 +153,15 @@ std::vector<std::string> findInitNodes(const SavedModel &model) {
 }
 
 std::vector<Initializer> findGraphInitializers(const SavedModel &model) {
-  llvm::StringSet<> savedVariables;
-  for (const SavedVariable &variable : model.variables())
-    savedVariables.insert(variable.key);
+  StateSet saved;
+  for (const auto &[node, key] : model.state.keyOfNode)
+    saved.insert(stateOf(*model.graph.find(node)));
   auto isGroup = [](const proto::Node &node) { return node.op() == "NoOp"; };
   std::vector<Initializer> all;
   for (const proto::Node *node :
        model.graph.ancestorsOf(findInitNodes(model), isGroup))
     if (!isGroup(*node))
-      all.push_back(describeNode(model, *node, savedVariables));
+      all.push_back(describeNode(model, *node, saved));
   return all;
 }
 
@@ -168,22 +176,12 @@ std::vector<Initializer> findInitializers(const SavedModel &model) {
 }
 
 StateSet stateUsedBy(const SavedModel &model, StringRef signature) {
-  if (!model.objects.empty())
-    return describeFunction(
-               model,
-               model.objects.signature(signature).concrete_function_name())
-        .uses;
-  const proto::Signature &source =
-      *findEntry(model.meta.signature_def(), signature);
-  llvm::StringSet<> fed;
-  for (const auto &input : source.inputs())
-    fed.insert(Edge(input.value().name()).key());
-  std::vector<std::string> targets;
-  for (const auto &output : source.outputs())
-    targets.push_back(output.value().name());
-  NodeList nodes = model.graph.schedule(targets, fed);
+  NodeList nodes = model.nodesOf(signature);
   llvm::append_range(nodes, model.library.nodesReachedBy(nodes));
-  return stateOf(nodes);
+  StateSet state = stateOf(nodes);
+  for (const Capture &capture : findCaptures(model, signature))
+    state.merge(stateOfObject(model, capture.object));
+  return state;
 }
 
 } // namespace statelift

@@ -19,6 +19,9 @@ namespace fs = std::filesystem;
 namespace statelift {
 namespace {
 
+/// The version of graphs that TensorFlow 2.22, whose ops we have, reads.
+constexpr int kGraphVersion = 2474;
+
 /// Keeps the first error, and drops the warning about each field that we skip.
 struct FirstError : google::protobuf::io::ErrorCollector {
   void AddError(int line, int /*column*/, const std::string &what) override {
@@ -144,6 +147,8 @@ proto::MetaGraph readMetaGraph(const fs::path &file,
             "name the tensors to feed and to fetch");
     parseFile(file, "frozen GraphDef", *meta.mutable_graph_def());
   }
+  requireConsumer(meta.graph_def().versions(), kGraphVersion,
+                  text("the graph in ", file));
   if (!options.fetches.empty())
     replaceSignatures(meta, options);
   return meta;

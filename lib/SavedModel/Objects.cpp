@@ -19,13 +19,13 @@ const proto::SavedObject *Objects::childOf(const proto::SavedObject &object,
   return nullptr;
 }
 
-const proto::SavedObject::BareFunction &
-Objects::signature(StringRef name) const {
+StringRef Objects::functionOf(StringRef signature) const {
   const proto::SavedObject *all = childOf((*this)[0], "signatures");
-  const proto::SavedObject *function = all ? childOf(*all, name) : nullptr;
-  if (!function || !function->has_bare_concrete_function())
-    fail("the model's objects lack the signature '", name, "'");
-  return function->bare_concrete_function();
+  const proto::SavedObject *function = all ? childOf(*all, signature) : nullptr;
+  return function
+             ? StringRef(
+                   function->bare_concrete_function().concrete_function_name())
+             : "";
 }
 
 StringRef Objects::methodOf(int id, StringRef name) const {
@@ -46,6 +46,43 @@ ArrayRef<int> Objects::capturesOf(StringRef function) const {
     return {};
   return {concrete->bound_inputs().data(),
           static_cast<size_t>(concrete->bound_inputs_size())};
+}
+
+std::vector<const proto::CheckpointObjects::Object *>
+Objects::matchIn(const proto::CheckpointObjects &saved) const {
+  std::vector<const proto::CheckpointObjects::Object *> matches(size());
+  // From the checkpoint's numbers to ours, in the order of a search by breadth.
+  MapVector<int64_t, int> ownIds;
+  auto match = [&](int id, int savedId) {
+    if (0 <= id && id < size() && !matches[id] && 0 <= savedId &&
+        savedId < saved.nodes_size() && ownIds.insert({savedId, id}).second)
+      matches[id] = &saved.nodes(savedId);
+  };
+  match(0, 0);
+  for (size_t next = 0; next != ownIds.size(); ++next) {
+    int id = ownIds.begin()[static_cast<ptrdiff_t>(next)].second;
+    StringMap<int> children;
+    for (const proto::ObjectReference &child : (*this)[id].children())
+      children[child.local_name()] = child.node_id();
+    for (const proto::ObjectReference &child : matches[id]->children())
+      if (auto own = children.find(child.local_name()); own != children.end())
+        match(own->second, child.node_id());
+  }
+
+  // A slot goes by its optimizer, its variable and its name.
+  for (auto [savedId, id] : llvm::to_vector(ownIds)) {
+    std::map<std::pair<int, StringRef>, int> slots;
+    for (const proto::SlotReference &slot : (*this)[id].slot_variables())
+      slots[{slot.original_variable_node_id(), slot.slot_name()}] =
+          slot.slot_variable_node_id();
+    for (const proto::SlotReference &slot : matches[id]->slot_variables())
+      if (auto *variable = ownIds.find(slot.original_variable_node_id());
+          variable != ownIds.end())
+        if (auto own = slots.find({variable->second, slot.slot_name()});
+            own != slots.end())
+          match(own->second, slot.slot_variable_node_id());
+  }
+  return matches;
 }
 
 } // namespace statelift

@@ -15,8 +15,8 @@ public:
   /// Throws Error if there is no such object.
   const proto::SavedObject &operator[](int id) const;
 
-  /// Throws Error if the objects lack the signature.
-  const proto::SavedObject::BareFunction &signature(StringRef name) const;
+  /// The function that the signature was saved from, or "".
+  StringRef functionOf(StringRef signature) const;
   /// The function that makes a resource's handle. "" for any other object.
   StringRef creatorOf(int id) const { return methodOf(id, "_create_resource"); }
   /// The function that fills a resource. "" for any other object.
@@ -24,6 +24,11 @@ public:
 
   /// The objects that a function takes after its own arguments.
   ArrayRef<int> capturesOf(StringRef function) const;
+
+  /// For each object, the one that the same names lead to in a checkpoint, or
+  /// null. Where several paths reach it, the shortest that both have counts.
+  std::vector<const proto::CheckpointObjects::Object *>
+  matchIn(const proto::CheckpointObjects &saved) const;
 
 private:
   const proto::SavedObject *childOf(const proto::SavedObject &object,

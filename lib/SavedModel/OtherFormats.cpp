@@ -2,6 +2,7 @@
 
 #include "Support/Fail.h"
 #include "Support/Files.h"
+#include "Support/InputFile.h"
 #include "llvm/ADT/StringExtras.h"
 
 #include <iomanip>
@@ -85,8 +86,9 @@ void refuseOtherFile(const fs::path &file) {
   auto isNamed = [&](auto... endings) {
     return (name.ends_with(endings) || ...);
   };
-  auto buffer = readFile(file);
-  StringRef start = buffer->getBuffer().take_front(1024);
+  std::string head = decodeFile(
+      InputFile(file), [](const InputFile &all) { return all.read(0, 1024); });
+  StringRef start = head;
   bool isZip = start.starts_with("PK\3\4");
 
   if (isNamed(".keras") || (isZip && start.contains("keras_version")))

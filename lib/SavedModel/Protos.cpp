@@ -1,5 +1,6 @@
 #include "SavedModel/Protos.h"
 
+#include "SavedModel/CheckpointFormat.h"
 #include "Support/Attributes.h"
 #include "Support/Fail.h"
 #include "Support/Limits.h"
@@ -107,6 +108,19 @@ Shape shapeOfConstant(const proto::Tensor &from) {
   return shape;
 }
 
+/// The bytes are each string's length, and then all the strings. Null if they
+/// do not fit.
+Tensor unpackStrings(StringRef bytes, const Shape &shape) {
+  if (std::cmp_greater(numElements(shape), bytes.size()))
+    return {};
+  Tensor strings(DType::String, shape);
+  std::vector<uint64_t> lengths(strings.size());
+  for (uint64_t &length : lengths)
+    length = consumeVarint(bytes).value_or(UINT64_MAX);
+  return consumeStrings(bytes, lengths, strings) && bytes.empty() ? strings
+                                                                  : Tensor();
+}
+
 Attribute tensorAttribute(MLIRContext *context, const proto::Tensor &from) {
   Shape shape = shapeOfConstant(from);
   if (isSplat(from) && numElements(shape) > 1) {
@@ -212,15 +226,32 @@ TensorType tensorTypeOf(Type element, const std::optional<Shape> &shape) {
 Tensor importTensor(const proto::Tensor &from) {
   DType dtype = importDType(from.dtype());
   Shape shape = shapeOfConstant(from);
-  size_t bytes = numElements(shape) * sizeOf(dtype);
-  if (from.tensor_content().empty()) {
+  StringRef content = from.tensor_content();
+  if (content.empty()) {
     Tensor tensor(dtype, shape);
     fillFromLists(tensor, from);
     return tensor;
   }
-  require(dtype != DType::String && from.tensor_content().size() == bytes,
+  Tensor tensor;
+  if (dtype == DType::String)
+    tensor = unpackStrings(content, shape);
+  else if (content.size() == numElements(shape) * sizeOf(dtype))
+    tensor = Tensor(dtype, shape, content.data()).clone();
+  require(static_cast<bool>(tensor),
           "the data of a constant does not fit its shape ", shape);
-  return Tensor(dtype, shape, from.tensor_content().data()).clone();
+  return tensor;
+}
+
+void requireConsumer(const proto::Versions &versions, int reader,
+                     StringRef what) {
+  constexpr StringLiteral kRemedy =
+      "; upgrade statelift, or save the model with TensorFlow 2.22 or earlier";
+  require(versions.min_consumer() <= reader, what, " has the min_consumer ",
+          versions.min_consumer(), ", and statelift reads version ", reader,
+          kRemedy);
+  require(!llvm::is_contained(versions.bad_consumers(), reader), what,
+          " lists version ", reader,
+          ", which statelift reads, among its bad_consumers", kRemedy);
 }
 
 void requireModestConstants(const proto::MetaGraph &meta) {

@@ -25,6 +25,10 @@ Tensor importTensor(const proto::Tensor &tensor);
 void requireModestConstants(const proto::MetaGraph &meta);
 Attribute importAttribute(MLIRContext *context, const proto::AttrValue &value);
 
+/// Throws unless a reader of that version may take the file that `what` names.
+void requireConsumer(const proto::Versions &versions, int reader,
+                     StringRef what);
+
 /// The value under `key` in a list of entries, or null.
 template <typename Entries>
 auto *findEntry(const Entries &entries, StringRef key) {

@@ -2,22 +2,18 @@
 
 #include "SavedModel/SavedModel.h"
 
-#include "SavedModel/Legacy/References.h"
+#include "SavedModel/Copying.h"
 #include "SavedModel/ModelFile.h"
 #include "SavedModel/ModelPath.h"
 #include "SavedModel/Protos.h"
 #include "SavedModel/TableNodes.h"
+#include "SavedModel/VariableNodes.h"
 #include "Support/Fail.h"
-#include "Support/Files.h"
-#include "llvm/Support/xxhash.h"
 
 namespace fs = std::filesystem;
 
 namespace statelift {
 namespace {
-
-constexpr StringLiteral kValueSuffix = "/.ATTRIBUTES/VARIABLE_VALUE";
-constexpr StringLiteral kObjectsKey = "_CHECKPOINTABLE_OBJECT_GRAPH";
 
 fs::path absoluteFolderOf(const fs::path &path) {
   std::error_code ignored;
@@ -51,150 +47,63 @@ std::vector<TensorSpec> specsOf(const Endpoints &endpoints) {
   return specs;
 }
 
-TensorSpec specOf(const proto::BundleEntry &entry, StringRef name) {
-  return {name.str(), importDType(entry.dtype()), importShape(entry.shape())};
+/// The graphs are noted before they are read, so that no change goes unseen.
+std::unique_ptr<ModelFiles> filesOf(const fs::path &folder,
+                                    const fs::path &graphFile) {
+  auto files = std::make_unique<ModelFiles>(folder);
+  if (isSavedModelFile(graphFile))
+    files->note(graphFile);
+  return files;
 }
 
-/// Old graphs write an open shape as a scalar's.
-std::optional<Shape> declaredShape(const proto::TensorShape &declared,
-                                   const TensorSpec &saved) {
-  TensorSpec spec{"", saved.dtype, importShape(declared)};
-  return spec.admits(saved.shape.value_or(Shape())) ? spec.shape : std::nullopt;
-}
-
-/// The TensorFlow 1 variables that some node may give another shape.
-llvm::StringSet<> findReshaped(const Nodes &nodes) {
+/// A vocabulary need not be an asset: any constant may be its name.
+void noteVocabularies(proto::Graph &graph, ModelFiles &files) {
+  bool readsFiles = false;
   llvm::StringSet<> names;
-  for (const proto::Node &node : nodes)
-    if (const auto *checks = findEntry(node.attr(), "validate_shape");
-        node.op() == "Assign" && node.input_size() > 0 && checks &&
-        !checks->b())
-      names.insert(Edge(node.input(0)).node);
-  return names;
+  forEachNode(graph, [&](proto::Node &node, StringRef) {
+    readsFiles |= node.op() == "InitializeTableFromTextFileV2";
+    const proto::Tensor &value = attributeOf(node, "value").tensor();
+    if (value.string_val_size() == 1 && value.string_val(0).size() < PATH_MAX)
+      names.insert(value.string_val(0));
+  });
+  if (readsFiles)
+    for (StringRef name : names.keys())
+      files.note(name.str());
 }
 
 } // namespace
 
-uint64_t hashOfFile(const fs::path &file) {
-  return llvm::xxh3_64bits(readFile(file)->getBuffer());
-}
-
 SavedModel::SavedModel(const fs::path &path, const LoadOptions &options)
-    : folder(absoluteFolderOf(path)), meta(readMetaGraph(path, options)),
-      graphFile(path.filename()), graphHash(hashOfFile(path)),
+    : folder(absoluteFolderOf(path)), graphFile(path.filename()),
+      files(filesOf(folder, graphFile)), meta(readMetaGraph(path, options)),
       graph(meta.graph_def().node()), library(meta.graph_def().library()),
       objects(meta.object_graph_def()), assets(assetsOf(meta)),
       checkpoint(isSavedModelFile(path) ? Checkpoint(folder) : Checkpoint()) {
   nameTables(*meta.mutable_graph_def(), library, objects);
-  if (objects.empty()) {
-    findGraphVariables();
-    savedTables = findTableRestores(meta.graph_def().node(), graph);
-  } else {
-    proto::CheckpointObjects saved = readCheckpointObjects();
-    findObjectVariables(saved);
-    findObjectTables(saved);
-  }
+  SharedNames names;
+  state = objects.empty()
+              ? findGraphState(meta, graph, library, checkpoint, names)
+              : findObjectState(objects, library, checkpoint, names);
+  nameVariables(*meta.mutable_graph_def(), names);
+
+  for (const proto::AssetFile &asset : assets)
+    files->note(pathOf(asset));
+  noteVocabularies(*meta.mutable_graph_def(), *files);
+  if (isSavedModelFile(path))
+    noteCopiedFiles(*files);
+  // Else the checkpoint may be that of another model, which has replaced it.
+  files->requireUnchanged(graphFile);
 }
 
-proto::CheckpointObjects SavedModel::readCheckpointObjects() const {
-  proto::CheckpointObjects saved;
-  if (checkpoint.entries().contains(kObjectsKey)) {
-    Tensor bytes = checkpoint.read(kObjectsKey.str());
-    require(
-        bytes.dtype() == DType::String && bytes.size() == 1 &&
-            saved.ParseFromString(bytes.strings()[0]),
-        "the checkpoint's list of objects is damaged; save the model again");
-  }
-  return saved;
-}
-
-void SavedModel::findObjectVariables(const proto::CheckpointObjects &saved) {
-  StringMap<StringRef> names;
-  StringMap<const proto::TensorShape *> shapes;
-  for (auto [id, object] : llvm::enumerate(meta.object_graph_def().nodes())) {
-    if (!object.has_variable())
-      continue;
-    auto index = static_cast<int>(id);
-    require(index < saved.nodes_size(), "the checkpoint lacks the variable '",
-            object.variable().name(),
-            "'; copy the model with its whole variables folder");
-    for (const auto &tensor : saved.nodes(index).attributes()) {
-      StringRef key = tensor.checkpoint_key();
-      if (checkpoint.entries().contains(key) &&
-          key.consume_back(kValueSuffix)) {
-        keyOfObject[index] = key;
-        shapes[key] = &object.variable().shape();
-        names[key] = object.variable().name().empty()
-                         ? tensor.full_name()
-                         : object.variable().name();
-      }
-    }
-  }
-  for (const auto &[checkpointKey, entry] : checkpoint.entries())
-    if (StringRef key = checkpointKey; !key.starts_with('\0') &&
-                                       key.consume_back(kValueSuffix) &&
-                                       findTFDType(entry.dtype())) {
-      TensorSpec spec = specOf(entry, names.lookup(key));
-      const proto::TensorShape *shape = shapes.lookup(key);
-      savedVariables.push_back(
-          {key.str(), spec, shape ? declaredShape(*shape, spec) : spec.shape,
-           checkpointKey});
-    }
-}
-
-void SavedModel::findObjectTables(const proto::CheckpointObjects &saved) {
-  for (int id = 0; id < objects.size(); ++id) {
-    std::string name = tableNameOf(id, library, objects).str();
-    if (name.empty())
-      continue;
-    if (id >= saved.nodes_size()) {
-      // Reading this fails, so that a saved table cannot pass for an empty one.
-      if (!objects[id].saveable_objects().empty())
-        savedTables.push_back({name});
-      continue;
-    }
-    // The list has either the two keys, or what they start with.
-    for (const auto &tensor : saved.nodes(id).attributes())
-      if (StringRef key = tensor.checkpoint_key(); !key.ends_with("-values")) {
-        key.consume_back("-keys");
-        savedTables.push_back({name, text(key, "-keys"), text(key, "-values"),
-                               objects.creatorOf(id).str()});
-      }
-  }
+fs::path SavedModel::pathOf(const proto::AssetFile &asset) const {
+  return folder / "assets" / asset.filename();
 }
 
 const std::string &SavedModel::keyOfVariable(int id) const {
-  auto key = keyOfObject.find(id);
-  require(key != keyOfObject.end(), "the checkpoint lacks the variable '",
+  auto key = state.keyOfObject.find(id);
+  require(key != state.keyOfObject.end(), "the checkpoint lacks the variable '",
           objects[id].variable().name(), "'; save the model again");
   return key->second;
-}
-
-void SavedModel::findGraphVariables() {
-  std::map<std::string, RestoredFrom> restores =
-      findRestores(meta.graph_def().node(), graph);
-  llvm::StringSet<> reshaped = findReshaped(meta.graph_def().node());
-  for (const proto::Node &node : meta.graph_def().node()) {
-    if (node.op() != "VarHandleOp" && !References::declaresOne(node))
-      continue;
-    const RestoredFrom &from =
-        restores.try_emplace(node.name(), node.name()).first->second;
-    auto entry = checkpoint.entries().find(from.checkpointKey);
-    if (entry == checkpoint.entries().end() ||
-        !findTFDType(entry->second.dtype()))
-      continue;
-    TensorSpec spec = specOf(entry->second, node.name());
-    std::optional<SavedPart> part = from.partOf(spec.shape.value_or(Shape{}));
-    if (part)
-      spec.shape = part->shape;
-    std::optional<Shape> declared =
-        part ? spec.shape
-        : reshaped.contains(node.name())
-            ? std::nullopt
-            : declaredShape(attributeOf(node, "shape").shape(), spec);
-    savedVariables.push_back(
-        {node.name(), spec, declared, from.checkpointKey, part});
-  }
 }
 
 std::pair<Tensor, Tensor> SavedModel::read(const SavedTable &table) const {
@@ -202,19 +111,6 @@ std::pair<Tensor, Tensor> SavedModel::read(const SavedTable &table) const {
           "the checkpoint lacks the table '", table.name,
           "'; copy the model with its whole variables folder");
   return {checkpoint.read(table.keys), checkpoint.read(table.values)};
-}
-
-Tensor SavedModel::read(const SavedVariable &variable) const {
-  Tensor whole = checkpoint.read(variable.checkpointKey);
-  return variable.part ? variable.part->cutFrom(whole) : whole;
-}
-
-int SavedModel::countNodes(StringRef name) const {
-  int count = graph.find(name) ? 1 : 0;
-  for (const proto::Function &function : meta.graph_def().library().function())
-    for (const proto::Node &node : function.node_def())
-      count += node.name() == name ? 1 : 0;
-  return count;
 }
 
 std::vector<std::string> SavedModel::signatureNames() const {
@@ -232,6 +128,29 @@ SignatureSpec SavedModel::signature(StringRef name) const {
   for (const auto &entry : source.defaults())
     spec.defaults[entry.key()] = importTensor(entry.value());
   return spec;
+}
+
+std::vector<std::string> SavedModel::targetsOf(StringRef name) const {
+  const proto::Signature &source = *findEntry(meta.signature_def(), name);
+  std::vector<std::string> targets;
+  for (const TensorSpec &output : specsOf(source.outputs()))
+    targets.push_back(findEntry(source.outputs(), output.name)->name());
+  if (!targets.empty() || objects.empty())
+    return targets;
+  StringRef function = objects.functionOf(name);
+  for (const proto::Node &node : meta.graph_def().node())
+    if (!function.empty() && calleeOf(node) == function)
+      return {"^" + node.name()};
+  fail("the graph lacks the call of the signature '", name, "'");
+}
+
+NodeList SavedModel::nodesOf(StringRef name, ArrayRef<StringRef> cuts) const {
+  llvm::StringSet<> fed;
+  for (const auto &input : findEntry(meta.signature_def(), name)->inputs())
+    fed.insert(Edge(input.value().name()).key());
+  for (StringRef edge : cuts)
+    fed.insert(Edge(edge).key());
+  return graph.schedule(targetsOf(name), fed);
 }
 
 } // namespace statelift

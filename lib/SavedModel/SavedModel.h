@@ -1,13 +1,8 @@
 #pragma once
 
-#include "SavedModel/Checkpoint.h"
-#include "SavedModel/FunctionLibrary.h"
-#include "SavedModel/Graph.h"
-#include "SavedModel/Legacy/Saver.h"
-#include "SavedModel/Objects.h"
+#include "SavedModel/SavedState.h"
 #include "Support/LoadOptions.h"
-#include "Support/Specs.h"
-#include "Support/TensorIO.h"
+#include "Support/ModelFiles.h"
 #include "mlir/IR/BuiltinOps.h"
 
 namespace statelift {
@@ -24,19 +19,6 @@ struct SignatureSpec {
   NamedTensors defaults;
 };
 
-struct SavedVariable {
-  std::string key;
-  /// Its name is the variable's own, which need not be unique.
-  TensorSpec spec;
-  /// The shapes that it may take, which the saved one is among.
-  std::optional<Shape> declaredShape;
-  std::string checkpointKey;
-  /// Set if it is only a part of the saved tensor.
-  std::optional<SavedPart> part;
-};
-
-uint64_t hashOfFile(const std::filesystem::path &file);
-
 /// A SavedModel folder, or a frozen graph. Every function throws Error.
 class SavedModel {
 public:
@@ -45,44 +27,30 @@ public:
 
   std::vector<std::string> signatureNames() const;
   SignatureSpec signature(StringRef name) const;
+  /// The edges of the main graph that it runs: its outputs in their order, or
+  /// with none, its call.
+  std::vector<std::string> targetsOf(StringRef signature) const;
+  /// The nodes that those need, short of its inputs and of the edges `cuts`.
+  NodeList nodesOf(StringRef signature, ArrayRef<StringRef> cuts = {}) const;
 
-  const std::vector<SavedVariable> &variables() const { return savedVariables; }
-  /// The saved value, which may refer to the mapped file.
-  Tensor read(const SavedVariable &variable) const;
-
+  std::filesystem::path pathOf(const proto::AssetFile &asset) const;
   /// The key of a variable, given its id among the objects.
   const std::string &keyOfVariable(int id) const;
-
-  /// The tables whose contents the checkpoint holds.
-  const std::vector<SavedTable> &tables() const { return savedTables; }
   /// The keys and their values.
   std::pair<Tensor, Tensor> read(const SavedTable &table) const;
 
-  /// How many nodes, in the graph and its functions, have that name.
-  int countNodes(StringRef name) const;
-
   /// Where its files are, or those beside a frozen graph. It is absolute.
   const std::filesystem::path folder;
-  proto::MetaGraph meta;
-  /// The name of the file of its graphs, and a hash of what that held.
+  /// The name of the file of its graphs.
   const std::filesystem::path graphFile;
-  const uint64_t graphHash;
+  const std::unique_ptr<ModelFiles> files;
+  proto::MetaGraph meta;
   const Graph graph;
   const FunctionLibrary library;
   const Objects objects;
   const std::vector<proto::AssetFile> assets;
   const Checkpoint checkpoint;
-
-private:
-  proto::CheckpointObjects readCheckpointObjects() const;
-  void findObjectVariables(const proto::CheckpointObjects &saved);
-  void findObjectTables(const proto::CheckpointObjects &saved);
-  void findGraphVariables();
-
-  std::vector<SavedTable> savedTables;
-  std::vector<SavedVariable> savedVariables;
-  /// The key of each variable, by its id among the objects.
-  DenseMap<int, std::string> keyOfObject;
+  SavedState state;
 };
 
 } // namespace statelift

@@ -5,45 +5,56 @@
 namespace statelift {
 namespace {
 
-StringRef calleeOf(const proto::Node &call) {
-  return attributeOf(call, "f").func().name();
-}
-
-/// The key of the checkpoint that each handle of the main graph is restored
-/// from, by the name of its node.
-StringMap<std::string> findRestoredHandles(const SavedModel &model) {
-  StringMap<std::string> keys;
-  const proto::Node *call =
-      model.graph.find(model.meta.saver_def().restore_op_name());
-  if (!call || calleeOf(*call).empty())
-    return keys;
-  const proto::Function &restorer = model.library.get(calleeOf(*call));
-  std::map<std::string, RestoredFrom> restores =
-      findRestores(restorer.node_def(), Graph(restorer.node_def()));
-  for (auto [argument, input] :
-       llvm::zip(restorer.signature().input_arg(), call->input()))
-    if (auto from = restores.find(argument.name()); from != restores.end())
-      keys[Edge(input).node] = from->second.checkpointKey;
-  return keys;
+/// A function's last arguments are those that it captures.
+std::vector<Capture> capturesOf(const SavedModel &model,
+                                const proto::Node &call) {
+  StringRef callee = calleeOf(call);
+  if (callee.empty())
+    return {};
+  auto operands = llvm::to_vector_of<StringRef>(llvm::make_filter_range(
+      call.input(), [](StringRef input) { return !Edge(input).isControl; }));
+  ArrayRef<int> objects = model.objects.capturesOf(callee);
+  require(objects.size() <= operands.size(), "the function '", callee,
+          "' does not fit its call '", call.name(), "'");
+  std::vector<Capture> captures;
+  unsigned argument = operands.size() - objects.size();
+  for (int object : objects) {
+    captures.push_back({operands[argument], object, callee, argument});
+    ++argument;
+  }
+  return captures;
 }
 
 } // namespace
 
+std::vector<Capture> findCaptures(const SavedModel &model,
+                                  StringRef signature) {
+  NodeList nodes = model.nodesOf(signature);
+  DenseSet<const proto::Node *> needed(llvm::from_range, nodes);
+  // Other calls say what a node stands for where the signature's own do not.
+  llvm::append_range(nodes,
+                     llvm::make_pointer_range(model.meta.graph_def().node()));
+  std::vector<Capture> captures;
+  llvm::StringSet<> seen;
+  for (const proto::Node *call : nodes)
+    for (const Capture &capture : capturesOf(model, *call))
+      if (needed.contains(model.graph.sourceOf(capture.edge)) &&
+          seen.insert(Edge(capture.edge).key()).second)
+        captures.push_back(capture);
+  return captures;
+}
+
 std::map<std::string, std::string>
 findSessionBindings(const SavedModel &model) {
   std::map<std::string, std::string> bindings;
-  StringMap<std::string> restoredFrom = findRestoredHandles(model);
-  for (const proto::Node &call : model.meta.graph_def().node()) {
-    auto operands = llvm::make_filter_range(
-        call.input(), [](StringRef input) { return !Edge(input).isControl; });
-    // Both graphs call the same function, whose last arguments are captured.
-    for (auto [id, input] :
-         llvm::zip(llvm::reverse(model.objects.capturesOf(calleeOf(call))),
-                   llvm::reverse(operands)))
-      if (auto from = restoredFrom.find(Edge(input).node);
-          from != restoredFrom.end() && model.objects[id].has_variable())
-        bindings[from->second] = model.keyOfVariable(id);
-  }
+  Restores restores = findRestores(model.meta, model.graph, model.library);
+  for (const proto::Node &call : model.meta.graph_def().node())
+    for (const Capture &capture : capturesOf(model, call))
+      if (auto from = restores.variables.find(Edge(capture.edge).node);
+          from != restores.variables.end() &&
+          model.objects[capture.object].has_variable())
+        bindings[from->second.checkpointKey] =
+            model.keyOfVariable(capture.object);
   return bindings;
 }
 

@@ -2,6 +2,7 @@
 
 #include "Dialect/TF/OpTable.h"
 #include "SavedModel/Protos.h"
+#include "SavedModel/SharedNames.h"
 #include "Support/Fail.h"
 
 namespace statelift {
@@ -9,14 +10,6 @@ namespace {
 
 bool makesTable(const proto::Node &node) {
   return StringRef(node.op()).contains("HashTable") && tf::lookupOp(node.op());
-}
-
-void setString(proto::Node &node, StringRef key, const std::string &value) {
-  auto &attributes = *node.mutable_attr();
-  auto found = std::ranges::find(attributes, key, &proto::Attr::key);
-  proto::Attr &attr = found == attributes.end() ? *attributes.Add() : *found;
-  attr.set_key(key.str());
-  attr.mutable_value()->set_s(value);
 }
 
 void modernize(proto::Node &node) {
@@ -32,7 +25,8 @@ void modernize(proto::Node &node) {
 }
 
 /// `isCreator` says that the node runs once, when the model is loaded.
-void nameTable(proto::Node &node, StringRef function, bool isCreator) {
+void nameTable(proto::Node &node, StringRef function, bool isCreator,
+               SharedNames &names) {
   if (StringRef op = node.op(); op.consume_front("Anonymous")) {
     if (!isCreator)
       return;
@@ -48,10 +42,11 @@ void nameTable(proto::Node &node, StringRef function, bool isCreator) {
     name = text(function, "/", node.name());
   else if (name.empty())
     name = node.name();
-  StringRef container = attributeOf(node, "container").s();
-  setString(node, "shared_name",
-            text(container, container.empty() ? "" : "/", name));
-  setString(node, "container", "");
+  SharedName shared(node,
+                    isUnshared ? SharedName::Kind::Unshared
+                               : SharedName::Kind::Resource,
+                    name);
+  setSharedName(node, names.nameOf(shared, inContainerOf(node, name)));
 }
 
 } // namespace
@@ -62,16 +57,12 @@ void nameTables(proto::Graph &graph, const FunctionLibrary &library,
   for (int id = 0; id < objects.size(); ++id)
     creators.insert_range(library.nodesReachedBy(objects.creatorOf(id)));
 
-  auto nameAll = [&](Nodes &nodes, StringRef function) {
-    for (proto::Node &node : nodes) {
-      modernize(node);
-      if (makesTable(node))
-        nameTable(node, function, creators.contains(&node));
-    }
-  };
-  nameAll(*graph.mutable_node(), "");
-  for (proto::Function &function : *graph.mutable_library()->mutable_function())
-    nameAll(*function.mutable_node_def(), function.signature().name());
+  SharedNames names;
+  forEachNode(graph, [&](proto::Node &node, StringRef function) {
+    modernize(node);
+    if (makesTable(node))
+      nameTable(node, function, creators.contains(&node), names);
+  });
 }
 
 StringRef tableNameOf(const proto::Node &node) {

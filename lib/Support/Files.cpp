@@ -1,17 +1,22 @@
 #include "Support/Files.h"
 
-#include "Support/Fail.h"
-
-namespace fs = std::filesystem;
+#include "Support/InputFile.h"
+#include "Support/Memory.h"
 
 namespace statelift {
 
-std::shared_ptr<llvm::MemoryBuffer> readFile(const fs::path &path) {
-  auto buffer = llvm::MemoryBuffer::getFile(path.native(), /*IsText=*/false,
-                                            /*RequiresNullTerminator=*/false);
-  if (!buffer)
-    fail("cannot read ", path, ": ", buffer.getError().message());
-  return std::move(*buffer);
+std::shared_ptr<llvm::MemoryBuffer>
+readFile(const std::filesystem::path &path) {
+  return decodeFile(InputFile(path), [](const InputFile &file) {
+    requireMemory(file.size(), 1, "its ", file.size(), " bytes");
+    auto buffer =
+        llvm::WritableMemoryBuffer::getNewUninitMemBuffer(file.size());
+    if (!buffer)
+      failForMemory();
+    file.read(0, std::as_writable_bytes(
+                     std::span(buffer->getBufferStart(), file.size())));
+    return buffer;
+  });
 }
 
 } // namespace statelift

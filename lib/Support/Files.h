@@ -11,7 +11,7 @@
 
 namespace statelift {
 
-/// The contents of a file, mapped where that pays.
+/// A copy of all of a file, which must not change while it is read.
 std::shared_ptr<llvm::MemoryBuffer> readFile(const std::filesystem::path &path);
 
 /// Writes a file, or the one that `path` links to. If `write`, the disk or the

@@ -1,7 +1,7 @@
 #include "Support/Numpy.h"
 
 #include "Support/Fail.h"
-#include "Support/Files.h"
+#include "Support/InputFile.h"
 #include "Support/TensorIO.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/ConvertUTF.h"
@@ -246,17 +246,13 @@ Encoded encode(const Tensor &tensor) {
 } // namespace npy
 
 Tensor readNpy(const std::filesystem::path &path) {
-  auto file = readFile(path);
-  const char *next = file->getBufferStart();
-  npy::Input input(file->getBufferSize(), [&](std::span<std::byte> bytes) {
-    std::memcpy(bytes.data(), next, bytes.size());
-    next += bytes.size();
-  });
-  try {
+  return decodeFile(InputFile(path), [](const InputFile &file) {
+    uint64_t next = 0;
+    npy::Input input(file.size(), [&](std::span<std::byte> bytes) {
+      file.read(std::exchange(next, next + bytes.size()), bytes);
+    });
     return npy::readElements(input, npy::readHeader(input));
-  } catch (const Error &error) {
-    fail("cannot read ", path, ": ", error.what());
-  }
+  });
 }
 
 } // namespace statelift

@@ -2,6 +2,7 @@
 
 #include "Support/Fail.h"
 #include "Support/Files.h"
+#include "Support/InputFile.h"
 #include "Support/Numpy.h"
 #include "Support/TensorIO.h"
 
@@ -22,14 +23,68 @@ constexpr uint64_t kMaxCompression = 1032;
 constexpr llvm::StringLiteral kEndOfArchive = "PK\5\6";
 constexpr size_t kEndOfArchiveSize = 22;
 
-/// The caller keeps `bytes` alive.
-Buffer bufferOf(StringRef bytes) {
-  Buffer buffer(
-      zip_source_buffer_create(bytes.data(), bytes.size(), 0, nullptr),
-      zip_source_free);
-  require(buffer != nullptr, "there is no memory for a zip archive");
-  return buffer;
+Buffer adopt(zip_source_t *source) {
+  require(source != nullptr, "there is no memory for a zip archive");
+  return {source, zip_source_free};
 }
+
+/// Lets libzip read a file. It must outlive the archive.
+struct FileSource {
+  Buffer buffer() {
+    return adopt(zip_source_function_create(
+        [](void *self, void *data, zip_uint64_t size,
+           zip_source_cmd_t command) {
+          return static_cast<FileSource *>(self)->obey(command, data, size);
+        },
+        this, nullptr));
+  }
+
+  zip_int64_t obey(zip_source_cmd_t command, void *data, uint64_t size) {
+    switch (command) {
+    case ZIP_SOURCE_SUPPORTS:
+      return ZIP_SOURCE_SUPPORTS_SEEKABLE;
+    case ZIP_SOURCE_STAT:
+      static_cast<zip_stat_t *>(data)->size = file.size();
+      static_cast<zip_stat_t *>(data)->valid |= ZIP_STAT_SIZE;
+      return sizeof(zip_stat_t);
+    case ZIP_SOURCE_SEEK:
+      return seek(zip_source_seek_compute_offset(offset, file.size(), data,
+                                                 size, &error));
+    case ZIP_SOURCE_TELL:
+      return static_cast<zip_int64_t>(offset);
+    case ZIP_SOURCE_READ:
+      return read({static_cast<std::byte *>(data),
+                   std::min(size, file.size() - offset)});
+    case ZIP_SOURCE_ERROR:
+      return zip_error_to_data(&error, data, size);
+    default:
+      return 0;
+    }
+  }
+
+  zip_int64_t seek(zip_int64_t target) {
+    if (target < 0)
+      return -1;
+    offset = target;
+    return 0;
+  }
+
+  /// No exception may pass through libzip.
+  zip_int64_t read(std::span<std::byte> bytes) {
+    try {
+      file.read(offset, bytes);
+    } catch (const Error &) {
+      zip_error_set(&error, ZIP_ER_READ, EIO);
+      return -1;
+    }
+    offset += bytes.size();
+    return std::ssize(bytes);
+  }
+
+  const InputFile &file;
+  uint64_t offset = 0;
+  zip_error_t error{};
+};
 
 Archive open(const Buffer &buffer, int flags) {
   Archive archive(zip_open_from_source(buffer.get(), flags, nullptr),
@@ -123,7 +178,7 @@ void addMember(zip_t *archive, const std::string &name, npy::Encoded &encoded) {
 }
 
 Buffer pack(const NamedTensors &tensors) {
-  Buffer buffer = bufferOf({});
+  Buffer buffer = adopt(zip_source_buffer_create(nullptr, 0, 0, nullptr));
   std::deque<npy::Encoded> members;
   Archive archive = open(buffer, ZIP_TRUNCATE);
   for (const auto &[name, tensor] : tensors) {
@@ -153,14 +208,14 @@ void drain(const Buffer &buffer, llvm::raw_ostream &os) {
 
 NamedTensors readNpz(const std::filesystem::path &path,
                      const ArrayFilter &isWanted) {
-  auto file = readFile(path);
+  InputFile file(path);
+  FileSource source{file};
   std::string place = text(path);
   try {
-    requireArchive(file->getBuffer());
-    Archive archive = open(bufferOf(file->getBuffer()), ZIP_RDONLY);
+    requireArchive(file.read(0, kEndOfArchiveSize));
+    Archive archive = open(source.buffer(), ZIP_RDONLY);
     NamedTensors tensors;
-    for (const zip_stat_t &member :
-         listMembers(archive.get(), file->getBufferSize())) {
+    for (const zip_stat_t &member : listMembers(archive.get(), file.size())) {
       StringRef name = member.name;
       name.consume_back(".npy");
       place = text("'", name, "' in ", path);
@@ -171,6 +226,8 @@ NamedTensors readNpz(const std::filesystem::path &path,
       require(!tensor || tensors.emplace(name, tensor).second,
               "two arrays have that name; save it again");
     }
+    place = text(path);
+    file.requireUnchanged();
     return tensors;
   } catch (const Error &error) {
     fail("cannot read ", place, ": ", error.what());

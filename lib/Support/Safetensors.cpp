@@ -2,6 +2,7 @@
 
 #include "Support/Fail.h"
 #include "Support/Files.h"
+#include "Support/InputFile.h"
 #include "Support/Json.h"
 #include "Support/TensorIO.h"
 #include "llvm/ADT/StringExtras.h"
@@ -33,28 +34,35 @@ Tensor asStored(const Tensor &tensor) {
 
 /// The format's own limit.
 constexpr uint64_t kMaxHeaderBytes = 100'000'000;
+constexpr uint64_t kLengthBytes = 8;
 constexpr StringLiteral kMetadata = "__metadata__";
 
-/// Takes the length and the header off the front of `bytes`.
-json::Object consumeHeader(StringRef &bytes) {
-  require(bytes.size() > 8 && bytes[8] == '{',
+/// The header, and where in the file the data starts.
+std::pair<json::Object, uint64_t> readHeader(const InputFile &file) {
+  std::string start = file.read(0, kLengthBytes + 1);
+  require(start.size() > kLengthBytes && start.back() == '{',
           "it is cut short, or is not a safetensors file");
-  uint64_t length = llvm::support::endian::read64le(bytes.data());
-  bytes = bytes.drop_front(8);
+  uint64_t length = llvm::support::endian::read64le(start.data());
   require(length <= kMaxHeaderBytes, "its header has ", length,
           " bytes, and the limit is ", kMaxHeaderBytes);
-  require(length <= bytes.size(), "it is cut short");
-  StringRef header = bytes.take_front(length);
-  bytes = bytes.drop_front(length);
+  require(length <= file.size() - kLengthBytes, "it is cut short");
+  std::string header = file.read(kLengthBytes, length);
   std::optional<json::Value> parsed = parseJson(header);
   if (!parsed || !parsed->getAsObject())
     fail("its header is damaged");
-  return std::move(*parsed->getAsObject());
+  return {std::move(*parsed->getAsObject()), kLengthBytes + length};
 }
 
-/// A tensor that refers to its place in `data`.
-Tensor locate(const std::string &key, const json::Value &entry,
-              StringRef data) {
+/// Where a tensor lies in the data.
+struct Place {
+  uint64_t begin, end;
+  std::string key;
+  DType dtype;
+  Shape shape;
+};
+
+Place locate(const std::string &key, const json::Value &entry,
+             uint64_t dataSize) {
   std::string code;
   Shape shape;
   std::vector<uint64_t> ends;
@@ -70,33 +78,33 @@ Tensor locate(const std::string &key, const json::Value &entry,
     require(ends[0] <= ends[1] &&
                 ends[1] - ends[0] == numElements(shape) * sizeOf(dtype),
             "the size of '", key, "' does not fit its shape ", shape);
-    require(ends[1] <= data.size(), "it is cut short, and lacks the end of '",
-            key, "'");
-    return {dtype, shape, data.data() + ends[0]};
+    require(ends[1] <= dataSize, "it is cut short, and lacks the end of '", key,
+            "'");
+    return {ends[0], ends[1], key, dtype, shape};
   }
   fail("'", key, "' has the dtype ", code, ", which is not supported");
 }
 
-NamedTensors decode(StringRef bytes) {
-  NamedTensors tensors;
-  std::vector<std::pair<const char *, size_t>> places;
-  for (const auto &[key, entry] : consumeHeader(bytes))
-    if (StringRef(key) != kMetadata) {
-      const Tensor &tensor = tensors[key.str()] =
-          locate(key.str(), entry, bytes);
-      places.emplace_back(tensor.bytes().data(), tensor.byteSize());
-    }
+NamedTensors decode(const InputFile &file) {
+  auto [header, start] = readHeader(file);
+  std::vector<Place> places;
+  for (const auto &[key, entry] : header)
+    if (StringRef(key) != kMetadata)
+      places.push_back(locate(key.str(), entry, file.size() - start));
   // This also keeps a small file from asking for much memory.
-  llvm::sort(places);
-  const char *next = bytes.begin();
-  for (auto [start, size] : places) {
-    require(start == next, "its tensors overlap, or have gaps between them");
-    next += size;
-  }
-  require(next == bytes.end(), "it has bytes after its last tensor");
+  std::ranges::sort(places, {}, [](const Place &place) {
+    return std::pair(place.begin, place.end);
+  });
+  uint64_t next = 0;
+  for (const Place &place : places)
+    require(place.begin == std::exchange(next, place.end),
+            "its tensors overlap, or have gaps between them");
+  require(start + next == file.size(), "it has bytes after its last tensor");
 
-  for (Tensor &tensor : llvm::make_second_range(tensors)) {
-    tensor = tensor.clone();
+  NamedTensors tensors;
+  for (const Place &place : places) {
+    const Tensor &tensor = tensors[place.key] = {place.dtype, place.shape};
+    file.read(start + place.begin, {tensor.data(), tensor.byteSize()});
     if (tensor.dtype() == DType::Bool)
       for (std::byte &flag : std::span(tensor.data(), tensor.byteSize()))
         flag = std::min(flag, std::byte{1});
@@ -107,12 +115,7 @@ NamedTensors decode(StringRef bytes) {
 } // namespace
 
 NamedTensors readSafetensors(const std::filesystem::path &path) {
-  auto file = readFile(path);
-  try {
-    return decode(file->getBuffer());
-  } catch (const Error &error) {
-    fail("cannot read ", path, ": ", error.what());
-  }
+  return decodeFile(InputFile(path), decode);
 }
 
 void writeSafetensors(const std::filesystem::path &path,

@@ -131,14 +131,13 @@ void checkpoint(StringRef input) {
 }
 
 void vocabulary(StringRef input) {
-  fs::path file = fs::absolute(put("words", input));
   for (int64_t column : {-2, 0, 1})
     for (DType dtype :
          {DType::String, DType::Int32, DType::Int64, DType::Float32})
       attempt([&] {
-        use(host::readVocabulary(file.parent_path(), file,
-                                 {column, -1, '\t', 0, column == 0 ? 2 : -1},
-                                 dtype, DType::Int64)
+        use(host::parseVocabulary(input,
+                                  {column, -1, '\t', 0, column == 0 ? 2 : -1},
+                                  dtype, DType::Int64)
                 .keys);
       });
 }

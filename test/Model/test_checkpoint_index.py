@@ -7,6 +7,8 @@ import pytest
 import statelift
 import tensorflow as tf
 from crafted import F, node, refusal, result, write
+from sessions import editing
+from tensorflow.core.framework.variable_pb2 import VariableDef
 from tensorflow.core.protobuf.tensor_bundle_pb2 import BundleEntryProto, BundleHeaderProto
 
 MAGIC = struct.pack("<Q", 0xDB4775248B80FB57)
@@ -66,7 +68,9 @@ ROWS = block(HEADER, row(b"v", ENTRY.SerializeToString()))
 def model_with(folder, content):
     variable = node("v", "VariableV2", dtype=F)
     variable.attr["shape"].shape.SetInParent()
-    write(folder, [variable, node("y", "Identity", "v", T=F)])
+    with editing(write(folder, [variable, node("y", "Identity", "v", T=F)])) as meta:
+        collected = VariableDef(variable_name="v:0").SerializeToString()
+        meta.collection_def["variables"].bytes_list.value.append(collected)
     (folder / "variables").mkdir()
     (folder / "variables/variables.index").write_bytes(content)
     (folder / "variables/variables.data-00000-of-00001").write_bytes(VALUE)
@@ -80,6 +84,15 @@ def test_sound_index_is_read_as_tensorflow_reads_it(tmp_path, content):
     model = model_with(tmp_path, content)
     assert tf.train.load_variable(str(model / "variables/variables"), "v") == 7
     assert result(model) == "7"
+
+
+@pytest.mark.parametrize("version", [{"min_consumer": 2}, {"bad_consumers": [1]}])
+def test_checkpoint_for_other_readers_is_refused(tmp_path, version):
+    header = row(b"", BundleHeaderProto(num_shards=1, version=version).SerializeToString())
+    model = model_with(tmp_path, index(block(header, row(b"v", ENTRY.SerializeToString()))))
+    with pytest.raises(ValueError, match="consumer version"):
+        tf.train.load_variable(str(model / "variables/variables"), "v")
+    assert next(iter(version)) in refusal(model)
 
 
 def test_index_of_many_blocks_is_read_whole(tmp_path):

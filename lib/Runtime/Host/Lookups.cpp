@@ -5,6 +5,7 @@
 #include "Runtime/Host/Vocabulary.h"
 #include "Runtime/LookupTable.h"
 #include "Support/Attributes.h"
+#include "Support/ModelFiles.h"
 
 namespace statelift::host {
 namespace {
@@ -78,14 +79,23 @@ Kernel initializeFromFile(Setup &op) {
   VocabularyFormat format{op.intAttr("key_index"), op.intAttr("value_index"),
                           delimiter[0], op.intAttr("offset"),
                           op.intAttr("vocab_size")};
-  return [format, &folder = op.store.folder](Call &call) {
+  return [format, files = op.store.files](Call &call) {
     LookupTable &table = tableOf(call);
     // TensorFlow does not look at the file of a table that is already filled.
-    if (!table.layout.isStatic || table.size() == 0)
-      table.import(readVocabulary(folder, call.string(1), format,
-                                  table.layout.key.dtype,
-                                  table.layout.value.dtype),
-                   call.journal);
+    if (table.layout.isStatic && table.size() != 0)
+      return Data{};
+    std::filesystem::path name = call.string(1);
+    require(files != nullptr, name,
+            " is outside the model's folder, since a .mlir model has none");
+    files->read(name, [&](StringRef contents) {
+      try {
+        table.import(parseVocabulary(contents, format, table.layout.key.dtype,
+                                     table.layout.value.dtype),
+                     call.journal);
+      } catch (const Error &error) {
+        fail("in the vocabulary ", files->folder / name, ": ", error.what());
+      }
+    });
     return Data{};
   };
 }

@@ -1,12 +1,8 @@
 #include "Runtime/Host/Vocabulary.h"
 
 #include "Support/Fail.h"
-#include "Support/Files.h"
 #include "Support/FloatMode.h"
-#include "Support/Folder.h"
 #include "llvm/ADT/StringExtras.h"
-
-namespace fs = std::filesystem;
 
 namespace statelift::host {
 namespace {
@@ -94,22 +90,12 @@ Tensor readColumn(ArrayRef<StringRef> lines, const VocabularyFormat &format,
 
 } // namespace
 
-TableContents readVocabulary(const fs::path &folder, const fs::path &name,
-                             const VocabularyFormat &format, DType keyType,
-                             DType valueType) {
-  fs::path file = fileOfModel(folder, name);
-  std::error_code ignored;
-  require(fs::exists(file, ignored), "the model lacks the file ", file,
-          "; copy the model with its whole assets folder");
-  auto buffer = readFile(file);
-  try {
-    std::vector<StringRef> lines =
-        linesOf(buffer->getBuffer(), format.numLines);
-    return {readColumn(lines, format, format.keyColumn, keyType),
-            readColumn(lines, format, format.valueColumn, valueType)};
-  } catch (const Error &error) {
-    fail("in the vocabulary ", file, ": ", error.what());
-  }
+TableContents parseVocabulary(StringRef contents,
+                              const VocabularyFormat &format, DType keyType,
+                              DType valueType) {
+  std::vector<StringRef> lines = linesOf(contents, format.numLines);
+  return {readColumn(lines, format, format.keyColumn, keyType),
+          readColumn(lines, format, format.valueColumn, valueType)};
 }
 
 } // namespace statelift::host

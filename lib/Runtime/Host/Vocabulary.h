@@ -3,8 +3,6 @@
 
 #include "Runtime/Tables.h"
 
-#include <filesystem>
-
 namespace statelift::host {
 
 struct VocabularyFormat {
@@ -19,10 +17,9 @@ struct VocabularyFormat {
   int64_t numLines;
 };
 
-/// Reads the file `name`, which must lie in the model's `folder`. Throws Error.
-TableContents readVocabulary(const std::filesystem::path &folder,
-                             const std::filesystem::path &name,
-                             const VocabularyFormat &format, DType keyType,
-                             DType valueType);
+/// Throws Error.
+TableContents parseVocabulary(StringRef contents,
+                              const VocabularyFormat &format, DType keyType,
+                              DType valueType);
 
 } // namespace statelift::host

@@ -3,45 +3,114 @@
 #include "SavedModel/Protos.h"
 #include "SavedModel/TableNodes.h"
 #include "Support/Fail.h"
+#include "Support/Limits.h"
 
 namespace statelift {
 namespace {
 
-/// Element `index` of the constant strings that are the node's `input`.
-std::optional<std::string> stringInput(const Graph &graph,
-                                       const proto::Node &node, int input,
-                                       unsigned index) {
-  const proto::Node *constant = input < node.input_size()
-                                    ? graph.find(Edge(node.input(input)).node)
-                                    : nullptr;
-  const proto::AttrValue *value =
-      constant ? findEntry(constant->attr(), "value") : nullptr;
-  if (!value)
-    return std::nullopt;
-  Tensor strings = importTensor(value->tensor());
-  if (strings.dtype() != DType::String || index >= strings.size())
-    return std::nullopt;
-  return strings.strings()[index];
+/// Follows the values that the nodes of one graph assign back to the
+/// checkpoint.
+class RestoreFinder {
+public:
+  /// The node of the main graph that an input of one of the nodes stands for.
+  using Resolve = function_ref<const proto::Node *(StringRef)>;
+
+  RestoreFinder(const Graph &graph, Restores &found)
+      : graph(graph), found(found) {}
+
+  void add(const proto::Node &node, Resolve resolve) {
+    bool assigns = node.op() == "Assign" || node.op() == "AssignVariableOp";
+    bool imports = node.op() == "LookupTableImportV2";
+    if ((!assigns && !imports) || node.input_size() < (assigns ? 2 : 3))
+      return;
+    const proto::Node *target = resolve(node.input(0));
+    std::optional<RestoredFrom> first = restoredAt(node.input(1));
+    if (!target || !first)
+      return;
+    if (assigns)
+      found.variables[target->name()] = *first;
+    else if (std::optional<RestoredFrom> values = restoredAt(node.input(2)))
+      found.tables.push_back({tableNameOf(*target).str(), first->checkpointKey,
+                              values->checkpointKey, target->name()});
+  }
+
+private:
+  /// Element `index` of the constant strings that are the node's `input`.
+  std::optional<std::string> stringInput(const proto::Node &node, int input,
+                                         unsigned index) {
+    const proto::Node *constant =
+        input < node.input_size() ? graph.sourceOf(node.input(input)) : nullptr;
+    const proto::AttrValue *value =
+        constant ? findEntry(constant->attr(), "value") : nullptr;
+    if (!value)
+      return std::nullopt;
+    Tensor &strings = constants[constant];
+    if (!strings)
+      strings = importTensor(value->tensor());
+    if (strings.dtype() != DType::String || index >= strings.size())
+      return std::nullopt;
+    return strings.strings()[index];
+  }
+
+  /// Where the tensor at the end of `input` comes from, if it is restored.
+  std::optional<RestoredFrom> restoredAt(StringRef input) {
+    Edge edge(input);
+    const proto::Node *source = graph.find(edge.node);
+    bool isReshaped = false;
+    for (int hop = 0; hop < kMaxNesting && source && source->input_size() > 0 &&
+                      (source->op() == "Identity" || source->op() == "Reshape");
+         ++hop) {
+      isReshaped |= source->op() == "Reshape";
+      edge = Edge(source->input(0));
+      source = graph.find(edge.node);
+    }
+    if (!source || source->op() != "RestoreV2")
+      return std::nullopt;
+    std::optional<std::string> key = stringInput(*source, 1, edge.index);
+    std::optional<std::string> slice = stringInput(*source, 2, edge.index);
+    if (!key || !slice)
+      return std::nullopt;
+    return RestoredFrom{*key, *slice, isReshaped};
+  }
+
+  const Graph &graph;
+  Restores &found;
+  /// One constant has the keys of all that a node restores.
+  DenseMap<const proto::Node *, Tensor> constants;
+};
+
+/// TensorFlow 2's saver is a function, which is given the handles.
+void addRestoresOfCall(const proto::Node &call, const Graph &graph,
+                       const proto::Function &restorer, Restores &found) {
+  StringMap<const proto::Node *> passed;
+  for (auto [argument, input] :
+       llvm::zip(restorer.signature().input_arg(), call.input()))
+    passed[argument.name()] = graph.sourceOf(input);
+  Graph body(restorer.node_def());
+  RestoreFinder finder(body, found);
+  for (const proto::Node &node : restorer.node_def())
+    finder.add(node, [&](StringRef input) { return passed.lookup(input); });
 }
 
-/// Where the tensor at the end of `input` comes from, if it is restored.
-std::optional<RestoredFrom> restoredAt(const Graph &graph, StringRef input) {
-  Edge edge(input);
-  const proto::Node *source = graph.find(edge.node);
-  // A saver copies a value at most twice on its way to a resource variable.
-  for (int hop = 0; hop < 2 && source && source->op() == "Identity" &&
-                    source->input_size() > 0;
-       ++hop) {
-    edge = Edge(source->input(0));
-    source = graph.find(edge.node);
+/// It keeps a variable under the name of its node, or of what it is a part of.
+Restores restoresOfDefaultSaver(const proto::MetaGraph &meta) {
+  Restores found;
+  const auto *collection = findEntry(meta.collection_def(), "variables");
+  if (!collection)
+    return found;
+  for (const std::string &bytes : collection->bytes_list().value()) {
+    proto::CollectedVariable variable;
+    require(variable.ParseFromString(bytes),
+            "the graph's collection of variables is damaged; save the model "
+            "again");
+    std::string node = Edge(variable.variable_name()).node.str();
+    const proto::CollectedVariable::Part &part = variable.save_slice_info_def();
+    RestoredFrom &from = found.variables[node];
+    from = {part.full_name().empty() ? node : part.full_name()};
+    for (auto [start, size] : llvm::zip(part.var_offset(), part.var_shape()))
+      from.slice += text(from.slice.empty() ? " " : ":", start, ",", size);
   }
-  if (!source || source->op() != "RestoreV2")
-    return std::nullopt;
-  std::optional<std::string> key = stringInput(graph, *source, 1, edge.index);
-  std::optional<std::string> slice = stringInput(graph, *source, 2, edge.index);
-  if (!key || !slice)
-    return std::nullopt;
-  return RestoredFrom{*key, *slice};
+  return found;
 }
 
 } // namespace
@@ -68,34 +137,19 @@ std::optional<SavedPart> RestoredFrom::partOf(const Shape &whole) const {
   return part;
 }
 
-std::map<std::string, RestoredFrom> findRestores(const Nodes &nodes,
-                                                 const Graph &graph) {
-  std::map<std::string, RestoredFrom> restores;
-  for (const proto::Node &node : nodes) {
-    if ((node.op() != "Assign" && node.op() != "AssignVariableOp") ||
-        node.input_size() < 2)
-      continue;
-    // Of several savers, the one that wrote the model was made last.
-    if (std::optional<RestoredFrom> from = restoredAt(graph, node.input(1)))
-      restores[Edge(node.input(0)).node.str()] = *from;
+Restores findRestores(const proto::MetaGraph &meta, const Graph &graph,
+                      const FunctionLibrary &library) {
+  const std::string &restoreOp = meta.saver_def().restore_op_name();
+  if (restoreOp.empty())
+    return restoresOfDefaultSaver(meta);
+  Restores found;
+  RestoreFinder finder(graph, found);
+  for (const proto::Node *node : graph.ancestorsOf(restoreOp)) {
+    if (StringRef callee = calleeOf(*node); !callee.empty())
+      addRestoresOfCall(*node, graph, library.get(callee), found);
+    finder.add(*node, [&](StringRef input) { return graph.sourceOf(input); });
   }
-  return restores;
-}
-
-std::vector<SavedTable> findTableRestores(const Nodes &nodes,
-                                          const Graph &graph) {
-  std::vector<SavedTable> tables;
-  for (const proto::Node &node : nodes) {
-    if (node.op() != "LookupTableImportV2" || node.input_size() < 3)
-      continue;
-    const proto::Node *table = graph.sourceOf(node.input(0));
-    std::optional<RestoredFrom> keys = restoredAt(graph, node.input(1));
-    std::optional<RestoredFrom> values = restoredAt(graph, node.input(2));
-    if (table && keys && values)
-      tables.push_back({tableNameOf(*table).str(), keys->checkpointKey,
-                        values->checkpointKey, table->name()});
-  }
-  return tables;
+  return found;
 }
 
 } // namespace statelift

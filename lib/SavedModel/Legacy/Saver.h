@@ -1,8 +1,8 @@
-// A TensorFlow 1 model says where each variable or table is saved only through
-// the nodes that restore it.
+// The main graph says where each variable or table is saved only through the
+// nodes that restore it.
 #pragma once
 
-#include "SavedModel/Graph.h"
+#include "SavedModel/FunctionLibrary.h"
 #include "SavedModel/SavedPart.h"
 
 #include <map>
@@ -13,14 +13,12 @@ struct RestoredFrom {
   std::string checkpointKey;
   /// Such as "7 3 0,3:-", or empty for the whole tensor.
   std::string slice;
+  /// Whether the saved tensor is given the variable's shape.
+  bool isReshaped = false;
 
   /// Throws Error unless the slice lies within a tensor of that shape.
   std::optional<SavedPart> partOf(const Shape &whole) const;
 };
-
-/// By the name of each variable's node or, in a function, of its argument.
-std::map<std::string, RestoredFrom> findRestores(const Nodes &nodes,
-                                                 const Graph &graph);
 
 struct SavedTable {
   std::string name;
@@ -30,7 +28,15 @@ struct SavedTable {
   std::string creator;
 };
 
-std::vector<SavedTable> findTableRestores(const Nodes &nodes,
-                                          const Graph &graph);
+struct Restores {
+  /// By the name of each variable's node.
+  std::map<std::string, RestoredFrom, std::less<>> variables;
+  std::vector<SavedTable> tables;
+};
+
+/// What the saver that the saver_def names restores. With none, a session's
+/// loader makes one for the global variables. Throws Error.
+Restores findRestores(const proto::MetaGraph &meta, const Graph &graph,
+                      const FunctionLibrary &library);
 
 } // namespace statelift

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "Support/Mlir.h"
+#include "Support/Specs.h"
+#include "mlir/IR/Builders.h"
+
+namespace statelift {
+
+/// Builds a check that two inputs, which both name a tensor of `node`, have the
+/// same shape and the same bits. A session would take either one. Throws Error.
+void assertSameInputs(OpBuilder &builder, StringRef node,
+                      const TensorSpec &firstInput, Value first,
+                      const TensorSpec &secondInput, Value second);
+
+} // namespace statelift
