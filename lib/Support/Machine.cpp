@@ -112,6 +112,19 @@ std::vector<fs::path> groupsOf(const fs::path &root, StringRef controller) {
   return folders;
 }
 
+/// Statistics are slow to read for a group that has many below it. They are
+/// needed where it has a limit, or lies under groups that cannot be seen.
+bool mayLimitInVersion1(const fs::path &group) {
+  auto has = [](const fs::path &folder, const char *file) {
+    std::error_code ignored;
+    return fs::exists(folder / file, ignored);
+  };
+  // Only the root of the whole hierarchy has a release agent.
+  return numberIn(group / "memory.limit_in_bytes") ||
+         (has(group, "memory.limit_in_bytes") && !has(group, "release_agent") &&
+          !has(group.parent_path(), "memory.limit_in_bytes"));
+}
+
 /// Bytes that are left, of memory, of swap, and of both together.
 struct Headroom {
   void addGroup(const fs::path &group) {
@@ -123,7 +136,7 @@ struct Headroom {
       bound(memory, *max, group / "memory.current",
             stats["active_file"] + stats["inactive_file"] +
                 stats["slab_reclaimable"]);
-    } else if (numberIn(group / "memory.usage_in_bytes")) {
+    } else if (mayLimitInVersion1(group)) {
       addVersion1(group);
     }
   }
