@@ -23,6 +23,8 @@ def MakePortable : Pass<"statelift-make-portable", "::mlir::func::FuncOp"> {
     | --- | --- |
     | `gather`, `scatter` | An index that is out of range |
     | `dynamic_update_slice` | An update that overlaps the place that it is read from |
+    | `scatter`, `dynamic_update_slice` | Sparing an argument that is no donor, and a value that is still needed |
+    | `return` | Keeping the results' buffers apart |
     | `while` | A value that only the condition uses |
     | `divide`, `remainder` | An integer divisor of 0, and the least integer over -1 |
     | `convert` | A float that the integer type cannot hold |

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "Lowering/Builder/Builder.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 
 namespace statelift::portable {
 
@@ -14,6 +15,13 @@ using lowering::Expr;
 void clampIndices(Emitter &emit, hlo::GatherOp gather);
 void keepInRange(Emitter &emit, hlo::ScatterOp scatter);
 void separateUpdate(Emitter &emit, hlo::DynamicUpdateSliceOp write);
+
+// PortableBuffers.cpp. These move the emitter.
+
+/// Copies each value whose buffer a partial write, in this call or a later one,
+/// could change under another of its owners.
+void separateBuffers(Emitter &emit, func::FuncOp function);
+void useInBody(Emitter &emit, hlo::WhileOp loop);
 
 // PortableArithmetic.cpp.
 

@@ -11,6 +11,7 @@
 
 #include "Dialect/Statelift/Ops.h"
 #include "Dialect/TF/ControlFlow.h"
+#include "Export/Donors.h"
 #include "Export/Passes.h"
 #include "Lowering/Builder/Builder.h"
 #include "Transforms/Passes.h"
@@ -282,12 +283,9 @@ std::vector<std::string> reportChecks(func::FuncOp function) {
 
   Operation &terminator = body.back();
   emit.builder.setInsertionPoint(&terminator);
-  SmallVector<Value> olds(terminator.getNumOperands());
-  for (BlockArgument argument : body.getArguments())
-    if (auto result = aliasedResult(function, argument.getArgNumber()))
-      olds[*result] = argument;
   Rollback rollback(emit, passed, std::move(afterChecks));
-  for (auto [result, old] : llvm::zip(terminator.getOpOperands(), olds))
+  for (auto [result, old] :
+       llvm::zip(terminator.getOpOperands(), donorsOf(function)))
     result.set(old ? rollback.apply(old, result.get())
                    : nanUnless(passed, result.get()));
   append(terminator, error.value());

@@ -127,7 +127,7 @@ class Bundle:
         outputs = {}
         for result, value in zip(entry["results"], self.run(entry, arguments), strict=True):
             if "output" in result:
-                outputs[result["output"]] = np.array(value)
+                outputs[result["output"]] = np.asarray(value).copy()
             else:
                 self.variables[result["variable"]] = value
         if entry["errors"] and (code := outputs.pop("_error")):

@@ -19,6 +19,14 @@ class IreeBundle(Bundle):
         return iree.runtime.load_vm_flatbuffer(code, driver="local-sync").main
 
     def run(self, entry, arguments):
-        results = self.compile(entry["file"])(*map(np.array, arguments))
-        results = results if len(entry["results"]) > 1 else [results]
-        return [result.to_host().copy() for result in results]
+        """The variables stay in IREE's buffers, so that it shows if they are shared."""
+        main = self.compile(entry["file"])
+        for index, port in enumerate(entry["arguments"]):
+            if not isinstance(arguments[index], iree.runtime.DeviceArray):
+                arguments[index] = iree.runtime.asdevicearray(
+                    main._device, np.array(arguments[index]), implicit_host_transfer=True
+                )
+            if "variable" in port:
+                self.variables[port["variable"]] = arguments[index]
+        results = main(*arguments)
+        return results if len(entry["results"]) > 1 else [results]

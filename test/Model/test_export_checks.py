@@ -167,5 +167,4 @@ def test_a_sparse_update_under_checks_copies_no_table(path, tmp_path):
     whole = [line for line in executable.get_hlo_text().splitlines() if "= f32[16384,16]" in line]
     assert whole
     assert [line for line in whole if " copy(" in line] == []
-    text = (tmp_path / "sparse.mlir").read_text()
-    assert "16384x16xi1" not in text
+    assert "16384x16xi1" not in (tmp_path / "sparse.mlir").read_text()

@@ -51,6 +51,16 @@ def path(tmp_path_factory):
         m.window[row, 3:].assign(m.window[row, :-3])
         return {"first": m.window[0]}
 
+    @signature(COUNT)
+    def peek(at):
+        return {"changed": tf.tensor_scatter_nd_add(m.best, [[at]], [1.0])}
+
+    @signature(COUNT)
+    def share(at):
+        old = m.w.read_value()
+        m.best.assign(m.w.scatter_nd_add([[at]], [1.0]))
+        return {"old": old}
+
     @signature(*[tf.TensorSpec(PAIRS["x"].shape)] * 2)
     def arithmetic(x, y):
         casts = {t.name: tf.cast(x, t) for t in (tf.uint8, tf.int16, tf.int32, tf.int64)}
@@ -79,7 +89,7 @@ def path(tmp_path_factory):
             ),
         }
 
-    functions = train, swap, shift, arithmetic, periodic, divide, segments, ignore
+    functions = train, swap, shift, peek, share, arithmetic, periodic, divide, segments, ignore
     return save(tmp_path_factory.mktemp("iree"), m, *functions)
 
 
@@ -87,6 +97,8 @@ CALLS = {
     "train": [{"x": normal(4, 3, seed=n), "count": np.int32(n)} for n in (3, 0, 5)],
     "swap": [{"x": normal(4, 3, seed=n), "count": np.int32(n)} for n in (3, 0, 5)],
     "shift": [{"row": np.int32(row)} for row in (2, 0)],
+    "peek": [{"at": np.int32(at)} for at in (2, 0)],
+    "share": [{"at": np.int32(at)} for at in (2, 0, 1)],
     "arithmetic": [PAIRS],
     "periodic": [{"x": ANGLES}, {"x": np.resize(EDGES, ANGLES.shape)}],
     "divide": [{"a": np.int32(a), "b": np.int32(b)} for a, b in [(7, -2), (-(2**31), -1)]],

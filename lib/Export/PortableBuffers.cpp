@@ -1,0 +1,152 @@
+// StableHLO has only values, but IREE 3.14 lets its buffers show. It writes
+// into an argument that is no donor, and into a value that has passed through a
+// branch while another name for it is still needed. It also returns one buffer
+// for several results, so that a later call's write to one changes the others.
+//
+// So a buffer that is written in part has one owner at a time, and any other is
+// copied. The copy is a choice whose condition is behind a barrier, which IREE
+// does not see through. XLA folds it away, or fuses it with the value's source.
+
+#include "Export/Donors.h"
+#include "Export/PortableForms.h"
+#include "Transforms/Rewriting.h"
+
+namespace statelift::portable {
+namespace {
+
+using namespace lowering;
+
+bool isPartialWrite(Operation *op) {
+  return isa<hlo::ScatterOp, hlo::DynamicUpdateSliceOp>(op);
+}
+
+/// Whether the op's result may lie in the buffer of its first operand.
+bool isView(Operation *op) {
+  return isa_and_present<hlo::ReshapeOp, hlo::SliceOp, hlo::DynamicSliceOp,
+                         hlo::BitcastOp, hlo::OptimizationBarrierOp>(op);
+}
+
+/// A true that the compiler cannot know, nor merge with one of another `tag`.
+Expr opaqueTrue(Emitter &emit, int64_t tag) {
+  Value hidden = hlo::OptimizationBarrierOp::create(
+      emit.builder, emit.loc, emit.scalar(tag, DType::Int32).value());
+  return Expr(emit, hidden) == tag;
+}
+
+/// The uses that hand their buffer on to `value`. There are none if it is
+/// computed afresh, or is an argument of the function.
+SmallVector<OpOperand *> sourcesOf(Value value) {
+  auto result = dyn_cast<OpResult>(value);
+  Operation *op =
+      result ? result.getOwner() : value.getParentBlock()->getParentOp();
+  unsigned index = result ? result.getResultNumber()
+                          : cast<BlockArgument>(value).getArgNumber();
+  auto yielded = [&](Region &region) {
+    return &region.front().back().getOpOperand(index);
+  };
+  if (auto loop = dyn_cast<hlo::WhileOp>(op))
+    return {&op->getOpOperand(index), yielded(loop.getBody())};
+  if (isRegionControlFlow(op))
+    return llvm::map_to_vector(op->getRegions(), yielded);
+  if (isPartialWrite(op) || isa<hlo::ReshapeOp>(op))
+    return {&op->getOpOperand(0)};
+  return {};
+}
+
+/// Whether `other` cannot run together with `op` or after it. Two branches of
+/// one op exclude each other.
+bool isOverBefore(Operation *other, Operation *op) {
+  for (;; op = op->getParentOp())
+    if (Operation *beside = op->getBlock()->findAncestorOpInBlock(*other))
+      return beside != op ? beside->isBeforeInBlock(op)
+                          : isa<hlo::IfOp, hlo::CaseOp>(op);
+}
+
+/// Whether nothing reads the buffer of the used value after this use.
+bool isLastUse(OpOperand &use) {
+  Value root = use.get();
+  while (isView(root.getDefiningOp()))
+    root = root.getDefiningOp()->getOperand(0);
+  for (Operation *op = use.getOwner(); op->getBlock() != root.getParentBlock();)
+    if (op = op->getParentOp(); isa<hlo::WhileOp>(op))
+      return false;
+  SmallVector<Value> views{root};
+  while (!views.empty())
+    for (OpOperand &other : views.pop_back_val().getUses()) {
+      if (isView(other.getOwner()))
+        views.push_back(other.getOwner()->getResult(0));
+      else if (&other != &use &&
+               !isOverBefore(other.getOwner(), use.getOwner()))
+        return false;
+    }
+  return true;
+}
+
+/// Adds the uses where a copy gives each partial write a buffer of its own.
+void findSharedTargets(func::FuncOp function, ArrayRef<Value> donors,
+                       SetVector<OpOperand *> &copied) {
+  DenseSet<Value> writable(donors.begin(), donors.end());
+  SetVector<OpOperand *> uses;
+  function.walk([&](Operation *op) {
+    // IREE itself gives a write a copy of a constant.
+    if (isPartialWrite(op) &&
+        !isa_and_present<hlo::ConstantOp, hlo::BroadcastOp>(
+            op->getOperand(0).getDefiningOp()))
+      uses.insert(&op->getOpOperand(0));
+  });
+  for (size_t next = 0; next != uses.size(); ++next) {
+    OpOperand *use = uses[next];
+    SmallVector<OpOperand *> sources = sourcesOf(use->get());
+    // A fresh value may be merged with an equal one, or folded to an argument.
+    bool isFresh = sources.empty() && !writable.contains(use->get());
+    if (isFresh || (!isView(use->getOwner()) && !isLastUse(*use)))
+      copied.insert(use);
+    else
+      uses.insert_range(sources);
+  }
+}
+
+/// Whether a result can lie in no buffer but its donor's.
+bool staysInDonor(OpOperand &result, Value donor) {
+  SetVector<OpOperand *> uses;
+  uses.insert(&result);
+  for (size_t next = 0; next != uses.size(); ++next) {
+    SmallVector<OpOperand *> sources = sourcesOf(uses[next]->get());
+    if (sources.empty() && uses[next]->get() != donor)
+      return false;
+    uses.insert_range(sources);
+  }
+  return true;
+}
+
+} // namespace
+
+void separateBuffers(Emitter &emit, func::FuncOp function) {
+  SmallVector<Value> donors = donorsOf(function);
+  SetVector<OpOperand *> copied;
+  findSharedTargets(function, donors, copied);
+  for (auto [result, donor] :
+       llvm::zip(function.front().back().getOpOperands(), donors))
+    if (!staysInDonor(result, donor))
+      copied.insert(&result);
+  for (auto [tag, use] : llvm::enumerate(copied)) {
+    emit.builder.setInsertionPoint(use->getOwner());
+    use->set(emit.pack(select(opaqueTrue(emit, static_cast<int64_t>(tag)),
+                              emit.unpack(use->get()), 0)));
+  }
+}
+
+// IREE's compiler crashes on a loop that carries a value for its condition
+// alone, so the body pretends to use that too.
+void useInBody(Emitter &emit, hlo::WhileOp loop) {
+  Block &body = loop.getBody().front();
+  emit.builder.setInsertionPoint(&body.back());
+  for (auto [current, next, result] : llvm::zip(
+           body.getArguments(), body.back().getOpOperands(), loop.getResults()))
+    if (current.use_empty() && result.use_empty())
+      next.set(select(opaqueTrue(emit, 0), Expr(emit, next.get()),
+                      Expr(emit, current))
+                   .value());
+}
+
+} // namespace statelift::portable
