@@ -65,7 +65,8 @@ public:
     Expr tangent =
         select((own != partner) & (abs(coupling) > noise),
                side / (abs(gap) + abs(complex(gap, like(gap, 1)))), 0);
-    cosine = rsqrt(1 + square(tangent));
+    Expr cosine = rsqrt(1 + square(tangent));
+    versine = square(tangent * cosine) / (1 + cosine);
     sine = timesScale(conj(phase(coupling)), tangent * cosine);
     rotates = tangent != 0;
     // Rounding alone leaves columns of m elements coupled by this much.
@@ -73,8 +74,10 @@ public:
     matters = rotates & (abs(coupling) > noise * slack);
   }
 
+  /// The cosine of a small angle rounds to 1, which would lengthen the columns a
+  /// little in every round. So the change is worked out, and then applied.
   Expr rotateColumns(const Expr &x) const {
-    return timesScale(x, cosine) - sine * partners(x);
+    return x - (timesScale(x, versine) + sine * partners(x));
   }
 
   /// What the rotations cancel is set to zero, so that no rounding error comes
@@ -90,7 +93,9 @@ public:
 private:
   Expr partners(const Expr &x) const { return take(x, partner, -1); }
 
-  Expr partner, cosine, sine, rotates;
+  Expr partner, sine, rotates;
+  /// 1 less the cosine.
+  Expr versine;
 };
 
 /// What becomes of `a`, and then, if asked for, the product of the rotations.
