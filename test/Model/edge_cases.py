@@ -8,7 +8,7 @@ import inspect
 
 import numpy as np
 import tensorflow as tf
-from edge_values import COMPLEX, FLOATS, INTEGERS, SIGNED, Case
+from edge_values import COMPLEX, FLOATS, INTEGERS, LANES, SIGNED, Case
 from raw_calls import ANONYMOUS
 
 ops = tf.raw_ops
@@ -234,9 +234,12 @@ SETTINGS |= {"beta": 0.75, "beta1": 0.75, "beta2": 0.875, "beta1_power": 0.5, "b
 
 def optimize(op, inputs, var, slot, gradient):
     """One step of an optimizer, all of whose slots start alike. It gives all its variables."""
+    width = min(var.shape[0], LANES)
+    var, slot, gradient = (tf.reshape(x, [-1, width]) for x in (var, slot, gradient))
     given = {name: tf.constant(SETTINGS[name], var.dtype) for name in inputs if name in SETTINGS}
     given |= {name: gradient for name in inputs if name in ("grad", "delta")}
     given |= {name: tf.constant(3, tf.int64) for name in inputs if name == "global_step"}
+    given |= {name: tf.range(var.shape[0]) for name in inputs if name == "indices"}
     handles, starts = {}, []
     for name in (name for name in inputs if name not in given):
         handles[name] = ops.VarHandleOp(dtype=var.dtype, shape=var.shape, shared_name=ANONYMOUS)
@@ -246,10 +249,12 @@ def optimize(op, inputs, var, slot, gradient):
         step = op(**given, **handles)
     with tf.control_dependencies([step]):
         values = [ops.ReadVariableOp(resource=each, dtype=var.dtype) for each in handles.values()]
-    return tf.stack(values, 1)
+    return tf.reshape(tf.stack(values, -1), [-1, len(values)])
 
 
-for name in filter(lambda name: name.startswith("ResourceApply"), dir(ops)):
+for name in filter(
+    lambda name: name.startswith(("ResourceApply", "ResourceSparseApply")), dir(ops)
+):
     op = getattr(ops, name)
     step = functools.partial(optimize, op, inputs_of(op))
     # The order of a product's factors decides whether it overflows.

@@ -90,6 +90,7 @@ def test_scans_overflow_and_cancel_only_where_tensorflows_do(runner, length, tmp
             "reverse": tf.math.cumprod(products[:, ::-1], 1, reverse=True),
             "complex": tf.math.cumprod(tf.complex(products[0], products[0])),
             "sum": tf.cumsum(sums, 1),
+            "half": tf.cumsum(tf.cast(tf.sign(sums) * 6e4, tf.float16), 1),
             "monotonic_sum": tf.cumsum(shares, 1),
             "monotonic_product": tf.math.cumprod(shares, 1),
             "logsumexp": tf.math.cumulative_logsumexp(sums, 1, exclusive=True),
@@ -277,3 +278,10 @@ def test_zeta_far_below_zero(tmp_path):
     assert_same(
         *run(tmp_path, "engine", results, q=-np.array([13.3, 15.7, 16.1, 99.9, 1e6 + 0.25]))
     )
+
+
+def test_incomplete_gamma_at_the_mean_of_a_large_shape(tmp_path):
+    a = np.array([1e6, 1e9, 1e12])
+    actual, _ = run(tmp_path, "engine", lambda a: {"y": tf.math.igamma(a, a)}, a=a)
+    # By Ramanujan's expansion, since TensorFlow's series stops short.
+    np.testing.assert_allclose(actual["y"], 0.5 + 1 / (3 * np.sqrt(2 * np.pi * a)), 1e-8)

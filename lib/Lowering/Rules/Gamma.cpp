@@ -26,7 +26,24 @@ Expr bernoulliSeries(const Expr &z, function_ref<double(double)> weight) {
   return polynomial(1 / square(z), coefficients) / square(z);
 }
 
+/// What Stirling's formula leaves out of log Gamma(z), for z from kShift on.
+Expr stirlingRest(const Expr &z) {
+  return z * bernoulliSeries(z, [](double n) { return n * (n - 1); });
+}
+
 Expr isPole(const Expr &x) { return (x <= 0) & (x == floor(x)); }
+
+/// sin(pi r) for |r| <= 1/2, by its power series. That is quicker than a sine
+/// that must take any angle, which in float64 is a call for each element.
+Expr sinPi(const Expr &r) {
+  constexpr int kTerms = 11;
+  std::vector<double> coefficients{pi};
+  for (int k = 1; k < kTerms; ++k)
+    coefficients.push_back(-coefficients.back() * pi * pi /
+                           (2 * k * (2 * k + 1)));
+  std::ranges::reverse(coefficients);
+  return r * polynomial(square(r), coefficients);
+}
 
 Expr logGamma(Expr x) {
   Expr y = select(x < 0, 1 - x, x);
@@ -34,10 +51,9 @@ Expr logGamma(Expr x) {
   for (int i = 0; i < kShift; ++i)
     product = product * (y + i);
   Expr z = select(y < kShift, y + kShift, y);
-  Expr value = (z - 0.5) * log(z) - z + std::log(2 * pi) / 2 +
-               z * bernoulliSeries(z, [](double n) { return n * (n - 1); }) -
+  Expr value = (z - 0.5) * log(z) - z + std::log(2 * pi) / 2 + stirlingRest(z) -
                select(y < kShift, log(product), 0);
-  value = select(x < 0, log(pi / abs(sin(pi * (x - round(x))))) - value, value);
+  value = select(x < 0, log(pi / sinPi(abs(x - round(x)))) - value, value);
   return select(isPole(x) | isInfinite(x), kInfinity,
                 select((x == 1) | (x == 2), 0, value));
 }
@@ -49,7 +65,8 @@ Expr digamma(Expr x) {
       log(z) - 0.5 / z - bernoulliSeries(z, [](double n) { return n; });
   for (int i = 0; i < kShift; ++i)
     value = value - 1 / (y + i);
-  value = select(x < 0, value - pi / tan(pi * (x - round(x))), value);
+  Expr r = x - round(x);
+  value = select(x < 0, value - pi * sinPi(0.5 - abs(r)) / sinPi(r), value);
   return select(x == 0, -kInfinity, select(isPole(x), kNaN, value));
 }
 
@@ -127,13 +144,22 @@ Expr continuedFraction(const Expr &wanted,
   return select(state[0], kNaN, 1 / state[2]);
 }
 
+/// The logarithm of x^a exp(-x) / Gamma(a + 1). Where `x` is near a large `a`
+/// its terms cancel, which Stirling's formula lets them do beforehand.
+Expr logGammaFactor(const Expr &a, const Expr &x) {
+  Expr t = (x - a) / a;
+  return select((a >= kShift) & (abs(t) < 0.5),
+                a * (log1p(t) - t) - log(2 * pi * a) / 2 - stirlingRest(a),
+                a * log(x) - x - logGamma(a + 1));
+}
+
 /// One tail of the gamma distribution of shape `a`, from `x`: the one whose
 /// continued fraction converges quickly.
 class GammaTail {
 public:
   GammaTail(const Expr &a, const Expr &x)
       : a(a), x(x), isLower(x < a + kCrossover),
-        logFactor(a * log(x) - x - logGamma(a + 1)) {}
+        logFactor(logGammaFactor(a, x)) {}
 
   /// The regularized incomplete gamma function, or its complement.
   Expr share(bool complement) const {
@@ -191,9 +217,7 @@ private:
     return select(isLower, ofProduct, -(a * ofProduct + real(stepped)));
   }
 
-  Expr a, x, isLower;
-  /// That of x^a exp(-x) / Gamma(a + 1).
-  Expr logFactor;
+  Expr a, x, isLower, logFactor;
 };
 
 Expr incompleteBeta(Expr a, Expr b, Expr x) {

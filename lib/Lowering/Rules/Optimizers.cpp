@@ -10,6 +10,8 @@ namespace {
 
 using Step = Exprs (*)(Node &);
 
+bool isSparse(Node &n) { return n.name().contains("Sparse"); }
+
 /// Moves `x` towards zero by `l1`, and scales it down by `l2`.
 Expr shrink(const Expr &x, const Expr &rate, const Expr &l1, const Expr &l2) {
   return sign(x) * max(abs(x) - rate * max(l1, 0), 0) / (1 + rate * l2);
@@ -78,7 +80,9 @@ Exprs ftrl(Node &n) {
       n[2] + (isScaled ? gradient * rate - growth : gradient - growth / rate);
   Expr l1 = isScaled ? n[5] * rate : n[5];
   Expr quadratic = isScaled ? power + 2 * n[6] * rate : power / rate + 2 * n[6];
-  return {select(abs(linear) > l1, (l1 * sign(linear) - linear) / quadratic, 0),
+  Expr shrunk = (clamp(linear, -l1, l1) - linear) / quadratic;
+  // The dense kernel gives zero within the threshold, whatever else is NaN.
+  return {isSparse(n) ? shrunk : select(abs(linear) > l1, shrunk, 0),
           accumulated, linear};
 }
 
@@ -103,14 +107,15 @@ Exprs proximalAdagrad(Node &n) {
 }
 
 Exprs rmsProp(Node &n) {
-  Expr squares = decayed(n[1], square(n[7]), n[4]);
+  Expr squares = (isSparse(n) ? blended : decayed)(n[1], square(n[7]), n[4]);
   Expr velocity = n[2] * n[5] + n[7] * n[3] / sqrt(squares + n[6]);
   return {n[0] - velocity, squares, velocity};
 }
 
 Exprs centeredRmsProp(Node &n) {
-  Expr mean = decayed(n[1], n[8], n[5]);
-  Expr squares = decayed(n[2], square(n[8]), n[5]);
+  auto average = isSparse(n) ? blended : decayed;
+  Expr mean = average(n[1], n[8], n[5]);
+  Expr squares = average(n[2], square(n[8]), n[5]);
   Expr velocity =
       n[3] * n[6] + n[8] * n[4] / sqrt(squares - square(mean) + n[7]);
   return {n[0] - velocity, mean, squares, velocity};
@@ -195,7 +200,7 @@ void addOptimizer(RuleTable &ops, std::initializer_list<StringRef> names,
   auto rule = [=](Node &n) {
     requireFittingShapes(n);
     checkSettings(n);
-    return n.name().contains("Sparse") ? sparse(n, step) : step(n);
+    return isSparse(n) ? sparse(n, step) : step(n);
   };
   for (StringRef name : names)
     for (StringRef form : {"ResourceApply", "ResourceSparseApply"})

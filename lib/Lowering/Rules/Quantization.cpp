@@ -95,8 +95,10 @@ Expr quantizeAndDequantize(Node &n) {
   int64_t least = hasSign ? -most - 1 + n.flag("narrow_range") : 0;
   n.ignore({"narrow_range"});
   bool isGiven = n.flag("range_given");
-  Expr low = isGiven ? n[1] : reduceMin(x, sharedAxes(n, x));
-  Expr high = isGiven ? n[2] : reduceMax(x, sharedAxes(n, x));
+  Expr low =
+      isGiven ? n[1] : reduceMin(replaceNan(x, kInfinity), sharedAxes(n, x));
+  Expr high =
+      isGiven ? n[2] : reduceMax(replaceNan(x, -kInfinity), sharedAxes(n, x));
   require(low.shape() == high.shape(), "the ends of its range have shapes ",
           low.shape(), " and ", high.shape());
   if (isGiven && low.rank() == 0)

@@ -53,7 +53,7 @@ Expr accumulate(const Expr &x, int64_t axis, double neutral, Update combine) {
   constexpr int64_t kLongAxis = 256;
   if (isInteger(x.dtype()) || x.size() == 0)
     return scan(x, axis, combine);
-  if (isComplex(x.dtype()) || x.dim(axis) < kLongAxis)
+  if (isComplex(x.dtype()) || isHalf(x.dtype()) || x.dim(axis) < kLongAxis)
     return scanInOrder(x, axis, neutral, combine);
 
   Emitter &emit = x.emitter();
@@ -71,15 +71,24 @@ Expr accumulate(const Expr &x, int64_t axis, double neutral, Update combine) {
   return {emit, choice.getResult(0)};
 }
 
-void addScan(RuleTable &ops, StringRef name, double neutral,
-             Expr (*inclusive)(const Expr &x, int64_t axis)) {
-  ops.addWidened(name, [=](Node &n) {
-    int64_t axis = axisOf(n);
-    Shape flipped = n.flag("reverse") ? Shape{axis} : Shape{};
-    Expr x = reverse(n[0], flipped);
-    if (n.flag("exclusive") && x.dim(axis) > 0)
-      x = padAxis(x, neutral, axis, 1, -1);
-    return reverse(inclusive(x, axis), flipped);
+/// Applies an `inclusive` scan as the op's attributes say.
+Expr cumulative(Node &n, double neutral,
+                function_ref<Expr(const Expr &, int64_t axis)> inclusive) {
+  int64_t axis = axisOf(n);
+  Shape flipped = n.flag("reverse") ? Shape{axis} : Shape{};
+  Expr x = reverse(n[0], flipped);
+  if (n.flag("exclusive") && x.dim(axis) > 0)
+    x = padAxis(x, neutral, axis, 1, -1);
+  return reverse(inclusive(x, axis), flipped);
+}
+
+/// The total is kept in the op's own dtype, even one of 16 bits.
+void addAccumulation(RuleTable &ops, StringRef name, double neutral,
+                     Update combine) {
+  ops.add(name, [=](Node &n) {
+    return cumulative(n, neutral, [&](const Expr &x, int64_t axis) {
+      return accumulate(x, axis, neutral, combine);
+    });
   });
 }
 
@@ -96,14 +105,13 @@ void addReductionRules(RuleTable &ops) {
     return argExtreme(n[0], axisOf(n), n.name() == "ArgMax", n.resultDType());
   });
 
-  addScan(ops, "Cumsum", 0, [](const Expr &x, int64_t axis) {
-    return accumulate(x, axis, 0, add);
+  addAccumulation(ops, "Cumsum", 0, add);
+  addAccumulation(ops, "Cumprod", 1, multiply);
+  ops.addWidened("CumulativeLogsumexp", [](Node &n) {
+    return cumulative(n, -kInfinity, [](const Expr &x, int64_t axis) {
+      return scan(x, axis, logAddExp);
+    });
   });
-  addScan(ops, "Cumprod", 1, [](const Expr &x, int64_t axis) {
-    return accumulate(x, axis, 1, multiply);
-  });
-  addScan(ops, "CumulativeLogsumexp", -kInfinity,
-          [](const Expr &x, int64_t axis) { return scan(x, axis, logAddExp); });
 }
 
 } // namespace statelift::lowering

@@ -74,8 +74,8 @@ public:
     matters = rotates & (abs(coupling) > noise * slack);
   }
 
-  /// The cosine of a small angle rounds to 1, which would lengthen the columns a
-  /// little in every round. So the change is worked out, and then applied.
+  /// The cosine of a small angle rounds to 1, which would lengthen the columns
+  /// a little in every round. So the change is worked out, and then applied.
   Expr rotateColumns(const Expr &x) const {
     return x - (timesScale(x, versine) + sine * partners(x));
   }
