@@ -32,30 +32,29 @@ bool isSeeded(Operation *op) {
          (seedOf(op, "seed") != 0 || seedOf(op, "seed2") != 0);
 }
 
-/// The two halves of Philox's counter, and its key.
+/// A stream is the two halves of Philox's counter, and its key. They are held
+/// in words of 32 bits, which is all that JAX keeps by default.
+constexpr int64_t kStreamWords = 6;
+
 Tensor startOfStream(uint64_t seed, uint64_t seed2) {
   if (seed == 0 && seed2 == 0) {
-    // Each has 32 bits, which is all that JAX keeps by default.
     std::random_device entropy;
-    seed = entropy();
-    seed2 = entropy();
+    std::uniform_int_distribution<uint64_t> anySeed;
+    seed = anySeed(entropy);
+    seed2 = anySeed(entropy);
   }
-  Tensor state(DType::UInt64, {3});
-  state.set(0, uint64_t{0});
-  state.set(1, seed2);
-  state.set(2, seed);
-  return state;
+  return streamOf({0, seed2, seed});
 }
 
 void addStream(Operation *op, const std::string &key, Variables &variables) {
   variables
-      .add(key, {key, DType::UInt64, Shape{3}},
+      .add(key, {key, DType::UInt32, Shape{kStreamWords}},
            [seed = seedOf(op, "seed"), seed2 = seedOf(op, "seed2")] {
              return startOfStream(seed, seed2);
            })
       .startsAtRandom = !isSeeded(op);
   OpBuilder builder(op);
-  auto held = RankedTensorType::get(3, builder.getIntegerType(64, false));
+  auto held = RankedTensorType::get(kStreamWords, builder.getIntegerType(32, false));
   auto handle = tf::VarHandleOp::create(
       builder, op->getLoc(), tf::handleTo(held), builder.getStringAttr(""),
       builder.getStringAttr(key));
@@ -188,6 +187,15 @@ private:
 
 } // namespace
 
+bool isKeyOfStream(StringRef key) { return key.starts_with(kStreams); }
+
+Tensor streamOf(const std::array<uint64_t, 3> &parts) {
+  Tensor words(DType::UInt32, {kStreamWords});
+  for (int64_t i = 0; i < kStreamWords; ++i)
+    words.set(i, (parts[i / 2] >> (i % 2 * 32)) & UINT32_MAX);
+  return words;
+}
+
 void addRandomStreams(ModuleOp module, Variables &variables,
                       const CallSites &sites) {
   Keys keys;
@@ -206,7 +214,7 @@ std::vector<std::string> streamsOfCallSites(const Variables &variables,
   std::vector<std::string> keys;
   std::string start = text(key, kSiteMark);
   for (auto each = variables.byKey.lower_bound(start);
-       key.starts_with(kStreams) && each != variables.byKey.end() &&
+       isKeyOfStream(key) && each != variables.byKey.end() &&
        each->first.starts_with(start);
        ++each)
     keys.push_back(each->first);

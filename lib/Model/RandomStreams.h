@@ -13,6 +13,12 @@ namespace statelift {
 void addRandomStreams(ModuleOp module, Variables &variables,
                       const CallSites &sites);
 
+bool isKeyOfStream(StringRef key);
+
+/// A stream's variable, given the low and the high half of Philox's counter, and
+/// its key.
+Tensor streamOf(const std::array<uint64_t, 3> &parts);
+
 /// The keys of the streams that a seeded op has for its call sites, given the
 /// key that names the op alone.
 std::vector<std::string> streamsOfCallSites(const Variables &variables,

@@ -3,6 +3,7 @@
 #include "Model/RandomStreams.h"
 #include "Model/State.h"
 #include "Model/StateFormats.h"
+#include "Model/StateMigrations.h"
 #include "Support/Choices.h"
 
 namespace fs = std::filesystem;
@@ -29,18 +30,6 @@ const Variable &variableFor(const std::string &key, Store &store) {
        offerChoices(key, known, "keys"));
 }
 
-/// Version 0.1 kept one counter for all the call sites of a seeded op, under
-/// the op's name alone. Each of their streams goes on from there.
-void spreadCounters(NamedTensors &tensors, Variables &variables) {
-  for (const auto &[key, counter] : NamedTensors(tensors)) {
-    std::vector<std::string> streams = streamsOfCallSites(variables, key);
-    for (const std::string &stream : streams)
-      tensors.try_emplace(stream, counter.clone());
-    if (!streams.empty() && !variables.find(key))
-      tensors.erase(key);
-  }
-}
-
 /// Refuses what cannot be right by its key and shape, however large it is.
 void screen(Store &store, const std::string &key, const Shape &shape) {
   if (key.starts_with(kTables))
@@ -48,7 +37,8 @@ void screen(Store &store, const std::string &key, const Shape &shape) {
   std::vector<std::string> streams = streamsOfCallSites(store.variables, key);
   const Variable &variable =
       variableFor(streams.empty() ? key : streams.front(), store);
-  if (variable.declared && variable.declared->dtype != DType::String)
+  if (variable.declared && variable.declared->dtype != DType::String &&
+      !isStreamOfThreeNumbers(key, shape))
     variable.declared->requireShape(shape, text("the variable '", key, "'"));
 }
 
@@ -58,7 +48,7 @@ public:
   IncomingState(const fs::path &file, NamedTensors tensors, Store &store)
       : hasPairs(stateFormatOf(file) == StateFormat::Safetensors),
         store(store) {
-    spreadCounters(tensors, store.variables);
+    migrateState(tensors, store.variables);
     for (const auto &[name, spec] : store.tables.specs)
       takeTable(name, spec, tensors);
     for (const auto &[key, tensor] : tensors)

@@ -10,7 +10,7 @@ namespace statelift {
 const Tensor &Variable::load() {
   require(isInitialized(), "the variable '", key,
           "' is read before it has a value; assign to it first");
-  value = start ? start : fetch();
+  value = startingValue();
   isOwned = !start;
   isAsFetched = true;
   return value;

@@ -35,6 +35,8 @@ public:
   const Tensor &current() const { return value; }
   /// Goes back to what `current` gave.
   void restore(Tensor tensor);
+  /// What it starts with, or null if it starts uninitialized.
+  Tensor startingValue() const { return start || !fetch ? start : fetch(); }
   /// Goes back to how it started.
   void reset();
   /// Has it start with the value that it now has.

@@ -219,6 +219,11 @@ def test_a_variable_with_two_keys_stays_one_in_files(tmp_path):
     assert model.signatures["a"]()["y"] == 10
     model.load_state(tmp_path / "state.npz")
     assert_same(model.variables, counts(2))
+    # Version 0.1 wrote only to the node that a signature named.
+    for stale in counts(0):
+        np.savez(tmp_path / "state.npz", **counts(5) | {stale: np.float32(0)})
+        model.load_state(tmp_path / "state.npz")
+        assert_same(model.variables, counts(5))
     np.savez(tmp_path / "state.npz", **counts(1) | {"b/count": np.float32(2)})
     with pytest.raises(statelift.Error, match="which are one variable"):
         model.load_state(tmp_path / "state.npz")

@@ -163,6 +163,22 @@ def test_random_streams_advance_from_a_state_taken_before_to_jax(model, either_w
     assert_same(on_device(state), on_device(model.variables))
 
 
+def test_dropout_goes_on_past_32_bits(tmp_path, narrow):
+    @signature(ROW)
+    def drop(x):
+        return {"seeded": tf.nn.dropout(x, 0.5, seed=1)[:8], "fresh": tf.nn.dropout(x, 0.5)[:8]}
+
+    model, x = statelift.load(save(tmp_path, tf.Module(), drop)), np.ones(2**18, np.float32)
+    # Each call moves the counters on by 2**26.
+    pure, calls = model.signatures["drop"].to_jax(), 70
+    state, draws = jax.lax.scan(lambda s, _: pure(s, x=x), dict(model.variables), length=calls)
+    for trip in range(calls):
+        outputs = {name: rows[trip] for name, rows in draws.items()}
+        assert_identical(outputs, model.signatures["drop"](x=x))
+    assert_identical(state, model.variables)
+    assert [words[1] for words in state.values()] == [1, 1]
+
+
 def test_defaults_and_an_input_named_state(model):
     state = dict(model.variables)
     shift, shadow = (jax.jit(model.signatures[name].to_jax()) for name in ("shift", "shadow"))

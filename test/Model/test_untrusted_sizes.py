@@ -100,7 +100,7 @@ SIZES = {
         [IMAGE, node("y", "MaxPool", "image", **WINDOW, strides=[1, 2**62, 1, 1])],
         "out of range",
     ),
-    "radius": ([IMAGE, node("y", "LRN", "image", T=F, depth_radius=-(2**63))], "out of range"),
+    "radius": ([IMAGE, node("y", "LRN", "image", T=F, depth_radius=-(2**63))], "is negative"),
     "negative_size": (
         [const("i", [-9]), node("y", "StridedSliceGrad", *"iiiix", T=F, Index=I)],
         "negative size",

@@ -40,6 +40,14 @@ struct Stream {
     return {wide(at(state, 0)), wide(at(state, 1)), wide(at(state, 2))};
   }
 
+  /// An op's own stream is held in words of 32 bits, the low one first.
+  static Stream fromHeld(const Expr &words) {
+    auto part = [&](int64_t index) {
+      return fromWords(at(words, 2 * index), at(words, 2 * index + 1));
+    };
+    return {part(0), part(1), part(2)};
+  }
+
   /// A seed of two integers is scrambled into a key and the counter's top half.
   static Stream fromSeed(const Expr &seed) {
     require(seed.shape() == Shape{2}, "a seed must have the shape [2], not ",
@@ -57,6 +65,11 @@ struct Stream {
   }
 
   Expr state() const { return stack({low, high, key}, 0); }
+  Expr held() const {
+    return stack({lowWord(low), highWord(low), lowWord(high), highWord(high),
+                  lowWord(key), highWord(key)},
+                 0);
+  }
 
   /// The four words at the counter.
   Exprs block() const {
@@ -215,9 +228,9 @@ void requireVector(const Expr &x, int64_t least, StringRef name) {
 /// the stream, and the state after `count` outputs.
 std::pair<Stream, Expr> reserve(Node &n, int64_t count) {
   n.ignore({"seed", "seed2"});
-  Stream stream = Stream::fromState(n[0]);
+  Stream stream = Stream::fromHeld(n[0]);
   return {stream,
-          stream.skipped(like(stream.low, count) * kBlocksPerOutput).state()};
+          stream.skipped(like(stream.low, count) * kBlocksPerOutput).held()};
 }
 
 void addDistribution(RuleTable &ops, StringRef stateful, StringRef stateless,
@@ -266,7 +279,7 @@ Exprs shuffle(Node &n) {
   int64_t size = n[1].rank() == 0 ? 0 : n[1].dim(0);
   if (size <= 1 || n[1].size() <= 1)
     return {n[1], n[0]};
-  Stream stream = Stream::fromState(n[0]);
+  Stream stream = Stream::fromHeld(n[0]);
   Expr words = stream.words(size - 1);
   Expr order = n.emit.repeat(
       size - 1, {n.emit.iota(size, 0)}, [&](Expr i, const Exprs &state) {
@@ -278,7 +291,7 @@ Exprs shuffle(Node &n) {
                                  replace)};
       })[0];
   return {take(n[1], order, 0),
-          stream.skipped(like(stream.low, (size + 2) / 4)).state()};
+          stream.skipped(like(stream.low, (size + 2) / 4)).held()};
 }
 
 } // namespace
