@@ -28,9 +28,9 @@ def MakePortable : Pass<"statelift-make-portable", "::mlir::func::FuncOp"> {
     | `while` | A value that only the condition uses |
     | `divide`, `remainder` | An integer divisor of 0, and the least integer over -1 |
     | `convert` | A float that the integer type cannot hold |
-    | `power` | A base that is negative or 1, and an exponent of 0 |
+    | `power` | A base that is negative or 1, and an exponent of 0 or 1 |
     | `atan2` | Signs, two zeros and two infinities |
-    | `sine`, `cosine`, `tan` | An angle of many turns, unless it is float64 |
+    | `sine`, `cosine`, `tan` | An angle that is negative or of many turns, unless it is float64 |
   }];
   let dependentDialects = ["hlo::StableHLODialect"];
 }

@@ -45,7 +45,7 @@ Expr saturate(Expr x, DType dtype) {
 /// IREE's power is exp(y log x).
 Expr power(const Expr &x, const Expr &y) {
   Expr magnitude = select((y == 0) | ((abs(x) == 1) & ~isNan(y)) | (x == 1), 1,
-                          pow(abs(x), y));
+                          select(y == 1, abs(x), pow(abs(x), y)));
   Expr isWhole = floor(y) == y;
   Expr isOdd = isWhole & (floor(y / 2) * 2 != y);
   return select((x < 0) & isFinite(x) & ~isWhole, kNaN,
@@ -89,11 +89,14 @@ Expr withinOneTurn(const Expr &x) {
                 select(x < 0, -reduced, reduced), x);
 }
 
-Expr periodic(Expr (*function)(Expr), const Expr &x) {
+/// IREE adds a turn to a negative angle, and so loses the digits of a small
+/// one.
+Expr periodic(Expr (*function)(Expr), const Expr &x, bool isOdd) {
   if (x.dtype() == DType::Float64)
     return {};
-  return convert(function(withinOneTurn(convert(x, DType::Float32))),
-                 x.dtype());
+  Expr angle = withinOneTurn(convert(x, DType::Float32));
+  Expr y = function(abs(angle));
+  return convert(isOdd ? y * withSignOf(like(y, 1), angle) : y, x.dtype());
 }
 
 } // namespace
@@ -115,11 +118,11 @@ Expr spellOut(Emitter &emit, hlo::ElementwiseOp op) {
   case Function::Atan2:
     return angleOf(a, b);
   case Function::Sin:
-    return periodic(sin, a);
+    return periodic(sin, a, /*isOdd=*/true);
   case Function::Cos:
-    return periodic(cos, a);
+    return periodic(cos, a, /*isOdd=*/false);
   case Function::Tan:
-    return periodic(tan, a);
+    return periodic(tan, a, /*isOdd=*/true);
   default:
     return {};
   }

@@ -54,7 +54,8 @@ void addStream(Operation *op, const std::string &key, Variables &variables) {
            })
       .startsAtRandom = !isSeeded(op);
   OpBuilder builder(op);
-  auto held = RankedTensorType::get(kStreamWords, builder.getIntegerType(32, false));
+  auto held =
+      RankedTensorType::get(kStreamWords, builder.getIntegerType(32, false));
   auto handle = tf::VarHandleOp::create(
       builder, op->getLoc(), tf::handleTo(held), builder.getStringAttr(""),
       builder.getStringAttr(key));

@@ -15,8 +15,8 @@ void addRandomStreams(ModuleOp module, Variables &variables,
 
 bool isKeyOfStream(StringRef key);
 
-/// A stream's variable, given the low and the high half of Philox's counter, and
-/// its key.
+/// A stream's variable, given the low and the high half of Philox's counter,
+/// and its key.
 Tensor streamOf(const std::array<uint64_t, 3> &parts);
 
 /// The keys of the streams that a seeded op has for its call sites, given the

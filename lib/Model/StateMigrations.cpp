@@ -31,9 +31,10 @@ void spreadStreams(NamedTensors &tensors, Variables &variables) {
 /// its starting value missed the writes to the others.
 void dropStaleAliases(NamedTensors &tensors, Variables &variables) {
   for (const Variable &variable : llvm::make_second_range(variables.byKey)) {
-    auto stored = llvm::filter_to_vector(
-        variable.keys,
-        [&](const std::string &key) { return tensors.contains(key); });
+    auto stored =
+        llvm::filter_to_vector(variable.keys, [&](const std::string &key) {
+          return tensors.contains(key);
+        });
     if (llvm::all_of(stored, [&](const std::string &key) {
           return areSame(tensors[key], tensors[stored.front()]);
         }))

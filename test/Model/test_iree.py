@@ -68,7 +68,7 @@ def path(tmp_path_factory):
 
     @signature(tf.TensorSpec(ANGLES.shape))
     def periodic(x):
-        return {"sine": tf.sin(x), "cosine": tf.cos(x), "tangent": tf.tan(x)}
+        return {"sine": tf.sin(x), "cosine": tf.cos(x), "tangent": tf.tan(x), "sinc": tf.sin(x) / x}
 
     @signature(COUNT, COUNT)
     def divide(a, b):
@@ -100,7 +100,11 @@ CALLS = {
     "peek": [{"at": np.int32(at)} for at in (2, 0)],
     "share": [{"at": np.int32(at)} for at in (2, 0, 1)],
     "arithmetic": [PAIRS],
-    "periodic": [{"x": ANGLES}, {"x": np.resize(EDGES, ANGLES.shape)}],
+    "periodic": [
+        {"x": ANGLES},
+        {"x": 1 / ANGLES[:60].repeat(2)},
+        {"x": np.resize(EDGES, ANGLES.shape)},
+    ],
     "divide": [{"a": np.int32(a), "b": np.int32(b)} for a, b in [(7, -2), (-(2**31), -1)]],
     "segments": [{"x": ROWS, "ids": np.int32(ids)} for ids in IDS],
     "ignore": [{"x": ROWS, "ids": np.int32(ids)} for ids in BAD_ROWS],
