@@ -66,12 +66,12 @@ bench: build $(VENV)/test.stamp
 	python bench/growth.py
 
 lint: build $(VENV)/lint.stamp lint-packages
-	clang-format-22 --dry-run --Werror $(CXX_FILES)
+	@clang-format-22 --dry-run --Werror $(CXX_FILES)
 	ruff format --check .
 	ruff check .
 	mypy
 	cmake --build build --target own-code-only
-	run-clang-tidy-22 -quiet -p build -load build/test/Lint/libown-code-only.so \
+	@run-clang-tidy-22 -quiet -p build -load build/test/Lint/libown-code-only.so \
 	  $(filter %.cpp,$(CXX_FILES))
 
 format: $(VENV)/lint.stamp lint-packages

@@ -6,6 +6,7 @@ failure. JAX is told of no effect, which would cost every call of that program i
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -20,26 +21,38 @@ raise_p = Primitive("statelift_raise")
 raise_p.multiple_results = True
 
 
-def _raise(code: Any, *results: Any, errors: Sequence[str]) -> Sequence[Any]:
+def _raise_if_failed(errors: Sequence[str], code: Any) -> None:
     if position := int(code):
         raise Error(errors[position - 1])
+
+
+def _raise(code: Any, *results: Any, errors: Sequence[str]) -> Sequence[Any]:
+    _raise_if_failed(errors, code)
     return results
 
 
 def _raise_when_run(code: Any, *results: Any, errors: Sequence[str]) -> Sequence[Any]:
+    # Every device must fail, or the others would wait for ever in their next collective.
     def call_back() -> None:
-        jax.debug.callback(lambda found: _raise(found, errors=errors), code)
+        jax.debug.callback(functools.partial(_raise_if_failed, errors), code, partitioned=True)
 
     jax.lax.cond(code != 0, call_back, lambda: None)
     return results
 
 
+def _cannot_raise(where: str, errors: Sequence[str]) -> Error:
+    return Error(
+        f'a signature cannot raise under {where}, but this one can fail with "{errors[0]}"; use '
+        "to_jax(checks='return'), and look at its output _error"
+    )
+
+
 def _lower(ctx: Any, *arguments: Any, errors: Sequence[str]) -> Any:
     if ctx.module_context.lowering_parameters.for_export:
-        raise Error(
-            f'a program from jax.export cannot raise, but this one can fail with "{errors[0]}"; '
-            "use to_jax(checks='return'), and look at its output _error"
-        )
+        raise _cannot_raise("jax.export", errors)
+    # There each device makes a call of its own, so one could fail alone.
+    if ctx.avals_in[0].sharding.mesh.manual_axes:
+        raise _cannot_raise("jax.shard_map", errors)
     return mlir.lower_fun(_raise_when_run)(ctx, *arguments, errors=errors)
 
 

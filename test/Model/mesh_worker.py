@@ -10,6 +10,7 @@ from pathlib import Path
 
 import jax
 import numpy as np
+import pytest
 import statelift
 from jax.sharding import AxisType, NamedSharding, PartitionSpec
 
@@ -37,6 +38,16 @@ def train(model, batches, mesh):
     state, outputs = scan(state, rest)
     # With x64 off, this one is checked for overflow.
     state, _ = jax.jit(model.signatures["multiply"].to_jax())(state, by=5)
+
+    # A failure on all devices ends the program ahead of its collectives, and it can run again.
+    @jax.jit
+    def multiply_and_train(state, by, batch):
+        return pure(model.signatures["multiply"].to_jax()(state, by=by)[0], **batch)
+
+    jax.block_until_ready(multiply_and_train(state, 1, first))
+    with pytest.raises((ValueError, jax.errors.JaxRuntimeError), match="'product' does not fit"):
+        jax.block_until_ready(multiply_and_train(state, 2**30, first))
+    jax.block_until_ready(multiply_and_train(state, 1, first))
     return {key: np.asarray(v) for key, v in (state | {"loss": outputs["loss"]}).items()}, text
 
 

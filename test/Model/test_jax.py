@@ -278,6 +278,24 @@ def test_jax_export_needs_checks_to_be_returned(model):
     assert exported.call({}, **inputs)[1]["_error"] == 1
 
 
+def test_shard_map_needs_checks_to_be_returned(model):
+    mesh = jax.make_mesh((1,), ("batch",), (jax.sharding.AxisType.Auto,))
+
+    def run(checks):
+        pick = model.signatures["pick"].to_jax(checks=checks)
+        each = jax.shard_map(
+            lambda row: pick({}, row=row, index=5)[1]["y"][None],
+            mesh=mesh,
+            in_specs=jax.P("batch"),
+            out_specs=jax.P("batch"),
+        )
+        return jax.jit(each)(np.float32([1, 2]))
+
+    assert np.isnan(run("return")).all()
+    with pytest.raises(statelift.Error, match=r"shard_map.*checks='return'"):
+        run("raise")
+
+
 def test_a_traced_integer_never_wraps(model, ledger):
     pick = jax.jit(model.signatures["pick"].to_jax())
     assert pick({}, row=[1.0, 2.0], index=1)[1]["y"] == 2
@@ -323,7 +341,7 @@ def test_integers_that_jax_cannot_hold_are_refused(model, narrow):
 def test_a_count_that_outgrows_32_bits_fails_and_keeps_the_state(model, narrow):
     successor = model.signatures["successor"].to_jax()
     assert successor({}, n=2**31 - 2)[1]["next"] == 2**31 - 1
-    with pytest.raises(statelift.Error, match=r"output 'next'.*x64"):
+    with pytest.raises(statelift.Error, match=r"^the output 'next'.*x64"):
         successor({}, n=2**31 - 1)
 
     train = model.signatures["train"].to_jax(checks="return")

@@ -211,8 +211,9 @@ Operation *Emitter::check(const Expr &condition, StringRef message,
     fail(checkFailure(message, llvm::map_to_vector(shown, [](const Expr &x) {
                         return *x.constant();
                       })));
+  std::string node = literalText(describe(loc));
   return CheckOp::create(builder, loc, found[0].value(), parts(shown),
-                         text(literalText(describe(loc)), ": ", message));
+                         text(node, node.empty() ? "" : ": ", message));
 }
 
 std::string literalText(StringRef source) {
