@@ -1,11 +1,10 @@
 // Merging moves a read down to the execute op, and an assignment up to it. All
 // blocks are planned (see Merging/) before any is changed.
 
-#include "Dialect/TF/ControlFlow.h"
-#include "Transforms/Merging/MergePlan.h"
+#include "Transforms/Merging/Aliases.h"
+#include "Transforms/Merging/TPUForm.h"
 #include "Transforms/Passes.h"
 #include "Transforms/Rewriting.h"
-#include "mlir/Parser/Parser.h"
 
 namespace statelift {
 
@@ -13,44 +12,6 @@ namespace statelift {
 #include "Transforms/Passes.h.inc"
 
 namespace {
-
-void markAliases(func::FuncOp function, ArrayRef<MergedVariable> variables) {
-  // All at once, since setting one argument's attributes copies everyone's.
-  Builder builder(function.getContext());
-  SmallVector<DictionaryAttr> all;
-  function.getAllArgAttrs(all);
-  for (const MergedVariable &variable : variables) {
-    if (!variable.assign || variable.operand >= all.size())
-      continue;
-    NamedAttrList attributes(all[variable.operand]);
-    attributes.set(kAliasingOutput, builder.getI64IntegerAttr(variable.result));
-    if (!variable.read)
-      attributes.set(kWriteOnly, builder.getUnitAttr());
-    all[variable.operand] = attributes.getDictionary(function.getContext());
-  }
-  function.setAllArgAttrs(all);
-}
-
-/// Marks the aliases in the serialized module that `key` was compiled from.
-void markAliases(Value key, ArrayRef<MergedVariable> variables) {
-  while (key.hasOneUse() && key.getDefiningOp<device::LaunchOp>())
-    key = tf::yieldedBy(key.getDefiningOp()->getRegion(
-        0))[cast<OpResult>(key).getResultNumber()];
-  auto compile = key.getDefiningOp<tf::TPUCompileMlirOp>();
-  if (!compile || !key.hasOneUse() || compile.getProgram().size() != 1)
-    return;
-  ScopedDiagnosticHandler quiet(key.getContext(), [](Diagnostic &) {});
-  auto module = parseSourceString<ModuleOp>(
-      compile.getMlirModule().value_or("").str(), key.getContext());
-  auto main = module ? module->lookupSymbol<func::FuncOp>("main") : nullptr;
-  if (!main)
-    return;
-  markAliases(main, variables);
-  std::string serialized;
-  llvm::raw_string_ostream os(serialized);
-  module->print(os);
-  compile.setMlirModule(serialized);
-}
 
 /// Erases the `dead` results of `op`, and of the device ops that pass them on.
 void eraseUpTo(Operation *anchor, Operation *op, BitVector dead) {
@@ -74,25 +35,6 @@ void eraseUpTo(Operation *anchor, Operation *op, BitVector dead) {
     op = parent;
     dead = deadInParent;
   }
-}
-
-Operation *toUpdatingForm(tf::TPUExecuteOp execute,
-                          ArrayRef<MergedVariable> variables) {
-  SmallVector<int64_t> reads;
-  SmallVector<int64_t> updates;
-  for (const MergedVariable &variable : variables) {
-    reads.push_back(variable.operand);
-    updates.push_back(variable.assign ? int64_t{variable.result} : -1);
-  }
-  markAliases(execute.getKey(), variables);
-  OpBuilder builder(execute);
-  auto merged = tf::TPUExecuteAndUpdateVariablesOp::create(
-      builder, execute.getLoc(), execute.getResultTypes(), execute.getArgs(),
-      execute.getKey(), builder.getI64ArrayAttr(reads),
-      builder.getI64ArrayAttr(updates));
-  execute.replaceAllUsesWith(merged);
-  execute.erase();
-  return merged;
 }
 
 /// A variable that is only written gets an argument too, to be overwritten.

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "Transforms/Merging/MergePlan.h"
+
+namespace statelift {
+
+/// Marks each argument of `function` that is a written variable with the result
+/// that replaces it.
+void markAliases(func::FuncOp function, ArrayRef<MergedVariable> variables);
+
+} // namespace statelift
