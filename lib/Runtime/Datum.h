@@ -22,8 +22,8 @@ struct Variant {
   virtual ~Variant() = default;
 };
 
-/// Nothing stands for a control edge. The elements of a tensor are shared, and
-/// never changed.
+/// A value that passes along an edge of a host graph. A control edge carries
+/// std::monostate. The elements of a tensor are shared, and never changed.
 using Datum = std::variant<std::monostate, Tensor, std::shared_ptr<Object>,
                            std::shared_ptr<const Variant>>;
 using Data = SmallVector<Datum, 2>;

@@ -1,5 +1,23 @@
-// All loops are planned first (see Chains/), against one analysis. Then their
-// functions get the chains, and last the While ops do.
+// Lets the iterations of a tf.While overlap.
+//
+// A body's stateful ops reach its fetch by control edges, its control outputs,
+// and an iteration does not start until all of the last one's are done. That
+// orders more than is needed: a write to `a` waits for the last write to `b`.
+// Data has no such barrier, since an op runs as soon as its own operands are
+// there. So the pass turns each order that is needed into data.
+//
+// A chain is a dummy tensor<i32> that the loop carries. In the body it enters
+// through one Identity, the source, and leaves through another, the sink. The
+// accesses to the chain's resources wait for the source, and the sink waits for
+// them. They therefore follow those of the last iteration, and nothing else.
+//
+// 1. Group the loops that have one condition and one body.
+// 2. Plan each group's chains (Chains/ChainPlan.cpp). All plans are made before
+//    anything changes, since they rest on one analysis of effects.
+// 3. Clone a condition or a body that has users outside its group.
+// 4. Erase each body's control outputs, and add its sources and sinks. The
+//    condition gets sources too, for the resources that it accesses.
+// 5. Have each While start its chains from a constant, and carry them.
 
 #include "Dialect/TF/ControlFlow.h"
 #include "Transforms/Chains/ChainPlan.h"
@@ -82,6 +100,7 @@ void eraseControlOutputs(executor::GraphOp graph) {
   }
 }
 
+/// Puts the chains in the place of the body's control outputs.
 void chainBody(func::FuncOp body, ArrayRef<Chain> chains,
                const IRMapping &copies) {
   executor::GraphOp graph = graphOf(body);
@@ -124,12 +143,17 @@ void passChains(tf::WhileOp loop, size_t count) {
   island.erase();
 }
 
+/// A loop's condition and body are at these places among its callees.
+enum : uint8_t { Condition, Body };
+
 /// The loops that have one body and one condition.
 struct Group {
   SmallVector<tf::WhileOp, 1> loops;
   std::optional<ChainPlan> plan;
   /// The condition and the body that have the chains.
   SmallVector<func::FuncOp, 2> chained;
+  /// For each of those that is a clone, from the planned islands to its own.
+  std::array<IRMapping, 2> copies;
 };
 
 struct ControlToDataOutputs
@@ -149,16 +173,18 @@ struct ControlToDataOutputs
     });
     for (Group &group : llvm::make_second_range(groups))
       group.plan = plan(group.loops, effects);
-    // Copies are taken before anything is changed.
-    std::vector<std::array<IRMapping, 2>> copies(groups.size());
-    for (auto [entry, mappings] : llvm::zip(groups, copies))
-      chooseFunctions(entry.second, mappings, calls);
-    for (auto [entry, mappings] : llvm::zip(groups, copies)) {
-      if (const auto &[loops, plan, chained] = entry.second; plan) {
-        addChainArguments(chained[0], plan->chains, &Chain::waitingInCondition,
-                          mappings[0]);
-        chainBody(chained[1], plan->chains, mappings[1]);
-      }
+    // A function may be the body of one group and the condition of another, so
+    // all clones are made before any function is changed.
+    for (Group &group : llvm::make_second_range(groups))
+      if (group.plan)
+        cloneIfShared(group, calls);
+    for (const auto &[loops, plan, chained, copies] :
+         llvm::make_second_range(groups)) {
+      if (!plan)
+        continue;
+      addChainArguments(chained[Condition], plan->chains,
+                        &Chain::waitingInCondition, copies[Condition]);
+      chainBody(chained[Body], plan->chains, copies[Body]);
     }
 
     forEachLoop([&](tf::WhileOp loop) {
@@ -182,14 +208,15 @@ struct ControlToDataOutputs
     llvm::for_each(loops, visit);
   }
 
+  /// Gives none if the loops have no control outputs, or must keep them.
   std::optional<ChainPlan> plan(ArrayRef<tf::WhileOp> loops,
                                 const EffectAnalysis &effects) const {
     SmallVector<func::FuncOp, 2> callees =
         effects.aliases.calls.calleesOf(loops[0]);
-    if (callees[0].isExternal() || callees[1].isExternal() ||
-        callees[0] == callees[1])
+    if (callees[Condition].isExternal() || callees[Body].isExternal() ||
+        callees[Condition] == callees[Body])
       return std::nullopt;
-    executor::GraphOp graph = graphOf(callees[1]);
+    executor::GraphOp graph = graphOf(callees[Body]);
     if (graph.getFetch()->getNumOperands() == graph.getNumResults())
       return std::nullopt;
     ChainPlan plan = planChains(loops, effects, compositeDevices);
@@ -198,17 +225,14 @@ struct ControlToDataOutputs
     if (remarks)
       emitRemark(plan.obstacle->getLoc())
           << "the effects of '" << plan.obstacle->getName()
-          << "' are unknown, so the iterations of @" << callees[1].getName()
+          << "' are unknown, so the iterations of @" << callees[Body].getName()
           << " cannot overlap";
     return std::nullopt;
   }
 
-  static void chooseFunctions(Group &group, std::array<IRMapping, 2> &copies,
-                              CallGraph &calls) {
-    if (!group.plan)
-      return;
+  static void cloneIfShared(Group &group, CallGraph &calls) {
     group.chained = calls.calleesOf(group.loops[0]);
-    for (auto [function, mapping] : llvm::zip(group.chained, copies))
+    for (auto [function, mapping] : llvm::zip(group.chained, group.copies))
       if (calls.numUses(function) != group.loops.size())
         function = calls.clone(function, "_chained", mapping);
   }

@@ -31,7 +31,8 @@ void emitKernelRoutine(LaneBuilder &b, LLVM::LLVMFuncOp function,
 } // namespace
 
 void Routine::addToKey(int64_t number, bool isFree) {
-  // Two bytes for zero are something that the encoder gives for no number.
+  // A free size is written as a zero padded to two bytes. The encoder never
+  // pads, so that is the key of no fixed size.
   std::array<uint8_t, 10> bytes{0x80, 0};
   unsigned count = isFree ? 2 : llvm::encodeSLEB128(number, bytes.data());
   key.append(reinterpret_cast<char *>(bytes.data()), count);

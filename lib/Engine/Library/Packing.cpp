@@ -62,7 +62,9 @@ void transposeQuads(const T *from, const int64_t *columns, int64_t depth,
   }
 }
 
-/// Has the code for each shape of input use one copy of a packed weight.
+/// A signature has code for each shape of input, and each packs its weights.
+/// This gives an equal packing that is already held, so that only one stays in
+/// memory.
 std::shared_ptr<const Tensor> share(const void *weight, Tensor packed) {
   ForkBarrier barrier;
   static std::mutex mutex;

@@ -1,3 +1,15 @@
+// Resources that must be ordered together form a class, and each class gets one
+// chain.
+//
+// 1. Collect what each island of the body and the condition accesses. An op of
+//    unknown effects may touch anything, so it ends the planning.
+// 2. Join the handles that may be one variable.
+// 3. Join the written resources that one op accesses, so that each island hangs
+//    on one chain. A resource that is only read needs no order, and joins none.
+// 4. Hang each island on the chain of its class.
+// 5. Add a chain for the ops that can fail and that nothing else awaits, since
+//    they would otherwise be pruned with the control outputs.
+
 #include "Transforms/Chains/ChainPlan.h"
 
 #include "Dialect/TF/ControlFlow.h"
@@ -55,7 +67,8 @@ public:
   }
 
 private:
-  /// The condition's arguments are the body's.
+  /// Names an argument of the condition by the body's argument at its place,
+  /// since the loop passes both the same handle.
   Resource inBodyTerms(Resource resource) {
     BlockArgument argument = argumentOf(resource);
     return argument ? Value(body.getArgument(argument.getArgNumber()))
@@ -93,8 +106,10 @@ private:
     return accesses;
   }
 
-  /// A condition runs whole between iterations, so only what it does to
-  /// resources can clash with a body. That goes for an inner loop's too.
+  /// The op of unknown effects within `op`, if any. An inner loop's condition
+  /// is not searched, as the loop's own is not. A condition runs to its end
+  /// between iterations, so only its accesses to resources can clash with a
+  /// body.
   Operation *barrierIn(Operation *op) const {
     Operation *part =
         isa<tf::WhileOp>(op) ? effects.aliases.calls.calleesOf(op)[1] : op;
@@ -115,7 +130,8 @@ private:
     }
   }
 
-  /// Joins handles that are one variable: by the call, or from trip to trip.
+  /// Joins the handles that a caller binds to one variable, and those that the
+  /// body passes on in one another's places.
   void joinPassedHandles() {
     for (auto [index, next] : llvm::enumerate(tf::yieldedBy(body.getBody()))) {
       if (!tf::isHandle(next))
@@ -123,7 +139,8 @@ private:
       Value argument = body.getArgument(index);
       for (Value handle : {next, argument, Value(cond.getArgument(index))}) {
         for (Resource resource : effects.aliases.resourcesOf(handle)) {
-          // What is allocated on one trip is not fresh on the next.
+          // A resource that one iteration allocates and hands to the next
+          // is shared, but no argument names it, so no chain can order it.
           if (!resource || isFresh(resource))
             plan.obstacle = next.getDefiningOp() ? next.getDefiningOp() : body;
           classes.unionSets(argument, inBodyTerms(resource));
@@ -132,6 +149,8 @@ private:
     }
   }
 
+  /// Finds the resources whose class is written, and joins those that one
+  /// island accesses.
   void joinAccessedTogether() {
     DenseSet<Resource> leaders;
     for (auto &[island, accesses] : accessors)
@@ -156,6 +175,8 @@ private:
     return accesses.front().first;
   }
 
+  /// An access waits for its chain if the class is written. The chain awaits it
+  /// in any case, if it ran before, so that it still runs.
   void assignChains() {
     addWithSources(running, {graphOf(body).getFetch()});
     DenseMap<Resource, size_t> indexOf;
