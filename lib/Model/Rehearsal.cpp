@@ -85,11 +85,7 @@ Verdicts rehearse(const Routine &routine, ArrayRef<TensorSpec> inputs,
     known = verdicts.count();
     OwningOpRef<ModuleOp> module = routine.normalized();
     verdicts.mark(*module);
-    runPipeline(*module, [](OpPassManager &passes) {
-      addSplitPipeline(passes);
-      passes.addPass(createLegalizeControlFlow());
-      passes.addPass(createPrune());
-    });
+    runPipeline(*module, addDryRunPipeline);
     func::FuncOp main = entryOf(*module);
     Rehearsal rehearsal(*module, variables, verdicts);
     for (auto [argument, spec] : llvm::zip(main.getArguments(), inputs))

@@ -145,8 +145,7 @@ Split splitOf(const Routine &routine, ArrayRef<TensorSpec> inputs,
   verdicts.mark(*module);
   bool isWhole = routine.whole() && verdicts.count() == 0;
   runPipeline(*module, [&](OpPassManager &passes) {
-    (isWhole ? addBridgePipeline : addSplitPipeline)(passes);
-    addGraphPipeline(passes);
+    addInspectionPipeline(passes, isWhole);
   });
   return Reader(*module).read(graphOf(entryOf(*module)));
 }

@@ -27,12 +27,21 @@ void addNormalizePipeline(OpPassManager &passes);
 /// whose control flow is StableHLO's.
 void addBridgePipeline(OpPassManager &passes);
 
-/// The same, but with the ops that cannot be compiled left between several
-/// execute ops. It leaves control flow as it is.
-void addSplitPipeline(OpPassManager &passes);
+/// Leaves each normalized function as graphs for the executor, in which the ops
+/// that cannot be compiled stand between several execute ops. With `chains`,
+/// the iterations of its loops may overlap.
+void addHostPipeline(OpPassManager &passes, bool chains);
 
-/// Leaves each host function as a graph of single-op islands.
-void addGraphPipeline(OpPassManager &passes);
+/// Readies the function of one of those execute ops for lowering.
+void addClusterPipeline(OpPassManager &passes);
+
+/// Splits as the host pipeline does, but keeps each function in program order
+/// and readies every cluster, so that the clusters can be lowered in turn.
+void addDryRunPipeline(OpPassManager &passes);
+
+/// Leaves the graphs that `inspect` shows, for a signature that is one cluster
+/// or is split.
+void addInspectionPipeline(OpPassManager &passes, bool isWhole);
 
 void registerPipelines();
 

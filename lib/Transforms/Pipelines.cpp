@@ -1,3 +1,5 @@
+// Every sequence of passes that the product runs.
+
 #include "Transforms/Passes.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Pass/PassRegistry.h"
@@ -14,6 +16,21 @@ void addLiftOutlineMerge(OpPassManager &passes) {
   passes.addPass(createMergeVariablesWithExecute());
 }
 
+/// Leaves the ops that cannot be compiled between several execute ops, and
+/// control flow as it is.
+void addSplitPipeline(OpPassManager &passes) {
+  passes.addPass(createCluster({.host = true}));
+  addLiftOutlineMerge(passes);
+  passes.addPass(createSnapshotReads());
+}
+
+/// Leaves each host function as a graph of single-op islands.
+void addGraphPipeline(OpPassManager &passes) {
+  passes.addPass(createOutlineControlFlow());
+  passes.addPass(createWrapInGraphs());
+  passes.addPass(createBreakUpIslands());
+}
+
 } // namespace
 
 void addNormalizePipeline(OpPassManager &passes) {
@@ -25,19 +42,29 @@ void addNormalizePipeline(OpPassManager &passes) {
 void addBridgePipeline(OpPassManager &passes) {
   passes.addPass(createCluster());
   addLiftOutlineMerge(passes);
+  addClusterPipeline(passes);
+}
+
+void addHostPipeline(OpPassManager &passes, bool chains) {
+  addSplitPipeline(passes);
+  addGraphPipeline(passes);
+  if (chains)
+    passes.addPass(createControlToDataOutputs());
+}
+
+void addClusterPipeline(OpPassManager &passes) {
   passes.addPass(createLegalizeControlFlow());
 }
 
-void addSplitPipeline(OpPassManager &passes) {
-  passes.addPass(createCluster({.host = true}));
-  addLiftOutlineMerge(passes);
-  passes.addPass(createSnapshotReads());
+void addDryRunPipeline(OpPassManager &passes) {
+  addSplitPipeline(passes);
+  addClusterPipeline(passes);
+  passes.addPass(createPrune());
 }
 
-void addGraphPipeline(OpPassManager &passes) {
-  passes.addPass(createOutlineControlFlow());
-  passes.addPass(createWrapInGraphs());
-  passes.addPass(createBreakUpIslands());
+void addInspectionPipeline(OpPassManager &passes, bool isWhole) {
+  (isWhole ? addBridgePipeline : addSplitPipeline)(passes);
+  addGraphPipeline(passes);
 }
 
 void registerPipelines() {
@@ -53,6 +80,9 @@ void registerPipelines() {
   PassPipelineRegistration<>("statelift-to-graphs",
                              "Turns host functions into graphs of islands",
                              addGraphPipeline);
+  PassPipelineRegistration<>(
+      "statelift-host", "Splits, makes graphs, and chains their loops",
+      [](OpPassManager &passes) { addHostPipeline(passes, /*chains=*/true); });
 }
 
 } // namespace statelift

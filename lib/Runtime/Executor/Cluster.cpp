@@ -7,9 +7,7 @@ namespace statelift::executor {
 namespace {
 
 func::FuncOp legalize(ModuleOp module) {
-  runPipeline(module, [](OpPassManager &passes) {
-    passes.addPass(createLegalizeControlFlow());
-  });
+  runPipeline(module, addClusterPipeline);
   return entryOf(module);
 }
 

@@ -20,10 +20,7 @@ HostProgram::HostProgram(OwningOpRef<ModuleOp> module, Environment &environment,
   ForkBarrier barrier;
   verdicts.mark(*module);
   runPipeline(*module, [&](OpPassManager &passes) {
-    addSplitPipeline(passes);
-    addGraphPipeline(passes);
-    if (environment.chains)
-      passes.addPass(createControlToDataOutputs());
+    addHostPipeline(passes, environment.chains);
   });
   graph = executor::buildGraph(entryOf(*module), environment, verdicts);
 }
