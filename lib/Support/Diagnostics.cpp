@@ -4,6 +4,14 @@
 #include "mlir/IR/BuiltinAttributes.h"
 
 namespace statelift {
+namespace {
+
+std::string lineOf(const Diagnostic &diagnostic) {
+  std::string where = describe(diagnostic.getLocation());
+  return text(where, where.empty() ? "" : ": ", diagnostic.str());
+}
+
+} // namespace
 
 Location nodeLocation(MLIRContext *context, StringRef node,
                       StringRef function) {
@@ -32,9 +40,9 @@ DiagnosticCapture::DiagnosticCapture(MLIRContext *context)
     : handler(context, [this](Diagnostic &diagnostic) {
         if (diagnostic.getSeverity() != DiagnosticSeverity::Error)
           return;
-        std::string where = describe(diagnostic.getLocation());
-        messages += text(messages.empty() ? "" : "\n", where,
-                         where.empty() ? "" : ": ", diagnostic.str());
+        messages += text(messages.empty() ? "" : "\n", lineOf(diagnostic));
+        for (const Diagnostic &note : diagnostic.getNotes())
+          messages += text("\nnote: ", lineOf(note));
       }) {
   context->printOpOnDiagnostic(false);
 }

@@ -12,7 +12,8 @@ Location nodeLocation(MLIRContext *context, StringRef node, StringRef function);
 /// "node 'dense/MatMul' in 'step'", or "file.mlir:3:8", or "".
 std::string describe(Location loc);
 
-/// While it lives, gathers the errors that the context is told of.
+/// While it lives, gathers the errors that the context is told of, with their
+/// notes.
 class DiagnosticCapture {
 public:
   explicit DiagnosticCapture(MLIRContext *context);

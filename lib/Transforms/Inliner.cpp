@@ -9,9 +9,14 @@ namespace statelift {
 
 LogicalResult refuseRecursion(Operation *op, const CallGraph &calls) {
   for (func::FuncOp callee : calls.calleesOf(op))
-    if (std::optional<Location> cycle = calls.recursionFrom(callee))
-      return emitError(*cycle, "this call is recursive, which cannot be "
-                               "compiled; write the recursion as a loop");
+    if (std::optional<Location> cycle = calls.recursionFrom(callee)) {
+      InFlightDiagnostic error =
+          emitError(*cycle, "this call is recursive, which cannot be "
+                            "compiled; write the recursion as a loop");
+      if (*cycle != op->getLoc())
+        error.attachNote(op->getLoc()) << "the recursion is reached from here";
+      return error;
+    }
   return success();
 }
 
@@ -46,9 +51,13 @@ LogicalResult Inliner::copyBlock(Block &block, Operation *user,
 LogicalResult Inliner::inlineCall(Operation *call) {
   func::FuncOp callee = calls.calleesOf(call).front();
   if (!callee.getBody().hasOneBlock() ||
-      !isa<func::ReturnOp>(callee.front().back()))
-    return call->emitError() << "the function '" << callee.getName()
-                             << "' needs a body of one block to be inlined";
+      !isa<func::ReturnOp>(callee.front().back())) {
+    InFlightDiagnostic error = call->emitError()
+                               << "the function '" << callee.getName()
+                               << "' needs a body of one block to be inlined";
+    error.attachNote(callee.getLoc()) << "the function is declared here";
+    return error;
+  }
   OpBuilder builder(call);
   IRMapping mapping;
   mapping.map(callee.getArguments(), tf::castTo(builder, call->getOperands(),

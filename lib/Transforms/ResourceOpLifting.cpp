@@ -68,6 +68,16 @@ std::optional<Location> obstacleTo(Value handle, const VariableUse &use) {
   return use.asksIfInitialized;
 }
 
+LogicalResult refuseObstacle(Location obstacle, Value handle) {
+  InFlightDiagnostic error =
+      refuseToLift(emitError(obstacle))
+      << "this keeps a variable from being lifted out of the compiled program; "
+         "only read and assign it there, through handles that are known to be "
+         "distinct";
+  error.attachNote(handle.getLoc()) << "the variable's handle comes from here";
+  return error;
+}
+
 LogicalResult requireNoResources(Operation *cluster) {
   WalkResult result = cluster->getRegion(0).walk([](Operation *op) {
     if (!tf::takesHandles(op) && !tf::givesHandles(op))
@@ -115,10 +125,7 @@ struct ResourceOpLifting : impl::ResourceOpLiftingBase<ResourceOpLifting> {
     for (const auto &[handle, use] : uses) {
       if (std::optional<Location> obstacle = obstacleTo(handle, use)) {
         if (strict)
-          return refuseToLift(emitError(*obstacle))
-                 << "this keeps a variable from being lifted out of the "
-                    "compiled program; only read and assign it there, "
-                    "through handles that are known to be distinct";
+          return refuseObstacle(*obstacle, handle);
         continue;
       }
       promoter.lift(handle, carriedType(handle, use),

@@ -175,3 +175,14 @@ def test_an_assignment_must_fit_the_declared_shape(tmp_path, start, dtype):
         call(size=3, wanted=True)
     assert call(size=3, wanted=False)["pair"].tolist() == start
     assert call(size=2, wanted=True)["pair"].tolist() == [start[1]] * 2
+
+
+def test_an_error_has_its_notes(tmp_path):
+    call = '"tf.PartitionedCall"() <{f = @forever}> : () -> ()\nreturn'
+    file = tmp_path / "model.mlir"
+    file.write_text(
+        f"func.func @main() {{\n{call}\n}}\nfunc.func private @forever() {{\n{call}\n}}"
+    )
+    message = r"model.mlir:6:1: this call is recursive.*\nnote: .*model.mlir:2:1: .* reached from"
+    with pytest.raises(statelift.Error, match=message):
+        statelift.load(file).signatures["main"]()

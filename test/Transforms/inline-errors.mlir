@@ -1,6 +1,7 @@
 // RUN: statelift-opt %s --split-input-file --statelift-inline --verify-diagnostics
 
 func.func @recursion() {
+  // expected-note @below {{the recursion is reached from here}}
   "tf.PartitionedCall"() <{f = @forever}> : () -> ()
   return
 }
@@ -17,4 +18,5 @@ func.func @callee_without_a_body() {
   "tf.PartitionedCall"() <{f = @declared}> : () -> ()
   return
 }
+// expected-note @below {{the function is declared here}}
 func.func private @declared()

@@ -1,6 +1,7 @@
 // RUN: statelift-opt %s --split-input-file --tf-resource-op-lifting=strict --verify-diagnostics
 
 !var = tensor<!tf_type.resource<tensor<f32>>>
+// expected-note @below {{the variable's handle comes from here}}
 func.func @unknown_use(%v: !var) {
   "tf_device.cluster"() ({
     // expected-error @below {{this keeps a variable from being lifted}}
@@ -14,6 +15,7 @@ func.func @unknown_use(%v: !var) {
 
 !var = tensor<!tf_type.resource<tensor<f32>>>
 func.func @asks_whether_initialized() {
+  // expected-note @below {{the variable's handle comes from here}}
   %v = "tf.VarHandleOp"() <{shared_name = "cache"}> : () -> !var
   "tf_device.cluster"() ({
     // expected-error @below {{this keeps a variable from being lifted}}
@@ -39,6 +41,7 @@ func.func @named_variable_made_inside() {
 // -----
 
 !var = tensor<!tf_type.resource<tensor<f32>>>
+// expected-note @below {{it may be this handle}}
 func.func @chosen_handle_escapes(%a: !var, %b: !var, %p: tensor<i1>) -> !var {
   // expected-error @below {{returns a handle that is chosen at run time}}
   %0 = "tf_device.cluster"() ({
@@ -92,6 +95,7 @@ func.func private @conjure(%v: !var) -> !var {
 !var = tensor<!tf_type.resource<tensor<f32>>>
 func.func @recursion(%v: !var) {
   "tf_device.cluster"() ({
+    // expected-note @below {{the recursion is reached from here}}
     "tf.StatefulPartitionedCall"(%v) <{f = @forever}> : (!var) -> ()
     tf_device.return
   }) : () -> ()
@@ -147,6 +151,7 @@ func.func private @conjure(%v: !var) -> !var {
 !var = tensor<!tf_type.resource<tensor<f32>>>
 func.func @handles_that_may_be_one_variable(%x: tensor<f32>) {
   // expected-error @below {{this keeps a variable from being lifted}}
+  // expected-note @below {{the variable's handle comes from here}}
   %a = "tf.Mystery"() : () -> !var
   %b = "tf.VarHandleOp"() <{shared_name = "b"}> : () -> !var
   "tf_device.cluster"() ({
@@ -160,6 +165,7 @@ func.func @handles_that_may_be_one_variable(%x: tensor<f32>) {
 // -----
 
 !var = tensor<!tf_type.resource<tensor<f32>>>
+// expected-note @below {{the variable's handle comes from here}}
 func.func @callee_without_a_body(%v: !var) {
   "tf_device.cluster"() ({
     "tf.StatefulPartitionedCall"(%v) <{f = @declared}> : (!var) -> ()
@@ -186,6 +192,7 @@ func.func @chosen_handle_goes_to_a_callee_without_a_body(%a: !var, %b: !var, %p:
   }) : () -> ()
   return
 }
+// expected-note @below {{the function is declared here}}
 func.func private @declared(!var)
 
 // -----

@@ -38,6 +38,16 @@ LogicalResult checkYieldedHandles(Operation *op, const HandleFlow &flow) {
   return success();
 }
 
+LogicalResult refuseChosenResult(Operation *scope, Value returned,
+                                 const HandleFlow &flow) {
+  InFlightDiagnostic error = refuseToLift(
+      scope->emitOpError("returns a handle that is chosen at run time; access "
+                         "the variable inside instead"));
+  for (Value origin : flow.originsOf(returned))
+    error.attachNote(origin.getLoc()) << "it may be this handle";
+  return error;
+}
+
 /// Turns the handles that are chosen at run time into numbers.
 class Selectors {
 public:
@@ -249,9 +259,7 @@ LogicalResult HandleResolver::resolve(Operation *scope) {
     return failure();
   for (Value returned : tf::yieldedBy(scope->getRegion(0)))
     if (isChosen(returned, *flow))
-      return refuseToLift(
-          scope->emitOpError("returns a handle that is chosen at run time; "
-                             "access the variable inside instead"));
+      return refuseChosenResult(scope, returned, *flow);
 
   SmallVector<Operation *> ops = opsIn(scope);
   forwardOrigins(ops, *flow);
