@@ -6,6 +6,7 @@
 
 namespace statelift {
 
+#define GEN_PASS_DEF_KEEPNAN
 #define GEN_PASS_DEF_MAKEPORTABLE
 #define GEN_PASS_DEF_REPORTCHECKS
 #include "Export/Passes.h.inc"
@@ -41,6 +42,13 @@ struct ReportChecks : impl::ReportChecksBase<ReportChecks> {
                               Builder(function).getStrArrayAttr(
                                   llvm::to_vector_of<StringRef>(errors)));
         })))
+      signalPassFailure();
+  }
+};
+
+struct KeepNan : impl::KeepNanBase<KeepNan> {
+  void runOnOperation() override {
+    if (failed(onLowered(getOperation(), [&] { keepNan(getOperation()); })))
       signalPassFailure();
   }
 };

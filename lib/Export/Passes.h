@@ -15,6 +15,9 @@ namespace statelift {
 /// result counts in, or none if it added no result.
 std::vector<std::string> reportChecks(func::FuncOp function);
 
+/// What --statelift-keep-nan does.
+void keepNan(func::FuncOp function);
+
 /// What --statelift-make-portable does.
 void makePortable(func::FuncOp function);
 

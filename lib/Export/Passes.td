@@ -16,6 +16,19 @@ def ReportChecks : Pass<"statelift-report-checks", "::mlir::func::FuncOp"> {
   let dependentDialects = ["hlo::StableHLODialect"];
 }
 
+def KeepNan : Pass<"statelift-keep-nan", "::mlir::func::FuncOp"> {
+  let summary = "Makes sure that a NaN gets through the maxima and minima of a reduction";
+  let description = [{
+    XLA for the CPU gives a large reduction, with the elementwise ops before it, to a
+    library whose maximum and minimum drop NaN. So the sum of a ReLU, or the largest
+    error, would hide that a model has diverged.
+
+    A reduction to a maximum or a minimum gets a second one that looks for NaN, unless it is
+    only the shift of a softmax. An elementwise one that leads to a reduction becomes a choice.
+  }];
+  let dependentDialects = ["hlo::StableHLODialect"];
+}
+
 def MakePortable : Pass<"statelift-make-portable", "::mlir::func::FuncOp"> {
   let summary = "Spells out the edge cases that not every compiler of StableHLO gets right";
   let description = [{

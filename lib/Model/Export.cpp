@@ -51,6 +51,7 @@ public:
     if (jax && !jax->hasX64)
       checkResultsFit32Bits();
     addErrorOutput();
+    keepNan(*main);
     if (!jax)
       makePortable(*main);
     markDonors();

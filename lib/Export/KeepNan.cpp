@@ -1,0 +1,86 @@
+// The reductions stay plain maxima and minima, since those are the only ones
+// that XLA can finish across devices.
+
+#include "Export/Passes.h"
+#include "Lowering/Builder/Builder.h"
+#include "llvm/ADT/SetVector.h"
+
+namespace statelift {
+namespace {
+
+using namespace hlo;
+using namespace lowering;
+
+bool picksFloat(Operation *op) {
+  return isa<MaximumOp, MinimumOp>(op) && isFloat(dtypeOf(op->getResult(0)));
+}
+
+template <typename Op>
+Op findUser(Operation *op) {
+  auto user = llvm::find_if(op->getUsers(), llvm::IsaPred<Op>);
+  return user == op->user_end() ? Op() : cast<Op>(*user);
+}
+
+/// Whether all that `reduce` does is to shift its input, whose exponentials are
+/// then summed. A NaN reaches that sum in any case.
+bool shiftsSoftmax(ReduceOp reduce) {
+  Operation *op = reduce;
+  do {
+    if (!op->hasOneUse())
+      return false;
+    op = *op->user_begin();
+  } while (isa<ReshapeOp, BroadcastOp>(op));
+  if (!isa<SubtractOp>(op) || op->getOperand(0) != reduce.getInputs()[0])
+    return false;
+  auto weights = findUser<ExpOp>(op);
+  auto total = weights ? findUser<ReduceOp>(weights) : ReduceOp();
+  return total && total.getDimensions() == reduce.getDimensions();
+}
+
+void lookForNan(Emitter &emit, ReduceOp reduce) {
+  emit.builder.setInsertionPointAfter(reduce);
+  Value extreme = reduce.getResult(0);
+  Expr hasNan = reduceMax(isNan(Expr(emit, reduce.getInputs()[0])),
+                          reduce.getDimensions());
+  auto uses = llvm::to_vector(llvm::make_pointer_range(extreme.getUses()));
+  Value kept = select(hasNan, kNaN, Expr(emit, extreme)).value();
+  for (OpOperand *use : uses)
+    use->set(kept);
+}
+
+void makeChoice(Emitter &emit, Operation *op) {
+  emit.builder.setInsertionPoint(op);
+  Expr a(emit, op->getOperand(0));
+  Expr b(emit, op->getOperand(1));
+  Expr wins = isa<MaximumOp>(op) ? b > a : b < a;
+  op->getResult(0).replaceAllUsesWith(select(wins | isNan(b), b, a).value());
+  op->erase();
+}
+
+} // namespace
+
+void keepNan(func::FuncOp function) {
+  llvm::SetVector<Operation *> fused;
+  function.walk([&](ReduceOp reduce) {
+    if (reduce.getNumResults() == 1)
+      fused.insert(reduce);
+  });
+  for (size_t i = 0; i < fused.size(); ++i)
+    for (Value operand : fused[i]->getOperands())
+      if (isa_and_present<ElementwiseOp, BroadcastOp, ConcatenateOp, PadOp,
+                          ReshapeOp, SliceOp, TransposeOp>(
+              operand.getDefiningOp()))
+        fused.insert(operand.getDefiningOp());
+
+  Emitter emit(function.front());
+  for (Operation *op : fused) {
+    if (picksFloat(op))
+      makeChoice(emit, op);
+    else if (auto reduce = dyn_cast<ReduceOp>(op);
+             reduce && picksFloat(&reduce.getBody().front().front()) &&
+             !shiftsSoftmax(reduce))
+      lookForNan(emit, reduce);
+  }
+}
+
+} // namespace statelift
