@@ -120,9 +120,12 @@ Expr argExtreme(Expr x, int64_t axis, bool largest, DType dtype) {
   require(x.dim(axis) > 0, "axis ", axis, " of the shape ", x.shape(),
           " is empty");
   double worst = extreme(x.dtype(), !largest);
-  // TensorFlow's kernel compares, and so passes over NaN.
-  if (isFloat(x.dtype()))
-    x = select(isNan(x), worst, x);
+  // TensorFlow's kernel looks for what beats the worst finite number, and so
+  // passes over NaN and infinity.
+  if (isFloat(x.dtype())) {
+    double start = std::copysign(largestFinite(x.dtype()), worst);
+    x = select(largest ? x > start : x < start, x, start);
+  }
   DType index = x.dim(axis) > INT32_MAX ? DType::Int64 : DType::Int32;
   Exprs best = reduceTogether(
       {x, emit.iota(x.shape(), axis, index)},

@@ -31,18 +31,27 @@ Shape lengthsOf(Node &n, int64_t rank) {
 /// The spectrum of real numbers is symmetric, so half of its last axis is kept.
 int64_t halfOf(int64_t length) { return length == 0 ? 0 : length / 2 + 1; }
 
+/// The frequencies that are their own mirror images have no imaginary part, not
+/// even a NaN or a negative zero.
+Expr withRealEnds(const Expr &half, int64_t length) {
+  Expr frequency = half.emitter().iota(half.dim(-1), 0, DType::Int64);
+  Expr isEnd = (frequency == 0) | (2 * frequency == length);
+  return complex(real(half), select(isEnd, 0, imag(half)));
+}
+
 Expr realForward(Node &n, int64_t rank) {
   Shape lengths = lengthsOf(n, rank);
   Expr spectrum =
       fourier(convert(fit(n[0], lengths), n.resultDType()), -1, false);
-  return transformAxes(sliceAxis(spectrum, -1, 0, halfOf(lengths.back())),
-                       -rank, -1, false);
+  Expr half = sliceAxis(spectrum, -1, 0, halfOf(lengths.back()));
+  return transformAxes(withRealEnds(half, lengths.back()), -rank, -1, false);
 }
 
 Expr realInverse(Node &n, int64_t rank) {
   Shape sizes = lengthsOf(n, rank);
   int64_t length = std::exchange(sizes.back(), halfOf(sizes.back()));
   Expr half = transformAxes(fit(n[0], sizes), -rank, -1, true);
+  half = withRealEnds(half, length);
   if (length > 2)
     half = concat({half, conj(reverse(sliceAxis(half, -1, 1, (length + 1) / 2),
                                       half.axis(-1)))},

@@ -114,16 +114,17 @@ Expr solve(Node &n, const Expr &b) {
 /// A matrix that is not positive definite gives NaN, as in TensorFlow.
 Expr cholesky(Expr a) {
   int64_t order = orderOf(a);
-  Expr isDiagonal = rowNumbers(a) == columnNumbers(a);
   // The diagonal keeps the squares, whose signs tell of a failure.
   Expr l = a.emitter().repeat(order, {a}, [&](Expr k, const Exprs &state) {
-    Expr root = sqrt(real(column(row(state[0], k), k)));
-    Expr factors = overScale(column(state[0], k), root);
+    Expr pivot = column(row(state[0], k), k);
+    Expr factors = select(rowNumbers(a) == k, pivot,
+                          overScale(column(state[0], k), sqrt(real(pivot))));
     return Exprs{
-        select((columnNumbers(a) == k) & ~isDiagonal, factors,
+        select(columnNumbers(a) == k, factors,
                select(columnNumbers(a) > k,
                       state[0] - factors * adjoint(factors), state[0]))};
   })[0];
+  Expr isDiagonal = rowNumbers(a) == columnNumbers(a);
   Expr failed = anyInMatrix(isDiagonal & (real(l) <= 0));
   l = select(isDiagonal, convert(sqrt(real(l)), a.dtype()), l);
   return select(rowNumbers(a) >= columnNumbers(a), select(failed, kNaN, l), 0);

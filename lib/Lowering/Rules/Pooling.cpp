@@ -24,11 +24,6 @@ Exprs preferFirstMaximum(const Exprs &a, const Exprs &b) {
   return preferFirst(a, b, /*largest=*/true);
 }
 
-/// All the channels at each index. One out of range takes the nearest pixel.
-Expr gatherPixels(const Expr &x, const Expr &indices) {
-  return gather(x, indices, Dims(allAxes(x)).drop_back());
-}
-
 /// The value and the index that every other pair is preferred to.
 Exprs worst(const Expr &values, const Expr &indices) {
   return {values.emitter().scalar(-kInfinity, values.dtype()),
@@ -67,10 +62,9 @@ public:
                           hlo::otherDimensions(shape.size(), within));
   }
 
-  /// Numbers the elements of each tile.
-  Expr places(Emitter &emit) const {
-    Shape tile = hlo::pick(shape, within);
-    return broadcastInDim(reshape(emit.iota(numElements(tile), 0), tile), shape,
+  /// Gives each tile a copy of `values`, which are in row-major order.
+  Expr inEach(const Expr &values) const {
+    return broadcastInDim(reshape(values, hlo::pick(shape, within)), shape,
                           within);
   }
 
@@ -119,7 +113,7 @@ public:
     if (window.back() == 1)
       return best;
     // That for channels starts from the first of them, which may be NaN.
-    Expr first = slice(x, Shape(input.size()), input, strides);
+    Expr first = firstOfEach(x);
     return select(isNan(first), first, best);
   }
   Expr average(const Expr &x) const {
@@ -147,11 +141,13 @@ public:
     std::optional<Tiling> tiles = tiling();
     if (!tiles)
       return gradientOfPicks(x, chosen(x), gradient);
-    Expr places = tiles->places(emit);
+    Expr numbers = emit.iota(numElements(window), 0);
+    Expr places = tiles->inEach(numbers);
     // Nothing is larger than a NaN that comes first.
-    Expr values = replaceNan(
-        tiles->split(x, -kInfinity),
-        select(places == 0, emit.scalar(kInfinity, x.dtype()), -kInfinity));
+    Expr forNan =
+        select(numbers == 0, emit.scalar(kInfinity, x.dtype()), -kInfinity);
+    Expr values =
+        replaceNan(tiles->split(x, -kInfinity), tiles->inEach(forNan));
     Expr best = reduceTogether({values, places}, worst(x, places),
                                tiles->within, preferFirstMaximum)[1];
     return tiles->merge(
@@ -170,7 +166,7 @@ public:
     return emit.repeat(
         numElements(window), {like(x, 0)}, [&](Expr place, const Exprs &sum) {
           Expr indices = pixelsAt(place);
-          Expr pixels = gatherPixels(x, indices);
+          Expr pixels = gather(x, indices, Dims(allAxes(x)).drop_back());
           return Exprs{
               scatter(sum[0], indices,
                       select(isNearMaximum(pixels, maxima), gradient, 0), add)};
@@ -184,9 +180,8 @@ public:
       return best;
     Expr first = like(best, 0);
     for (int64_t d = 0; d < x.rank(); ++d)
-      first = first * input[d] + max(starts(output, d, best.dtype()), 0);
-    Expr pixels = gatherPixels(x, pixelsAt(emit.scalar(0.0, DType::Int32)));
-    return select(isNan(pixels), first, best);
+      first = first * input[d] + max(starts(emit.iota(output, d, best.dtype()), d), 0);
+    return select(isNan(firstOfEach(x)), first, best);
   }
 
   /// The index into the flattened input of each window's first maximum.
@@ -222,9 +217,21 @@ private:
     strides = window;
   }
 
-  /// Where along `axis` each of a `grid` of windows starts in the input.
-  Expr starts(Dims grid, int64_t axis, DType dtype) const {
-    return emit.iota(grid, axis, dtype) * strides[axis] - low[axis];
+  /// Where along `axis` the windows with these `numbers` start in the input.
+  Expr starts(const Expr &numbers, int64_t axis) const {
+    return numbers * strides[axis] - low[axis];
+  }
+
+  /// The first element of each window that is not padding.
+  Expr firstOfEach(Expr x) const {
+    Shape limits, steps;
+    for (int64_t d = 0; d < x.rank(); ++d) {
+      if (low[d] > 0)
+        x = take(x, max(starts(emit.iota(output[d], 0), d), 0), d);
+      steps.push_back(low[d] > 0 ? 1 : strides[d]);
+      limits.push_back(hlo::dilated(output[d], steps[d]));
+    }
+    return slice(x, Shape(x.rank()), limits, steps);
   }
 
   /// The indices of the pixel that is at `place` in each window, counting in
@@ -233,7 +240,7 @@ private:
     Shape grid = Dims(output).drop_back();
     Exprs coordinates(grid.size());
     for (int64_t d = std::ssize(grid) - 1; d >= 0; --d) {
-      coordinates[d] = starts(grid, d, DType::Int32) + place % window[d];
+      coordinates[d] = starts(emit.iota(grid, d), d) + place % window[d];
       place = place / window[d];
     }
     return stack(coordinates, -1);

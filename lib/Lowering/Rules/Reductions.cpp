@@ -35,11 +35,12 @@ Expr logAddExp(Expr a, Expr b) {
 
 /// A scan that takes one element at a time, as TensorFlow's kernel does.
 Expr scanInOrder(const Expr &x, int64_t axis, double neutral, Update combine) {
+  // Each total takes the place of its term, so a trip reads adjacent elements.
   Expr terms = moveAxis(x, axis, 0);
   Exprs state = x.emitter().repeat(
-      terms.dim(0), {like(terms, 0), like(at(terms, 0), neutral)},
+      terms.dim(0), {terms, like(at(terms, 0), neutral)},
       [&](Expr i, const Exprs &s) {
-        Expr total = combine(s[1], take(terms, i, 0));
+        Expr total = combine(s[1], take(s[0], i, 0));
         return Exprs{dynamicUpdate(s[0], expandDims(total, 0), {i}), total};
       });
   return moveAxis(state[0], 0, axis);
