@@ -102,14 +102,20 @@ add("Elu Selu", FLOATS, floor=1e-3)
 add("LeakyRelu Softplus Softsign", FLOATS)
 add("Invert PopulationCount", INTEGERS)
 add("Conj", COMPLEX)
+add_function("Parts", lambda z: tf.complex(tf.math.imag(z), tf.math.real(z)), COMPLEX)
+add("ZerosLike OnesLike", SINGLE)
+add_function("Bitcast", lambda x: tf.bitcast(x, tf.uint8), REAL, where=numbers)
 add_function("ComplexAbs", lambda z: tf.abs(z), COMPLEX)
 add_function("Angle", lambda z: tf.math.angle(z), COMPLEX, where=normal)
 
+add("Add", INEXACT + SIGNED)
 add("AddV2 Sub Mul Equal NotEqual", REAL + COMPLEX)
 add("Maximum Minimum Less LessEqual Greater GreaterEqual", REAL)
 add("Div", REAL + COMPLEX, where=divides)
+add("RealDiv", INEXACT)
+add("ApproximateEqual", WIDE)
 add("FloorDiv FloorMod TruncateDiv", REAL, where=divides)
-add("Mod", (*WIDE, "int32", "int64"), where=divides)
+add("Mod TruncateMod", (*WIDE, "int32", "int64"), where=divides)
 add("Pow", FLOATS)
 add_function("IntegerPow", lambda x, y: x**y, SIGNED, where=lambda x, y: y >= 0)
 # A large exponent turns the last place of a logarithm into any angle. C++ leaves 0 ** 0 open.
@@ -160,15 +166,8 @@ for name in ("Sum", "Mean", "Prod", "Max", "Min", "EuclideanNorm"):
     reduce = functools.partial(lambda op, x: op(input=x, axis=1), getattr(ops, name))
     dtypes = REAL if name in ("Max", "Min") else REAL + COMPLEX
     add_rows(name, reduce, dtypes, length=2, signed_zeros=False)
-
-
-def short_of_largest(*row):
-    """TensorFlow's search starts from the worst finite number, and so never picks that."""
-    return (np.abs(row) != np.finfo(float).max).all(0)
-
-
-add_rows("ArgMax", lambda x: tf.argmax(x, 1), REAL, where=short_of_largest)
-add_rows("ArgMin", lambda x: tf.argmin(x, 1), REAL, where=short_of_largest)
+add_rows("ArgMax", lambda x: tf.argmax(x, 1), REAL)
+add_rows("ArgMin", lambda x: tf.argmin(x, 1), REAL)
 add_rows("Cumsum", lambda x: tf.cumsum(x, 1), REAL)
 add_rows("Cumprod", lambda x: tf.math.cumprod(x, 1, reverse=True), REAL)
 add_rows(
@@ -221,6 +220,7 @@ def quantize_and_dequantize(x, low, high):
 
 
 add("FakeQuantWithMinMaxVarsPerChannel", SINGLE)
+add("FakeQuantWithMinMaxArgs FakeQuantWithMinMaxArgsGradient", SINGLE)
 add_function(
     "FakeQuantGradients", fake_quant_gradients, SINGLE, where=lambda x, *ends: MODERATE(*ends)
 )

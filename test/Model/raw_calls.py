@@ -25,7 +25,7 @@ def as_array(value):
 
 @dataclass
 class Call:
-    """The first argument of a Resource op is the value that its variable starts with.
+    """The first argument of a Resource or Assign op is the value that its variable starts with.
 
     An argument that is a function is given the others, and makes a tensor from them.
     """
@@ -54,7 +54,8 @@ class Call:
             arguments["block_shape"].set_shape(self.arguments["block_shape"].shape)
         arguments |= {k: f(arguments) for k, f in arguments.items() if inspect.isfunction(f)}
         op = getattr(tf.raw_ops, self.op)
-        results = on_variable(op, arguments) if self.op.startswith("Resource") else op(**arguments)
+        has_variable = self.op.startswith(("Resource", "Assign"))
+        results = on_variable(op, arguments) if has_variable else op(**arguments)
         if self.op == "Assert":
             with tf.control_dependencies([results]):
                 results = tf.constant(0)

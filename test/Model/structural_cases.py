@@ -1,4 +1,4 @@
-"""One valid call of each structural op, which the tests then vary."""
+"""One valid call of each op that is not elementwise, which the tests then vary."""
 
 import numpy as np
 import tensorflow as tf
@@ -246,7 +246,97 @@ example("Einsum", inputs=[MATRICES, normal(2, 4, 5)], equation="...ij,...jk->...
 example("Einsum", "_diagonal", inputs=[normal(3, 3, 2)], equation="iij->jj")
 example("Cross", a=ROWS, b=normal(5, 3, seed=1))
 
+# Sums, normalizations and ranges that take more than an element from each input.
+CHANNELS = normal(3)
+example("BiasAdd BiasAddV1", value=IMAGE, bias=CHANNELS)
+example("BiasAddGrad", out_backprop=ROWS)
+example("L2Loss", t=ROWS)
+example("AssignAddVariableOp AssignSubVariableOp", resource=ROWS, value=normal(5, 3, seed=1))
+example("ResourceCountUpTo", resource=TWO, limit=3, T=tf.int32)
+example("AddN", inputs=[ROWS, normal(5, 3, seed=1), -ROWS])
+example("AdjustContrastv2", images=normal(4, 2, 2, 3), contrast_factor=np.float32(1.5))
+PIXELS = normal(2, 1, 2, 9)
+moments = {"scale": normal(9), "x": PIXELS}
+for variant, is_training in (("_training", True), ("", False)):
+    mean, variance = normal(9, seed=1), abs(normal(9, seed=2))
+    example(
+        "FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3",
+        variant,
+        offset=normal(9, seed=3),
+        mean=mean,
+        variance=variance,
+        exponential_avg_factor=0.25,
+        is_training=is_training,
+        **moments,
+    )
+    back = {"y_backprop": -PIXELS[::-1], "reserve_space_1": mean, "reserve_space_2": variance}
+    back |= {"is_training": is_training, **moments}
+    example("FusedBatchNormGrad FusedBatchNormGradV2", variant, **back)
+    example("FusedBatchNormGradV3", variant, reserve_space_3=np.float32(0), **back)
+example("LRNGrad", input_grads=-PIXELS, input_image=PIXELS, output_image=PIXELS / 2, depth_radius=1)
+low, high = np.float32(-0.8), np.float32(1.3)
+example("FakeQuantWithMinMaxVars", inputs=ROWS, min=low, max=high)
+example("FakeQuantWithMinMaxVarsGradient", gradients=-ROWS, inputs=ROWS, min=low, max=high)
+given = {"input": ROWS, "input_min": low, "input_max": high}
+example("QuantizeAndDequantizeV2", range_given=False, **given)
+example("QuantizeAndDequantizeV4", range_given=True, **given)
+example("QuantizeAndDequantizeV4Grad", gradients=-ROWS, **given)
+example("InTopK", predictions=ROWS, targets=i32(0, 2, 1, 3, -1), k=2)
+
+# Logic.
+FLAGS = ROWS > 0
+example("LogicalAnd LogicalOr", x=FLAGS, y=FLAGS[0])
+example("LogicalNot", x=FLAGS)
+example("All Any", input=FLAGS, axis=i32(0))
+example("ToBool", input=np.float32(0.25))
+example("Select", condition=FLAGS[:, 0], x=ROWS, y=-ROWS)
+example("SelectV2", condition=FLAGS[0], t=ROWS, e=np.float32(2))
+
+# Matrices and Fourier transforms.
+SQUARES = normal(6, 3, 3)
+SIDES = normal(6, 3, 2)
+example("Cholesky", input=SQUARES @ SQUARES.transpose(0, 2, 1) + np.eye(3, dtype=np.float32))
+example("Lu MatrixDeterminant LogMatrixDeterminant MatrixInverse", input=SQUARES)
+example("MatrixSolve MatrixTriangularSolve", matrix=SQUARES, rhs=SIDES)
+example("SelfAdjointEigV2", input=SQUARES, compute_v=False)
+example("Svd", input=SIDES, compute_uv=False)
+example("Qr", input=3 * SIDES)
+example("TridiagonalSolve", diagonals=SQUARES, rhs=SIDES)
+bands = {key: SQUARES[:, i : i + 1] for i, key in enumerate(["superdiag", "maindiag", "subdiag"])}
+example("TridiagonalMatMul", rhs=SIDES, **bands)
+SIGNALS = normal(8, 2, 2, 3)
+for rank, suffix in enumerate(["", "2D", "3D"], 1):
+    spectra = SIGNALS + 1j * SIGNALS[::-1]
+    example(f"FFT{suffix} IFFT{suffix}", input=spectra)
+    example(f"RFFT{suffix}", input=SIGNALS, fft_length=i32(2, 2, 3)[-rank:])
+    example(f"IRFFT{suffix}", input=spectra, fft_length=i32(2, 2, 4)[-rank:])
+
+# Slices.
+example("Slice", input=ROWS, begin=i32(0, 1), size=i32(-1, 2))
+span = {"begin": i32(-1, 0), "end": i32(0, 9), "strides": i32(-2, 2), "end_mask": 1}
+example("StridedSlice", input=ROWS, **span)
+example("StridedSliceGrad", dy=normal(3, 2), shape=i32(5, 3), **span)
+example("TensorStridedSliceUpdate", input=ROWS, value=normal(3, 2), **span)
+example("ResourceStridedSliceAssign", ref=ROWS, value=normal(3, 2), **span)
+example("Pack", values=[ROWS, -ROWS], axis=-1)
+example("Unpack", value=ROWS, num=3, axis=1)
+example("Concat", values=[ROWS, ROWS[:, :0], -ROWS], concat_dim=ONE)
+example("ConcatV2", values=[ROWS, ROWS[:2]], axis=-TWO)
+example("Split", value=ROWS, axis=ONE, num_split=3)
+example("SplitV", value=ROWS, size_splits=i32(2, 0, -1), axis=ONE, num_split=3)
+example("Pad", input=ROWS, paddings=widths)
+example("PadV2", input=ROWS, paddings=widths, constant_values=np.float32(7))
+example("MirrorPad", input=ROWS, paddings=widths, mode="REFLECT")
+example("MirrorPadGrad", input=normal(5, 4), paddings=widths, mode="SYMMETRIC")
+example("ReverseV2", tensor=ROWS, axis=i32(-1, 0))
+example("ReverseSequence", input=ROWS, seq_lengths=i32(0, 3, 1, 2, 3), seq_dim=1)
+example("Roll", input=ROWS, shift=i32(-7, 1, 4), axis=i32(0, -1, 0))
+
 # Shapes and checks.
+example("Identity Snapshot StopGradient PreventGradient GuaranteeConst Rank Shape Size", input=ROWS)
+example("IdentityN ShapeN", input=[ROWS, VALUES])
+example("DeepCopy", x=ROWS)
+example("EnsureShape PlaceholderWithDefault", input=ROWS, shape=[None, 3])
 example("Reshape", tensor=MATRICES, shape=i32(4, -1))
 example("ExpandDims", input=ROWS, axis=TWO)
 example("Squeeze", input=normal(1, 3, 1), axis=[0, -1])

@@ -1,8 +1,37 @@
 """The numeric ops at signed zeros, denormals, infinities, NaN and the ends of their ranges."""
 
+import re
+import subprocess
+
 import pytest
+import tensorflow as tf
 from edge_cases import CASES
-from edge_values import COMPLEX, FLOATS, INTEGERS, Sweep
+from edge_values import COMPLEX, FLOATS, INTEGERS, LANES, Sweep
+from structural_cases import EXAMPLES
+
+# The rules that neither this sweep nor that of test_structural_edges.py takes.
+UNSWEPT = [
+    # TensorFlow has dropped these, or has no kernel for the CPU. Each shares a swept op's rule.
+    "TopK|Conv3DBackprop(Input|Filter)|Conv2DBackprop(Input|Filter)V2|Segment(Sum|Prod|Max|Min)V2",
+    "AccumulateNV2",
+    # They take no floats to compute with. See test_control_flow.py and test_state.py.
+    "Case|If|While|(Stateful)?PartitionedCall|NoOp|DestroyResourceOp|VarIsInitializedOp",
+    "VariableShape",
+    # They only keep what they are given. See test_list_checks.py and test_host_lists.py.
+    "(Empty)?TensorList.*|Optional.*",
+    # Their results follow from a seed. See test_random.py and test_random_streams.py.
+    ".*(Random|TruncatedNormal|Multinomial)(?!GammaGrad).*|RngReadAndSkip",
+]
+
+
+def test_every_rule_is_swept():
+    listing = subprocess.check_output(["statelift-opt", "--list-ops"], text=True)
+    rules = {op for line in listing.splitlines() for op in line.partition(":")[2].split()}
+    with tf.Graph().as_default() as graph:
+        for case in CASES.values():
+            case.function(*[tf.compat.v1.placeholder(case.dtypes[0], LANES)] * case.arity)
+    swept = {op.type for op in graph.get_operations()} | {call.op for call in EXAMPLES.values()}
+    assert rules - swept == {op for op in rules if re.fullmatch("|".join(UNSWEPT), op)}
 
 
 @pytest.mark.parametrize("dtype", FLOATS + COMPLEX + INTEGERS)

@@ -144,6 +144,33 @@ def test_a_multiple_of_a_constant_divides_evenly(runner, tmp_path):
     assert_equal(*run(tmp_path, runner, quotients, x=np.arange(-999, 999, dtype=np.float32)))
 
 
+@pytest.mark.parametrize("runner", RUNNERS)
+def test_large_reductions_keep_nan(runner, tmp_path):
+    def results(x):
+        return {
+            "largest": tf.reduce_max(x),
+            "of_columns": tf.reduce_min(x, 0),
+            "half": tf.reduce_max(tf.cast(x, tf.float16), 1),
+            "shifted": x - tf.reduce_max(x, 1, keepdims=True),
+            "softmax": tf.nn.softmax(x[::-1]),
+            "hinge": tf.reduce_sum(tf.nn.relu(1 - x), 1),
+            "capped": tf.reduce_mean(tf.reshape(tf.minimum(1.0, x), [-1]) ** 2),
+        }
+
+    x = normal(128, 520)
+    x[3, 5] = x[77, 519] = np.nan
+    assert_same(*run(tmp_path, runner, results, x=x))
+
+
+def test_the_ends_of_a_real_spectrum_are_real(tmp_path):
+    def results(x, z):
+        return {"phase": tf.math.angle(tf.signal.rfft(x))[:, ::7], "signal": tf.signal.irfft(z)}
+
+    z = normal(2, 9).astype(np.complex64)
+    z.imag[0, 0], z.imag[1, 8] = np.nan, np.inf
+    assert_same(*run(tmp_path, "engine", results, x=normal(16, 14), z=z))
+
+
 def unitary(order, dtype, seed):
     z = normal(order, order, seed=seed, dtype=np.float64)
     if np.dtype(dtype).kind == "c":

@@ -19,6 +19,7 @@ INTEGER_EDGES = np.array([-(2**31), -(2**31) + 1, -1, 0, 1, 2**31 - 1], np.int32
 FINITE = {
     "Conv(2D|3D)BackpropInput.*": "filter",
     "Conv3DBackpropFilterV2": "input out_backprop",
+    "IRFFT.*": "input",
     "MaxPool3D.*": "input orig_input",
     "ScaleAndTranslateGrad": "grads",
     "SparseReduceMax.*": "input_values",
@@ -26,15 +27,25 @@ FINITE = {
     # TensorFlow crashes on these.
     "CropAndResizeGrad.*": "boxes",
 }
+# TensorFlow leaves all but this many of their results as the memory was.
+NUM_RESULTS = {"Svd": 1, "SelfAdjointEigV2": 1}
+NUM_RESULTS |= {f"FusedBatchNorm{version}": 3 for version in ("", "V2", "V3")}
+# The order of these ops' sums decides whether an infinity turns into NaN.
+CANCELS = re.compile(r"[IR]?FFT|LRNGrad")
 TAKES_INTEGERS = re.compile(
-    r"Gather|TensorScatter|ScatterNd|(Unsorted)?Segment(Sum|Prod|Max|Min)|Matrix|Diag|MatMul"
+    r"Gather|TensorScatter|ScatterNd|(Unsorted)?Segment(Sum|Prod|Max|Min)|Diag|MatMul"
+    r"|Matrix(Diag|SetDiag|BandPart)"
     r"|Einsum|Cross|MaxPool(V2)?$|Extract|Sparse(ToDense|Reduce|Sparse|TensorDenseAdd)|Unique"
 )
 
 
+def is_inexact(x):
+    return isinstance(x, np.ndarray | np.generic) and x.dtype.kind in "fc"
+
+
 def with_floats(call, change, kept=()):
     def changed(x):
-        return change(x) if isinstance(x, np.ndarray | np.generic) and x.dtype.kind == "f" else x
+        return change(x) if is_inexact(x) else x
 
     arguments = {key: value for key, value in call.arguments.items() if key not in kept}
     return call.but(**tf.nest.map_structure(changed, arguments))
@@ -64,7 +75,7 @@ def sweep(name):
     # One input at a time, since a NaN in one would hide what the others do.
     for key in sorted(set(call.arguments) - set(finite)):
         others = set(call.arguments) - {key}
-        if any(np.asarray(x).dtype == np.float32 for x in tf.nest.flatten(call.arguments[key])):
+        if any(is_inexact(x) for x in tf.nest.flatten(call.arguments[key])):
             yield from (with_floats(call, sprinkled, others) for _ in range(3))
     if TAKES_INTEGERS.match(call.op):
         yield with_floats(call, lambda x: np.array(rng.choice(INTEGER_EDGES, x.shape)))
@@ -77,9 +88,11 @@ def sweep(name):
 
 def assert_agrees(model, call, expected):
     actual = model.run(call)
-    for key, wanted in expected.items():
+    for key, wanted in list(expected.items())[: NUM_RESULTS.get(call.op)]:
         if wanted.dtype == object:
             np.testing.assert_array_equal(np.asarray(actual[key], object), wanted, strict=True)
+        elif CANCELS.match(call.op):
+            assert_same(*({key: np.where(np.isinf(y), np.nan, y)} for y in (actual[key], wanted)))
         else:
             assert_same({key: actual[key]}, {key: wanted})
 

@@ -180,7 +180,8 @@ public:
       return best;
     Expr first = like(best, 0);
     for (int64_t d = 0; d < x.rank(); ++d)
-      first = first * input[d] + max(starts(emit.iota(output, d, best.dtype()), d), 0);
+      first = first * input[d] +
+              max(starts(emit.iota(output, d, best.dtype()), d), 0);
     return select(isNan(firstOfEach(x)), first, best);
   }
 
