@@ -11,13 +11,28 @@ bool isWithin(const fs::path &path, const fs::path &folder) {
   return std::ranges::mismatch(folder, path).in1 == folder.end();
 }
 
-/// Hugging Face's cache has a repository's files in REPO/blobs, and each
-/// revision as a tree of links to them in REPO/snapshots/REVISION. Both paths
-/// are real ones, so a `blobs` that is itself a link does not count.
+/// The marked folder in which all of a cache's repositories keep their large
+/// files.
+bool isSharedBlobs(const fs::path &folder, const fs::path &cache) {
+  std::error_code ignored;
+  return folder == cache / "blobs" &&
+         fs::exists(folder / ".huggingface-shared-blobs", ignored);
+}
+
+/// Hugging Face's cache has each revision of a repository as a tree of links in
+/// CACHE/REPO/snapshots/REVISION. They lead into CACHE/REPO/blobs, and from
+/// there on into CACHE/blobs/XX. Both arguments are real paths, so a `blobs`
+/// that is itself a link does not count.
 bool isBlobOfSnapshot(const fs::path &file, const fs::path &root) {
-  fs::path blobs = file.parent_path();
-  return blobs.filename() == "blobs" &&
-         isWithin(root.parent_path(), blobs.parent_path() / "snapshots");
+  fs::path folder = file.parent_path();
+  for (fs::path above = root.parent_path(); above.has_relative_path();
+       above = above.parent_path())
+    if (fs::path repository = above.parent_path();
+        above.filename() == "snapshots" &&
+        (folder == repository / "blobs" ||
+         isSharedBlobs(folder.parent_path(), repository.parent_path())))
+      return true;
+  return false;
 }
 
 } // namespace
