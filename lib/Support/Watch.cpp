@@ -7,8 +7,7 @@
 namespace statelift {
 namespace {
 
-/// How long a fork waits for calls to end. They may never, or not before they
-/// have had Python's lock from the thread that forks.
+/// How long a fork waits for calls to end, which they may never do.
 constexpr std::chrono::seconds kForkPatience{2};
 
 /// Guards the list, and is held throughout a fork.
@@ -84,7 +83,9 @@ void Watch::unlock() {
 }
 
 bool Watch::wantsStop() {
-  if (isStopped || !shouldStop || holder != std::this_thread::get_id())
+  // `shouldStop` may need Python's lock from a fork that waits for this call.
+  if (isStopped || !shouldStop || holder != std::this_thread::get_id() ||
+      isForking.load(std::memory_order_relaxed))
     return isStopped;
   auto now = std::chrono::steady_clock::now();
   if (lastAsked.time_since_epoch().count() == 0) {

@@ -3,7 +3,7 @@ find_package(GTest REQUIRED)
 set(executor_tests ExecutorTest.cpp Interpreter.cpp RandomProgram.cpp)
 
 add_executable(statelift-tests ${executor_tests} EngineTest.cpp MachineTest.cpp PassesTest.cpp
-               TensorIOTest.cpp)
+               TensorIOTest.cpp WatchTest.cpp)
 # The objects, since the shared library hides all but its API.
 target_link_libraries(statelift-tests PRIVATE statelift-compiler statelift-engine GTest::gmock_main)
 # The header was precompiled as position-independent code, and its users must match.
