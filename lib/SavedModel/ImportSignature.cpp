@@ -154,8 +154,11 @@ GraphImporter EntryImporter::mainGraph() {
 GraphImporter EntryImporter::graphOfObjects(StringRef signature) {
   GraphImporter importer(builder, "");
   SmallVector<StringRef> captured;
+  StringMap<FunctionType> types;
   for (const Capture &capture : findCaptures(model, signature)) {
-    FunctionType type = model.library.typeOf(context, capture.function);
+    FunctionType &type = types[capture.function];
+    if (!type)
+      type = model.library.typeOf(context, capture.function);
     require(capture.argument < type.getNumInputs(), "the function '",
             capture.function, "' does not fit its signature");
     importer.feed(
