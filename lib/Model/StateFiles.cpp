@@ -31,8 +31,9 @@ const Variable &variableFor(const std::string &key, Store &store) {
 }
 
 /// Refuses what cannot be right by its key and shape, however large it is.
-void screen(Store &store, const std::string &key, const Shape &shape) {
-  if (key.starts_with(kTables))
+void screen(Store &store, const SavedModel *model, const std::string &key,
+            const Shape &shape) {
+  if (key.starts_with(kTables) || isUnrestoredNode(key, model))
     return;
   std::vector<std::string> streams = streamsOfCallSites(store.variables, key);
   const Variable &variable =
@@ -48,7 +49,6 @@ public:
   IncomingState(const fs::path &file, NamedTensors tensors, Store &store)
       : hasPairs(stateFormatOf(file) == StateFormat::Safetensors),
         store(store) {
-    migrateState(tensors, store.variables);
     for (const auto &[name, spec] : store.tables.specs)
       takeTable(name, spec, tensors);
     for (const auto &[key, tensor] : tensors)
@@ -152,11 +152,13 @@ void Model::loadState(const fs::path &file) {
   std::scoped_lock lock(state->mutex);
   state->completeVariables();
   Store &store = state->environment.store;
+  const SavedModel *model = state->source->savedModel();
   NamedTensors tensors =
-      readStateFile(file, std::bind_front(screen, std::ref(store)));
+      readStateFile(file, std::bind_front(screen, std::ref(store), model));
   try {
+    migrateState(tensors, store.variables, model);
     IncomingState incoming(file, std::move(tensors), store);
-    if (const SavedModel *model = state->source->savedModel())
+    if (model)
       incoming.requireAllOf(*model);
     incoming.apply();
   } catch (const Error &error) {

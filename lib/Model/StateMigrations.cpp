@@ -1,7 +1,7 @@
 #include "Model/StateMigrations.h"
 
 #include "Model/RandomStreams.h"
-#include "SavedModel/SavedState.h"
+#include "SavedModel/VariableNodes.h"
 
 namespace statelift {
 namespace {
@@ -46,13 +46,34 @@ void dropStaleAliases(NamedTensors &tensors, Variables &variables) {
   }
 }
 
+/// Such a variable now has the key of an unsaved one, if a signature uses it.
+void rekeyUnrestoredNodes(NamedTensors &tensors, Variables &variables,
+                          const SavedModel *model) {
+  for (const auto &[key, value] : NamedTensors(tensors))
+    if (isUnrestoredNode(key, model) && !variables.find(key)) {
+      tensors.erase(key);
+      if (Variable *variable =
+              variables.find(unsavedKeyOf(*model->graph.find(key), "")))
+        tensors.try_emplace(variable->key, value);
+    }
+}
+
 } // namespace
 
 bool isStreamOfThreeNumbers(StringRef key, const Shape &shape) {
   return isKeyOfStream(key) && shape == Shape{3};
 }
 
-void migrateState(NamedTensors &tensors, Variables &variables) {
+bool isUnrestoredNode(StringRef key, const SavedModel *model) {
+  const proto::Node *node =
+      model && model->objects.empty() ? model->graph.find(key) : nullptr;
+  return node && declaresVariable(*node) &&
+         !model->state.keyOfNode.contains(key);
+}
+
+void migrateState(NamedTensors &tensors, Variables &variables,
+                  const SavedModel *model) {
+  rekeyUnrestoredNodes(tensors, variables, model);
   splitStreamsIntoWords(tensors);
   spreadStreams(tensors, variables);
   dropStaleAliases(tensors, variables);

@@ -21,17 +21,21 @@ SharedName sharedNameOf(const proto::Node &node, StringRef function) {
   return {node, SharedName::Kind::Resource, name};
 }
 
+std::string unsavedKeyOf(const proto::Node &node, StringRef function) {
+  SharedName shared = sharedNameOf(node, function);
+  return shared.kind == SharedName::Kind::Resource
+             ? inContainerOf(node, shared.name)
+             : shared.name;
+}
+
 void nameVariables(proto::Graph &graph, SharedNames &names) {
   forEachNode(graph, [&](proto::Node &node, StringRef function) {
     if (!declaresVariable(node))
       return;
-    SharedName shared = sharedNameOf(node, function);
-    // What a node that is left as it is comes to be called. A handle with no
-    // shared_name is then known by its location.
-    std::string plain = shared.kind == SharedName::Kind::Resource
-                            ? inContainerOf(node, shared.name)
-                            : shared.name;
-    if (const std::string &name = names.nameOf(shared, plain); name != plain)
+    std::string own = unsavedKeyOf(node, function);
+    if (const std::string &name =
+            names.nameOf(sharedNameOf(node, function), own);
+        name != own)
       setSharedName(node, name);
   });
 }
