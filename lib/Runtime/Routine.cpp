@@ -38,8 +38,7 @@ void Routine::call(std::span<const Tensor> inputs, std::span<Tensor> outputs) {
 
 bool Routine::callWhole(std::span<const Tensor> inputs,
                         std::span<Tensor> outputs, Journal &journal) {
-  for (Variable *variable : program->touched)
-    variable->read();
+  readAll(program->touched, environment.threads);
   operands.clear();
   for (auto [index, argument] : llvm::enumerate(program->arguments))
     operands.push_back(argument.variable

@@ -1,11 +1,19 @@
 #include "Runtime/Variables.h"
 
+#include "Engine/Threads.h"
 #include "Support/Choices.h"
 #include "Support/Fail.h"
+#include "llvm/ADT/SetVector.h"
 
 #include <atomic>
 
 namespace statelift {
+namespace {
+
+/// Fewer are fetched in less time than it takes to start threads.
+constexpr int64_t kMinElementsToShare = 1 << 20;
+
+} // namespace
 
 const Tensor &Variable::load() {
   require(isInitialized(), "the variable '", key,
@@ -62,6 +70,27 @@ uint64_t Variable::version() {
   if (stamp == 0)
     stamp = ++last;
   return stamp;
+}
+
+void readAll(ArrayRef<Variable *> variables, int threads) {
+  llvm::SetVector<Variable *> unread;
+  int64_t elements = 0;
+  for (Variable *variable : variables)
+    if (!variable->current() && unread.insert(variable) &&
+        variable->isInitialized() && variable->spec.shape &&
+        !llvm::is_contained(*variable->spec.shape, kOpenSize))
+      elements += numElements(*variable->spec.shape);
+  if (elements >= kMinElementsToShare)
+    engine::parallelFor(std::ssize(unread), threads, [&](int64_t index) {
+      try {
+        unread[index]->read();
+      } catch (const Error &) {
+        // It is thrown again below, so that timing does not choose the error.
+        return;
+      }
+    });
+  for (Variable *variable : unread)
+    variable->read();
 }
 
 Variable &Variables::add(const std::string &key, TensorSpec spec,

@@ -69,6 +69,10 @@ private:
   uint64_t stamp = 0;
 };
 
+/// Has each of them read, on several threads if there is much to fetch. Throws
+/// what the first to fail does.
+void readAll(ArrayRef<Variable *> variables, int threads);
+
 class Variables {
 public:
   /// Does nothing if there is already a variable with that key.
