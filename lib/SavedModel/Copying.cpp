@@ -113,17 +113,6 @@ Listing prepare(const SavedModel &model, const fs::path &folder) {
 
 } // namespace
 
-void noteCopiedFiles(ModelFiles &files) {
-  try {
-    for (const auto &[name, isFolder] : listUnchanged(files.folder))
-      if (!isFolder)
-        files.note(name);
-  } catch (const fs::filesystem_error &) {
-    // A folder that cannot be read stops only a save, which lists it again.
-    return;
-  }
-}
-
 void checkCopy(const SavedModel &model, const fs::path &folder) {
   prepare(model, folder);
 }

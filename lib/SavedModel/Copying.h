@@ -6,9 +6,6 @@
 
 namespace statelift {
 
-/// Notes the files that a copy will have as they are, and throws nothing.
-void noteCopiedFiles(ModelFiles &files);
-
 /// Throws now what `writeCopy` would throw later, short of a full disk.
 void checkCopy(const SavedModel &model, const std::filesystem::path &folder);
 

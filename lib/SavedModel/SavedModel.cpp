@@ -2,7 +2,6 @@
 
 #include "SavedModel/SavedModel.h"
 
-#include "SavedModel/Copying.h"
 #include "SavedModel/ModelFile.h"
 #include "SavedModel/ModelPath.h"
 #include "SavedModel/Protos.h"
@@ -56,6 +55,18 @@ std::unique_ptr<ModelFiles> filesOf(const fs::path &folder,
   return files;
 }
 
+/// A graph may work out the name of one of these, or take it as an input.
+void noteAssetsFolder(ModelFiles &files) {
+  std::error_code error;
+  fs::path assets = files.folder / "assets";
+  // A link could lead to any number of other files.
+  if (fs::is_symlink(assets, error))
+    return;
+  for (fs::recursive_directory_iterator entry(assets, error), end;
+       !error && entry != end; entry.increment(error))
+    files.note(entry->path());
+}
+
 /// A vocabulary need not be an asset: any constant may be its name.
 void noteVocabularies(proto::Graph &graph, ModelFiles &files) {
   bool readsFiles = false;
@@ -90,7 +101,7 @@ SavedModel::SavedModel(const fs::path &path, const LoadOptions &options)
     files->note(pathOf(asset));
   noteVocabularies(*meta.mutable_graph_def(), *files);
   if (isSavedModelFile(path))
-    noteCopiedFiles(*files);
+    noteAssetsFolder(*files);
   // Else the checkpoint may be that of another model, which has replaced it.
   files->requireUnchanged(graphFile);
 }

@@ -67,11 +67,10 @@ void ModelFiles::note(const fs::path &name) {
   try {
     InputFile file(fileOfModel(folder, name));
     Version version{file.stamp()};
-    if (noted.empty()) {
+    if (uint64_t cost = noted.empty() ? 0 : file.size();
+        cost <= kMaxHashedBytes - hashedBytes) {
       version.hash = hashOf(file);
-    } else if (file.size() <= kMaxHashedBytes - hashedBytes) {
-      version.hash = hashOf(file);
-      hashedBytes += file.size();
+      hashedBytes += cost;
     }
     noted[keyOf(name)] = version;
   } catch (const Error &) {
