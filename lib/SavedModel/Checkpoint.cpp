@@ -62,6 +62,7 @@ Checkpoint::Checkpoint(std::filesystem::path model) : folder(std::move(model)) {
   for (int shard = 0; shard < header.num_shards(); ++shard) {
     shards.emplace_back(
         fileOfModel(folder, shardName(shard, header.num_shards())));
+    shards.back().closeIfScarce();
     unclaimed.push_back(shards.back().size());
   }
   for (const auto &[key, entry] : table) {
@@ -98,6 +99,17 @@ Tensor Checkpoint::read(const std::string &key) const {
   requireIntact(entry != table.end(), "it lacks '", key, "'");
   return entry->second.slices().empty() ? readWhole(key, entry->second)
                                         : readSliced(key, entry->second);
+}
+
+Tensor Checkpoint::read(const std::string &key, const SavedPart &part) const {
+  // Reading the whole for each of its parts would take quadratic time.
+  if (auto entry = table.find(key); entry != table.end()) {
+    Shape shape = importShape(entry->second.shape()).value_or(Shape{});
+    for (const proto::BundleEntry::Slice &slice : entry->second.slices())
+      if (partOf(slice, shape) == part)
+        return readSlice(key, entry->second, slice, part);
+  }
+  return part.cutFrom(read(key));
 }
 
 void Checkpoint::readStored(const std::string &key,
@@ -159,24 +171,34 @@ void Checkpoint::copyWhole(const std::string &key,
   });
 }
 
+Tensor Checkpoint::readSlice(const std::string &key,
+                             const proto::BundleEntry &entry,
+                             const proto::BundleEntry::Slice &slice,
+                             const SavedPart &place) const {
+  auto stored = table.find(sliceKey(key, slice));
+  requireIntact(stored != table.end() && stored->second.slices().empty(),
+                "a slice of '", key, "' is missing");
+  Tensor part = readWhole(key, stored->second);
+  requireIntact(part.dtype() == importDType(entry.dtype()) &&
+                    part.shape() == place.shape,
+                "a slice of '", key, "' does not fit it");
+  return part;
+}
+
 Tensor Checkpoint::readSliced(const std::string &key,
                               const proto::BundleEntry &entry) const {
   DType dtype = importDType(entry.dtype());
   Shape shape = importShape(entry.shape()).value_or(Shape{});
   int64_t uncovered = numElements(shape);
   std::vector<std::pair<SavedPart, Tensor>> parts;
-  std::set<const proto::BundleEntry *> seen;
+  std::set<std::string> seen;
   for (const proto::BundleEntry::Slice &slice : entry.slices()) {
     std::optional<SavedPart> place = partOf(slice, shape);
-    auto stored = place ? table.find(sliceKey(key, slice)) : table.end();
-    requireIntact(stored != table.end() && stored->second.slices().empty(),
-                  "a slice of '", key, "' is missing");
-    requireIntact(seen.insert(&stored->second).second ||
+    requireIntact(place.has_value(), "a slice of '", key, "' is missing");
+    requireIntact(seen.insert(sliceKey(key, slice)).second ||
                       numElements(place->shape) == 0,
                   "the slices of '", key, "' overlap");
-    Tensor part = readWhole(key, stored->second);
-    requireIntact(part.dtype() == dtype && part.shape() == place->shape,
-                  "a slice of '", key, "' does not fit it");
+    Tensor part = readSlice(key, entry, slice, *place);
     uncovered -= part.size();
     parts.emplace_back(*place, part);
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "SavedModel/SavedPart.h"
 #include "SavedModel/saved_model.pb.h"
 #include "Support/InputFile.h"
 #include "Support/TensorIO.h"
@@ -10,8 +11,8 @@
 namespace statelift {
 
 /// A checkpoint: a table from keys to places in one or more data files, which
-/// stay open. The table's checksums tell whether a tensor is still the one that
-/// was there at first. Every function throws Error.
+/// stay open if they can. The table's checksums tell whether a tensor is still
+/// the one that was there at first. Every function throws Error.
 class Checkpoint {
 public:
   using Entries = std::map<std::string, proto::BundleEntry, std::less<>>;
@@ -27,6 +28,8 @@ public:
 
   /// A tensor with memory of its own, whose checksum has been verified.
   Tensor read(const std::string &key) const;
+  /// The same for a part that lies within it.
+  Tensor read(const std::string &key, const SavedPart &part) const;
 
   /// Writes a copy into the folder of another model, in which some tensors have
   /// new values. All else is kept, and so are the shards and the slices.
@@ -40,6 +43,9 @@ private:
   /// Copies a tensor that is not of strings, if it is still what was loaded.
   void copyWhole(const std::string &key, const proto::BundleEntry &entry,
                  llvm::raw_ostream &os) const;
+  Tensor readSlice(const std::string &key, const proto::BundleEntry &entry,
+                   const proto::BundleEntry::Slice &slice,
+                   const SavedPart &place) const;
   Tensor readSliced(const std::string &key,
                     const proto::BundleEntry &entry) const;
 

@@ -8,6 +8,8 @@ namespace statelift {
 /// A box within a saved tensor: a slice in the checkpoint, or one part of a
 /// partitioned variable. It must lie within the tensor that it is used on.
 struct SavedPart {
+  bool operator==(const SavedPart &) const = default;
+
   Shape start, shape;
 
   Tensor cutFrom(const Tensor &whole) const;

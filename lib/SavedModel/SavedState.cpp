@@ -131,9 +131,9 @@ void requireSameValue(const SavedVariable &first, const SavedVariable &second,
 } // namespace
 
 Tensor read(const SavedVariable &variable, const Checkpoint &checkpoint) {
-  Tensor whole = checkpoint.read(variable.checkpointKey);
   if (variable.part)
-    return variable.part->cutFrom(whole);
+    return checkpoint.read(variable.checkpointKey, *variable.part);
+  Tensor whole = checkpoint.read(variable.checkpointKey);
   return {whole.dtype(), variable.spec.shape.value_or(Shape()), whole.data(),
           std::make_shared<Tensor>(whole)};
 }

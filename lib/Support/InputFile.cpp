@@ -4,6 +4,7 @@
 #include "llvm/Support/Errno.h"
 
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -22,15 +23,18 @@ FileStamp stampOf(const struct stat &facts) {
           nanoseconds(facts.st_mtim), nanoseconds(facts.st_ctim)};
 }
 
+int openToRead(const std::filesystem::path &path, int flags = 0) {
+  return llvm::sys::RetryAfterSignal(-1, open, path.c_str(),
+                                     O_RDONLY | O_CLOEXEC | flags);
+}
+
 } // namespace
 
 InputFile::InputFile(std::filesystem::path name)
-    : path(std::move(name)),
-      descriptor(llvm::sys::RetryAfterSignal(-1, open, path.c_str(),
-                                             O_RDONLY | O_CLOEXEC)) {
+    : path(std::move(name)), descriptor(openToRead(path)) {
   if (descriptor < 0)
     fail("cannot read ", path, ": ", llvm::sys::StrError());
-  llvm::scope_exit release([&] { close(descriptor); });
+  llvm::scope_exit release([&] { close(std::exchange(descriptor, -1)); });
   struct stat facts{};
   fstat(descriptor, &facts);
   opened = stampOf(facts);
@@ -51,8 +55,27 @@ InputFile::InputFile(std::filesystem::path name)
 }
 
 InputFile::~InputFile() {
-  if (!held)
+  if (descriptor >= 0)
     close(descriptor);
+}
+
+void InputFile::closeIfScarce() {
+  // The system gives out the lowest number that is free.
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  if (std::cmp_greater_equal(descriptor, limit.rlim_cur / 2))
+    close(std::exchange(descriptor, -1));
+}
+
+void InputFile::withDescriptor(llvm::function_ref<void(int)> use) const {
+  if (descriptor >= 0)
+    return use(descriptor);
+  // A pipe may have taken its place, and opening that would wait.
+  int reopened = openToRead(path, O_NONBLOCK);
+  if (reopened < 0)
+    fail(llvm::sys::StrError());
+  llvm::scope_exit release([&] { close(reopened); });
+  use(reopened);
 }
 
 void InputFile::read(uint64_t offset, std::span<std::byte> bytes) const {
@@ -61,15 +84,17 @@ void InputFile::read(uint64_t offset, std::span<std::byte> bytes) const {
                 reinterpret_cast<char *>(bytes.data()));
     return;
   }
-  while (!bytes.empty()) {
-    ssize_t count =
-        llvm::sys::RetryAfterSignal(-1, pread, descriptor, bytes.data(),
-                                    bytes.size(), static_cast<off_t>(offset));
-    if (count <= 0)
-      fail(count == 0 ? kOverwritten : llvm::sys::StrError());
-    offset += count;
-    bytes = bytes.subspan(count);
-  }
+  withDescriptor([&](int source) {
+    while (!bytes.empty()) {
+      ssize_t count =
+          llvm::sys::RetryAfterSignal(-1, pread, source, bytes.data(),
+                                      bytes.size(), static_cast<off_t>(offset));
+      if (count <= 0)
+        fail(count == 0 ? kOverwritten : llvm::sys::StrError());
+      offset += count;
+      bytes = bytes.subspan(count);
+    }
+  });
 }
 
 std::string InputFile::read(uint64_t offset, uint64_t count) const {
@@ -93,7 +118,7 @@ void InputFile::requireUnchanged() const {
   if (held)
     return;
   struct stat facts{};
-  fstat(descriptor, &facts);
+  withDescriptor([&](int source) { fstat(source, &facts); });
   FileStamp now = stampOf(facts);
   require(now.size == opened.size && now.modified == opened.modified,
           kOverwritten);

@@ -44,9 +44,15 @@ public:
   /// Throws if it has been written to since it was opened.
   void requireUnchanged() const;
 
+  /// For a file that is kept for long. If half of the process's descriptors are
+  /// in use, each later read opens whatever is then at `path`.
+  void closeIfScarce();
+
   const std::filesystem::path path;
 
 private:
+  void withDescriptor(llvm::function_ref<void(int)> use) const;
+
   FileStamp opened;
   int descriptor = -1;
   /// All of a pipe or a small file, which then needs no descriptor.

@@ -4,6 +4,7 @@ import contextlib
 
 import numpy as np
 import pytest
+import safetensors.numpy
 import statelift
 import tensorflow as tf
 from crafted import S, const, node, write
@@ -118,6 +119,37 @@ def test_only_the_saver_of_the_saver_def_restores(tmp_path):
     model = assert_as_in_session(save_graph(tmp_path, two_variables, savers), ("w", {}))
     with pytest.raises(statelift.Error, match="read before it has a value"):
         model.signatures["u"]()
+
+
+@pytest.mark.parametrize("extension", ["npz", "safetensors"])
+def test_a_state_may_hold_what_the_saver_does_not_restore(tmp_path, extension):
+    def define():
+        variable("idle", 1.0)
+        handle = tf.raw_ops.VarHandleOp(dtype=tf.float32, shape=[], name="node", shared_name="own")
+        read = tf.raw_ops.ReadVariableOp(resource=handle, dtype=tf.float32)
+        return {"f": ({}, {"y": variable("w", 1.0) + read})}
+
+    folder = save_graph(tmp_path / "a", define, lambda: v1.train.Saver(v1.global_variables()[1:]))
+    model, file = statelift.load(folder), tmp_path / f"state.{extension}"
+    # Version 0.1 took each node that a checkpoint named for a saved variable.
+    old = {key: np.array(value, "f") for key, value in {"idle": 1, "node": 2, "w": 4}.items()}
+    np.savez(file, **old) if extension == "npz" else safetensors.numpy.save_file(old, file)
+    model.load_state(file)
+    assert model.signatures["f"]()["y"] == 6
+
+
+def test_a_part_of_a_variable_is_read_without_the_others(tmp_path):
+    def define():
+        start = tf.constant([1.5, 2.5, 3.5])
+        parts = v1.get_variable("p", initializer=start, partitioner=v1.fixed_size_partitioner(3))
+        return {f"p{i}": ({}, {"y": part + 0}) for i, part in enumerate(parts)}
+
+    data = save_graph(tmp_path, define) / "variables/variables.data-00000-of-00001"
+    data.write_bytes(data.read_bytes().replace(np.float32(3.5).tobytes(), bytes(4)))
+    model = statelift.load(tmp_path)
+    assert model.signatures["p1"]()["y"] == 2.5
+    with pytest.raises(statelift.Error, match="fails its checksum"):
+        model.signatures["p2"]()
 
 
 def test_a_saver_may_reshape_but_not_miss(tmp_path):

@@ -1,8 +1,11 @@
 """A model keeps what it loaded, or raises, whatever then happens to its files."""
 
+import contextlib
 import hashlib
 import os
+import resource
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -32,10 +35,14 @@ def save_version(folder, value, words):
         return {"y": tf.reduce_max(m.second)}
 
     @signature()
+    def both():
+        return {"y": tf.reduce_max(m.first + m.second)}
+
+    @signature()
     def find():
         return {"y": m.table.lookup(tf.constant("a"))}
 
-    return save(folder / "model", m, first, second, find)
+    return save(folder / "model", m, first, second, both, find)
 
 
 @pytest.fixture(scope="module")
@@ -89,6 +96,15 @@ def test_an_overwritten_checkpoint_gives_the_old_weights_or_an_error(versions, f
     assert call(model, "second") == 1
 
 
+def test_weights_that_are_read_together_fail_in_their_order(versions, folder):
+    model = statelift.load(folder, threads=2)
+    shutil.copyfile(versions[1] / DATA, folder / DATA)
+    with pytest.raises(statelift.Error, match=r"cannot read 'first/.*overwritten"):
+        call(model, "both")
+    shutil.copyfile(versions[0] / DATA, folder / DATA)
+    assert call(model, "both") == 2
+
+
 @pytest.mark.parametrize("how", REPLACEMENTS)
 def test_a_replaced_checkpoint_gives_the_old_weights(versions, folder, how):
     model = statelift.load(folder)
@@ -96,6 +112,39 @@ def test_a_replaced_checkpoint_gives_the_old_weights(versions, folder, how):
         REPLACEMENTS[how](versions[1] / name, folder / name)
     model.save(folder.with_name("saved"))
     assert call(model, "first") == call(statelift.load(folder.with_name("saved")), "second") == 1
+
+
+def open_descriptors():
+    return len(list(Path("/proc/self/fd").iterdir()))
+
+
+@contextlib.contextmanager
+def room_for_descriptors(count):
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (open_descriptors() + count, limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+
+
+def test_more_models_are_loaded_than_files_may_be_open(folder):
+    before = open_descriptors()
+    with room_for_descriptors(20):
+        models = [statelift.load(folder) for _ in range(40)]
+        assert call(models[0], "first") == call(models[-1], "first") == 1
+        models[-1].save(folder.with_name("saved"))
+    del models
+    assert open_descriptors() <= before
+
+
+@pytest.mark.parametrize("how", OVERWRITES | REPLACEMENTS)
+def test_a_checkpoint_that_could_not_stay_open_gives_no_new_weights(versions, folder, how):
+    with room_for_descriptors(20):
+        model = [statelift.load(folder) for _ in range(40)][-1]
+    (OVERWRITES | REPLACEMENTS)[how](versions[1] / DATA, folder / DATA)
+    with pytest.raises(statelift.Error, match=r"overwritten|fails its checksum|No such file"):
+        call(model, "first")
 
 
 @pytest.mark.parametrize("how", OVERWRITES | REPLACEMENTS)
@@ -110,17 +159,26 @@ def test_a_vocabulary_is_the_one_that_was_there_at_load(versions, folder, how):
 
 
 def test_a_model_is_saved_over_itself_with_a_file_too_large_to_hash_at_load(folder):
-    (folder / "assets.extra").mkdir()
-    (folder / "assets.extra/large").write_bytes(bytes(33 << 20))
+    (folder / "assets/large").write_bytes(bytes(33 << 20))
     model = statelift.load(folder)
     model.save(folder)
     model.save(folder)
     assert call(model, "find") == 0
 
     model = statelift.load(folder)
-    overwrite_unseen(folder / "assets/words.txt", folder / "assets.extra/large")
+    overwrite_unseen(folder / "assets/words.txt", folder / "assets/large")
     with pytest.raises(statelift.Error, match=r"large.*since it was loaded"):
         model.save(folder)
+
+
+def test_a_file_that_the_model_does_not_read_may_change_before_a_save(folder):
+    warmup = folder / "assets.extra/tf_serving_warmup_requests"
+    warmup.parent.mkdir()
+    warmup.write_text("old")
+    model = statelift.load(folder)
+    warmup.write_text("new")
+    model.save(folder.with_name("saved"))
+    assert (folder.with_name("saved") / warmup.relative_to(folder)).read_text() == "new"
 
 
 def snapshot_of(folder, repository, inside):
@@ -143,6 +201,28 @@ def test_a_snapshot_in_hugging_faces_cache_loads_and_saves(versions, tmp_path, i
     for path in (snapshot, snapshot / "saved_model.pb", tmp_path / "saved"):
         model = statelift.load(path)
         assert (call(model, "first"), call(model, "find")) == (1, 0)
+
+
+def test_a_snapshot_may_lead_on_to_the_blobs_that_its_cache_shares(versions, tmp_path):
+    snapshot = snapshot_of(versions[0], tmp_path / "hub/models--me--net", "exports/1")
+    for blob in list((tmp_path / "hub/models--me--net/blobs").iterdir()):
+        shared = tmp_path / "hub/blobs" / blob.name[:2] / blob.name
+        shared.parent.mkdir(parents=True, exist_ok=True)
+        blob.symlink_to(os.path.relpath(blob.rename(shared), blob.parent))
+    with pytest.raises(statelift.Error, match="outside the model's folder"):
+        statelift.load(snapshot)
+
+    (tmp_path / "hub/blobs/.huggingface-shared-blobs").write_text("1\n")
+    (tmp_path / "link").symlink_to(tmp_path / "hub")
+    model = statelift.load(tmp_path / "link" / snapshot.relative_to(tmp_path / "hub"))
+    assert (call(model, "first"), call(model, "find")) == (1, 0)
+    model.save(tmp_path / "saved")
+
+    (tmp_path / "deeper").mkdir()
+    moved = (tmp_path / "hub/models--me--net").rename(tmp_path / "deeper/models--me--net")
+    (tmp_path / "deeper/blobs").symlink_to(tmp_path / "hub/blobs")
+    with pytest.raises(statelift.Error, match="outside the model's folder"):
+        statelift.load(moved / "snapshots/0123abcd/exports/1")
 
 
 @pytest.mark.parametrize(
