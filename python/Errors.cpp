@@ -24,7 +24,7 @@ void translate(const std::exception_ptr &thrown, void *type) {
     if (!PyErr_Occurred())
       return PyErr_SetObject(static_cast<PyObject *>(type),
                              decode(error.what()).ptr());
-    // Our message says which variables the interruption may have left changed.
+    // The handler of an interruption has raised its own exception.
     nb::python_error interruption;
     interruption.value().attr("add_note")(decode(error.what()));
     interruption.restore();

@@ -34,7 +34,33 @@ T load(const void *address) {
   return value;
 }
 
-int32_t wantsStop(Watch *watch) noexcept { return watch && watch->wantsStop(); }
+bool wantsStop(const CallOptions &options) {
+  return options.watch && options.watch->wantsStop();
+}
+
+/// The callbacks of one run of a whole loop. No exception may pass through its
+/// generated code, so that of a save waits here.
+struct LoopContext : LoopCallbacks {
+  static int32_t ask(LoopCallbacks *callbacks) noexcept {
+    return engine::wantsStop(static_cast<LoopContext *>(callbacks)->options);
+  }
+
+  static int32_t runSave(LoopCallbacks *callbacks, int64_t which,
+                         void *const *operands) noexcept {
+    auto &context = *static_cast<LoopContext *>(callbacks);
+    try {
+      context.libraryCalls[context.saves[which]](operands, context.options);
+    } catch (const std::exception &) {
+      context.failure = std::current_exception();
+    }
+    return context.failure != nullptr;
+  }
+
+  const CallOptions &options;
+  ArrayRef<LibraryCall> libraryCalls;
+  ArrayRef<int64_t> saves;
+  std::exception_ptr failure;
+};
 
 } // namespace
 
@@ -78,11 +104,19 @@ struct Executable::State {
       run(0, call.size);
   }
 
-  void callLoop(const Instruction &call, void *const *all, Watch *watch) const {
-    std::array question{reinterpret_cast<int64_t>(&wantsStop),
-                        reinterpret_cast<int64_t>(watch)};
+  void callLoop(const Instruction &call, void *const *all,
+                const CallOptions &options) const {
+    LoopContext context{{LoopContext::ask, LoopContext::runSave},
+                        options,
+                        libraryCalls,
+                        call.numbers};
     int32_t outcome =
-        routines[call.index].entry(all + call.operands, question.data(), 0, 0);
+        routines[call.index].entry(all + call.operands,
+                                   reinterpret_cast<const int64_t *>(
+                                       static_cast<LoopCallbacks *>(&context)),
+                                   0, 0);
+    if (context.failure)
+      std::rethrow_exception(context.failure);
     if (outcome == kStopped)
       throw Stopped();
     if (outcome != kNoFailure)
@@ -97,7 +131,7 @@ struct Executable::State {
     case Instruction::Kind::Kernel:
       return callKernel(instruction, all, options.threads);
     case Instruction::Kind::WholeLoop:
-      return callLoop(instruction, all, options.watch);
+      return callLoop(instruction, all, options);
     case Instruction::Kind::Copy:
       std::memcpy(own[1], own[0], instruction.size);
       return;
@@ -120,7 +154,7 @@ struct Executable::State {
     case Instruction::Kind::Loop:
       for (walk(blocks[0], all, options); load<uint8_t>(own[0]) != 0;
            walk(blocks[0], all, options)) {
-        if (wantsStop(options.watch))
+        if (wantsStop(options))
           throw Stopped();
         walk(blocks[1], all, options);
       }
@@ -144,7 +178,7 @@ struct Executable::State {
   std::vector<LibraryCall> libraryCalls;
   std::vector<CheckInfo> checks;
   std::vector<Tensor> constants;
-  Exposure exposure;
+  bool savesArguments;
   int64_t arenaBytes;
   /// Each operand that is the caller's, and its index among those addresses.
   std::vector<std::pair<size_t, size_t>> operandsOfCaller;
@@ -156,15 +190,14 @@ struct Executable::State {
 Executable::Executable(func::FuncOp function, const CompileOptions &options) {
   requireSupported(function);
   prepare(function);
-  Plan plan = planFunction(function);
+  Plan plan = planFunction(function, options);
   Listing listing = assemble(plan, options, hostVectorBytes());
   std::vector<LoadedRoutine> routines =
       loadRoutines(listing.routines, options.threads);
-  state.reset(new State{std::move(listing.instructions),
-                        std::move(listing.operands), std::move(routines),
-                        std::move(plan.libraryCalls), std::move(plan.checks),
-                        std::move(plan.constantValues),
-                        std::move(plan.exposure), plan.arenaBytes});
+  state.reset(new State{
+      std::move(listing.instructions), std::move(listing.operands),
+      std::move(routines), std::move(plan.libraryCalls), std::move(plan.checks),
+      std::move(plan.constantValues), plan.savesArguments, plan.arenaBytes});
   for (auto [operand, buffer] : llvm::enumerate(state->operands))
     if (buffer.home == Buffer::Home::Caller)
       state->operandsOfCaller.emplace_back(operand, buffer.position);
@@ -190,6 +223,6 @@ void Executable::run(ArrayRef<void *> addresses, const CallOptions &options) {
     workspace.trials.record(Clock::now() - start);
 }
 
-const Exposure &Executable::exposure() const { return state->exposure; }
+bool Executable::savesArguments() const { return state->savesArguments; }
 
 } // namespace statelift::engine

@@ -33,7 +33,8 @@ public:
   /// check fails, WrongGuess, or Stopped.
   void run(ArrayRef<void *> addresses, const CallOptions &options);
 
-  const Exposure &exposure() const;
+  /// If not, a call that fails has changed no argument, and needs no logs.
+  bool savesArguments() const;
 
 private:
   struct State;

@@ -88,6 +88,7 @@ private:
         call(Action::WholeLoop, std::move(whole->routine), whole->buffers);
     for (const Step *inner : whole->checks)
       instruction.blocks.push_back({check(*inner)});
+    llvm::append_range(instruction.numbers, whole->saves);
     addTimed(std::move(instruction), step, out);
   }
 
@@ -104,6 +105,7 @@ private:
         addTimed(std::move(copy), step, out);
       }
       return;
+    case Step::Kind::Save:
     case Step::Kind::Library: {
       Instruction library = start(Action::Library, step.reads, step.writes);
       library.index = step.index;

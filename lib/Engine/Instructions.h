@@ -27,6 +27,7 @@ struct Instruction {
   int64_t size = 0;
   /// If not zero, threads may share the trips out, in multiples of this.
   int64_t grain = 0;
+  /// A kernel's free numbers, or the library calls of a whole loop's saves.
   std::vector<int64_t> numbers;
   /// The branches, or a loop's condition and body. A whole loop has a block for
   /// each of its checks, which reports the failure.

@@ -2,10 +2,10 @@
 
 #include <cstdint>
 #include <span>
-#include <vector>
 
 namespace statelift {
 class Profile;
+class UndoLog;
 class Watch;
 } // namespace statelift
 
@@ -15,6 +15,10 @@ struct CompileOptions {
   /// Uses kernels that take their sizes when they run, and that all functions
   /// share. Then a new shape seldom needs new code. The results are the same.
   bool sharesKernels = false;
+  /// The caller may fail after a call has ended, and then undo it. So every
+  /// write to an argument is saved, and not only those that the call may fail
+  /// after.
+  bool savesAllWrites = false;
   /// If set, each kernel adds its time there. It must outlive the executable.
   Profile *profile = nullptr;
   /// The most threads that compiling may use.
@@ -29,15 +33,9 @@ struct CallOptions {
   std::span<const uint64_t> versions;
   /// If set, loops ask it whether to stop.
   Watch *watch = nullptr;
-};
-
-/// A variable up to this size is as it was when a call fails or is stopped,
-/// even if that takes a copy. docs/limits.md states it.
-inline constexpr int64_t kMaxProtectedBytes = 1 << 20;
-
-/// The aliased arguments that may be partly updated when a call ends early.
-struct Exposure {
-  std::vector<unsigned> toChecks, toStops;
+  /// For each argument, where to save what is overwritten, or null. After a
+  /// failure, the caller undoes these to have its arguments back.
+  std::span<UndoLog *const> logs;
 };
 
 } // namespace statelift::engine

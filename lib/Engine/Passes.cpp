@@ -44,7 +44,7 @@ struct PrepareForEngine : impl::PrepareForEngineBase<PrepareForEngine> {
 struct StableHLOToLoops : impl::StableHLOToLoopsBase<StableHLOToLoops> {
   void runOnOperation() override {
     if (failed(onMain(getOperation(), [&](func::FuncOp main) {
-          Plan plan = planFunction(main);
+          Plan plan = planFunction(main, {});
           Listing listing = assemble(plan, {}, kVectorBytes);
           OwningOpRef<ModuleOp> loops = emitRoutines(
               &getContext(), llvm::to_vector_of<const Routine *>(

@@ -1,7 +1,6 @@
 #include "Runtime/Journal.h"
 
-#include "Engine/Options.h"
-#include "Support/Fail.h"
+#include "llvm/ADT/STLExtras.h"
 
 namespace statelift {
 
@@ -10,39 +9,36 @@ void Journal::record(std::function<void()> undo) {
   undos.push_back(std::move(undo));
 }
 
-void Journal::keep(Variable &variable, function_ref<Tensor()> value) {
+// The variable goes back to the tensor that it had, as that was. Writes to any
+// later tensor need no undoing, and its log does not cover them.
+bool Journal::keep(Variable &variable) {
   {
     std::scoped_lock lock(mutex);
-    if (!kept.insert(&variable).second)
-      return;
+    if (!spansSteps || !kept.insert(&variable).second)
+      return false;
   }
-  record([&variable, old = value()] { variable.restore(old); });
+  record([&variable, old = variable.current()]() mutable {
+    variable.undoLog.undo();
+    variable.restore(std::move(old));
+  });
+  return true;
 }
 
-void Journal::beforeAssigning(Variable &variable) {
-  if (spansSteps)
-    keep(variable, [&] { return variable.current(); });
-}
+void Journal::beforeAssigning(Variable &variable) { keep(variable); }
 
 void Journal::beforeOverwriting(Variable &variable) {
-  if (spansSteps && variable.read().byteSize() <= engine::kMaxProtectedBytes)
-    keep(variable, [&] { return variable.read().clone(); });
+  if (keep(variable))
+    variable.undoLog.begin(variable.current());
 }
 
-void Journal::afterOverwriting(Variable &variable) {
-  std::scoped_lock lock(mutex);
-  if (!kept.contains(&variable))
-    exposed.insert(variable.key);
-}
-
-std::string Journal::rollBack() {
+void Journal::rollBack() {
   for (const std::function<void()> &undo : llvm::reverse(undos))
     undo();
-  if (exposed.empty())
-    return "";
-  return text(
-      "\nthese large variables are updated in place, and may have changed: ",
-      quotedList(exposed));
+}
+
+void Journal::commit() {
+  for (Variable *variable : kept)
+    variable->undoLog.end();
 }
 
 } // namespace statelift

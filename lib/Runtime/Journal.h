@@ -3,8 +3,6 @@
 #include "Runtime/Variables.h"
 #include "llvm/ADT/DenseSet.h"
 
-#include <set>
-
 namespace statelift {
 
 /// What one call has changed, so that a failure can take it back. Threads may
@@ -16,25 +14,24 @@ public:
 
   /// Notes that the variable, whose mutex is held, is about to be replaced.
   void beforeAssigning(Variable &variable);
-  /// The same, if it is to be overwritten where it lies. A large one is not
-  /// kept, since the copy would cost more than a sparse update does.
+  /// The same, if it is to be overwritten where it lies, by code that saves
+  /// what it overwrites in the variable's log.
   void beforeOverwriting(Variable &variable);
-  void afterOverwriting(Variable &variable);
 
-  /// Takes back all that it can. Gives a line to add to the error, if some
-  /// variables may stay changed.
-  [[nodiscard]] std::string rollBack();
+  /// One of these ends a call. Neither needs memory.
+  void rollBack();
+  void commit();
 
-  /// A call of one cluster keeps no variables, since the engine protects them.
+  /// A call of one cluster keeps no variables, since its runner undoes it.
   bool spansSteps = false;
 
 private:
-  void keep(Variable &variable, function_ref<Tensor()> value);
+  /// Gives whether this is the call's first change to the variable.
+  bool keep(Variable &variable);
 
   std::mutex mutex;
   std::vector<std::function<void()>> undos;
   DenseSet<Variable *> kept;
-  std::set<StringRef> exposed;
 };
 
 } // namespace statelift

@@ -19,7 +19,7 @@ Routine::Routine(OwningOpRef<ModuleOp> imported, Environment &environment)
     // The split leaves the accesses to that variable on the host.
     return;
   }
-  runner.emplace(program->function, environment);
+  runner.emplace(program->function, environment, /*endsCall=*/true);
 }
 
 void Routine::call(std::span<const Tensor> inputs, std::span<Tensor> outputs) {
@@ -28,12 +28,14 @@ void Routine::call(std::span<const Tensor> inputs, std::span<Tensor> outputs) {
     if (!program || !callWhole(inputs, outputs, journal))
       callSplit(inputs, outputs, journal);
   } catch (const Stopped &) {
-    throw Stopped(journal.rollBack());
+    journal.rollBack();
+    throw;
   } catch (const std::exception &error) {
     // First, since even the message may find no memory.
-    std::string note = journal.rollBack();
-    fail(explain(error), note);
+    journal.rollBack();
+    fail(explain(error));
   }
+  journal.commit();
 }
 
 bool Routine::callWhole(std::span<const Tensor> inputs,

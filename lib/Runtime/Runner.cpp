@@ -16,6 +16,7 @@
 #include "Transforms/Passes.h"
 #include "mlir/Bytecode/BytecodeWriter.h"
 #include "mlir/Parser/Parser.h"
+#include "llvm/ADT/ScopeExit.h"
 
 namespace statelift {
 namespace {
@@ -65,11 +66,13 @@ struct Frame {
   void clear() {
     addresses.clear();
     versions.clear();
+    logs.clear();
     made.clear();
   }
 
   std::vector<void *> addresses;
   std::vector<uint64_t> versions;
+  std::vector<UndoLog *> logs;
   std::vector<Tensor> made;
 };
 
@@ -121,8 +124,13 @@ struct Runner::Scratch {
   size_t bytes = 0;
 };
 
-Runner::Runner(func::FuncOp function, Environment &environment)
-    : function(function), environment(environment) {
+Runner::Runner(func::FuncOp function, Environment &environment, bool endsCall)
+    : function(function), environment(environment),
+      // Strings are looked up after the code has run, which takes memory.
+      savesAllWrites(!endsCall ||
+                     llvm::any_of(function.getResultTypes(), [](Type type) {
+                       return tf::isString(type);
+                     })) {
   for (Type type : function.getResultTypes())
     results.push_back({.isString = tf::isString(type)});
   for (unsigned index : llvm::seq(function.getNumArguments())) {
@@ -179,6 +187,7 @@ std::shared_ptr<Runner::Code> Runner::build(ArrayRef<Operand> operands,
     code->compile(
         *lower(source, operands, code->arguments),
         {.sharesKernels = !isTailored,
+         .savesAllWrites = savesAllWrites,
          .profile = environment.profile ? &*environment.profile : nullptr,
          .threads = environment.threads});
   } catch (const lowering::NotStatic &problem) {
@@ -268,25 +277,36 @@ std::optional<engine::WrongGuess>
 Runner::tryCode(Code &code, ArrayRef<Operand> operands, Results &outputs,
                 Journal &journal, int threads) {
   Recycled<Frame> frame;
-  auto &[addresses, versions, made] = static_cast<Frame &>(frame);
+  auto &[addresses, versions, logs, made] = static_cast<Frame &>(frame);
 
-  auto isInPlace = [&](const Argument &argument, const Operand &operand) {
-    return operand.tensor && argument.updatedBy &&
-           !code.results[*argument.updatedBy];
-  };
+  // Where there is no journal to do so, the logs are begun and ended here.
+  bool saves = code.executable->savesArguments();
+  bool ownsLogs = saves && !journal.spansSteps;
+  llvm::scope_exit undo([&] {
+    for (UndoLog *log : logs)
+      if (ownsLogs && log)
+        log->undo();
+  });
+
   made.resize(results.size());
   for (auto [argument, operand, spec] :
        llvm::zip(arguments, operands, code.arguments)) {
     const Tensor *tensor = operand.tensor;
-    if (isInPlace(argument, operand)) {
+    UndoLog *log = nullptr;
+    if (tensor && argument.updatedBy && !code.results[*argument.updatedBy]) {
       journal.beforeOverwriting(*operand.updated);
       tensor = &operand.updated->modify();
+      log = &operand.updated->undoLog;
+      if (ownsLogs)
+        log->begin(*tensor);
     } else if (!tensor) {
       // If the new value is empty, it is written over the stand-in for none.
       tensor = &(made[*argument.updatedBy] = Tensor(spec.dtype, spec.shape));
     }
     addresses.push_back(tensor->data());
     versions.push_back(operand.version);
+    if (saves)
+      logs.push_back(log);
   }
   for (auto [result, spec] : llvm::zip(made, code.results)) {
     if (spec)
@@ -295,26 +315,20 @@ Runner::tryCode(Code &code, ArrayRef<Operand> operands, Results &outputs,
   }
 
   try {
-    code.executable->run(addresses, {threads, versions, &environment.watch});
+    code.executable->run(addresses,
+                         {threads, versions, &environment.watch, logs});
   } catch (const engine::WrongGuess &wrong) {
     return wrong;
-  } catch (const Error &error) {
-    const engine::Exposure &exposure = code.executable->exposure();
-    for (unsigned index : dynamic_cast<const Stopped *>(&error)
-                              ? exposure.toStops
-                              : exposure.toChecks)
-      journal.afterOverwriting(*operands[index].updated);
-    throw;
   }
 
-  if (journal.spansSteps)
-    for (auto [argument, operand] : llvm::zip(arguments, operands))
-      if (isInPlace(argument, operand))
-        journal.afterOverwriting(*operand.updated);
   for (auto [tensor, result] : llvm::zip(made, results))
     if (result.isString)
       tensor = stringsAt(tensor, operands);
   deliver(made, operands, outputs, journal);
+  for (UndoLog *log : logs)
+    if (ownsLogs && log)
+      log->end();
+  undo.release();
   return std::nullopt;
 }
 

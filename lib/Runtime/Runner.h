@@ -28,7 +28,8 @@ public:
   using Problem = std::shared_ptr<const lowering::NotStatic>;
 
   /// The function, whose control flow is StableHLO's, must outlive the runner.
-  Runner(func::FuncOp function, Environment &environment);
+  /// `endsCall` says that nothing can fail once it has run.
+  Runner(func::FuncOp function, Environment &environment, bool endsCall);
   ~Runner();
 
   bool updates(unsigned argument) const {
@@ -86,6 +87,7 @@ private:
   Environment &environment;
   std::vector<Argument> arguments;
   std::vector<Result> results;
+  bool savesAllWrites;
 
   std::mutex mutex;
   /// The last one used is first.

@@ -2,6 +2,7 @@
 
 #include "Runtime/Datum.h"
 #include "Support/Specs.h"
+#include "Support/UndoLog.h"
 
 #include <functional>
 #include <map>
@@ -55,6 +56,8 @@ public:
   std::optional<TensorSpec> declared;
   /// Whether each fetch gives another value.
   bool startsAtRandom = false;
+  /// What the running call has overwritten of its value.
+  UndoLog undoLog;
 
 private:
   const Tensor &load();

@@ -16,8 +16,7 @@ namespace statelift {
 /// Whatever goes on after an Error must let this one pass.
 class Stopped : public Error {
 public:
-  explicit Stopped(const std::string &note = "")
-      : Error("the call was interrupted" + note) {}
+  Stopped() : Error("the call was interrupted") {}
 };
 
 /// A lock that has a model's users take turns, and that knows whether the one

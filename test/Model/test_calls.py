@@ -132,11 +132,13 @@ except KeyboardInterrupt:
     assert (done.stdout, done.returncode) == ("stopped\n", 0), done.stderr
 
 
-def test_ctrl_c_names_the_large_variables_that_changed(spinner):
-    call = statelift.load(spinner).signatures["large_variable"]
-    call(limit=1)
-    with ctrl_c_soon(), pytest.raises(KeyboardInterrupt, match="may have changed: 'large'"):
-        call(limit=ENDLESS)
+def test_ctrl_c_leaves_a_large_variable_as_it_was(spinner):
+    model = statelift.load(spinner)
+    model.signatures["large_variable"](limit=1)
+    before = model.variables["large"]
+    with ctrl_c_soon(), pytest.raises(KeyboardInterrupt):
+        model.signatures["large_variable"](limit=ENDLESS)
+    assert np.array_equal(model.variables["large"], before)
 
 
 @pytest.mark.parametrize("on_host", [False, True])

@@ -142,22 +142,6 @@ def test_failed_check_leaves_the_state_as_it_was(guarded, name, bad, message):
     assert model.variables["calls"] == 2
 
 
-def test_failed_check_names_the_large_variables_it_may_have_changed(tmp_path):
-    m = module_of(large=np.zeros(300_000, np.float32), small=0)
-
-    @signature(COUNT)
-    def run(n):
-        for _ in tf.range(n):
-            m.large.assign(m.large + 1)
-            tf.Assert(m.small.assign_add(1) < 3, ["enough"])
-        return {"small": m.small.read_value()}
-
-    model = statelift.load(save(tmp_path, m, run))
-    with pytest.raises(statelift.Error, match=r"may have changed: 'large'$"):
-        model.signatures["run"](n=5)
-    assert model.variables["small"] == 0
-
-
 @pytest.mark.parametrize(("start", "dtype"), [([1.0, 2.0], "float32"), ([b"a", b"b"], "string")])
 def test_an_assignment_must_fit_the_declared_shape(tmp_path, start, dtype):
     m = module_of(pair=start)

@@ -289,11 +289,13 @@ def test_new_shapes_stop_costing_compilations(programs, tmp_path):
 
 def test_a_failure_takes_back_earlier_stages(programs):
     model = statelift.load(programs.path)
-    with pytest.raises(statelift.Error, match=r"StringToNumber.*seven") as raised:
-        model.signatures["parse"](words=["seven"], touches_big=False)
+    big = model.variables["big"]
+    for touches_big in False, True:
+        with pytest.raises(statelift.Error, match=r"StringToNumber.*seven"):
+            model.signatures["parse"](words=["seven"], touches_big=touches_big)
     assert model.variables["total"] == 0
+    assert np.array_equal(model.variables["big"], big)
     assert model.signatures["entry"]()["y"] == 1
-    assert "'big'" in str(raised.value)
     assert model.signatures["parse"](words=["7"], touches_big=True)["y"] == 7
 
 

@@ -17,7 +17,7 @@ spare_files_without_mlir(statelift-tests)
 set(lib ${PROJECT_SOURCE_DIR}/lib)
 file(GLOB threaded CONFIGURE_DEPENDS ${lib}/Runtime/*.cpp ${lib}/Runtime/Executor/*.cpp)
 foreach(stem Engine/Executable Runtime/Host/Kernel Runtime/Host/Lists Runtime/Host/Lookups
-        Runtime/Host/VariableAccess Support/Tensor Support/Watch)
+        Runtime/Host/VariableAccess Support/Tensor Support/UndoLog Support/Watch)
   list(APPEND threaded ${lib}/${stem}.cpp)
 endforeach()
 add_library(statelift-archive STATIC EXCLUDE_FROM_ALL)

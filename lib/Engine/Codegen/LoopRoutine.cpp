@@ -43,6 +43,10 @@ public:
               static_cast<double>(vectorBytes);
     if (step.kind == Step::Kind::Check)
       result.checks.push_back(&step);
+    if (step.kind == Step::Kind::Save) {
+      result.saves.push_back(step.index);
+      maxSaveOperands = std::max(maxSaveOperands, step.reads.size());
+    }
     routine.addToKey(std::ssize(step.kernels));
     routine.addToKey(std::ssize(step.blocks));
     for (const Kernel &kernel : step.kernels) {
@@ -73,6 +77,7 @@ public:
   LoopRoutine result{{"loop"}};
   DenseMap<unsigned, size_t> indexOfBuffer;
   DenseSet<unsigned> written;
+  size_t maxSaveOperands = 0;
 
 private:
   void add(ArrayRef<Cell> cells) {
@@ -113,6 +118,10 @@ public:
     }
     trips = b.make<LLVM::AllocaOp>(b.pointerType(), b.getI64Type(), b.i64(1));
     LLVM::StoreOp::create(b, b.getLoc(), b.i64(0), trips);
+    if (survey.maxSaveOperands > 0)
+      saveOperands = b.make<LLVM::AllocaOp>(
+          b.pointerType(), b.pointerType(),
+          b.i64(static_cast<int64_t>(survey.maxSaveOperands)));
     emitLoop(loop);
     writeBack(loop.writes);
     b.finish(kNoFailure);
@@ -165,6 +174,8 @@ private:
              addressOf(step.writes[0]));
       else if (step.kind == Step::Kind::Check)
         emitCheck(step);
+      else if (step.kind == Step::Kind::Save)
+        emitSave(step);
       else if (step.kind == Step::Kind::Branch)
         emitBranches(step);
       else if (step.kind == Step::Kind::Loop)
@@ -186,6 +197,34 @@ private:
     b.setInsertionPointToEnd(failed);
     writeBack(ArrayRef(step.reads).drop_front());
     b.finish(numChecks++);
+  }
+
+  /// Goes on in a new block, unless the callback at `offset` ends the loop.
+  void callBack(size_t offset, ValueRange arguments) {
+    Value callbacks = function.getArgument(1);
+    SmallVector<Value> operands{
+        b.entryOf(callbacks, offset / sizeof(void *), b.pointerType()),
+        callbacks};
+    llvm::append_range(operands, arguments);
+    auto type = LLVM::LLVMFunctionType::get(
+        b.getI32Type(),
+        llvm::to_vector(ValueRange(operands).drop_front().getTypes()));
+    Value ends =
+        LLVM::CallOp::create(b, b.getLoc(), type, operands).getResult();
+    Block *stop = continueIf(b.make<arith::CmpIOp>(
+        arith::CmpIPredicate::eq, ends, b.integerLike(ends, 0)));
+    OpBuilder::InsertionGuard guard(b);
+    b.setInsertionPointToEnd(stop);
+    b.finish(kStopped);
+  }
+
+  void emitSave(const Step &step) {
+    for (auto [index, cell] : llvm::enumerate(step.reads))
+      LLVM::StoreOp::create(
+          b, b.getLoc(), addressOf(cell),
+          b.make<LLVM::GEPOp>(b.pointerType(), b.pointerType(), saveOperands,
+                              ValueRange{b.i64(static_cast<int64_t>(index))}));
+    callBack(offsetof(LoopCallbacks, save), {b.i64(numSaves++), saveOperands});
   }
 
   void emitBranches(const Step &step) {
@@ -232,22 +271,8 @@ private:
 
     b.setInsertionPointToEnd(ask);
     LLVM::StoreOp::create(b, b.getLoc(), b.i64(0), trips);
-    auto number = [&](size_t index) {
-      return b.entryOf(function.getArgument(1), index, b.pointerType());
-    };
-    Value answer = LLVM::CallOp::create(b, b.getLoc(),
-                                        LLVM::LLVMFunctionType::get(
-                                            b.getI32Type(), b.pointerType()),
-                                        ValueRange{number(0), number(1)})
-                       .getResult();
-    Block *stop = function.addBlock();
-    LLVM::CondBrOp::create(b, b.getLoc(),
-                           b.make<arith::CmpIOp>(arith::CmpIPredicate::eq,
-                                                 answer,
-                                                 b.integerLike(answer, 0)),
-                           next, stop);
-    b.setInsertionPointToEnd(stop);
-    b.finish(kStopped);
+    callBack(offsetof(LoopCallbacks, wantsStop), {});
+    jump(next);
   }
 
   LaneBuilder &b;
@@ -257,7 +282,10 @@ private:
   SmallVector<Value> addresses;
   /// Where the trips since the last question are counted.
   Value trips;
+  /// Where a save is passed the addresses of its operands.
+  Value saveOperands;
   int32_t numChecks = 0;
+  int64_t numSaves = 0;
 };
 
 } // namespace

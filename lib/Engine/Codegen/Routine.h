@@ -9,13 +9,20 @@
 namespace statelift::engine {
 
 /// A kernel reads its free `numbers`, and runs a range of its outermost loop.
-/// A loop's two numbers are an `int32_t (*)(void *)` and its argument, which it
-/// calls now and then to ask whether to stop. Returns one of the values below,
-/// or which of the routine's checks failed.
+/// A loop's numbers are a LoopCallbacks. Returns one of the values below, or
+/// which of the routine's checks failed.
 using EntryPoint = int32_t (*)(void *const *buffers, const int64_t *numbers,
                                int64_t begin, int64_t end);
 inline constexpr int32_t kNoFailure = -1;
 inline constexpr int32_t kStopped = -2;
+
+/// What a loop calls while it runs. Each is given this very object, and ends
+/// the loop with kStopped by returning 1.
+struct LoopCallbacks {
+  int32_t (*wantsStop)(LoopCallbacks *) noexcept;
+  int32_t (*save)(LoopCallbacks *, int64_t which,
+                  void *const *operands) noexcept;
+};
 
 struct Routine {
   /// Equal only for routines of the same code, in any process.
@@ -40,6 +47,8 @@ struct LoopRoutine {
   SmallVector<Cell> buffers;
   /// When one fails, its witnesses are in their buffers.
   SmallVector<const Step *> checks;
+  /// The library call of each save.
+  SmallVector<unsigned> saves;
 };
 
 /// Nothing if the loop is long, or has work that dwarfs the calls of routines.

@@ -17,7 +17,7 @@ using LibraryCall = std::function<void(void *const *, const CallOptions &)>;
 /// brings the others into the form that generated loops take.
 void prepareForLibrary(func::FuncOp function);
 
-/// Such an op cannot fail, and has no effect but its results.
+/// Such an op fails only for lack of memory, and has no effect but its results.
 bool usesLibrary(Operation *op);
 /// The call refers to nothing of `op`'s.
 LibraryCall makeLibraryCall(Operation *op);

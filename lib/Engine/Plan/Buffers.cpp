@@ -1,7 +1,7 @@
 // Buffer assignment is register coalescing: the two ends of a copy share a
 // buffer if they are never alive at once, and the copy is then free.
 
-#include "Engine/Plan/Lifetimes.h"
+#include "Engine/Plan/Saves.h"
 #include "Support/Fail.h"
 #include "llvm/ADT/IntEqClasses.h"
 
@@ -12,6 +12,9 @@ constexpr int64_t kAlignment = 64;
 constexpr int64_t kMaxArenaBytes = int64_t{1} << 60;
 /// Smaller buffers stay in the cache in any case.
 constexpr int64_t kMinOverwrittenBytes = 4096;
+/// A smaller variable is worked on in a copy for as long as a check or a stop
+/// can end the call. That is quicker than saves, and may keep it in registers.
+constexpr int64_t kMaxCopiedBytes = 1 << 20;
 
 /// Hands out the first gap that fits.
 class Arena {
@@ -46,7 +49,7 @@ public:
       : plan(plan), lifetimes(plan), classes(plan.valueOfCell.size()),
         entryOf(plan.valueOfCell.size()) {}
 
-  void run() {
+  void run(bool savesAllWrites) {
     pinOutsideBuffers();
     for (auto [a, b] : plan.ties)
       merge(a, b);
@@ -60,9 +63,13 @@ public:
       return std::pair(-copy.loopDepth, copy.to);
     });
     coalesce(rest);
-    findExposed();
     overwriteInputs(plan.steps);
     place();
+    insertSaves(plan, lifetimes,
+                savesAllWrites
+                    ? lifetimes.end
+                    : std::max({lifetimes.lastCheck, lifetimes.lastLoop,
+                                lifetimes.lastLibraryCall}));
   }
 
 private:
@@ -124,26 +131,9 @@ private:
   void protectFromEarlyEnds() {
     for (Cell argument : plan.arguments)
       lifetimes.ofCell[classes.findLeader(argument)].add(
-          0, plan.bytesOf(argument) <= kMaxProtectedBytes
+          0, plan.bytesOf(argument) <= kMaxCopiedBytes
                  ? std::max(lifetimes.lastCheck, lifetimes.lastLoop)
                  : lifetimes.lastGuess);
-  }
-
-  void findExposed() {
-    for (auto [from, to, loopDepth] : lifetimes.copies)
-      if (classes.findLeader(from) == classes.findLeader(to))
-        lifetimes.written[to] = 0;
-    plan.exposure = {argumentsWrittenBefore(lifetimes.lastCheck),
-                     argumentsWrittenBefore(lifetimes.lastLoop)};
-  }
-
-  std::vector<unsigned> argumentsWrittenBefore(Time end) {
-    SetVector<unsigned> found;
-    for (auto [cell, time] : llvm::enumerate(lifetimes.written))
-      if (std::optional<size_t> entry = entryOf[classes.findLeader(cell)];
-          entry && *entry < plan.arguments.size() && 0 < time && time < end)
-        found.insert(*entry);
-    return {found.begin(), found.end()};
   }
 
   void place() {
@@ -205,6 +195,8 @@ private:
 
 } // namespace
 
-void assignBuffers(Plan &plan) { Assigner(plan).run(); }
+void assignBuffers(Plan &plan, bool savesAllWrites) {
+  Assigner(plan).run(savesAllWrites);
+}
 
 } // namespace statelift::engine

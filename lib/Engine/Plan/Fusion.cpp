@@ -15,6 +15,8 @@ constexpr int kMaxDepth = 96;
 /// compute again by this many operations.
 constexpr int64_t kMinRecomputedBytes = 128 << 10;
 constexpr int kMaxRecomputedOperations = 6;
+/// A smaller variable is saved whole as quickly as its windows are found.
+constexpr int64_t kMinBytesSavedInPart = 4096;
 
 bool isView(Operation *op) {
   return isa<BroadcastOp, TransposeOp, ReverseOp, SliceOp, DynamicSliceOp,
@@ -107,6 +109,10 @@ std::optional<Shape> splitDimensions(Operation *reshape) {
 }
 
 Fusion::Fusion(func::FuncOp function) {
+  for (BlockArgument argument : function.getArguments())
+    if (aliasedResult(function, argument.getArgNumber()) &&
+        byteSizeOf(argument) >= kMinBytesSavedInPart)
+      sizesOfVariables.insert(byteSizeOf(argument));
   SmallVector<Operation *> ops;
   function.getBody().walk<WalkOrder::PreOrder>([&](Operation *op) {
     ops.push_back(op);
@@ -116,6 +122,17 @@ Fusion::Fusion(func::FuncOp function) {
     findRecipe(op);
   for (Operation *op : llvm::reverse(ops))
     visit(op);
+}
+
+OperandRange Fusion::storedIndicesOf(Operation *op) const {
+  OperandRange none = op->getOperands().take_front(0);
+  if (!isa<DynamicUpdateSliceOp, ScatterOp>(op) ||
+      !sizesOfVariables.contains(byteSizeOf(op->getResult(0))))
+    return none;
+  OperandRange indices = isa<ScatterOp>(op) ? op->getOperands().slice(1, 1)
+                                            : op->getOperands().drop_front(2);
+  DType dtype = dtypeOf(indices.front());
+  return dtype == DType::Int32 || dtype == DType::Int64 ? indices : none;
 }
 
 void Fusion::findRecipe(Operation *op) {
@@ -176,7 +193,8 @@ void Fusion::visit(Operation *op) {
   }
   for (OpOperand &use : op->getOpOperands()) {
     Demand demand = own;
-    demand.needsBuffer |= needsBuffer(op, use.getOperandNumber());
+    demand.needsBuffer |= needsBuffer(op, use.getOperandNumber()) ||
+                          llvm::is_contained(storedIndicesOf(op), use.get());
     demand.isRepeated |= repeatsReads(op, use.get());
     add(use.get(), demand);
   }

@@ -17,6 +17,9 @@ public:
   explicit Fusion(func::FuncOp function);
 
   bool isFused(Value value) const { return fused.contains(value); }
+  /// The indices of a partial write that may be to a variable. They get
+  /// buffers, so that its windows can be saved. Any other op has none.
+  OperandRange storedIndicesOf(Operation *op) const;
 
 private:
   /// How a value's users read it.
@@ -44,6 +47,8 @@ private:
   bool canFuse(Operation *op, const Demand &demand) const;
   void add(Value value, const Demand &demand);
 
+  /// The sizes in bytes of the donated arguments that are saved in part.
+  DenseSet<int64_t> sizesOfVariables;
   DenseMap<Value, Recipe> recipes;
   DenseMap<Value, Demand> demands;
   DenseSet<Value> fused;

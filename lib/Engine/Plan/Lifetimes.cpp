@@ -78,6 +78,8 @@ private:
       result.copies.push_back({step.reads[0], step.writes[0],
                                static_cast<int>(llvm::count_if(
                                    scopes, std::mem_fn(&Scope::isLoop)))});
+    if (step.kind == Step::Kind::Library)
+      result.lastLibraryCall = time;
     if (step.kind == Step::Kind::Check) {
       result.lastCheck = time;
       if (checks[step.index].guess)

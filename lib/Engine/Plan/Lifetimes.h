@@ -48,6 +48,8 @@ struct Lifetimes {
   Time lastGuess = 0;
   /// The time after which no loop can be stopped.
   Time lastLoop = 0;
+  /// The time after which no library call can run out of memory.
+  Time lastLibraryCall = 0;
   Time end = 0;
 };
 

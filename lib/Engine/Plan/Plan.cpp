@@ -18,7 +18,7 @@ public:
   explicit Planner(func::FuncOp function)
       : function(function), fusion(function) {}
 
-  Plan run() {
+  Plan run(const CompileOptions &options) {
     plan.arguments = define(function.getArguments());
     std::vector<std::pair<unsigned, unsigned>> donations;
     for (auto [index, argument] : llvm::enumerate(plan.arguments)) {
@@ -37,7 +37,7 @@ public:
       noteReplacement(function.front(), result, argument);
     }
     mergeKernels(plan);
-    assignBuffers(plan);
+    assignBuffers(plan, options.savesAllWrites);
     return std::move(plan);
   }
 
@@ -122,6 +122,8 @@ private:
       step.overwritable = step.reads;
       step.writes = define(op->getResults());
       tie(step.reads, step.writes);
+      step.indices = cellsOf(fusion.storedIndicesOf(op));
+      step.reads.append(step.indices);
     } else {
       step.writes = define(op->getResults());
     }
@@ -194,6 +196,8 @@ bool Plan::isFree(const Step &copy) const {
          bytesOf(copy.writes[0]) == 0;
 }
 
-Plan planFunction(func::FuncOp function) { return Planner(function).run(); }
+Plan planFunction(func::FuncOp function, const CompileOptions &options) {
+  return Planner(function).run(options);
+}
 
 } // namespace statelift::engine

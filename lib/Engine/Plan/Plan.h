@@ -9,7 +9,15 @@
 namespace statelift::engine {
 
 struct Step {
-  enum class Kind : uint8_t { Kernels, Copy, Library, Check, Branch, Loop };
+  enum class Kind : uint8_t {
+    Kernels,
+    Copy,
+    Library,
+    Save,
+    Check,
+    Branch,
+    Loop
+  };
 
   Kind kind;
   /// For a branch, its selector, and for a loop its predicate.
@@ -22,7 +30,11 @@ struct Step {
   /// The reads whose memory the kernels can also write to.
   SmallVector<Cell> overwritable;
 
-  /// The index of a library call or of a check.
+  /// For a partial write: its indices, if a save can read them.
+  SmallVector<Cell> indices;
+
+  /// The index of a check, or of the library call that it makes. A save is one
+  /// too, but is short enough to be part of a loop's routine.
   unsigned index = 0;
 
   /// The branches, or a loop's condition and body.
@@ -75,7 +87,8 @@ struct Plan {
   std::vector<unsigned> bufferOfCell;
   std::vector<Buffer> buffers;
   int64_t arenaBytes = 0;
-  Exposure exposure;
+  /// Whether any step is a save.
+  bool savesArguments = false;
 
   DType dtypeOf(Cell cell) const;
   int64_t bytesOf(Cell cell) const;
@@ -84,13 +97,13 @@ struct Plan {
 };
 
 /// Plans a prepared function. The plan refers to its values.
-Plan planFunction(func::FuncOp function);
+Plan planFunction(func::FuncOp function, const CompileOptions &options);
 
 /// Joins kernels that run over the same elements.
 void mergeKernels(Plan &plan);
 
 /// Removes as many copies as it can, by having their ends share a buffer, and
-/// gives each buffer its place.
-void assignBuffers(Plan &plan);
+/// gives each buffer its place. Then adds the saves that writes in place need.
+void assignBuffers(Plan &plan, bool savesAllWrites);
 
 } // namespace statelift::engine

@@ -32,11 +32,12 @@ OwningOpRef<ModuleOp> moduleOfOp(MLIRContext *context, StringRef name,
 } // namespace
 
 Cluster::Cluster(OwningOpRef<ModuleOp> source, Environment &environment,
-                 Verdicts &verdicts)
+                 Verdicts &verdicts, bool endsCall)
     : module(std::move(source)), environment(environment), verdicts(verdicts),
       numVerdicts(verdicts.count()),
       numArguments(entryOf(*module).getNumArguments()),
-      firstOwnOp(numberOps(*module)), runner(legalize(*module), environment) {}
+      firstOwnOp(numberOps(*module)),
+      runner(legalize(*module), environment, endsCall) {}
 
 Data Cluster::run(host::Call &call) {
   require(call.numInputs() == numArguments, "its program takes ", numArguments,

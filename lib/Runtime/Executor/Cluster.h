@@ -10,9 +10,9 @@ namespace statelift::executor {
 class Cluster {
 public:
   /// Takes a normalized module of one function. No other thread may use its
-  /// context meanwhile. Throws Error.
+  /// context meanwhile. `endsCall` is as for a Runner. Throws Error.
   Cluster(OwningOpRef<ModuleOp> module, Environment &environment,
-          Verdicts &verdicts);
+          Verdicts &verdicts, bool endsCall = false);
 
   Data run(host::Call &call);
 

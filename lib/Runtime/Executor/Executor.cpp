@@ -101,11 +101,13 @@ private:
       if (shuffle)
         std::swap(ready.front(), ready[(*shuffle)() % ready.size()]);
       Task task = ready.front();
+      auto [activation, index] = task;
+      const Node &node = activation->graph.nodes[index];
+      if (isHelper && node.endsCall)
+        return;
       ready.pop_front();
       if (!comesBeforeFailure(task))
         continue;
-      auto [activation, index] = task;
-      const Node &node = activation->graph.nodes[index];
       steps = isHelper && node.kind != Node::Kind::Kernel ? steps + 1 : 0;
       if (node.kind == Node::Kind::While)
         watchForStop();

@@ -54,6 +54,10 @@ struct Node {
   host::Kernel kernel;
   /// Its errors name the nodes within it.
   bool isCluster = false;
+  /// A cluster that nothing can fail after, and whose last writes are therefore
+  /// not saved. The calling thread runs it, so that no stop is heard meanwhile
+  /// but by the cluster itself.
+  bool endsCall = false;
   std::vector<Graph> graphs;
   /// How many trips of a loop may be in flight.
   size_t maxTrips = 1;

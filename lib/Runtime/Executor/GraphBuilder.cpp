@@ -36,9 +36,10 @@ size_t maxTripsOf(tf::WhileOp loop, GraphOp body) {
       1, kMaxTrips);
 }
 
-DenseSet<Operation *> nodesWithPathToFetch(GraphOp graph) {
-  DenseSet<Operation *> needed{graph.getFetch()};
-  for (Operation &node : llvm::reverse(graph.getBody().front()))
+/// The nodes of a graph that `last` waits for, and `last` itself.
+DenseSet<Operation *> nodesWithPathTo(Operation *last) {
+  DenseSet<Operation *> needed{last};
+  for (Operation &node : llvm::reverse(*last->getBlock()))
     if (needed.contains(&node))
       node.walk([&](Operation *op) {
         for (Value operand : op->getOperands())
@@ -47,10 +48,27 @@ DenseSet<Operation *> nodesWithPathToFetch(GraphOp graph) {
   return needed;
 }
 
+/// The op that waits for all others of the graph that can fail, or null.
+Operation *findLastToFail(GraphOp graph) {
+  auto islands = llvm::filter_to_vector(
+      graph.getBody().getOps<IslandOp>(), [](IslandOp island) {
+        Operation *op = island.getWrapped();
+        return !isNoOp(island) && !tf::isIdentity(op) && !isa<tf::ConstOp>(op);
+      });
+  if (islands.empty())
+    return nullptr;
+  DenseSet<Operation *> earlier = nodesWithPathTo(islands.back());
+  return llvm::all_of(islands,
+                      [&](IslandOp island) { return earlier.contains(island); })
+             ? islands.back().getWrapped()
+             : nullptr;
+}
+
 class GraphBuilder {
 public:
-  GraphBuilder(ModuleOp module, Environment &environment, Verdicts &verdicts)
-      : symbols(module), environment(environment), verdicts(verdicts) {}
+  GraphBuilder(func::FuncOp entry, Environment &environment, Verdicts &verdicts)
+      : symbols(entry->getParentOp()), environment(environment),
+        verdicts(verdicts), lastToFail(findLastToFail(graphOf(entry))) {}
 
   Graph build(func::FuncOp function) {
     return build(graphOf(function), function.getArguments());
@@ -64,7 +82,7 @@ private:
     for (auto [argument, edges] : llvm::zip(arguments, graph.arguments))
       edgesOf[argument] = &edges;
 
-    DenseSet<Operation *> needed = nodesWithPathToFetch(source);
+    DenseSet<Operation *> needed = nodesWithPathTo(source.getFetch());
     for (auto island : source.getBody().getOps<IslandOp>()) {
       if (!needed.contains(island))
         continue;
@@ -104,11 +122,12 @@ private:
     } else if (auto execute = dyn_cast<ExecuteOp>(op)) {
       node.kind = Node::Kind::Kernel;
       node.isCluster = true;
+      node.endsCall = op == lastToFail;
       node.op = execute.getCallee();
       node.kernel = std::bind_front(
           &Cluster::run,
           std::make_shared<Cluster>(isolate(lookup(execute.getCalleeAttr())),
-                                    environment, verdicts));
+                                    environment, verdicts, node.endsCall));
     } else if (!tf::isIdentity(op) && node.op != "NoOp") {
       try {
         defineLeaf(node, op);
@@ -164,6 +183,7 @@ private:
   SymbolTable symbols;
   Environment &environment;
   Verdicts &verdicts;
+  Operation *lastToFail;
 };
 
 } // namespace
@@ -175,9 +195,7 @@ bool runsOnHost(Operation *op) {
 
 Graph buildGraph(func::FuncOp function, Environment &environment,
                  Verdicts &verdicts) {
-  return GraphBuilder(function->getParentOfType<ModuleOp>(), environment,
-                      verdicts)
-      .build(function);
+  return GraphBuilder(function, environment, verdicts).build(function);
 }
 
 } // namespace statelift::executor
