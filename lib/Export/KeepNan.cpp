@@ -1,8 +1,5 @@
-// The reductions stay plain maxima and minima, since those are the only ones
-// that XLA can finish across devices.
-
 #include "Export/Passes.h"
-#include "Lowering/Builder/Builder.h"
+#include "Lowering/Builder/Strict.h"
 #include "llvm/ADT/SetVector.h"
 
 namespace statelift {
@@ -37,6 +34,8 @@ bool shiftsSoftmax(ReduceOp reduce) {
   return total && total.getDimensions() == reduce.getDimensions();
 }
 
+/// The reduction stays a plain one, since XLA can finish no other across
+/// devices.
 void lookForNan(Emitter &emit, ReduceOp reduce) {
   emit.builder.setInsertionPointAfter(reduce);
   Value extreme = reduce.getResult(0);
@@ -57,9 +56,27 @@ void makeChoice(Emitter &emit, Operation *op) {
   op->erase();
 }
 
-} // namespace
+bool isMask(Value value) {
+  while (isa_and_present<BroadcastOp, ReshapeOp, TransposeOp>(
+      value.getDefiningOp()))
+    value = value.getDefiningOp()->getOperand(0);
+  auto convert = value.getDefiningOp<ConvertOp>();
+  return convert && dtypeOf(convert.getOperand()) == DType::Bool;
+}
 
-void keepNan(func::FuncOp function) {
+void keepInProduct(Emitter &emit, MultiplyOp product) {
+  Expr x(emit, product->getOperand(0));
+  Expr mask(emit, product->getOperand(1));
+  if (isMask(x.value()))
+    std::swap(x, mask);
+  if (!isFloat(x.dtype()) || !isMask(mask.value()))
+    return;
+  emit.builder.setInsertionPoint(product);
+  product.replaceAllUsesWith(timesMask(x, mask != 0).value());
+  product.erase();
+}
+
+void keepInReductions(Emitter &emit, func::FuncOp function) {
   llvm::SetVector<Operation *> fused;
   function.walk([&](ReduceOp reduce) {
     if (reduce.getNumResults() == 1)
@@ -72,7 +89,6 @@ void keepNan(func::FuncOp function) {
               operand.getDefiningOp()))
         fused.insert(operand.getDefiningOp());
 
-  Emitter emit(function.front());
   for (Operation *op : fused) {
     if (picksFloat(op))
       makeChoice(emit, op);
@@ -81,6 +97,14 @@ void keepNan(func::FuncOp function) {
              !shiftsSoftmax(reduce))
       lookForNan(emit, reduce);
   }
+}
+
+} // namespace
+
+void keepNan(func::FuncOp function) {
+  Emitter emit(function.front());
+  keepInReductions(emit, function);
+  function.walk([&](MultiplyOp product) { keepInProduct(emit, product); });
 }
 
 } // namespace statelift

@@ -17,7 +17,7 @@ def ReportChecks : Pass<"statelift-report-checks", "::mlir::func::FuncOp"> {
 }
 
 def KeepNan : Pass<"statelift-keep-nan", "::mlir::func::FuncOp"> {
-  let summary = "Makes sure that a NaN gets through the maxima and minima of a reduction";
+  let summary = "Makes sure that a NaN gets through the ops in which XLA would drop it";
   let description = [{
     XLA for the CPU gives a large reduction, with the elementwise ops before it, to a
     library whose maximum and minimum drop NaN. So the sum of a ReLU, or the largest
@@ -25,6 +25,9 @@ def KeepNan : Pass<"statelift-keep-nan", "::mlir::func::FuncOp"> {
 
     A reduction to a maximum or a minimum gets a second one that looks for NaN, unless it is
     only the shift of a softmax. An elementwise one that leads to a reduction becomes a choice.
+
+    XLA also takes a product with a mask for a choice between the number and zero. It becomes
+    one between the number and its product with zero.
   }];
   let dependentDialects = ["hlo::StableHLODialect"];
 }
