@@ -162,6 +162,23 @@ def test_large_reductions_keep_nan(runner, tmp_path):
     assert_same(*run(tmp_path, runner, results, x=x))
 
 
+@pytest.mark.parametrize("runner", RUNNERS)
+def test_a_mask_hides_no_nan(runner, tmp_path):
+    def results(x, labels):
+        mask = tf.cast(labels > 0, tf.float32)
+        return {
+            "masked": x * mask,
+            "rows": mask[:, None] * x,
+            "one_hot": tf.one_hot(labels, 4) * x,
+            "chosen": tf.where(labels > 0, 1.0, 0.0) * x,
+            "sum": tf.reduce_sum(x * mask, 1),
+        }
+
+    x = normal(4, 4)
+    x[0, 2], x[1, 0], x[2, 3] = np.nan, np.inf, np.nan
+    assert_same(*run(tmp_path, runner, results, x=x, labels=np.int32([0, 3, 0, 1])))
+
+
 def test_the_ends_of_a_real_spectrum_are_real(tmp_path):
     def results(x, z):
         return {"phase": tf.math.angle(tf.signal.rfft(x))[:, ::7], "signal": tf.signal.irfft(z)}
@@ -169,6 +186,20 @@ def test_the_ends_of_a_real_spectrum_are_real(tmp_path):
     z = normal(2, 9).astype(np.complex64)
     z.imag[0, 0], z.imag[1, 8] = np.nan, np.inf
     assert_same(*run(tmp_path, "engine", results, x=normal(16, 14), z=z))
+
+
+def test_division_by_a_constant_whose_inverse_underflows(tmp_path):
+    def results(x):
+        return {"scalar": x / 3e38, "vector": x / [2, -1e38, 3e38]}
+
+    assert_same(*run(tmp_path, "xla", results, x=np.float32([3e38, 1e38, -2e37])))
+
+
+def test_long_scans_round_as_tensorflows_do(tmp_path):
+    def results(x):
+        return {"sum": tf.cumsum(x / 8), "product": tf.math.cumprod(x)}
+
+    assert_equal(*run(tmp_path, "engine", results, x=np.full(300_000, 0.9999, np.float32)))
 
 
 def unitary(order, dtype, seed):
@@ -241,6 +272,13 @@ def test_graded_spectra_converge(tmp_path):
     actual, _ = run(tmp_path, "engine", spectra, x=u * spectrum @ v, y=u * spectrum @ u.T)
     for values in actual.values():
         np.testing.assert_allclose(values, spectrum, 1e-5)
+
+
+def test_singular_values_far_below_the_largest(tmp_path):
+    values = np.float32([1e20, 1, 1e-15])
+    x = np.diag(values)[::-1]
+    actual, _ = run(tmp_path, "engine", lambda x: {"s": tf.linalg.svd(x, compute_uv=False)}, x=x)
+    np.testing.assert_allclose(actual["s"], values, 1e-6)
 
 
 def test_matrices_with_extreme_elements(tmp_path):

@@ -12,6 +12,17 @@ Expr divisor(const Expr &b) {
   return b;
 }
 
+/// XLA would multiply by the inverse of a constant, even one that underflows.
+Expr divide(const Expr &a, const Expr &b) {
+  std::optional<Tensor> known =
+      isFloat(b.dtype()) ? b.constant() : std::nullopt;
+  bool isVast = known && llvm::any_of(llvm::seq(known->size()), [&](int64_t i) {
+                  return std::abs(std::get<double>(known->get(i))) >
+                         largestFinite(b.dtype()) / 4;
+                });
+  return isVast ? strictQuotient(a, b) : a / b;
+}
+
 Expr integerPower(Expr base, Expr exponent) {
   base.emitter().check(exponent >= 0,
                        "an integer is raised to the negative power {}",
@@ -184,7 +195,7 @@ void addArithmetic(RuleTable &ops) {
   ops.add("Add AddV2", [](Node &n) { return n[0] + n[1]; });
   ops.add("Sub", [](Node &n) { return n[0] - n[1]; });
   ops.add("Mul", [](Node &n) { return n[0] * n[1]; });
-  ops.add("Div RealDiv", [](Node &n) { return n[0] / divisor(n[1]); });
+  ops.add("Div RealDiv", [](Node &n) { return divide(n[0], divisor(n[1])); });
   ops.add("TruncateDiv", [](Node &n) {
     Expr quotient = strictQuotient(n[0], divisor(n[1]));
     return isFloat(quotient.dtype())

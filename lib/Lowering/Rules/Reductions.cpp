@@ -50,14 +50,16 @@ Expr scanInOrder(const Expr &x, int64_t axis, double neutral, Update combine) {
 /// first, and floats may then overflow or cancel where in order they do not.
 /// They cannot where every element moves the total the same way. That is
 /// the usual case on a long axis, where a loop would be slow on an accelerator.
+/// Code that is made for a call runs on the engine, where the loop is faster.
 Expr accumulate(const Expr &x, int64_t axis, double neutral, Update combine) {
   constexpr int64_t kLongAxis = 256;
   if (isInteger(x.dtype()) || x.size() == 0)
     return scan(x, axis, combine);
-  if (isComplex(x.dtype()) || isHalf(x.dtype()) || x.dim(axis) < kLongAxis)
+  Emitter &emit = x.emitter();
+  if (!emit.samples.empty() || isComplex(x.dtype()) || isHalf(x.dtype()) ||
+      x.dim(axis) < kLongAxis)
     return scanInOrder(x, axis, neutral, combine);
 
-  Emitter &emit = x.emitter();
   Expr step = combine == multiply ? abs(x) : x;
   Expr isMonotonic =
       reduceMin(step >= neutral, axis) | reduceMin(step <= neutral, axis);

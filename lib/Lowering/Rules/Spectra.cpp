@@ -141,6 +141,13 @@ Expr reordered(const Expr &x, const Expr &order) {
   return take(x, order, -1, order.rank() - 1);
 }
 
+/// Each column has its own scale, so that a small one's squares do not vanish.
+Expr columnNorms(const Expr &a) {
+  Expr scales = scaleOf(a, -2);
+  Expr scaled = overScale(a, scales);
+  return sqrt(reduceSum(real(conj(scaled) * scaled), -2)) * squeeze(scales, -2);
+}
+
 Expr toWorkingSize(const Expr &a, const Expr &scale) {
   return timesScale(overScale(a, scale), like(scale, kWorkingSize));
 }
@@ -179,7 +186,7 @@ Exprs singularValues(Node &n) {
   bool withVectors = n.flag("compute_uv");
   bool full = n.flag("full_matrices");
   Exprs rotated = jacobi(toWorkingSize(a, scale), Sides::Columns, withVectors);
-  Expr norms = sqrt(reduceSum(real(conj(rotated[0]) * rotated[0]), -2));
+  Expr norms = columnNorms(rotated[0]);
   Expr falling = argSort(norms, /*descending=*/true);
   Expr values =
       convert(select(squeeze(isSpoilt, -1), kNaN,
