@@ -117,10 +117,17 @@ LookupTable::LookupTable(Layout types, std::optional<Buckets> buckets)
             "its empty_key and deleted_key must have the type of its keys");
     specialKeys.emplace_back(Rows(key, layout.key).get(0));
   }
+  require(specialKeys[0] != specialKeys[1],
+          "its empty_key and deleted_key must differ");
+  require(layout.key.shape.size() <= 1 && layout.value.shape.size() <= 1,
+          "its keys and its values must be scalars or vectors");
   numBuckets = buckets->count;
   maxLoad = buckets->maxLoad;
-  require(numBuckets > 0 && 0 < maxLoad && maxLoad < 1,
-          "it needs some buckets, and a max_load_factor between 0 and 1");
+  require(numBuckets >= 4 && llvm::isPowerOf2_64(numBuckets),
+          "its initial_num_buckets is ", numBuckets,
+          ", but must be a power of two, and at least 4");
+  require(0 < maxLoad && maxLoad < 1,
+          "its max_load_factor must be between 0 and 1");
 }
 
 Shape LookupTable::shapeOfValues(const Tensor &keys) const {
@@ -133,6 +140,13 @@ Shape LookupTable::shapeOfValues(const Tensor &keys) const {
   Shape shape = given.drop_back(rank);
   llvm::append_range(shape, layout.value.shape);
   return shape;
+}
+
+void LookupTable::requireDenseBatch(const Tensor &keys) const {
+  size_t rank = keys.shape().size();
+  require(!numBuckets || rank == 0 || rank == layout.key.shape.size() + 1,
+          "a dense table takes keys along one axis, but these have the shape ",
+          keys.shape(), "; reshape them");
 }
 
 void LookupTable::requireValues(const Tensor &values,
@@ -167,6 +181,7 @@ Tensor LookupTable::find(const Tensor &keys, const Tensor &defaults) {
   std::scoped_lock lock(mutex);
   requireFilled();
   Tensor values(layout.value.dtype, shapeOfValues(keys));
+  requireDenseBatch(keys);
   bool isOnePerKey = defaults.shape() == values.shape();
   requireValues(defaults, isOnePerKey ? values.shape() : layout.value.shape);
   // TensorFlow's static and dense tables take the first for all keys.
@@ -235,6 +250,7 @@ void LookupTable::change(const Tensor &keys, const Tensor *values,
   require(!layout.isStatic,
           "a static table cannot be changed; use a MutableHashTable");
   Shape shape = shapeOfValues(keys);
+  requireDenseBatch(keys);
   if (values)
     requireValues(*values, shape);
 
@@ -308,6 +324,17 @@ void LookupTable::restore(const TableContents &contents) {
 
 void LookupTable::import(const TableContents &contents, Journal &journal) {
   std::scoped_lock lock(mutex);
+  const auto &[keys, values] = contents;
+  require(!layout.isStatic || keys.size() > 0,
+          "a static table cannot be filled with no keys");
+  if (numBuckets) {
+    int64_t count = Rows(keys, layout.key).count();
+    Shape ofKeys{count, numElements(layout.key.shape)};
+    Shape ofValues{count, numElements(layout.value.shape)};
+    require(keys.shape() == ofKeys && values.shape() == ofValues,
+            "a dense table imports a row for each bucket, as it exports, so its "
+            "keys must have the shape ", ofKeys, " and its values ", ofValues);
+  }
   if (layout.isStatic && isFilled) {
     // Tables that share a name each bring an initializer. The first one counts.
     require(entriesOf(contents).size() == entries.size(),

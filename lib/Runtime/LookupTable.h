@@ -58,6 +58,7 @@ public:
 private:
   /// The shape of the values that go with `keys`.
   Shape shapeOfValues(const Tensor &keys) const;
+  void requireDenseBatch(const Tensor &keys) const;
   void requireValues(const Tensor &values, const Shape &shape) const;
   void requireFilled() const;
   bool isSpecial(StringRef key) const;

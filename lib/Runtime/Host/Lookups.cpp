@@ -50,6 +50,8 @@ Kernel tableHandle(Setup &op) {
   LookupTable::Layout layout{{dtypeAttr(op, "key_dtype"), {}},
                              {dtypeAttr(op, "value_dtype"), valueShapeOf(op)},
                              !op.name().contains("Mutable")};
+  require(!op.name().contains("OfTensors") || layout.value.shape.size() == 1,
+          "its values must be vectors, but have the shape ", layout.value.shape);
   TableMaker make = makerOf(op, layout);
   if (op.name().starts_with("Anonymous"))
     return [make](Call &call) { return Data{make(call)}; };
@@ -73,6 +75,13 @@ LookupTable &tableOf(Call &call) {
   return call.object<LookupTable>(0, "a table");
 }
 
+LookupTable &staticTableOf(Call &call) {
+  LookupTable &table = tableOf(call);
+  require(table.layout.isStatic,
+          "a mutable table takes no initializer; insert its keys");
+  return table;
+}
+
 Kernel initializeFromFile(Setup &op) {
   StringRef delimiter = op.stringAttr("delimiter");
   require(delimiter.size() == 1, "its delimiter must be one character");
@@ -80,9 +89,9 @@ Kernel initializeFromFile(Setup &op) {
                           delimiter[0], op.intAttr("offset"),
                           op.intAttr("vocab_size")};
   return [format, files = op.store.files](Call &call) {
-    LookupTable &table = tableOf(call);
+    LookupTable &table = staticTableOf(call);
     // TensorFlow does not look at the file of a table that is already filled.
-    if (table.layout.isStatic && table.size() != 0)
+    if (table.size() != 0)
       return Data{};
     std::filesystem::path name = call.string(1);
     require(files != nullptr, name,
@@ -109,7 +118,12 @@ void addTableKernels(KernelTable &ops) {
           "AnonymousMutableDenseHashTable",
           tableHandle);
   ops.add("InitializeTableFromTextFileV2", initializeFromFile);
-  ops.addPlain("InitializeTableV2 LookupTableImportV2", [](Call &call) {
+  ops.addPlain("InitializeTableV2", [](Call &call) {
+    require(call[1].shape().size() == 1, "its keys must be a vector, but have the shape ", call[1].shape());
+    staticTableOf(call).import({call[1], call[2]}, call.journal);
+    return Data{};
+  });
+  ops.addPlain("LookupTableImportV2", [](Call &call) {
     tableOf(call).import({call[1], call[2]}, call.journal);
     return Data{};
   });
