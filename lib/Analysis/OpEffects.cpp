@@ -1,6 +1,7 @@
 #include "Analysis/OpEffects.h"
 
 #include "Analysis/ResourceAliases.h"
+#include "Dialect/TF/ArrayAccess.h"
 #include "Dialect/TF/OpTable.h"
 #include "Dialect/TF/Ops.h"
 #include "mlir/Interfaces/SideEffectInterfaces.h"
@@ -63,7 +64,7 @@ OpEffects registeredEffects(Operation *op, StringRef name,
                             const tf::OpSignature &signature) {
   if (!signature.stateful)
     return {};
-  if (isOneOf(name, {"ReadVariableOp", "VarIsInitializedOp", "VariableShape",
+  if (!op->hasAttr(tf::kTakesValue) && isOneOf(name, {"ReadVariableOp", "VarIsInitializedOp", "VariableShape",
                      "ResourceGather", "ResourceGatherNd", "LookupTableFindV2",
                      "LookupTableSizeV2", "LookupTableExportV2"}))
     return {.handles = Access::Read};

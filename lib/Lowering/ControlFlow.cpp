@@ -2,6 +2,7 @@
 
 #include "Dialect/TF/ControlFlow.h"
 #include "Lowering/Walker.h"
+#include "mlir/IR/IRMapping.h"
 
 namespace statelift::lowering {
 namespace {
@@ -53,7 +54,7 @@ Expr selectorOf(Emitter &emit, const Lowered &value, DType dtype) {
 /// TensorFlow hands what each branch's gradient needs out through the same
 /// optionals. Where their values differ, each branch gets an alternative of its
 /// own.
-void separateOptionals(MutableArrayRef<Values> branches) {
+void separateOptionals(Emitter &emit, MutableArrayRef<Values> branches) {
   for (size_t result = 0; result < branches.front().size(); ++result) {
     SmallVector<std::pair<size_t, Lowered *>> filled;
     for (auto [index, branch] : llvm::enumerate(branches))
@@ -64,8 +65,9 @@ void separateOptionals(MutableArrayRef<Values> branches) {
           return haveSameLayout(*each.second, *filled[0].second);
         }))
       continue;
+    Lowered empty = Lowered::ofAlternative(emit.scalar(0.0, DType::Bool), {});
     for (auto [index, optional] : filled) {
-      optional->children.resize(branches.size(), Lowered::ofOptional({}));
+      optional->children.resize(branches.size(), empty);
       std::swap(optional->children[0], optional->children[index]);
     }
   }
@@ -87,7 +89,8 @@ int64_t countTrips(Emitter &emit, hlo::WhileOp loop) {
   auto counted = hlo::WhileOp::create(
       emit.builder, emit.loc, ValueRange(operands).getTypes(), operands);
   for (auto [to, from] : llvm::zip(counted->getRegions(), loop->getRegions())) {
-    to.takeBody(from);
+    IRMapping mapping;
+    from.cloneInto(&to, mapping);
     to.addArgument(operands.back().getType(), emit.loc);
   }
   Operation &yield = counted.getBody().front().back();
@@ -100,6 +103,9 @@ int64_t countTrips(Emitter &emit, hlo::WhileOp loop) {
   std::optional<int64_t> bound;
   std::exception_ptr problem;
   for (Value term : conjunctsOf(test.getOperand(0))) {
+    // A term within a branch cannot be the whole condition.
+    if (counted.getCond().isProperAncestor(term.getParentRegion()))
+      continue;
     test.setOperand(0, term);
     try {
       int64_t trips =
@@ -195,7 +201,7 @@ Values Walker::lowerBranches(Operation *op) {
       value = withConstants(value);
   }
 
-  separateOptionals(yielded);
+  separateOptionals(emit, yielded);
   Values layouts = yielded.front();
   atNode(op, [&] {
     for (const Values &branch : yielded)
@@ -287,6 +293,13 @@ Walker::settleLoop(hlo::WhileOp op, ArrayRef<Lowered> initial,
       growth.perTrip = std::max(growth.perTrip, gained);
     }
     if (excess == 0 && llvm::equal(layouts, loop.covering, haveSameLayout)) {
+      // The drafts kept their lists as they were, which hides a list that
+      // prolongs its own loop. This loop is right for `bound` trips.
+      atNode(op, [&] {
+        if (bound && boundTrips(emit, loop.op, starts).trips > bound->trips)
+          throw NotStatic("its number of trips depends on its lists",
+                          "give them a size");
+      });
       Values results = receiveAll(emit, loop.covering, loop.op.getResults());
       for (auto [index, result] : llvm::enumerate(results))
         if (isInvariant(op, index))

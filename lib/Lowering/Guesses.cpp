@@ -56,6 +56,13 @@ int64_t guessCapacity(Node &n, const Expr &needed, int64_t maxLength) {
                      "give the list a size, or call the signature itself"));
 }
 
+void guessShape(Node &n, const Expr &isRight, StringRef otherwise) {
+  assume({Guess::Basis::Layout, {n.id(), 0}, 1}, isRight,
+         convert(isRight, DType::Int64),
+         text(otherwise, ". An export's shapes are fixed; pad the values to "
+                         "one shape, or call the signature itself"));
+}
+
 void guessTrips(const Expr &endsInTime, const Guess &guess, Location where) {
   assume(guess, endsInTime,
          endsInTime.emitter().scalar(guess.size, DType::Int64),
@@ -67,7 +74,7 @@ void guessTrips(const Expr &endsInTime, const Guess &guess, Location where) {
 
 void blameGuesses(Operation *function, const Error &error) {
   function->walk([&](Operation *op) {
-    // A sample is true of the call at hand, and a capacity decides no shape.
+    // A sample is true of the call at hand, and the others change no shape.
     std::optional<Guess> guess = guessOf(op);
     if (!guess || guess->basis != Guess::Basis::Window)
       return;

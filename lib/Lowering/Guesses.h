@@ -16,6 +16,10 @@ int64_t guessSize(Node &n, int64_t axis, const Expr &size,
 /// `maxLength` so far.
 int64_t guessCapacity(Node &n, const Expr &needed, int64_t maxLength);
 
+/// Guesses that a value has the shape that the code gives it, which a boolean
+/// scalar says. `otherwise` is what is the case if it has not.
+void guessShape(Node &n, const Expr &isRight, StringRef otherwise);
+
 /// Guesses that a loop `endsInTime` for the window that is taken `where`.
 void guessTrips(const Expr &endsInTime, const Guess &guess, Location where);
 

@@ -9,7 +9,7 @@ using Form = Lowered::Form;
 constexpr int64_t kMaxKnownElements = 32;
 
 bool isLeaf(const Lowered &node) {
-  return node.form == Form::Tensor || node.form == Form::List;
+  return node.form != Form::Optional && node.form != Form::Text;
 }
 
 /// `value` may be null, for a part of the tree that it does not have.
@@ -26,11 +26,37 @@ void carryInto(Emitter &emit, const Lowered *value, const Lowered &layout,
       carried.push_back(emit.zeros(layout.shape, layout.dtype));
     }
   }
-  for (auto [index, child] : llvm::enumerate(layout.children))
-    carryInto(emit,
-              value && index < value->children.size() ? &value->children[index]
-                                                      : nullptr,
-              child, carried);
+  for (auto subtrees : {&Lowered::children, &Lowered::facts})
+    for (auto [index, subtree] : llvm::enumerate(layout.*subtrees))
+      carryInto(emit,
+                value && index < (value->*subtrees).size()
+                    ? &(value->*subtrees)[index]
+                    : nullptr,
+                subtree, carried);
+}
+
+/// Gives a subtree that one side lacks the first `depth` axes of `parent`,
+/// since the lists around may have grown.
+void fitLone(Lowered &subtree, const Lowered &parent, int depth) {
+  forEachLeaf(subtree, [&](Lowered &leaf) {
+    llvm::copy(Dims(parent.shape).take_front(depth), leaf.shape.begin());
+  });
+}
+
+void coverFacts(Lowered &both, const Lowered &a, const Lowered &b, int depth) {
+  both.facts = a.facts.size() < b.facts.size() ? b.facts : a.facts;
+  // An element_shape that a call computes is followed only if both have one.
+  if (both.facts.size() > 1 &&
+      (a.facts.size() != b.facts.size() || !both.itemShape))
+    both.facts.resize(1);
+  for (auto [index, fact] : llvm::enumerate(both.facts)) {
+    if (index < std::min(a.facts.size(), b.facts.size())) {
+      fact = cover(a.facts[index], b.facts[index], depth);
+    } else {
+      fact.known = nullptr;
+      fitLone(fact, both, depth);
+    }
+  }
 }
 
 } // namespace
@@ -42,13 +68,18 @@ Lowered Lowered::ofText(std::string text) {
   return result;
 }
 
-Lowered Lowered::ofOptional(std::vector<Lowered> values) {
+Lowered Lowered::ofOptional(std::vector<Lowered> alternatives) {
   Lowered result;
   result.form = Form::Optional;
-  if (!values.empty()) {
-    result.children = {result};
-    result.children[0].children = std::move(values);
-  }
+  result.children = std::move(alternatives);
+  return result;
+}
+
+Lowered Lowered::ofAlternative(const Expr &isFilled,
+                               std::vector<Lowered> values) {
+  Lowered result(isFilled);
+  result.form = Form::Alternative;
+  result.children = std::move(values);
   return withConstants(result);
 }
 
@@ -69,7 +100,7 @@ Lowered withConstants(Lowered value) {
     value.known = hlo::constantOf(value.value.value());
   if (value.known)
     value.value = {};
-  if (value.form == Form::Optional)
+  if (value.form != Form::List)
     for (Lowered &child : value.children)
       child = withConstants(child);
   return value;
@@ -92,20 +123,19 @@ Lowered cover(const Lowered &a, const Lowered &b, int depth) {
   both.hasLeftovers = a.hasLeftovers || b.hasLeftovers;
   both.isItemShapeFinal =
       a.isItemShapeFinal && b.isItemShapeFinal && a.itemShape == b.itemShape;
-  if (!areCompatible(a.itemShape, b.itemShape))
+  if (a.itemShape != b.itemShape)
     both.itemShape.reset();
   for (auto [size, first, second] : llvm::zip(both.shape, a.shape, b.shape))
     size = std::max(first, second);
+  coverFacts(both, a, b, depth);
   if (a.children.empty() || b.children.empty()) {
-    // The items that the other lacks are absent or zero. And the lists around
-    // may have grown.
+    // What the other lacks is absent or zero.
     for (Lowered &child : both.children) {
-      forEachLeaf(child, [&](Lowered &leaf) {
-        if (both.form == Form::List &&
-            (a.children.empty() ? a : b).maxLength > 0)
-          leaf.known = nullptr;
-        llvm::copy(Dims(both.shape).take_front(depth), leaf.shape.begin());
-      });
+      if (both.form == Form::Optional)
+        child.known = nullptr;
+      else if ((a.children.empty() ? a : b).maxLength > 0)
+        forEachLeaf(child, [](Lowered &leaf) { leaf.known = nullptr; });
+      fitLone(child, both, depth);
     }
     return both;
   }
@@ -120,8 +150,9 @@ Lowered cover(const Lowered &a, const Lowered &b, int depth) {
 
 bool haveSameLayout(const Lowered &a, const Lowered &b) {
   return a.form == b.form && a.dtype == b.dtype && a.shape == b.shape &&
-         a.known == b.known && a.hasLeftovers == b.hasLeftovers &&
-         llvm::equal(a.children, b.children, haveSameLayout);
+         a.known == b.known && a.hasLeftovers == b.hasLeftovers && a.itemShape == b.itemShape && a.isItemShapeFinal == b.isItemShapeFinal &&
+         llvm::equal(a.children, b.children, haveSameLayout) &&
+         llvm::equal(a.facts, b.facts, haveSameLayout);
 }
 
 Lowered withCapacity(Lowered list, int64_t capacity) {
@@ -160,8 +191,9 @@ void forEachLeaf(Lowered &tree, const Lowered &other,
                  function_ref<void(Lowered &, const Lowered &)> visit) {
   if (isLeaf(tree))
     visit(tree, other);
-  for (auto [child, otherChild] : llvm::zip(tree.children, other.children))
-    forEachLeaf(child, otherChild, visit);
+  for (auto subtrees : {&Lowered::children, &Lowered::facts})
+    for (auto [ours, theirs] : llvm::zip(tree.*subtrees, other.*subtrees))
+      forEachLeaf(ours, theirs, visit);
 }
 
 void forEachLeaf(Lowered &tree, function_ref<void(Lowered &)> visit) {

@@ -10,22 +10,24 @@ namespace statelift::lowering {
 /// dense values. A list holds its items stacked along a new first axis, whose
 /// size is the list's capacity.
 struct Lowered {
-  enum class Form : uint8_t { Tensor, List, Optional, Text };
+  enum class Form : uint8_t { Tensor, List, Optional, Alternative, Fact, Text };
 
   Lowered() = default;
   Lowered(const Expr &tensor)
       : dtype(tensor.dtype()), shape(tensor.shape()), value(tensor) {}
   static Lowered ofText(std::string text);
-  static Lowered ofOptional(std::vector<Lowered> values);
+  static Lowered ofOptional(std::vector<Lowered> alternatives);
+  static Lowered ofAlternative(const Expr &isFilled,
+                               std::vector<Lowered> values);
   /// A list whose items, if it has any, are all unset.
   static Lowered ofList(const Expr &length, int64_t maxLength);
 
-  /// The tensor, or the length of a list.
+  /// The tensor, the length of a list, or whether an alternative is filled.
   Expr tensor(Emitter &emit) const;
 
   Form form = Form::Tensor;
 
-  // The tensor, or the length of a list. Within lists, it has their axes first.
+  // What `tensor` gives. Within lists, it has their axes first.
   DType dtype = DType::Int32;
   Shape shape;
   /// Null if `known` stands for it, or if this is only a layout.
@@ -34,10 +36,13 @@ struct Lowered {
   /// static on their way from a loop to its gradient.
   DenseElementsAttr known;
 
-  /// A list's items, once their layout is known. Or an Optional's alternatives,
-  /// each an Optional of values: there is one, unless branches fill it
-  /// differently.
+  /// A list's items, once their layout is known, and then their states if it is
+  /// a TensorFlow 1 array. Or an Optional's alternatives: there is one, unless
+  /// branches fill it differently. Or an Alternative's values.
   std::vector<Lowered> children;
+  /// What only a call can tell of a list as a whole, as ItemShapes.h lays it
+  /// out. A fact that is absent is zero.
+  std::vector<Lowered> facts;
   /// The most items that a list can have here.
   int64_t maxLength = 0;
   /// What the program says of the shape of a list's items.
@@ -68,7 +73,7 @@ Lowered receive(Emitter &emit, const Lowered &layout, ValueRange &carried);
 /// `value` in `layout`, which must cover it.
 Lowered conform(Emitter &emit, const Lowered &value, const Lowered &layout);
 
-/// Applies `visit` to each tensor in the tree, and to each list's length.
+/// Applies `visit` to each node of the tree that has a tensor.
 void forEachLeaf(Lowered &tree, function_ref<void(Lowered &)> visit);
 /// The same, in step with a tree of the same form.
 void forEachLeaf(Lowered &tree, const Lowered &other,

@@ -20,6 +20,7 @@ RuleTable::RuleTable() {
       {"Image resizing", addResizingRules},
       {"Linear algebra", addLinearAlgebraRules},
       {"Lists and optionals", addListRules},
+      {"Lists and optionals", addOptionalRules},
       {"Matrix bands", addBandRules},
       {"Normalization", addNormalizationRules},
       {"Optimizers", addOptimizerRules},

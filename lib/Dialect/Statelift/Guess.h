@@ -18,6 +18,8 @@ struct Guess {
     Capacity,
     /// The most trips for which a loop's windows have been compiled.
     Trips,
+    /// That a list or an optional holds the shapes that it is read as having.
+    Layout,
   };
   /// The op that needs the size, and which of its sizes that is.
   using Site = std::pair<OpId, int64_t>;

@@ -5,6 +5,8 @@ namespace {
 
 using namespace hlo;
 
+constexpr int kMaxCompared = 256;
+
 std::optional<uint64_t> integerOf(Value value) {
   DenseElementsAttr known = constantOf(value);
   if (!known)
@@ -21,9 +23,8 @@ std::optional<std::pair<Value, uint64_t>> splitOffConstant(Operation *op) {
   return std::nullopt;
 }
 
-/// Whether both are computed in the same way, since a graph keeps each copy of
-/// an expression that is written twice. `budget` counts the ops compared.
-bool areSame(Value a, Value b, int &budget) {
+/// `budget` counts the ops compared.
+bool areSameWithin(Value a, Value b, int &budget) {
   if (a == b)
     return true;
   Operation *first = a.getDefiningOp();
@@ -32,7 +33,7 @@ bool areSame(Value a, Value b, int &budget) {
     return false;
   return OperationEquivalence::isEquivalentTo(
       first, second,
-      [&](Value x, Value y) { return success(areSame(x, y, budget)); },
+      [&](Value x, Value y) { return success(areSameWithin(x, y, budget)); },
       /*markEquivalent=*/nullptr, OperationEquivalence::IgnoreLocations);
 }
 
@@ -40,8 +41,10 @@ bool areSame(Value a, Value b, int &budget) {
 /// arithmetic of a dtype that wraps.
 class LinearSum {
 public:
-  LinearSum(DType dtype, bool isExact)
-      : bytes(sizeOf(dtype)), isExact(isExact) {}
+  /// Unless the sum `isExact`, it takes each minimum or maximum in a loop for
+  /// one of its operands. The bits of `sides` say which, in the order met.
+  LinearSum(DType dtype, bool isExact, unsigned sides)
+      : bytes(sizeOf(dtype)), isExact(isExact), sides(sides) {}
 
   void add(Value value, uint64_t factor, int depth = kMaxDepth) {
     Operation *op = depth > 0 ? value.getDefiningOp() : nullptr;
@@ -61,11 +64,10 @@ public:
 
 private:
   static constexpr int kMaxDepth = 8;
-  static constexpr int kMaxCompared = 256;
 
   uint64_t &multipleOf(Value value) {
     for (auto &[known, factor] : multiples)
-      if (int budget = kMaxCompared; areSame(known, value, budget))
+      if (areSame(known, value))
         return factor;
     return multiples.emplace_back(value, 0).second;
   }
@@ -96,24 +98,30 @@ private:
       add(op->getOperand(0), factor, depth);
       return true;
     }
-    bool isBound = !isExact && isa<MinimumOp, MaximumOp>(op) &&
-                   op->getParentOfType<WhileOp>();
-    auto parts =
-        isBound || isa<MultiplyOp>(op) ? splitOffConstant(op) : std::nullopt;
+    if (!isExact && isa<MinimumOp, MaximumOp>(op) &&
+        op->getParentOfType<WhileOp>()) {
+      // A constant is more likely a bound that is seldom met, so it is second.
+      unsigned side = (sides & 1) ^ integerOf(op->getOperand(0)).has_value();
+      sides >>= 1;
+      add(op->getOperand(side), factor, depth);
+      return true;
+    }
+    auto parts = isa<MultiplyOp>(op) ? splitOffConstant(op) : std::nullopt;
     if (parts)
-      add(parts->first, isBound ? factor : factor * parts->second, depth);
+      add(parts->first, factor * parts->second, depth);
     return parts.has_value();
   }
 
   size_t bytes;
   bool isExact;
+  unsigned sides;
   // Unsigned, so that overflow wraps as the program's own would.
   uint64_t constant = 0;
   SmallVector<std::pair<Value, uint64_t>> multiples;
 };
 
-std::optional<int64_t> difference(const Expr &a, const Expr &b, bool isExact) {
-  LinearSum sum(a.dtype(), isExact);
+std::optional<int64_t> difference(const Expr &a, const Expr &b, bool isExact, unsigned sides = 0) {
+  LinearSum sum(a.dtype(), isExact, sides);
   sum.add(b.value(), 1);
   sum.add(a.value(), ~uint64_t{0});
   return sum.value();
@@ -121,12 +129,22 @@ std::optional<int64_t> difference(const Expr &a, const Expr &b, bool isExact) {
 
 } // namespace
 
+bool areSame(Value a, Value b) {
+  int budget = kMaxCompared;
+  return areSameWithin(a, b, budget);
+}
+
 std::optional<int64_t> constantDifference(const Expr &a, const Expr &b) {
   return difference(a, b, /*isExact=*/true);
 }
 
 std::optional<int64_t> likelyDifference(const Expr &a, const Expr &b) {
-  return difference(a, b, /*isExact=*/false);
+  // Enough for a bound at each end of a window.
+  constexpr unsigned kMaxBounds = 2;
+  for (unsigned sides : llvm::seq(1U << kMaxBounds))
+    if (std::optional<int64_t> found = difference(a, b, /*isExact=*/false, sides))
+      return found;
+  return std::nullopt;
 }
 
 } // namespace statelift::lowering

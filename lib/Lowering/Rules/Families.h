@@ -21,6 +21,7 @@ void addLinearAlgebraRules(RuleTable &ops);
 void addListRules(RuleTable &ops);
 void addNormalizationRules(RuleTable &ops);
 void addOptimizerRules(RuleTable &ops);
+void addOptionalRules(RuleTable &ops);
 void addPoolingRules(RuleTable &ops);
 void addProductRules(RuleTable &ops);
 void addQuantizationRules(RuleTable &ops);

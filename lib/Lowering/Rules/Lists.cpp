@@ -1,8 +1,11 @@
-// Tensor lists and optionals, as the dense values that Lowered.h describes.
+// Tensor lists, as the dense values that Lowered.h describes.
 
+#include "Dialect/TF/ArrayAccess.h"
 #include "Dialect/TF/ShapeAttributes.h"
 #include "Lowering/Guesses.h"
 #include "Lowering/Rules/Families.h"
+#include "Lowering/Rules/ItemShapes.h"
+#include "Lowering/Rules/ItemStates.h"
 
 namespace statelift::lowering {
 namespace {
@@ -14,18 +17,10 @@ const Lowered &listInput(Node &n, int64_t index = 0) {
   return n.input(index);
 }
 
-/// What a shape input says, if it is known.
-PartialShape partialShape(Node &n, int64_t index) {
-  if (!n[index].constant())
-    return std::nullopt;
-  return toPartialShape(n.integers(index), n[index].rank());
-}
-
 /// A new list, whose items have the shape that input `index` says.
 Lowered newList(Node &n, int64_t length, int64_t index) {
   Lowered list = Lowered::ofList(n.emit.scalar(length, DType::Int32), length);
-  list.itemShape = partialShape(n, index);
-  list.isItemShapeFinal = n[index].constant().has_value();
+  declareItemShape(n, list, index);
   return list;
 }
 
@@ -39,10 +34,9 @@ Expr strictScalar(Node &n, int64_t index) {
 /// The shape of each item in a tensor that holds them stacked.
 Shape itemShapeIn(const Expr &items) { return *rowShapeOf(items.shape()); }
 
-/// Throws Error unless the list may hold `item`.
-void requireFit(const Lowered &list, const Lowered &item) {
+void admit(Emitter &emit, Lowered &list, const Lowered &item) {
   if (item.form == Form::Tensor)
-    merge(list.itemShape, item.shape);
+    admitItems(emit, list, item.shape);
 }
 
 void checkLimit(Node &n, const Lowered &list, const Expr &index) {
@@ -76,7 +70,8 @@ Lowered holding(Lowered list, const Expr &items) {
 
 Lowered fromTensor(Node &n) {
   Lowered list = newList(n, 0, 1);
-  merge(list.itemShape, itemShapeIn(n[0]));
+  Shape shape = itemShapeIn(n[0]);
+  admitItems(n.emit, list, shape, n[0].dim(0));
   return holding(list, n[0]);
 }
 
@@ -84,7 +79,8 @@ Lowered fromTensor(Node &n) {
 Lowered makeRoom(Emitter &emit, const Lowered &list, const Lowered &item,
                  int64_t maxLength) {
   Lowered wanted = list;
-  wanted.children = {stacked(item, maxLength)};
+  wanted.children.resize(std::max<size_t>(list.children.size(), 1));
+  wanted.children[0] = stacked(item, maxLength);
   Lowered layout = cover(list, wanted);
   layout.maxLength = std::max(list.maxLength, maxLength);
   return conform(emit, list, withCapacity(layout, layout.maxLength));
@@ -125,14 +121,8 @@ Lowered withItems(Node &n, std::optional<int64_t> shapeInput, DType dtype) {
   Lowered list = listInput(n);
   PartialShape asked = shapeInput ? partialShape(n, *shapeInput) : std::nullopt;
   if (!list.children.empty()) {
-    // Whether that is an error depends on the op, and on which items are set.
-    if (const Lowered &items = list.children[0];
-        items.form == Form::Tensor &&
-        !areCompatible(asked, rowShapeOf(items.shape)))
-      throw NotStatic(text("the list has items of shape ",
-                           *rowShapeOf(items.shape), ", but is read as if of ",
-                           *asked),
-                      "give the read their shape");
+    if (shapeInput && list.children[0].form == Form::Tensor)
+      checkAskedShape(n, list, *shapeInput);
     return list;
   }
   PartialShape shape = merge(list.itemShape, asked);
@@ -143,7 +133,19 @@ Lowered withItems(Node &n, std::optional<int64_t> shapeInput, DType dtype) {
                     "set its element_shape");
   list.children.emplace_back(
       n.emit.zeros(join({list.maxLength, *shape}), dtype));
+  if (shapeInput)
+    checkAskedShape(n, list, *shapeInput);
   return list;
+}
+
+/// Checks a read of the items at `indices` by the shape in input `shapeInput`.
+void checkRead(Node &n, const Lowered &list, const Expr &indices,
+               int64_t shapeInput) {
+  checkIndices(indices, list.tensor(n.emit));
+  PartialShape asked = partialShape(n, shapeInput);
+  checkReadable(n, list, indices, asked);
+  if (list.children[0].form == Form::Tensor && n[shapeInput].constant())
+    checkHasShape(n, list, asked);
 }
 
 /// All the items of a list of tensors, and more zeros after them.
@@ -195,14 +197,14 @@ Lowered listForReading(Node &n, int64_t shapeInput, unsigned result) {
 
 Lowered getItem(Node &n) {
   Lowered list = listForReading(n, 2, 0);
-  checkIndices(n.scalar(1), list.tensor(n.emit));
+  checkRead(n, list, n.scalar(1), 2);
   return read(n.emit, list, n.scalar(1));
 }
 
 Lowered setItem(Node &n) {
   Lowered list = listInput(n);
   Expr index = strictScalar(n, 1);
-  requireFit(list, n.input(2));
+  admit(n.emit, list, n.input(2));
   int64_t maxLength = list.maxLength;
   if (n.flag("resize_if_index_out_of_bounds")) {
     n.emit.check(index >= 0, "the index {} is negative", {index});
@@ -222,14 +224,16 @@ Lowered setItem(Node &n) {
     leaf.value = leaf.tensor(n.emit);
     leaf.known = nullptr;
   });
-  return write(n.emit, makeRoom(n.emit, list, item, maxLength), index, item);
+  return markWritten(
+      n, list,
+      write(n.emit, makeRoom(n.emit, list, item, maxLength), index, item), index);
 }
 
 Lowered pushBack(Node &n) {
-  const Lowered &list = listInput(n);
+  Lowered list = listInput(n);
   Expr length = list.tensor(n.emit);
   checkLimit(n, list, length);
-  requireFit(list, n.input(1));
+  admit(n.emit, list, n.input(1));
   Lowered item = withConstants(n.input(1));
   Lowered grown = makeRoom(n.emit, list, item, list.maxLength + 1);
   // A known item stands for every place, taken or not.
@@ -262,6 +266,8 @@ Expr stackList(Node &n) {
                text("the list has {} items, not ", length),
                {list.tensor(n.emit)});
   Expr items = itemsOf(n, list);
+  if (n[1].constant())
+    checkHasShape(n, list, partialShape(n, 1));
   return padAxis(items, 0, 0, 0, length - items.dim(0));
 }
 
@@ -288,7 +294,7 @@ Lowered resized(Node &n, Lowered list, int64_t length) {
 Lowered scatterInto(Node &n, Lowered list, const Expr &rows,
                     const Expr &indices, int64_t length) {
   Shape shape = itemShapeIn(rows);
-  merge(list.itemShape, shape);
+  admitItems(n.emit, list, shape, rows.dim(0));
   require(length >= -1, "a list cannot have ", length, " items");
   if (length == -1)
     length = std::max(
@@ -312,12 +318,28 @@ Lowered scatterList(Node &n) {
                      n.numInputs() > 3 ? n.integer(3) : -1);
 }
 
+/// Clears the items of a TensorFlow 1 array that input 1 has been read from.
+Lowered clearItems(Node &n) {
+  const Lowered &list = listInput(n);
+  if (list.children.empty() && !isComplete(list.itemShape))
+    return list;
+  return markCleared(withItems(n, std::nullopt, n[1].dtype()), n[2].size() == 1 ? n.scalar(2) : flatten(n[2]));
+}
+
 Lowered scatterIntoExisting(Node &n) {
+  auto access = tf::ArrayAccess::of(n);
+  if (access.clears)
+    return clearItems(n);
   require(n[2].rank() == 1, "its indices must be a vector");
   const Lowered &list = listInput(n);
-  // That is how TensorFlow 1's TensorArray of a fixed size is imported.
-  return scatterInto(n, list, n[1], n[2],
-                     n.flag("_keeps_length") ? knownLength(n, list) : -1);
+  int64_t length = access.keepsLength ? knownLength(n, list) : -1;
+  return markWritten(n, list, scatterInto(n, list, n[1], n[2], length), n[2]);
+}
+
+Expr gatherList(Node &n) {
+  Lowered list = withItems(n, 2, n.resultDType());
+  checkRead(n, list, flatten(n[1]), 2);
+  return take(itemsOf(n, list), flatten(n[1]), 0);
 }
 
 Exprs concatList(Node &n) {
@@ -326,7 +348,18 @@ Exprs concatList(Node &n) {
                 n.resultDType());
   Expr items = sliceAxis(itemsOf(n, list), 0, 0, knownLength(n, list));
   require(items.rank() > 1, "a list of scalars cannot be concatenated");
-  merge(tf::partialShapeOf(n.attr("element_shape")), itemShapeIn(items));
+  PartialShape asked = n.numInputs() > 1
+                           ? partialShape(n, 1)
+                           : tf::partialShapeOf(n.attr("element_shape"));
+  merge(asked, itemShapeIn(items));
+  checkReadable(n, list, n.emit.iota(items.dim(0), 0), std::nullopt);
+  if (n.numInputs() == 1 || n[1].constant()) {
+    // An empty list needs no number of rows, and the leading sizes give one.
+    Shape rows(items.rank() - 1, -1);
+    if (items.dim(0) == 0 || (n.numInputs() > 2 && n[2].size() > 0))
+      rows[0] = items.dim(1);
+    checkHasShape(n, list, merge(asked, rows));
+  }
   // The leading sizes say how many rows each unset item has.
   if (n.numInputs() > 2 && llvm::any_of(n.integers(2), [&](int64_t rows) {
         return rows != items.dim(1);
@@ -340,8 +373,7 @@ Exprs concatList(Node &n) {
 
 Lowered splitList(Node &n) {
   Lowered list = newList(n, 0, 1);
-  // TensorFlow does not hold the pieces to the list's number of rows.
-  merge(rowShapeOf(list.itemShape), itemShapeIn(n[0]));
+  Shape rowShape = itemShapeIn(n[0]);
   require(n[2].rank() == 1, "its lengths must be a vector");
   Shape lengths = n.integers(2);
   if (lengths.empty() || !llvm::all_equal(lengths))
@@ -349,8 +381,13 @@ Lowered splitList(Node &n) {
                     "pad them to one shape");
   require(numElements({{std::ssize(lengths), lengths[0]}}) == n[0].dim(0),
           "the lengths ", lengths, " do not add up to ", n[0].dim(0));
-  return holding(list, reshape(n[0], join({{std::ssize(lengths), lengths[0]},
-                                           itemShapeIn(n[0])})));
+  // Only a TensorFlow 1 array holds the pieces to its number of rows.
+  int64_t rows = tf::ArrayAccess::of(n).isStrict ? lengths[0] : -1;
+  admitItems(n.emit, list, join({rows, rowShape}));
+  int64_t count = std::ssize(lengths);
+  return markWritten(
+      n, list, holding(list, reshape(n[0], join({{count, lengths[0]}, rowShape}))),
+      n.emit.iota(count, 0));
 }
 
 // Gradients make zeros of lists and optionals, and add them up.
@@ -371,7 +408,7 @@ Lowered addN(Node &n) {
   for (int64_t i = 1; i < n.numInputs(); ++i) {
     Lowered layout = cover(sum, n.input(i));
     if (sum.form == Form::List) {
-      merge(sum.itemShape, n.input(i).itemShape);
+      layout.itemShape = merge(sum.itemShape, n.input(i).itemShape);
       Exprs lengths{sum.tensor(n.emit), n.input(i).tensor(n.emit)};
       n.emit.check(lengths[0] == lengths[1],
                    "one list holds {} values and the other {}", lengths);
@@ -379,28 +416,15 @@ Lowered addN(Node &n) {
     sum = conform(n.emit, sum, layout);
     forEachLeaf(sum, conform(n.emit, n.input(i), layout),
                 [&](Lowered &leaf, const Lowered &other) {
-                  if (leaf.form == Form::Tensor) {
-                    leaf.value = leaf.tensor(n.emit) + other.tensor(n.emit);
-                    leaf.known = nullptr;
-                  }
+                  if (leaf.form == Form::List || (leaf.known && leaf.form != Form::Tensor))
+                    return;
+                  // What holds of either's items holds of the sum's.
+                  Update combine = leaf.form == Form::Tensor ? add : larger;
+                  leaf.value = combine(leaf.tensor(n.emit), other.tensor(n.emit));
+                  leaf.known = nullptr;
                 });
   }
   return sum;
-}
-
-std::vector<Lowered> optionalValues(Node &n) {
-  const Lowered &optional = n.input(0);
-  require(optional.form == Form::Optional && !optional.children.empty(),
-          "its input is not an optional that has a value");
-  // The branches of a gradient are in the order of those that it is taken of.
-  size_t alternative =
-      optional.children.size() == 1 ? 0 : n.enclosingBranch().value_or(-1);
-  if (alternative >= optional.children.size() ||
-      optional.children[alternative].children.empty())
-    throw NotStatic(
-        "its optional holds values of different shapes on different paths",
-        "pad them to one shape");
-  return optional.children[alternative].children;
 }
 
 } // namespace
@@ -420,24 +444,11 @@ void addListRules(RuleTable &ops) {
   ops.add("TensorListElementShape", elementShape);
   ops.add("TensorListResize",
           [](Node &n) { return resized(n, listInput(n), lengthInput(n, 1)); });
-  ops.add("TensorListGather", [](Node &n) {
-    Lowered list = withItems(n, 2, n.resultDType());
-    checkIndices(n[1], list.tensor(n.emit));
-    return take(itemsOf(n, list), flatten(n[1]), 0);
-  });
+  ops.add("TensorListGather", gatherList);
   ops.add("TensorListScatter TensorListScatterV2", scatterList);
   ops.add("TensorListScatterIntoExistingList", scatterIntoExisting);
   ops.add("TensorListConcat TensorListConcatV2", concatList);
   ops.add("TensorListSplit", splitList);
-
-  ops.add("OptionalNone", [](Node &) { return Lowered::ofOptional({}); });
-  ops.add("OptionalFromValue", [](Node &n) {
-    std::vector<Lowered> values;
-    for (int64_t i = 0; i < n.numInputs(); ++i)
-      values.push_back(n.input(i));
-    return Lowered::ofOptional(values);
-  });
-  ops.add("OptionalGetValue", optionalValues);
 
   ops.add("ZerosLike", zerosLike);
   ops.add("AddN AccumulateNV2", addN);

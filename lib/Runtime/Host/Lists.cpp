@@ -1,11 +1,14 @@
 // Tensor lists, whose items may differ in shape.
 
+#include "Dialect/TF/ArrayAccess.h"
 #include "Dialect/TF/ShapeAttributes.h"
 #include "Runtime/Host/Families.h"
 #include "Runtime/Host/Variants.h"
 
 namespace statelift::host {
 namespace {
+
+using tf::ArrayAccess;
 
 const List &listInput(Call &call, int64_t index = 0) {
   const auto *list = variantAs<List>(call.input(index));
@@ -52,12 +55,54 @@ void requireIndex(const List &list, int64_t index) {
           " is out of range for a list of ", list.length(), " items");
 }
 
-void set(List &list, int64_t index, Datum item) {
+bool isSet(const List &list, int64_t index) {
+  return !std::holds_alternative<std::monostate>(list.items[index]);
+}
+
+bool isCleared(const List &list, int64_t index) {
+  return index < std::ssize(list.cleared) && list.cleared[index];
+}
+
+void set(List &list, int64_t index, Datum item, ArrayAccess access = {}) {
   requireIndex(list, index);
-  if (const auto *tensor = std::get_if<Tensor>(&item))
-    merge(list.itemShape, tensor->shape());
+  require(!access.isStrict || !(isSet(list, index) || isCleared(list, index)),
+          "the item ", index, tf::kWrittenTwice);
+  if (const auto *tensor = std::get_if<Tensor>(&item)) {
+    PartialShape shape = merge(list.itemShape, tensor->shape());
+    if (access.hasOneShape)
+      list.itemShape = std::move(shape);
+  }
   list.noteDepthOf(item);
   list.items[index] = std::move(item);
+}
+
+/// Throws Error unless a TensorFlow 1 array lets those items be read at once.
+/// `asked` is the shape that the read gives to an unwritten item.
+void requireReadable(const List &list, const Shape &indices,
+                     const PartialShape &asked, ArrayAccess access) {
+  if (!access.isStrict)
+    return;
+  bool hasShape = isComplete(merge(list.itemShape, asked));
+  DenseSet<int64_t> seen;
+  for (int64_t index : indices) {
+    requireIndex(list, index);
+    require(!isCleared(list, index) &&
+                (!access.clears || seen.insert(index).second),
+            "the item ", index, tf::kReadTwice);
+    require(hasShape || isSet(list, index), "the item ", index,
+            tf::kReadUnwritten);
+  }
+}
+
+Data clear(Call &call) {
+  std::shared_ptr<List> list = takeList(call);
+  list->cleared.resize(list->length());
+  for (int64_t index : call.integers(2)) {
+    requireIndex(*list, index);
+    list->items[index] = {};
+    list->cleared[index] = true;
+  }
+  return {list};
 }
 
 void growTo(List &list, int64_t length) {
@@ -100,8 +145,10 @@ Datum read(Call &call, const List &list, int64_t index, int64_t shapeIndex,
 }
 
 Kernel getItem(Setup &op) {
-  return [dtype = dtypeOfResult(op, 0)](Call &call) {
+  return [dtype = dtypeOfResult(op, 0), access = ArrayAccess::of(op)](Call &call) {
     const List &list = listInput(call);
+    if (access.isStrict)
+      requireReadable(list, {call.integer(1)}, shapeInput(call, 2), access);
     return Data{read(call, list, call.integer(1), 2, dtype, list.items)};
   };
 }
@@ -117,12 +164,12 @@ Kernel popBack(Setup &op) {
 }
 
 Kernel setItem(Setup &op) {
-  return [grows = op.flag("resize_if_index_out_of_bounds")](Call &call) {
+  return [grows = op.flag("resize_if_index_out_of_bounds"), access = ArrayAccess::of(op)](Call &call) {
     std::shared_ptr<List> list = takeList(call);
     int64_t index = strictScalar(call, 1);
     if (grows && index >= list->length() && index < INT64_MAX)
       growTo(*list, index + 1);
-    set(*list, index, std::move(call.input(2)));
+    set(*list, index, std::move(call.input(2)), access);
     return Data{list};
   };
 }
@@ -182,10 +229,12 @@ Kernel stackList(Setup &op) {
 }
 
 Kernel gather(Setup &op) {
-  return [dtype = op.resultDType()](Call &call) {
+  return [dtype = op.resultDType(), access = ArrayAccess::of(op)](Call &call) {
     const List &list = listInput(call);
+    Shape indices = call.integers(1);
+    requireReadable(list, indices, shapeInput(call, 2), access);
     std::vector<Datum> items;
-    for (int64_t index : call.integers(1)) {
+    for (int64_t index : indices) {
       requireIndex(list, index);
       items.push_back(list.items[index]);
     }
@@ -238,8 +287,11 @@ Data concat(const List &list, PartialShape known, const Shape &leading,
 
 Kernel concatWithAttribute(Setup &op) {
   return [known = tf::partialShapeOf(op.attr("element_shape")),
-          dtype = op.resultDType()](Call &call) {
-    return concat(listInput(call), known, {}, dtype);
+          dtype = op.resultDType(), access = ArrayAccess::of(op)](Call &call) {
+    const List &list = listInput(call);
+    auto all = llvm::seq(list.length());
+    requireReadable(list, Shape(all.begin(), all.end()), std::nullopt, access);
+    return concat(list, known, {}, dtype);
   };
 }
 
@@ -275,14 +327,14 @@ Data fromTensor(Call &call) {
 }
 
 Data scatter(const std::shared_ptr<List> &list, const Tensor &rows,
-             const Shape &indices, bool grows) {
+             const Shape &indices, bool grows, ArrayAccess access = {}) {
   require(numRows(rows) == std::ssize(indices), "it has ", numRows(rows),
           " rows for ", indices.size(), " indices");
   merge(list->itemShape, rowShapeOf(rows.shape()));
   for (auto [row, index] : llvm::enumerate(indices)) {
     if (grows && index >= list->length() && index < INT64_MAX)
       growTo(*list, index + 1);
-    set(*list, index, rowsOf(rows, static_cast<int64_t>(row)));
+    set(*list, index, rowsOf(rows, static_cast<int64_t>(row)), access);
   }
   return {list};
 }
@@ -294,23 +346,29 @@ Data scatterIntoNew(Call &call) {
 }
 
 Kernel scatterIntoExisting(Setup &op) {
-  return [grows = !op.flag("_keeps_length")](Call &call) {
+  auto access = ArrayAccess::of(op);
+  if (access.clears)
+    return clear;
+  return [access](Call &call) {
     return scatter(takeList(call), call[1], vectorInput(call, 2, "indices"),
-                   grows);
+                   /*grows=*/!access.keepsLength, access);
   };
 }
 
-Data split(Call &call) {
+Data split(Call &call, ArrayAccess access) {
   Shape lengths = vectorInput(call, 2, "lengths");
   std::shared_ptr<List> list = newList(call, 1, std::ssize(lengths));
   int64_t rows = numRows(call[0]);
-  // TensorFlow does not hold the pieces to the list's number of rows.
+  // Only a TensorFlow 1 array holds the pieces to its number of rows.
   merge(rowShapeOf(list->itemShape), rowShapeOf(call[0].shape()));
   int64_t first = 0;
-  for (auto [item, length] : llvm::zip(list->items, lengths)) {
+  for (auto [index, length] : llvm::enumerate(lengths)) {
     require(0 <= length && length <= rows - first, "the lengths ", lengths,
             " do not add up to ", rows);
-    item = rowsOf(call[0], first, length);
+    if (access.isStrict)
+      set(*list, static_cast<int64_t>(index), rowsOf(call[0], first, length), access);
+    else
+      list->items[index] = rowsOf(call[0], first, length);
     first += length;
   }
   require(first == rows, "the lengths ", lengths, " do not add up to ", rows);
@@ -359,7 +417,8 @@ void addListKernels(KernelTable &ops) {
   ops.addPlain("TensorListFromTensor", fromTensor);
   ops.addPlain("TensorListScatter TensorListScatterV2", scatterIntoNew);
   ops.add("TensorListScatterIntoExistingList", scatterIntoExisting);
-  ops.addPlain("TensorListSplit", split);
+  ops.add("TensorListSplit", [](Setup &op) -> Kernel {
+ return [access = ArrayAccess::of(op)](Call &call) { return split(call, access); }; });
 
   addVariantKernels(ops);
 }

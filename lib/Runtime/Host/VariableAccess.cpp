@@ -1,6 +1,7 @@
 // Variables on the host: those of strings, those that may have no value yet,
 // and the local ones that clusters cannot keep to themselves.
 
+#include "Dialect/TF/ArrayAccess.h"
 #include "Dialect/TF/OpTable.h"
 #include "Runtime/Host/Families.h"
 
@@ -42,14 +43,21 @@ bool hasValue(const Datum &local) {
 
 Data flag(bool value) { return {integerTensor(DType::Bool, {}, value)}; }
 
-Kernel read() {
+Data takeLocal(Call &, Datum &value) {
+  require(hasValue(value),
+          "its variable is read before it has a value; assign to it first");
+  return {std::exchange(value, {})};
+}
+
+Data readLocal(Call &call, Datum &value) {
+  Datum copy = value;
+  return takeLocal(call, copy);
+}
+
+Kernel read(Setup &op) {
   return access(
       [](Call &, Variable &variable) { return Data{variable.share()}; },
-      [](Call &, Datum &value) {
-        require(hasValue(value), "its variable is read before it has "
-                                 "a value; assign to it first");
-        return Data{value};
-      });
+      op.flag(tf::kTakesValue) ? takeLocal : readLocal);
 }
 
 Kernel assign(Setup &op) {
@@ -90,7 +98,7 @@ Kernel destroy(Setup &op) {
 
 void addVariableKernels(KernelTable &ops) {
   ops.add("VarHandleOp", handle);
-  ops.addPlain("ReadVariableOp", read());
+  ops.add("ReadVariableOp", read);
   ops.add("AssignVariableOp", assign);
   ops.addPlain("VarIsInitializedOp", isInitialized());
   ops.add("DestroyResourceOp", destroy);

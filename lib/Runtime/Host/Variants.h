@@ -24,6 +24,9 @@ struct List : Container {
   PartialShape itemShape;
   /// The length up to which it may grow, or a negative number.
   int64_t limit = -1;
+  /// Which items of a TensorFlow 1 array a read has cleared. It may be shorter
+  /// than the list.
+  std::vector<bool> cleared;
 };
 
 struct Optional : Container {

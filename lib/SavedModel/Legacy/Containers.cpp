@@ -8,6 +8,18 @@
 namespace statelift {
 namespace {
 
+using Container = Containers::Container;
+
+bool flagOf(const proto::Node &node, const char *key, bool byDefault = false) {
+  const proto::AttrValue *given = findEntry(node.attr(), key);
+  return given ? given->b() : byDefault;
+}
+
+PartialShape partialShapeOf(const proto::Node &node, const char *key) {
+  const proto::AttrValue *given = findEntry(node.attr(), key);
+  return given ? importShape(given->shape()) : std::nullopt;
+}
+
 /// Shorthand for the ops that stand for one node.
 struct ListOps {
   OpBuilder &builder;
@@ -20,16 +32,18 @@ struct ListOps {
     return tf::create(builder, loc, name, operands, type, attributes)
         ->getResult(0);
   }
-  Value unknown() const {
-    return tf::scalar(builder, loc, builder.getI32IntegerAttr(-1));
+  Value integer(int32_t value) const {
+    return tf::scalar(builder, loc, builder.getI32IntegerAttr(value));
+  }
+  Value unknown() const { return integer(-1); }
+  Value string(StringRef words) const {
+    auto type = RankedTensorType::get({}, tf::StringType::get(builder.getContext()));
+    return tf::ConstOp::create(builder, loc, DenseStringElementsAttr::get(type, {words}));
   }
   Value flow() const {
     return tf::scalar(builder, loc, builder.getF32FloatAttr(0));
   }
-  Value itemShape(const proto::Node &node) const {
-    const proto::AttrValue *given = findEntry(node.attr(), "element_shape");
-    std::optional<Shape> shape =
-        given ? importShape(given->shape()) : std::nullopt;
+  Value sizes(const PartialShape &shape) const {
     if (!shape)
       return unknown();
     return tf::ConstOp::create(
@@ -38,11 +52,17 @@ struct ListOps {
             RankedTensorType::get(std::ssize(*shape), builder.getI64Type()),
             ArrayRef<int64_t>(*shape)));
   }
-  Value shapeOf(Value item) const {
-    return op("Shape", item, UnrankedTensorType::get(builder.getI32Type()));
+  Value count(StringRef name, ValueRange operands) const {
+    return op(name, operands, UnrankedTensorType::get(builder.getI32Type()));
   }
   Value read(Value handle) const {
     return tf::ReadVariableOp::create(builder, loc, list, handle);
+  }
+  /// A read that a write must follow.
+  Value take(Value handle) const {
+    Value value = read(handle);
+    value.getDefiningOp()->setAttr(tf::kTakesValue, builder.getBoolAttr(true));
+    return value;
   }
   Operation *write(Value handle, Value value) const {
     return tf::AssignVariableOp::create(builder, loc, handle, value);
@@ -60,59 +80,107 @@ struct ListOps {
   }
 };
 
+/// An array takes a piece for each of its items, or more if it may grow.
+Value split(const ListOps &b, ValueRange in, const Container &array) {
+  Value length = b.count("TensorListLength", b.read(in[0]));
+  Value numPieces = b.count("Size", in[2]);
+  Value fits = b.op(array.access.keepsLength ? "Equal" : "LessEqual",
+                    {length, numPieces},
+                    UnrankedTensorType::get(b.builder.getI1Type()));
+  Value message = b.string("the TensorArray's size is not the number of "
+                           "lengths that it is split into:");
+  tf::create(b.builder, b.loc, "Assert", {fits, message, length, numPieces}, {});
+  return b.op("TensorListSplit", {in[1], b.sizes(array.itemShape), in[2]}, b.list,
+              array.access.attributes(b.builder));
+}
+
 /// The ops that change a container. `in` is its handle, and the node's other
 /// inputs.
 std::optional<Value> updated(const ListOps &b, StringRef op, ValueRange in,
-                             bool grows, bool accumulates) {
+                             Container container) {
+  tf::ArrayAccess &access = container.access;
+  access.clears = false;
   if (op == "StackPushV2")
-    return b.op("TensorListPushBack", {b.read(in[0]), in[1]}, b.list);
-  if (op == "TensorArraySplitV3" && !accumulates)
-    return b.op("TensorListSplit", {in[1], b.unknown(), in[2]}, b.list);
+    return b.op("TensorListPushBack", {b.take(in[0]), in[1]}, b.list);
+  if (op == "TensorArraySplitV3" && !access.isGradient)
+    return split(b, in, container);
   bool isOne = op == "TensorArrayWriteV3";
   if (!isOne && op != "TensorArrayScatterV3")
     return std::nullopt;
 
-  Value list = b.read(in[0]);
+  Value list = b.take(in[0]);
   Value value = in[2];
-  if (accumulates) {
+  SmallVector<NamedAttribute> attributes = access.attributes(b.builder);
+  // A gradient's writes add to what is there.
+  if (access.isGradient) {
     Type type = value.getType();
-    Value zero = tf::scalar(b.builder, b.loc, b.builder.getI32IntegerAttr(0));
-    Value item = isOne ? value : b.op("Sum", {value, zero}, type);
+    Value item = isOne ? value : b.op("Sum", {value, b.integer(0)}, type);
     Value earlier = b.op(isOne ? "TensorListGetItem" : "TensorListGather",
-                         {list, in[1], b.shapeOf(item)}, type);
+                         {list, in[1], b.count("Shape", item)}, type, attributes);
     value = b.op("AddV2", {earlier, value}, type);
   }
   if (!isOne)
     return b.op("TensorListScatterIntoExistingList", {list, value, in[1]},
-                b.list, {{"_keeps_length", b.builder.getBoolAttr(!grows)}});
-  return b.op(
-      "TensorListSetItem", {list, in[1], value}, b.list,
-      {{"resize_if_index_out_of_bounds", b.builder.getBoolAttr(grows)}});
+                b.list, attributes);
+  attributes.emplace_back("resize_if_index_out_of_bounds",
+                          b.builder.getBoolAttr(!access.keepsLength));
+  return b.op("TensorListSetItem", {list, in[1], value}, b.list, attributes);
+}
+
+/// The ops that read the items of an array.
+std::optional<SmallVector<Value>> read(const ListOps &b, const proto::Node &node,
+                                       ValueRange in, Container &array,
+                                       ArrayRef<NodeOutput> outputs) {
+  StringRef op = node.op();
+  Value list = array.access.clears ? b.take(in[0]) : b.read(in[0]);
+  Type type = outputs[0].type;
+  SmallVector<NamedAttribute> attributes = array.access.attributes(b.builder);
+  Value indices = in[1];
+  SmallVector<Value> results;
+  if (op == "TensorArrayReadV3") {
+    results = {b.op("TensorListGetItem", {list, indices, b.sizes(array.itemShape)},
+                    type, attributes)};
+  } else if (op == "TensorArrayGatherV3") {
+    PartialShape asked = partialShapeOf(node, "element_shape");
+    results = {b.op("TensorListGather", {list, indices, b.sizes(asked)}, type,
+                    attributes)};
+    if (areCompatible(array.itemShape, asked))
+      array.itemShape = merge(array.itemShape, asked);
+  } else if (op == "TensorArrayConcatV3") {
+    SmallVector<NamedAttribute> all = attributes;
+    if (PartialShape row = partialShapeOf(node, "element_shape_except0")) {
+      row->insert(row->begin(), -1);
+      llvm::replace(*row, int64_t{-1}, ShapedType::kDynamic);
+      all.emplace_back("element_shape", tf::ShapeAttr::get(b.builder.getContext(), *row, /*ranked=*/true));
+    }
+    results = tf::create(b.builder, b.loc, "TensorListConcat", list,
+                         {type, outputs[1].type}, all)
+                  ->getResults();
+    indices = b.count("Range", {b.integer(0), b.count("Size", results[1]), b.integer(1)});
+  } else {
+    return std::nullopt;
+  }
+  if (array.access.clears)
+    b.write(in[0], b.op("TensorListScatterIntoExistingList",
+                        {list, results[0], indices}, b.list, attributes));
+  return results;
 }
 
 /// The ops that give something out of a container.
 std::optional<SmallVector<Value>> taken(const ListOps &b,
                                         const proto::Node &node, ValueRange in,
+                                        Container &container,
                                         ArrayRef<NodeOutput> outputs) {
   StringRef op = node.op();
   if (op == "TensorArrayCloseV3" || op == "StackCloseV2")
     return SmallVector<Value>();
-  Value list = b.read(in[0]);
   Type type = outputs[0].type;
   if (op == "TensorArraySizeV3")
-    return {{b.op("TensorListLength", list, type)}};
-  if (op == "TensorArrayReadV3")
-    return {{b.op("TensorListGetItem", {list, in[1], b.unknown()}, type)}};
-  if (op == "TensorArrayGatherV3")
-    return {{b.op("TensorListGather", {list, in[1], b.itemShape(node)}, type)}};
-  if (op == "TensorArrayConcatV3")
-    return SmallVector<Value>(tf::create(b.builder, b.loc, "TensorListConcat",
-                                         list, {type, outputs[1].type})
-                                  ->getResults());
+    return {{b.op("TensorListLength", b.read(in[0]), type)}};
   if (op != "StackPopV2")
-    return std::nullopt;
+    return read(b, node, in, container, outputs);
   Operation *pop = tf::create(b.builder, b.loc, "TensorListPopBack",
-                              {list, b.unknown()}, {b.list, type});
+                              {b.take(in[0]), b.unknown()}, {b.list, type});
   b.write(in[0], pop->getResult(0));
   return {{pop->getResult(1)}};
 }
@@ -129,7 +197,7 @@ Value Containers::gradientOf(Value handle, const std::string &source) {
   Operation *start = byHandle[handle].start;
   builder.setInsertionPointAfter(start);
   Container made{b.write(gradient, start->getOperand(1)),
-                 byHandle[handle].grows, /*accumulates=*/true};
+{.isGradient = true, .keepsLength = byHandle[handle].access.keepsLength}};
   byHandle[gradient] = made;
   return byHandle[handle].gradients[source] = gradient;
 }
@@ -148,11 +216,16 @@ Containers::import(OpBuilder &builder, OpBuilder &outside, Location loc,
   ListOps b{builder, loc};
   if (op == "TensorArrayV3" || op == "StackV2") {
     Value handle = ListOps{outside, loc}.newVariable();
-    const proto::AttrValue *grows = findEntry(node.attr(), "dynamic_size");
+    PartialShape itemShape = partialShapeOf(node, "element_shape");
     Value list = isStack ? b.empty(operands[0])
                          : b.op("TensorListReserve",
-                                {b.itemShape(node), operands[0]}, b.list);
-    byHandle[handle] = {b.write(handle, list), grows && grows->b()};
+                                {b.sizes(itemShape), operands[0]}, b.list);
+    byHandle[handle] = {b.write(handle, list),
+                        {.isStrict = true,
+                         .keepsLength = !flagOf(node, "dynamic_size"),
+                         .hasOneShape = flagOf(node, "identical_element_shapes"),
+                         .clears = flagOf(node, "clear_after_read", true)},
+                        itemShape};
     return isStack ? SmallVector{handle} : SmallVector{handle, b.flow()};
   }
 
@@ -164,12 +237,11 @@ Containers::import(OpBuilder &builder, OpBuilder &outside, Location loc,
     const proto::AttrValue *source = findEntry(node.attr(), "source");
     return {{gradientOf(operands[0], source ? source->s() : ""), b.flow()}};
   }
-  if (std::optional<Value> list = updated(b, op, operands, found->second.grows,
-                                          found->second.accumulates)) {
+  if (std::optional<Value> list = updated(b, op, operands, found->second)) {
     b.write(operands[0], *list);
     return {{isStack ? operands[1] : b.flow()}};
   }
-  return taken(b, node, operands, outputsOf(builder.getContext(), node));
+  return taken(b, node, operands, found->second, outputsOf(builder.getContext(), node));
 }
 
 } // namespace statelift

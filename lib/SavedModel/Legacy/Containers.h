@@ -2,8 +2,9 @@
 // that holds a tensor list.
 #pragma once
 
+#include "Dialect/TF/ArrayAccess.h"
 #include "SavedModel/Graph.h"
-#include "mlir/IR/Builders.h"
+#include "Support/PartialShape.h"
 
 #include <map>
 
@@ -18,16 +19,16 @@ public:
                                            const proto::Node &node,
                                            ValueRange operands);
 
-private:
   struct Container {
     /// The write of its first list.
     Operation *start = nullptr;
-    bool grows = false;
-    /// A gradient's writes add to what is there.
-    bool accumulates = false;
+    tf::ArrayAccess access;
+    /// What the array, and each gather so far, says of its items' shape.
+    PartialShape itemShape;
     std::map<std::string, Value> gradients;
   };
 
+private:
   Value gradientOf(Value handle, const std::string &source);
 
   DenseMap<Value, Container> byHandle;

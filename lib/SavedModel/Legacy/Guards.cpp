@@ -41,7 +41,8 @@ OpBuilder &GuardedBlock::under(const Guard &guard, Location loc) {
 Value GuardedBlock::use(OpBuilder &builder, Value value) const {
   Value optional = optionals.lookup(value);
   return optional ? tf::create(builder, value.getLoc(), "OptionalGetValue",
-                               optional, value.getType())
+                               optional, value.getType(),
+ {{"_is_filled", builder.getBoolAttr(true)}})
                         ->getResult(0)
                   : value;
 }

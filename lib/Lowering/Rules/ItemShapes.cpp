@@ -1,0 +1,104 @@
+#include "Lowering/Rules/ItemShapes.h"
+
+#include "Dialect/TF/ArrayAccess.h"
+#include "Lowering/Certainty.h"
+#include "Lowering/Guesses.h"
+
+namespace statelift::lowering {
+namespace {
+
+enum Fact : uint8_t { HasSetItem, ComputedSizes };
+
+Lowered factOf(const Expr &value) {
+  Lowered fact(value);
+  fact.form = Lowered::Form::Fact;
+  return withConstants(fact);
+}
+
+/// Null unless a call computes the list's element_shape.
+Expr computedSizes(Emitter &emit, const Lowered &list) {
+  return list.facts.size() > ComputedSizes
+             ? list.facts[ComputedSizes].tensor(emit) - 1
+             : Expr();
+}
+
+/// For each size, whether it is open on either side or the same on both.
+Expr agree(const Expr &sizes, Dims shape) {
+  Expr other = sizes.emitter().vector(shape, DType::Int64);
+  return (sizes == -1) | (other == -1) | (sizes == other);
+}
+
+} // namespace
+
+PartialShape partialShape(Node &n, int64_t index) {
+  Expr sizes = n[index];
+  return toPartialShape(sizes.constant() ? n.integers(index)
+                                         : Shape(sizes.size(), -1),
+                        sizes.rank());
+}
+
+void declareItemShape(Node &n, Lowered &list, int64_t index) {
+  list.itemShape = partialShape(n, index);
+  list.isItemShapeFinal = n[index].constant().has_value();
+  if (list.isItemShapeFinal)
+    return;
+  Expr sizes = convert(n[index], DType::Int64);
+  n.emit.check(list.itemShape ? sizes >= -1 : sizes == -1,
+               "its element_shape holds {}; give a vector of sizes, or -1 for "
+               "any shape",
+               {sizes});
+  if (list.itemShape)
+    list.facts = {factOf(n.emit.scalar(0.0, DType::Bool)), factOf(sizes + 1)};
+}
+
+void admitItems(Emitter &emit, Lowered &list, const Shape &shape,
+                int64_t count) {
+  merge(list.itemShape, shape);
+  if (Expr sizes = computedSizes(emit, list))
+    emit.check(agree(sizes, shape),
+               text("the list's items cannot have the shape ", shape,
+                    ", since its element_shape has the size {}"),
+               {sizes});
+  if (count == 0 || (list.facts.empty() && isComplete(list.itemShape)))
+    return;
+  list.facts.resize(std::max<size_t>(list.facts.size(), 1));
+  list.facts[HasSetItem] = factOf(emit.scalar(1.0, DType::Bool));
+}
+
+void checkAskedShape(Node &n, const Lowered &list, int64_t index) {
+  // Whether a misfit is an error depends on the op, and on which items are set.
+  Shape shape = *rowShapeOf(list.children[0].shape);
+  PartialShape asked = partialShape(n, index);
+  if (!areCompatible(asked, shape))
+    throw NotStatic(text("the list has items of shape ", shape,
+                         ", but is read as if of ", *asked),
+                    "give the read their shape");
+  if (n[index].constant())
+    return;
+  Expr sizes = convert(n[index], DType::Int64);
+  Expr fits = asked ? agree(sizes, shape) : sizes == -1;
+  guessShape(n, reduceMin(fits, allAxes(fits)),
+             text("the list has items of shape ", shape,
+                  ", but is read as if of another"));
+}
+
+void checkHasShape(Node &n, const Lowered &list, const PartialShape &asked) {
+  // The pieces of a split need not have the list's number of rows.
+  if (!areCompatible(list.itemShape, asked))
+    return;
+  PartialShape said = merge(list.itemShape, asked);
+  Expr sizes = computedSizes(n.emit, list);
+  if (isComplete(said) || tf::ArrayAccess::of(n).isGradient ||
+      (!list.isItemShapeFinal && !sizes))
+    return;
+  Expr hasShape = list.facts.empty() ? n.emit.scalar(0.0, DType::Bool)
+                                     : list.facts[HasSetItem].tensor(n.emit);
+  if (isCertain(hasShape))
+    return;
+  if (sizes && said)
+    hasShape = hasShape | reduceMin((sizes >= 0) | (n.emit.vector(*said, DType::Int64) >= 0), 0);
+  n.emit.check(hasShape, "the list is read before any write gives its items a "
+                         "shape; set its element_shape");
+}
+
+} // namespace statelift::lowering

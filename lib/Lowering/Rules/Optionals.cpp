@@ -1,0 +1,53 @@
+// Optionals, as the dense values that Lowered.h describes.
+
+#include "Lowering/Certainty.h"
+#include "Lowering/Guesses.h"
+#include "Lowering/Rules/Families.h"
+
+namespace statelift::lowering {
+namespace {
+
+Lowered fromValue(Node &n) {
+  std::vector<Lowered> values;
+  for (int64_t i = 0; i < n.numInputs(); ++i)
+    values.push_back(n.input(i));
+  return Lowered::ofOptional(
+      {Lowered::ofAlternative(n.emit.scalar(1.0, DType::Bool), values)});
+}
+
+std::vector<Lowered> getValue(Node &n) {
+  const Lowered &optional = n.input(0);
+  require(optional.form == Lowered::Form::Optional,
+          "its input is not an optional");
+  constexpr StringLiteral kEmpty = "the optional has no value; check has_value";
+  require(!optional.children.empty(), kEmpty);
+  // The branches of a gradient are in the order of those that it is taken of.
+  bool isOnly = optional.children.size() == 1;
+  size_t index = isOnly ? 0 : n.enclosingBranch().value_or(-1);
+  if (index >= optional.children.size() ||
+      optional.children[index].children.empty())
+    throw NotStatic(
+        "its optional holds values of different shapes on different paths",
+        "pad them to one shape");
+
+  const Lowered &alternative = optional.children[index];
+  Expr isFilled = alternative.tensor(n.emit);
+  // The import of TensorFlow 1's branches reads an optional only where it is.
+  if (n.flag("_is_filled") || isCertain(isFilled))
+    return alternative.children;
+  if (isOnly)
+    n.emit.check(isFilled, kEmpty);
+  else
+    guessShape(n, isFilled, "the optional is empty or has another shape");
+  return alternative.children;
+}
+
+} // namespace
+
+void addOptionalRules(RuleTable &ops) {
+  ops.add("OptionalNone", [](Node &) { return Lowered::ofOptional({}); });
+  ops.add("OptionalFromValue", fromValue);
+  ops.add("OptionalGetValue", getValue);
+}
+
+} // namespace statelift::lowering
