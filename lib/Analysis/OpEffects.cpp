@@ -64,7 +64,8 @@ OpEffects registeredEffects(Operation *op, StringRef name,
                             const tf::OpSignature &signature) {
   if (!signature.stateful)
     return {};
-  if (!op->hasAttr(tf::kTakesValue) && isOneOf(name, {"ReadVariableOp", "VarIsInitializedOp", "VariableShape",
+  if (!op->hasAttr(tf::kTakesValue) &&
+      isOneOf(name, {"ReadVariableOp", "VarIsInitializedOp", "VariableShape",
                      "ResourceGather", "ResourceGatherNd", "LookupTableFindV2",
                      "LookupTableSizeV2", "LookupTableExportV2"}))
     return {.handles = Access::Read};

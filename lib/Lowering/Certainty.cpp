@@ -51,8 +51,9 @@ private:
     for (auto [chosenBy, region] : taken)
       if (region->getParentOp()->getNumRegions() == op->getNumRegions() &&
           areSame(chosenBy, selector))
-        return sourceOf(tf::yieldedBy(op->getRegion(region->getRegionNumber()))
-                            [cast<OpResult>(value).getResultNumber()]);
+        return sourceOf(tf::yieldedBy(op->getRegion(
+            region
+                ->getRegionNumber()))[cast<OpResult>(value).getResultNumber()]);
     return value;
   }
 

@@ -107,6 +107,8 @@ private:
     if (std::optional<int64_t> known = integerOf(value))
       return Line{*known};
     Operation *op = value.getDefiningOp();
+    if (isa<DynamicSliceOp>(op))
+      return lookUp(op, depth);
     if (!isa<ElementwiseOp, ReshapeOp, BroadcastOp>(op) || isa<BitcastOp>(op))
       return std::nullopt;
     SmallVector<Line, 3> in;
@@ -117,6 +119,31 @@ private:
       in.push_back(*line);
     }
     return apply(op, in);
+  }
+
+  /// An element of a constant vector, as in a map over a range of starts. It is
+  /// a line for as long as those that are taken are evenly spaced.
+  std::optional<Line> lookUp(Operation *slice, int depth) {
+    DenseElementsAttr table = constantOf(slice->getOperand(0));
+    if (!table || table.getType().getRank() != 1 ||
+        !isSigned(dtypeOf(slice->getResult(0))))
+      return std::nullopt;
+    std::optional<Line> index = lineOf(slice->getOperand(1), depth);
+    auto onTrip = [&](int64_t trip) -> std::optional<Wide> {
+      Wide place = index->value + index->step * trip;
+      if (place < 0 || place >= table.size())
+        return std::nullopt;
+      return table.getValues<APInt>()[static_cast<size_t>(place)]
+          .getSExtValue();
+    };
+    std::optional<Wide> start = index ? onTrip(0) : std::nullopt;
+    if (!start)
+      return std::nullopt;
+    Line line{*start, onTrip(1).value_or(*start) - *start};
+    for (int64_t trip = 1; trip < trips && index->step != 0; ++trip)
+      if (onTrip(trip) != line.value + line.step * trip)
+        trips = trip;
+    return line;
   }
 
   Line apply(Operation *op, ArrayRef<Line> in) {
@@ -173,10 +200,15 @@ SmallVector<Value> conjunctsOf(Value predicate) {
     }
     terms.push_back(term);
     // AutoGraph writes `a and b` as a branch, as for a loop with a break.
-    if (auto branch = term.getDefiningOp<IfOp>();
-        branch && integerOf(tf::yieldedBy(branch->getRegion(
-                      1))[cast<OpResult>(term).getResultNumber()]) == 0)
-      found.insert(branch->getOperand(0));
+    auto branch = term.getDefiningOp<IfOp>();
+    if (!branch)
+      continue;
+    auto yielded = [&](unsigned side) {
+      return tf::yieldedBy(
+          branch->getRegion(side))[cast<OpResult>(term).getResultNumber()];
+    };
+    if (yielded(1) == branch->getOperand(0) || integerOf(yielded(1)) == 0)
+      found.insert_range(std::array{branch->getOperand(0), yielded(0)});
   }
   return terms;
 }

@@ -150,7 +150,9 @@ Lowered cover(const Lowered &a, const Lowered &b, int depth) {
 
 bool haveSameLayout(const Lowered &a, const Lowered &b) {
   return a.form == b.form && a.dtype == b.dtype && a.shape == b.shape &&
-         a.known == b.known && a.hasLeftovers == b.hasLeftovers && a.itemShape == b.itemShape && a.isItemShapeFinal == b.isItemShapeFinal &&
+         a.known == b.known && a.hasLeftovers == b.hasLeftovers &&
+         a.itemShape == b.itemShape &&
+         a.isItemShapeFinal == b.isItemShapeFinal &&
          llvm::equal(a.children, b.children, haveSameLayout) &&
          llvm::equal(a.facts, b.facts, haveSameLayout);
 }

@@ -19,6 +19,8 @@ namespace {
 
 /// Each phase is a copy of the body, which must be compiled too.
 constexpr int kMaxPhases = 8;
+/// The phases of nested loops multiply.
+constexpr int kMaxCopies = 64;
 /// A size that follows from another is right only once that one is.
 constexpr int kMaxRevisions = 8;
 
@@ -57,7 +59,8 @@ void foreseeSizes(Emitter &emit, hlo::WhileOp loop, const Induction &induction,
                   int64_t trip) {
   for (CheckOp check : checksIn(loop)) {
     std::optional<Guess> guess = guessOf(check);
-    if (!guess)
+    // A guess of trips shares its site with the window that it is made for.
+    if (!guess || guess->basis == Guess::Basis::Trips)
       continue;
     Value actual = check.getWitnesses().front();
     if (std::optional<int64_t> size =
@@ -89,8 +92,11 @@ std::vector<Lowered> Walker::lowerPhases(hlo::WhileOp op,
   llvm::SaveAndRestore location(emit.loc);
   std::vector<Lowered> current = operandsOf(op);
   Induction::Known starts;
+  int earlierCopies = numCopies;
+  int copies = 0;
   for (int phases = 0, revisions = 0;
        phases < kMaxPhases && revisions < kMaxRevisions;) {
+    numCopies = 1;
     auto [loop, results] = settleLoop(op, current, starts);
     Induction induction(emit, loop, starts, limit);
     if (!induction.maxTrips)
@@ -103,6 +109,10 @@ std::vector<Lowered> Walker::lowerPhases(hlo::WhileOp op,
       ++revisions;
       continue;
     }
+    copies += numCopies;
+    if (copies > kMaxCopies)
+      break;
+    numCopies = std::max(earlierCopies, copies);
     dropProvenChecks(loop, induction, miss.trip);
     if (!miss.check)
       return results;

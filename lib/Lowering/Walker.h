@@ -42,6 +42,8 @@ private:
 
   Emitter &emit;
   DenseMap<Value, Lowered> values;
+  /// The most copies that phases have made of any one loop's body.
+  int numCopies = 1;
 };
 
 /// Runs `step`, and puts the name of the node of `op` before its errors.

@@ -331,9 +331,11 @@ void LookupTable::import(const TableContents &contents, Journal &journal) {
     int64_t count = Rows(keys, layout.key).count();
     Shape ofKeys{count, numElements(layout.key.shape)};
     Shape ofValues{count, numElements(layout.value.shape)};
-    require(keys.shape() == ofKeys && values.shape() == ofValues,
-            "a dense table imports a row for each bucket, as it exports, so its "
-            "keys must have the shape ", ofKeys, " and its values ", ofValues);
+    require(
+        keys.shape() == ofKeys && values.shape() == ofValues,
+        "a dense table imports a row for each bucket, as it exports, so its "
+        "keys must have the shape ",
+        ofKeys, " and its values ", ofValues);
   }
   if (layout.isStatic && isFilled) {
     // Tables that share a name each bring an initializer. The first one counts.

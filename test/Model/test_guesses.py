@@ -80,6 +80,23 @@ def until(x, limit):
     )
 
 
+def with_break(x, limit):
+    i, total = 0, 0.0
+    while i < len_of(x):
+        total += digest(x[i : i + 4])
+        i += 4
+        if total > limit:
+            break
+    return total
+
+
+def nested(x, depth):
+    """Each loop has five sizes of window, and a copy for each would make 5 ** depth."""
+    if depth == 0:
+        return 0.0
+    return loop(0, 5, 1, lambda i: digest(x[-5:, 0][i : i + 5]) + nested(x, depth - 1) / 8)
+
+
 def whole_windows(x, n):
     return loop(0, n, 4, lambda i: digest(x[i : i + 4] * x[:4]))
 
@@ -135,6 +152,20 @@ FORESEEN = {
     "minimum": lambda x, _: loop(
         0, len_of(x), 4, lambda i: digest(x[i : tf.minimum(i + 4, len_of(x))])
     ),
+    "by_size": lambda x, _: loop(0, len_of(x), 4, lambda i: digest(x[i : i + rest_of(x, i)])),
+    "slice": lambda x, _: loop(
+        0, len_of(x), 4, lambda i: digest(tf.slice(x, [i, 1], [rest_of(x, i), -1]))
+    ),
+    "gathered": lambda x, _: loop(
+        0, len_of(x), 4, lambda i: digest(tf.gather(x, tf.range(i, i + rest_of(x, i))))
+    ),
+    "mapped": lambda x, _: tf.map_fn(
+        lambda i: digest(x[i : i + 4]), tf.range(0, len_of(x), 4), fn_output_signature=tf.float32
+    ),
+    "listed_starts": lambda x, _: loop(
+        0, 6, 1, lambda b: (lambda i: digest(x[i : i + 4]))(tf.constant([0, 2, 4, 9, 1, 7])[b])
+    ),
+    "break": lambda x, n: tf.function(with_break)(x, tf.cast(n, tf.float32) * 4000),
     "sliding": lambda x, _: loop(
         0, len_of(x), 1, lambda i: digest(x[tf.maximum(i - 1, 0) : i + 2])
     ),
@@ -160,6 +191,8 @@ FORESEEN = {
 UNFORESEEN = {
     "given_start": lambda x, n: loop(n - 12, 9, 3, lambda i: digest(x[i : i + 3])),
     "many_sizes": lambda x, _: loop(-12, 12, 1, lambda i: digest(x[i : i + 9])),
+    "given_rows": lambda x, n: loop(0, n, 4, lambda i: digest(x[i : tf.minimum(i + 4, n)])),
+    "nested_sizes": lambda x, _: nested(x, 4),
     "host_loop": lambda x, n: loop(0, n, 4, lambda i: (lambda j: digest(x[j : j + 4]))(on_host(i))),
     "inner_loop": lambda x, n: loop(
         0, 2, 1, lambda e: loop(on_host(e), n, 4, lambda i: digest(x[i : i + 4]))
@@ -184,6 +217,10 @@ LOOPS = FORESEEN | UNFORESEEN
 
 def len_of(x):
     return tf.shape(x)[0]
+
+
+def rest_of(x, i):
+    return tf.minimum(4, len_of(x) - i)
 
 
 def random_window(random):

@@ -62,7 +62,9 @@ class Kind:
 
     def find(self, table, keys, batch=()):
         default = self.values(batch)
-        return ops.LookupTableFindV2(table_handle=table, keys=self.keys(keys), default_value=default)
+        return ops.LookupTableFindV2(
+            table_handle=table, keys=self.keys(keys), default_value=default
+        )
 
 
 KINDS = {

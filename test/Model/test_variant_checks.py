@@ -74,9 +74,7 @@ CHECKED = {
     "optional_of_a_loop": lambda x, n: value_of(
         repeat(n, lambda *_: some(x)(), ops.OptionalNone())
     ),
-    "emptied_in_a_loop": lambda x, n: value_of(
-        repeat(n, lambda *_: ops.OptionalNone(), some(x)())
-    ),
+    "emptied_in_a_loop": lambda x, n: value_of(repeat(n, lambda *_: ops.OptionalNone(), some(x)())),
     "zeros_of_an_optional": lambda x, n: value_of(
         ops.ZerosLike(x=tf.cond(n > 1, some(x), ops.OptionalNone))
     ),

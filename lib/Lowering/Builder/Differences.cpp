@@ -120,7 +120,8 @@ private:
   SmallVector<std::pair<Value, uint64_t>> multiples;
 };
 
-std::optional<int64_t> difference(const Expr &a, const Expr &b, bool isExact, unsigned sides = 0) {
+std::optional<int64_t> difference(const Expr &a, const Expr &b, bool isExact,
+                                  unsigned sides = 0) {
   LinearSum sum(a.dtype(), isExact, sides);
   sum.add(b.value(), 1);
   sum.add(a.value(), ~uint64_t{0});
@@ -142,7 +143,8 @@ std::optional<int64_t> likelyDifference(const Expr &a, const Expr &b) {
   // Enough for a bound at each end of a window.
   constexpr unsigned kMaxBounds = 2;
   for (unsigned sides : llvm::seq(1U << kMaxBounds))
-    if (std::optional<int64_t> found = difference(a, b, /*isExact=*/false, sides))
+    if (std::optional<int64_t> found =
+            difference(a, b, /*isExact=*/false, sides))
       return found;
   return std::nullopt;
 }

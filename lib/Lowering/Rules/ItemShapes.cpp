@@ -96,7 +96,9 @@ void checkHasShape(Node &n, const Lowered &list, const PartialShape &asked) {
   if (isCertain(hasShape))
     return;
   if (sizes && said)
-    hasShape = hasShape | reduceMin((sizes >= 0) | (n.emit.vector(*said, DType::Int64) >= 0), 0);
+    hasShape =
+        hasShape |
+        reduceMin((sizes >= 0) | (n.emit.vector(*said, DType::Int64) >= 0), 0);
   n.emit.check(hasShape, "the list is read before any write gives its items a "
                          "shape; set its element_shape");
 }

@@ -226,7 +226,8 @@ Lowered setItem(Node &n) {
   });
   return markWritten(
       n, list,
-      write(n.emit, makeRoom(n.emit, list, item, maxLength), index, item), index);
+      write(n.emit, makeRoom(n.emit, list, item, maxLength), index, item),
+      index);
 }
 
 Lowered pushBack(Node &n) {
@@ -323,7 +324,8 @@ Lowered clearItems(Node &n) {
   const Lowered &list = listInput(n);
   if (list.children.empty() && !isComplete(list.itemShape))
     return list;
-  return markCleared(withItems(n, std::nullopt, n[1].dtype()), n[2].size() == 1 ? n.scalar(2) : flatten(n[2]));
+  return markCleared(withItems(n, std::nullopt, n[1].dtype()),
+                     n[2].size() == 1 ? n.scalar(2) : flatten(n[2]));
 }
 
 Lowered scatterIntoExisting(Node &n) {
@@ -386,7 +388,8 @@ Lowered splitList(Node &n) {
   admitItems(n.emit, list, join({rows, rowShape}));
   int64_t count = std::ssize(lengths);
   return markWritten(
-      n, list, holding(list, reshape(n[0], join({{count, lengths[0]}, rowShape}))),
+      n, list,
+      holding(list, reshape(n[0], join({{count, lengths[0]}, rowShape}))),
       n.emit.iota(count, 0));
 }
 
@@ -416,11 +419,13 @@ Lowered addN(Node &n) {
     sum = conform(n.emit, sum, layout);
     forEachLeaf(sum, conform(n.emit, n.input(i), layout),
                 [&](Lowered &leaf, const Lowered &other) {
-                  if (leaf.form == Form::List || (leaf.known && leaf.form != Form::Tensor))
+                  if (leaf.form == Form::List ||
+                      (leaf.known && leaf.form != Form::Tensor))
                     return;
                   // What holds of either's items holds of the sum's.
                   Update combine = leaf.form == Form::Tensor ? add : larger;
-                  leaf.value = combine(leaf.tensor(n.emit), other.tensor(n.emit));
+                  leaf.value =
+                      combine(leaf.tensor(n.emit), other.tensor(n.emit));
                   leaf.known = nullptr;
                 });
   }

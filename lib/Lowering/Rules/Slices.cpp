@@ -1,13 +1,29 @@
+#include "Lowering/Builder/Differences.h"
+#include "Lowering/Guesses.h"
 #include "Lowering/Rules/Families.h"
 
 namespace statelift::lowering {
 namespace {
 
+/// A size such as minimum(32, n - i) is a window's, and is guessed.
+Shape sliceSizes(Node &n) {
+  Shape sizes;
+  for (int64_t axis : allAxes(n[0])) {
+    Expr size = at(n[2], axis);
+    std::optional<int64_t> likely = likelyDifference(like(size, 0), size);
+    if (!likely)
+      return n.integers(2);
+    sizes.push_back(guessSize(n, axis, convert(size, DType::Int64),
+                              std::min(*likely, n[0].dim(axis)),
+                              text("the size of the slice along axis ", axis)));
+  }
+  return sizes;
+}
+
 Expr sliceRule(Node &n) {
-  Shape sizes = n.integers(2);
-  require(std::ssize(sizes) == n[0].rank() && n[1].rank() == 1 &&
-              n[1].shape() == n[2].shape(),
+  require(n[2].shape() == Shape{n[0].rank()} && n[1].shape() == n[2].shape(),
           "its begin and size do not fit the shape ", n[0].shape());
+  Shape sizes = sliceSizes(n);
   Exprs starts;
   for (auto [size, limit] : llvm::zip(sizes, n[0].shape())) {
     Expr start = convert(at(n[1], std::ssize(starts)), DType::Int64);

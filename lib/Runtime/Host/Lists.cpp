@@ -145,12 +145,13 @@ Datum read(Call &call, const List &list, int64_t index, int64_t shapeIndex,
 }
 
 Kernel getItem(Setup &op) {
-  return [dtype = dtypeOfResult(op, 0), access = ArrayAccess::of(op)](Call &call) {
-    const List &list = listInput(call);
-    if (access.isStrict)
-      requireReadable(list, {call.integer(1)}, shapeInput(call, 2), access);
-    return Data{read(call, list, call.integer(1), 2, dtype, list.items)};
-  };
+  return
+      [dtype = dtypeOfResult(op, 0), access = ArrayAccess::of(op)](Call &call) {
+        const List &list = listInput(call);
+        if (access.isStrict)
+          requireReadable(list, {call.integer(1)}, shapeInput(call, 2), access);
+        return Data{read(call, list, call.integer(1), 2, dtype, list.items)};
+      };
 }
 
 Kernel popBack(Setup &op) {
@@ -164,7 +165,8 @@ Kernel popBack(Setup &op) {
 }
 
 Kernel setItem(Setup &op) {
-  return [grows = op.flag("resize_if_index_out_of_bounds"), access = ArrayAccess::of(op)](Call &call) {
+  return [grows = op.flag("resize_if_index_out_of_bounds"),
+          access = ArrayAccess::of(op)](Call &call) {
     std::shared_ptr<List> list = takeList(call);
     int64_t index = strictScalar(call, 1);
     if (grows && index >= list->length() && index < INT64_MAX)
@@ -366,7 +368,8 @@ Data split(Call &call, ArrayAccess access) {
     require(0 <= length && length <= rows - first, "the lengths ", lengths,
             " do not add up to ", rows);
     if (access.isStrict)
-      set(*list, static_cast<int64_t>(index), rowsOf(call[0], first, length), access);
+      set(*list, static_cast<int64_t>(index), rowsOf(call[0], first, length),
+          access);
     else
       list->items[index] = rowsOf(call[0], first, length);
     first += length;
@@ -418,7 +421,10 @@ void addListKernels(KernelTable &ops) {
   ops.addPlain("TensorListScatter TensorListScatterV2", scatterIntoNew);
   ops.add("TensorListScatterIntoExistingList", scatterIntoExisting);
   ops.add("TensorListSplit", [](Setup &op) -> Kernel {
- return [access = ArrayAccess::of(op)](Call &call) { return split(call, access); }; });
+    return [access = ArrayAccess::of(op)](Call &call) {
+      return split(call, access);
+    };
+  });
 
   addVariantKernels(ops);
 }

@@ -51,7 +51,8 @@ Kernel tableHandle(Setup &op) {
                              {dtypeAttr(op, "value_dtype"), valueShapeOf(op)},
                              !op.name().contains("Mutable")};
   require(!op.name().contains("OfTensors") || layout.value.shape.size() == 1,
-          "its values must be vectors, but have the shape ", layout.value.shape);
+          "its values must be vectors, but have the shape ",
+          layout.value.shape);
   TableMaker make = makerOf(op, layout);
   if (op.name().starts_with("Anonymous"))
     return [make](Call &call) { return Data{make(call)}; };
@@ -119,7 +120,8 @@ void addTableKernels(KernelTable &ops) {
           tableHandle);
   ops.add("InitializeTableFromTextFileV2", initializeFromFile);
   ops.addPlain("InitializeTableV2", [](Call &call) {
-    require(call[1].shape().size() == 1, "its keys must be a vector, but have the shape ", call[1].shape());
+    require(call[1].shape().size() == 1,
+            "its keys must be a vector, but have the shape ", call[1].shape());
     staticTableOf(call).import({call[1], call[2]}, call.journal);
     return Data{};
   });

@@ -37,8 +37,10 @@ struct ListOps {
   }
   Value unknown() const { return integer(-1); }
   Value string(StringRef words) const {
-    auto type = RankedTensorType::get({}, tf::StringType::get(builder.getContext()));
-    return tf::ConstOp::create(builder, loc, DenseStringElementsAttr::get(type, {words}));
+    auto type =
+        RankedTensorType::get({}, tf::StringType::get(builder.getContext()));
+    return tf::ConstOp::create(builder, loc,
+                               DenseStringElementsAttr::get(type, {words}));
   }
   Value flow() const {
     return tf::scalar(builder, loc, builder.getF32FloatAttr(0));
@@ -84,14 +86,15 @@ struct ListOps {
 Value split(const ListOps &b, ValueRange in, const Container &array) {
   Value length = b.count("TensorListLength", b.read(in[0]));
   Value numPieces = b.count("Size", in[2]);
-  Value fits = b.op(array.access.keepsLength ? "Equal" : "LessEqual",
-                    {length, numPieces},
-                    UnrankedTensorType::get(b.builder.getI1Type()));
+  Value fits =
+      b.op(array.access.keepsLength ? "Equal" : "LessEqual",
+           {length, numPieces}, UnrankedTensorType::get(b.builder.getI1Type()));
   Value message = b.string("the TensorArray's size is not the number of "
                            "lengths that it is split into:");
-  tf::create(b.builder, b.loc, "Assert", {fits, message, length, numPieces}, {});
-  return b.op("TensorListSplit", {in[1], b.sizes(array.itemShape), in[2]}, b.list,
-              array.access.attributes(b.builder));
+  tf::create(b.builder, b.loc, "Assert", {fits, message, length, numPieces},
+             {});
+  return b.op("TensorListSplit", {in[1], b.sizes(array.itemShape), in[2]},
+              b.list, array.access.attributes(b.builder));
 }
 
 /// The ops that change a container. `in` is its handle, and the node's other
@@ -115,8 +118,9 @@ std::optional<Value> updated(const ListOps &b, StringRef op, ValueRange in,
   if (access.isGradient) {
     Type type = value.getType();
     Value item = isOne ? value : b.op("Sum", {value, b.integer(0)}, type);
-    Value earlier = b.op(isOne ? "TensorListGetItem" : "TensorListGather",
-                         {list, in[1], b.count("Shape", item)}, type, attributes);
+    Value earlier =
+        b.op(isOne ? "TensorListGetItem" : "TensorListGather",
+             {list, in[1], b.count("Shape", item)}, type, attributes);
     value = b.op("AddV2", {earlier, value}, type);
   }
   if (!isOne)
@@ -128,8 +132,9 @@ std::optional<Value> updated(const ListOps &b, StringRef op, ValueRange in,
 }
 
 /// The ops that read the items of an array.
-std::optional<SmallVector<Value>> read(const ListOps &b, const proto::Node &node,
-                                       ValueRange in, Container &array,
+std::optional<SmallVector<Value>> read(const ListOps &b,
+                                       const proto::Node &node, ValueRange in,
+                                       Container &array,
                                        ArrayRef<NodeOutput> outputs) {
   StringRef op = node.op();
   Value list = array.access.clears ? b.take(in[0]) : b.read(in[0]);
@@ -138,8 +143,9 @@ std::optional<SmallVector<Value>> read(const ListOps &b, const proto::Node &node
   Value indices = in[1];
   SmallVector<Value> results;
   if (op == "TensorArrayReadV3") {
-    results = {b.op("TensorListGetItem", {list, indices, b.sizes(array.itemShape)},
-                    type, attributes)};
+    results = {b.op("TensorListGetItem",
+                    {list, indices, b.sizes(array.itemShape)}, type,
+                    attributes)};
   } else if (op == "TensorArrayGatherV3") {
     PartialShape asked = partialShapeOf(node, "element_shape");
     results = {b.op("TensorListGather", {list, indices, b.sizes(asked)}, type,
@@ -151,12 +157,15 @@ std::optional<SmallVector<Value>> read(const ListOps &b, const proto::Node &node
     if (PartialShape row = partialShapeOf(node, "element_shape_except0")) {
       row->insert(row->begin(), -1);
       llvm::replace(*row, int64_t{-1}, ShapedType::kDynamic);
-      all.emplace_back("element_shape", tf::ShapeAttr::get(b.builder.getContext(), *row, /*ranked=*/true));
+      all.emplace_back(
+          "element_shape",
+          tf::ShapeAttr::get(b.builder.getContext(), *row, /*ranked=*/true));
     }
     results = tf::create(b.builder, b.loc, "TensorListConcat", list,
                          {type, outputs[1].type}, all)
                   ->getResults();
-    indices = b.count("Range", {b.integer(0), b.count("Size", results[1]), b.integer(1)});
+    indices = b.count(
+        "Range", {b.integer(0), b.count("Size", results[1]), b.integer(1)});
   } else {
     return std::nullopt;
   }
@@ -196,8 +205,9 @@ Value Containers::gradientOf(Value handle, const std::string &source) {
   Value gradient = b.newVariable();
   Operation *start = byHandle[handle].start;
   builder.setInsertionPointAfter(start);
-  Container made{b.write(gradient, start->getOperand(1)),
-{.isGradient = true, .keepsLength = byHandle[handle].access.keepsLength}};
+  Container made{
+      b.write(gradient, start->getOperand(1)),
+      {.isGradient = true, .keepsLength = byHandle[handle].access.keepsLength}};
   byHandle[gradient] = made;
   return byHandle[handle].gradients[source] = gradient;
 }
@@ -220,12 +230,13 @@ Containers::import(OpBuilder &builder, OpBuilder &outside, Location loc,
     Value list = isStack ? b.empty(operands[0])
                          : b.op("TensorListReserve",
                                 {b.sizes(itemShape), operands[0]}, b.list);
-    byHandle[handle] = {b.write(handle, list),
-                        {.isStrict = true,
-                         .keepsLength = !flagOf(node, "dynamic_size"),
-                         .hasOneShape = flagOf(node, "identical_element_shapes"),
-                         .clears = flagOf(node, "clear_after_read", true)},
-                        itemShape};
+    byHandle[handle] = {
+        b.write(handle, list),
+        {.isStrict = true,
+         .keepsLength = !flagOf(node, "dynamic_size"),
+         .hasOneShape = flagOf(node, "identical_element_shapes"),
+         .clears = flagOf(node, "clear_after_read", true)},
+        itemShape};
     return isStack ? SmallVector{handle} : SmallVector{handle, b.flow()};
   }
 
@@ -241,7 +252,8 @@ Containers::import(OpBuilder &builder, OpBuilder &outside, Location loc,
     b.write(operands[0], *list);
     return {{isStack ? operands[1] : b.flow()}};
   }
-  return taken(b, node, operands, found->second, outputsOf(builder.getContext(), node));
+  return taken(b, node, operands, found->second,
+               outputsOf(builder.getContext(), node));
 }
 
 } // namespace statelift

@@ -42,7 +42,7 @@ Value GuardedBlock::use(OpBuilder &builder, Value value) const {
   Value optional = optionals.lookup(value);
   return optional ? tf::create(builder, value.getLoc(), "OptionalGetValue",
                                optional, value.getType(),
- {{"_is_filled", builder.getBoolAttr(true)}})
+                               {{"_is_filled", builder.getBoolAttr(true)}})
                         ->getResult(0)
                   : value;
 }
