@@ -20,9 +20,10 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-/// The memory of one call at a time.
+/// What one call at a time needs, besides its arena.
 struct Workspace {
-  Tensor arena;
+  /// The arena that the operands point into.
+  std::byte *arena = nullptr;
   std::vector<void *> operands;
   ThreadTrials trials;
 };
@@ -68,17 +69,19 @@ struct Executable::State {
   Workspace takeWorkspace() {
     if (std::scoped_lock lock(mutex); !idle.empty())
       return idle.pop_back_val();
-    requireMemory(arenaBytes, 1, "the ", arenaBytes,
-                  " bytes of its intermediate values");
-    Workspace workspace{Tensor(DType::UInt8, {arenaBytes})};
+    Workspace workspace;
     for (const Buffer &buffer : operands)
-      workspace.operands.push_back(buffer.home == Buffer::Home::Arena
-                                       ? workspace.arena.data() +
-                                             buffer.position
-                                   : buffer.home == Buffer::Home::Constant
+      workspace.operands.push_back(buffer.home == Buffer::Home::Constant
                                        ? constants[buffer.position].data()
                                        : nullptr);
     return workspace;
+  }
+
+  void pointInto(std::byte *arena, Workspace &workspace) const {
+    if (std::exchange(workspace.arena, arena) != arena)
+      for (auto [buffer, address] : llvm::zip(operands, workspace.operands))
+        if (buffer.home == Buffer::Home::Arena)
+          address = arena + buffer.position;
   }
 
   [[noreturn]] void failCheck(const Instruction &check,
@@ -205,12 +208,16 @@ Executable::Executable(func::FuncOp function, const CompileOptions &options) {
 
 Executable::~Executable() = default;
 
-void Executable::run(ArrayRef<void *> addresses, const CallOptions &options) {
+void Executable::run(ArrayRef<void *> addresses, Arenas &arenas,
+                     const CallOptions &options) {
+  Tensor arena = arenas.take(state->arenaBytes);
+  llvm::scope_exit release([&] { arenas.giveBack(std::move(arena)); });
   Workspace workspace = state->takeWorkspace();
   llvm::scope_exit giveBack([&] {
     std::scoped_lock lock(state->mutex);
     state->idle.push_back(std::move(workspace));
   });
+  state->pointInto(arena.data(), workspace);
   for (auto [operand, index] : state->operandsOfCaller)
     workspace.operands[operand] = addresses[index];
   CallOptions chosen = options;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "Dialect/Statelift/Guess.h"
+#include "Engine/Arenas.h"
 #include "Engine/Options.h"
 #include "Support/Error.h"
 #include "Support/Mlir.h"
@@ -31,7 +32,8 @@ public:
   /// where it puts each result. A result that aliases an argument is written
   /// there, and its own entry is not used. Calls may overlap. Throws Error if a
   /// check fails, WrongGuess, or Stopped.
-  void run(ArrayRef<void *> addresses, const CallOptions &options);
+  void run(ArrayRef<void *> addresses, Arenas &arenas,
+           const CallOptions &options);
 
   /// If not, a call that fails has changed no argument, and needs no logs.
   bool savesArguments() const;

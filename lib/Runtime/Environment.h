@@ -1,5 +1,6 @@
 #pragma once
 
+#include "Engine/Arenas.h"
 #include "Runtime/Store.h"
 #include "Runtime/Trace.h"
 #include "Support/Profile.h"
@@ -19,6 +20,7 @@ struct Environment {
   /// Held during each use of the model.
   Watch watch;
   Store store;
+  engine::Arenas arenas;
   /// The text of each program that a tf._TPUCompileMlir holds, by its key.
   StringMap<std::string> devicePrograms;
 

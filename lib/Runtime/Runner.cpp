@@ -315,7 +315,7 @@ Runner::tryCode(Code &code, ArrayRef<Operand> operands, Results &outputs,
   }
 
   try {
-    code.executable->run(addresses,
+    code.executable->run(addresses, environment.arenas,
                          {threads, versions, &environment.watch, logs});
   } catch (const engine::WrongGuess &wrong) {
     return wrong;

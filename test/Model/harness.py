@@ -2,7 +2,9 @@
 
 import functools
 import json
+import os
 import subprocess
+from pathlib import Path
 
 import jax
 import jax.numpy as jnp
@@ -78,6 +80,10 @@ def assert_identical(actual, expected):
             assert got.tolist() == wanted.tolist(), name
         else:
             assert got.tobytes() == wanted.tobytes(), name
+
+
+def resident_bytes():
+    return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE")
 
 
 def contents_of(folder):

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import statelift
 import tensorflow as tf
-from harness import assert_same, command, module_of, normal, save, signature
+from harness import assert_same, command, module_of, normal, resident_bytes, save, signature
 
 
 def batch_norm(x):
@@ -234,3 +234,22 @@ def test_the_cache_drops_the_oldest_entries_and_nothing_else(cache):
     assert cache.entries()
     assert not old.exists()
     assert foreign.exists()
+
+
+def test_shapes_share_the_memory_of_their_intermediate_values(tmp_path):
+    m = module_of(w=normal(64, 64) / 8)
+
+    @signature(tf.TensorSpec([None, 64]))
+    def encode(x):
+        return {"y": tf.reduce_mean(tf.tanh(tf.tanh(x @ m.w) @ m.w), 0)}
+
+    call, x = statelift.load(save(tmp_path, m, encode)).signatures["encode"], normal(20_000, 64)
+    for rows in range(20_000, 19_994, -1):
+        call(x=x[:rows])
+    before = resident_bytes()
+    for rows in range(19_000, 19_040):
+        call(x=x[:rows])
+    assert resident_bytes() - before < 8 * x.nbytes
+    # The arena moves as it grows, and the code of an earlier shape follows it.
+    for batch in x[:100], np.tile(x, [3, 1]), x[:100]:
+        assert_same(call(x=batch), encode(batch))

@@ -1,13 +1,19 @@
 """A failed call leaves large variables as they were, however it has written them."""
 
-import os
-from pathlib import Path
-
 import numpy as np
 import pytest
 import statelift
 import tensorflow as tf
-from harness import COUNT, assert_identical, assert_same, module_of, normal, save, signature
+from harness import (
+    COUNT,
+    assert_identical,
+    assert_same,
+    module_of,
+    normal,
+    resident_bytes,
+    save,
+    signature,
+)
 
 SHAPE = 600, 30, 16
 IGNORE = {"bad_indices_policy": "IGNORE"}
@@ -108,9 +114,6 @@ def test_every_write_is_undone(tmp_path, name):
 def test_a_sparse_write_keeps_no_copy_of_its_table(tmp_path):
     m = module_of(a=np.zeros((2**15, 30, 16), np.float32), total=0.0)
     model = statelift.load(save(tmp_path, m, *define(m, WRITES["rows"])))
-
-    def resident_bytes():
-        return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE")
 
     model.signatures["loop"](trips=0, bad=0)
     before = resident_bytes()

@@ -16,7 +16,7 @@ spare_files_without_mlir(statelift-tests)
 # the linker takes from the archive what that leaves undefined.
 set(lib ${PROJECT_SOURCE_DIR}/lib)
 file(GLOB threaded CONFIGURE_DEPENDS ${lib}/Runtime/*.cpp ${lib}/Runtime/Executor/*.cpp)
-foreach(stem Engine/Executable Runtime/Host/Kernel Runtime/Host/Lists Runtime/Host/Lookups
+foreach(stem Engine/Arenas Engine/Executable Runtime/Host/Kernel Runtime/Host/Lists Runtime/Host/Lookups
         Runtime/Host/VariableAccess Support/Tensor Support/UndoLog Support/Watch)
   list(APPEND threaded ${lib}/${stem}.cpp)
 endforeach()

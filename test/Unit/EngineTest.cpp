@@ -53,7 +53,8 @@ public:
     SmallVector<void *> addresses;
     for (const Tensor &tensor : llvm::concat<Tensor>(inputs, results))
       addresses.push_back(tensor.data());
-    executable->run(addresses, {threads});
+    engine::Arenas arenas;
+    executable->run(addresses, arenas, {threads});
     return results;
   }
 
