@@ -26,11 +26,11 @@ bool isView(Operation *op) {
                          hlo::BitcastOp, hlo::OptimizationBarrierOp>(op);
 }
 
-/// A true that the compiler cannot know, nor merge with one of another `tag`.
-Expr opaqueTrue(Emitter &emit, int64_t tag) {
-  Value hidden = hlo::OptimizationBarrierOp::create(
-      emit.builder, emit.loc, emit.scalar(tag, DType::Int32).value());
-  return Expr(emit, hidden) == tag;
+/// A zero that the compiler cannot know.
+Expr opaqueZero(Emitter &emit) {
+  return {emit,
+          hlo::OptimizationBarrierOp::create(
+              emit.builder, emit.loc, emit.scalar(0.0, DType::Int32).value())};
 }
 
 /// The uses that hand their buffer on to `value`. There are none if it is
@@ -129,10 +129,14 @@ void separateBuffers(Emitter &emit, func::FuncOp function) {
        llvm::zip(function.front().back().getOpOperands(), donors))
     if (!staysInDonor(result, donor))
       copied.insert(&result);
+  if (copied.empty())
+    return;
+  emit.builder.setInsertionPointToStart(&function.front());
+  Expr zero = opaqueZero(emit);
+  // Each copy has a condition of its own, so that no two are merged.
   for (auto [tag, use] : llvm::enumerate(copied)) {
     emit.builder.setInsertionPoint(use->getOwner());
-    use->set(emit.pack(select(opaqueTrue(emit, static_cast<int64_t>(tag)),
-                              emit.unpack(use->get()), 0)));
+    use->set(emit.pack(select(zero != tag + 1, emit.unpack(use->get()), 0)));
   }
 }
 
@@ -144,7 +148,7 @@ void useInBody(Emitter &emit, hlo::WhileOp loop) {
   for (auto [current, next, result] : llvm::zip(
            body.getArguments(), body.back().getOpOperands(), loop.getResults()))
     if (current.use_empty() && result.use_empty())
-      next.set(select(opaqueTrue(emit, 0), Expr(emit, next.get()),
+      next.set(select(opaqueZero(emit) == 0, Expr(emit, next.get()),
                       Expr(emit, current))
                    .value());
 }
