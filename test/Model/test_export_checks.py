@@ -150,7 +150,7 @@ def test_the_first_failure_is_reported_and_the_state_is_kept(path, tmp_path, nam
                 assert_same(export.call(name, inputs), expected)
                 assert_same(export.variables, model.variables)
                 continue
-            before = {key: np.array(value) for key, value in export.variables.items()}
+            before = {key: np.asarray(value).copy() for key, value in export.variables.items()}
             with pytest.raises(CheckFailed) as failure:
                 export.call(name, inputs)
             assert message in str(failure.value)
