@@ -91,6 +91,9 @@ def assert_agrees(model, call, expected):
     for key, wanted in list(expected.items())[: NUM_RESULTS.get(call.op)]:
         if wanted.dtype == object:
             np.testing.assert_array_equal(np.asarray(actual[key], object), wanted, strict=True)
+        elif call.op == "Cholesky":
+            # Where it fails, TensorFlow leaves the upper triangle as the memory was.
+            assert_same({key: actual[key]}, {key: np.tril(wanted)})
         elif CANCELS.match(call.op):
             assert_same(*({key: np.where(np.isinf(y), np.nan, y)} for y in (actual[key], wanted)))
         else:
