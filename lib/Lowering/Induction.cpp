@@ -243,34 +243,37 @@ std::optional<int64_t> Induction::valueAt(Value scalar, int64_t trip) const {
   return line ? std::optional(static_cast<int64_t>(line->value)) : std::nullopt;
 }
 
-std::optional<int64_t> Induction::firstFailure(Value condition,
-                                               int64_t trips) const {
-  int64_t trip = 0;
-  for (int count = 0; trip < trips; ++count) {
-    Stretch stretch(*this, trip, trips);
-    std::optional<Line> line = stretch.lineOf(condition);
-    if (!line || count == kMaxStretches)
-      return std::nullopt;
-    if (line->value == 0)
-      break;
-    trip += stretch.trips;
-  }
-  return trip;
-}
-
-std::optional<int64_t> Induction::largest(Value scalar, int64_t trips) const {
-  Wide most = 0;
+std::optional<int64_t> Induction::followWhile(
+    Value scalar, int64_t trips,
+    function_ref<bool(int64_t first, int64_t last)> goesOn) const {
   int64_t trip = 0;
   for (int count = 0; trip < trips; ++count) {
     Stretch stretch(*this, trip, trips);
     std::optional<Line> line = stretch.lineOf(scalar);
     if (!line || count == kMaxStretches)
       return std::nullopt;
-    most = std::max(
-        {most, line->value, line->value + line->step * (stretch.trips - 1)});
+    // A stretch ends before its line leaves the dtype, so both ends fit.
+    Wide last = line->value + line->step * (stretch.trips - 1);
+    if (!goesOn(static_cast<int64_t>(line->value), static_cast<int64_t>(last)))
+      break;
     trip += stretch.trips;
   }
-  return static_cast<int64_t>(most);
+  return trip;
+}
+
+std::optional<int64_t> Induction::firstFailure(Value condition,
+                                               int64_t trips) const {
+  return followWhile(condition, trips,
+                     [](int64_t first, int64_t) { return first != 0; });
+}
+
+std::optional<int64_t> Induction::largest(Value scalar, int64_t trips) const {
+  int64_t most = 0;
+  auto raise = [&](int64_t first, int64_t last) {
+    most = std::max({most, first, last});
+    return true;
+  };
+  return followWhile(scalar, trips, raise) ? std::optional(most) : std::nullopt;
 }
 
 BlockArgument Induction::boundedCounter(Value term) const {

@@ -47,6 +47,12 @@ private:
   };
   class Stretch;
 
+  /// Gives `goesOn` the values of `scalar` at the two ends of each stretch of
+  /// the `trips` trips. The result is the trip at which that stops it, or
+  /// `trips`.
+  std::optional<int64_t>
+  followWhile(Value scalar, int64_t trips,
+              function_ref<bool(int64_t first, int64_t last)> goesOn) const;
   /// The counter that `term` compares with a value from outside the loop, if
   /// the term stays false once it is.
   BlockArgument boundedCounter(Value term) const;

@@ -25,7 +25,6 @@ struct RankRange {
   size_t least, most;
 };
 
-inline constexpr RankRange kAnyRank{0, SIZE_MAX};
 inline constexpr RankRange kNoScalar{1, SIZE_MAX};
 inline constexpr RankRange kMatrixOrMore{2, SIZE_MAX};
 inline constexpr RankRange kScalarOrVector{0, 1};

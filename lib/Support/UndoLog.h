@@ -6,7 +6,7 @@
 namespace statelift {
 
 /// The old contents of the parts of one buffer that have been overwritten. Once
-/// those would outgrow the buffer, it keeps one snapshot and nothing more. It
+/// those would take half its size, it keeps one snapshot and nothing more. It
 /// holds on to its memory, so that a steady call allocates none.
 class UndoLog {
 public:
