@@ -2,7 +2,7 @@
 
 VENV := .venv
 export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
-CXX_FILES = $(shell find examples lib python test tools -name '*.cpp' -o -name '*.h')
+CXX_FILES = $(shell find examples include lib python test tools -name '*.cpp' -o -name '*.h')
 
 .PHONY: build demo test sanitize fuzz wheel test-wheel bench lint format docs clean
 .PHONY: configure tools packages test-packages lint-packages

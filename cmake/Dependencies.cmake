@@ -27,7 +27,8 @@ file(GLOB llvm_archives ${STATELIFT_LLVM_ROOT}/lib/libMLIR*.a ${STATELIFT_LLVM_R
 list(FILTER llvm_archives EXCLUDE REGEX "CAPI|Test|TableGen|Tblgen|Main\\.a$")
 
 add_library(statelift-dependencies INTERFACE)
-target_include_directories(statelift-dependencies INTERFACE ${PROJECT_SOURCE_DIR}/lib)
+target_include_directories(statelift-dependencies INTERFACE
+                           ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/lib)
 target_include_directories(statelift-dependencies SYSTEM INTERFACE
                            ${STATELIFT_LLVM_ROOT}/include ${PROJECT_BINARY_DIR}/lib)
 target_link_libraries(statelift-dependencies INTERFACE

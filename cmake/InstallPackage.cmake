@@ -19,10 +19,5 @@ install(EXPORT statelift NAMESPACE statelift:: FILE statelift-targets.cmake DEST
 install(FILES cmake/statelift-config.cmake ${PROJECT_BINARY_DIR}/statelift-config-version.cmake
         DESTINATION ${package})
 
-set(headers ${PROJECT_BINARY_DIR}/include/statelift)
-install(CODE "
-  include([[${PROJECT_SOURCE_DIR}/cmake/PublicHeaders.cmake]])
-  file(REMOVE_RECURSE [[${headers}]])
-  gather_header([[${PROJECT_SOURCE_DIR}/lib]] statelift/statelift.h [[${headers}]])")
-install(DIRECTORY ${headers} TYPE INCLUDE)
+install(DIRECTORY include/statelift TYPE INCLUDE)
 install(FILES LICENSE TYPE DOC)

@@ -2,7 +2,7 @@
 // most of our containers grow, and this bounds them all in one place. It throws
 // Error, which then gains the name of the node as any other does.
 
-#include "Support/Memory.h"
+#include "Base/Memory.h"
 
 #include <new>
 

@@ -42,7 +42,7 @@ tablegen(Export/Passes.td Export/Passes.h.inc -gen-pass-decls -name Export)
 tablegen(Engine/Passes.td Engine/Passes.h.inc -gen-pass-decls -name Engine)
 
 set(protos "")
-foreach(stem SavedModel/saved_model Runtime/Host/Parsing/example)
+foreach(stem SavedModel/saved_model Host/Kernels/Parsing/example)
   set(path ${CMAKE_CURRENT_BINARY_DIR}/${stem})
   add_custom_command(
     OUTPUT ${path}.pb.cc ${path}.pb.h
@@ -66,16 +66,18 @@ function(objects name header)
 endfunction()
 
 objects(statelift-compiler Precompiled.h
-        Support Dialect Evaluator Analysis SavedModel Lowering Transforms Runtime Export Model)
+        Base Text Formats Exec State IR Dialect Evaluator Analysis SavedModel Lowering Transforms
+        Host Driver Source Saving Inspect Export Model Opt)
 objects(statelift-engine Engine/Precompiled.h Engine)
 target_sources(statelift-compiler PRIVATE ${protos})
 set_source_files_properties(${protos} PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 
 add_library(statelift SHARED Allocation.cpp)
 target_link_libraries(statelift PRIVATE statelift-compiler statelift-engine)
-target_include_directories(statelift INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}>)
+target_include_directories(statelift INTERFACE
+                           "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include;${CMAKE_CURRENT_SOURCE_DIR}>")
 target_compile_features(statelift INTERFACE cxx_std_20)
-set(exports ${CMAKE_CURRENT_SOURCE_DIR}/statelift/exports.map)
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 set_target_properties(statelift PROPERTIES LINK_DEPENDS ${exports})
 # The compile cache is keyed by the build id.
 target_link_options(statelift PRIVATE -Wl,--version-script=${exports} -Wl,--no-undefined

@@ -1,6 +1,6 @@
 #include "Arrays.h"
 
-#include "Support/Error.h"
+#include "statelift/Error.h"
 
 #include <map>
 #include <nanobind/ndarray.h>

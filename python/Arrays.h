@@ -2,7 +2,7 @@
 // knows bfloat16 and strings, and takes a fraction of a microsecond.
 #pragma once
 
-#include "Support/Tensor.h"
+#include "statelift/Tensor.h"
 
 #include <nanobind/nanobind.h>
 

@@ -1,7 +1,7 @@
 #include "Call.h"
 
 #include "Arrays.h"
-#include "Support/Recycled.h"
+#include "Base/Recycled.h"
 #include "Text.h"
 
 namespace nb = nanobind;

@@ -1,7 +1,7 @@
 // Calling a signature: the path whose every tenth of a microsecond shows.
 #pragma once
 
-#include "Model/Model.h"
+#include "statelift/Model.h"
 
 #include <nanobind/nanobind.h>
 

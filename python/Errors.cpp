@@ -1,6 +1,6 @@
 #include "Errors.h"
 
-#include "Support/Error.h"
+#include "statelift/Error.h"
 
 #include <csignal>
 #include <unistd.h>

@@ -3,8 +3,8 @@
 #include "Arrays.h"
 #include "Call.h"
 #include "Errors.h"
-#include "Model/Model.h"
 #include "Text.h"
+#include "statelift/Model.h"
 
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/map.h>

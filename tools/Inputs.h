@@ -1,7 +1,7 @@
 // The values that flags give to a signature's inputs.
 #pragma once
 
-#include "Model/Model.h"
+#include "statelift/Model.h"
 
 namespace statelift {
 

@@ -1,7 +1,7 @@
 // What `statelift run` does, once its flags are parsed.
 #pragma once
 
-#include "Model/Model.h"
+#include "statelift/Model.h"
 
 namespace statelift {
 

@@ -1,4 +1,4 @@
-#include "Model/Opt.h"
+#include "Opt/Opt.h"
 
 int main(int argc, char **argv) {
   return statelift::optMain(argc, argv, STATELIFT_VERSION);

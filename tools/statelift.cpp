@@ -3,7 +3,7 @@
 
 #include "Inputs.h"
 #include "Run.h"
-#include "Support/Choices.h"
+#include "Text/Choices.h"
 
 #include <CLI/CLI.hpp>
 #include <charconv>

@@ -1,7 +1,7 @@
 // What one op does besides giving results, apart from the ops that it runs.
 #pragma once
 
-#include "Support/Mlir.h"
+#include "IR/Mlir.h"
 #include "mlir/IR/Operation.h"
 
 namespace statelift {

@@ -3,16 +3,16 @@
 
 #include "Engine/Executable.h"
 
+#include "Base/Fail.h"
+#include "Base/FloatMode.h"
+#include "Base/Memory.h"
+#include "Base/Watch.h"
 #include "Engine/Codegen/CodeCache.h"
 #include "Engine/Instructions.h"
 #include "Engine/Prepare.h"
-#include "Engine/ThreadTrials.h"
-#include "Engine/Threads.h"
 #include "Evaluator/Evaluator.h"
-#include "Support/Fail.h"
-#include "Support/FloatMode.h"
-#include "Support/Memory.h"
-#include "Support/Watch.h"
+#include "Exec/ThreadTrials.h"
+#include "Exec/Threads.h"
 #include "llvm/ADT/ScopeExit.h"
 
 namespace statelift::engine {

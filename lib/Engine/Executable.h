@@ -2,11 +2,11 @@
 #pragma once
 
 #include "Dialect/Statelift/Guess.h"
-#include "Engine/Arenas.h"
 #include "Engine/Options.h"
-#include "Support/Error.h"
-#include "Support/Mlir.h"
+#include "Exec/Arenas.h"
+#include "IR/Mlir.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "statelift/Error.h"
 
 namespace statelift::engine {
 

@@ -1,6 +1,6 @@
 #include "Engine/Instructions.h"
 
-#include "Support/Diagnostics.h"
+#include "IR/Diagnostics.h"
 
 namespace statelift::engine {
 namespace {

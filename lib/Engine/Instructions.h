@@ -1,8 +1,8 @@
 // A plan in the form in which it runs, which refers to nothing in the IR.
 #pragma once
 
+#include "Base/Profile.h"
 #include "Engine/Codegen/Routine.h"
-#include "Support/Profile.h"
 
 namespace statelift::engine {
 

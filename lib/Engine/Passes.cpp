@@ -2,10 +2,10 @@
 
 #include "Engine/Passes.h"
 
+#include "Base/Fail.h"
 #include "Dialect/Library/Ops.h"
 #include "Engine/Instructions.h"
 #include "Engine/Prepare.h"
-#include "Support/Fail.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"

@@ -1,9 +1,9 @@
 #include "Engine/Prepare.h"
 
+#include "Base/Fail.h"
 #include "Dialect/Statelift/Ops.h"
 #include "Engine/Library/Library.h"
-#include "Support/Attributes.h"
-#include "Support/Fail.h"
+#include "IR/Attributes.h"
 #include "mlir/IR/Dominance.h"
 #include "mlir/IR/PatternMatch.h"
 #include "mlir/Transforms/CSE.h"

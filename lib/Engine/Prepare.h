@@ -1,6 +1,6 @@
 #pragma once
 
-#include "Support/Mlir.h"
+#include "IR/Mlir.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
 namespace statelift::engine {

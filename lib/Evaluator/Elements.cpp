@@ -2,7 +2,7 @@
 // integers in 64 bits, and the caller rounds or wraps them.
 
 #include "Evaluator/Evaluator.h"
-#include "Support/Attributes.h"
+#include "IR/Attributes.h"
 
 #include <cmath>
 

@@ -1,9 +1,9 @@
 #include "Evaluator/Evaluator.h"
 
+#include "Base/Fail.h"
+#include "Base/FloatMode.h"
 #include "Dialect/Statelift/Ops.h"
-#include "Support/Attributes.h"
-#include "Support/Fail.h"
-#include "Support/FloatMode.h"
+#include "IR/Attributes.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 namespace statelift {

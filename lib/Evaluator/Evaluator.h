@@ -4,7 +4,7 @@
 
 #include "Dialect/StableHLO/Ops.h"
 #include "Evaluator/Slice.h"
-#include "Support/Tensor.h"
+#include "statelift/Tensor.h"
 
 namespace statelift {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "Support/Mlir.h"
+#include "IR/Mlir.h"
 #include "mlir/IR/Operation.h"
 
 namespace statelift {

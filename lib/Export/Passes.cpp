@@ -2,7 +2,7 @@
 
 #include "Export/Passes.h"
 
-#include "Support/Fail.h"
+#include "Base/Fail.h"
 
 namespace statelift {
 

@@ -1,7 +1,7 @@
 #include "Lowering/Guesses.h"
 
 #include "Dialect/Statelift/Guess.h"
-#include "Support/Diagnostics.h"
+#include "IR/Diagnostics.h"
 
 namespace statelift::lowering {
 namespace {

@@ -1,8 +1,8 @@
 // What a value of the TensorFlow program has become.
 #pragma once
 
+#include "Base/PartialShape.h"
 #include "Lowering/Builder/Builder.h"
-#include "Support/PartialShape.h"
 
 namespace statelift::lowering {
 

@@ -1,9 +1,9 @@
 #include "Lowering/Lowering.h"
 
+#include "Base/ProcessForks.h"
 #include "Dialect/Statelift/Ops.h"
 #include "Lowering/Guesses.h"
 #include "Lowering/Walker.h"
-#include "Support/Forks.h"
 
 namespace statelift {
 namespace {

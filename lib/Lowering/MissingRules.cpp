@@ -2,8 +2,8 @@
 
 #include "Dialect/TF/OpView.h"
 #include "Dialect/TF/Ops.h"
+#include "IR/Diagnostics.h"
 #include "Lowering/Lowering.h"
-#include "Support/Diagnostics.h"
 #include "llvm/ADT/StringExtras.h"
 
 namespace statelift {

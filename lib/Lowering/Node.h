@@ -2,8 +2,8 @@
 #pragma once
 
 #include "Dialect/TF/OpView.h"
+#include "Dialect/TF/ShapeChecks.h"
 #include "Lowering/Lowered.h"
-#include "Support/ShapeChecks.h"
 
 namespace statelift::lowering {
 

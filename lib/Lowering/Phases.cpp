@@ -9,9 +9,9 @@
 
 #include "Dialect/Statelift/Guess.h"
 #include "Dialect/Statelift/Ops.h"
+#include "IR/Diagnostics.h"
 #include "Lowering/Guesses.h"
 #include "Lowering/Walker.h"
-#include "Support/Diagnostics.h"
 #include "llvm/Support/SaveAndRestore.h"
 
 namespace statelift::lowering {

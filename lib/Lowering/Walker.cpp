@@ -1,8 +1,8 @@
 #include "Lowering/Walker.h"
 
 #include "Dialect/TF/Ops.h"
+#include "IR/Diagnostics.h"
 #include "Lowering/Lowering.h"
-#include "Support/Diagnostics.h"
 #include "mlir/IR/IRMapping.h"
 #include "llvm/Support/SaveAndRestore.h"
 

@@ -1,7 +1,7 @@
-#include "Model/State.h"
-#include "Support/Choices.h"
-#include "Support/Machine.h"
-#include "Support/Memory.h"
+#include "Base/Machine.h"
+#include "Base/Memory.h"
+#include "Model/Implementation.h"
+#include "Text/Choices.h"
 #include "llvm/Support/Process.h"
 
 namespace statelift {

@@ -1,5 +1,5 @@
-#include "Model/State.h"
-#include "Support/Choices.h"
+#include "Model/Implementation.h"
+#include "Text/Choices.h"
 
 namespace statelift {
 namespace {

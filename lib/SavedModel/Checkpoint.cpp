@@ -1,12 +1,12 @@
 #include "SavedModel/Checkpoint.h"
 
+#include "Base/Fail.h"
+#include "Base/Memory.h"
+#include "Formats/Files.h"
+#include "Formats/Folder.h"
 #include "SavedModel/CheckpointFormat.h"
 #include "SavedModel/CheckpointIndex.h"
 #include "SavedModel/Protos.h"
-#include "Support/Fail.h"
-#include "Support/Files.h"
-#include "Support/Folder.h"
-#include "Support/Memory.h"
 
 #include <set>
 

@@ -1,9 +1,9 @@
 #pragma once
 
+#include "Formats/InputFile.h"
 #include "SavedModel/SavedPart.h"
 #include "SavedModel/saved_model.pb.h"
-#include "Support/InputFile.h"
-#include "Support/TensorIO.h"
+#include "statelift/TensorIO.h"
 
 #include <deque>
 #include <map>

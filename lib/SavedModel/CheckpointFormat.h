@@ -1,9 +1,9 @@
 // What the reader and the writer of checkpoints must agree on.
 #pragma once
 
+#include "IR/Mlir.h"
 #include "SavedModel/SavedPart.h"
 #include "SavedModel/saved_model.pb.h"
-#include "Support/Mlir.h"
 
 namespace statelift {
 

@@ -1,7 +1,7 @@
 // The index of a checkpoint, which is a table in LevelDB's format.
 #pragma once
 
-#include "Support/Mlir.h"
+#include "IR/Mlir.h"
 
 namespace statelift {
 

@@ -1,10 +1,10 @@
 #include "SavedModel/FunctionLibrary.h"
 
+#include "Base/Fail.h"
 #include "Dialect/TF/ControlFlow.h"
+#include "IR/Diagnostics.h"
 #include "SavedModel/GraphImporter.h"
 #include "SavedModel/Protos.h"
-#include "Support/Diagnostics.h"
-#include "Support/Fail.h"
 
 namespace statelift {
 namespace {

@@ -1,6 +1,6 @@
 #include "SavedModel/Graph.h"
 
-#include "Support/Fail.h"
+#include "Base/Fail.h"
 #include "llvm/ADT/SetVector.h"
 
 #include <queue>

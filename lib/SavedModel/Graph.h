@@ -1,8 +1,8 @@
 // A graph's nodes and edges, before they become ops.
 #pragma once
 
+#include "IR/Mlir.h"
 #include "SavedModel/saved_model.pb.h"
-#include "Support/Mlir.h"
 #include "llvm/ADT/StringSet.h"
 
 namespace statelift {

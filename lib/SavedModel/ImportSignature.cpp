@@ -4,16 +4,16 @@
 
 #include "SavedModel/ImportSignature.h"
 
+#include "Base/Fail.h"
 #include "Dialect/Statelift/Ops.h"
 #include "Dialect/TF/Ops.h"
+#include "IR/Diagnostics.h"
 #include "SavedModel/GraphImporter.h"
 #include "SavedModel/Protos.h"
 #include "SavedModel/SameInputs.h"
 #include "SavedModel/SessionBindings.h"
 #include "SavedModel/TableNodes.h"
 #include "SavedModel/VariableNodes.h"
-#include "Support/Diagnostics.h"
-#include "Support/Fail.h"
 
 namespace statelift {
 namespace {

@@ -1,5 +1,7 @@
 #include "SavedModel/Initializers.h"
 
+#include "Base/Fail.h"
+#include "Base/Limits.h"
 #include "SavedModel/Legacy/References.h"
 #include "SavedModel/ModelFile.h"
 #include "SavedModel/Protos.h"
@@ -7,8 +9,6 @@
 #include "SavedModel/SessionBindings.h"
 #include "SavedModel/TableNodes.h"
 #include "SavedModel/VariableNodes.h"
-#include "Support/Fail.h"
-#include "Support/Limits.h"
 
 namespace statelift {
 namespace {

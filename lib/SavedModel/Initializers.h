@@ -1,7 +1,7 @@
 // What TensorFlow runs when it loads a model, in parts that can run apart.
 #pragma once
 
-#include "Support/Mlir.h"
+#include "IR/Mlir.h"
 
 #include <set>
 

@@ -1,13 +1,13 @@
 #include "SavedModel/ModelFile.h"
 
+#include "Base/Fail.h"
+#include "Base/Limits.h"
 #include "Dialect/TF/Ops.h"
+#include "Formats/Files.h"
+#include "Formats/Folder.h"
 #include "SavedModel/NodeImporter.h"
 #include "SavedModel/Protos.h"
-#include "Support/Choices.h"
-#include "Support/Fail.h"
-#include "Support/Files.h"
-#include "Support/Folder.h"
-#include "Support/Limits.h"
+#include "Text/Choices.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/StringExtras.h"
 

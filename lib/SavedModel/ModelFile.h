@@ -3,7 +3,7 @@
 
 #include "SavedModel/ModelPath.h"
 #include "SavedModel/saved_model.pb.h"
-#include "Support/LoadOptions.h"
+#include "statelift/LoadOptions.h"
 
 #include <filesystem>
 

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "IR/Mlir.h"
 #include "SavedModel/saved_model.pb.h"
-#include "Support/Mlir.h"
 
 namespace statelift {
 

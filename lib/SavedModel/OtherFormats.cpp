@@ -1,8 +1,8 @@
 #include "SavedModel/OtherFormats.h"
 
-#include "Support/Fail.h"
-#include "Support/Files.h"
-#include "Support/InputFile.h"
+#include "Base/Fail.h"
+#include "Formats/Files.h"
+#include "Formats/InputFile.h"
 #include "llvm/ADT/StringExtras.h"
 
 #include <iomanip>

@@ -1,11 +1,11 @@
 #include "SavedModel/Protos.h"
 
+#include "Base/Fail.h"
+#include "Base/Limits.h"
+#include "IR/Attributes.h"
 #include "SavedModel/CheckpointFormat.h"
-#include "Support/Attributes.h"
-#include "Support/Fail.h"
-#include "Support/Limits.h"
-#include "Support/Specs.h"
 #include "mlir/IR/Builders.h"
+#include "statelift/Specs.h"
 
 namespace statelift {
 namespace {

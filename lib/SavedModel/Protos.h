@@ -3,7 +3,7 @@
 
 #include "Dialect/TF/Types.h"
 #include "SavedModel/saved_model.pb.h"
-#include "Support/Tensor.h"
+#include "statelift/Tensor.h"
 
 namespace statelift {
 

@@ -1,8 +1,8 @@
 #include "SavedModel/SameInputs.h"
 
+#include "Base/Fail.h"
 #include "Dialect/TF/Ops.h"
-#include "Support/Diagnostics.h"
-#include "Support/Fail.h"
+#include "IR/Diagnostics.h"
 
 namespace statelift {
 

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "Support/Mlir.h"
-#include "Support/Specs.h"
+#include "IR/Mlir.h"
 #include "mlir/IR/Builders.h"
+#include "statelift/Specs.h"
 
 namespace statelift {
 

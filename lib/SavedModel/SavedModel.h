@@ -1,9 +1,9 @@
 #pragma once
 
+#include "Formats/ModelFiles.h"
 #include "SavedModel/SavedState.h"
-#include "Support/LoadOptions.h"
-#include "Support/ModelFiles.h"
 #include "mlir/IR/BuiltinOps.h"
+#include "statelift/LoadOptions.h"
 
 namespace statelift {
 

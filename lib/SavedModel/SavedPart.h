@@ -1,6 +1,6 @@
 #pragma once
 
-#include "Support/Tensor.h"
+#include "statelift/Tensor.h"
 #include "llvm/ADT/STLFunctionalExtras.h"
 
 namespace statelift {

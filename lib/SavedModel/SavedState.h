@@ -6,7 +6,7 @@
 #include "SavedModel/Legacy/Saver.h"
 #include "SavedModel/Objects.h"
 #include "SavedModel/SharedNames.h"
-#include "Support/Specs.h"
+#include "statelift/Specs.h"
 
 namespace statelift {
 

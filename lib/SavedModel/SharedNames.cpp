@@ -1,7 +1,7 @@
 #include "SavedModel/SharedNames.h"
 
+#include "Base/Fail.h"
 #include "SavedModel/Protos.h"
-#include "Support/Fail.h"
 
 namespace statelift {
 namespace {

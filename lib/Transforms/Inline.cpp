@@ -1,6 +1,6 @@
+#include "Base/Limits.h"
 #include "Dialect/Statelift/Ops.h"
 #include "Dialect/TF/ControlFlow.h"
-#include "Support/Limits.h"
 #include "Transforms/Inliner.h"
 #include "Transforms/Passes.h"
 #include "Transforms/Rewriting.h"

@@ -1,7 +1,7 @@
 #include "Transforms/Inliner.h"
 
+#include "Base/Limits.h"
 #include "Dialect/TF/ControlFlow.h"
-#include "Support/Limits.h"
 #include "Transforms/Rewriting.h"
 #include "mlir/IR/IRMapping.h"
 

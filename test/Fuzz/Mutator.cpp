@@ -1,10 +1,10 @@
 #include "Mutator.h"
 
+#include "Base/Fail.h"
 #include "Dialect/TF/OpTable.h"
+#include "Host/Kernels/Kernel.h"
 #include "Lowering/Lowering.h"
-#include "Runtime/Host/Kernel.h"
 #include "SavedModel/Protos.h"
-#include "Support/Fail.h"
 #include "llvm/ADT/StringExtras.h"
 
 #include <random>

@@ -1,13 +1,13 @@
 // libFuzzer's targets, of which `--target=NAME` picks one. Each may throw
 // Error, and nothing else.
 
-#include "Model/Model.h"
+#include "Base/Fail.h"
+#include "Host/Kernels/Parsing/Examples.h"
+#include "Host/Kernels/Vocabulary.h"
 #include "Mutator.h"
-#include "Runtime/Host/Parsing/Examples.h"
-#include "Runtime/Host/Vocabulary.h"
 #include "SavedModel/Checkpoint.h"
 #include "SavedModel/CheckpointFormat.h"
-#include "Support/Fail.h"
+#include "statelift/Model.h"
 #include "llvm/Support/Endian.h"
 
 #include <fstream>

@@ -15,9 +15,9 @@ spare_files_without_mlir(statelift-tests)
 # The executor's tests under ThreadSanitizer. Only the code that threads share is compiled again;
 # the linker takes from the archive what that leaves undefined.
 set(lib ${PROJECT_SOURCE_DIR}/lib)
-file(GLOB threaded CONFIGURE_DEPENDS ${lib}/Runtime/*.cpp ${lib}/Runtime/Executor/*.cpp)
-foreach(stem Engine/Arenas Engine/Executable Runtime/Host/Kernel Runtime/Host/Lists Runtime/Host/Lookups
-        Runtime/Host/VariableAccess Support/Tensor Support/UndoLog Support/Watch)
+file(GLOB threaded CONFIGURE_DEPENDS ${lib}/State/*.cpp ${lib}/Host/*.cpp ${lib}/Driver/*.cpp)
+foreach(stem Exec/Arenas Engine/Executable Host/Kernels/Kernel Host/Kernels/Lists Host/Kernels/Lookups
+        Host/Kernels/VariableAccess Base/Tensor Exec/UndoLog Base/Watch)
   list(APPEND threaded ${lib}/${stem}.cpp)
 endforeach()
 add_library(statelift-archive STATIC EXCLUDE_FROM_ALL)

@@ -1,7 +1,7 @@
 // Runs tasks in a random order that their inputs allow.
 #pragma once
 
-#include "Support/Fail.h"
+#include "Base/Fail.h"
 
 #include <functional>
 #include <map>

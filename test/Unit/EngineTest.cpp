@@ -1,14 +1,14 @@
 // The engine's promises: the same bits from shared kernels and from any number
 // of threads, few variants of a kernel, and calls that overlap.
 
+#include "Base/Fail.h"
+#include "Base/Profile.h"
 #include "Dialect/Registry.h"
 #include "Engine/Codegen/CodeCache.h"
 #include "Engine/Executable.h"
-#include "Engine/ThreadTrials.h"
-#include "Engine/Threads.h"
-#include "Support/Attributes.h"
-#include "Support/Fail.h"
-#include "Support/Profile.h"
+#include "Exec/ThreadTrials.h"
+#include "Exec/Threads.h"
+#include "IR/Attributes.h"
 #include "mlir/Parser/Parser.h"
 
 #include <future>

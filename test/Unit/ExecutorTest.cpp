@@ -1,9 +1,9 @@
 // The executor on several threads, with its ready ops taken in random order.
 // These tests also run under ThreadSanitizer.
 
+#include "Driver/CompiledSignature.h"
 #include "Interpreter.h"
 #include "RandomProgram.h"
-#include "Runtime/Routine.h"
 #include "Transforms/Rewriting.h"
 #include "mlir/Parser/Parser.h"
 

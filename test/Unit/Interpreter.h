@@ -2,7 +2,7 @@
 // analyses that the passes rest on.
 #pragma once
 
-#include "Support/Mlir.h"
+#include "IR/Mlir.h"
 #include "mlir/IR/BuiltinOps.h"
 
 #include <array>

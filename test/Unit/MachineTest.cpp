@@ -1,8 +1,8 @@
 // Reading a container's limits, from files laid out as /proc and /sys are.
 
-#include "Support/Machine.h"
+#include "Base/Machine.h"
 
-#include "Support/Fail.h"
+#include "Base/Fail.h"
 #include "llvm/Support/FileSystem.h"
 
 #include <fstream>

@@ -2,10 +2,10 @@
 // variables.
 
 #include "Transforms/Passes.h"
+#include "Base/Fail.h"
 #include "Dialect/Executor/Ops.h"
 #include "Interpreter.h"
 #include "RandomProgram.h"
-#include "Support/Fail.h"
 #include "mlir/Parser/Parser.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Pass/PassRegistry.h"

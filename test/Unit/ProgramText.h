@@ -1,7 +1,7 @@
 // The spelling of values and types in a random program.
 #pragma once
 
-#include "Support/Fail.h"
+#include "Base/Fail.h"
 #include "llvm/ADT/StringExtras.h"
 
 #include <map>

@@ -1,4 +1,4 @@
-#include "Support/Watch.h"
+#include "Base/Watch.h"
 
 #include <gtest/gtest.h>
 

@@ -1,9 +1,9 @@
 // What each op requires of its operands, and the shape that it gives.
 
+#include "Base/Fail.h"
+#include "Base/Limits.h"
 #include "Dialect/StableHLO/Ops.h"
-#include "Support/Attributes.h"
-#include "Support/Fail.h"
-#include "Support/Limits.h"
+#include "IR/Attributes.h"
 
 namespace statelift::hlo {
 namespace {

@@ -1,7 +1,7 @@
 #include "Dialect/Statelift/Guess.h"
 
 #include "Dialect/Statelift/Ops.h"
-#include "Support/Attributes.h"
+#include "IR/Attributes.h"
 
 namespace statelift {
 namespace {

@@ -2,7 +2,7 @@
 // bridge. A location would not: the copies of an inlined function share theirs.
 #pragma once
 
-#include "Support/Mlir.h"
+#include "IR/Mlir.h"
 
 namespace statelift {
 

@@ -1,6 +1,6 @@
 #include "Dialect/TF/OpTable.h"
 
-#include "Support/Forks.h"
+#include "Base/ProcessForks.h"
 #include "mlir/AsmParser/AsmParser.h"
 #include "llvm/ADT/StringExtras.h"
 

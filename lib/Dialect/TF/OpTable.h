@@ -2,7 +2,7 @@
 // scripts/generate_op_table.py writes.
 #pragma once
 
-#include "Support/Mlir.h"
+#include "IR/Mlir.h"
 #include "mlir/IR/Attributes.h"
 
 namespace statelift::tf {

@@ -1,9 +1,9 @@
 #include "Dialect/TF/OpView.h"
 
+#include "Base/Fail.h"
 #include "Dialect/TF/OpTable.h"
 #include "Dialect/TF/Ops.h"
-#include "Support/Attributes.h"
-#include "Support/Fail.h"
+#include "IR/Attributes.h"
 #include "mlir/IR/TypeUtilities.h"
 
 namespace statelift::tf {

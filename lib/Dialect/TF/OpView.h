@@ -1,8 +1,8 @@
 #pragma once
 
-#include "Support/Mlir.h"
-#include "Support/Tensor.h"
+#include "IR/Mlir.h"
 #include "mlir/IR/Operation.h"
+#include "statelift/Tensor.h"
 #include "llvm/ADT/StringSet.h"
 
 namespace statelift::tf {

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "Base/PartialShape.h"
 #include "Dialect/TF/Types.h"
-#include "Support/PartialShape.h"
 
 namespace statelift::tf {
 

@@ -1,7 +1,7 @@
 #include "Engine/Codegen/CodeCache.h"
 
+#include "Base/Machine.h"
 #include "Engine/Codegen/DiskCache.h"
-#include "Support/Machine.h"
 
 #include <future>
 #include <list>

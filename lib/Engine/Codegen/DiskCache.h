@@ -3,7 +3,7 @@
 // cannot be used, or a damaged entry, is only a miss.
 #pragma once
 
-#include "Support/Mlir.h"
+#include "IR/Mlir.h"
 
 namespace statelift::engine {
 

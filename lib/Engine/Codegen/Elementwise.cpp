@@ -1,7 +1,7 @@
 // StableHLO's elementwise ops. None may trap or be undefined for any operands.
 
 #include "Engine/Codegen/Lanes.h"
-#include "Support/Attributes.h"
+#include "IR/Attributes.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/TypeUtilities.h"
 

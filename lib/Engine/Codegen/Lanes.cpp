@@ -1,6 +1,6 @@
 #include "Engine/Codegen/Lanes.h"
 
-#include "Support/Attributes.h"
+#include "IR/Attributes.h"
 #include "mlir/IR/TypeUtilities.h"
 
 namespace statelift::engine {

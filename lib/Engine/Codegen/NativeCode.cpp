@@ -1,9 +1,9 @@
 #include "Engine/Codegen/NativeCode.h"
 
+#include "Base/Fail.h"
+#include "Base/ProcessForks.h"
 #include "Engine/Codegen/RuntimeFunctions.h"
-#include "Support/Diagnostics.h"
-#include "Support/Fail.h"
-#include "Support/Forks.h"
+#include "IR/Diagnostics.h"
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
 #include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
 #include "mlir/Conversion/MathToLLVM/MathToLLVM.h"

@@ -1,7 +1,7 @@
 #include "Engine/Library/Contract.h"
 
 #include "Dialect/Statelift/Ops.h"
-#include "Support/Attributes.h"
+#include "IR/Attributes.h"
 
 #include <deque>
 

@@ -3,7 +3,7 @@
 
 #include "Engine/Library/Contraction.h"
 
-#include "Engine/Threads.h"
+#include "Exec/Threads.h"
 #include "llvm/Support/MathExtras.h"
 
 namespace statelift::library {

@@ -1,5 +1,5 @@
 #include "Engine/Library/Library.h"
-#include "Support/Attributes.h"
+#include "IR/Attributes.h"
 
 #include <mutex>
 #include <unsupported/Eigen/FFT>

@@ -1,7 +1,7 @@
 // Copies of matrices in the order in which a kernel reads them.
 #pragma once
 
-#include "Support/Tensor.h"
+#include "statelift/Tensor.h"
 #include "llvm/ADT/ArrayRef.h"
 #include "llvm/ADT/STLFunctionalExtras.h"
 

@@ -1,5 +1,5 @@
 #include "Engine/Library/Library.h"
-#include "Support/Attributes.h"
+#include "IR/Attributes.h"
 
 namespace statelift::engine {
 namespace {

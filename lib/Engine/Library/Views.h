@@ -3,7 +3,7 @@
 #pragma once
 
 #include "Dialect/StableHLO/Ops.h"
-#include "Support/Attributes.h"
+#include "IR/Attributes.h"
 
 namespace statelift::library {
 

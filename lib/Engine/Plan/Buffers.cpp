@@ -1,8 +1,8 @@
 // Buffer assignment is register coalescing: the two ends of a copy share a
 // buffer if they are never alive at once, and the copy is then free.
 
+#include "Base/Fail.h"
 #include "Engine/Plan/Saves.h"
-#include "Support/Fail.h"
 #include "llvm/ADT/IntEqClasses.h"
 
 namespace statelift::engine {

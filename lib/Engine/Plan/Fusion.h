@@ -1,8 +1,8 @@
 #pragma once
 
-#include "Support/Mlir.h"
-#include "Support/Tensor.h"
+#include "IR/Mlir.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "statelift/Tensor.h"
 
 namespace statelift::engine {
 

@@ -5,7 +5,7 @@
 
 #include "Dialect/StableHLO/Ops.h"
 #include "Engine/Plan/Fusion.h"
-#include "Support/Tensor.h"
+#include "statelift/Tensor.h"
 
 namespace statelift::engine {
 

@@ -1,6 +1,6 @@
 #include "Engine/Plan/KernelBuilder.h"
 
-#include "Support/Attributes.h"
+#include "IR/Attributes.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 namespace statelift::engine {

@@ -1,7 +1,7 @@
 // The kernels of each op that is not fused into another.
 
 #include "Engine/Plan/KernelBuilder.h"
-#include "Support/Attributes.h"
+#include "IR/Attributes.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 namespace statelift::engine {

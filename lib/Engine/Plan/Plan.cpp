@@ -5,7 +5,7 @@
 #include "Engine/Plan/Plan.h"
 
 #include "Dialect/Statelift/Ops.h"
-#include "Support/Attributes.h"
+#include "IR/Attributes.h"
 
 namespace statelift::engine {
 namespace {

@@ -4,8 +4,8 @@
 
 #include "Engine/Plan/Saves.h"
 
-#include "Support/Attributes.h"
-#include "Support/UndoLog.h"
+#include "Exec/UndoLog.h"
+#include "IR/Attributes.h"
 
 namespace statelift::engine {
 namespace {

@@ -1,10 +1,10 @@
 #include "Lowering/Builder/Emitter.h"
 
+#include "Base/Limits.h"
 #include "Dialect/Statelift/Ops.h"
 #include "Evaluator/Evaluator.h"
+#include "IR/Diagnostics.h"
 #include "Lowering/Builder/Builder.h"
-#include "Support/Diagnostics.h"
-#include "Support/Limits.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
 namespace statelift::lowering {

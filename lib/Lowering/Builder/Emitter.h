@@ -2,10 +2,10 @@
 // constants as it goes. Operands that do not fit throw Error.
 #pragma once
 
+#include "Base/Fail.h"
 #include "Dialect/StableHLO/Ops.h"
 #include "Dialect/Statelift/Guess.h"
-#include "Support/Attributes.h"
-#include "Support/Fail.h"
+#include "IR/Attributes.h"
 
 #include <map>
 

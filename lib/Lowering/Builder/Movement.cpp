@@ -1,7 +1,7 @@
 // Moving elements by indices that are known when compiling.
 
+#include "Base/Limits.h"
 #include "Lowering/Builder/Builder.h"
-#include "Support/Limits.h"
 
 namespace statelift::lowering {
 namespace {

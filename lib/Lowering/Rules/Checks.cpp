@@ -1,6 +1,6 @@
 #include "Dialect/TF/Types.h"
 #include "Lowering/Rules/Families.h"
-#include "Support/Specs.h"
+#include "statelift/Specs.h"
 
 namespace statelift::lowering {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "Lowering/Rules/Segments.h"
 
-#include "Support/Limits.h"
+#include "Base/Limits.h"
 
 namespace statelift::lowering {
 namespace {

@@ -2,9 +2,9 @@
 // that holds a tensor list.
 #pragma once
 
+#include "Base/PartialShape.h"
 #include "Dialect/TF/ArrayAccess.h"
 #include "SavedModel/Graph.h"
-#include "Support/PartialShape.h"
 
 #include <map>
 

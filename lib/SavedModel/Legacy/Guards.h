@@ -4,7 +4,7 @@
 // one guard becomes an If, whose values leave in optionals.
 #pragma once
 
-#include "Support/Mlir.h"
+#include "IR/Mlir.h"
 #include "mlir/IR/Builders.h"
 
 #include <map>

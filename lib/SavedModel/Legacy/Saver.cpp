@@ -1,9 +1,9 @@
 #include "SavedModel/Legacy/Saver.h"
 
+#include "Base/Fail.h"
+#include "Base/Limits.h"
 #include "SavedModel/Protos.h"
 #include "SavedModel/TableNodes.h"
-#include "Support/Fail.h"
-#include "Support/Limits.h"
 
 namespace statelift {
 namespace {

@@ -1,7 +1,7 @@
 // TensorFlow's branches and loops of regions, held to StableHLO's rules.
 #pragma once
 
-#include "Support/Mlir.h"
+#include "IR/Mlir.h"
 #include "mlir/IR/Operation.h"
 
 namespace statelift {

@@ -2,7 +2,7 @@
 // and give one tuple.
 #pragma once
 
-#include "Support/Mlir.h"
+#include "IR/Mlir.h"
 #include "mlir/IR/Operation.h"
 
 namespace statelift {

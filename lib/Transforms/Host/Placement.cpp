@@ -3,8 +3,8 @@
 #include "Dialect/Executor/Ops.h"
 #include "Dialect/TF/ControlFlow.h"
 #include "Dialect/TF/OpView.h"
+#include "IR/Diagnostics.h"
 #include "Lowering/Lowering.h"
-#include "Support/Diagnostics.h"
 #include "Transforms/Rewriting.h"
 
 namespace statelift {

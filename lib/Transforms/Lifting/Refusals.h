@@ -2,7 +2,7 @@
 // those of a program that is wrong or a pass that is.
 #pragma once
 
-#include "Support/Mlir.h"
+#include "IR/Mlir.h"
 #include "mlir/IR/Diagnostics.h"
 
 namespace statelift {

@@ -1,0 +1,148 @@
+// The one API that the tools and the Python package share. Every function
+// throws Error for a problem with the model or the inputs, and then changes
+// nothing.
+#pragma once
+
+#include "statelift/Error.h"
+#include "statelift/LoadOptions.h"
+#include "statelift/Specs.h"
+#include "statelift/TensorIO.h"
+
+namespace statelift {
+
+using NamedShapes = std::map<std::string, Shape, std::less<>>;
+
+struct BundleOptions {
+  /// All of them, if empty.
+  std::vector<std::string> signatures;
+  /// For inputs whose shapes the model leaves open.
+  NamedShapes shapes;
+  /// Inputs to compile in, which are then no arguments.
+  NamedTensors constants;
+};
+
+/// A signature as a module of StableHLO. Its @main takes `variables` and then
+/// `inputs`, and gives `updates` and then `outputs`. A variable goes by its
+/// key.
+struct PureFunction {
+  std::string text;
+  std::vector<TensorSpec> variables, inputs, updates, outputs;
+  /// What each of its checks says when it fails. If there are any, the last
+  /// output is `_error`: 0, or the position here, from 1, of the first to fail.
+  std::vector<std::string> errors;
+};
+
+/// The dtypes in which a JAX program holds a signature's values.
+struct JaxDTypes {
+  /// The integer inputs that come in another dtype than the model's.
+  std::map<std::string, DType, std::less<>> inputs;
+  /// Without this, JAX cuts each result down to 32 bits.
+  bool hasX64 = true;
+};
+
+/// There can be no PureFunction without this input's shape or, if that was
+/// given, its value.
+class STATELIFT_API InputNeeded : public Error {
+public:
+  InputNeeded(const std::string &message, std::string input)
+      : Error(message), input(std::move(input)) {}
+
+  std::string input;
+};
+
+/// One of a model's entry points. It lives as long as its model.
+class STATELIFT_API Signature {
+public:
+  virtual ~Signature() = default;
+
+  virtual const std::string &name() const = 0;
+  virtual const std::vector<TensorSpec> &inputs() const = 0;
+  virtual const std::vector<TensorSpec> &outputs() const = 0;
+
+  /// Takes and gives tensors in the order of `inputs` and `outputs`; an input
+  /// that is left out is null. Each is cast to its dtype if that loses nothing
+  /// but precision. The first call with some shapes compiles for them. Calls on
+  /// one model take turns. This form allocates nothing but the outputs.
+  virtual void call(std::span<const Tensor> values,
+                    std::span<Tensor> results) = 0;
+  std::vector<Tensor> call(const std::vector<Tensor> &values);
+  NamedTensors call(const NamedTensors &values);
+
+  /// The place of an input in `inputs`.
+  size_t indexOf(std::string_view input) const;
+  /// `value` as a call takes it for that input, or its default if it is null.
+  virtual Tensor accept(size_t index, Tensor value) const = 0;
+
+  /// What a bundle holds of it, with `shapes` and `constants` as in
+  /// BundleOptions.
+  virtual PureFunction toStableHLO(const NamedShapes &shapes,
+                                   const NamedTensors &constants) = 0;
+  /// The form that `to_jax` merges into a JAX program. It also checks that each
+  /// value fits the dtype that it is converted to.
+  virtual PureFunction toJax(const NamedShapes &shapes,
+                             const NamedTensors &constants,
+                             const JaxDTypes &dtypes) = 0;
+};
+
+class STATELIFT_API Model {
+public:
+  /// Opens a SavedModel, a frozen graph, or a .mlir file in TensorFlow's
+  /// dialect.
+  explicit Model(const std::filesystem::path &path,
+                 const LoadOptions &options = {});
+  Model(Model &&) noexcept;
+  Model &operator=(Model &&) noexcept;
+  ~Model();
+
+  std::vector<std::string> signatureNames() const;
+  Signature &signature(std::string_view name);
+  /// The only signature, or the one named serving_default.
+  Signature &defaultSignature();
+
+  /// Those of the variables that have a value.
+  std::vector<std::string> variableKeys() const;
+  bool hasVariable(std::string_view keyOrName) const;
+  /// A copy of the variable's value.
+  Tensor variable(std::string_view keyOrName) const;
+  /// Gives the variable a copy of `value`, which is cast as an input is.
+  void setVariable(std::string_view keyOrName, const Tensor &value);
+  /// Puts the variables and tables back as they were when it was opened.
+  void reset();
+
+  /// Writes the model's state as a .safetensors or .npz file.
+  void saveState(const std::filesystem::path &file) const;
+  /// Takes all of a file's state, or none of it. The file must have each
+  /// numeric variable of the checkpoint. Any other state that it lacks is
+  /// reset.
+  void loadState(const std::filesystem::path &file);
+  /// Writes a SavedModel that has the current variables and tables.
+  void save(const std::filesystem::path &folder) const;
+  /// These throw now what `saveState` and `save` would throw after a long run,
+  /// short of a full disk.
+  void checkSaveState(const std::filesystem::path &file) const;
+  void checkSave(const std::filesystem::path &folder) const;
+
+  /// The signatures, their split between clusters and the host, and the
+  /// variables, for people or as JSON.
+  std::string describe(bool asJson) const;
+  /// The split of each signature, for Graphviz.
+  std::string draw() const;
+
+  /// Writes the folder of StableHLO that docs/bundle.md describes. Gives a
+  /// note for each signature whose caller has to look at `_error`.
+  std::vector<std::string> writeBundle(const std::filesystem::path &folder,
+                                       const BundleOptions &options) const;
+
+  /// A table of the time that each kernel has taken so far. Needs
+  /// LoadOptions::profile.
+  std::string profile() const;
+  /// Writes a Chrome trace of the calls so far. Needs LoadOptions::trace.
+  void writeTrace(const std::filesystem::path &file) const;
+
+  struct State;
+
+private:
+  std::unique_ptr<State> state;
+};
+
+} // namespace statelift

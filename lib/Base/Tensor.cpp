@@ -1,0 +1,264 @@
+#include "statelift/Tensor.h"
+
+#include "Base/Fail.h"
+#include "Base/Limits.h"
+#include "Base/Memory.h"
+#include "llvm/ADT/APFloat.h"
+#include "llvm/Support/MathExtras.h"
+
+#include <charconv>
+#include <cstdlib>
+#include <cstring>
+
+namespace statelift {
+namespace {
+
+/// A cache line, which is also the widest vector.
+constexpr size_t kAlignment = 64;
+
+using Complex = std::complex<double>;
+
+template <typename T>
+constexpr bool kIsComplex = requires(T value) { value.imag(); };
+
+/// Calls `use` with a value of the C++ type of `dtype`: for the 16-bit floats,
+/// the type of their bits.
+template <typename Use>
+auto withCppType(DType dtype, Use use) {
+  switch (dtype) {
+  case DType::Int8:
+    return use(int8_t{});
+  case DType::Int16:
+    return use(int16_t{});
+  case DType::Int32:
+    return use(int32_t{});
+  case DType::Int64:
+    return use(int64_t{});
+  case DType::Bool:
+  case DType::UInt8:
+    return use(uint8_t{});
+  case DType::Float16:
+  case DType::BFloat16:
+  case DType::UInt16:
+    return use(uint16_t{});
+  case DType::UInt32:
+    return use(uint32_t{});
+  case DType::UInt64:
+    return use(uint64_t{});
+  case DType::Float32:
+    return use(float{});
+  case DType::Float64:
+    return use(double{});
+  case DType::Complex64:
+    return use(std::complex<float>{});
+  case DType::Complex128:
+    return use(Complex{});
+  case DType::String:
+    break;
+  }
+  fail("a string is not a number");
+}
+
+template <typename To, typename From>
+To castNumber(From value) {
+  if constexpr (kIsComplex<To> && kIsComplex<From>) {
+    return To(value);
+  } else if constexpr (kIsComplex<To>) {
+    return To(static_cast<typename To::value_type>(value));
+  } else if constexpr (kIsComplex<From>) {
+    return castNumber<To>(value.real());
+  } else if constexpr (std::is_integral_v<To> &&
+                       std::is_floating_point_v<From>) {
+    using Range = std::numeric_limits<To>;
+    if (value <= static_cast<From>(Range::min()))
+      return Range::min();
+    if (value >= static_cast<From>(Range::max()))
+      return Range::max();
+    return std::isnan(value) ? 0 : static_cast<To>(value);
+  } else {
+    return static_cast<To>(value);
+  }
+}
+
+template <typename To>
+To castScalar(Scalar value) {
+  return std::visit([](auto from) { return castNumber<To>(from); }, value);
+}
+
+const llvm::fltSemantics &halfSemantics(DType dtype) {
+  return dtype == DType::Float16 ? llvm::APFloat::IEEEhalf()
+                                 : llvm::APFloat::BFloat();
+}
+
+/// Whether `value` is a whole number that an integer or bool `dtype` can hold.
+bool fitsInteger(Scalar value, DType dtype) {
+  int bits = dtype == DType::Bool ? 1 : static_cast<int>(8 * sizeOf(dtype));
+  int magnitudeBits = bits - isSigned(dtype);
+  uint64_t max = llvm::maxUIntN(magnitudeBits);
+  if (auto *number = std::get_if<uint64_t>(&value))
+    return *number <= max;
+  if (auto *number = std::get_if<int64_t>(&value))
+    return *number >= 0 ? std::cmp_less_equal(*number, max)
+                        : isSigned(dtype) && llvm::isIntN(bits, *number);
+  auto real = castScalar<double>(value);
+  double end = std::ldexp(1.0, magnitudeBits);
+  return real == std::trunc(real) && real < end &&
+         real >= (isSigned(dtype) ? -end : 0);
+}
+
+} // namespace
+
+int64_t numElements(std::span<const int64_t> shape) {
+  llvm::ArrayRef sizes(shape.data(), shape.size());
+  require(std::ssize(shape) <= kMaxRank, "a tensor has ", shape.size(),
+          " dimensions, and the limit is ", kMaxRank);
+  // Zeros are passed over so that the strides of an empty tensor fit too.
+  int64_t product = 1;
+  bool empty = false;
+  for (int64_t size : shape) {
+    require(size >= 0, "the shape ", sizes, " has a negative size");
+    require(size <= kMaxElements / product, "the shape ", sizes,
+            " is beyond the limit of ", kMaxElements, " elements");
+    product *= std::max<int64_t>(size, 1);
+    empty |= size == 0;
+  }
+  return empty ? 0 : product;
+}
+
+Shape rowMajorStrides(std::span<const int64_t> shape) {
+  Shape strides(shape.size(), 1);
+  for (size_t d = shape.size(); d > 1; --d)
+    strides[d - 2] = strides[d - 1] * shape[d - 1];
+  return strides;
+}
+
+std::string toString(Scalar value, DType dtype) {
+  auto shortest = [&](double real) {
+    std::array<char, 32> digits;
+    bool wide = dtype == DType::Float64 || dtype == DType::Complex128;
+    auto end = wide ? std::to_chars(digits.begin(), digits.end(), real)
+                    : std::to_chars(digits.begin(), digits.end(),
+                                    static_cast<float>(real));
+    return std::string(digits.begin(), end.ptr);
+  };
+  if (dtype == DType::Bool)
+    return castScalar<uint64_t>(value) ? "true" : "false";
+  if (auto *number = std::get_if<Complex>(&value))
+    return text(shortest(number->real()),
+                std::signbit(number->imag()) ? "" : "+",
+                shortest(number->imag()), "j");
+  if (auto *number = std::get_if<double>(&value))
+    return shortest(*number);
+  if (auto *number = std::get_if<int64_t>(&value))
+    return text(*number);
+  return text(std::get<uint64_t>(value));
+}
+
+Tensor::Tensor(DType dtype, Shape shape)
+    : type(dtype), sizes(std::move(shape)), count(numElements(sizes)) {
+  if (dtype == DType::String) {
+    requireMemory(count, sizeof(std::string), "strings of shape ", sizes);
+    auto strings = std::make_shared<std::string[]>(count + 1);
+    elements = reinterpret_cast<std::byte *>(strings.get());
+    owner = std::move(strings);
+    return;
+  }
+  void *memory =
+      hasMemoryFor(byteSize()) ? std::malloc(byteSize() + kAlignment) : nullptr;
+  require(memory, "there is no memory for a ", dtype, " tensor of shape ",
+          sizes);
+  owner = std::shared_ptr<void>(memory, std::free);
+  size_t space = byteSize() + kAlignment;
+  elements = static_cast<std::byte *>(
+      std::align(kAlignment, byteSize(), memory, space));
+}
+
+Tensor::Tensor(DType dtype, Shape shape, const void *data,
+               std::shared_ptr<const void> owner)
+    : type(dtype), sizes(std::move(shape)), count(numElements(sizes)),
+      elements(static_cast<std::byte *>(const_cast<void *>(data))),
+      owner(std::move(owner)) {}
+
+void Tensor::referTo(DType dtype, std::span<const int64_t> shape,
+                     const void *data) {
+  count = numElements(shape);
+  type = dtype;
+  sizes.assign(shape.begin(), shape.end());
+  elements = static_cast<std::byte *>(const_cast<void *>(data));
+  owner.reset();
+}
+
+void Tensor::requireDType(DType wanted) const {
+  require(type == wanted, "the tensor holds ", type, ", not ", wanted);
+}
+
+void Tensor::requireSize(size_t given) const {
+  require(std::cmp_equal(count, given), "the shape ", sizes, " takes ", count,
+          " elements, not ", given);
+}
+
+Scalar Tensor::get(int64_t index) const {
+  return withCppType(type, [&]<typename T>(T value) -> Scalar {
+    std::memcpy(&value, elements + index * sizeof(T), sizeof(T));
+    if constexpr (kIsComplex<T>)
+      return Complex(value);
+    else if constexpr (std::is_floating_point_v<T>)
+      return double{value};
+    else if constexpr (std::is_signed_v<T>)
+      return int64_t{value};
+    else if (isHalf(type))
+      return llvm::APFloat(halfSemantics(type), llvm::APInt(16, value))
+          .convertToDouble();
+    else
+      return type == DType::Bool ? uint64_t{value != 0} : uint64_t{value};
+  });
+}
+
+void Tensor::set(int64_t index, Scalar value) {
+  if (type == DType::Bool) {
+    value = uint64_t{castScalar<Complex>(value) != 0.0};
+  } else if (isHalf(type)) {
+    llvm::APFloat half(castScalar<float>(value));
+    bool inexact = false;
+    half.convert(halfSemantics(type), llvm::APFloat::rmNearestTiesToEven,
+                 &inexact);
+    value = half.bitcastToAPInt().getZExtValue();
+  }
+  withCppType(type, [&]<typename T>(T) {
+    T element = castScalar<T>(value);
+    std::memcpy(elements + index * sizeof(T), &element, sizeof(T));
+  });
+}
+
+Tensor Tensor::clone() const {
+  Tensor copy(type, sizes);
+  if (type == DType::String)
+    llvm::copy(strings(), copy.strings().begin());
+  else
+    std::copy_n(elements, byteSize(), copy.elements);
+  return copy;
+}
+
+Tensor convertFaithfully(const Tensor &tensor, DType dtype) {
+  if (tensor.dtype() == dtype)
+    return tensor;
+  // An empty list has no dtype of its own.
+  if (tensor.size() == 0)
+    return {dtype, tensor.shape()};
+  require(tensor.dtype() != DType::String && dtype != DType::String, "it is ",
+          tensor.dtype(), ", which does not convert to ", dtype);
+  bool toComplex = isComplex(dtype);
+  bool toWhole = !toComplex && !isFloat(dtype);
+  Tensor result(dtype, tensor.shape());
+  for (int64_t i = 0; i < tensor.size(); ++i) {
+    Scalar value = tensor.get(i);
+    if ((!toComplex && castScalar<Complex>(value).imag() != 0) ||
+        (toWhole && !fitsInteger(value, dtype)))
+      fail("it holds ", toString(value, tensor.dtype()), ", which ", dtype,
+           " cannot represent");
+    result.set(i, value);
+  }
+  return result;
+}
+
+} // namespace statelift

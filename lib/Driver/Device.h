@@ -1,0 +1,16 @@
+// TensorFlow's ops for programs on a TPU, with the engine as the device.
+#pragma once
+
+#include "Driver/Environment.h"
+#include "Driver/Verdicts.h"
+#include "Host/Kernels/Kernel.h"
+
+namespace statelift::executor {
+
+bool isDeviceOp(Operation *op);
+
+/// Throws Error.
+host::Kernel makeDeviceKernel(Operation *op, Environment &environment,
+                              Verdicts &verdicts);
+
+} // namespace statelift::executor

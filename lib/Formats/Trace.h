@@ -1,0 +1,38 @@
+#pragma once
+
+#include "IR/Mlir.h"
+
+#include <chrono>
+#include <filesystem>
+#include <mutex>
+
+namespace statelift {
+
+using Clock = std::chrono::steady_clock;
+
+/// When each op ran, and on which thread. Threads may add to it at once.
+class Trace {
+public:
+  /// `trip` is that of the innermost host loop around the op, if there is one.
+  void add(StringRef op, StringRef node, std::optional<int64_t> trip,
+           Clock::time_point start, Clock::time_point end);
+
+  /// Writes it in Chrome's trace event format. Throws Error.
+  void write(const std::filesystem::path &file) const;
+
+private:
+  struct Event {
+    std::string op;
+    std::string node;
+    std::optional<int64_t> trip;
+    uint64_t thread;
+    Clock::time_point start;
+    Clock::time_point end;
+  };
+
+  mutable std::mutex mutex;
+  Clock::time_point origin = Clock::now();
+  std::vector<Event> events;
+};
+
+} // namespace statelift

@@ -1,0 +1,432 @@
+// Tensor lists, whose items may differ in shape.
+
+#include "Dialect/TF/ArrayAccess.h"
+#include "Dialect/TF/ShapeAttributes.h"
+#include "Host/Kernels/Families.h"
+#include "Host/Kernels/Variants.h"
+
+namespace statelift::host {
+namespace {
+
+using tf::ArrayAccess;
+
+const List &listInput(Call &call, int64_t index = 0) {
+  const auto *list = variantAs<List>(call.input(index));
+  require(list, "input ", index, " is not a list");
+  return *list;
+}
+
+/// The first input, to be changed: itself if nothing else refers to it.
+std::shared_ptr<List> takeList(Call &call) {
+  const List &list = listInput(call);
+  auto owner = std::get<std::shared_ptr<const Variant>>(
+      std::exchange(call.input(0), {}));
+  if (owner.use_count() > 1)
+    return std::make_shared<List>(list);
+  // Sharing the count, unlike reading it, orders us after the list's readers.
+  return {owner, const_cast<List *>(&list)};
+}
+
+PartialShape shapeInput(Call &call, int64_t index) {
+  return toPartialShape(call.integers(index), call[index].shape().size());
+}
+
+/// Unlike Call::integer, this takes no vector of one.
+int64_t strictScalar(Call &call, int64_t index) {
+  require(call[index].shape().empty(), "input ", index, " has shape ",
+          call[index].shape(), ", but must be a scalar");
+  return call.integer(index);
+}
+
+Shape vectorInput(Call &call, int64_t index, StringRef what) {
+  require(call[index].shape().size() == 1, "its ", what, " must be a vector");
+  return call.integers(index);
+}
+
+std::shared_ptr<List> newList(Call &call, int64_t shapeIndex, int64_t length) {
+  auto list = std::make_shared<List>();
+  list->itemShape = shapeInput(call, shapeIndex);
+  list->resize(length);
+  return list;
+}
+
+void requireIndex(const List &list, int64_t index) {
+  require(0 <= index && index < list.length(), "the index ", index,
+          " is out of range for a list of ", list.length(), " items");
+}
+
+bool isSet(const List &list, int64_t index) {
+  return !std::holds_alternative<std::monostate>(list.items[index]);
+}
+
+bool isCleared(const List &list, int64_t index) {
+  return index < std::ssize(list.cleared) && list.cleared[index];
+}
+
+void set(List &list, int64_t index, Datum item, ArrayAccess access = {}) {
+  requireIndex(list, index);
+  require(!access.isStrict || !(isSet(list, index) || isCleared(list, index)),
+          "the item ", index, tf::kWrittenTwice);
+  if (const auto *tensor = std::get_if<Tensor>(&item)) {
+    PartialShape shape = merge(list.itemShape, tensor->shape());
+    if (access.hasOneShape)
+      list.itemShape = std::move(shape);
+  }
+  list.noteDepthOf(item);
+  list.items[index] = std::move(item);
+}
+
+/// Throws Error unless a TensorFlow 1 array lets those items be read at once.
+/// `asked` is the shape that the read gives to an unwritten item.
+void requireReadable(const List &list, const Shape &indices,
+                     const PartialShape &asked, ArrayAccess access) {
+  if (!access.isStrict)
+    return;
+  bool hasShape = isComplete(merge(list.itemShape, asked));
+  DenseSet<int64_t> seen;
+  for (int64_t index : indices) {
+    requireIndex(list, index);
+    require(!isCleared(list, index) &&
+                (!access.clears || seen.insert(index).second),
+            "the item ", index, tf::kReadTwice);
+    require(hasShape || isSet(list, index), "the item ", index,
+            tf::kReadUnwritten);
+  }
+}
+
+Data clear(Call &call) {
+  std::shared_ptr<List> list = takeList(call);
+  list->cleared.resize(list->length());
+  for (int64_t index : call.integers(2)) {
+    requireIndex(*list, index);
+    list->items[index] = {};
+    list->cleared[index] = true;
+  }
+  return {list};
+}
+
+void growTo(List &list, int64_t length) {
+  require(list.limit < 0 || length <= list.limit, "the list is full at ",
+          list.limit, " items");
+  list.resize(length);
+}
+
+Shape requireComplete(const PartialShape &shape) {
+  if (!shape || !isComplete(shape))
+    fail("the list is read before any write gives its items a shape; "
+         "set its element_shape");
+  return *shape;
+}
+
+/// The shape of all the `items` that are set, which must fit `shape`.
+PartialShape commonShape(PartialShape shape, ArrayRef<Datum> items) {
+  for (const Datum &item : items)
+    if (const auto *tensor = std::get_if<Tensor>(&item))
+      shape = merge(shape, tensor->shape());
+  return shape;
+}
+
+/// Input `shapeIndex`, or else the `others`, may give the shape of an item that
+/// is unset.
+Datum read(Call &call, const List &list, int64_t index, int64_t shapeIndex,
+           std::optional<DType> dtype, ArrayRef<Datum> others = {}) {
+  requireIndex(list, index);
+  if (const Datum &item = list.items[index];
+      !std::holds_alternative<std::monostate>(item)) {
+    requireType(item, dtype);
+    return item;
+  }
+  if (!dtype)
+    return std::make_shared<Variant>();
+  PartialShape shape = merge(list.itemShape, shapeInput(call, shapeIndex));
+  return zeros(
+      *dtype,
+      requireComplete(isComplete(shape) ? shape : commonShape(shape, others)));
+}
+
+Kernel getItem(Setup &op) {
+  return
+      [dtype = dtypeOfResult(op, 0), access = ArrayAccess::of(op)](Call &call) {
+        const List &list = listInput(call);
+        if (access.isStrict)
+          requireReadable(list, {call.integer(1)}, shapeInput(call, 2), access);
+        return Data{read(call, list, call.integer(1), 2, dtype, list.items)};
+      };
+}
+
+Kernel popBack(Setup &op) {
+  return [dtype = dtypeOfResult(op, 1)](Call &call) {
+    std::shared_ptr<List> list = takeList(call);
+    require(list->length() > 0, "the list is empty");
+    Datum item = read(call, *list, list->length() - 1, 1, dtype);
+    list->items.pop_back();
+    return Data{list, item};
+  };
+}
+
+Kernel setItem(Setup &op) {
+  return [grows = op.flag("resize_if_index_out_of_bounds"),
+          access = ArrayAccess::of(op)](Call &call) {
+    std::shared_ptr<List> list = takeList(call);
+    int64_t index = strictScalar(call, 1);
+    if (grows && index >= list->length() && index < INT64_MAX)
+      growTo(*list, index + 1);
+    set(*list, index, std::move(call.input(2)), access);
+    return Data{list};
+  };
+}
+
+Data pushBack(Call &call) {
+  std::shared_ptr<List> list = takeList(call);
+  growTo(*list, list->length() + 1);
+  set(*list, list->length() - 1, std::move(call.input(1)));
+  return {list};
+}
+
+Data joinLists(Call &call) {
+  const List &tail = listInput(call, 1);
+  std::shared_ptr<List> list = takeList(call);
+  list->itemShape = merge(list->itemShape, tail.itemShape);
+  list->depth = std::max(list->depth, tail.depth);
+  list->resize(list->length() + tail.length());
+  std::ranges::copy_backward(tail.items, list->items.end());
+  return {list};
+}
+
+// From lists to tensors.
+
+/// `shape` with a first dimension before it.
+Shape withRows(int64_t rows, Shape shape) {
+  shape.insert(shape.begin(), rows);
+  return shape;
+}
+
+/// Copies an item to `offset` in `whole`, unless it is unset.
+void place(const Datum &item, const Tensor &whole, int64_t offset) {
+  if (std::holds_alternative<std::monostate>(item))
+    return;
+  requireType(item, whole.dtype());
+  const auto &tensor = std::get<Tensor>(item);
+  copyElements(tensor, 0, whole, offset, tensor.size());
+}
+
+Tensor stack(ArrayRef<Datum> items, const PartialShape &known, DType dtype) {
+  Shape shape = requireComplete(commonShape(known, items));
+  Tensor whole = zeros(dtype, withRows(std::ssize(items), shape));
+  int64_t size = numElements(shape);
+  for (auto [index, item] : llvm::enumerate(items))
+    place(item, whole, static_cast<int64_t>(index) * size);
+  return whole;
+}
+
+Kernel stackList(Setup &op) {
+  return [dtype = op.resultDType(),
+          length = op.intAttr("num_elements")](Call &call) {
+    const List &list = listInput(call);
+    require(length == -1 || length == list.length(), "the list has ",
+            list.length(), " items, not ", length);
+    return Data{
+        stack(list.items, merge(list.itemShape, shapeInput(call, 1)), dtype)};
+  };
+}
+
+Kernel gather(Setup &op) {
+  return [dtype = op.resultDType(), access = ArrayAccess::of(op)](Call &call) {
+    const List &list = listInput(call);
+    Shape indices = call.integers(1);
+    requireReadable(list, indices, shapeInput(call, 2), access);
+    std::vector<Datum> items;
+    for (int64_t index : indices) {
+      requireIndex(list, index);
+      items.push_back(list.items[index]);
+    }
+    return Data{
+        stack(items, merge(list.itemShape, shapeInput(call, 2)), dtype)};
+  };
+}
+
+/// An unset item has the number of rows that `known` says or else, if it is
+/// given, `leading`, or else that all the others have.
+Data concat(const List &list, PartialShape known, const Shape &leading,
+            DType dtype) {
+  // The list's own number of rows binds no item, since a split ignores it.
+  for (const Datum &item : list.items)
+    commonShape(known, item);
+  known = merge(known, list.itemShape);
+  PartialShape rowShape = rowShapeOf(known);
+  Shape lengths;
+  std::set<int64_t> seen;
+  for (const Datum &item : list.items) {
+    const auto *tensor = std::get_if<Tensor>(&item);
+    if (tensor) {
+      rowShape = merge(rowShape, rowShapeOf(tensor->shape()));
+      seen.insert(tensor->shape()[0]);
+    }
+    lengths.push_back(tensor  ? tensor->shape()[0]
+                      : known ? known->front()
+                              : -1);
+  }
+  int64_t rows = 0;
+  for (auto [index, length] : llvm::enumerate(lengths)) {
+    if (length < 0 && index < leading.size())
+      length = leading[index];
+    else if (length < 0 && seen.size() == 1)
+      length = *seen.begin();
+    require(length >= 0, "item ", index, " of the list is unset, and nothing ",
+            "says how many rows it has; set the list's element_shape");
+    rows += numElements(Shape{length});
+  }
+
+  Shape shape = requireComplete(rowShape);
+  Tensor whole = zeros(dtype, withRows(rows, shape));
+  int64_t offset = 0;
+  for (auto [item, length] : llvm::zip(list.items, lengths)) {
+    place(item, whole, offset);
+    offset += length * numElements(shape);
+  }
+  return {whole, integerVector(lengths)};
+}
+
+Kernel concatWithAttribute(Setup &op) {
+  return [known = tf::partialShapeOf(op.attr("element_shape")),
+          dtype = op.resultDType(), access = ArrayAccess::of(op)](Call &call) {
+    const List &list = listInput(call);
+    auto all = llvm::seq(list.length());
+    requireReadable(list, Shape(all.begin(), all.end()), std::nullopt, access);
+    return concat(list, known, {}, dtype);
+  };
+}
+
+Kernel concatWithInputs(Setup &op) {
+  return [dtype = op.resultDType()](Call &call) {
+    return concat(listInput(call), shapeInput(call, 1), call.integers(2),
+                  dtype);
+  };
+}
+
+// From tensors to lists.
+
+int64_t numRows(const Tensor &tensor) {
+  require(!tensor.shape().empty(), "a scalar has no rows to put in a list");
+  return tensor.shape()[0];
+}
+
+/// Rows of `whole` from `first` on: `count` of them, or one without that axis.
+Tensor rowsOf(const Tensor &whole, int64_t first,
+              std::optional<int64_t> count = {}) {
+  Shape shape(whole.shape().begin() + 1, whole.shape().end());
+  Tensor part(whole.dtype(), count ? withRows(*count, shape) : shape);
+  copyElements(whole, first * numElements(shape), part, 0, part.size());
+  return part;
+}
+
+Data fromTensor(Call &call) {
+  std::shared_ptr<List> list = newList(call, 1, numRows(call[0]));
+  merge(list->itemShape, rowShapeOf(call[0].shape()));
+  for (int64_t row = 0; row < list->length(); ++row)
+    set(*list, row, rowsOf(call[0], row));
+  return {list};
+}
+
+Data scatter(const std::shared_ptr<List> &list, const Tensor &rows,
+             const Shape &indices, bool grows, ArrayAccess access = {}) {
+  require(numRows(rows) == std::ssize(indices), "it has ", numRows(rows),
+          " rows for ", indices.size(), " indices");
+  merge(list->itemShape, rowShapeOf(rows.shape()));
+  for (auto [row, index] : llvm::enumerate(indices)) {
+    if (grows && index >= list->length() && index < INT64_MAX)
+      growTo(*list, index + 1);
+    set(*list, index, rowsOf(rows, static_cast<int64_t>(row)), access);
+  }
+  return {list};
+}
+
+Data scatterIntoNew(Call &call) {
+  int64_t length = call.numInputs() > 3 ? call.integer(3) : -1;
+  return scatter(newList(call, 2, length == -1 ? 0 : length), call[0],
+                 call.integers(1), /*grows=*/length == -1);
+}
+
+Kernel scatterIntoExisting(Setup &op) {
+  auto access = ArrayAccess::of(op);
+  if (access.clears)
+    return clear;
+  return [access](Call &call) {
+    return scatter(takeList(call), call[1], vectorInput(call, 2, "indices"),
+                   /*grows=*/!access.keepsLength, access);
+  };
+}
+
+Data split(Call &call, ArrayAccess access) {
+  Shape lengths = vectorInput(call, 2, "lengths");
+  std::shared_ptr<List> list = newList(call, 1, std::ssize(lengths));
+  int64_t rows = numRows(call[0]);
+  // Only a TensorFlow 1 array holds the pieces to its number of rows.
+  merge(rowShapeOf(list->itemShape), rowShapeOf(call[0].shape()));
+  int64_t first = 0;
+  for (auto [index, length] : llvm::enumerate(lengths)) {
+    require(0 <= length && length <= rows - first, "the lengths ", lengths,
+            " do not add up to ", rows);
+    if (access.isStrict)
+      set(*list, static_cast<int64_t>(index), rowsOf(call[0], first, length),
+          access);
+    else
+      list->items[index] = rowsOf(call[0], first, length);
+    first += length;
+  }
+  require(first == rows, "the lengths ", lengths, " do not add up to ", rows);
+  return {list};
+}
+
+Kernel elementShape(Setup &op) {
+  return [dtype = op.resultDType()](Call &call) {
+    const PartialShape &shape = listInput(call).itemShape;
+    return Data{shape ? integerVector(*shape, dtype)
+                      : integerTensor(dtype, {}, -1)};
+  };
+}
+
+} // namespace
+
+void addListKernels(KernelTable &ops) {
+  ops.addPlain("TensorListReserve", [](Call &call) {
+    return Data{newList(call, 0, strictScalar(call, 1))};
+  });
+  ops.addPlain("EmptyTensorList", [](Call &call) {
+    std::shared_ptr<List> list = newList(call, 0, 0);
+    list->limit = strictScalar(call, 1);
+    return Data{list};
+  });
+  ops.addPlain("TensorListResize", [](Call &call) {
+    std::shared_ptr<List> list = takeList(call);
+    list->resize(strictScalar(call, 1));
+    return Data{list};
+  });
+  ops.addPlain("TensorListLength", [](Call &call) {
+    return Data{integerTensor(DType::Int32, {}, listInput(call).length())};
+  });
+  ops.add("TensorListElementShape", elementShape);
+  ops.add("TensorListGetItem", getItem);
+  ops.add("TensorListSetItem", setItem);
+  ops.addPlain("TensorListPushBack", pushBack);
+  ops.add("TensorListPopBack", popBack);
+  ops.addPlain("TensorListConcatLists", joinLists);
+
+  ops.add("TensorListStack", stackList);
+  ops.add("TensorListGather", gather);
+  ops.add("TensorListConcat", concatWithAttribute);
+  ops.add("TensorListConcatV2", concatWithInputs);
+
+  ops.addPlain("TensorListFromTensor", fromTensor);
+  ops.addPlain("TensorListScatter TensorListScatterV2", scatterIntoNew);
+  ops.add("TensorListScatterIntoExistingList", scatterIntoExisting);
+  ops.add("TensorListSplit", [](Setup &op) -> Kernel {
+    return [access = ArrayAccess::of(op)](Call &call) {
+      return split(call, access);
+    };
+  });
+
+  addVariantKernels(ops);
+}
+
+} // namespace statelift::host

@@ -1,0 +1,152 @@
+// The ops that make lookup tables, and those that use them.
+
+#include "Dialect/TF/Types.h"
+#include "Formats/ModelFiles.h"
+#include "Host/Kernels/Families.h"
+#include "Host/Kernels/Vocabulary.h"
+#include "IR/Attributes.h"
+#include "State/LookupTable.h"
+
+namespace statelift::host {
+namespace {
+
+DType dtypeAttr(Setup &op, StringRef key) {
+  auto type = dyn_cast_or_null<TypeAttr>(op.attr(key));
+  require(type != nullptr, "its attribute '", key, "' is missing");
+  if (tf::isString(type.getValue()))
+    return DType::String;
+  std::optional<DType> dtype = toDType(type.getValue());
+  require(dtype.has_value(), "a table holds numbers or strings, not ",
+          type.getValue());
+  return *dtype;
+}
+
+Shape valueShapeOf(Setup &op) {
+  auto attribute = dyn_cast_or_null<tf::ShapeAttr>(op.attr("value_shape"));
+  if (!attribute)
+    return {};
+  TensorType type =
+      tf::withShape(Float32Type::get(attribute.getContext()), attribute);
+  require(type.hasStaticShape(), "its value_shape must be fully known");
+  return type.getShape();
+}
+
+using TableMaker = std::function<std::shared_ptr<LookupTable>(Call &)>;
+
+TableMaker makerOf(Setup &op, const LookupTable::Layout &layout) {
+  if (!op.name().contains("Dense"))
+    return [layout](Call &) { return std::make_shared<LookupTable>(layout); };
+  return [layout, count = op.intAttr("initial_num_buckets"),
+          maxLoad =
+              static_cast<float>(op.floatAttr("max_load_factor"))](Call &call) {
+    LookupTable::Layout dense = layout;
+    dense.key.shape = call[0].shape();
+    return std::make_shared<LookupTable>(
+        dense, LookupTable::Buckets{call[0], call[1], count, maxLoad});
+  };
+}
+
+Kernel tableHandle(Setup &op) {
+  LookupTable::Layout layout{{dtypeAttr(op, "key_dtype"), {}},
+                             {dtypeAttr(op, "value_dtype"), valueShapeOf(op)},
+                             !op.name().contains("Mutable")};
+  require(!op.name().contains("OfTensors") || layout.value.shape.size() == 1,
+          "its values must be vectors, but have the shape ",
+          layout.value.shape);
+  TableMaker make = makerOf(op, layout);
+  if (op.name().starts_with("Anonymous"))
+    return [make](Call &call) { return Data{make(call)}; };
+
+  // The importer has folded these into the name.
+  op.ignore({"container", "use_node_name_sharing"});
+  return [make, layout, name = op.stringAttr("shared_name").str(),
+          &tables = op.store.tables](Call &call) {
+    std::shared_ptr<LookupTable> table =
+        tables.get(name, [&] { return make(call); });
+    require(table->layout.key.dtype == layout.key.dtype &&
+                table->layout.value == layout.value &&
+                table->layout.isStatic == layout.isStatic,
+            "a table of another type is also named '", name,
+            "'; give each a name of its own");
+    return Data{table};
+  };
+}
+
+LookupTable &tableOf(Call &call) {
+  return call.object<LookupTable>(0, "a table");
+}
+
+LookupTable &staticTableOf(Call &call) {
+  LookupTable &table = tableOf(call);
+  require(table.layout.isStatic,
+          "a mutable table takes no initializer; insert its keys");
+  return table;
+}
+
+Kernel initializeFromFile(Setup &op) {
+  StringRef delimiter = op.stringAttr("delimiter");
+  require(delimiter.size() == 1, "its delimiter must be one character");
+  VocabularyFormat format{op.intAttr("key_index"), op.intAttr("value_index"),
+                          delimiter[0], op.intAttr("offset"),
+                          op.intAttr("vocab_size")};
+  return [format, files = op.store.files](Call &call) {
+    LookupTable &table = staticTableOf(call);
+    // TensorFlow does not look at the file of a table that is already filled.
+    if (table.size() != 0)
+      return Data{};
+    std::filesystem::path name = call.string(1);
+    require(files != nullptr, name,
+            " is outside the model's folder, since a .mlir model has none");
+    files->read(name, [&](StringRef contents) {
+      try {
+        table.import(parseVocabulary(contents, format, table.layout.key.dtype,
+                                     table.layout.value.dtype),
+                     call.journal);
+      } catch (const Error &error) {
+        fail("in the vocabulary ", files->folder / name, ": ", error.what());
+      }
+    });
+    return Data{};
+  };
+}
+
+} // namespace
+
+void addTableKernels(KernelTable &ops) {
+  ops.add("HashTableV2 MutableHashTableV2 MutableHashTableOfTensorsV2 "
+          "MutableDenseHashTableV2 AnonymousHashTable "
+          "AnonymousMutableHashTable AnonymousMutableHashTableOfTensors "
+          "AnonymousMutableDenseHashTable",
+          tableHandle);
+  ops.add("InitializeTableFromTextFileV2", initializeFromFile);
+  ops.addPlain("InitializeTableV2", [](Call &call) {
+    require(call[1].shape().size() == 1,
+            "its keys must be a vector, but have the shape ", call[1].shape());
+    staticTableOf(call).import({call[1], call[2]}, call.journal);
+    return Data{};
+  });
+  ops.addPlain("LookupTableImportV2", [](Call &call) {
+    tableOf(call).import({call[1], call[2]}, call.journal);
+    return Data{};
+  });
+  ops.addPlain("LookupTableInsertV2", [](Call &call) {
+    tableOf(call).insert({call[1], call[2]}, call.journal);
+    return Data{};
+  });
+  ops.addPlain("LookupTableRemoveV2", [](Call &call) {
+    tableOf(call).remove(call[1], call.journal);
+    return Data{};
+  });
+  ops.addPlain("LookupTableFindV2", [](Call &call) {
+    return Data{tableOf(call).find(call[1], call[2])};
+  });
+  ops.addPlain("LookupTableSizeV2", [](Call &call) {
+    return Data{integerTensor(DType::Int64, {}, tableOf(call).size())};
+  });
+  ops.addPlain("LookupTableExportV2", [](Call &call) {
+    auto [keys, values] = tableOf(call).contents();
+    return Data{keys, values};
+  });
+}
+
+} // namespace statelift::host

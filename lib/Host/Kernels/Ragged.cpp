@@ -1,0 +1,220 @@
+// The ragged ops whose results' shapes depend on the lengths of the rows.
+
+#include "Base/Limits.h"
+#include "Host/Kernels/Families.h"
+#include "Host/Kernels/RowSplits.h"
+#include "Host/Kernels/Selections.h"
+
+namespace statelift::host {
+namespace {
+
+int64_t numRowsOf(const Tensor &values) {
+  require(!values.shape().empty(),
+          "the values of a ragged tensor must not be a scalar");
+  return values.shape().front();
+}
+
+/// The splits of each ragged dimension, which are the inputs in [begin, end).
+std::vector<Shape> readNestedSplits(Call &call, int64_t begin, int64_t end,
+                                    int64_t numValues) {
+  std::vector<Shape> nested(end - begin);
+  for (int64_t input = end - 1; input >= begin; --input) {
+    nested[input - begin] = readSplits(call, input, numValues);
+    numValues = std::ssize(nested[input - begin]) - 1;
+  }
+  return nested;
+}
+
+/// The same from a number of rows, then the row of each item of each dimension.
+std::vector<Shape> readNestedRows(Call &call, int64_t begin, int64_t end,
+                                  int64_t numValues) {
+  std::vector<Shape> nested;
+  int64_t count = call.integer(begin);
+  for (int64_t input = begin + 1; input < end; ++input) {
+    nested.push_back(splitsOfRows(call.integers(input), count));
+    count = call[input].size();
+  }
+  require(count <= numValues, "it has ", count, " row ids for ", numValues,
+          " values");
+  return nested;
+}
+
+/// A tensor of `shape`, with `value` broadcast over it.
+Tensor filledWith(const Tensor &value, const Shape &shape) {
+  require(value.shape().size() <= shape.size(), "a default value of shape ",
+          value.shape(), " does not fit items of shape ", shape);
+  Shape padded(shape.size() - value.shape().size(), 1);
+  llvm::append_range(padded, value.shape());
+  Tensor result = reshaped(value, padded);
+  for (int64_t axis = std::ssize(shape) - 1; axis >= 0; --axis) {
+    require(padded[axis] == 1 || padded[axis] == shape[axis],
+            "a default value of shape ", value.shape(),
+            " does not fit items of shape ", shape);
+    if (padded[axis] != shape[axis])
+      result = take(result, Shape(shape[axis], 0), axis);
+  }
+  return result;
+}
+
+/// The shape that holds every row, but for the sizes that input 0 asks for.
+Shape paddedShape(Call &call, ArrayRef<Shape> nested, ArrayRef<int64_t> item) {
+  Shape shape{std::ssize(nested.front()) - 1};
+  llvm::append_range(shape, llvm::map_range(nested, longestRow));
+  llvm::append_range(shape, item);
+  call.requireRanks({kScalarOrVector});
+  // A scalar stands for a shape of unknown rank.
+  if (call[0].shape().empty())
+    return shape;
+  Shape asked = call.integers(0);
+  bool fits = asked.size() == shape.size();
+  for (size_t axis = 0; fits && axis < shape.size(); ++axis) {
+    if (axis <= nested.size() && asked[axis] >= 0)
+      shape[axis] = asked[axis];
+    fits = asked[axis] == -1 || asked[axis] == shape[axis];
+  }
+  require(fits, "the shape ", asked, " does not fit a ragged tensor of shape ",
+          shape);
+  return shape;
+}
+
+/// Copies the part of each row that fits into `dense`.
+void copyRows(const Tensor &values, ArrayRef<Shape> nested,
+              const Tensor &dense) {
+  Shape strides = rowMajorStrides(dense.shape());
+  auto copy = [&](auto &self, size_t axis, int64_t begin, int64_t end,
+                  int64_t place) -> void {
+    int64_t count = std::min(end - begin, dense.shape()[axis]);
+    if (axis == nested.size())
+      return copyElements(values, begin * strides[axis], dense, place,
+                          count * strides[axis]);
+    for (int64_t i = 0; i < count; ++i)
+      self(self, axis + 1, nested[axis][begin + i], nested[axis][begin + i + 1],
+           place + i * strides[axis]);
+  };
+  copy(copy, 0, 0, std::ssize(nested.front()) - 1, 0);
+}
+
+Kernel toTensor(Setup &setup) {
+  std::vector<std::string> kinds = setup.stringsAttr("row_partition_types");
+  bool hasRowIds = kinds.size() > 1 && kinds.front() == "FIRST_DIM_SIZE";
+  require(!kinds.empty() && kinds.size() + 3 == setup.inputTypes().size() &&
+              llvm::count(kinds, hasRowIds ? "VALUE_ROWIDS" : "ROW_SPLITS") ==
+                  std::ssize(kinds) - hasRowIds,
+          "its rows are given as ", quotedList(kinds),
+          ", but must be all splits, or a size and then all row ids");
+  return [read = hasRowIds ? readNestedRows : readNestedSplits](Call &call) {
+    const Tensor &values = call[1];
+    std::vector<Shape> nested =
+        read(call, 3, call.numInputs(), numRowsOf(values));
+    Shape item = ArrayRef(values.shape()).drop_front();
+    Tensor dense(values.dtype(), paddedShape(call, nested, item));
+    if (dense.size() == 0)
+      return Data{dense};
+    Tensor padding = filledWith(call[2], item);
+    for (int64_t place = 0; place < dense.size(); place += padding.size())
+      copyElements(padding, 0, dense, place, padding.size());
+    copyRows(values, nested, dense);
+    return Data{dense};
+  };
+}
+
+Kernel gather(Setup &setup) {
+  require(setup.inputTypes().size() > 2, "it has no ragged dimension");
+  return [dtype = setup.resultDType()](Call &call) {
+    const Tensor &values = call[-2];
+    std::vector<Shape> nested =
+        readNestedSplits(call, 0, call.numInputs() - 2, numRowsOf(values));
+    Shape picks = call.integers(-1);
+    int64_t numRows = std::ssize(nested.front()) - 1;
+    for (int64_t row : picks)
+      require(0 <= row && row < numRows, "the index ", row, " is not in [0, ",
+              numRows, ")");
+
+    Data results;
+    // The inner dimensions of the indices become rows of equal lengths.
+    ArrayRef<int64_t> batch = call[-1].shape();
+    for (size_t axis = 1; axis < batch.size(); ++axis)
+      results.emplace_back(integerVector(
+          uniformSplits(numElements(batch.take_front(axis)), batch[axis]),
+          dtype));
+    for (auto [depth, splits] : llvm::enumerate(nested)) {
+      Shape inner;
+      Shape gathered{0};
+      for (int64_t row : picks) {
+        llvm::append_range(inner, llvm::seq(splits[row], splits[row + 1]));
+        gathered.push_back(std::ssize(inner));
+      }
+      // A scalar index takes the outer dimension away.
+      if (depth > 0 || !batch.empty())
+        results.emplace_back(integerVector(gathered, dtype));
+      picks = std::move(inner);
+    }
+    results.emplace_back(take(values, picks));
+    return results;
+  };
+}
+
+template <typename T>
+Data rangesOf(Call &call, DType splitsDType) {
+  std::optional<int64_t> numRows;
+  for (int64_t input : {0, 1, 2}) {
+    if (call[input].shape().empty())
+      continue;
+    numRows = numRows.value_or(call[input].size());
+    require(call[input].shape() == Shape{*numRows},
+            "its inputs must be scalars, or vectors of one size");
+  }
+  auto read = [&](int64_t input, int64_t row) {
+    return call[input].as<T>()[call[input].shape().empty() ? 0 : row];
+  };
+
+  Shape splits{0};
+  for (int64_t row = 0; row < numRows.value_or(1); ++row) {
+    // No difference of integers overflows this type, or is rounded by it.
+    using Wide = std::conditional_t<std::is_integral_v<T>, long double, T>;
+    require(read(2, row) != 0, "a range has a step of 0");
+    Wide steps = (Wide(read(1, row)) - read(0, row)) / read(2, row);
+    require(steps <= kMaxElements - splits.back(),
+            "its ranges are beyond the limit of ", kMaxElements, " elements");
+    splits.push_back(splits.back() +
+                     static_cast<int64_t>(std::ceil(std::max<Wide>(steps, 0))));
+  }
+
+  Tensor values(call[0].dtype(), {splits.back()});
+  std::span<T> out = values.as<T>();
+  // TensorFlow adds the step again and again, which a product rounds otherwise.
+  for (int64_t row = 0; row + 1 < std::ssize(splits); ++row)
+    for (int64_t i = splits[row]; i < splits[row + 1]; ++i)
+      out[i] = i == splits[row] ? read(0, row) : out[i - 1] + read(2, row);
+  return {integerVector(splits, splitsDType), values};
+}
+
+Kernel range(Setup &setup) {
+  return [splitsDType = setup.resultDType()](Call &call) {
+    DType dtype = call[0].dtype();
+    require(call[1].dtype() == dtype && call[2].dtype() == dtype,
+            "its inputs differ in dtype");
+    switch (dtype) {
+    case DType::Int32:
+      return rangesOf<int32_t>(call, splitsDType);
+    case DType::Int64:
+      return rangesOf<int64_t>(call, splitsDType);
+    case DType::Float32:
+      return rangesOf<float>(call, splitsDType);
+    case DType::Float64:
+      return rangesOf<double>(call, splitsDType);
+    default:
+      fail("it does not support ", dtype, "; cast to float32 or int32");
+    }
+  };
+}
+
+} // namespace
+
+void addRaggedKernels(KernelTable &ops) {
+  ops.add("RaggedTensorToTensor", toTensor);
+  ops.add("RaggedGather", gather);
+  ops.add("RaggedRange", range);
+}
+
+} // namespace statelift::host

@@ -1,0 +1,20 @@
+// What the kernels that pick elements have in common.
+#pragma once
+
+#include "Host/Kernels/Kernel.h"
+
+namespace statelift::host {
+
+/// Picks zeros, or empty strings.
+inline constexpr int64_t kNoSlice = -1;
+
+/// The slices of `x` at `picks` along `axis`. The caller has checked them.
+Tensor take(const Tensor &x, ArrayRef<int64_t> picks, int64_t axis = 0);
+/// The absolute value of a number of any kind.
+double magnitude(const Scalar &number);
+/// Appends the coordinates of the element at `position` in row-major order.
+void appendCoordinates(Shape &to, int64_t position, ArrayRef<int64_t> shape);
+
+void addSuppressionKernels(KernelTable &ops);
+
+} // namespace statelift::host

@@ -1,0 +1,239 @@
+// The sparse ops whose number of entries depends on where the entries are. The
+// others have rules.
+
+#include "Host/Kernels/Sparse.h"
+
+#include "Host/Kernels/Families.h"
+#include "llvm/Support/MathExtras.h"
+
+namespace statelift::host {
+namespace {
+
+/// Orders entries by row, and gives each row that has none the default, which
+/// is the last input. Returns all the results but the indices.
+Data fillEmptyRows(Call &call, const Pattern &given, Pattern &filled) {
+  int64_t numRows = numElements(ArrayRef(given.shape).take_front());
+  std::vector<SmallVector<int64_t, 2>> rows(numRows);
+  for (int64_t entry = 0; entry < given.size; ++entry) {
+    int64_t row = given[entry].front();
+    require(0 <= row && row < numRows, "the row ", row, " is not in [0, ",
+            numRows, ")");
+    rows[row].push_back(entry);
+  }
+
+  Tensor isEmpty(DType::Bool, {numRows});
+  Shape picks;
+  Shape places(given.size);
+  Shape start(given.rank());
+  for (auto [row, entries] : llvm::enumerate(rows)) {
+    isEmpty.set(row, int64_t{entries.empty()});
+    if (entries.empty()) {
+      start.front() = row;
+      filled.append(start);
+      picks.push_back(kNoSlice);
+    }
+    for (int64_t entry : entries) {
+      places[entry] = filled.size;
+      filled.append(given[entry]);
+      picks.push_back(entry);
+    }
+  }
+
+  call.requireRanks({0}, -1);
+  Tensor values = take(call[1], picks);
+  for (auto [place, pick] : llvm::enumerate(picks))
+    if (pick == kNoSlice)
+      copyElements(call[-1], 0, values, place, 1);
+  return {values, isEmpty, integerVector(places)};
+}
+
+Data sparseFillEmptyRows(Call &call) {
+  Pattern given = readPattern(call, 0);
+  require(given.rank() > 0, "a sparse scalar has no rows");
+  Pattern filled{given.shape};
+  Data results = fillEmptyRows(call, given, filled);
+  results.insert(results.begin(), filled.indexTensor());
+  return results;
+}
+
+Data raggedFillEmptyRows(Call &call) {
+  call.requireRanks({0}, 2);
+  require(call[0].shape().size() == 1 && call[1].shape() == call[0].shape(),
+          "row ids of shape ", call[0].shape(), " do not fit values of shape ",
+          call[1].shape());
+  Pattern given{{call.integer(2)}, call.integers(0), call[0].size()};
+  Pattern filled{given.shape};
+  Data results = fillEmptyRows(call, given, filled);
+  results.insert(results.begin(), integerVector(filled.indices));
+  return results;
+}
+
+/// The entries in a window, which is cut off at the end of the tensor.
+Data slice(const Pattern &whole, const Tensor &values, const Shape &starts,
+           const Shape &sizes) {
+  require(std::ssize(starts) == whole.rank() && sizes.size() == starts.size(),
+          "a window at ", starts, " of shape ", sizes,
+          " does not fit a sparse tensor of shape ", whole.shape);
+  Pattern part;
+  for (auto [start, size, limit] : llvm::zip(starts, sizes, whole.shape)) {
+    int64_t left = 0;
+    require(size >= 0 && !llvm::SubOverflow(limit, start, left),
+            "there is no window at ", starts, " of shape ", sizes);
+    part.shape.push_back(std::clamp<int64_t>(left, 0, size));
+  }
+  Shape picks;
+  Shape moved(whole.rank());
+  for (int64_t entry = 0; entry < whole.size; ++entry) {
+    bool isInside = true;
+    for (auto [to, from, start, size] :
+         llvm::zip(moved, whole[entry], starts, sizes))
+      isInside &= !llvm::SubOverflow(from, start, to) && 0 <= to && to < size;
+    if (isInside) {
+      part.append(moved);
+      picks.push_back(entry);
+    }
+  }
+  return part.with(take(values, picks));
+}
+
+Data sparseSlice(Call &call) {
+  call.requireRanks({1, 1}, 3);
+  return slice(readPattern(call, 0), call[1], call.integers(3),
+               call.integers(4));
+}
+
+Kernel sparseSplit(Setup &setup) {
+  return [count = setup.numResults() / 3](Call &call) {
+    call.requireRanks({0});
+    Pattern whole = readPattern(call, 1);
+    int64_t axis = call.integer(0);
+    require(-whole.rank() <= axis && axis < whole.rank(), "a tensor of shape ",
+            whole.shape, " has no axis ", axis);
+    axis += axis < 0 ? whole.rank() : 0;
+    int64_t length = whole.shape[axis];
+    require(0 < count && count <= length, "an axis of size ", length,
+            " cannot be split in ", count);
+
+    // All the indices come first, then all the values, then all the shapes.
+    Data results(3 * count);
+    Shape starts(whole.rank());
+    Shape sizes = whole.shape;
+    int64_t placed = 0;
+    for (int64_t i = 0; i < count; ++i) {
+      sizes[axis] = length / count + (i < length % count);
+      Data part = slice(whole, call[2], starts, sizes);
+      placed += std::get<Tensor>(part[1]).size();
+      for (auto [k, tensor] : llvm::enumerate(part))
+        results[k * count + i] = std::move(tensor);
+      starts[axis] += sizes[axis];
+    }
+    require(placed == whole.size, "an index is outside the shape ",
+            whole.shape);
+    return results;
+  };
+}
+
+/// The entries of either of two sparse tensors, each in row-major order.
+struct Union {
+  explicit Union(Call &call) {
+    Pattern a = readPattern(call, 0);
+    Pattern b = readPattern(call, 3);
+    require(a.shape == b.shape, "the shapes ", a.shape, " and ", b.shape,
+            " differ");
+    require(a.rank() > 0, "its operands are scalars");
+    pattern.shape = a.shape;
+    auto precedes = std::ranges::lexicographical_compare;
+    for (int64_t i = 0, j = 0; i < a.size || j < b.size;) {
+      bool inA = j == b.size || (i < a.size && !precedes(b[j], a[i]));
+      bool inB = i == a.size || (j < b.size && !precedes(a[i], b[j]));
+      pattern.append(inA ? a[i] : b[j]);
+      fromA.push_back(inA ? i++ : kNoSlice);
+      fromB.push_back(inB ? j++ : kNoSlice);
+    }
+  }
+
+  Tensor combine(Call &call, const Compiled &op) const {
+    return op({take(call[1], fromA), take(call[4], fromB)});
+  }
+
+  Pattern pattern;
+  Shape fromA, fromB;
+};
+
+Kernel sparseAdd(Setup &setup) {
+  return [add = setup.compile("AddV2")](Call &call) {
+    Union both(call);
+    Tensor sums = both.combine(call, add);
+    require(call[6].shape().empty() && !isComplex(call[6].dtype()),
+            "its threshold must be a real scalar");
+    double threshold =
+        std::get<double>(convertFaithfully(call[6], DType::Float64).get(0));
+    Pattern kept{both.pattern.shape};
+    Shape picks;
+    for (int64_t entry = 0; entry < both.pattern.size; ++entry) {
+      // An entry of only one operand stays, however small it is.
+      if (both.fromA[entry] == kNoSlice || both.fromB[entry] == kNoSlice ||
+          magnitude(sums.get(entry)) >= threshold) {
+        kept.append(both.pattern[entry]);
+        picks.push_back(entry);
+      }
+    }
+    return kept.with(take(sums, picks));
+  };
+}
+
+void addElementwise(KernelTable &ops, StringLiteral name) {
+  ops.add(text("SparseSparse", name), [name](Setup &setup) -> Kernel {
+    return [op = setup.compile(name)](Call &call) -> Data {
+      Union both(call);
+      both.pattern.requireInBounds();
+      return {both.pattern.indexTensor(), both.combine(call, op)};
+    };
+  });
+}
+
+} // namespace
+
+void Pattern::requireInBounds() const {
+  for (int64_t entry = 0; entry < size; ++entry)
+    for (auto [index, limit] : llvm::zip((*this)[entry], shape))
+      require(0 <= index && index < limit, "the index ", (*this)[entry],
+              " is outside the shape ", shape);
+}
+
+void Pattern::requireOrdered() const {
+  for (int64_t entry = 1; entry < size; ++entry)
+    require(std::ranges::lexicographical_compare((*this)[entry - 1],
+                                                 (*this)[entry]),
+            "the index ", (*this)[entry],
+            " is repeated or out of order; sort the entries with "
+            "tf.sparse.reorder, and merge repeats");
+}
+
+Pattern readPattern(Call &call, int64_t first, int64_t step) {
+  call.requireRanks({1}, first + 2 * step);
+  const Tensor &indices = call[first];
+  const Tensor &values = call[first + step];
+  Shape shape = call.integers(first + 2 * step);
+  require(values.shape().size() == 1 &&
+              indices.shape() == Shape{values.size(), std::ssize(shape)},
+          "indices of shape ", indices.shape(), " and values of shape ",
+          values.shape(), " do not make a sparse tensor of shape ", shape);
+  require(llvm::all_of(shape, [](int64_t size) { return size >= 0; }),
+          "the shape ", shape, " has a negative size");
+  return {shape, call.integers(first), values.size()};
+}
+
+void addSparseKernels(KernelTable &ops) {
+  ops.addPlain("SparseFillEmptyRows", sparseFillEmptyRows);
+  ops.addPlain("RaggedFillEmptyRows", raggedFillEmptyRows);
+  ops.addPlain("SparseSlice", sparseSlice);
+  ops.add("SparseSplit", sparseSplit);
+  ops.add("SparseAdd", sparseAdd);
+  addElementwise(ops, "Maximum");
+  addElementwise(ops, "Minimum");
+  addCrossKernels(ops);
+  addSetKernels(ops);
+}
+
+} // namespace statelift::host

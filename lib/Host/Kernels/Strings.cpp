@@ -1,0 +1,176 @@
+// Comparing, cutting and rewriting strings, one element at a time.
+
+#include "Host/Kernels/Families.h"
+#include "Host/Kernels/Strings/Common.h"
+
+#include <re2/re2.h>
+
+namespace statelift::host {
+namespace {
+
+/// Calls `use` with each element of the result, and the strings that make it.
+template <typename Use>
+Data mapPairs(Call &c, DType dtype, Use use) {
+  std::optional<Shape> shape = broadcastShape(c[0].shape(), c[1].shape());
+  require(shape.has_value(), "the shapes ", c[0].shape(), " and ", c[1].shape(),
+          " do not broadcast");
+  Tensor result(dtype, *shape);
+  auto left = c.strings(0);
+  auto right = c.strings(1);
+  for (auto [index, a, b] :
+       llvm::enumerate(broadcastOffsets(c[0].shape(), *shape),
+                       broadcastOffsets(c[1].shape(), *shape)))
+    use(result, index, left[a], right[b]);
+  return {result};
+}
+
+Kernel comparison(Setup &s) {
+  bool ifEqual = s.name() == "Equal";
+  bool mustBroadcast = s.flag("incompatible_shape_error");
+  return [=](Call &c) -> Data {
+    if (!mustBroadcast && !broadcastShape(c[0].shape(), c[1].shape()))
+      return {integerTensor(DType::Bool, {}, {!ifEqual})};
+    return mapPairs(c, DType::Bool,
+                    [&](Tensor &result, size_t i, StringRef a, StringRef b) {
+                      result.set(i, int64_t{(a == b) == ifEqual});
+                    });
+  };
+}
+
+Data concatenation(Call &c) {
+  return mapPairs(c, DType::String,
+                  [](Tensor &result, size_t i, StringRef a, StringRef b) {
+                    result.strings()[i] = (a + b).str();
+                  });
+}
+
+Data strip(Call &c) {
+  return mapStrings(c, DType::String,
+                    [](StringRef s) { return s.trim(kWhitespace); });
+}
+
+// Lengths and substrings do not validate UTF-8: they only look at which bytes
+// continue a character.
+bool startsCharacter(char byte) { return (byte & 0xC0) != 0x80; }
+
+bool countsCharacters(Setup &s) {
+  return s.choice("unit", {"BYTE", "UTF8_CHAR"}) == 1;
+}
+
+Kernel length(Setup &s) {
+  return [inCharacters = countsCharacters(s)](Call &c) {
+    return mapStrings(c, DType::Int32, [&](StringRef string) -> int64_t {
+      return inCharacters ? llvm::count_if(string, startsCharacter)
+                          : std::ssize(string);
+    });
+  };
+}
+
+/// Where `position`, which may count from the end, lies among `size` units.
+int64_t startOf(int64_t position, int64_t size, StringRef string) {
+  if (position < -size || position > size)
+    fail("the position ", position, " is outside ", excerpt(string));
+  return position < 0 ? position + size : position;
+}
+
+/// A negative length takes all the rest.
+StringRef sliceBytes(StringRef string, int64_t position, int64_t length) {
+  return string.substr(startOf(position, std::ssize(string), string), length);
+}
+
+/// A negative length takes nothing, and is out of range from the end.
+StringRef sliceCharacters(StringRef string, int64_t position, int64_t length) {
+  SmallVector<size_t> starts;
+  for (auto [index, byte] : llvm::enumerate(string))
+    if (index == 0 || startsCharacter(byte))
+      starts.push_back(index);
+  int64_t size = std::ssize(starts);
+  starts.push_back(string.size());
+  require(position >= 0 || length >= 0, "the position ", position,
+          " and the length ", length, " cannot both be negative");
+  int64_t first = startOf(position, size, string);
+  int64_t last = first + std::clamp<int64_t>(length, 0, size - first);
+  return string.slice(starts[first], starts[last]);
+}
+
+Kernel substring(Setup &s) {
+  auto slice = countsCharacters(s) ? sliceCharacters : sliceBytes;
+  return [=](Call &c) -> Data {
+    std::optional<Shape> shape = broadcastShape(c[0].shape(), c[1].shape());
+    require(shape && c[1].shape() == c[2].shape(), "positions of shape ",
+            c[1].shape(), " and lengths of shape ", c[2].shape(),
+            " do not fit strings of shape ", c[0].shape());
+    auto strings = c.strings(0);
+    Shape positions = c.integers(1);
+    Shape lengths = c.integers(2);
+    Tensor result(DType::String, *shape);
+    for (auto [index, i, j] :
+         llvm::enumerate(broadcastOffsets(c[0].shape(), *shape),
+                         broadcastOffsets(c[1].shape(), *shape)))
+      result.strings()[index] = slice(strings[i], positions[j], lengths[j]);
+    return {result};
+  };
+}
+
+using Pattern = std::shared_ptr<const RE2>;
+
+Pattern compilePattern(StringRef source) {
+  auto pattern = std::make_shared<RE2>(source.str(), RE2::Quiet);
+  require(pattern->ok(), excerpt(source),
+          " is not a regular expression in RE2's syntax: ", pattern->error());
+  return pattern;
+}
+
+/// The static ops have the pattern as an attribute, and the others as an input.
+Pattern staticPattern(Setup &s) {
+  return s.name().starts_with("Static")
+             ? compilePattern(s.stringAttr("pattern"))
+             : nullptr;
+}
+
+Kernel fullMatch(Setup &s) {
+  return [fixed = staticPattern(s)](Call &c) {
+    Pattern pattern = fixed ? fixed : compilePattern(c.string(1));
+    return mapStrings(c, DType::Bool, [&](const std::string &string) {
+      return RE2::FullMatch(string, *pattern);
+    });
+  };
+}
+
+Kernel replace(Setup &s) {
+  Pattern fixed = staticPattern(s);
+  std::string fixedRewrite(fixed ? s.stringAttr("rewrite") : "");
+  bool everywhere = s.flag("replace_global");
+  return [=](Call &c) {
+    Pattern pattern = fixed ? fixed : compilePattern(c.string(1));
+    const std::string &rewrite = fixed ? fixedRewrite : c.string(2);
+    return mapStrings(c, DType::String, [&](std::string string) {
+      if (everywhere)
+        RE2::GlobalReplace(&string, *pattern, rewrite);
+      else
+        RE2::Replace(&string, *pattern, rewrite);
+      return string;
+    });
+  };
+}
+
+} // namespace
+
+void addStringKernels(KernelTable &ops) {
+  ops.add("Equal NotEqual", comparison);
+  ops.addPlain("Add AddV2", concatenation);
+  ops.addPlain("StringStrip", strip);
+  ops.add("StringLength", length);
+  ops.add("Substr", substring);
+  ops.add("RegexFullMatch StaticRegexFullMatch", fullMatch);
+  ops.add("RegexReplace StaticRegexReplace", replace);
+  addCsvKernels(ops);
+  addEncodingKernels(ops);
+  addHashKernels(ops);
+  addJoinKernels(ops);
+  addNumberKernels(ops);
+  addSplitKernels(ops);
+  addUnicodeKernels(ops);
+}
+
+} // namespace statelift::host

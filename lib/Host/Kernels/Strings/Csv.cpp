@@ -1,0 +1,108 @@
+// Lines of CSV into columns.
+
+#include "Host/Kernels/Strings/Common.h"
+
+namespace statelift::host {
+namespace {
+
+class CsvDecoder {
+public:
+  explicit CsvDecoder(Setup &s)
+      : delimiter(s.stringAttr("field_delim")),
+        absent(s.stringAttr("na_value")), selected(s.intsAttr("select_cols")),
+        usesQuotes(s.flag("use_quote_delim")) {
+    require(delimiter.size() == 1, "its delimiter must be one byte");
+    bool isRising = std::ranges::adjacent_find(
+                        selected, std::greater_equal()) == selected.end();
+    require(selected.empty() || (std::ssize(selected) == s.numResults() &&
+                                 selected[0] >= 0 && isRising),
+            "it must select a column for each result, in rising order");
+  }
+
+  Data operator()(Call &c) const {
+    std::vector<Tensor> columns;
+    for (int64_t i = 1; i < c.numInputs(); ++i) {
+      c.requireRanks({kScalarOrVector}, i);
+      require(c[i].size() <= 1, "column ", i - 1, " has several defaults");
+      columns.emplace_back(c[i].dtype(), c[0].shape());
+    }
+    for (auto [row, record] : llvm::enumerate(c.strings(0))) {
+      try {
+        std::vector<std::string> fields = selectFields(record);
+        require(fields.size() == columns.size(), "it has ", fields.size(),
+                " fields, but must have ", columns.size());
+        for (auto [i, field, column] : llvm::enumerate(fields, columns)) {
+          if (field.empty() || field == absent) {
+            require(c[i + 1].size() == 1, "field ", i,
+                    " is empty, and has no default");
+            copyElements(c[i + 1], 0, column, row, 1);
+          } else if (column.dtype() == DType::String) {
+            column.strings()[row] = std::move(field);
+          } else {
+            parseNumber(field, column, row);
+          }
+        }
+      } catch (const Error &error) {
+        fail("record ", row, ", ", excerpt(record), ": ", error.what());
+      }
+    }
+    return Data(columns.begin(), columns.end());
+  }
+
+private:
+  /// Reads no further than the last column that is selected.
+  std::vector<std::string> selectFields(StringRef rest) const {
+    std::vector<std::string> fields;
+    bool hasMore = !rest.empty();
+    for (int64_t column = 0; hasMore; ++column) {
+      // Line breaks before a field are skipped, and alone make no field.
+      bool wasEmpty = rest.empty();
+      rest = rest.ltrim("\r\n");
+      if (rest.empty() && !wasEmpty)
+        break;
+      std::string field = usesQuotes && rest.consume_front("\"")
+                              ? consumeQuoted(rest)
+                              : consumePlain(rest);
+      hasMore = rest.consume_front(delimiter);
+      if (selected.empty() || selected[fields.size()] == column)
+        fields.push_back(std::move(field));
+      hasMore &= selected.empty() || fields.size() < selected.size();
+    }
+    return fields;
+  }
+
+  std::string consumePlain(StringRef &rest) const {
+    StringRef field = rest.substr(0, rest.find(delimiter));
+    require(field.find_first_of(usesQuotes ? "\r\n\"" : "\r\n") ==
+                StringRef::npos,
+            "a field that holds a quote or a line break must be in quotes");
+    rest = rest.drop_front(field.size());
+    return field.str();
+  }
+
+  std::string consumeQuoted(StringRef &rest) const {
+    std::string field;
+    while (true) {
+      size_t quote = rest.find('"');
+      require(quote != StringRef::npos, "a quoted field has no end");
+      field += rest.take_front(quote);
+      rest = rest.drop_front(quote + 1);
+      if (rest.empty() || rest.starts_with(delimiter))
+        return field;
+      require(rest.consume_front("\""), "a quote in a field must be doubled");
+      field += '"';
+    }
+  }
+
+  std::string delimiter, absent;
+  Shape selected;
+  bool usesQuotes;
+};
+
+} // namespace
+
+void addCsvKernels(KernelTable &ops) {
+  ops.add("DecodeCSV", [](Setup &s) { return CsvDecoder(s); });
+}
+
+} // namespace statelift::host

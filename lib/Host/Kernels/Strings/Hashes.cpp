@@ -1,0 +1,104 @@
+// Hashing strings. Trained weights depend on every bit of these.
+
+#include "Host/Kernels/Strings/Hashes.h"
+
+#include "Host/Kernels/Strings/Common.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/SipHash.h"
+
+#include <cstring>
+#include <farmhash.h>
+
+namespace statelift::host {
+namespace {
+
+static_assert(std::endian::native == std::endian::little);
+
+constexpr uint64_t kMurmurFactor = 0xC6A4A7935BD1E995;
+
+/// MurmurHash64A, from a `hash` that has the seed and the length in it.
+uint64_t continueMurmur(uint64_t hash, StringRef bytes) {
+  auto fold = [](uint64_t word) { return word ^ word >> 47; };
+  for (; !bytes.empty(); bytes = bytes.substr(8)) {
+    uint64_t word = 0;
+    std::memcpy(&word, bytes.data(), std::min<size_t>(bytes.size(), 8));
+    if (bytes.size() >= 8)
+      word = fold(word * kMurmurFactor) * kMurmurFactor;
+    hash = (hash ^ word) * kMurmurFactor;
+  }
+  return fold(fold(hash) * kMurmurFactor);
+}
+
+template <typename Hash>
+Kernel toBuckets(Setup &s, Hash hash) {
+  int64_t buckets = s.intAttr("num_buckets");
+  require(buckets > 0, "it has ", buckets, " buckets, but needs at least one");
+  return [=](Call &c) {
+    return mapStrings(c, DType::Int64,
+                      [&](StringRef string) { return hash(string) % buckets; });
+  };
+}
+
+Kernel toKeyedBuckets(Setup &s) {
+  return toBuckets(s, [key = s.intsAttr("key")](StringRef bytes) {
+    return sipHash(bytes, key);
+  });
+}
+
+/// The hash of each row's bytes. In a row of strings, each counts as its hash.
+Data fingerprint(Call &c) {
+  require(c.string(1) == "farmhash64", "its method is ", excerpt(c.string(1)),
+          ", but must be \"farmhash64\"");
+  Tensor data = c[0];
+  require(!data.shape().empty(), "its input must have a batch dimension");
+  int64_t rows = data.shape().front();
+  if (data.dtype() == DType::String) {
+    data = std::get<Tensor>(mapStrings(c, DType::Int64, farmHash).front());
+    if (data.size() == rows)
+      return {Tensor(DType::UInt8, {rows, 8}, data.data()).clone()};
+  }
+  Tensor result(DType::UInt8, {rows, 8});
+  for (int64_t row = 0; row < rows; ++row) {
+    size_t size = data.byteSize() / rows;
+    uint64_t hash = farmHash(data.bytes().substr(row * size, size));
+    std::memcpy(result.data() + row * 8, &hash, 8);
+  }
+  return {result};
+}
+
+} // namespace
+
+uint64_t murmurHash(StringRef bytes) {
+  constexpr uint64_t kSeed = 0xDECAFCAFFE;
+  return continueMurmur(kSeed ^ bytes.size() * kMurmurFactor, bytes);
+}
+
+uint64_t farmHash(StringRef bytes) {
+  return util::Fingerprint64(bytes.data(), bytes.size());
+}
+
+uint64_t sipHash(StringRef bytes, ArrayRef<int64_t> key) {
+  require(key.size() == 2, "its key must be two integers");
+  uint8_t keyBytes[16];
+  uint8_t hash[8];
+  std::memcpy(keyBytes, key.data(), sizeof keyBytes);
+  llvm::getSipHash_2_4_64(llvm::arrayRefFromStringRef(bytes), keyBytes, hash);
+  return std::bit_cast<uint64_t>(hash);
+}
+
+uint64_t combineHashes(uint64_t first, uint64_t second) {
+  // `first` is the seed, and the length counts as one.
+  return continueMurmur(first ^ kMurmurFactor,
+                        {reinterpret_cast<char *>(&second), sizeof second});
+}
+
+void addHashKernels(KernelTable &ops) {
+  ops.add("StringToHashBucket",
+          [](Setup &s) { return toBuckets(s, murmurHash); });
+  ops.add("StringToHashBucketFast",
+          [](Setup &s) { return toBuckets(s, farmHash); });
+  ops.add("StringToHashBucketStrong", toKeyedBuckets);
+  ops.addPlain("Fingerprint", fingerprint);
+}
+
+} // namespace statelift::host

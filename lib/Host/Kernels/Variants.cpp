@@ -1,0 +1,150 @@
+#include "Host/Kernels/Variants.h"
+
+#include "Base/Limits.h"
+#include "Dialect/TF/Types.h"
+
+namespace statelift::host {
+namespace {
+
+/// Even an unset item takes memory, and one integer can ask for any number.
+constexpr int64_t kMaxListLength = 1 << 26;
+
+bool isUnset(const Datum &datum) {
+  return std::holds_alternative<std::monostate>(datum) ||
+         (variantAs<Variant>(datum) && !variantAs<Container>(datum));
+}
+
+const Optional &optionalInput(Call &call) {
+  const auto *optional = variantAs<Optional>(call.input(0));
+  require(optional, "its input is not an optional");
+  return *optional;
+}
+
+Data optionalFromValue(Call &call) {
+  auto optional = std::make_shared<Optional>();
+  optional->hasValue = true;
+  for (int64_t i = 0; i < call.numInputs(); ++i) {
+    optional->noteDepthOf(call.input(i));
+    optional->items.push_back(std::move(call.input(i)));
+  }
+  return {optional};
+}
+
+Kernel optionalValues(Setup &op) {
+  std::vector<std::optional<DType>> dtypes;
+  for (unsigned index = 0; index < op.numResults(); ++index)
+    dtypes.push_back(dtypeOfResult(op, index));
+  return [dtypes](Call &call) {
+    const Optional &optional = optionalInput(call);
+    require(optional.hasValue, "the optional has no value; check has_value");
+    require(optional.items.size() == dtypes.size(), "the optional holds ",
+            optional.items.size(), " values, not ", dtypes.size());
+    for (auto [item, dtype] : llvm::zip(optional.items, dtypes))
+      requireType(item, dtype);
+    return Data(optional.items.begin(), optional.items.end());
+  };
+}
+
+/// A copy of the list or optional in `datum`, or null if it is neither.
+std::shared_ptr<Container> copyOf(const Datum &datum) {
+  if (const auto *list = variantAs<List>(datum)) {
+    auto copy = std::make_shared<List>(*list);
+    // A gradient may be pushed more often than what it is taken of.
+    copy->limit = -1;
+    return copy;
+  }
+  const auto *optional = variantAs<Optional>(datum);
+  return optional ? std::make_shared<Optional>(*optional) : nullptr;
+}
+
+Datum zerosLike(const Datum &datum) {
+  if (const auto *tensor = std::get_if<Tensor>(&datum))
+    return zeros(tensor->dtype(), tensor->shape());
+  std::shared_ptr<Container> copy = copyOf(datum);
+  if (!copy)
+    return datum;
+  for (Datum &item : copy->items)
+    item = zerosLike(item);
+  return copy;
+}
+
+Datum sum(const Datum &a, const Datum &b, const Compiled &add) {
+  if (isUnset(a) || isUnset(b))
+    return isUnset(a) ? b : a;
+  if (auto *x = std::get_if<Tensor>(&a)) {
+    requireType(b, x->dtype());
+    const auto &y = std::get<Tensor>(b);
+    require(x->shape() == y.shape(), "items of the shapes ", x->shape(),
+            " and ", y.shape(), " cannot be added");
+    require(x->dtype() != DType::String, "strings cannot be added");
+    return add({*x, y});
+  }
+  std::shared_ptr<Container> total = copyOf(a);
+  const auto *other = variantAs<Container>(b);
+  auto *list = dynamic_cast<List *>(total.get());
+  require(total && other && !list == !variantAs<List>(b),
+          "a list can be added only to a list, and an optional to an optional");
+  require(total->items.size() == other->items.size(), "one ",
+          list ? "list" : "optional", " holds ", total->items.size(),
+          " values and the other ", other->items.size());
+  if (list)
+    list->itemShape = merge(list->itemShape, variantAs<List>(b)->itemShape);
+  total->depth = std::max(total->depth, other->depth);
+  for (auto [item, term] : llvm::zip(total->items, other->items))
+    item = sum(item, term, add);
+  return total;
+}
+
+Kernel addN(Setup &op) {
+  return [add = op.compile("AddV2")](Call &call) {
+    Datum total = call.input(0);
+    for (int64_t i = 1; i < call.numInputs(); ++i)
+      total = sum(total, call.input(i), add);
+    return Data{total};
+  };
+}
+
+} // namespace
+
+void Container::noteDepthOf(const Datum &item) {
+  if (const auto *inner = variantAs<Container>(item))
+    depth = std::max(depth, inner->depth + 1);
+  require(depth < kMaxNesting, "lists and optionals are nested more than ",
+          kMaxNesting, " deep");
+}
+
+void List::resize(int64_t length) {
+  require(0 <= length && length <= kMaxListLength, "a list cannot have ",
+          length, " items");
+  items.resize(length);
+}
+
+void requireType(const Datum &item, std::optional<DType> dtype) {
+  const auto *tensor = std::get_if<Tensor>(&item);
+  if (tensor ? tensor->dtype() != dtype : dtype.has_value())
+    fail("it finds ", tensor ? nameOf(tensor->dtype()) : "a variant",
+         " where it needs ", dtype ? nameOf(*dtype) : "a variant");
+}
+
+std::optional<DType> dtypeOfResult(Setup &op, unsigned index) {
+  TypeRange types = op.resultTypes();
+  if (index < types.size() &&
+      (tf::isVariant(types[index]) || tf::isHandle(types[index])))
+    return std::nullopt;
+  return op.resultDType(index);
+}
+
+void addVariantKernels(KernelTable &ops) {
+  ops.addPlain("OptionalNone",
+               [](Call &) { return Data{std::make_shared<Optional>()}; });
+  ops.addPlain("OptionalFromValue", optionalFromValue);
+  ops.addPlain("OptionalHasValue", [](Call &call) {
+    return Data{integerTensor(DType::Bool, {}, optionalInput(call).hasValue)};
+  });
+  ops.add("OptionalGetValue", optionalValues);
+  ops.addPlain("ZerosLike",
+               [](Call &call) { return Data{zerosLike(call.input(0))}; });
+  ops.add("AddN AccumulateNV2", addN);
+}
+
+} // namespace statelift::host

@@ -1,0 +1,37 @@
+// Between our dtypes and tensors, and MLIR's types and attributes.
+#pragma once
+
+#include "IR/Mlir.h"
+#include "mlir/IR/BuiltinAttributes.h"
+#include "mlir/IR/BuiltinTypes.h"
+#include "mlir/IR/Value.h"
+#include "statelift/Tensor.h"
+
+namespace statelift {
+
+/// The element type of a numeric dtype. Signed integers are signless, as in
+/// TensorFlow's dialect and StableHLO.
+Type toType(MLIRContext *context, DType dtype);
+
+/// The dtype of a numeric element type, or of a tensor type's elements.
+std::optional<DType> toDType(Type type);
+
+/// Throws unless `value` is a tensor of numbers.
+DType dtypeOf(Value value);
+/// `value` must be a ranked tensor.
+inline ArrayRef<int64_t> shapeOf(Value value) {
+  return cast<RankedTensorType>(value.getType()).getShape();
+}
+inline int64_t numElements(Value value) { return numElements(shapeOf(value)); }
+inline int64_t byteSizeOf(Value value) {
+  return numElements(value) * static_cast<int64_t>(sizeOf(dtypeOf(value)));
+}
+
+RankedTensorType tensorType(MLIRContext *context, DType dtype,
+                            ArrayRef<int64_t> shape);
+
+DenseElementsAttr toAttribute(MLIRContext *context, const Tensor &tensor);
+/// The result may refer to the attribute's memory: never write to it.
+Tensor toTensor(DenseElementsAttr attribute);
+
+} // namespace statelift

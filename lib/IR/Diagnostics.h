@@ -1,0 +1,29 @@
+// From MLIR's diagnostics to errors that name the model's nodes.
+#pragma once
+
+#include "IR/Mlir.h"
+#include "mlir/IR/Diagnostics.h"
+
+namespace statelift {
+
+/// The location of a graph node. `function` is empty in the main graph.
+Location nodeLocation(MLIRContext *context, StringRef node, StringRef function);
+
+/// "node 'dense/MatMul' in 'step'", or "file.mlir:3:8", or "".
+std::string describe(Location loc);
+
+/// While it lives, gathers the errors that the context is told of, with their
+/// notes.
+class DiagnosticCapture {
+public:
+  explicit DiagnosticCapture(MLIRContext *context);
+
+  /// Throws what was gathered if `result` is a failure.
+  void check(LogicalResult result) const;
+
+private:
+  std::string messages;
+  ScopedDiagnosticHandler handler;
+};
+
+} // namespace statelift

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "IR/Mlir.h"
+#include "mlir/IR/BuiltinOps.h"
+
+#include <filesystem>
+
+namespace statelift {
+
+/// Parses and verifies a .mlir file from anyone. Throws Error.
+OwningOpRef<ModuleOp> readMlir(const std::filesystem::path &path,
+                               MLIRContext &context);
+
+} // namespace statelift

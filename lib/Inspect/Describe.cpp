@@ -1,0 +1,153 @@
+// What `statelift inspect` shows.
+
+#include "Analysis/Effects.h"
+#include "Dialect/TF/ControlFlow.h"
+#include "Inspect/Split.h"
+#include "Model/Implementation.h"
+#include "Text/Utf8.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/FormatVariadic.h"
+
+#include <set>
+
+namespace json = llvm::json;
+
+namespace statelift {
+namespace {
+
+struct SignatureFacts {
+  SignatureSpec spec;
+  std::set<std::string> reads;
+  std::set<std::string> writes;
+  Split split;
+  /// Why it cannot be run, or "".
+  std::string problem;
+};
+
+/// An op that updates a variable from its old value both reads and writes it.
+void findAccesses(ModuleOp module, const Variables &variables,
+                  SignatureFacts &facts) {
+  ResourceAliases aliases(module);
+  module.walk([&](Operation *op) {
+    if (tf::isIdentity(op) || tf::isLoop(op))
+      return;
+    Access access = effectsOfLeaf(op).handles;
+    for (Value operand : op->getOperands()) {
+      for (Resource resource :
+           tf::isHandle(operand) ? aliases.resourcesOf(operand) : Resources()) {
+        std::string key = sharedNameOf(resource).str();
+        if (!variables.byKey.contains(key))
+          continue;
+        if (access == Access::Write)
+          facts.writes.insert(key);
+        if (access != Access::None && !isa<tf::AssignVariableOp>(op))
+          facts.reads.insert(key);
+      }
+    }
+  });
+}
+
+SignatureFacts factsOf(Model::State &model, const std::string &name) {
+  SignatureFacts facts;
+  try {
+    facts.spec = model.source->signature(name);
+    const Routine &routine = model.signature(name).routine();
+    findAccesses(*routine.normalized(), model.variables, facts);
+    facts.split = splitOf(routine, facts.spec.inputs, model.variables);
+  } catch (const Error &error) {
+    facts.problem = error.what();
+  }
+  return facts;
+}
+
+using AllFacts = std::map<std::string, SignatureFacts>;
+
+json::Object toJson(ArrayRef<TensorSpec> specs) {
+  json::Object all;
+  for (const TensorSpec &spec : specs)
+    all[escapeNonUtf8(spec.name)] = statelift::toJson(spec.dtype, spec.shape);
+  return all;
+}
+
+std::string jsonOf(const AllFacts &all, const Variables &variables) {
+  json::Object signatures;
+  for (const auto &[name, facts] : all)
+    signatures[escapeNonUtf8(name)] = json::Object{
+        {"inputs", toJson(facts.spec.inputs)},
+        {"outputs", toJson(facts.spec.outputs)},
+        {"reads", statelift::toJson(facts.reads)},
+        {"writes", statelift::toJson(facts.writes)},
+        {"split", statelift::toJson(facts.split)},
+        {"problem", facts.problem.empty() ? json::Value(nullptr)
+                                          : escapeNonUtf8(facts.problem)}};
+  json::Object described;
+  for (const auto &[key, variable] : variables.byKey) {
+    json::Object entry =
+        statelift::toJson(variable.spec.dtype, variable.spec.shape);
+    entry["name"] = escapeNonUtf8(variable.spec.name);
+    described[escapeNonUtf8(key)] = std::move(entry);
+  }
+  return llvm::formatv("{0:2}\n", json::Value(json::Object{
+                                      {"signatures", std::move(signatures)},
+                                      {"variables", std::move(described)}}));
+}
+
+std::string textOf(const AllFacts &all, const Variables &variables) {
+  std::string result;
+  llvm::raw_string_ostream os(result);
+  for (const auto &[name, facts] : all) {
+    os << "signature " << name << "\n";
+    for (const TensorSpec &input : facts.spec.inputs)
+      os << "  input   " << input.name << ": " << toString(input) << "\n";
+    for (const TensorSpec &output : facts.spec.outputs)
+      os << "  output  " << output.name << ": " << toString(output) << "\n";
+    if (!facts.reads.empty())
+      os << "  reads   " << llvm::join(facts.reads, ", ") << "\n";
+    if (!facts.writes.empty())
+      os << "  writes  " << llvm::join(facts.writes, ", ") << "\n";
+    os << toText(facts.split, 2);
+    if (!facts.problem.empty())
+      os << "  cannot be run: "
+         << llvm::join(llvm::split(facts.problem, '\n'), "\n    ") << "\n";
+  }
+  os << (variables.byKey.empty() ? "no variables\n" : "variables\n");
+  for (const auto &[key, variable] : variables.byKey) {
+    os << "  " << key << ": " << toString(variable.spec);
+    if (!variable.spec.name.empty() && variable.spec.name != key)
+      os << " (" << variable.spec.name << ")";
+    os << "\n";
+  }
+  return result;
+}
+
+} // namespace
+
+json::Object toJson(DType dtype, const std::optional<Shape> &shape) {
+  json::Array sizes;
+  for (int64_t size : shape.value_or(Shape()))
+    sizes.push_back(size == kOpenSize ? json::Value(nullptr) : size);
+  return json::Object{
+      {"dtype", std::string(nameOf(dtype))},
+      {"shape", shape ? json::Value(std::move(sizes)) : nullptr}};
+}
+
+std::string Model::describe(bool asJson) const {
+  std::scoped_lock lock(state->mutex);
+  AllFacts all;
+  for (const std::string &name : signatureNames())
+    all[name] = factsOf(*state, name);
+  return asJson ? jsonOf(all, state->variables) : textOf(all, state->variables);
+}
+
+std::string Model::draw() const {
+  std::scoped_lock lock(state->mutex);
+  std::map<std::string, Split> splits;
+  for (const std::string &name : signatureNames()) {
+    SignatureFacts facts = factsOf(*state, name);
+    splits[facts.problem.empty() ? name : name + "\n" + facts.problem] =
+        std::move(facts.split);
+  }
+  return toDot(splits);
+}
+
+} // namespace statelift

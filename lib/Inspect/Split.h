@@ -1,0 +1,56 @@
+// How a signature is split between clusters and the host, as facts to show.
+#pragma once
+
+#include "Driver/CompiledSignature.h"
+#include "llvm/Support/JSON.h"
+
+namespace statelift {
+
+/// A cluster or a host op. Constants, handles and barriers are left out.
+struct SplitStep {
+  struct Block {
+    /// Such as "condition".
+    std::string role;
+    std::vector<SplitStep> steps;
+  };
+
+  /// Unique within the signature.
+  int id = 0;
+  /// The steps of its block that it waits for.
+  std::set<int> after;
+
+  /// TensorFlow's name for a host op, or "cluster".
+  std::string op;
+  std::string node;
+  /// Why a host op is one, or why a cluster starts where it does.
+  std::string reason;
+
+  int64_t numOps = 0;
+  /// The variables that a cluster updates in place.
+  std::set<std::string> updates;
+
+  std::vector<Block> blocks;
+  /// For a loop: the variables and tables that each chain orders.
+  std::vector<std::set<std::string>> chains;
+  /// The op that keeps a loop from having chains, or "".
+  std::string obstacle;
+
+  bool isCluster() const { return op == "cluster"; }
+};
+
+using Split = std::vector<SplitStep>;
+
+/// The split as far as it can be known before a call. Throws Error.
+Split splitOf(const Routine &routine, ArrayRef<TensorSpec> inputs,
+              Variables &variables);
+
+/// A line for each step, which starts with `indent` spaces or more.
+std::string toText(const Split &split, unsigned indent);
+/// The lines of the host ops that hold no others.
+std::string listHostOps(const Split &split, unsigned indent);
+llvm::json::Array toJson(const Split &split);
+llvm::json::Array toJson(const std::set<std::string> &names);
+/// A Graphviz drawing of several signatures.
+std::string toDot(const std::map<std::string, Split> &splits);
+
+} // namespace statelift

@@ -1,0 +1,62 @@
+#include "Source/CallSites.h"
+
+#include "Dialect/TF/ControlFlow.h"
+#include "Dialect/TF/OpTable.h"
+#include "SavedModel/Protos.h"
+
+namespace statelift {
+
+const SavedCallSites::Counts &SavedCallSites::counts() const {
+  if (found)
+    return *found;
+  const proto::Graph &graph = model.meta.graph_def();
+  Counts counts;
+  NodeList main;
+  for (const proto::Node &node : graph.node()) {
+    ++counts.nodes[node.name()];
+    main.push_back(&node);
+  }
+  for (const proto::Function &function : graph.library().function())
+    for (const proto::Node &node : function.node_def())
+      ++counts.nodes[node.name()];
+  counts.references = model.library.countReferences(main);
+  return found.emplace(std::move(counts));
+}
+
+std::string SavedCallSites::nameOf(Operation *op) const {
+  // The call of an initializer is no node.
+  auto node = dyn_cast<NameLoc>(op->getLoc());
+  if (!node)
+    return "";
+  StringRef name = node.getName();
+  auto function = dyn_cast<NameLoc>(node.getChildLoc());
+  return function && counts().nodes.lookup(name) > 1
+             ? text(function.getName().getValue(), "/", name)
+             : name.str();
+}
+
+bool SavedCallSites::isShared(func::FuncOp function) const {
+  return counts().references.lookup(function.getName()) > 1;
+}
+
+bool SavedCallSites::isInlined(func::FuncOp function) const {
+  const auto *forbidden =
+      findEntry(model.library.get(function.getName()).attr(), "_noinline");
+  return !forbidden || !forbidden->b();
+}
+
+MlirCallSites::MlirCallSites(ModuleOp module) {
+  int numDraws = 0;
+  int numCalls = 0;
+  module.walk([&](Operation *op) {
+    if (tf::drawsFromOwnStream(tf::opName(op)))
+      names[op] = text(tf::opName(op), "_", numDraws++);
+    if (!tf::isFunctional(op))
+      return;
+    names[op] = text(op->getName().stripDialect(), "_", numCalls++);
+    for (FlatSymbolRefAttr callee : tf::calleesOf(op))
+      ++references[callee.getValue()];
+  });
+}
+
+} // namespace statelift

@@ -1,0 +1,97 @@
+#include "Source/Initialization.h"
+
+#include "Base/Fail.h"
+#include "Base/Watch.h"
+#include "llvm/ADT/SmallVectorExtras.h"
+#include "llvm/ADT/StringSet.h"
+
+namespace statelift {
+namespace {
+
+bool overlap(const StateSet &few, const StateSet &many) {
+  return llvm::any_of(few, [&](auto &each) { return many.contains(each); });
+}
+
+const std::string *
+firstError(const StateSet &state,
+           const std::map<std::string, std::string> &errors) {
+  for (const std::string &each : state)
+    if (auto found = errors.find(each); found != errors.end())
+      return &found->second;
+  return nullptr;
+}
+
+} // namespace
+
+std::vector<Initializer> Initialization::relatedTo(StateSet state) const {
+  std::vector<Initializer> related;
+  for (size_t size = 0; size != state.size();) {
+    size = state.size();
+    related.clear();
+    for (const Initializer &each : pending)
+      if (overlap(each.uses, state)) {
+        state.insert(each.uses.begin(), each.uses.end());
+        related.push_back(each);
+      }
+  }
+  return related;
+}
+
+std::map<std::string, std::string>
+Initialization::runRelated(const StateSet &state, Run run) {
+  // Gives the error, if there is one.
+  auto attempt = [&](ArrayRef<Initializer> some) -> std::optional<std::string> {
+    auto names = llvm::map_to_vector(some, std::mem_fn(&Initializer::name));
+    try {
+      run(names);
+    } catch (const Stopped &) {
+      throw;
+    } catch (const Error &error) {
+      return error.what();
+    }
+    llvm::StringSet<> done(llvm::from_range, names);
+    std::erase_if(pending,
+                  [&](auto &each) { return done.contains(each.name); });
+    return std::nullopt;
+  };
+
+  // Together, they cost one compilation, and a node that they share runs once.
+  std::vector<Initializer> related = relatedTo(state);
+  if (related.size() > 1 && !attempt(related))
+    return {};
+  std::map<std::string, std::string> errors;
+  for (const Initializer &each : related) {
+    const std::string *earlier = firstError(each.uses, errors);
+    if (auto error = earlier ? std::optional(*earlier) : attempt(each))
+      for (const std::string &written : each.writes)
+        errors.try_emplace(written, *error);
+  }
+  return errors;
+}
+
+void Initialization::runAtLoad(Run run) {
+  StateSet state;
+  for (const Initializer &each : pending)
+    if (each.usesSavedVariable)
+      state.insert(each.uses.begin(), each.uses.end());
+  runRelated(state, run);
+}
+
+void Initialization::runForState(ArrayRef<std::string> tables, Run run) {
+  StateSet state;
+  for (const std::string &name : tables)
+    state.insert(text(kTableState, name));
+  for (const Initializer &each : pending)
+    for (const std::string &written : each.writes)
+      if (!written.starts_with(kTableState))
+        state.insert(written);
+  runRelated(state, run);
+}
+
+void Initialization::runFor(const StateSet &state, Run run) {
+  std::map<std::string, std::string> errors = runRelated(state, run);
+  if (const std::string *error = firstError(state, errors))
+    fail("the model's initializer failed: ", *error);
+}
+
+} // namespace statelift
