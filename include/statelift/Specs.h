@@ -16,9 +16,10 @@ struct TensorSpec {
 
   STATELIFT_API bool admits(const Shape &actual) const;
   /// Throws an Error that starts with `what`, unless the shape is admitted.
-  void requireShape(const Shape &actual, std::string_view what) const;
+  STATELIFT_API void requireShape(const Shape &actual,
+                                  std::string_view what) const;
   /// The same, and gives `value` in the dtype if that loses only precision.
-  Tensor fit(const Tensor &value, std::string_view what) const;
+  STATELIFT_API Tensor fit(const Tensor &value, std::string_view what) const;
 };
 
 /// As in "float32[?, 28]", or "float32[...]" for an open rank.

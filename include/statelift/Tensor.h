@@ -17,7 +17,7 @@ using Shape = std::vector<int64_t>;
 STATELIFT_API int64_t numElements(std::span<const int64_t> shape);
 
 /// How many elements apart the neighbours along each dimension lie.
-Shape rowMajorStrides(std::span<const int64_t> shape);
+STATELIFT_API Shape rowMajorStrides(std::span<const int64_t> shape);
 
 /// One number, in the widest type of its kind. A bool is unsigned.
 using Scalar = std::variant<int64_t, uint64_t, double, std::complex<double>>;
@@ -86,6 +86,6 @@ private:
 
 /// The tensor in another dtype. Throws if that would drop a fraction or an
 /// imaginary part, or overflow an integer.
-Tensor convertFaithfully(const Tensor &tensor, DType dtype);
+STATELIFT_API Tensor convertFaithfully(const Tensor &tensor, DType dtype);
 
 } // namespace statelift

@@ -23,8 +23,8 @@ STATELIFT_API void writeNpz(const std::filesystem::path &path,
 /// The tensors have memory of their own, so the file may then be replaced.
 STATELIFT_API NamedTensors readSafetensors(const std::filesystem::path &path);
 /// complex128 is written as float64 pairs, and strings are left out.
-void writeSafetensors(const std::filesystem::path &path,
-                      const NamedTensors &tensors);
+STATELIFT_API void writeSafetensors(const std::filesystem::path &path,
+                                    const NamedTensors &tensors);
 
 /// Throws now what writing the file would throw later, short of a full disk.
 STATELIFT_API void checkWritable(const std::filesystem::path &file);

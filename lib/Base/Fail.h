@@ -1,64 +1,46 @@
-// Building messages, and throwing them as errors.
+// Throwing errors. The kind is BadInput unless one is named.
 #pragma once
 
-#include "statelift/DType.h"
+#include "Base/Text.h"
 #include "statelift/Error.h"
-#include "llvm/ADT/ArrayRef.h"
-#include "llvm/ADT/STLExtras.h"
-#include "llvm/Support/raw_ostream.h"
-
-#include <filesystem>
-#include <string>
 
 namespace statelift {
-namespace detail {
 
-template <typename T>
-void append(llvm::raw_ostream &os, const T &part) {
-  if constexpr (std::is_same_v<T, DType>) {
-    os << nameOf(part);
-  } else if constexpr (std::is_same_v<T, std::filesystem::path>) {
-    os << '\'' << part.native() << '\'';
-  } else if constexpr (requires {
-                         part.front() + llvm::ArrayRef<int64_t>(part)[0];
-                       }) {
-    os << '[';
-    llvm::interleaveComma(part, os);
-    os << ']';
-  } else {
-    os << part;
-  }
-}
-
-} // namespace detail
-
-/// Joins the parts. Dtypes appear by name, shapes in brackets, paths in quotes.
 template <typename... Parts>
-std::string text(const Parts &...parts) {
-  std::string result;
-  llvm::raw_string_ostream os(result);
-  (detail::append(os, parts), ...);
-  return result;
-}
-
-/// The names in quotes with commas between them, or "none".
-template <typename Names>
-std::string quotedList(const Names &names) {
-  std::string result;
-  for (const auto &name : names)
-    result += text(result.empty() ? "'" : ", '", name, "'");
-  return result.empty() ? "none" : result;
+[[noreturn]] void fail(ErrorKind kind, const Parts &...parts) {
+  throw Error(text(parts...), kind);
 }
 
 template <typename... Parts>
 [[noreturn]] void fail(const Parts &...parts) {
-  throw Error(text(parts...));
+  fail(ErrorKind::BadInput, parts...);
 }
 
+/// `otherwise` is as for `fail`, and may start with a kind.
 template <typename... Parts>
 void require(bool condition, const Parts &...otherwise) {
   if (!condition)
     fail(otherwise...);
+}
+
+/// Throws an error of the same kind as `cause`, with `context` ahead of its
+/// message.
+template <typename... Parts>
+[[noreturn]] void failWithin(const Error &cause, const Parts &...context) {
+  fail(cause.kind(), context..., cause.what());
+}
+
+/// Gives what `work` gives, and rethrows its BadInput errors as `kind`. What is
+/// bad input to a parser is a damaged file to the user who named the file.
+template <typename Work>
+decltype(auto) withBadInputAs(ErrorKind kind, Work &&work) {
+  try {
+    return work();
+  } catch (const Error &error) {
+    if (error.kind() != ErrorKind::BadInput)
+      throw;
+    fail(kind, error.what());
+  }
 }
 
 } // namespace statelift

@@ -19,7 +19,8 @@ constexpr size_t kHugePageBytes = 2 << 20;
 
 // NOLINTNEXTLINE(bugprone-throwing-static-initialization)
 const Error kNoMemory(
-    "there is not enough memory; use a smaller model or smaller inputs");
+    "there is not enough memory; use a smaller model or smaller inputs",
+    ErrorKind::OutOfMemory);
 
 /// LLVM would end the process. This copy of it is ours alone.
 // NOLINTNEXTLINE(bugprone-throwing-static-initialization)
@@ -55,11 +56,13 @@ void preferHugePages(std::span<std::byte> memory) {
 
 void failForMemory() { throw Error(kNoMemory); }
 
-std::string explain(const std::exception &exception) {
+Error toError(const std::exception &exception) {
+  if (const auto *error = dynamic_cast<const Error *>(&exception))
+    return *error;
   if (dynamic_cast<const std::bad_alloc *>(&exception) ||
       dynamic_cast<const std::length_error *>(&exception))
-    return kNoMemory.what();
-  return exception.what();
+    return kNoMemory;
+  return Error(exception.what());
 }
 
 } // namespace statelift

@@ -16,7 +16,7 @@ template <typename... Parts>
 void requireMemory(uint64_t count, uint64_t size, const Parts &...what) {
   uint64_t bytes = 0;
   require(!__builtin_mul_overflow(count, size, &bytes) && hasMemoryFor(bytes),
-          "there is not enough memory for ", what...,
+          ErrorKind::OutOfMemory, "there is not enough memory for ", what...,
           "; use a smaller model or smaller inputs");
 }
 
@@ -27,8 +27,8 @@ void preferHugePages(std::span<std::byte> memory);
 /// Throws an Error that takes no memory to make.
 [[noreturn]] void failForMemory();
 
-/// What the exception says, or for a failed allocation, what that means.
-std::string explain(const std::exception &exception);
+/// The exception as an Error. A failed allocation is OutOfMemory.
+Error toError(const std::exception &exception);
 
 /// Gives what `work` gives, and turns any exception into an Error. It is for
 /// the shared libraries, such as protobuf, which have the process's `new`.
@@ -39,7 +39,7 @@ decltype(auto) throwingOnlyErrors(Work &&work) {
   } catch (const Error &) {
     throw;
   } catch (const std::exception &exception) {
-    fail(explain(exception));
+    throw toError(exception);
   }
 }
 

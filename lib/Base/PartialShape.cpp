@@ -1,6 +1,6 @@
 #include "Base/PartialShape.h"
 
-#include "Base/Fail.h"
+#include "Text/Llvm.h"
 
 namespace statelift {
 

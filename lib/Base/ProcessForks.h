@@ -20,6 +20,9 @@ public:
   ~ForkBarrier();
 };
 
+/// Whether a thread is about to fork, and waits for the models.
+bool isProcessForking();
+
 /// How many forks lie between the first process and this one.
 unsigned forkDepth();
 

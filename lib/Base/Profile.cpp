@@ -1,6 +1,6 @@
 #include "Base/Profile.h"
 
-#include "Base/Fail.h"
+#include "Text/Llvm.h"
 #include "llvm/Support/FormatVariadic.h"
 
 namespace statelift {

@@ -1,6 +1,6 @@
 #include "statelift/Specs.h"
 
-#include "Base/Fail.h"
+#include "Text/Llvm.h"
 
 namespace statelift {
 

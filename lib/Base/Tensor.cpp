@@ -1,8 +1,8 @@
 #include "statelift/Tensor.h"
 
-#include "Base/Fail.h"
 #include "Base/Limits.h"
 #include "Base/Memory.h"
+#include "Text/Llvm.h"
 #include "llvm/ADT/APFloat.h"
 #include "llvm/Support/MathExtras.h"
 

@@ -69,12 +69,10 @@ void Watch::lock() {
   if (!mutex.try_lock())
     while (!mutex.try_lock_for(kPeriod))
       if (shouldStop && shouldStop())
-        throw Stopped();
+        throw Cancelled();
   holder.store(std::this_thread::get_id(), std::memory_order_relaxed);
-  isStopped.store(false, std::memory_order_relaxed);
-  holdersMode = FloatMode::current();
   hasOutlastedFork.store(false, std::memory_order_relaxed);
-  lastAsked = {};
+  token.emplace(shouldStop);
 }
 
 void Watch::unlock() {
@@ -82,20 +80,6 @@ void Watch::unlock() {
   mutex.unlock();
 }
 
-bool Watch::wantsStop() {
-  // `shouldStop` may need Python's lock from a fork that waits for this call.
-  if (isStopped || !shouldStop || holder != std::this_thread::get_id() ||
-      isForking.load(std::memory_order_relaxed))
-    return isStopped;
-  auto now = std::chrono::steady_clock::now();
-  if (lastAsked.time_since_epoch().count() == 0) {
-    lastAsked = now;
-  } else if (now - lastAsked > kPeriod) {
-    lastAsked = now;
-    ScopedFloatMode mode(holdersMode);
-    isStopped = shouldStop();
-  }
-  return isStopped;
-}
+bool isProcessForking() { return isForking.load(std::memory_order_relaxed); }
 
 } // namespace statelift

@@ -1,23 +1,18 @@
 // Stopping a call that runs for too long, as on Ctrl-C.
 #pragma once
 
-#include "Base/FloatMode.h"
+#include "Base/Cancellation.h"
 #include "statelift/Error.h"
 
 #include <atomic>
 #include <chrono>
 #include <functional>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <thread>
 
 namespace statelift {
-
-/// Whatever goes on after an Error must let this one pass.
-class Stopped : public Error {
-public:
-  Stopped() : Error("the call was interrupted") {}
-};
 
 /// A lock that has a model's users take turns, and that knows whether the one
 /// who waits for it or holds it wants to stop.
@@ -27,13 +22,13 @@ public:
   Watch(const Watch &) = delete;
   ~Watch();
 
-  /// Throws Stopped, or Error if this thread holds it already or it is
+  /// Throws Cancelled, or Error if this thread holds it already or it is
   /// abandoned.
   void lock();
   void unlock();
 
   /// Whether the holder wants to stop. Any thread may ask, and often.
-  bool wantsStop();
+  bool wantsStop() { return token->isCancelled(); }
 
   /// Whether it is held by a thread that a fork has left behind. What it guards
   /// may then be half changed, and cannot even be destroyed.
@@ -45,17 +40,12 @@ public:
 
   /// As in LoadOptions.
   std::function<bool()> shouldStop;
+  std::optional<CancellationToken> token{std::in_place, shouldStop};
   static constexpr std::chrono::milliseconds kPeriod{100};
 
 private:
   std::timed_mutex mutex;
   std::atomic<std::thread::id> holder;
-  std::atomic<bool> isStopped = false;
-  /// `shouldStop` is the holder's own code, and runs in the mode it came with.
-  FloatMode holdersMode = FloatMode::standard();
-  /// Zero until the first question, so that a call without loops reads no
-  /// clock.
-  std::chrono::steady_clock::time_point lastAsked;
 
   /// Whether a fork has waited for this holder in vain, so that no other need.
   std::atomic<bool> hasOutlastedFork = false;

@@ -39,7 +39,7 @@ Cluster::Cluster(OwningOpRef<ModuleOp> source, Environment &environment,
       firstOwnOp(numberOps(*module)),
       runner(legalize(*module), environment, endsCall) {}
 
-Data Cluster::run(host::Call &call) {
+Data Cluster::run(host::KernelCall &call) {
   require(call.numInputs() == numArguments, "its program takes ", numArguments,
           " inputs, not ", call.numInputs());
   auto variableAt = [&](int64_t index) -> Variable & {
@@ -65,7 +65,7 @@ Data Cluster::run(host::Call &call) {
       Variable &variable = variableAt(input);
       std::scoped_lock lock(variable.mutex);
       tensor = updated.contains(&variable) ? variable.share() : variable.read();
-      operand = {.tensor = &tensor, .version = variable.version()};
+      operand = {.tensor = &tensor, .derived = &variable.derived};
     }
   }
   for (auto &[variable, lock] : updated)
@@ -84,7 +84,7 @@ Data Cluster::run(host::Call &call) {
 
 void Cluster::runSplit(const HostProgram &program,
                        ArrayRef<Runner::Operand> operands,
-                       Runner::Results &results, host::Call &call) {
+                       Runner::Results &results, host::KernelCall &call) {
   std::vector<Tensor> inputs;
   for (const Runner::Operand &operand : operands)
     inputs.push_back(operand.tensor ? *operand.tensor
@@ -130,7 +130,7 @@ host::Compiled compileOp(StringRef name, Environment &environment,
     });
     Data inputs(operands.begin(), operands.end());
     Journal unused;
-    host::Call call(inputs, unused, /*threads=*/1);
+    host::KernelCall call(inputs, unused, /*threads=*/1);
     return std::get<Tensor>(cluster.run(call).front());
   };
 }

@@ -14,11 +14,11 @@ public:
   Cluster(OwningOpRef<ModuleOp> module, Environment &environment,
           Verdicts &verdicts, bool endsCall = false);
 
-  Data run(host::Call &call);
+  Data run(host::KernelCall &call);
 
 private:
   void runSplit(const HostProgram &program, ArrayRef<Runner::Operand> operands,
-                Runner::Results &results, host::Call &call);
+                Runner::Results &results, host::KernelCall &call);
   const HostProgram &splitFor(const lowering::NotStatic &problem);
 
   OwningOpRef<ModuleOp> module;

@@ -6,7 +6,8 @@
 
 namespace statelift {
 
-Routine::Routine(OwningOpRef<ModuleOp> imported, Environment &environment)
+CompiledSignature::CompiledSignature(OwningOpRef<ModuleOp> imported,
+                                     Environment &environment)
     : module(std::move(imported)), environment(environment) {
   runPipeline(*module, addNormalizePipeline);
   requireRunnable(*module);
@@ -22,24 +23,25 @@ Routine::Routine(OwningOpRef<ModuleOp> imported, Environment &environment)
   runner.emplace(program->function, environment, /*endsCall=*/true);
 }
 
-void Routine::call(std::span<const Tensor> inputs, std::span<Tensor> outputs) {
+void CompiledSignature::call(std::span<const Tensor> inputs,
+                             std::span<Tensor> outputs) {
   Journal journal;
   try {
     if (!program || !callWhole(inputs, outputs, journal))
       callSplit(inputs, outputs, journal);
-  } catch (const Stopped &) {
+  } catch (const Cancelled &) {
     journal.rollBack();
     throw;
   } catch (const std::exception &error) {
     // First, since even the message may find no memory.
     journal.rollBack();
-    fail(explain(error));
+    throw toError(error);
   }
   journal.commit();
 }
 
-bool Routine::callWhole(std::span<const Tensor> inputs,
-                        std::span<Tensor> outputs, Journal &journal) {
+bool CompiledSignature::callWhole(std::span<const Tensor> inputs,
+                                  std::span<Tensor> outputs, Journal &journal) {
   readAll(program->touched, environment.threads);
   operands.clear();
   for (auto [index, argument] : llvm::enumerate(program->arguments))
@@ -62,8 +64,8 @@ bool Routine::callWhole(std::span<const Tensor> inputs,
   return true;
 }
 
-void Routine::callSplit(std::span<const Tensor> inputs,
-                        std::span<Tensor> outputs, Journal &journal) {
+void CompiledSignature::callSplit(std::span<const Tensor> inputs,
+                                  std::span<Tensor> outputs, Journal &journal) {
   // A cluster that was split as it ran had its variables as values. A new split
   // updates them in place.
   if (!split || split->numVerdicts != verdicts.count())

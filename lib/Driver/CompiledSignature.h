@@ -9,10 +9,10 @@ namespace statelift {
 /// Runs a signature: as one cluster where it can be one, and else split between
 /// clusters and the host. Every function throws Error, and calls must not
 /// overlap.
-class Routine {
+class CompiledSignature {
 public:
   /// Takes a module that has one public function.
-  Routine(OwningOpRef<ModuleOp> imported, Environment &environment);
+  CompiledSignature(OwningOpRef<ModuleOp> imported, Environment &environment);
 
   /// Updates the model's state and sets the outputs, which are the caller's.
   /// The inputs must have the signature's dtypes.

@@ -16,14 +16,14 @@ namespace {
 /// Each updated operand, with the program's result that replaces it.
 using Updates = SmallVector<std::pair<int64_t, int64_t>>;
 
-host::Kernel compile(tf::TPUCompileMlirOp op, Environment &environment) {
+host::HostKernel compile(tf::TPUCompileMlirOp op, Environment &environment) {
   StringRef source = op.getMlirModule().value_or("");
   std::string key = text("program ", llvm::xxh3_64bits(source));
   environment.devicePrograms[key] = source;
   // A status that says nothing, then a key of three parts for each core.
   Data results(op.getNumResults(), host::stringTensor({3}, {key, "", ""}));
   results.front() = host::zeros(DType::String, {});
-  return [results](host::Call &) { return results; };
+  return [results](host::KernelCall &) { return results; };
 }
 
 OwningOpRef<ModuleOp> parseProgram(const std::string &source,
@@ -73,11 +73,11 @@ Updates updatesOf(Operation *op) {
   return updates;
 }
 
-host::Kernel execute(Operation *op, Environment &environment,
-                     Verdicts &verdicts) {
+host::HostKernel execute(Operation *op, Environment &environment,
+                         Verdicts &verdicts) {
   return [&environment, updates = updatesOf(op),
           clusters = std::make_shared<LazyClusters>(environment, verdicts)](
-             host::Call &call) {
+             host::KernelCall &call) {
     std::span<const std::string> parts = call.strings(-1);
     StringRef key = parts.empty() ? StringRef() : parts[0];
     Cluster &cluster = clusters->get(key, [&] {
@@ -86,8 +86,8 @@ host::Kernel execute(Operation *op, Environment &environment,
       return parseProgram(environment.devicePrograms[key], updates,
                           environment.context.get());
     });
-    host::Call withoutKey({&call.input(0), &call.input(-1)}, call.journal,
-                          call.threads);
+    host::KernelCall withoutKey({&call.input(0), &call.input(-1)}, call.journal,
+                                call.threads);
     return cluster.run(withoutKey);
   };
 }
@@ -100,14 +100,14 @@ bool isDeviceOp(Operation *op) {
          tf::opName(op) == "TPUCompileSucceededAssert";
 }
 
-host::Kernel makeDeviceKernel(Operation *op, Environment &environment,
-                              Verdicts &verdicts) {
+host::HostKernel makeDeviceKernel(Operation *op, Environment &environment,
+                                  Verdicts &verdicts) {
   if (auto compiles = dyn_cast<tf::TPUCompileMlirOp>(op))
     return compile(compiles, environment);
   if (isa<tf::TPUExecuteOp, tf::TPUExecuteAndUpdateVariablesOp>(op))
     return execute(op, environment, verdicts);
   // A program that does not compile fails where it is executed.
-  return [](host::Call &) { return Data(); };
+  return [](host::KernelCall &) { return Data(); };
 }
 
 } // namespace statelift::executor

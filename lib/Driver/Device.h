@@ -10,7 +10,7 @@ namespace statelift::executor {
 bool isDeviceOp(Operation *op);
 
 /// Throws Error.
-host::Kernel makeDeviceKernel(Operation *op, Environment &environment,
-                              Verdicts &verdicts);
+host::HostKernel makeDeviceKernel(Operation *op, Environment &environment,
+                                  Verdicts &verdicts);
 
 } // namespace statelift::executor

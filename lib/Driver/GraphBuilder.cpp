@@ -164,7 +164,7 @@ private:
       return compileOp(name, environment, verdicts);
     };
     host::Setup setup(op, environment.store, compile);
-    node.kernel = [kernel = entry->make(setup)](host::Call &call) {
+    node.kernel = [kernel = entry->make(setup)](host::KernelCall &call) {
       ScopedFloatMode mode(FloatMode::flushing());
       return kernel(call);
     };

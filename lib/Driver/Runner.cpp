@@ -71,7 +71,7 @@ struct Frame {
   }
 
   std::vector<void *> addresses;
-  std::vector<uint64_t> versions;
+  std::vector<engine::DerivedValues *> versions;
   std::vector<UndoLog *> logs;
   std::vector<Tensor> made;
 };
@@ -145,7 +145,7 @@ Runner::~Runner() = default;
 
 Runner::Operand Runner::pass(Variable &variable, unsigned argument) const {
   if (!updates(argument))
-    return {.tensor = &variable.read(), .version = variable.version()};
+    return {.tensor = &variable.read(), .derived = &variable.derived};
   bool isAbsent = arguments[argument].isWriteOnly && !variable.isInitialized();
   return {isAbsent ? nullptr : &variable.read(), &variable};
 }
@@ -183,11 +183,15 @@ std::shared_ptr<Runner::Code> Runner::build(ArrayRef<Operand> operands,
   func::FuncOp source =
       numBuilds++ < environment.tailoredShapes ? function : scratchCopy(bytes);
   auto code = std::make_shared<Code>();
+  std::vector<bool> isUnwritten;
+  for (const Operand &operand : operands)
+    isUnwritten.push_back(operand.derived != nullptr);
   try {
     code->compile(
         *lower(source, operands, code->arguments),
         {.sharesKernels = !isTailored,
          .savesAllWrites = savesAllWrites,
+         .isUnwritten = isUnwritten,
          .profile = environment.profile ? &*environment.profile : nullptr,
          .threads = environment.threads});
   } catch (const lowering::NotStatic &problem) {
@@ -304,7 +308,7 @@ Runner::tryCode(Code &code, ArrayRef<Operand> operands, Results &outputs,
       tensor = &(made[*argument.updatedBy] = Tensor(spec.dtype, spec.shape));
     }
     addresses.push_back(tensor->data());
-    versions.push_back(operand.version);
+    versions.push_back(operand.derived);
     if (saves)
       logs.push_back(log);
   }
@@ -316,7 +320,7 @@ Runner::tryCode(Code &code, ArrayRef<Operand> operands, Results &outputs,
 
   try {
     code.executable->run(addresses, environment.arenas,
-                         {threads, versions, &environment.watch, logs});
+                         {threads, versions, &*environment.watch.token, logs});
   } catch (const engine::WrongGuess &wrong) {
     return wrong;
   }

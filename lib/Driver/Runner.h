@@ -20,7 +20,7 @@ public:
     /// The variable that the argument's aliased result goes to, if it has one.
     Variable *updated = nullptr;
     /// As in engine::CallOptions.
-    uint64_t version = 0;
+    engine::DerivedValues *derived = nullptr;
   };
   using Operands = SmallVector<Operand, 16>;
   using Results = SmallVector<Tensor, 4>;

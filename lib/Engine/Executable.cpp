@@ -3,10 +3,10 @@
 
 #include "Engine/Executable.h"
 
+#include "Base/Cancellation.h"
 #include "Base/Fail.h"
 #include "Base/FloatMode.h"
 #include "Base/Memory.h"
-#include "Base/Watch.h"
 #include "Engine/Codegen/CodeCache.h"
 #include "Engine/Instructions.h"
 #include "Engine/Prepare.h"
@@ -36,7 +36,7 @@ T load(const void *address) {
 }
 
 bool wantsStop(const CallOptions &options) {
-  return options.watch && options.watch->wantsStop();
+  return options.cancellation && options.cancellation->isCancelled();
 }
 
 /// The callbacks of one run of a whole loop. No exception may pass through its
@@ -92,7 +92,7 @@ struct Executable::State {
     Tensors witnesses;
     for (auto [index, dtype] : llvm::enumerate(info.witnesses))
       witnesses.emplace_back(dtype, Shape(), all[check.operands + 1 + index]);
-    fail(checkFailure(info.message, witnesses));
+    fail(ErrorKind::FailedCheck, checkFailure(info.message, witnesses));
   }
 
   void callKernel(const Instruction &call, void *const *all,
@@ -121,7 +121,7 @@ struct Executable::State {
     if (context.failure)
       std::rethrow_exception(context.failure);
     if (outcome == kStopped)
-      throw Stopped();
+      throw Cancelled();
     if (outcome != kNoFailure)
       failCheck(call.blocks[outcome][0], all);
   }
@@ -142,7 +142,7 @@ struct Executable::State {
       try {
         return libraryCalls[instruction.index](own, options);
       } catch (const std::exception &error) {
-        fail(explain(error));
+        throw toError(error);
       }
     case Instruction::Kind::Check:
       if (load<uint8_t>(own[0]) == 0)
@@ -158,7 +158,7 @@ struct Executable::State {
       for (walk(blocks[0], all, options); load<uint8_t>(own[0]) != 0;
            walk(blocks[0], all, options)) {
         if (wantsStop(options))
-          throw Stopped();
+          throw Cancelled();
         walk(blocks[1], all, options);
       }
     }

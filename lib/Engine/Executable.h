@@ -31,7 +31,7 @@ public:
   /// Runs one call. `addresses` has where it finds each argument, and then
   /// where it puts each result. A result that aliases an argument is written
   /// there, and its own entry is not used. Calls may overlap. Throws Error if a
-  /// check fails, WrongGuess, or Stopped.
+  /// check fails, WrongGuess, or Cancelled.
   void run(ArrayRef<void *> addresses, Arenas &arenas,
            const CallOptions &options);
 

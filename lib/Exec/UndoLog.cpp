@@ -1,6 +1,7 @@
 #include "Exec/UndoLog.h"
 
 #include "Base/Memory.h"
+#include "Text/Llvm.h"
 
 #include <cstring>
 

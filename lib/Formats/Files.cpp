@@ -2,6 +2,7 @@
 
 #include "Base/Memory.h"
 #include "Formats/InputFile.h"
+#include "Text/Llvm.h"
 
 namespace statelift {
 

@@ -1,6 +1,6 @@
 #include "Formats/Folder.h"
 
-#include "Base/Fail.h"
+#include "Text/Llvm.h"
 
 namespace fs = std::filesystem;
 

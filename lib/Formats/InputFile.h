@@ -3,7 +3,7 @@
 // shrinks.
 #pragma once
 
-#include "Base/Fail.h"
+#include "Text/Llvm.h"
 #include "llvm/Support/MemoryBuffer.h"
 
 #include <span>

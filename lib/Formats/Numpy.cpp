@@ -1,7 +1,7 @@
 #include "Formats/Numpy.h"
 
-#include "Base/Fail.h"
 #include "Formats/InputFile.h"
+#include "Text/Llvm.h"
 #include "statelift/TensorIO.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/ConvertUTF.h"

@@ -1,9 +1,9 @@
 // numpy's .npz format, which is a zip archive of .npy files.
 
-#include "Base/Fail.h"
 #include "Formats/Files.h"
 #include "Formats/InputFile.h"
 #include "Formats/Numpy.h"
+#include "Text/Llvm.h"
 #include "statelift/TensorIO.h"
 
 #include <deque>

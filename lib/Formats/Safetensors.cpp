@@ -1,9 +1,9 @@
 // The safetensors format: the length of a JSON header, the header, the data.
 
-#include "Base/Fail.h"
 #include "Formats/Files.h"
 #include "Formats/InputFile.h"
 #include "Formats/Json.h"
+#include "Text/Llvm.h"
 #include "statelift/TensorIO.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/EndianStream.h"

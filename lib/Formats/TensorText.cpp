@@ -1,7 +1,7 @@
 // Tensors as nested lists, the way people type and read them.
 
-#include "Base/Fail.h"
 #include "Base/Limits.h"
+#include "Text/Llvm.h"
 #include "statelift/TensorIO.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/ConvertUTF.h"

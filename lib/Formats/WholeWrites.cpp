@@ -1,8 +1,8 @@
 // A file or a folder is written as a draft beside its place, flushed to the
 // disk, and then renamed, which is the one step that cannot be half done.
 
-#include "Base/Fail.h"
 #include "Formats/Files.h"
+#include "Text/Llvm.h"
 #include "statelift/TensorIO.h"
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/SmallString.h"

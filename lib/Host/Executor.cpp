@@ -50,7 +50,7 @@ public:
       isCallerIdle = false;
     }
     if (failure && failure->position.empty())
-      throw Stopped();
+      throw Cancelled();
     if (failure)
       fail(failure->message);
     return std::move(results);
@@ -116,14 +116,14 @@ private:
           activation->finish(index, runKernel(*activation, index, lock));
         else
           activation->step(index);
-      } catch (const Stopped &) {
+      } catch (const Cancelled &) {
         failure = Failure();
       } catch (const std::exception &error) {
         if (comesBeforeFailure(task))
           failure = {task.position(), node.isCluster
-                                          ? explain(error)
+                                          ? toError(error).what()
                                           : text(node.name, " (", node.op,
-                                                 "): ", explain(error))};
+                                                 "): ", toError(error).what())};
       }
     }
   }
@@ -157,7 +157,7 @@ private:
     Data inputs = activation.takeInputs(index);
     lock.unlock();
 
-    host::Call call(inputs, journal, isAlone ? kernelThreads : 1);
+    host::KernelCall call(inputs, journal, isAlone ? kernelThreads : 1);
     Clock::time_point start = Clock::now();
     Data outputs = node.kernel(call);
     Clock::time_point end = Clock::now();

@@ -8,7 +8,7 @@ namespace statelift::executor {
 /// Runs a graph as dataflow, on this thread and on as many others as the
 /// environment allows and the work is worth. A kernel that runs alone may use
 /// `threads`. Throws the error that comes first in the program, once nothing is
-/// running any more. Stopped comes before all others.
+/// running any more. Cancelled comes before all others.
 Data run(const Graph &graph, Data arguments, Environment &environment,
          Journal &journal, int threads);
 

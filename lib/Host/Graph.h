@@ -51,7 +51,7 @@ struct Node {
   Edges control;
 
   Data constant;
-  host::Kernel kernel;
+  host::HostKernel kernel;
   /// Its errors name the nodes within it.
   bool isCluster = false;
   /// A cluster that nothing can fail after, and whose last writes are therefore

@@ -51,7 +51,7 @@ SignatureFacts factsOf(Model::State &model, const std::string &name) {
   SignatureFacts facts;
   try {
     facts.spec = model.source->signature(name);
-    const Routine &routine = model.signature(name).routine();
+    const CompiledSignature &routine = model.signature(name).routine();
     findAccesses(*routine.normalized(), model.variables, facts);
     facts.split = splitOf(routine, facts.spec.inputs, model.variables);
   } catch (const Error &error) {

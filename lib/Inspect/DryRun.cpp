@@ -78,7 +78,7 @@ private:
 
 } // namespace
 
-Verdicts rehearse(const Routine &routine, ArrayRef<TensorSpec> inputs,
+Verdicts rehearse(const CompiledSignature &routine, ArrayRef<TensorSpec> inputs,
                   Variables &variables) {
   Verdicts verdicts = routine.verdicts;
   for (int64_t known = -1; known != verdicts.count();) {

@@ -138,7 +138,7 @@ private:
 
 } // namespace
 
-Split splitOf(const Routine &routine, ArrayRef<TensorSpec> inputs,
+Split splitOf(const CompiledSignature &routine, ArrayRef<TensorSpec> inputs,
               Variables &variables) {
   OwningOpRef<ModuleOp> module = routine.normalized();
   Verdicts verdicts = rehearse(routine, inputs, variables);

@@ -41,7 +41,7 @@ struct SplitStep {
 using Split = std::vector<SplitStep>;
 
 /// The split as far as it can be known before a call. Throws Error.
-Split splitOf(const Routine &routine, ArrayRef<TensorSpec> inputs,
+Split splitOf(const CompiledSignature &routine, ArrayRef<TensorSpec> inputs,
               Variables &variables);
 
 /// A line for each step, which starts with `indent` spaces or more.

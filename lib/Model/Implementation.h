@@ -28,13 +28,13 @@ public:
                      const JaxDTypes &dtypes) override;
 
   /// The model's mutex must be held.
-  Routine &routine();
+  CompiledSignature &routine();
 
 private:
   Model::State &model;
   std::string ownName;
   SignatureSpec spec;
-  std::optional<Routine> imported;
+  std::optional<CompiledSignature> imported;
   bool isInitialized = false;
 };
 

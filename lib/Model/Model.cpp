@@ -24,7 +24,7 @@ Model::State::State(const std::filesystem::path &path,
 
 void Model::State::runInitializer(OwningOpRef<ModuleOp> module) {
   // What it leaves is how the model starts, so a reset need not run it again.
-  Routine routine(std::move(module), environment);
+  CompiledSignature routine(std::move(module), environment);
   variables.keepChangesOf([&] {
     environment.store.tables.keepChangesOf([&] { routine.call({}, {}); });
   });

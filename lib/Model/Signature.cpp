@@ -56,7 +56,7 @@ Tensor LoadedSignature::accept(size_t index, Tensor value) const {
                    text("the input '", input.name, "' of '", ownName, "'"));
 }
 
-Routine &LoadedSignature::routine() {
+CompiledSignature &LoadedSignature::routine() {
   if (!imported)
     imported.emplace(model.source->import(ownName), model.environment);
   return *imported;
@@ -75,7 +75,7 @@ void LoadedSignature::call(std::span<const Tensor> values,
     values = accepted;
   }
   std::scoped_lock lock(model.mutex);
-  Routine &callee = routine();
+  CompiledSignature &callee = routine();
   if (!isInitialized)
     model.initialize(ownName);
   isInitialized = true;

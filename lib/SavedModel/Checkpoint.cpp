@@ -1,12 +1,12 @@
 #include "SavedModel/Checkpoint.h"
 
-#include "Base/Fail.h"
 #include "Base/Memory.h"
 #include "Formats/Files.h"
 #include "Formats/Folder.h"
 #include "SavedModel/CheckpointFormat.h"
 #include "SavedModel/CheckpointIndex.h"
 #include "SavedModel/Protos.h"
+#include "Text/Llvm.h"
 
 #include <set>
 

@@ -1,6 +1,6 @@
 #include "SavedModel/CheckpointFormat.h"
 
-#include "Base/Fail.h"
+#include "Text/Llvm.h"
 #include "llvm/Support/Format.h"
 
 #include <google/protobuf/io/coded_stream.h>

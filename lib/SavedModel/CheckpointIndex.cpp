@@ -3,8 +3,8 @@
 
 #include "SavedModel/CheckpointIndex.h"
 
-#include "Base/Fail.h"
 #include "SavedModel/CheckpointFormat.h"
+#include "Text/Llvm.h"
 #include "llvm/Support/Endian.h"
 
 #include <leveldb/env.h>

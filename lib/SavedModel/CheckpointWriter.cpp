@@ -1,11 +1,11 @@
 // Writing a checkpoint as a changed copy of another.
 
-#include "Base/Fail.h"
 #include "Formats/Files.h"
 #include "SavedModel/Checkpoint.h"
 #include "SavedModel/CheckpointFormat.h"
 #include "SavedModel/CheckpointIndex.h"
 #include "SavedModel/Protos.h"
+#include "Text/Llvm.h"
 #include "llvm/Support/LEB128.h"
 
 namespace statelift {

@@ -1,10 +1,10 @@
 #include "SavedModel/Copying.h"
 
-#include "Base/Fail.h"
 #include "Base/Memory.h"
 #include "Formats/Files.h"
 #include "Formats/Folder.h"
 #include "SavedModel/CheckpointFormat.h"
+#include "Text/Llvm.h"
 #include "llvm/Support/Regex.h"
 
 #include <farmhash.h>

@@ -1,10 +1,10 @@
 #include "SavedModel/FunctionLibrary.h"
 
-#include "Base/Fail.h"
 #include "Dialect/TF/ControlFlow.h"
 #include "IR/Diagnostics.h"
 #include "SavedModel/GraphImporter.h"
 #include "SavedModel/Protos.h"
+#include "Text/Llvm.h"
 
 namespace statelift {
 namespace {

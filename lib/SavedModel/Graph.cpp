@@ -1,6 +1,6 @@
 #include "SavedModel/Graph.h"
 
-#include "Base/Fail.h"
+#include "Text/Llvm.h"
 #include "llvm/ADT/SetVector.h"
 
 #include <queue>

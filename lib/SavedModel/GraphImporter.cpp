@@ -1,10 +1,10 @@
 #include "SavedModel/GraphImporter.h"
 
-#include "Base/Fail.h"
 #include "Base/Limits.h"
 #include "Dialect/TF/Ops.h"
 #include "IR/Diagnostics.h"
 #include "SavedModel/NodeImporter.h"
+#include "Text/Llvm.h"
 #include "mlir/IR/TypeUtilities.h"
 
 namespace statelift {

@@ -4,7 +4,6 @@
 
 #include "SavedModel/ImportSignature.h"
 
-#include "Base/Fail.h"
 #include "Dialect/Statelift/Ops.h"
 #include "Dialect/TF/Ops.h"
 #include "IR/Diagnostics.h"
@@ -14,6 +13,7 @@
 #include "SavedModel/SessionBindings.h"
 #include "SavedModel/TableNodes.h"
 #include "SavedModel/VariableNodes.h"
+#include "Text/Llvm.h"
 
 namespace statelift {
 namespace {

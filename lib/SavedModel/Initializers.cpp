@@ -1,6 +1,5 @@
 #include "SavedModel/Initializers.h"
 
-#include "Base/Fail.h"
 #include "Base/Limits.h"
 #include "SavedModel/Legacy/References.h"
 #include "SavedModel/ModelFile.h"
@@ -9,6 +8,7 @@
 #include "SavedModel/SessionBindings.h"
 #include "SavedModel/TableNodes.h"
 #include "SavedModel/VariableNodes.h"
+#include "Text/Llvm.h"
 
 namespace statelift {
 namespace {

@@ -1,6 +1,5 @@
 #include "SavedModel/ModelFile.h"
 
-#include "Base/Fail.h"
 #include "Base/Limits.h"
 #include "Dialect/TF/Ops.h"
 #include "Formats/Files.h"
@@ -8,6 +7,7 @@
 #include "SavedModel/NodeImporter.h"
 #include "SavedModel/Protos.h"
 #include "Text/Choices.h"
+#include "Text/Llvm.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/StringExtras.h"
 

@@ -1,8 +1,8 @@
 #include "SavedModel/ModelPath.h"
 
-#include "Base/Fail.h"
 #include "SavedModel/OtherFormats.h"
 #include "Text/Choices.h"
+#include "Text/Llvm.h"
 #include "llvm/ADT/StringExtras.h"
 
 namespace fs = std::filesystem;

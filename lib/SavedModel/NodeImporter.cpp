@@ -1,9 +1,9 @@
 #include "SavedModel/NodeImporter.h"
 
-#include "Base/Fail.h"
 #include "Dialect/TF/Ops.h"
 #include "IR/Diagnostics.h"
 #include "SavedModel/Protos.h"
+#include "Text/Llvm.h"
 #include "mlir/AsmParser/AsmParser.h"
 
 namespace statelift {

@@ -1,8 +1,8 @@
 #include "SavedModel/OtherFormats.h"
 
-#include "Base/Fail.h"
 #include "Formats/Files.h"
 #include "Formats/InputFile.h"
+#include "Text/Llvm.h"
 #include "llvm/ADT/StringExtras.h"
 
 #include <iomanip>

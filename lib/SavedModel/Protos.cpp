@@ -1,9 +1,9 @@
 #include "SavedModel/Protos.h"
 
-#include "Base/Fail.h"
 #include "Base/Limits.h"
 #include "IR/Attributes.h"
 #include "SavedModel/CheckpointFormat.h"
+#include "Text/Llvm.h"
 #include "mlir/IR/Builders.h"
 #include "statelift/Specs.h"
 

@@ -1,8 +1,8 @@
 #include "SavedModel/SameInputs.h"
 
-#include "Base/Fail.h"
 #include "Dialect/TF/Ops.h"
 #include "IR/Diagnostics.h"
+#include "Text/Llvm.h"
 
 namespace statelift {
 

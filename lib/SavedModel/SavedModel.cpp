@@ -2,12 +2,12 @@
 
 #include "SavedModel/SavedModel.h"
 
-#include "Base/Fail.h"
 #include "SavedModel/ModelFile.h"
 #include "SavedModel/ModelPath.h"
 #include "SavedModel/Protos.h"
 #include "SavedModel/TableNodes.h"
 #include "SavedModel/VariableNodes.h"
+#include "Text/Llvm.h"
 
 namespace fs = std::filesystem;
 

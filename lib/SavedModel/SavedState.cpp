@@ -1,9 +1,9 @@
 #include "SavedModel/SavedState.h"
 
-#include "Base/Fail.h"
 #include "SavedModel/Protos.h"
 #include "SavedModel/TableNodes.h"
 #include "SavedModel/VariableNodes.h"
+#include "Text/Llvm.h"
 
 namespace statelift {
 namespace {

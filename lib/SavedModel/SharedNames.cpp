@@ -1,7 +1,7 @@
 #include "SavedModel/SharedNames.h"
 
-#include "Base/Fail.h"
 #include "SavedModel/Protos.h"
+#include "Text/Llvm.h"
 
 namespace statelift {
 namespace {

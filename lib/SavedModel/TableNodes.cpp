@@ -1,9 +1,9 @@
 #include "SavedModel/TableNodes.h"
 
-#include "Base/Fail.h"
 #include "Dialect/TF/OpTable.h"
 #include "SavedModel/Protos.h"
 #include "SavedModel/SharedNames.h"
+#include "Text/Llvm.h"
 
 namespace statelift {
 namespace {

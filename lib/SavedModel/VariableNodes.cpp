@@ -1,9 +1,9 @@
 #include "SavedModel/VariableNodes.h"
 
-#include "Base/Fail.h"
 #include "Dialect/TF/OpTable.h"
 #include "SavedModel/Legacy/References.h"
 #include "SavedModel/Protos.h"
+#include "Text/Llvm.h"
 
 namespace statelift {
 

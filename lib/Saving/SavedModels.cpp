@@ -56,8 +56,8 @@ void addTables(const SavedModel &model, Environment &environment,
   // than TensorFlow's. The table itself puts that right.
   for (const SavedTable &saved : model.state.tables)
     if (std::array<Tensor, 1> size; tables.isWaiting(saved.name))
-      Routine(importTableSize(model, environment.context.get(), saved),
-              environment)
+      CompiledSignature(
+          importTableSize(model, environment.context.get(), saved), environment)
           .call({}, size);
   std::map<std::string, TableContents> contents = tables.contents();
   for (const SavedTable &saved : model.state.tables) {

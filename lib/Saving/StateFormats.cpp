@@ -1,7 +1,7 @@
 #include "Saving/StateFormats.h"
 
-#include "Base/Fail.h"
 #include "IR/Mlir.h"
+#include "Text/Llvm.h"
 
 namespace fs = std::filesystem;
 

@@ -1,7 +1,7 @@
 #include "Source/Initialization.h"
 
-#include "Base/Fail.h"
 #include "Base/Watch.h"
+#include "Text/Llvm.h"
 #include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/ADT/StringSet.h"
 
@@ -44,7 +44,7 @@ Initialization::runRelated(const StateSet &state, Run run) {
     auto names = llvm::map_to_vector(some, std::mem_fn(&Initializer::name));
     try {
       run(names);
-    } catch (const Stopped &) {
+    } catch (const Cancelled &) {
       throw;
     } catch (const Error &error) {
       return error.what();

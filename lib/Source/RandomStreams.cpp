@@ -6,11 +6,11 @@
 #include "Source/RandomStreams.h"
 
 #include "Analysis/CallGraph.h"
-#include "Base/Fail.h"
 #include "Base/Limits.h"
 #include "Dialect/Statelift/Ops.h"
 #include "Dialect/TF/ControlFlow.h"
 #include "Dialect/TF/OpTable.h"
+#include "Text/Llvm.h"
 #include "mlir/IR/IRMapping.h"
 
 #include <random>

@@ -2,7 +2,7 @@
 
 #include "Base/Fail.h"
 #include "Base/Limits.h"
-#include "Host/Kernels/Strings/Hashes.h"
+#include "Base/MurmurHash.h"
 #include "llvm/ADT/Sequence.h"
 #include "llvm/ADT/StringExtras.h"
 
@@ -81,7 +81,7 @@ void forEachKey(Rows &keys, const ByteMap &map, const Visit &visit) {
 uint64_t hashForBuckets(const Tensor &key) {
   auto hashOf = [&](int64_t index) -> uint64_t {
     if (key.dtype() == DType::String)
-      return host::murmurHash(key.strings()[index]);
+      return murmurHash(key.strings()[index]);
     Scalar number = key.get(index);
     return isSigned(key.dtype()) ? std::get<int64_t>(number)
                                  : std::get<uint64_t>(number);

@@ -26,7 +26,7 @@ const Tensor &Variable::load() {
 
 const Tensor &Variable::modify() {
   read();
-  stamp = 0;
+  derived.forget();
   isAsFetched = false;
   if (!isOwned)
     assign(value.clone());
@@ -37,7 +37,7 @@ void Variable::assign(Tensor tensor) {
   value = std::move(tensor);
   isOwned = true;
   isAsFetched = false;
-  stamp = 0;
+  derived.forget();
 }
 
 Tensor Variable::accept(const Tensor &given) const {
@@ -64,13 +64,6 @@ void Variable::reset() {
 }
 
 void Variable::keepAsStart() { start = share(); }
-
-uint64_t Variable::version() {
-  static std::atomic<uint64_t> last = 0;
-  if (stamp == 0)
-    stamp = ++last;
-  return stamp;
-}
 
 void readAll(ArrayRef<Variable *> variables, int threads) {
   llvm::SetVector<Variable *> unread;

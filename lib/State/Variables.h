@@ -1,5 +1,6 @@
 #pragma once
 
+#include "Exec/DerivedValues.h"
 #include "Exec/UndoLog.h"
 #include "Host/Datum.h"
 #include "statelift/Specs.h"
@@ -43,8 +44,8 @@ public:
   /// Has it start with the value that it now has.
   void keepAsStart();
 
-  /// A number that no other value of any variable has, and that is not zero.
-  uint64_t version();
+  uint64_t version() { return derived.version(); }
+  engine::DerivedValues derived;
 
   const std::string key;
   /// That and its aliases, by all of which users and their files know it.
@@ -68,8 +69,6 @@ private:
   Tensor value;
   bool isOwned = false;
   bool isAsFetched = false;
-  /// Zero until it is asked for.
-  uint64_t stamp = 0;
 };
 
 /// Has each of them read, on several threads if there is much to fetch. Throws

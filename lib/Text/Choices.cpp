@@ -1,6 +1,6 @@
 #include "Text/Choices.h"
 
-#include "Base/Fail.h"
+#include "Text/Llvm.h"
 #include "llvm/ADT/StringRef.h"
 
 namespace statelift {

@@ -69,7 +69,7 @@ public:
 
 private:
   std::vector<Variable *> variables;
-  std::optional<Routine> routine;
+  std::optional<CompiledSignature> routine;
 };
 
 /// Has @main open v2 and v3, in place of its two arguments that are handles.
@@ -215,7 +215,7 @@ TEST(Executor, AStopIsToldFromOtherFailures) {
   std::vector<int32_t> before = loaded.state();
   loaded.environment.watch.shouldStop = [] { return true; };
   std::scoped_lock turn(loaded.environment.watch);
-  EXPECT_THROW(loaded.call({INT32_MAX, -1}, 1), Stopped);
+  EXPECT_THROW(loaded.call({INT32_MAX, -1}, 1), Cancelled);
   EXPECT_EQ(loaded.state(), before);
 }
 
@@ -270,7 +270,7 @@ func.func @main(%x: !n) -> (!n, !n) {
   return %y, %flag : !n, !n
 })";
 
-TEST(Routine, ARefusalToLiftLeadsToTheHost) {
+TEST(CompiledSignature, ARefusalToLiftLeadsToTheHost) {
   Loaded loaded(kUnliftable);
   EXPECT_THROW(
       Program(loaded.module->clone(), loaded.environment.store.variables),
@@ -278,7 +278,7 @@ TEST(Routine, ARefusalToLiftLeadsToTheHost) {
   EXPECT_THAT(loaded.call({5}, 1), ::testing::ElementsAre(5, 1));
 }
 
-TEST(Routine, NoOtherErrorOfTheBridgeDoes) {
+TEST(CompiledSignature, NoOtherErrorOfTheBridgeDoes) {
   Loaded loaded(R"(
     func.func @main() -> tensor<i32> {
       %v = "tf.VarHandleOp"() {container = "", shared_name = "absent"}
@@ -286,8 +286,9 @@ TEST(Routine, NoOtherErrorOfTheBridgeDoes) {
       %y = "tf.ReadVariableOp"(%v) : (tensor<!tf_type.resource<tensor<i32>>>) -> tensor<i32>
       return %y : tensor<i32>
     })");
-  EXPECT_THAT([&] { Routine(loaded.module->clone(), loaded.environment); },
-              ThrowsMessage<Error>(HasSubstr("'absent'")));
+  EXPECT_THAT(
+      [&] { CompiledSignature(loaded.module->clone(), loaded.environment); },
+      ThrowsMessage<Error>(HasSubstr("'absent'")));
 }
 
 /// Leaves a function that returns nothing, whatever its type says.
@@ -299,7 +300,7 @@ struct Faulty : PassWrapper<Faulty, OperationPass<ModuleOp>> {
   }
 };
 
-TEST(Routine, APassesBugIsNoRefusal) {
+TEST(CompiledSignature, APassesBugIsNoRefusal) {
   Loaded loaded(kUnliftable);
   try {
     runPipeline(*loaded.module, [](OpPassManager &passes) {

@@ -1,7 +1,7 @@
 // What rules and host kernels ask of the shapes of an op's inputs.
 #pragma once
 
-#include "Base/Fail.h"
+#include "Text/Llvm.h"
 
 namespace statelift {
 

@@ -1,6 +1,7 @@
 #include "Engine/Library/Contract.h"
 
 #include "Dialect/Statelift/Ops.h"
+#include "Exec/DerivedValues.h"
 #include "IR/Attributes.h"
 
 #include <deque>
@@ -68,8 +69,9 @@ private:
   uint64_t versionOfRhs(const engine::CallOptions &options) const {
     if (!isKept || !argument)
       return isKept;
-    return *argument < options.versions.size() ? options.versions[*argument]
-                                               : 0;
+    return *argument < options.derived.size() && options.derived[*argument]
+               ? options.derived[*argument]->version()
+               : 0;
   }
 
   void zeroPadding(T *out, size_t d) const {

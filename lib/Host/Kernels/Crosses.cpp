@@ -36,7 +36,7 @@ Feature denseFeature(const Tensor &values) {
           /*isDense=*/true};
 }
 
-Feature sparseFeature(Call &call, int64_t first, int64_t step) {
+Feature sparseFeature(KernelCall &call, int64_t first, int64_t step) {
   Pattern pattern = readPattern(call, first, step);
   require(pattern.rank() == 2, "a sparse feature has shape ", pattern.shape,
           ", but must be a matrix");
@@ -149,7 +149,7 @@ std::function<Tensor(const Crosses &)> valuesByAttributes(Setup &setup) {
 
 /// The inputs are all the sparse features' indices, values and shapes, then the
 /// dense features, then `numOptions` others.
-Crosses sparseCrosses(Call &call, int64_t numSparse, int64_t numOptions) {
+Crosses sparseCrosses(KernelCall &call, int64_t numSparse, int64_t numOptions) {
   Features features;
   for (int64_t i = 0; i < numSparse; ++i)
     features.push_back(sparseFeature(call, i, numSparse));
@@ -165,23 +165,23 @@ int64_t countAttr(Setup &setup, StringRef key) {
   return count;
 }
 
-Kernel sparseCross(Setup &setup) {
+HostKernel sparseCross(Setup &setup) {
   return [numSparse = countAttr(setup, "N"),
-          valuesOf = valuesByAttributes(setup)](Call &call) {
+          valuesOf = valuesByAttributes(setup)](KernelCall &call) {
     Crosses crosses = sparseCrosses(call, numSparse, 0);
     return crosses.pattern().with(valuesOf(crosses));
   };
 }
 
-Kernel sparseCrossV2(Setup &setup) {
-  return [numSparse = countAttr(setup, "N")](Call &call) {
+HostKernel sparseCrossV2(Setup &setup) {
+  return [numSparse = countAttr(setup, "N")](KernelCall &call) {
     Crosses crosses = sparseCrosses(call, numSparse, 1);
     return crosses.pattern().with(crosses.joined(call.string(-1)));
   };
 }
 
-Kernel sparseCrossHashed(Setup &setup) {
-  return [numSparse = countAttr(setup, "N")](Call &call) {
+HostKernel sparseCrossHashed(Setup &setup) {
+  return [numSparse = countAttr(setup, "N")](KernelCall &call) {
     Crosses crosses = sparseCrosses(call, numSparse, 3);
     Shape salt = call.integers(-1);
     require(salt.size() == 2 && call[-2].size() == 1,
@@ -207,10 +207,10 @@ Kernel sparseCrossHashed(Setup &setup) {
 
 /// The inputs are grouped as ragged, sparse and dense, and `order` has a letter
 /// for each feature's group.
-Kernel raggedCross(Setup &setup) {
+HostKernel raggedCross(Setup &setup) {
   return [order = setup.stringAttr("input_order").str(),
           valuesOf = valuesByAttributes(setup),
-          dtype = setup.resultDType(1)](Call &call) -> Data {
+          dtype = setup.resultDType(1)](KernelCall &call) -> Data {
     int64_t numRagged = llvm::count(order, 'R');
     int64_t numSparse = llvm::count(order, 'S');
     int64_t ragged = 0;

@@ -2,32 +2,32 @@
 
 namespace statelift::host {
 
-Datum &Call::input(int64_t index) const {
+Datum &KernelCall::input(int64_t index) const {
   require(-numInputs() <= index && index < numInputs(),
           "it has too few inputs");
   return inputs[index < 0 ? index + numInputs() : index];
 }
 
-const Tensor &Call::operator[](int64_t index) const {
+const Tensor &KernelCall::operator[](int64_t index) const {
   auto *tensor = std::get_if<Tensor>(&input(index));
   require(tensor, "input ", index, " is a handle, a list or an optional, ",
           "but must be a tensor");
   return *tensor;
 }
 
-std::span<const std::string> Call::strings(int64_t index) const {
+std::span<const std::string> KernelCall::strings(int64_t index) const {
   const Tensor &tensor = (*this)[index];
   require(tensor.dtype() == DType::String, "input ", index, " is ",
           tensor.dtype(), ", but must be strings");
   return tensor.strings();
 }
 
-const std::string &Call::string(int64_t index) const {
+const std::string &KernelCall::string(int64_t index) const {
   requireRanks({0}, index);
   return strings(index).front();
 }
 
-Shape Call::integers(int64_t index) const {
+Shape KernelCall::integers(int64_t index) const {
   const Tensor &tensor = (*this)[index];
   require(isInteger(tensor.dtype()), "input ", index, " is ", tensor.dtype(),
           ", but must be integers");
@@ -36,14 +36,14 @@ Shape Call::integers(int64_t index) const {
   return {values.begin(), values.end()};
 }
 
-int64_t Call::integer(int64_t index) const {
+int64_t KernelCall::integer(int64_t index) const {
   require((*this)[index].size() == 1, "input ", index, " has shape ",
           (*this)[index].shape(), ", but must be a scalar");
   return integers(index).front();
 }
 
-void Call::requireRanks(std::initializer_list<RankRange> ranks,
-                        int64_t first) const {
+void KernelCall::requireRanks(std::initializer_list<RankRange> ranks,
+                              int64_t first) const {
   int64_t index = first < 0 ? first + numInputs() : first;
   for (RankRange range : ranks) {
     if (const Shape &shape = (*this)[index].shape();

@@ -13,9 +13,9 @@ namespace statelift::host {
 
 /// One run of a kernel. Every accessor throws Error if the input is not what is
 /// asked for. Negative indices count from the end.
-class Call {
+class KernelCall {
 public:
-  Call(MutableArrayRef<Datum> inputs, Journal &journal, int threads)
+  KernelCall(MutableArrayRef<Datum> inputs, Journal &journal, int threads)
       : journal(journal), threads(threads), inputs(inputs) {}
 
   int64_t numInputs() const { return std::ssize(inputs); }
@@ -50,7 +50,7 @@ private:
   MutableArrayRef<Datum> inputs;
 };
 
-using Kernel = std::function<Data(Call &)>;
+using HostKernel = std::function<Data(KernelCall &)>;
 
 /// Runs an op that has a rule, on tensors of one dtype.
 using Compiled = std::function<Tensor(ArrayRef<Tensor>)>;
@@ -72,7 +72,7 @@ public:
 };
 
 struct KernelEntry {
-  std::function<Kernel(Setup &)> make;
+  std::function<HostKernel(Setup &)> make;
   std::string family;
 };
 
@@ -85,9 +85,9 @@ public:
   const StringMap<KernelEntry> &all() const { return kernels; }
 
   /// `names` has the ops that share the kernel, with spaces between them.
-  void add(StringRef names, const std::function<Kernel(Setup &)> &make);
+  void add(StringRef names, const std::function<HostKernel(Setup &)> &make);
   /// For a kernel that has no attributes to read.
-  void addPlain(StringRef names, const Kernel &kernel);
+  void addPlain(StringRef names, const HostKernel &kernel);
 
 private:
   KernelTable();

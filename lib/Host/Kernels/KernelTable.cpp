@@ -32,12 +32,12 @@ const KernelEntry *KernelTable::find(StringRef name) const {
 }
 
 void KernelTable::add(StringRef names,
-                      const std::function<Kernel(Setup &)> &make) {
+                      const std::function<HostKernel(Setup &)> &make) {
   for (StringRef name : llvm::split(names, ' '))
     kernels[name] = {make, family};
 }
 
-void KernelTable::addPlain(StringRef names, const Kernel &kernel) {
+void KernelTable::addPlain(StringRef names, const HostKernel &kernel) {
   add(names, [kernel](Setup &) { return kernel; });
 }
 

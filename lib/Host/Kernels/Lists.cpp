@@ -10,14 +10,14 @@ namespace {
 
 using tf::ArrayAccess;
 
-const List &listInput(Call &call, int64_t index = 0) {
+const List &listInput(KernelCall &call, int64_t index = 0) {
   const auto *list = variantAs<List>(call.input(index));
   require(list, "input ", index, " is not a list");
   return *list;
 }
 
 /// The first input, to be changed: itself if nothing else refers to it.
-std::shared_ptr<List> takeList(Call &call) {
+std::shared_ptr<List> takeList(KernelCall &call) {
   const List &list = listInput(call);
   auto owner = std::get<std::shared_ptr<const Variant>>(
       std::exchange(call.input(0), {}));
@@ -27,23 +27,24 @@ std::shared_ptr<List> takeList(Call &call) {
   return {owner, const_cast<List *>(&list)};
 }
 
-PartialShape shapeInput(Call &call, int64_t index) {
+PartialShape shapeInput(KernelCall &call, int64_t index) {
   return toPartialShape(call.integers(index), call[index].shape().size());
 }
 
-/// Unlike Call::integer, this takes no vector of one.
-int64_t strictScalar(Call &call, int64_t index) {
+/// Unlike KernelCall::integer, this takes no vector of one.
+int64_t strictScalar(KernelCall &call, int64_t index) {
   require(call[index].shape().empty(), "input ", index, " has shape ",
           call[index].shape(), ", but must be a scalar");
   return call.integer(index);
 }
 
-Shape vectorInput(Call &call, int64_t index, StringRef what) {
+Shape vectorInput(KernelCall &call, int64_t index, StringRef what) {
   require(call[index].shape().size() == 1, "its ", what, " must be a vector");
   return call.integers(index);
 }
 
-std::shared_ptr<List> newList(Call &call, int64_t shapeIndex, int64_t length) {
+std::shared_ptr<List> newList(KernelCall &call, int64_t shapeIndex,
+                              int64_t length) {
   auto list = std::make_shared<List>();
   list->itemShape = shapeInput(call, shapeIndex);
   list->resize(length);
@@ -94,7 +95,7 @@ void requireReadable(const List &list, const Shape &indices,
   }
 }
 
-Data clear(Call &call) {
+Data clear(KernelCall &call) {
   std::shared_ptr<List> list = takeList(call);
   list->cleared.resize(list->length());
   for (int64_t index : call.integers(2)) {
@@ -128,8 +129,9 @@ PartialShape commonShape(PartialShape shape, ArrayRef<Datum> items) {
 
 /// Input `shapeIndex`, or else the `others`, may give the shape of an item that
 /// is unset.
-Datum read(Call &call, const List &list, int64_t index, int64_t shapeIndex,
-           std::optional<DType> dtype, ArrayRef<Datum> others = {}) {
+Datum read(KernelCall &call, const List &list, int64_t index,
+           int64_t shapeIndex, std::optional<DType> dtype,
+           ArrayRef<Datum> others = {}) {
   requireIndex(list, index);
   if (const Datum &item = list.items[index];
       !std::holds_alternative<std::monostate>(item)) {
@@ -144,18 +146,18 @@ Datum read(Call &call, const List &list, int64_t index, int64_t shapeIndex,
       requireComplete(isComplete(shape) ? shape : commonShape(shape, others)));
 }
 
-Kernel getItem(Setup &op) {
-  return
-      [dtype = dtypeOfResult(op, 0), access = ArrayAccess::of(op)](Call &call) {
-        const List &list = listInput(call);
-        if (access.isStrict)
-          requireReadable(list, {call.integer(1)}, shapeInput(call, 2), access);
-        return Data{read(call, list, call.integer(1), 2, dtype, list.items)};
-      };
+HostKernel getItem(Setup &op) {
+  return [dtype = dtypeOfResult(op, 0),
+          access = ArrayAccess::of(op)](KernelCall &call) {
+    const List &list = listInput(call);
+    if (access.isStrict)
+      requireReadable(list, {call.integer(1)}, shapeInput(call, 2), access);
+    return Data{read(call, list, call.integer(1), 2, dtype, list.items)};
+  };
 }
 
-Kernel popBack(Setup &op) {
-  return [dtype = dtypeOfResult(op, 1)](Call &call) {
+HostKernel popBack(Setup &op) {
+  return [dtype = dtypeOfResult(op, 1)](KernelCall &call) {
     std::shared_ptr<List> list = takeList(call);
     require(list->length() > 0, "the list is empty");
     Datum item = read(call, *list, list->length() - 1, 1, dtype);
@@ -164,9 +166,9 @@ Kernel popBack(Setup &op) {
   };
 }
 
-Kernel setItem(Setup &op) {
+HostKernel setItem(Setup &op) {
   return [grows = op.flag("resize_if_index_out_of_bounds"),
-          access = ArrayAccess::of(op)](Call &call) {
+          access = ArrayAccess::of(op)](KernelCall &call) {
     std::shared_ptr<List> list = takeList(call);
     int64_t index = strictScalar(call, 1);
     if (grows && index >= list->length() && index < INT64_MAX)
@@ -176,14 +178,14 @@ Kernel setItem(Setup &op) {
   };
 }
 
-Data pushBack(Call &call) {
+Data pushBack(KernelCall &call) {
   std::shared_ptr<List> list = takeList(call);
   growTo(*list, list->length() + 1);
   set(*list, list->length() - 1, std::move(call.input(1)));
   return {list};
 }
 
-Data joinLists(Call &call) {
+Data joinLists(KernelCall &call) {
   const List &tail = listInput(call, 1);
   std::shared_ptr<List> list = takeList(call);
   list->itemShape = merge(list->itemShape, tail.itemShape);
@@ -219,9 +221,9 @@ Tensor stack(ArrayRef<Datum> items, const PartialShape &known, DType dtype) {
   return whole;
 }
 
-Kernel stackList(Setup &op) {
+HostKernel stackList(Setup &op) {
   return [dtype = op.resultDType(),
-          length = op.intAttr("num_elements")](Call &call) {
+          length = op.intAttr("num_elements")](KernelCall &call) {
     const List &list = listInput(call);
     require(length == -1 || length == list.length(), "the list has ",
             list.length(), " items, not ", length);
@@ -230,8 +232,9 @@ Kernel stackList(Setup &op) {
   };
 }
 
-Kernel gather(Setup &op) {
-  return [dtype = op.resultDType(), access = ArrayAccess::of(op)](Call &call) {
+HostKernel gather(Setup &op) {
+  return [dtype = op.resultDType(),
+          access = ArrayAccess::of(op)](KernelCall &call) {
     const List &list = listInput(call);
     Shape indices = call.integers(1);
     requireReadable(list, indices, shapeInput(call, 2), access);
@@ -287,9 +290,10 @@ Data concat(const List &list, PartialShape known, const Shape &leading,
   return {whole, integerVector(lengths)};
 }
 
-Kernel concatWithAttribute(Setup &op) {
+HostKernel concatWithAttribute(Setup &op) {
   return [known = tf::partialShapeOf(op.attr("element_shape")),
-          dtype = op.resultDType(), access = ArrayAccess::of(op)](Call &call) {
+          dtype = op.resultDType(),
+          access = ArrayAccess::of(op)](KernelCall &call) {
     const List &list = listInput(call);
     auto all = llvm::seq(list.length());
     requireReadable(list, Shape(all.begin(), all.end()), std::nullopt, access);
@@ -297,8 +301,8 @@ Kernel concatWithAttribute(Setup &op) {
   };
 }
 
-Kernel concatWithInputs(Setup &op) {
-  return [dtype = op.resultDType()](Call &call) {
+HostKernel concatWithInputs(Setup &op) {
+  return [dtype = op.resultDType()](KernelCall &call) {
     return concat(listInput(call), shapeInput(call, 1), call.integers(2),
                   dtype);
   };
@@ -320,7 +324,7 @@ Tensor rowsOf(const Tensor &whole, int64_t first,
   return part;
 }
 
-Data fromTensor(Call &call) {
+Data fromTensor(KernelCall &call) {
   std::shared_ptr<List> list = newList(call, 1, numRows(call[0]));
   merge(list->itemShape, rowShapeOf(call[0].shape()));
   for (int64_t row = 0; row < list->length(); ++row)
@@ -341,23 +345,23 @@ Data scatter(const std::shared_ptr<List> &list, const Tensor &rows,
   return {list};
 }
 
-Data scatterIntoNew(Call &call) {
+Data scatterIntoNew(KernelCall &call) {
   int64_t length = call.numInputs() > 3 ? call.integer(3) : -1;
   return scatter(newList(call, 2, length == -1 ? 0 : length), call[0],
                  call.integers(1), /*grows=*/length == -1);
 }
 
-Kernel scatterIntoExisting(Setup &op) {
+HostKernel scatterIntoExisting(Setup &op) {
   auto access = ArrayAccess::of(op);
   if (access.clears)
     return clear;
-  return [access](Call &call) {
+  return [access](KernelCall &call) {
     return scatter(takeList(call), call[1], vectorInput(call, 2, "indices"),
                    /*grows=*/!access.keepsLength, access);
   };
 }
 
-Data split(Call &call, ArrayAccess access) {
+Data split(KernelCall &call, ArrayAccess access) {
   Shape lengths = vectorInput(call, 2, "lengths");
   std::shared_ptr<List> list = newList(call, 1, std::ssize(lengths));
   int64_t rows = numRows(call[0]);
@@ -378,8 +382,8 @@ Data split(Call &call, ArrayAccess access) {
   return {list};
 }
 
-Kernel elementShape(Setup &op) {
-  return [dtype = op.resultDType()](Call &call) {
+HostKernel elementShape(Setup &op) {
+  return [dtype = op.resultDType()](KernelCall &call) {
     const PartialShape &shape = listInput(call).itemShape;
     return Data{shape ? integerVector(*shape, dtype)
                       : integerTensor(dtype, {}, -1)};
@@ -389,20 +393,20 @@ Kernel elementShape(Setup &op) {
 } // namespace
 
 void addListKernels(KernelTable &ops) {
-  ops.addPlain("TensorListReserve", [](Call &call) {
+  ops.addPlain("TensorListReserve", [](KernelCall &call) {
     return Data{newList(call, 0, strictScalar(call, 1))};
   });
-  ops.addPlain("EmptyTensorList", [](Call &call) {
+  ops.addPlain("EmptyTensorList", [](KernelCall &call) {
     std::shared_ptr<List> list = newList(call, 0, 0);
     list->limit = strictScalar(call, 1);
     return Data{list};
   });
-  ops.addPlain("TensorListResize", [](Call &call) {
+  ops.addPlain("TensorListResize", [](KernelCall &call) {
     std::shared_ptr<List> list = takeList(call);
     list->resize(strictScalar(call, 1));
     return Data{list};
   });
-  ops.addPlain("TensorListLength", [](Call &call) {
+  ops.addPlain("TensorListLength", [](KernelCall &call) {
     return Data{integerTensor(DType::Int32, {}, listInput(call).length())};
   });
   ops.add("TensorListElementShape", elementShape);
@@ -420,8 +424,8 @@ void addListKernels(KernelTable &ops) {
   ops.addPlain("TensorListFromTensor", fromTensor);
   ops.addPlain("TensorListScatter TensorListScatterV2", scatterIntoNew);
   ops.add("TensorListScatterIntoExistingList", scatterIntoExisting);
-  ops.add("TensorListSplit", [](Setup &op) -> Kernel {
-    return [access = ArrayAccess::of(op)](Call &call) {
+  ops.add("TensorListSplit", [](Setup &op) -> HostKernel {
+    return [access = ArrayAccess::of(op)](KernelCall &call) {
       return split(call, access);
     };
   });

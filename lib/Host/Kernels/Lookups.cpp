@@ -31,14 +31,16 @@ Shape valueShapeOf(Setup &op) {
   return type.getShape();
 }
 
-using TableMaker = std::function<std::shared_ptr<LookupTable>(Call &)>;
+using TableMaker = std::function<std::shared_ptr<LookupTable>(KernelCall &)>;
 
 TableMaker makerOf(Setup &op, const LookupTable::Layout &layout) {
   if (!op.name().contains("Dense"))
-    return [layout](Call &) { return std::make_shared<LookupTable>(layout); };
+    return [layout](KernelCall &) {
+      return std::make_shared<LookupTable>(layout);
+    };
   return [layout, count = op.intAttr("initial_num_buckets"),
-          maxLoad =
-              static_cast<float>(op.floatAttr("max_load_factor"))](Call &call) {
+          maxLoad = static_cast<float>(op.floatAttr("max_load_factor"))](
+             KernelCall &call) {
     LookupTable::Layout dense = layout;
     dense.key.shape = call[0].shape();
     return std::make_shared<LookupTable>(
@@ -46,7 +48,7 @@ TableMaker makerOf(Setup &op, const LookupTable::Layout &layout) {
   };
 }
 
-Kernel tableHandle(Setup &op) {
+HostKernel tableHandle(Setup &op) {
   LookupTable::Layout layout{{dtypeAttr(op, "key_dtype"), {}},
                              {dtypeAttr(op, "value_dtype"), valueShapeOf(op)},
                              !op.name().contains("Mutable")};
@@ -55,12 +57,12 @@ Kernel tableHandle(Setup &op) {
           layout.value.shape);
   TableMaker make = makerOf(op, layout);
   if (op.name().starts_with("Anonymous"))
-    return [make](Call &call) { return Data{make(call)}; };
+    return [make](KernelCall &call) { return Data{make(call)}; };
 
   // The importer has folded these into the name.
   op.ignore({"container", "use_node_name_sharing"});
   return [make, layout, name = op.stringAttr("shared_name").str(),
-          &tables = op.store.tables](Call &call) {
+          &tables = op.store.tables](KernelCall &call) {
     std::shared_ptr<LookupTable> table =
         tables.get(name, [&] { return make(call); });
     require(table->layout.key.dtype == layout.key.dtype &&
@@ -72,24 +74,24 @@ Kernel tableHandle(Setup &op) {
   };
 }
 
-LookupTable &tableOf(Call &call) {
+LookupTable &tableOf(KernelCall &call) {
   return call.object<LookupTable>(0, "a table");
 }
 
-LookupTable &staticTableOf(Call &call) {
+LookupTable &staticTableOf(KernelCall &call) {
   LookupTable &table = tableOf(call);
   require(table.layout.isStatic,
           "a mutable table takes no initializer; insert its keys");
   return table;
 }
 
-Kernel initializeFromFile(Setup &op) {
+HostKernel initializeFromFile(Setup &op) {
   StringRef delimiter = op.stringAttr("delimiter");
   require(delimiter.size() == 1, "its delimiter must be one character");
   VocabularyFormat format{op.intAttr("key_index"), op.intAttr("value_index"),
                           delimiter[0], op.intAttr("offset"),
                           op.intAttr("vocab_size")};
-  return [format, files = op.store.files](Call &call) {
+  return [format, files = op.store.files](KernelCall &call) {
     LookupTable &table = staticTableOf(call);
     // TensorFlow does not look at the file of a table that is already filled.
     if (table.size() != 0)
@@ -119,31 +121,31 @@ void addTableKernels(KernelTable &ops) {
           "AnonymousMutableDenseHashTable",
           tableHandle);
   ops.add("InitializeTableFromTextFileV2", initializeFromFile);
-  ops.addPlain("InitializeTableV2", [](Call &call) {
+  ops.addPlain("InitializeTableV2", [](KernelCall &call) {
     require(call[1].shape().size() == 1,
             "its keys must be a vector, but have the shape ", call[1].shape());
     staticTableOf(call).import({call[1], call[2]}, call.journal);
     return Data{};
   });
-  ops.addPlain("LookupTableImportV2", [](Call &call) {
+  ops.addPlain("LookupTableImportV2", [](KernelCall &call) {
     tableOf(call).import({call[1], call[2]}, call.journal);
     return Data{};
   });
-  ops.addPlain("LookupTableInsertV2", [](Call &call) {
+  ops.addPlain("LookupTableInsertV2", [](KernelCall &call) {
     tableOf(call).insert({call[1], call[2]}, call.journal);
     return Data{};
   });
-  ops.addPlain("LookupTableRemoveV2", [](Call &call) {
+  ops.addPlain("LookupTableRemoveV2", [](KernelCall &call) {
     tableOf(call).remove(call[1], call.journal);
     return Data{};
   });
-  ops.addPlain("LookupTableFindV2", [](Call &call) {
+  ops.addPlain("LookupTableFindV2", [](KernelCall &call) {
     return Data{tableOf(call).find(call[1], call[2])};
   });
-  ops.addPlain("LookupTableSizeV2", [](Call &call) {
+  ops.addPlain("LookupTableSizeV2", [](KernelCall &call) {
     return Data{integerTensor(DType::Int64, {}, tableOf(call).size())};
   });
-  ops.addPlain("LookupTableExportV2", [](Call &call) {
+  ops.addPlain("LookupTableExportV2", [](KernelCall &call) {
     auto [keys, values] = tableOf(call).contents();
     return Data{keys, values};
   });

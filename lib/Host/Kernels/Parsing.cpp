@@ -188,7 +188,8 @@ struct Schema {
 /// One run of any of the ops, whose first input is the records.
 class Parser {
 public:
-  explicit Parser(Call &c) : c(c), examples(c.strings(0)), batch(c[0].shape()) {
+  explicit Parser(KernelCall &c)
+      : c(c), examples(c.strings(0)), batch(c[0].shape()) {
     require(batch.size() <= 1, "its examples have the shape ", batch,
             ", but must be a scalar or a vector");
   }
@@ -242,13 +243,13 @@ private:
     });
   }
 
-  Call &c;
+  KernelCall &c;
   Examples examples;
   Shape batch;
 };
 
-Kernel parseExample(Setup &s) {
-  return [schema = Schema(s, "")](Call &c) {
+HostKernel parseExample(Setup &s) {
+  return [schema = Schema(s, "")](KernelCall &c) {
     std::vector<std::string> keys;
     for (size_t i = 0; i < schema.sparse.size() + schema.dense.size(); ++i)
       keys.push_back(c.string(2 + i));
@@ -260,8 +261,8 @@ Kernel parseExample(Setup &s) {
   };
 }
 
-Kernel parseExampleV2(Setup &s) {
-  return [schema = Schema(s, "")](Call &c) {
+HostKernel parseExampleV2(Setup &s) {
+  return [schema = Schema(s, "")](KernelCall &c) {
     Parser parser(c);
     parser.requireNames();
     parser.addFeatures(schema, c.strings(2), c.strings(3), c.strings(4));
@@ -269,27 +270,28 @@ Kernel parseExampleV2(Setup &s) {
   };
 }
 
-Kernel parseSingleExample(Setup &s) {
+HostKernel parseSingleExample(Setup &s) {
   return [schema = Schema(s, ""), sparse = s.stringsAttr("sparse_keys"),
-          dense = s.stringsAttr("dense_keys")](Call &c) {
+          dense = s.stringsAttr("dense_keys")](KernelCall &c) {
     Parser parser(c);
     parser.addFeatures(schema, sparse, dense, {});
     return parser.results;
   };
 }
 
-Kernel parseSequenceExampleV2(Setup &s) {
+HostKernel parseSequenceExampleV2(Setup &s) {
   s.ignore({"Ncontext_sparse", "Tcontext_dense", "Nfeature_list_sparse",
             "Nfeature_list_dense"});
-  return [context = Schema(s, "context_"), lists = Schema(s, "feature_list_"),
-          denseTypes = dtypesAttr(s, "feature_list_dense_types")](Call &c) {
-    Parser parser(c);
-    parser.requireNames();
-    parser.addFeatures(context, c.strings(2), c.strings(3), c.strings(4));
-    parser.addFeatureLists(lists, c.strings(5), c.strings(6), c.strings(7),
-                           denseTypes, c[8]);
-    return parser.results;
-  };
+  return
+      [context = Schema(s, "context_"), lists = Schema(s, "feature_list_"),
+       denseTypes = dtypesAttr(s, "feature_list_dense_types")](KernelCall &c) {
+        Parser parser(c);
+        parser.requireNames();
+        parser.addFeatures(context, c.strings(2), c.strings(3), c.strings(4));
+        parser.addFeatureLists(lists, c.strings(5), c.strings(6), c.strings(7),
+                               denseTypes, c[8]);
+        return parser.results;
+      };
 }
 
 } // namespace

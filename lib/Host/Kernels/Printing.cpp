@@ -108,13 +108,13 @@ void write(std::FILE *stream, const std::string &message) {
   std::fflush(stream);
 }
 
-Kernel format(Setup &s) {
+HostKernel format(Setup &s) {
   StringRef placeholder = s.stringAttr("placeholder");
   require(!placeholder.empty(), "its placeholder is empty");
   SmallVector<StringRef> parts;
   s.stringAttr("template").split(parts, placeholder);
   std::vector<std::string> pieces(parts.begin(), parts.end());
-  return [pieces, edge = s.intAttr("summarize")](Call &c) -> Data {
+  return [pieces, edge = s.intAttr("summarize")](KernelCall &c) -> Data {
     require(std::ssize(pieces) == c.numInputs() + 1, "its template has ",
             pieces.size() - 1, " placeholders for ", c.numInputs(), " inputs");
     std::string result = pieces.front();
@@ -127,37 +127,38 @@ Kernel format(Setup &s) {
   };
 }
 
-Kernel printV2(Setup &s) {
+HostKernel printV2(Setup &s) {
   StringRef name = s.stringAttr("output_stream");
   require(!name.starts_with("file://"), "it prints to '", name, "', but a ",
           "model may not write files; print to stdout or stderr instead");
   s.choice("output_stream",
            {"stdout", "stderr", "log(info)", "log(warning)", "log(error)"});
   return [stream = name == "stdout" ? stdout : stderr,
-          end = s.stringAttr("end").str()](Call &c) {
+          end = s.stringAttr("end").str()](KernelCall &c) {
     write(stream, c.string(0) + end);
     return Data();
   };
 }
 
-Kernel print(Setup &s) {
-  return [message = s.stringAttr("message").str(), times = s.intAttr("first_n"),
-          limit = s.intAttr("summarize"),
-          runs = std::make_shared<std::atomic<int64_t>>()](Call &c) -> Data {
-    if (times >= 0 && (*runs)++ >= times)
-      return {c.input(0)};
-    std::string line = message;
-    llvm::raw_string_ostream os(line);
-    for (int64_t i = 1; i < c.numInputs(); ++i) {
-      int64_t size = c[i].size();
-      os << '[';
-      printStart(os, c[i], limit < 0 ? size : std::min(limit, size),
-                 c[i].shape());
-      os << ']';
-    }
-    write(stderr, line + "\n");
-    return {c.input(0)};
-  };
+HostKernel print(Setup &s) {
+  return
+      [message = s.stringAttr("message").str(), times = s.intAttr("first_n"),
+       limit = s.intAttr("summarize"),
+       runs = std::make_shared<std::atomic<int64_t>>()](KernelCall &c) -> Data {
+        if (times >= 0 && (*runs)++ >= times)
+          return {c.input(0)};
+        std::string line = message;
+        llvm::raw_string_ostream os(line);
+        for (int64_t i = 1; i < c.numInputs(); ++i) {
+          int64_t size = c[i].size();
+          os << '[';
+          printStart(os, c[i], limit < 0 ? size : std::min(limit, size),
+                     c[i].shape());
+          os << ']';
+        }
+        write(stderr, line + "\n");
+        return {c.input(0)};
+      };
 }
 
 /// The wording is that of the assertions in compiled code.
@@ -169,11 +170,11 @@ std::string describeEvidence(const Tensor &data, int64_t shown) {
   return data.size() > shown ? list.insert(list.size() - 1, ", ...") : list;
 }
 
-Kernel assertion(Setup &s) {
+HostKernel assertion(Setup &s) {
   constexpr int64_t kMaxShown = 8;
   int64_t shown = s.intAttr("summarize");
   shown = shown < 0 ? kMaxShown : std::min(shown, kMaxShown);
-  return [=](Call &c) -> Data {
+  return [=](KernelCall &c) -> Data {
     require(c[0].dtype() == DType::Bool && c[0].size() == 1,
             "its condition must be one bool");
     if (std::get<uint64_t>(c[0].get(0)))

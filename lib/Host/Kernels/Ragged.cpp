@@ -15,8 +15,8 @@ int64_t numRowsOf(const Tensor &values) {
 }
 
 /// The splits of each ragged dimension, which are the inputs in [begin, end).
-std::vector<Shape> readNestedSplits(Call &call, int64_t begin, int64_t end,
-                                    int64_t numValues) {
+std::vector<Shape> readNestedSplits(KernelCall &call, int64_t begin,
+                                    int64_t end, int64_t numValues) {
   std::vector<Shape> nested(end - begin);
   for (int64_t input = end - 1; input >= begin; --input) {
     nested[input - begin] = readSplits(call, input, numValues);
@@ -26,7 +26,7 @@ std::vector<Shape> readNestedSplits(Call &call, int64_t begin, int64_t end,
 }
 
 /// The same from a number of rows, then the row of each item of each dimension.
-std::vector<Shape> readNestedRows(Call &call, int64_t begin, int64_t end,
+std::vector<Shape> readNestedRows(KernelCall &call, int64_t begin, int64_t end,
                                   int64_t numValues) {
   std::vector<Shape> nested;
   int64_t count = call.integer(begin);
@@ -57,7 +57,8 @@ Tensor filledWith(const Tensor &value, const Shape &shape) {
 }
 
 /// The shape that holds every row, but for the sizes that input 0 asks for.
-Shape paddedShape(Call &call, ArrayRef<Shape> nested, ArrayRef<int64_t> item) {
+Shape paddedShape(KernelCall &call, ArrayRef<Shape> nested,
+                  ArrayRef<int64_t> item) {
   Shape shape{std::ssize(nested.front()) - 1};
   llvm::append_range(shape, llvm::map_range(nested, longestRow));
   llvm::append_range(shape, item);
@@ -94,7 +95,7 @@ void copyRows(const Tensor &values, ArrayRef<Shape> nested,
   copy(copy, 0, 0, std::ssize(nested.front()) - 1, 0);
 }
 
-Kernel toTensor(Setup &setup) {
+HostKernel toTensor(Setup &setup) {
   std::vector<std::string> kinds = setup.stringsAttr("row_partition_types");
   bool hasRowIds = kinds.size() > 1 && kinds.front() == "FIRST_DIM_SIZE";
   require(!kinds.empty() && kinds.size() + 3 == setup.inputTypes().size() &&
@@ -102,25 +103,26 @@ Kernel toTensor(Setup &setup) {
                   std::ssize(kinds) - hasRowIds,
           "its rows are given as ", quotedList(kinds),
           ", but must be all splits, or a size and then all row ids");
-  return [read = hasRowIds ? readNestedRows : readNestedSplits](Call &call) {
-    const Tensor &values = call[1];
-    std::vector<Shape> nested =
-        read(call, 3, call.numInputs(), numRowsOf(values));
-    Shape item = ArrayRef(values.shape()).drop_front();
-    Tensor dense(values.dtype(), paddedShape(call, nested, item));
-    if (dense.size() == 0)
-      return Data{dense};
-    Tensor padding = filledWith(call[2], item);
-    for (int64_t place = 0; place < dense.size(); place += padding.size())
-      copyElements(padding, 0, dense, place, padding.size());
-    copyRows(values, nested, dense);
-    return Data{dense};
-  };
+  return
+      [read = hasRowIds ? readNestedRows : readNestedSplits](KernelCall &call) {
+        const Tensor &values = call[1];
+        std::vector<Shape> nested =
+            read(call, 3, call.numInputs(), numRowsOf(values));
+        Shape item = ArrayRef(values.shape()).drop_front();
+        Tensor dense(values.dtype(), paddedShape(call, nested, item));
+        if (dense.size() == 0)
+          return Data{dense};
+        Tensor padding = filledWith(call[2], item);
+        for (int64_t place = 0; place < dense.size(); place += padding.size())
+          copyElements(padding, 0, dense, place, padding.size());
+        copyRows(values, nested, dense);
+        return Data{dense};
+      };
 }
 
-Kernel gather(Setup &setup) {
+HostKernel gather(Setup &setup) {
   require(setup.inputTypes().size() > 2, "it has no ragged dimension");
-  return [dtype = setup.resultDType()](Call &call) {
+  return [dtype = setup.resultDType()](KernelCall &call) {
     const Tensor &values = call[-2];
     std::vector<Shape> nested =
         readNestedSplits(call, 0, call.numInputs() - 2, numRowsOf(values));
@@ -155,7 +157,7 @@ Kernel gather(Setup &setup) {
 }
 
 template <typename T>
-Data rangesOf(Call &call, DType splitsDType) {
+Data rangesOf(KernelCall &call, DType splitsDType) {
   std::optional<int64_t> numRows;
   for (int64_t input : {0, 1, 2}) {
     if (call[input].shape().empty())
@@ -189,8 +191,8 @@ Data rangesOf(Call &call, DType splitsDType) {
   return {integerVector(splits, splitsDType), values};
 }
 
-Kernel range(Setup &setup) {
-  return [splitsDType = setup.resultDType()](Call &call) {
+HostKernel range(Setup &setup) {
+  return [splitsDType = setup.resultDType()](KernelCall &call) {
     DType dtype = call[0].dtype();
     require(call[1].dtype() == dtype && call[2].dtype() == dtype,
             "its inputs differ in dtype");

@@ -4,7 +4,7 @@
 
 namespace statelift::host {
 
-Shape readSplits(Call &call, int64_t input, int64_t numValues) {
+Shape readSplits(KernelCall &call, int64_t input, int64_t numValues) {
   Shape splits = call.integers(input);
   require(call[input].shape().size() == 1 && !splits.empty() &&
               splits.front() == 0 && llvm::is_sorted(splits) &&
@@ -13,7 +13,7 @@ Shape readSplits(Call &call, int64_t input, int64_t numValues) {
   return splits;
 }
 
-Shape readFullSplits(Call &call, int64_t input, int64_t numValues) {
+Shape readFullSplits(KernelCall &call, int64_t input, int64_t numValues) {
   Shape splits = readSplits(call, input, numValues);
   require(splits.back() == numValues, "the row splits end at ", splits.back(),
           ", but there are ", numValues, " values");

@@ -55,7 +55,7 @@ std::optional<std::string> keyOf(const Tensor &x, const AroundAxis &layout,
   return key;
 }
 
-Data where(Call &call) {
+Data where(KernelCall &call) {
   call.requireRanks({kNoScalar});
   const Tensor &x = call[0];
   Shape coordinates;
@@ -71,7 +71,7 @@ Data where(Call &call) {
       integerTensor(DType::Int64, {count, std::ssize(x.shape())}, coordinates)};
 }
 
-int64_t uniqueAxis(Call &call) {
+int64_t uniqueAxis(KernelCall &call) {
   if (call.numInputs() > 1)
     call.requireRanks({1}, 1);
   if (call.numInputs() == 1 || call[1].size() == 0) {
@@ -85,9 +85,9 @@ int64_t uniqueAxis(Call &call) {
   return axis < 0 ? axis + rank : axis;
 }
 
-Kernel unique(Setup &setup) {
+HostKernel unique(Setup &setup) {
   return [dtype = setup.resultDType(1),
-          withCounts = setup.numResults() == 3](Call &call) {
+          withCounts = setup.numResults() == 3](KernelCall &call) {
     const Tensor &x = call[0];
     int64_t axis = uniqueAxis(call);
     AroundAxis layout(x.shape(), axis);
@@ -113,8 +113,8 @@ Kernel unique(Setup &setup) {
   };
 }
 
-Kernel listDiff(Setup &setup) {
-  return [dtype = setup.resultDType(1)](Call &call) -> Data {
+HostKernel listDiff(Setup &setup) {
+  return [dtype = setup.resultDType(1)](KernelCall &call) -> Data {
     const Tensor &x = call[0];
     const Tensor &y = call[1];
     call.requireRanks({1, 1});
@@ -130,8 +130,8 @@ Kernel listDiff(Setup &setup) {
   };
 }
 
-Kernel dynamicPartition(Setup &setup) {
-  return [count = setup.numResults()](Call &call) {
+HostKernel dynamicPartition(Setup &setup) {
+  return [count = setup.numResults()](KernelCall &call) {
     ArrayRef<int64_t> shape = call[0].shape();
     const Shape &batch = call[1].shape();
     require(shape.take_front(batch.size()).equals(batch),

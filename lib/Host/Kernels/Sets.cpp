@@ -13,7 +13,7 @@ using Set = std::set<Member>;
 
 /// A tensor of sets, of which only those with members are held.
 struct Sets {
-  Sets(Call &call, int64_t input, const Pattern &pattern) {
+  Sets(KernelCall &call, int64_t input, const Pattern &pattern) {
     require(pattern.rank() >= 2, "a tensor of sets has shape ", pattern.shape,
             ", but needs at least two dimensions");
     shape = ArrayRef(pattern.shape).drop_back();
@@ -28,14 +28,14 @@ struct Sets {
   std::map<Shape, Set> byIndex;
 };
 
-Sets denseSets(Call &call, int64_t input) {
+Sets denseSets(KernelCall &call, int64_t input) {
   Pattern all{call[input].shape(), {}, call[input].size()};
   for (int64_t entry = 0; entry < all.size; ++entry)
     appendCoordinates(all.indices, entry, all.shape);
   return {call, input, all};
 }
 
-Sets sparseSets(Call &call, int64_t first, bool validates) {
+Sets sparseSets(KernelCall &call, int64_t first, bool validates) {
   Pattern pattern = readPattern(call, first);
   pattern.requireInBounds();
   if (validates)
@@ -76,12 +76,12 @@ Tensor toTensor(std::vector<Member> members, DType dtype) {
   return tensor;
 }
 
-Kernel setOperation(Setup &setup) {
+HostKernel setOperation(Setup &setup) {
   auto op = static_cast<SetOp>(
       setup.choice("set_operation", {"a-b", "b-a", "intersection", "union"}));
   return [op, validates = setup.flag("validate_indices"),
           isDenseA = setup.name().starts_with("Dense"),
-          isDenseB = setup.name().contains("ToDense")](Call &call) {
+          isDenseB = setup.name().contains("ToDense")](KernelCall &call) {
     Sets a = isDenseA ? denseSets(call, 0) : sparseSets(call, 0, validates);
     Sets b = isDenseB ? denseSets(call, -1) : sparseSets(call, -3, validates);
     DType dtype = call[isDenseA ? 0 : 1].dtype();
@@ -108,17 +108,18 @@ Kernel setOperation(Setup &setup) {
   };
 }
 
-Kernel setSize(Setup &setup) {
-  return [validates = setup.flag("validate_indices")](Call &call) -> Data {
-    Sets sets = sparseSets(call, 0, validates);
-    Tensor sizes = zeros(DType::Int32, sets.shape);
-    Shape strides = rowMajorStrides(sets.shape);
-    for (const auto &[index, set] : sets.byIndex)
-      sizes.set(std::inner_product(index.begin(), index.end(), strides.begin(),
-                                   int64_t{0}),
-                std::ssize(set));
-    return {sizes};
-  };
+HostKernel setSize(Setup &setup) {
+  return
+      [validates = setup.flag("validate_indices")](KernelCall &call) -> Data {
+        Sets sets = sparseSets(call, 0, validates);
+        Tensor sizes = zeros(DType::Int32, sets.shape);
+        Shape strides = rowMajorStrides(sets.shape);
+        for (const auto &[index, set] : sets.byIndex)
+          sizes.set(std::inner_product(index.begin(), index.end(),
+                                       strides.begin(), int64_t{0}),
+                    std::ssize(set));
+        return {sizes};
+      };
 }
 
 } // namespace

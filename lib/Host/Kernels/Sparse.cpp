@@ -11,7 +11,7 @@ namespace {
 
 /// Orders entries by row, and gives each row that has none the default, which
 /// is the last input. Returns all the results but the indices.
-Data fillEmptyRows(Call &call, const Pattern &given, Pattern &filled) {
+Data fillEmptyRows(KernelCall &call, const Pattern &given, Pattern &filled) {
   int64_t numRows = numElements(ArrayRef(given.shape).take_front());
   std::vector<SmallVector<int64_t, 2>> rows(numRows);
   for (int64_t entry = 0; entry < given.size; ++entry) {
@@ -47,7 +47,7 @@ Data fillEmptyRows(Call &call, const Pattern &given, Pattern &filled) {
   return {values, isEmpty, integerVector(places)};
 }
 
-Data sparseFillEmptyRows(Call &call) {
+Data sparseFillEmptyRows(KernelCall &call) {
   Pattern given = readPattern(call, 0);
   require(given.rank() > 0, "a sparse scalar has no rows");
   Pattern filled{given.shape};
@@ -56,7 +56,7 @@ Data sparseFillEmptyRows(Call &call) {
   return results;
 }
 
-Data raggedFillEmptyRows(Call &call) {
+Data raggedFillEmptyRows(KernelCall &call) {
   call.requireRanks({0}, 2);
   require(call[0].shape().size() == 1 && call[1].shape() == call[0].shape(),
           "row ids of shape ", call[0].shape(), " do not fit values of shape ",
@@ -96,14 +96,14 @@ Data slice(const Pattern &whole, const Tensor &values, const Shape &starts,
   return part.with(take(values, picks));
 }
 
-Data sparseSlice(Call &call) {
+Data sparseSlice(KernelCall &call) {
   call.requireRanks({1, 1}, 3);
   return slice(readPattern(call, 0), call[1], call.integers(3),
                call.integers(4));
 }
 
-Kernel sparseSplit(Setup &setup) {
-  return [count = setup.numResults() / 3](Call &call) {
+HostKernel sparseSplit(Setup &setup) {
+  return [count = setup.numResults() / 3](KernelCall &call) {
     call.requireRanks({0});
     Pattern whole = readPattern(call, 1);
     int64_t axis = call.integer(0);
@@ -135,7 +135,7 @@ Kernel sparseSplit(Setup &setup) {
 
 /// The entries of either of two sparse tensors, each in row-major order.
 struct Union {
-  explicit Union(Call &call) {
+  explicit Union(KernelCall &call) {
     Pattern a = readPattern(call, 0);
     Pattern b = readPattern(call, 3);
     require(a.shape == b.shape, "the shapes ", a.shape, " and ", b.shape,
@@ -152,7 +152,7 @@ struct Union {
     }
   }
 
-  Tensor combine(Call &call, const Compiled &op) const {
+  Tensor combine(KernelCall &call, const Compiled &op) const {
     return op({take(call[1], fromA), take(call[4], fromB)});
   }
 
@@ -160,8 +160,8 @@ struct Union {
   Shape fromA, fromB;
 };
 
-Kernel sparseAdd(Setup &setup) {
-  return [add = setup.compile("AddV2")](Call &call) {
+HostKernel sparseAdd(Setup &setup) {
+  return [add = setup.compile("AddV2")](KernelCall &call) {
     Union both(call);
     Tensor sums = both.combine(call, add);
     require(call[6].shape().empty() && !isComplex(call[6].dtype()),
@@ -183,8 +183,8 @@ Kernel sparseAdd(Setup &setup) {
 }
 
 void addElementwise(KernelTable &ops, StringLiteral name) {
-  ops.add(text("SparseSparse", name), [name](Setup &setup) -> Kernel {
-    return [op = setup.compile(name)](Call &call) -> Data {
+  ops.add(text("SparseSparse", name), [name](Setup &setup) -> HostKernel {
+    return [op = setup.compile(name)](KernelCall &call) -> Data {
       Union both(call);
       both.pattern.requireInBounds();
       return {both.pattern.indexTensor(), both.combine(call, op)};
@@ -210,7 +210,7 @@ void Pattern::requireOrdered() const {
             "tf.sparse.reorder, and merge repeats");
 }
 
-Pattern readPattern(Call &call, int64_t first, int64_t step) {
+Pattern readPattern(KernelCall &call, int64_t first, int64_t step) {
   call.requireRanks({1}, first + 2 * step);
   const Tensor &indices = call[first];
   const Tensor &values = call[first + step];

@@ -35,7 +35,7 @@ struct Pattern {
 
 /// Reads the three inputs at `first`, `step` apart, and throws Error unless
 /// their shapes agree. The indices may be out of order, or out of bounds.
-Pattern readPattern(Call &call, int64_t first, int64_t step = 1);
+Pattern readPattern(KernelCall &call, int64_t first, int64_t step = 1);
 
 void addCrossKernels(KernelTable &ops);
 void addSetKernels(KernelTable &ops);

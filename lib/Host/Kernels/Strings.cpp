@@ -10,7 +10,7 @@ namespace {
 
 /// Calls `use` with each element of the result, and the strings that make it.
 template <typename Use>
-Data mapPairs(Call &c, DType dtype, Use use) {
+Data mapPairs(KernelCall &c, DType dtype, Use use) {
   std::optional<Shape> shape = broadcastShape(c[0].shape(), c[1].shape());
   require(shape.has_value(), "the shapes ", c[0].shape(), " and ", c[1].shape(),
           " do not broadcast");
@@ -24,10 +24,10 @@ Data mapPairs(Call &c, DType dtype, Use use) {
   return {result};
 }
 
-Kernel comparison(Setup &s) {
+HostKernel comparison(Setup &s) {
   bool ifEqual = s.name() == "Equal";
   bool mustBroadcast = s.flag("incompatible_shape_error");
-  return [=](Call &c) -> Data {
+  return [=](KernelCall &c) -> Data {
     if (!mustBroadcast && !broadcastShape(c[0].shape(), c[1].shape()))
       return {integerTensor(DType::Bool, {}, {!ifEqual})};
     return mapPairs(c, DType::Bool,
@@ -37,14 +37,14 @@ Kernel comparison(Setup &s) {
   };
 }
 
-Data concatenation(Call &c) {
+Data concatenation(KernelCall &c) {
   return mapPairs(c, DType::String,
                   [](Tensor &result, size_t i, StringRef a, StringRef b) {
                     result.strings()[i] = (a + b).str();
                   });
 }
 
-Data strip(Call &c) {
+Data strip(KernelCall &c) {
   return mapStrings(c, DType::String,
                     [](StringRef s) { return s.trim(kWhitespace); });
 }
@@ -57,8 +57,8 @@ bool countsCharacters(Setup &s) {
   return s.choice("unit", {"BYTE", "UTF8_CHAR"}) == 1;
 }
 
-Kernel length(Setup &s) {
-  return [inCharacters = countsCharacters(s)](Call &c) {
+HostKernel length(Setup &s) {
+  return [inCharacters = countsCharacters(s)](KernelCall &c) {
     return mapStrings(c, DType::Int32, [&](StringRef string) -> int64_t {
       return inCharacters ? llvm::count_if(string, startsCharacter)
                           : std::ssize(string);
@@ -93,9 +93,9 @@ StringRef sliceCharacters(StringRef string, int64_t position, int64_t length) {
   return string.slice(starts[first], starts[last]);
 }
 
-Kernel substring(Setup &s) {
+HostKernel substring(Setup &s) {
   auto slice = countsCharacters(s) ? sliceCharacters : sliceBytes;
-  return [=](Call &c) -> Data {
+  return [=](KernelCall &c) -> Data {
     std::optional<Shape> shape = broadcastShape(c[0].shape(), c[1].shape());
     require(shape && c[1].shape() == c[2].shape(), "positions of shape ",
             c[1].shape(), " and lengths of shape ", c[2].shape(),
@@ -128,8 +128,8 @@ Pattern staticPattern(Setup &s) {
              : nullptr;
 }
 
-Kernel fullMatch(Setup &s) {
-  return [fixed = staticPattern(s)](Call &c) {
+HostKernel fullMatch(Setup &s) {
+  return [fixed = staticPattern(s)](KernelCall &c) {
     Pattern pattern = fixed ? fixed : compilePattern(c.string(1));
     return mapStrings(c, DType::Bool, [&](const std::string &string) {
       return RE2::FullMatch(string, *pattern);
@@ -137,11 +137,11 @@ Kernel fullMatch(Setup &s) {
   };
 }
 
-Kernel replace(Setup &s) {
+HostKernel replace(Setup &s) {
   Pattern fixed = staticPattern(s);
   std::string fixedRewrite(fixed ? s.stringAttr("rewrite") : "");
   bool everywhere = s.flag("replace_global");
-  return [=](Call &c) {
+  return [=](KernelCall &c) {
     Pattern pattern = fixed ? fixed : compilePattern(c.string(1));
     const std::string &rewrite = fixed ? fixedRewrite : c.string(2);
     return mapStrings(c, DType::String, [&](std::string string) {

@@ -120,7 +120,7 @@ std::vector<Candidate> suppressBoxes(ArrayRef<float> scores,
 
 /// Each version of the op has one more input than the last. The first has its
 /// `overlap` as an attribute.
-Limits limitsOf(Call &call, float overlap = 0) {
+Limits limitsOf(KernelCall &call, float overlap = 0) {
   call.requireRanks({0}, 2);
   Limits limits{call.integer(2), overlap};
   std::array optional{&limits.overlap, &limits.score, &limits.sigma};
@@ -131,7 +131,7 @@ Limits limitsOf(Call &call, float overlap = 0) {
   return limits;
 }
 
-void requireScores(Call &call, int64_t width) {
+void requireScores(KernelCall &call, int64_t width) {
   require(call[1].shape().size() == 1 &&
               call[0].shape() == Shape{call[1].size(), width},
           "scores of shape ", call[1].shape(), " do not fit an input of shape ",
@@ -145,11 +145,11 @@ Tensor indicesOf(ArrayRef<Candidate> taken, int64_t size) {
   return indices;
 }
 
-Kernel nonMaxSuppression(Setup &setup) {
+HostKernel nonMaxSuppression(Setup &setup) {
   float overlap =
       setup.attr("iou_threshold") ? setup.floatAttr("iou_threshold") : 0;
   return [overlap, pads = setup.flag("pad_to_max_output_size"),
-          numResults = setup.numResults()](Call &call) {
+          numResults = setup.numResults()](KernelCall &call) {
     requireScores(call, 4);
     Limits limits = limitsOf(call, overlap);
     std::vector<float> corners = floats(call[0]);
@@ -170,7 +170,7 @@ Kernel nonMaxSuppression(Setup &setup) {
   };
 }
 
-Data withOverlaps(Call &call) {
+Data withOverlaps(KernelCall &call) {
   int64_t count = call[1].size();
   requireScores(call, count);
   std::vector<float> overlaps = floats(call[0]);
@@ -232,9 +232,9 @@ private:
   bool sharesBoxes;
 };
 
-Kernel combined(Setup &setup) {
+HostKernel combined(Setup &setup) {
   return [padsPerClass = setup.flag("pad_per_class"),
-          clips = setup.flag("clip_boxes")](Call &call) -> Data {
+          clips = setup.flag("clip_boxes")](KernelCall &call) -> Data {
     call.requireRanks({0, 0}, 2);
     Proposals proposals(call[0], call[1]);
     Limits limits{call.integer(2), scalarFloat(call[4]), scalarFloat(call[5])};

@@ -13,22 +13,22 @@ struct LocalVariable : Object {
   Datum value;
 };
 
-Kernel handle(Setup &op) {
+HostKernel handle(Setup &op) {
   op.ignore({"container", "debug_name", "allowed_devices"});
   StringRef key = op.stringAttr("shared_name");
   if (key == tf::kAnonymousName)
-    return [](Call &) { return Data{std::make_shared<LocalVariable>()}; };
+    return [](KernelCall &) { return Data{std::make_shared<LocalVariable>()}; };
   // The store owns it.
   std::shared_ptr<Object> variable(std::shared_ptr<void>(),
                                    &op.store.variables.get(key));
-  return [variable](Call &) { return Data{variable}; };
+  return [variable](KernelCall &) { return Data{variable}; };
 }
 
 /// A kernel that does one thing to a variable of the model, and another to a
 /// local one.
-Kernel access(Data (*onShared)(Call &, Variable &),
-              Data (*onLocal)(Call &, Datum &)) {
-  return [=](Call &call) {
+HostKernel access(Data (*onShared)(KernelCall &, Variable &),
+                  Data (*onLocal)(KernelCall &, Datum &)) {
+  return [=](KernelCall &call) {
     auto &object = call.object<Object>(0, "a variable");
     std::scoped_lock lock(object.mutex);
     if (auto *local = dynamic_cast<LocalVariable *>(&object))
@@ -43,52 +43,54 @@ bool hasValue(const Datum &local) {
 
 Data flag(bool value) { return {integerTensor(DType::Bool, {}, value)}; }
 
-Data takeLocal(Call &, Datum &value) {
+Data takeLocal(KernelCall &, Datum &value) {
   require(hasValue(value),
           "its variable is read before it has a value; assign to it first");
   return {std::exchange(value, {})};
 }
 
-Data readLocal(Call &call, Datum &value) {
+Data readLocal(KernelCall &call, Datum &value) {
   Datum copy = value;
   return takeLocal(call, copy);
 }
 
-Kernel read(Setup &op) {
+HostKernel read(Setup &op) {
   return access(
-      [](Call &, Variable &variable) { return Data{variable.share()}; },
+      [](KernelCall &, Variable &variable) { return Data{variable.share()}; },
       op.flag(tf::kTakesValue) ? takeLocal : readLocal);
 }
 
-Kernel assign(Setup &op) {
+HostKernel assign(Setup &op) {
   op.ignore({"validate_shape"});
   return access(
-      [](Call &call, Variable &variable) {
+      [](KernelCall &call, Variable &variable) {
         Tensor copy = call[1].clone();
         call.journal.beforeAssigning(variable);
         variable.assign(std::move(copy));
         return Data();
       },
-      [](Call &call, Datum &value) {
+      [](KernelCall &call, Datum &value) {
         value = std::move(call.input(1));
         return Data();
       });
 }
 
-Kernel isInitialized() {
+HostKernel isInitialized() {
   return access(
-      [](Call &, Variable &variable) { return flag(variable.isInitialized()); },
-      [](Call &, Datum &value) { return flag(hasValue(value)); });
+      [](KernelCall &, Variable &variable) {
+        return flag(variable.isInitialized());
+      },
+      [](KernelCall &, Datum &value) { return flag(hasValue(value)); });
 }
 
-Kernel destroy(Setup &op) {
+HostKernel destroy(Setup &op) {
   op.ignore({"ignore_lookup_error"});
   return access(
-      [](Call &, Variable &variable) -> Data {
+      [](KernelCall &, Variable &variable) -> Data {
         fail("it would destroy the variable '", variable.key,
              "'; assign to it instead");
       },
-      [](Call &, Datum &value) {
+      [](KernelCall &, Datum &value) {
         value = {};
         return Data();
       });

@@ -14,13 +14,13 @@ bool isUnset(const Datum &datum) {
          (variantAs<Variant>(datum) && !variantAs<Container>(datum));
 }
 
-const Optional &optionalInput(Call &call) {
+const Optional &optionalInput(KernelCall &call) {
   const auto *optional = variantAs<Optional>(call.input(0));
   require(optional, "its input is not an optional");
   return *optional;
 }
 
-Data optionalFromValue(Call &call) {
+Data optionalFromValue(KernelCall &call) {
   auto optional = std::make_shared<Optional>();
   optional->hasValue = true;
   for (int64_t i = 0; i < call.numInputs(); ++i) {
@@ -30,11 +30,11 @@ Data optionalFromValue(Call &call) {
   return {optional};
 }
 
-Kernel optionalValues(Setup &op) {
+HostKernel optionalValues(Setup &op) {
   std::vector<std::optional<DType>> dtypes;
   for (unsigned index = 0; index < op.numResults(); ++index)
     dtypes.push_back(dtypeOfResult(op, index));
-  return [dtypes](Call &call) {
+  return [dtypes](KernelCall &call) {
     const Optional &optional = optionalInput(call);
     require(optional.hasValue, "the optional has no value; check has_value");
     require(optional.items.size() == dtypes.size(), "the optional holds ",
@@ -95,8 +95,8 @@ Datum sum(const Datum &a, const Datum &b, const Compiled &add) {
   return total;
 }
 
-Kernel addN(Setup &op) {
-  return [add = op.compile("AddV2")](Call &call) {
+HostKernel addN(Setup &op) {
+  return [add = op.compile("AddV2")](KernelCall &call) {
     Datum total = call.input(0);
     for (int64_t i = 1; i < call.numInputs(); ++i)
       total = sum(total, call.input(i), add);
@@ -136,14 +136,14 @@ std::optional<DType> dtypeOfResult(Setup &op, unsigned index) {
 
 void addVariantKernels(KernelTable &ops) {
   ops.addPlain("OptionalNone",
-               [](Call &) { return Data{std::make_shared<Optional>()}; });
+               [](KernelCall &) { return Data{std::make_shared<Optional>()}; });
   ops.addPlain("OptionalFromValue", optionalFromValue);
-  ops.addPlain("OptionalHasValue", [](Call &call) {
+  ops.addPlain("OptionalHasValue", [](KernelCall &call) {
     return Data{integerTensor(DType::Bool, {}, optionalInput(call).hasValue)};
   });
   ops.add("OptionalGetValue", optionalValues);
   ops.addPlain("ZerosLike",
-               [](Call &call) { return Data{zerosLike(call.input(0))}; });
+               [](KernelCall &call) { return Data{zerosLike(call.input(0))}; });
   ops.add("AddN AccumulateNV2", addN);
 }
 

@@ -1,9 +1,9 @@
 #include "SavedModel/Legacy/Frames.h"
 
-#include "Base/Fail.h"
 #include "Base/Limits.h"
 #include "Dialect/TF/OpTable.h"
 #include "SavedModel/Protos.h"
+#include "Text/Llvm.h"
 
 #include <queue>
 

@@ -1,9 +1,9 @@
 #include "SavedModel/Legacy/References.h"
 
-#include "Base/Fail.h"
 #include "Dialect/TF/Ops.h"
 #include "SavedModel/NodeImporter.h"
 #include "SavedModel/Protos.h"
+#include "Text/Llvm.h"
 
 namespace statelift {
 namespace {

@@ -1,9 +1,9 @@
 #include "SavedModel/Legacy/Saver.h"
 
-#include "Base/Fail.h"
 #include "Base/Limits.h"
 #include "SavedModel/Protos.h"
 #include "SavedModel/TableNodes.h"
+#include "Text/Llvm.h"
 
 namespace statelift {
 namespace {

@@ -17,7 +17,7 @@ inline constexpr StringLiteral kWhitespace = " \t\n\v\f\r";
 
 /// Maps each string of the first input to a string, or to a number of `dtype`.
 template <typename Function>
-Data mapStrings(Call &c, DType dtype, Function function) {
+Data mapStrings(KernelCall &c, DType dtype, Function function) {
   Tensor result(dtype, c[0].shape());
   for (auto [index, string] : llvm::enumerate(c.strings(0))) {
     auto value = function(string);

@@ -19,7 +19,7 @@ public:
             "it must select a column for each result, in rising order");
   }
 
-  Data operator()(Call &c) const {
+  Data operator()(KernelCall &c) const {
     std::vector<Tensor> columns;
     for (int64_t i = 1; i < c.numInputs(); ++i) {
       c.requireRanks({kScalarOrVector}, i);

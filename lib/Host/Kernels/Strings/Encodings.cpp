@@ -11,8 +11,8 @@ namespace {
 
 // TensorFlow's base64 is the web-safe kind: it has '-' for '+' and '_' for '/'.
 
-Kernel encodeBase64(Setup &s) {
-  return [padded = s.flag("pad")](Call &c) {
+HostKernel encodeBase64(Setup &s) {
+  return [padded = s.flag("pad")](KernelCall &c) {
     return mapStrings(c, DType::String, [&](StringRef bytes) {
       std::string digits = llvm::encodeBase64(bytes);
       std::ranges::replace(digits, '+', '-');
@@ -44,12 +44,12 @@ std::string fromBase64(StringRef string) {
   return {bytes.data(), bare.size() * 3 / 4};
 }
 
-Kernel decodeRaw(Setup &s) {
+HostKernel decodeRaw(Setup &s) {
   DType dtype = s.resultDType();
   require(dtype != DType::String, "its result must be numbers");
   bool isPadded = s.name() == "DecodePaddedRaw";
   bool isBigEndian = !s.flag("little_endian");
-  return [=](Call &c) -> Data {
+  return [=](KernelCall &c) -> Data {
     if (isPadded)
       c.requireRanks({0}, 1);
     auto strings = c.strings(0);
@@ -83,7 +83,7 @@ Kernel decodeRaw(Setup &s) {
 
 void addEncodingKernels(KernelTable &ops) {
   ops.add("EncodeBase64", encodeBase64);
-  ops.addPlain("DecodeBase64", [](Call &c) {
+  ops.addPlain("DecodeBase64", [](KernelCall &c) {
     return mapStrings(c, DType::String, fromBase64);
   });
   ops.add("DecodeRaw DecodePaddedRaw", decodeRaw);

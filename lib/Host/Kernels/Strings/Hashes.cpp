@@ -14,39 +14,24 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little);
 
-constexpr uint64_t kMurmurFactor = 0xC6A4A7935BD1E995;
-
-/// MurmurHash64A, from a `hash` that has the seed and the length in it.
-uint64_t continueMurmur(uint64_t hash, StringRef bytes) {
-  auto fold = [](uint64_t word) { return word ^ word >> 47; };
-  for (; !bytes.empty(); bytes = bytes.substr(8)) {
-    uint64_t word = 0;
-    std::memcpy(&word, bytes.data(), std::min<size_t>(bytes.size(), 8));
-    if (bytes.size() >= 8)
-      word = fold(word * kMurmurFactor) * kMurmurFactor;
-    hash = (hash ^ word) * kMurmurFactor;
-  }
-  return fold(fold(hash) * kMurmurFactor);
-}
-
 template <typename Hash>
-Kernel toBuckets(Setup &s, Hash hash) {
+HostKernel toBuckets(Setup &s, Hash hash) {
   int64_t buckets = s.intAttr("num_buckets");
   require(buckets > 0, "it has ", buckets, " buckets, but needs at least one");
-  return [=](Call &c) {
+  return [=](KernelCall &c) {
     return mapStrings(c, DType::Int64,
                       [&](StringRef string) { return hash(string) % buckets; });
   };
 }
 
-Kernel toKeyedBuckets(Setup &s) {
+HostKernel toKeyedBuckets(Setup &s) {
   return toBuckets(s, [key = s.intsAttr("key")](StringRef bytes) {
     return sipHash(bytes, key);
   });
 }
 
 /// The hash of each row's bytes. In a row of strings, each counts as its hash.
-Data fingerprint(Call &c) {
+Data fingerprint(KernelCall &c) {
   require(c.string(1) == "farmhash64", "its method is ", excerpt(c.string(1)),
           ", but must be \"farmhash64\"");
   Tensor data = c[0];
@@ -68,11 +53,6 @@ Data fingerprint(Call &c) {
 
 } // namespace
 
-uint64_t murmurHash(StringRef bytes) {
-  constexpr uint64_t kSeed = 0xDECAFCAFFE;
-  return continueMurmur(kSeed ^ bytes.size() * kMurmurFactor, bytes);
-}
-
 uint64_t farmHash(StringRef bytes) {
   return util::Fingerprint64(bytes.data(), bytes.size());
 }
@@ -84,12 +64,6 @@ uint64_t sipHash(StringRef bytes, ArrayRef<int64_t> key) {
   std::memcpy(keyBytes, key.data(), sizeof keyBytes);
   llvm::getSipHash_2_4_64(llvm::arrayRefFromStringRef(bytes), keyBytes, hash);
   return std::bit_cast<uint64_t>(hash);
-}
-
-uint64_t combineHashes(uint64_t first, uint64_t second) {
-  // `first` is the seed, and the length counts as one.
-  return continueMurmur(first ^ kMurmurFactor,
-                        {reinterpret_cast<char *>(&second), sizeof second});
 }
 
 void addHashKernels(KernelTable &ops) {

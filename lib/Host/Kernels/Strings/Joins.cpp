@@ -7,8 +7,8 @@
 namespace statelift::host {
 namespace {
 
-Kernel join(Setup &s) {
-  return [separator = s.stringAttr("separator").str()](Call &c) -> Data {
+HostKernel join(Setup &s) {
+  return [separator = s.stringAttr("separator").str()](KernelCall &c) -> Data {
     Shape shape;
     for (int64_t i = 0; i < c.numInputs(); ++i) {
       if (shape.empty())
@@ -27,10 +27,10 @@ Kernel join(Setup &s) {
   };
 }
 
-Kernel reduceJoin(Setup &s) {
+HostKernel reduceJoin(Setup &s) {
   std::string separator = s.stringAttr("separator").str();
   bool keepDims = s.flag("keep_dims");
-  return [=](Call &c) -> Data {
+  return [=](KernelCall &c) -> Data {
     const Shape &shape = c[0].shape();
     int64_t rank = std::ssize(shape);
     Shape strides = rowMajorStrides(shape);
@@ -62,8 +62,8 @@ Kernel reduceJoin(Setup &s) {
   };
 }
 
-Kernel segmentJoin(Setup &s) {
-  return [separator = s.stringAttr("separator").str()](Call &c) -> Data {
+HostKernel segmentJoin(Setup &s) {
+  return [separator = s.stringAttr("separator").str()](KernelCall &c) -> Data {
     c.requireRanks({kNoScalar, 0}, 1);
     ArrayRef<int64_t> shape = c[0].shape();
     ArrayRef<int64_t> idShape = c[1].shape();
@@ -106,7 +106,7 @@ public:
             "it has no width to take its padding from");
   }
 
-  Data operator()(Call &c) const {
+  Data operator()(KernelCall &c) const {
     auto tokens = c.strings(0);
     require(c[0].shape().size() == 1, "its tokens have the shape ",
             c[0].shape(), ", but must be a vector");

@@ -45,8 +45,8 @@ std::optional<Scalar> readInteger(StringRef digits, DType dtype) {
   return isNegative ? -magnitude : magnitude;
 }
 
-Kernel toNumber(Setup &s) {
-  return [dtype = s.resultDType()](Call &c) -> Data {
+HostKernel toNumber(Setup &s) {
+  return [dtype = s.resultDType()](KernelCall &c) -> Data {
     Tensor result(dtype, c[0].shape());
     for (auto [index, string] : llvm::enumerate(c.strings(0)))
       parseNumber(string, result, index);
@@ -72,7 +72,7 @@ public:
     notation = scientific ? 'e' : shortest ? 'g' : 'f';
   }
 
-  Data operator()(Call &c) const {
+  Data operator()(KernelCall &c) const {
     const Tensor &input = c[0];
     DType dtype = input.dtype();
     require(isFloat(partOf(dtype)) || (precision < 0 && notation == 'f'),

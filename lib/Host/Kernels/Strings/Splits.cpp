@@ -8,7 +8,7 @@ namespace {
 using Tokens = SmallVector<StringRef>;
 
 /// A sparse matrix with a row of tokens for each string of the first input.
-Data splitEach(Call &c, function_ref<Tokens(StringRef)> split) {
+Data splitEach(KernelCall &c, function_ref<Tokens(StringRef)> split) {
   require(c[0].shape().size() == 1, "its input has the shape ", c[0].shape(),
           ", but must be a vector");
   Shape indices;
@@ -60,8 +60,8 @@ Tokens splitAtWhitespace(StringRef string, int64_t maxSplits) {
   return tokens;
 }
 
-Kernel split(Setup &s) {
-  return [skipEmpty = s.flag("skip_empty")](Call &c) {
+HostKernel split(Setup &s) {
+  return [skipEmpty = s.flag("skip_empty")](KernelCall &c) {
     StringRef delimiters = c.string(1);
     return splitEach(c, [&](StringRef string) {
       return splitAtAny(string, delimiters, skipEmpty);
@@ -69,9 +69,9 @@ Kernel split(Setup &s) {
   };
 }
 
-Kernel splitV2(Setup &s) {
+HostKernel splitV2(Setup &s) {
   int maxSplits = std::clamp<int64_t>(s.intAttr("maxsplit"), -1, INT_MAX);
-  return [=](Call &c) {
+  return [=](KernelCall &c) {
     StringRef separator = c.string(1);
     return splitEach(c, [&](StringRef string) {
       if (separator.empty() && maxSplits != 0)

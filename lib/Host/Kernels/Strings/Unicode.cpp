@@ -23,10 +23,10 @@ void requireShort(size_t size) {
           " is beyond the limit for Unicode, which is ", kMaxSize);
 }
 
-Kernel changeCase(Setup &s) {
+HostKernel changeCase(Setup &s) {
   bool toLower = s.name() == "StringLower";
   bool isAscii = s.choice("encoding", {"", "utf-8"}) == 0;
-  return [=](Call &c) {
+  return [=](KernelCall &c) {
     return mapStrings(c, DType::String, [&](const std::string &string) {
       if (isAscii)
         return toLower ? StringRef(string).lower() : StringRef(string).upper();
@@ -137,10 +137,10 @@ std::string outputEncoding(Setup &s) {
   return s.stringAttr("output_encoding").str();
 }
 
-Kernel decoding(Setup &s) {
+HostKernel decoding(Setup &s) {
   return [encoding = inputEncoding(s), repair = Repair(s),
           splitType = s.resultDType(0),
-          withOffsets = s.name().ends_with("WithOffsets")](Call &c) {
+          withOffsets = s.name().ends_with("WithOffsets")](KernelCall &c) {
     auto converter = openConverter(encoding);
     Shape splits = {0}, points, starts;
     for (StringRef string : c.strings(0)) {
@@ -155,8 +155,9 @@ Kernel decoding(Setup &s) {
   };
 }
 
-Kernel encoding(Setup &s) {
-  return [encoding = outputEncoding(s), repair = Repair(s)](Call &c) -> Data {
+HostKernel encoding(Setup &s) {
+  return [encoding = outputEncoding(s),
+          repair = Repair(s)](KernelCall &c) -> Data {
     auto converter = openConverter(encoding);
     c.requireRanks({1});
     Shape points = c.integers(0);
@@ -170,9 +171,9 @@ Kernel encoding(Setup &s) {
   };
 }
 
-Kernel transcoding(Setup &s) {
+HostKernel transcoding(Setup &s) {
   return [from = inputEncoding(s), to = outputEncoding(s),
-          repair = Repair(s)](Call &c) {
+          repair = Repair(s)](KernelCall &c) {
     auto decoder = openConverter(from);
     auto encoder = openConverter(to);
     return mapStrings(c, DType::String, [&](StringRef string) {
@@ -183,7 +184,7 @@ Kernel transcoding(Setup &s) {
   };
 }
 
-Data script(Call &c) {
+Data script(KernelCall &c) {
   Shape codes = c.integers(0);
   for (int64_t &code : codes) {
     UErrorCode status = U_ZERO_ERROR;
