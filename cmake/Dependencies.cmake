@@ -26,12 +26,17 @@ require_found(LLD_FOUND MLIR_TBLGEN MLIR_LIBRARY LLVM_LIBRARY Protobuf_FOUND
 file(GLOB llvm_archives ${STATELIFT_LLVM_ROOT}/lib/libMLIR*.a ${STATELIFT_LLVM_ROOT}/lib/libLLVM*.a)
 list(FILTER llvm_archives EXCLUDE REGEX "CAPI|Test|TableGen|Tblgen|Main\\.a$")
 
-add_library(statelift-dependencies INTERFACE)
-target_include_directories(statelift-dependencies INTERFACE
+add_library(llvm-support INTERFACE)
+target_include_directories(llvm-support SYSTEM INTERFACE ${STATELIFT_LLVM_ROOT}/include)
+target_link_libraries(llvm-support INTERFACE ${STATELIFT_LLVM_ROOT}/lib/libLLVMSupport.a
+                      ${STATELIFT_LLVM_ROOT}/lib/libLLVMDemangle.a ZLIB::ZLIB ${zstd_LIBRARY})
+
+# With all of LLVM.
+add_library(mlir INTERFACE)
+target_link_libraries(mlir INTERFACE ${llvm_archives} llvm-support)
+
+add_library(statelift-headers INTERFACE)
+target_include_directories(statelift-headers INTERFACE
                            ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/lib)
-target_include_directories(statelift-dependencies SYSTEM INTERFACE
-                           ${STATELIFT_LLVM_ROOT}/include ${PROJECT_BINARY_DIR}/lib)
-target_link_libraries(statelift-dependencies INTERFACE
-                      ${llvm_archives} protobuf::libprotobuf Eigen3::Eigen ZLIB::ZLIB
-                      ${farmhash_LIBRARY} ${icuuc_LIBRARY} ${isal_LIBRARY} ${leveldb_LIBRARY}
-                      ${re2_LIBRARY} ${snappy_LIBRARY} ${zip_LIBRARY} ${zstd_LIBRARY})
+target_include_directories(statelift-headers SYSTEM INTERFACE ${PROJECT_BINARY_DIR}/lib)
+target_link_libraries(statelift-headers INTERFACE Eigen3::Eigen)

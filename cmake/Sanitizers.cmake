@@ -9,9 +9,9 @@ add_compile_options(-O1 -gline-tables-only -fno-omit-frame-pointer -D_GLIBCXX_AS
 # The check of function types reads a header that generated code does not have.
 set(sanitizers -fsanitize=address,undefined -fno-sanitize=function -fno-sanitize-recover=all)
 add_compile_options(${sanitizers})
-# The engine goes without coverage, which would slow its kernels most.
+# Exec goes without coverage, which would slow its kernels most.
 add_compile_options(
-  $<$<NOT:$<STREQUAL:$<TARGET_PROPERTY:NAME>,statelift-engine>>:-fsanitize=fuzzer-no-link>)
+  $<$<NOT:$<STREQUAL:$<TARGET_PROPERTY:NAME>,layer-exec>>:-fsanitize=fuzzer-no-link>)
 
 # The runtime is shared, so that Python can preload it.
 execute_process(

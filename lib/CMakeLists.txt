@@ -41,39 +41,60 @@ tablegen(Transforms/Passes.td Transforms/Passes.h.inc -gen-pass-decls -name Stat
 tablegen(Export/Passes.td Export/Passes.h.inc -gen-pass-decls -name Export)
 tablegen(Engine/Passes.td Engine/Passes.h.inc -gen-pass-decls -name Engine)
 
-set(protos "")
-foreach(stem SavedModel/saved_model Host/Kernels/Parsing/example)
+# Writes the C++ of STEM.proto, and sets RESULT to its source file.
+function(protobuf stem result)
   set(path ${CMAKE_CURRENT_BINARY_DIR}/${stem})
   add_custom_command(
     OUTPUT ${path}.pb.cc ${path}.pb.h
     COMMAND protobuf::protoc -I ${CMAKE_CURRENT_SOURCE_DIR} --cpp_out ${CMAKE_CURRENT_BINARY_DIR}
             ${stem}.proto
     DEPENDS ${stem}.proto)
-  list(APPEND protos ${path}.pb.cc)
-endforeach()
-add_custom_target(statelift-generated DEPENDS ${generated} ${protos})
-
-# The code itself. The engine has a precompiled header of its own, since it alone needs MLIR's
-# large arith, vector and LLVM dialects.
-
-function(objects name header)
-  list(TRANSFORM ARGN APPEND /*.cpp OUTPUT_VARIABLE patterns)
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
-  add_library(${name} OBJECT ${sources})
-  add_dependencies(${name} statelift-generated)
-  target_link_libraries(${name} PUBLIC statelift-dependencies)
-  precompile_mlir(${name} ${header})
+  set(${result} ${path}.pb.cc PARENT_SCOPE)
 endfunction()
 
-objects(statelift-compiler Precompiled.h
-        Base Text Formats Exec State IR Dialect Evaluator Analysis SavedModel Lowering Transforms
-        Host Driver Source Saving Inspect Export Model Opt)
-objects(statelift-engine Engine/Precompiled.h Engine)
-target_sources(statelift-compiler PRIVATE ${protos})
-set_source_files_properties(${protos} PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+protobuf(SavedModel/saved_model saved_model_proto)
+protobuf(Host/Kernels/Parsing/example example_proto)
+add_custom_target(statelift-generated DEPENDS ${generated} ${saved_model_proto} ${example_proto})
+
+# The engine has a header of its own, since it alone needs MLIR's large arith, vector and LLVM
+# dialects.
+add_precompiled_header(statelift-precompiled Precompiled.h)
+add_precompiled_header(statelift-precompiled-engine Engine/Precompiled.h)
+
+# The layers, from the bottom up. docs/architecture.md says what each holds.
+
+add_layer(Base LINKS llvm-support)
+add_layer(Exec USES Base)
+
+add_layer(Text USES Base LINKS llvm-support)
+add_layer(Formats USES Text LINKS ${zip_LIBRARY})
+add_layer(State USES Exec Text)
+
+add_layer(IR USES Formats LINKS mlir)
+add_layer(Dialect USES IR)
+add_layer(Evaluator USES Dialect)
+add_layer(Analysis USES Dialect)
+add_layer(Lowering USES Evaluator)
+
+add_layer(SavedModel USES Dialect GENERATED ${saved_model_proto}
+          LINKS protobuf::libprotobuf ${isal_LIBRARY} ${leveldb_LIBRARY} ${snappy_LIBRARY})
+
+add_layer(Transforms USES Analysis Lowering)
+
+add_layer(Engine USES Evaluator Exec HEADER statelift-precompiled-engine)
+
+add_layer(Host USES Dialect State GENERATED ${example_proto}
+          LINKS protobuf::libprotobuf ${farmhash_LIBRARY} ${icuuc_LIBRARY} ${re2_LIBRARY})
+add_layer(Source USES Analysis Lowering SavedModel State)
+add_layer(Driver USES Engine Host Transforms)
+add_layer(Inspect USES Driver Source)
+add_layer(Export USES Inspect)
+add_layer(Saving USES Driver Source)
+add_layer(Model USES Export Saving)
+add_layer(Opt USES Export)
 
 add_library(statelift SHARED Allocation.cpp)
-target_link_libraries(statelift PRIVATE statelift-compiler statelift-engine)
+link_layers(statelift Model Opt)
 target_include_directories(statelift INTERFACE
                            "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include;${CMAKE_CURRENT_SOURCE_DIR}>")
 target_compile_features(statelift INTERFACE cxx_std_20)

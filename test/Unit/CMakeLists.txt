@@ -5,12 +5,12 @@ set(executor_tests ExecutorTest.cpp Interpreter.cpp RandomProgram.cpp)
 add_executable(statelift-tests ${executor_tests} EngineTest.cpp MachineTest.cpp PassesTest.cpp
                TensorIOTest.cpp WatchTest.cpp)
 # The objects, since the shared library hides all but its API.
-target_link_libraries(statelift-tests PRIVATE statelift-compiler statelift-engine GTest::gmock_main)
+link_layers(statelift-tests Model)
+target_link_libraries(statelift-tests PRIVATE GTest::gmock_main)
 # The header was precompiled as position-independent code, and its users must match.
 target_compile_options(statelift-tests PRIVATE -fPIC)
 set_target_properties(statelift-tests PROPERTIES POSITION_INDEPENDENT_CODE OFF)
-target_precompile_headers(statelift-tests REUSE_FROM statelift-compiler)
-spare_files_without_mlir(statelift-tests)
+reuse_precompiled_header(statelift-tests statelift-precompiled)
 
 # The executor's tests under ThreadSanitizer. Only the code that threads share is compiled again;
 # the linker takes from the archive what that leaves undefined.
@@ -21,11 +21,11 @@ foreach(stem Exec/Arenas Engine/Executable Host/Kernels/Kernel Host/Kernels/List
   list(APPEND threaded ${lib}/${stem}.cpp)
 endforeach()
 add_library(statelift-archive STATIC EXCLUDE_FROM_ALL)
-target_link_libraries(statelift-archive PRIVATE statelift-compiler statelift-engine)
+link_layers(statelift-archive Model)
 add_executable(statelift-race-tests EXCLUDE_FROM_ALL ${executor_tests} ${threaded})
-target_link_libraries(statelift-race-tests PRIVATE statelift-archive statelift-dependencies
+target_link_libraries(statelift-race-tests PRIVATE statelift-archive statelift-headers mlir
                       GTest::gmock_main)
 target_compile_options(statelift-race-tests PRIVATE -fsanitize=thread -O1 -gline-tables-only)
 target_link_options(statelift-race-tests PRIVATE -fsanitize=thread)
-precompile_mlir(statelift-race-tests Precompiled.h)
+target_precompile_headers(statelift-race-tests PRIVATE <Precompiled.h>)
 set_target_properties(statelift-race-tests PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
