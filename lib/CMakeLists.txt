@@ -79,7 +79,18 @@ add_layer(Lowering USES Evaluator)
 add_layer(SavedModel USES Dialect GENERATED ${saved_model_proto}
           LINKS protobuf::libprotobuf ${isal_LIBRARY} ${leveldb_LIBRARY} ${snappy_LIBRARY})
 
-add_layer(Transforms USES Analysis Lowering)
+add_layer(Transforms/Utils USES Analysis)
+add_layer(Transforms/Normalize USES Transforms/Utils)
+add_layer(Transforms/Clustering USES Transforms/Utils Lowering)
+add_layer(Transforms/Lifting USES Transforms/Utils)
+add_layer(Transforms/Merge USES Transforms/Utils)
+add_layer(Transforms/ControlFlow USES Transforms/Utils)
+add_layer(Transforms/Graphs USES Transforms/Utils)
+add_layer(Transforms/Chains USES Transforms/Utils)
+add_layer(Transforms/Testing USES Analysis)
+add_layer(Transforms USES Transforms/Normalize Transforms/Clustering Transforms/Lifting
+          Transforms/Merge Transforms/ControlFlow Transforms/Graphs Transforms/Chains
+          Transforms/Testing)
 
 add_layer(Engine USES Evaluator Exec HEADER statelift-precompiled-engine)
 

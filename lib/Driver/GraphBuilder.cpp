@@ -6,7 +6,7 @@
 #include "Driver/Device.h"
 #include "IR/Diagnostics.h"
 #include "Transforms/Chains/ChainPlan.h"
-#include "Transforms/Rewriting.h"
+#include "Transforms/Utils/Rewriting.h"
 
 namespace statelift::executor {
 namespace {

@@ -9,7 +9,7 @@
 
 #include "Export/Donors.h"
 #include "Export/PortableForms.h"
-#include "Transforms/Rewriting.h"
+#include "Transforms/Utils/Rewriting.h"
 
 namespace statelift::portable {
 namespace {

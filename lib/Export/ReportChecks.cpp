@@ -15,7 +15,7 @@
 #include "Export/Passes.h"
 #include "Lowering/Builder/Builder.h"
 #include "Transforms/Passes.h"
-#include "Transforms/Rewriting.h"
+#include "Transforms/Utils/Rewriting.h"
 #include "mlir/IR/IRMapping.h"
 
 namespace statelift {

@@ -2,7 +2,7 @@
 
 #include "Dialect/TF/OpView.h"
 #include "Transforms/Passes.h"
-#include "Transforms/Rewriting.h"
+#include "Transforms/Utils/Rewriting.h"
 
 namespace statelift {
 namespace {

@@ -7,7 +7,7 @@
 #include "IR/Diagnostics.h"
 #include "Inspect/DryRun.h"
 #include "Transforms/Chains/ChainPlan.h"
-#include "Transforms/Host/Placement.h"
+#include "Transforms/Clustering/Placement.h"
 #include "Transforms/Passes.h"
 
 namespace statelift {

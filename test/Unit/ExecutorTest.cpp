@@ -4,7 +4,7 @@
 #include "Driver/CompiledSignature.h"
 #include "Interpreter.h"
 #include "RandomProgram.h"
-#include "Transforms/Rewriting.h"
+#include "Transforms/Utils/Rewriting.h"
 #include "mlir/Parser/Parser.h"
 
 #include <gmock/gmock.h>

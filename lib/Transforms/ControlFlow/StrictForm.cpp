@@ -3,7 +3,7 @@
 #include "Dialect/StableHLO/Ops.h"
 #include "Dialect/Statelift/OpIds.h"
 #include "Dialect/TF/ControlFlow.h"
-#include "Transforms/Rewriting.h"
+#include "Transforms/Utils/Rewriting.h"
 
 namespace statelift {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "Dialect/TF/ControlFlow.h"
 #include "Transforms/ControlFlow/StrictForm.h"
-#include "Transforms/Rewriting.h"
+#include "Transforms/Utils/Rewriting.h"
 
 namespace statelift {
 namespace {

@@ -1,7 +1,7 @@
 #include "Transforms/Lifting/Captures.h"
 
 #include "Dialect/TF/ControlFlow.h"
-#include "Transforms/Rewriting.h"
+#include "Transforms/Utils/Rewriting.h"
 #include "mlir/IR/IRMapping.h"
 
 namespace statelift {

@@ -3,7 +3,7 @@
 #include "Dialect/Executor/Ops.h"
 #include "Dialect/TF/ControlFlow.h"
 #include "Transforms/Lifting/Refusals.h"
-#include "Transforms/Rewriting.h"
+#include "Transforms/Utils/Rewriting.h"
 
 namespace statelift {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "Analysis/HandleFlow.h"
-#include "Transforms/Inliner.h"
+#include "Transforms/Utils/Inliner.h"
 
 #include <map>
 

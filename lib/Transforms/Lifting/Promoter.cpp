@@ -1,7 +1,7 @@
 #include "Transforms/Lifting/Promoter.h"
 
 #include "Dialect/TF/ControlFlow.h"
-#include "Transforms/Rewriting.h"
+#include "Transforms/Utils/Rewriting.h"
 #include "mlir/IR/Iterators.h"
 #include "mlir/IR/TypeUtilities.h"
 

@@ -9,7 +9,7 @@
 #include "Transforms/Lifting/Promoter.h"
 #include "Transforms/Lifting/Refusals.h"
 #include "Transforms/Passes.h"
-#include "Transforms/Rewriting.h"
+#include "Transforms/Utils/Rewriting.h"
 
 namespace statelift {
 

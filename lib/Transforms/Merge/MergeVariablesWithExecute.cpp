@@ -1,10 +1,10 @@
 // Merging moves a read down to the execute op, and an assignment up to it. All
 // blocks are planned (see Merging/) before any is changed.
 
-#include "Transforms/Merging/Aliases.h"
-#include "Transforms/Merging/TPUForm.h"
+#include "Transforms/Merge/OutputAliases.h"
+#include "Transforms/Merge/TPUForm.h"
 #include "Transforms/Passes.h"
-#include "Transforms/Rewriting.h"
+#include "Transforms/Utils/Rewriting.h"
 
 namespace statelift {
 

@@ -1,8 +1,8 @@
-#include "Transforms/Inliner.h"
+#include "Transforms/Utils/Inliner.h"
 
 #include "Base/Limits.h"
 #include "Dialect/TF/ControlFlow.h"
-#include "Transforms/Rewriting.h"
+#include "Transforms/Utils/Rewriting.h"
 #include "mlir/IR/IRMapping.h"
 
 namespace statelift {

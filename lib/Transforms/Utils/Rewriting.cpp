@@ -1,4 +1,4 @@
-#include "Transforms/Rewriting.h"
+#include "Transforms/Utils/Rewriting.h"
 
 #include "Dialect/StableHLO/Ops.h"
 #include "Dialect/Statelift/Ops.h"

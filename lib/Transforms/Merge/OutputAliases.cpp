@@ -1,4 +1,4 @@
-#include "Transforms/Merging/Aliases.h"
+#include "Transforms/Merge/OutputAliases.h"
 
 #include "Dialect/Statelift/Ops.h"
 

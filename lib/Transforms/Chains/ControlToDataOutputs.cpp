@@ -22,7 +22,7 @@
 #include "Dialect/TF/ControlFlow.h"
 #include "Transforms/Chains/ChainPlan.h"
 #include "Transforms/Passes.h"
-#include "Transforms/Rewriting.h"
+#include "Transforms/Utils/Rewriting.h"
 
 namespace statelift {
 

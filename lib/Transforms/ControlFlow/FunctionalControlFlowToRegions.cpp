@@ -1,6 +1,6 @@
 #include "Dialect/TF/ControlFlow.h"
 #include "Transforms/Passes.h"
-#include "Transforms/Rewriting.h"
+#include "Transforms/Utils/Rewriting.h"
 
 namespace statelift {
 

@@ -1,12 +1,12 @@
 // A block is planned as a whole, against an index of where each resource is
 // accessed.
 
-#include "Transforms/Merging/MergePlan.h"
+#include "Transforms/Merge/MergePlan.h"
 
 #include "Dialect/Device/Ops.h"
 #include "Dialect/Statelift/Ops.h"
 #include "Dialect/TF/ControlFlow.h"
-#include "Transforms/Host/Placement.h"
+#include "Transforms/Clustering/Placement.h"
 
 #include <set>
 

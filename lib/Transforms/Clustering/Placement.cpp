@@ -1,11 +1,11 @@
-#include "Transforms/Host/Placement.h"
+#include "Transforms/Clustering/Placement.h"
 
 #include "Dialect/Executor/Ops.h"
 #include "Dialect/TF/ControlFlow.h"
 #include "Dialect/TF/OpView.h"
 #include "IR/Diagnostics.h"
 #include "Lowering/Lowering.h"
-#include "Transforms/Rewriting.h"
+#include "Transforms/Utils/Rewriting.h"
 
 namespace statelift {
 namespace {

@@ -1,8 +1,8 @@
-#include "Transforms/Merging/TPUForm.h"
+#include "Transforms/Merge/TPUForm.h"
 
 #include "Dialect/Device/Ops.h"
 #include "Dialect/TF/ControlFlow.h"
-#include "Transforms/Merging/Aliases.h"
+#include "Transforms/Merge/OutputAliases.h"
 #include "mlir/Parser/Parser.h"
 
 namespace statelift {

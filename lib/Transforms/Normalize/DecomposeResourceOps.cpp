@@ -3,7 +3,7 @@
 #include "Dialect/TF/OpTable.h"
 #include "Dialect/TF/OpView.h"
 #include "Transforms/Passes.h"
-#include "Transforms/Rewriting.h"
+#include "Transforms/Utils/Rewriting.h"
 #include "mlir/IR/TypeUtilities.h"
 
 namespace statelift {

@@ -2,7 +2,7 @@
 // program is text within the op that compiles it.
 #pragma once
 
-#include "Transforms/Merging/MergePlan.h"
+#include "Transforms/Merge/MergePlan.h"
 
 namespace statelift {
 

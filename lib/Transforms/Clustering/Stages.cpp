@@ -3,13 +3,13 @@
 // sink as late as they can, which keeps a variable's read with its update and
 // empties the clusters that only prepare for later ones.
 
-#include "Transforms/Host/Stages.h"
+#include "Transforms/Clustering/Stages.h"
 
 #include "Analysis/EffectOrder.h"
 #include "Dialect/TF/ControlFlow.h"
 #include "Lowering/Lowering.h"
-#include "Transforms/Host/Trips.h"
-#include "Transforms/Rewriting.h"
+#include "Transforms/Clustering/LoopOverlap.h"
+#include "Transforms/Utils/Rewriting.h"
 
 namespace statelift {
 namespace {

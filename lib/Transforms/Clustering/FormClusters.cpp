@@ -2,9 +2,9 @@
 // that the host runs into stages, and wraps the compiled stages in clusters.
 
 #include "Dialect/TF/OpView.h"
-#include "Transforms/Host/Stages.h"
+#include "Transforms/Clustering/Stages.h"
 #include "Transforms/Passes.h"
-#include "Transforms/Rewriting.h"
+#include "Transforms/Utils/Rewriting.h"
 
 namespace statelift {
 

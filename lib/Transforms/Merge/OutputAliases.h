@@ -1,6 +1,6 @@
 #pragma once
 
-#include "Transforms/Merging/MergePlan.h"
+#include "Transforms/Merge/MergePlan.h"
 
 namespace statelift {
 

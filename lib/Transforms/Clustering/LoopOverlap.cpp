@@ -1,6 +1,6 @@
-#include "Transforms/Host/Trips.h"
+#include "Transforms/Clustering/LoopOverlap.h"
 
-#include "Transforms/Rewriting.h"
+#include "Transforms/Utils/Rewriting.h"
 #include "llvm/ADT/SCCIterator.h"
 
 namespace statelift {

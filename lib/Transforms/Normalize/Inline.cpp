@@ -1,9 +1,9 @@
 #include "Base/Limits.h"
 #include "Dialect/Statelift/Ops.h"
 #include "Dialect/TF/ControlFlow.h"
-#include "Transforms/Inliner.h"
 #include "Transforms/Passes.h"
-#include "Transforms/Rewriting.h"
+#include "Transforms/Utils/Inliner.h"
+#include "Transforms/Utils/Rewriting.h"
 
 namespace statelift {
 

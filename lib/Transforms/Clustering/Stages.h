@@ -2,7 +2,7 @@
 #pragma once
 
 #include "Analysis/Effects.h"
-#include "Transforms/Host/Placement.h"
+#include "Transforms/Clustering/Placement.h"
 
 namespace statelift {
 

@@ -4,7 +4,7 @@
 #include "Analysis/OpEffects.h"
 #include "Dialect/TF/ControlFlow.h"
 #include "Transforms/Passes.h"
-#include "Transforms/Rewriting.h"
+#include "Transforms/Utils/Rewriting.h"
 
 namespace statelift {
 

@@ -6,7 +6,7 @@
 #include "Transforms/ControlFlow/StrictForm.h"
 #include "Transforms/ControlFlow/TupleForm.h"
 #include "Transforms/Passes.h"
-#include "Transforms/Rewriting.h"
+#include "Transforms/Utils/Rewriting.h"
 
 namespace statelift {
 
