@@ -15,7 +15,7 @@ from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
 PASS_FILES = [ROOT / "lib" / folder / "Passes.td" for folder in ("Transforms", "Export", "Engine")]
-EXAMPLES = Path("test/Transforms/examples")
+EXAMPLES = Path("test/docs/passes")
 
 Record = dict[str, Any]
 

@@ -1,5 +1,5 @@
 configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)
 
-add_subdirectory(Unit)
+include(GoogleTest.cmake)
 add_subdirectory(Fuzz)
 add_subdirectory(Lint)

@@ -11,18 +11,18 @@ import tempfile
 from pathlib import Path
 
 TESTS = Path(__file__).parent.parent
-sys.path.insert(0, str(TESTS / "Model"))
+sys.path[:0] = str(TESTS / "Helpers"), str(TESTS / "Host/Kernels")
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 
 import numpy as np  # noqa: E402
 import op_cases  # noqa: E402
 import safetensors.numpy  # noqa: E402
 import tensorflow as tf  # noqa: E402
-import test_host_lists  # noqa: E402
-import test_host_parsing  # noqa: E402
-import test_host_shapes  # noqa: E402
-import test_host_sparse  # noqa: E402
-import test_host_strings  # noqa: E402
+import test_lists  # noqa: E402
+import test_parsing  # noqa: E402
+import test_selections  # noqa: E402
+import test_sparse  # noqa: E402
+import test_strings  # noqa: E402
 from case_table import inputs_of  # noqa: E402
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel  # noqa: E402
 
@@ -41,11 +41,11 @@ ARRAYS = [
 def cases():
     """Each as a function and its inputs."""
     tables = [(family, op_cases.INPUTS) for family in op_cases.CASES.values()]
-    tables += [(module.CASES, module.EXAMPLES) for module in (test_host_shapes, test_host_sparse)]
+    tables += [(module.CASES, module.EXAMPLES) for module in (test_selections, test_sparse)]
     for table, examples in tables:
         for function in table.values():
             yield function, {key: examples[key] for key in inspect.signature(function).parameters}
-    for module in test_host_lists, test_host_parsing, test_host_strings:
+    for module in test_lists, test_parsing, test_strings:
         for function, call, *_ in module.CASES.values():
             yield function, inputs_of(call)
 
@@ -127,7 +127,7 @@ def seeds(scratch):
         yield "npz", written(np.savez, a=array, b=ARRAYS[0])
         yield "npz", written(np.savez_compressed, a=array)
     yield "safetensors", safetensors.numpy.save({"a": np.ones((2, 3)), "b": ARRAYS[3]}, {"c": "d"})
-    for record in test_host_parsing.FULL, test_host_parsing.STORY, test_host_parsing.UNPACKED:
+    for record in test_parsing.FULL, test_parsing.STORY, test_parsing.UNPACKED:
         yield "example", record
     for value in b"[[1, -2.5e3], [true, 18446744073709551615]]", b'["a\\u00e9", ""]', b"[[]]":
         yield "json", value

@@ -2,9 +2,9 @@
 // or a tuple. Ops are told apart by name, so that the dialects' own helpers are
 // not taken on trust.
 
-#include "Interpreter.h"
+#include "Helpers/Interpreter.h"
 
-#include "Dataflow.h"
+#include "Helpers/Dataflow.h"
 #include "Dialect/Executor/Ops.h"
 #include "Dialect/TF/Ops.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"

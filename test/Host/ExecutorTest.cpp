@@ -2,8 +2,8 @@
 // These tests also run under ThreadSanitizer.
 
 #include "Driver/CompiledSignature.h"
-#include "Interpreter.h"
-#include "RandomProgram.h"
+#include "Helpers/Interpreter.h"
+#include "Helpers/RandomProgram.h"
 #include "Transforms/Utils/Rewriting.h"
 #include "mlir/Parser/Parser.h"
 

@@ -1,4 +1,4 @@
-#include "Call.h"
+#include "Calling.h"
 
 #include "Arrays.h"
 #include "Base/Recycled.h"

@@ -1,9 +1,9 @@
 // Variables are few, so that handles often alias, and functions are drawn from
 // a pool for each signature, so that they often have several callers.
 
-#include "RandomProgram.h"
+#include "Helpers/RandomProgram.h"
 
-#include "ProgramText.h"
+#include "Helpers/ProgramText.h"
 
 #include <random>
 

@@ -1,9 +1,11 @@
 find_package(GTest REQUIRED)
 
-set(executor_tests ExecutorTest.cpp Interpreter.cpp RandomProgram.cpp)
+file(GLOB helpers CONFIGURE_DEPENDS Helpers/*.cpp)
+file(GLOB_RECURSE unit_tests CONFIGURE_DEPENDS *Test.cpp)
+set(executor_tests Host/ExecutorTest.cpp ${helpers})
+include_directories(.)
 
-add_executable(statelift-tests ${executor_tests} EngineTest.cpp MachineTest.cpp PassesTest.cpp
-               TensorIOTest.cpp WatchTest.cpp)
+add_executable(statelift-tests ${unit_tests} ${helpers})
 # The objects, since the shared library hides all but its API.
 link_layers(statelift-tests Model)
 target_link_libraries(statelift-tests PRIVATE GTest::gmock_main)

@@ -1,7 +1,7 @@
 // statelift._native: converts, calls the library, and converts back.
 
 #include "Arrays.h"
-#include "Call.h"
+#include "Calling.h"
 #include "Errors.h"
 #include "Text.h"
 #include "statelift/Model.h"
