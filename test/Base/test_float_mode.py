@@ -15,7 +15,8 @@ import statelift
 import tensorflow as tf
 from edge_cases import CASES
 from edge_values import FLOATS, Sweep
-from harness import ROW, assert_identical, module_of, save, signature
+from harness import assert_identical
+from tf_models import ROW, module_of, save, signature
 
 LIBM = ctypes.CDLL(ctypes.util.find_library("m"))
 FE_TOWARDZERO = {"x86_64": 0xC00, "aarch64": 0xC00000}[platform.machine()]

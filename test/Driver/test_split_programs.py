@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 import statelift
 import tensorflow as tf
-from harness import COUNT, ROW, SCALAR, assert_same, command, module_of, normal, save, signature
+from harness import assert_same, command, normal
+from tf_models import COUNT, ROW, SCALAR, module_of, save, signature
 
 IDS = tf.TensorSpec([None], tf.int32)
 WORDS = tf.TensorSpec([None], tf.string)

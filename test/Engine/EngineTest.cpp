@@ -6,8 +6,6 @@
 #include "Dialect/Registry.h"
 #include "Engine/Codegen/CodeCache.h"
 #include "Engine/Executable.h"
-#include "Exec/ThreadTrials.h"
-#include "Exec/Threads.h"
 #include "IR/Attributes.h"
 #include "mlir/Parser/Parser.h"
 
@@ -263,30 +261,6 @@ TEST(Engine, CallsAndCompilationsOverlap) {
     }));
   for (std::future<bool> &caller : callers)
     EXPECT_TRUE(caller.get());
-}
-
-TEST(Engine, EachTaskRunsOnceAndMayThrow) {
-  std::vector<std::atomic<int>> runs(37);
-  for (int round = 0; round < 1000; ++round)
-    parallelFor(37, 1 + round % 5, [&](int64_t task) { ++runs[task]; });
-  EXPECT_EQ(llvm::count(runs, 1000), 37);
-  EXPECT_THROW(parallelFor(37, 4, [](int64_t task) { require(task != 30); }),
-               Error);
-}
-
-TEST(Engine, ThreadsAreUsedWhileTheyPay) {
-  using namespace std::chrono_literals;
-  ThreadTrials trials;
-  auto countCallsAlone = [&](auto alone, auto threaded) {
-    return llvm::count_if(llvm::seq(1000), [&](int) {
-      bool isAlone = trials.nextRunsAlone();
-      trials.record(isAlone ? alone : threaded);
-      return isAlone;
-    });
-  };
-  EXPECT_GT(countCallsAlone(2ms, 4ms), 950);
-  EXPECT_LT(countCallsAlone(2ms, 1ms), 50);
-  EXPECT_EQ(countCallsAlone(90ms, 50ms), 0);
 }
 
 TEST(Engine, AProfileNamesTheKernels) {

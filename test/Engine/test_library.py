@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 import statelift
 import tensorflow as tf
-from harness import assert_same, module_of, normal, save, signature
+from harness import assert_same, normal
+from tf_models import module_of, save, signature
 
 nn = tf.nn
 

@@ -4,16 +4,8 @@ import numpy as np
 import pytest
 import statelift
 import tensorflow as tf
-from harness import (
-    COUNT,
-    assert_identical,
-    assert_same,
-    module_of,
-    normal,
-    resident_bytes,
-    save,
-    signature,
-)
+from harness import assert_identical, assert_same, normal, resident_bytes
+from tf_models import COUNT, module_of, save, signature
 
 SHAPE = 600, 30, 16
 IGNORE = {"bad_indices_policy": "IGNORE"}

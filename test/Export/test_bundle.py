@@ -8,7 +8,9 @@ import pytest
 import safetensors.numpy
 import statelift
 import tensorflow as tf
-from harness import SCALAR, Bundle, assert_same, command, module_of, save, signature
+from harness import assert_same, command
+from tf_models import SCALAR, module_of, save, signature
+from xla_bundle import Bundle
 
 
 def compiled(model, folder, *flags):

@@ -5,19 +5,10 @@ import numpy as np
 import pytest
 import statelift
 import tensorflow as tf
-from harness import (
-    COUNT,
-    SCALAR,
-    Bundle,
-    CheckFailed,
-    assert_identical,
-    assert_same,
-    module_of,
-    normal,
-    save,
-    signature,
-)
+from harness import assert_identical, assert_same, normal
 from iree_bundle import IreeBundle
+from tf_models import COUNT, SCALAR, module_of, save, signature
+from xla_bundle import Bundle, CheckFailed
 
 IDS = tf.TensorSpec([3], tf.int32)
 FAR = 10**9

@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 import statelift
 import tensorflow as tf
-from harness import COUNT, Bundle, assert_same, module_of, normal, save, signature
+from harness import assert_same, normal
 from iree_bundle import IreeBundle
+from tf_models import COUNT, module_of, save, signature
+from xla_bundle import Bundle
 
 EDGES = np.float32(
     [0, -0.0, 1, -1, 0.5, -0.5, 2, -2, 3, -3, 2.5, 300, 3e9, -3e9, np.inf, -np.inf, np.nan]

@@ -10,8 +10,10 @@ import numpy as np
 import pytest
 import statelift
 import tensorflow as tf
-from harness import Bundle, CheckFailed, assert_identical, module_of, save
+from harness import assert_identical
 from iree_bundle import IreeBundle
+from tf_models import module_of, save
+from xla_bundle import Bundle, CheckFailed
 
 SIZE = 6
 NAMES = "a", "b", "c"

@@ -8,39 +8,21 @@ import zipfile
 import ml_dtypes
 import numpy as np
 import pytest
-import tensorflow as tf
-from harness import command, save, signature
+from harness import MODELS, command
 
 # Each is exact in every dtype of float.
 MATRIX = np.arange(-3, 9, dtype=np.float32).reshape(2, 3, 2) / 2
 WORDS = np.array([["a", "né"], ["", "模型 x"]])
 
 
-@pytest.fixture(scope="module")
-def echo(tmp_path_factory):
-    """A signature for each of some dtypes, which gives back its input, and two of fixed shapes."""
-
-    def identity(name, *specs):
-        def function(x, unused=None):
-            return {"y": tf.identity(x)}
-
-        function.__name__ = name
-        return signature(*specs)(function)
-
-    dtypes = ["float32", "int64", "bool", "string", "complex64"]
-    functions = [identity(dtype, tf.TensorSpec(None, dtype)) for dtype in dtypes]
-    functions += [identity("three", tf.TensorSpec([3])), identity("two", *[tf.TensorSpec([])] * 2)]
-    return save(tmp_path_factory.mktemp("echo"), tf.Module(), *functions)
-
-
 @pytest.fixture
-def run(echo, tmp_path):
+def run(tmp_path):
     """Gives the output or, with a status, the error."""
 
     def run(name, *flags, status=0):
         outputs = tmp_path / "outputs.npz"
         done = command(
-            "run", echo, "--signature", name, *flags, "--outputs", outputs, status=status
+            "run", MODELS / "echo", "--signature", name, *flags, "--outputs", outputs, status=status
         )
         return done.stderr if status else np.load(outputs)["y"]
 

@@ -10,7 +10,7 @@ import time
 import numpy as np
 import pytest
 import statelift
-from harness import command, contents_of, module_of, save, signature
+from harness import MODELS, command, contents_of
 
 SIZE = 1 << 20
 # Each way to write, as the verb, its flag, and a name for the target.
@@ -27,13 +27,10 @@ every_writer = pytest.mark.parametrize(("verb", "flag", "name"), WRITERS)
 @pytest.fixture(scope="module")
 def counter(tmp_path_factory):
     """Its state and its output each take 4 MiB."""
-    m = module_of(counts=np.zeros(SIZE, np.float32))
-
-    @signature()
-    def count():
-        return {"counts": m.counts.assign(m.counts + 1)}
-
-    return save(tmp_path_factory.mktemp("counter"), m, count)
+    model, folder = statelift.load(MODELS / "counts"), tmp_path_factory.mktemp("counter") / "model"
+    model.variables["counts"] = np.zeros(SIZE, np.float32)
+    model.save(folder)
+    return folder
 
 
 def in_shell(script, *arguments, prefix=()):

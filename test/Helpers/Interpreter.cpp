@@ -4,9 +4,9 @@
 
 #include "Helpers/Interpreter.h"
 
-#include "Helpers/Dataflow.h"
 #include "Dialect/Executor/Ops.h"
 #include "Dialect/TF/Ops.h"
+#include "Helpers/Dataflow.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "llvm/ADT/StringSwitch.h"
 

@@ -14,7 +14,8 @@ import ml_dtypes
 import numpy as np
 import statelift
 import tensorflow as tf
-from harness import TOLERANCES, Bundle, command
+from harness import TOLERANCES, command
+from xla_bundle import Bundle
 
 HALVES = ("float16", "bfloat16")
 FLOATS = (*HALVES, "float32", "float64")

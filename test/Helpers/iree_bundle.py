@@ -3,7 +3,7 @@
 import iree.compiler
 import iree.runtime
 import numpy as np
-from harness import Bundle
+from xla_bundle import Bundle
 
 FLAGS = [
     "--iree-hal-target-device=local",

@@ -8,7 +8,8 @@ import pytest
 import statelift
 import tensorflow as tf
 from case_table import Table, inputs_of, trace
-from harness import COUNT, ROW, assert_same, command, module_of, normal, save, signature
+from harness import assert_same, command, normal
+from tf_models import COUNT, ROW, module_of, save, signature
 
 v1 = tf.compat.v1
 GRID = np.arange(70, dtype=np.float32).reshape(10, 7) % 11

@@ -5,7 +5,9 @@ import pytest
 import statelift
 import tensorflow as tf
 from edge_values import FLOATS, INTEGERS, edge_values
-from harness import Bundle, assert_same, command, module_of, normal, signature
+from harness import assert_same, command, normal
+from tf_models import module_of, signature
+from xla_bundle import Bundle
 
 ops = tf.raw_ops
 RUNNERS = ("engine", "xla")

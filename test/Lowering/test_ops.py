@@ -6,8 +6,10 @@ import inspect
 import pytest
 import statelift
 import tensorflow as tf
-from harness import Bundle, assert_same, command, save
+from harness import assert_same, command
 from op_cases import CASES, INPUTS
+from tf_models import save
+from xla_bundle import Bundle
 
 # The inputs are arguments, not constants, so that no case is folded away before it runs.
 SPECS = {name: tf.TensorSpec(a.shape, a.dtype, name) for name, a in INPUTS.items()}

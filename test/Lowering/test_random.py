@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 import statelift
 import tensorflow as tf
-from harness import Bundle, assert_same, command, save, signature
+from harness import assert_same, command
+from tf_models import save, signature
+from xla_bundle import Bundle
 
 DRAWS = {
     "uniform": lambda: tf.random.uniform([7], seed=3),

@@ -7,10 +7,11 @@ import numpy as np
 import pytest
 import statelift
 import tensorflow as tf
-from harness import assert_same, normal, signature
+from harness import assert_same, normal
 from raw_calls import CallModel
 from structural_cases import EXAMPLES
 from structural_variations import ACCEPTED, REFUSED
+from tf_models import signature
 
 FLOAT_EDGES = [np.nan, np.inf, -np.inf, 0.0, -0.0]
 INTEGER_EDGES = np.array([-(2**31), -(2**31) + 1, -1, 0, 1, 2**31 - 1], np.int32)

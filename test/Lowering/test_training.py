@@ -2,7 +2,8 @@
 
 import numpy as np
 import tensorflow as tf
-from harness import COUNT, SCALAR, module_of, normal, signature
+from harness import normal
+from tf_models import COUNT, SCALAR, module_of, signature
 
 
 def descend(loss_of, *weights):

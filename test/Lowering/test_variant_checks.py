@@ -3,7 +3,8 @@
 import pytest
 import tensorflow as tf
 from case_table import Table, inputs_of, trace
-from harness import Bundle, CheckFailed, assert_same, command, normal
+from harness import assert_same, command, normal
+from xla_bundle import Bundle, CheckFailed
 
 ops = tf.raw_ops
 FLOAT = {"element_dtype": tf.float32}

@@ -1,4 +1,4 @@
-"""Calls from many threads, Ctrl-C, and other libraries' arrays."""
+"""Calls from many threads, and Ctrl-C."""
 
 import contextlib
 import signal
@@ -6,12 +6,12 @@ import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
-import jax.numpy as jnp
 import numpy as np
 import pytest
 import statelift
 import tensorflow as tf
-from harness import module_of, normal, save, signature
+from harness import normal
+from tf_models import module_of, save, signature
 
 LIMIT = tf.TensorSpec([], tf.int64)
 ENDLESS = 2**62
@@ -216,38 +216,3 @@ def test_calls_from_many_threads_take_turns(spinner, name):
 
     with ThreadPoolExecutor(8) as pool:
         assert sorted(pool.map(work, range(200))) == list(range(50, 10001, 50))
-
-
-class OnlyDlpack:
-    def __init__(self, array):
-        self.array = array
-
-    def __dlpack__(self, **options):
-        return self.array.__dlpack__(**options)
-
-
-@pytest.mark.parametrize(
-    "make",
-    [
-        jnp.asarray,
-        tf.constant,
-        OnlyDlpack,
-        lambda x: OnlyDlpack(np.repeat(x, 2)[::2]),
-        lambda x: OnlyDlpack(x.astype(np.int8)),
-        lambda x: OnlyDlpack(jnp.asarray(x, jnp.bfloat16)),
-        lambda x: x.__dlpack__(),
-    ],
-    ids=["jax", "tensorflow", "dlpack", "strided", "int8", "bfloat16", "capsule"],
-)
-def test_arrays_of_other_libraries_are_inputs(ledger, make):
-    x = make(np.array([1, 2, 3], np.float32))
-    assert statelift.load(ledger).signatures["add"](x=x)["sum"] == 18
-
-
-def test_an_array_that_will_not_be_shared_is_refused(ledger):
-    class OnAnotherDevice:
-        def __dlpack__(self, **_):
-            raise BufferError("it is on a GPU")
-
-    with pytest.raises(statelift.Error, match=r"the input 'x'.*in the CPU's memory"):
-        statelift.load(ledger).signatures["add"](x=OnAnotherDevice())

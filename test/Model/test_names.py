@@ -9,7 +9,8 @@ import pytest
 import safetensors.numpy
 import statelift
 import tensorflow as tf
-from harness import Bundle, command
+from harness import command
+from xla_bundle import Bundle
 
 TEXT = {
     "parent": "../x",

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 import tensorflow as tf
-from harness import COUNT, ROW, module_of, save, signature
+from tf_models import COUNT, ROW, module_of, save, signature
 
 
 @pytest.fixture(scope="module")

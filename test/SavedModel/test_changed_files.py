@@ -11,7 +11,8 @@ import numpy as np
 import pytest
 import statelift
 import tensorflow as tf
-from harness import contents_of, module_of, save, signature
+from harness import contents_of
+from tf_models import module_of, save, signature
 
 DATA = "variables/variables.data-00000-of-00001"
 SIZE = 1 << 20

@@ -8,8 +8,10 @@ import safetensors.numpy
 import statelift
 import tensorflow as tf
 from crafted import S, const, node, write
-from harness import SCALAR, Bundle, assert_same, module_of, save, signature
+from harness import assert_same
 from sessions import assert_as_in_session, editing, in_session, save_graph
+from tf_models import SCALAR, module_of, save, signature
+from xla_bundle import Bundle
 
 v1 = tf.compat.v1
 Checkpoint = tf.train.Checkpoint

@@ -2,35 +2,24 @@
 
 import os
 import shutil
-from pathlib import Path
 
-import keras
 import pytest
 import statelift
-import tensorflow as tf
-from google.protobuf import text_format
-from harness import assert_same, command, module_of, normal, save, signature
-from tensorflow.core.protobuf import saved_model_pb2
+from harness import EXAMPLES, MODELS, command, refusal_to_load
 
 LFS_POINTER = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 9\n"
 UNUSUAL = 'Zoë\'s "modèle" 模型'
-
-
-def save_version(folder, number):
-    m = module_of(number=number)
-
-    @signature()
-    def which():
-        return {"number": m.number.read_value()}
-
-    return save(folder, m, which)
 
 
 @pytest.fixture(scope="module")
 def models(tmp_path_factory):
     """The model that each path should lead to has the number 10."""
     root = tmp_path_factory.mktemp("models")
-    old, new = save_version(root / "old", 9), save_version(root / "new", 10)
+    old, new = root / "old", shutil.copytree(MODELS / "number", root / "new")
+    (new / "assets").mkdir()
+    model = statelift.load(new)
+    model.variables["number"] = 9
+    model.save(old)
     for name in [UNUSUAL, "saved_model.v2", "a.keras", "a.mlir", "named/saved_model.pb"]:
         shutil.copytree(new, root / name)
     for name in ["9", "009", "temp-12"]:
@@ -42,10 +31,9 @@ def models(tmp_path_factory):
     (root / "link").symlink_to("new")
     (root / "link.pb").symlink_to("new/saved_model.pb")
 
-    message = saved_model_pb2.SavedModel.FromString((new / "saved_model.pb").read_bytes())
     for name in ["text", "both"]:
         shutil.copytree(new, root / name)
-        (root / name / "saved_model.pbtxt").write_text(text_format.MessageToString(message))
+        shutil.copy(MODELS / "number.pbtxt", root / name / "saved_model.pbtxt")
     (root / "text/saved_model.pb").unlink()
     (root / "both/saved_model.pb").write_text("not the file that was asked for")
     return root
@@ -72,7 +60,7 @@ def test_from_within_the_folder(models, path, monkeypatch):
 
 
 def test_an_extension_in_capitals(tmp_path):
-    shutil.copy(Path(__file__).parents[2] / "examples/counter.mlir", tmp_path / "A.MLIR")
+    shutil.copy(EXAMPLES / "counter.mlir", tmp_path / "A.MLIR")
     assert command("run", tmp_path / "A.MLIR", "--input", "arg0=3").stdout == "result0 = 3\n"
     node = "node { name: 'x' op: 'Placeholder' attr { key: 'dtype' value { type: DT_FLOAT } } }"
     (tmp_path / "A.PBTXT").write_text(node)
@@ -80,82 +68,17 @@ def test_an_extension_in_capitals(tmp_path):
     assert command("run", tmp_path / "A.PBTXT", *flags).stdout == "y = 3\n"
 
 
-def refusal(path):
-    with pytest.raises(statelift.Error) as caught:
-        statelift.load(path)
-    assert command("inspect", path, status=1).stderr == f"error: {caught.value}\n"
-    return str(caught.value)
-
-
 def test_a_damaged_version_is_not_passed_over(models, tmp_path):
     shutil.copytree(models / "old", tmp_path / "1")
     (shutil.copytree(models / "new", tmp_path / "2") / "saved_model.pb").write_text("")
-    assert "2/saved_model.pb' is damaged" in refusal(tmp_path)
+    assert "2/saved_model.pb' is damaged" in refusal_to_load(tmp_path)
 
 
 @pytest.mark.skipif(os.geteuid() == 0, reason="root may read anything")
 def test_an_unreadable_version_is_not_passed_over(models, tmp_path):
     shutil.copytree(models / "old", tmp_path / "1")
     (tmp_path / "2").mkdir(mode=0o600)
-    assert "2': Permission denied" in refusal(tmp_path)
-
-
-@pytest.fixture(scope="module")
-def network():
-    return keras.Sequential([keras.Input([3]), keras.layers.Dense(2)])
-
-
-@pytest.mark.parametrize(
-    ("name", "write", "kind"),
-    [
-        ("a.keras", lambda model, path: model.save(path), "a .keras file"),
-        ("a", lambda model, path: model.save(path, zipped=False), "an unzipped .keras file"),
-        ("a.h5", lambda model, path: model.save(path), "HDF5"),
-        ("a.hdf5", lambda model, path: model.save(path), "HDF5"),
-        ("a.weights.h5", lambda model, path: model.save_weights(path), "the weights of a Keras"),
-    ],
-)
-def test_the_line_for_a_keras_file_exports_it(network, tmp_path, monkeypatch, name, write, kind):
-    monkeypatch.chdir(tmp_path)
-    Path(UNUSUAL).mkdir()
-    write(network, f"{UNUSUAL}/{name}")
-    message, line = refusal(f"{UNUSUAL}/{name}").split("\n  ")
-    assert kind in message
-    exec(line, {"model": keras.models.clone_model(network)})
-    serve, x = statelift.load("saved_model").signatures["serving_default"], normal(4, 3)
-    [name] = tf.saved_model.load("saved_model").signatures["serve"].structured_input_signature[1]
-    assert_same(serve(**{name: x}), {"output_0": network(x)})
-
-
-def test_the_line_for_a_tensorflow_1_checkpoint_exports_it(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    v1 = tf.compat.v1
-    with tf.Graph().as_default(), v1.Session() as session:
-        w = tf.Variable(0.0, name="w")
-        tf.multiply(v1.placeholder(tf.float32, [], "x"), w, "y")
-        for step in [9, 10]:
-            session.run(w.assign(step))
-            v1.train.Saver().save(session, "run/model.ckpt", step)
-    prefix = "run/model.ckpt-10"
-    paths = ["run", prefix, *(prefix + end for end in [".meta", ".index", ".data-00000-of-00001"])]
-    [line] = {refusal(path).split("\n  ")[1] for path in paths}
-    # Within a graph, the rest of the tests need not lose eager execution.
-    with tf.Graph().as_default():
-        exec(line.replace("tf.disable_eager_execution(); ", ""), {})
-    done = command("run", "saved_model", "--feed", "x=x:0", "--fetch", "y=y:0", "--input", "x=2")
-    assert done.stdout == "y = 20\n"
-    slip = command("inspect", "saved_model", "--fetch", "y=w/Asign:0", status=1)
-    assert "did you mean 'w/Assign'?" in slip.stderr
-
-
-@pytest.mark.parametrize(
-    "name", ["", "checkpoint", "a.ckpt-1", "a.ckpt-1.index", "a.ckpt-1.data-00000-of-00001"]
-)
-def test_a_checkpoint(tmp_path, name):
-    tf.train.Checkpoint(w=tf.Variable(1.0)).save(str(tmp_path / "a.ckpt"))
-    message = refusal(tmp_path / name)
-    assert "is a checkpoint" in message
-    assert "tf.saved_model.save(" in message
+    assert "2': Permission denied" in refusal_to_load(tmp_path)
 
 
 @pytest.mark.parametrize(
@@ -175,19 +98,19 @@ def test_a_checkpoint(tmp_path, name):
 )
 def test_a_file_of_another_format(tmp_path, name, contents, words):
     (tmp_path / name).write_bytes(contents)
-    message = refusal(tmp_path / name)
+    message = refusal_to_load(tmp_path / name)
     assert [word for word in words if word not in message] == []
 
 
 @pytest.mark.parametrize("form", ["zip", "gztar", "tar"])
 def test_an_archive(models, tmp_path, form):
-    assert "unpack it" in refusal(shutil.make_archive(tmp_path / "a", form, models / "new"))
+    assert "unpack it" in refusal_to_load(shutil.make_archive(tmp_path / "a", form, models / "new"))
 
 
 @pytest.mark.parametrize("name", ["saved_model.pb", "variables/variables.data-00000-of-00001"])
 def test_a_clone_without_git_lfs(models, tmp_path, name):
     (shutil.copytree(models / "new", tmp_path / "a") / name).write_text(LFS_POINTER)
-    assert f"{name}' is a Git LFS pointer" in refusal(tmp_path / "a")
+    assert f"{name}' is a Git LFS pointer" in refusal_to_load(tmp_path / "a")
 
 
 @pytest.mark.parametrize(
@@ -207,18 +130,18 @@ def test_a_clone_without_git_lfs(models, tmp_path, name):
 )
 def test_a_path_near_a_model(models, monkeypatch, path, words):
     monkeypatch.chdir(models)
-    assert words in refusal(path)
+    assert words in refusal_to_load(path)
 
 
 def test_what_else_a_path_may_be(models, tmp_path):
     command("compile", models / "new", "-o", tmp_path / "bundle")
-    assert "is a bundle" in refusal(tmp_path / "bundle")
+    assert "is a bundle" in refusal_to_load(tmp_path / "bundle")
     (tmp_path / "versions/1").mkdir(parents=True)
-    assert "none of its numbered versions" in refusal(tmp_path / "versions")
+    assert "none of its numbered versions" in refusal_to_load(tmp_path / "versions")
     (tmp_path / "link").symlink_to("gone")
-    assert "a link to nothing" in refusal(tmp_path / "link")
+    assert "a link to nothing" in refusal_to_load(tmp_path / "link")
     os.mkfifo(tmp_path / "pipe")
-    assert "neither a folder nor a plain file" in refusal(tmp_path / "pipe")
+    assert "neither a folder nor a plain file" in refusal_to_load(tmp_path / "pipe")
     (tmp_path / "download").mkdir()
     (tmp_path / "download/a.keras").touch()
-    assert "a.keras' is a .keras file" in refusal(tmp_path / "download")
+    assert "a.keras' is a .keras file" in refusal_to_load(tmp_path / "download")

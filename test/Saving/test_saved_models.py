@@ -1,23 +1,14 @@
 """Writing SavedModels, which both of TensorFlow's loaders then read."""
 
 import shutil
-from pathlib import Path
 
 import numpy as np
 import pytest
 import statelift
 import tensorflow as tf
-from harness import (
-    assert_identical,
-    assert_same,
-    command,
-    contents_of,
-    module_of,
-    normal,
-    save,
-    signature,
-)
+from harness import EXAMPLES, assert_identical, assert_same, command, contents_of, normal
 from tensorflow.core.protobuf import saved_model_pb2
+from tf_models import module_of, save, signature
 
 v1 = tf.compat.v1
 lookup = tf.lookup.experimental
@@ -288,7 +279,7 @@ def test_only_a_saved_model_is_saved_as_one(tmp_path):
 
 
 def test_another_model_is_replaced_only_if_we_wrote_it(ledger, tmp_path):
-    spirals = Path(__file__).parents[2] / "examples" / "spirals"
+    spirals = EXAMPLES / "spirals"
     theirs = shutil.copytree(spirals, tmp_path / "theirs")
     before = contents_of(theirs)
     model = statelift.load(ledger)

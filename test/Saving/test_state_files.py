@@ -9,7 +9,8 @@ import pytest
 import safetensors.numpy
 import statelift
 import tensorflow as tf
-from harness import COUNT, assert_identical, command, module_of, normal, save, signature
+from harness import assert_identical, command, normal
+from tf_models import COUNT, module_of, save, signature
 
 v1 = tf.compat.v1
 FORMATS = ["state.safetensors", "state.npz"]

@@ -6,8 +6,10 @@ import safetensors.numpy
 import statelift
 import tensorflow as tf
 from crafted import F, I, L, call, const, function, node, refusal, write
-from harness import COUNT, Bundle, assert_identical, assert_same, save, signature
+from harness import assert_identical, assert_same
 from sessions import assert_as_in_session, save_graph
+from tf_models import COUNT, save, signature
+from xla_bundle import Bundle
 
 v1 = tf.compat.v1
 

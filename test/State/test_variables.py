@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 import tensorflow as tf
-from harness import COUNT, ROW, SCALAR, module_of, normal, signature
+from harness import normal
+from tf_models import COUNT, ROW, SCALAR, module_of, signature
 
 
 def test_a_read_keeps_its_value_after_a_write(compare):

@@ -12,8 +12,10 @@ import numpy as np
 import pytest
 import statelift
 import tensorflow as tf
-from harness import ROW, SCALAR, assert_identical, assert_same, module_of, normal, save, signature
+from harness import assert_identical, assert_same, normal
+from tf_models import ROW, SCALAR, module_of, save, signature
 
+jax.config.update("jax_enable_x64", True)
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 BATCHES = {"x": normal(3, 24, 5), "y": normal(3, 24, 2)}
 BATCH = {name: values[0] for name, values in BATCHES.items()}

@@ -8,12 +8,10 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import ml_dtypes
 import numpy as np
 import pytest
 import statelift
-import tensorflow as tf
-from harness import assert_same, command, module_of, save, signature
+from harness import assert_same, command
 
 
 def test_variables_by_key_or_name(ledger):
@@ -48,18 +46,6 @@ def test_models_share_no_state_with_each_other_or_their_files(ledger):
 def test_inputs_are_converted(ledger, row):
     outputs = statelift.load(ledger).signatures["repeat"](row=row, times=1.0)
     assert_same(outputs, {"y": np.float32([0, 4])})
-
-
-def test_bfloat16_and_string_variables(tmp_path):
-    m = module_of(v=tf.constant([1.5, -2], tf.bfloat16), words=["a", "bc"])
-
-    @signature(tf.TensorSpec([], tf.bfloat16))
-    def scale(x):
-        return {"y": m.v.assign(m.v * x)}
-
-    model = statelift.load(save(tmp_path, m, scale))
-    assert_same(model.signatures["scale"](x=3), {"y": np.array([4.5, -6], ml_dtypes.bfloat16)})
-    assert model.variables["words"].tolist() == [b"a", b"bc"]
 
 
 def test_calls_from_threads_lose_no_update(ledger):

@@ -1,43 +1,15 @@
-"""The commands' flags, help and exit status, and the demo."""
+"""The commands' flags, help and exit status."""
 
-import json
 import os
 import pty
 import re
 import shutil
 import subprocess
-from pathlib import Path
 
 import numpy as np
 import pytest
 import statelift
-from harness import Bundle, assert_same, command
-
-EXAMPLES = Path(__file__).parents[2] / "examples"
-
-
-def test_inspect_as_json(ledger):
-    facts = json.loads(command("inspect", ledger, "--json").stdout)
-    [cluster] = facts["signatures"]["add"].pop("split")
-    assert (cluster["op"], cluster["updates"]) == ("cluster", ["calls", "total"])
-    assert facts["signatures"]["add"] == {
-        "inputs": {"x": {"dtype": "float32", "shape": [3]}},
-        "outputs": {"sum": {"dtype": "float32", "shape": []}},
-        "reads": ["calls", "scale", "total"],
-        "writes": ["calls", "total"],
-        "problem": None,
-    }
-    reset = facts["signatures"]["reset"]
-    assert (reset["reads"], reset["writes"]) == (["calls"], ["total"])
-    assert facts["signatures"]["repeat"]["inputs"]["row"]["shape"] == [None]
-    assert set(facts["variables"]) == {"calls", "scale", "total", "unused"}
-
-
-def test_inspect_as_text(ledger):
-    lines = command("inspect", ledger).stdout.splitlines()
-    assert "signature add" in lines
-    assert "  writes  calls, total" in lines
-    assert "  total: float32[3] (total_name)" in lines
+from harness import EXAMPLES, assert_same, command
 
 
 def test_steps_carry_the_state(ledger):
@@ -161,12 +133,3 @@ def test_the_examples_in_the_help_run(program, tmp_path):
     for example in examples:
         assert example.startswith(f"  {program} ")
         subprocess.run(example, shell=True, cwd=tmp_path, check=True)
-
-
-def test_demo_trains_and_its_bundle_agrees(tmp_path):
-    printed = subprocess.check_output([EXAMPLES / "demo.sh", tmp_path / "demo"], text=True)
-    losses = [float(loss) for loss in re.findall(r"loss = (\S+)", printed)]
-    assert losses == sorted(losses, reverse=True)
-    assert losses[-1] < losses[0] / 5
-    outputs = Bundle(tmp_path / "demo").call("train", {"steps": np.int32(1000)})
-    assert outputs["loss"] == pytest.approx(losses[0], rel=1e-2)

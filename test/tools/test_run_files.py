@@ -7,32 +7,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 import statelift
-import tensorflow as tf
-from harness import command, module_of, save, signature
+from harness import MODELS, command
 
 ENDLESS = ["--steps", 10**15]
 
 
-@pytest.fixture(scope="module")
-def counter(tmp_path_factory):
-    m = module_of(calls=0, ballast=np.zeros(2000, np.float32))
-
-    @signature()
-    def serving_default():
-        return {"calls": m.calls.assign_add(1)}
-
-    @signature()
-    def fails_at_three():
-        tf.Assert(m.calls.assign_add(1) < 3, ["enough"])
-        return {"calls": m.calls.read_value()}
-
-    @signature()
-    def unwritable():
-        m.calls.assign_add(1)
-        return {"text": tf.constant(b"numpy drops this: \0")}
-
-    folder = tmp_path_factory.mktemp("counter")
-    return save(folder, m, serving_default, fails_at_three, unwritable)
+@pytest.fixture
+def counter():
+    return MODELS / "counter"
 
 
 @pytest.fixture(autouse=True)

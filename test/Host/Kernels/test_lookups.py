@@ -7,7 +7,8 @@ import pytest
 import safetensors.numpy
 import statelift
 import tensorflow as tf
-from harness import command, save, signature
+from harness import command
+from tf_models import save, signature
 
 v1 = tf.compat.v1
 lookup = tf.lookup

@@ -8,7 +8,8 @@ import pytest
 import statelift
 import tensorflow as tf
 from case_table import CaseTable, Refused
-from harness import command, save, signature
+from harness import command
+from tf_models import save, signature
 
 ops, strings = tf.raw_ops, tf.strings
 

@@ -1,7 +1,8 @@
 """Variables and lists inside loops and branches."""
 
 import tensorflow as tf
-from harness import COUNT, ROW, SCALAR, module_of, normal, signature
+from harness import normal
+from tf_models import COUNT, ROW, SCALAR, module_of, signature
 
 
 def test_loop_updates_variables(compare):
