@@ -1,6 +1,6 @@
 #include "statelift/TensorIO.h"
-#include "Base/Fail.h"
 #include "Formats/Files.h"
+#include "Text/Llvm.h"
 #include "llvm/Support/Endian.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/JSON.h"
