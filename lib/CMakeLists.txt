@@ -52,7 +52,7 @@ function(protobuf stem result)
   set(${result} ${path}.pb.cc PARENT_SCOPE)
 endfunction()
 
-protobuf(SavedModel/saved_model saved_model_proto)
+protobuf(SavedModel/Graph/saved_model saved_model_proto)
 protobuf(Host/Kernels/Parsing/example example_proto)
 add_custom_target(statelift-generated DEPENDS ${generated} ${saved_model_proto} ${example_proto})
 

@@ -3,7 +3,7 @@
 #include "Base/Memory.h"
 #include "Formats/Files.h"
 #include "Formats/Folder.h"
-#include "SavedModel/CheckpointFormat.h"
+#include "SavedModel/Checkpoint/Format.h"
 #include "Text/Llvm.h"
 #include "llvm/Support/Regex.h"
 

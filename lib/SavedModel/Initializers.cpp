@@ -1,12 +1,12 @@
 #include "SavedModel/Initializers.h"
 
 #include "Base/Limits.h"
+#include "SavedModel/Graph/Protos.h"
+#include "SavedModel/Graph/TableNodes.h"
 #include "SavedModel/Legacy/References.h"
 #include "SavedModel/ModelFile.h"
-#include "SavedModel/Protos.h"
 #include "SavedModel/SavedModel.h"
 #include "SavedModel/SessionBindings.h"
-#include "SavedModel/TableNodes.h"
 #include "SavedModel/VariableNodes.h"
 #include "Text/Llvm.h"
 

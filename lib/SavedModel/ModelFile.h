@@ -1,8 +1,8 @@
 // Reading a model's graph from any of the files that may hold it.
 #pragma once
 
+#include "SavedModel/Graph/saved_model.pb.h"
 #include "SavedModel/ModelPath.h"
-#include "SavedModel/saved_model.pb.h"
 #include "statelift/LoadOptions.h"
 
 #include <filesystem>

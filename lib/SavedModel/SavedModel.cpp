@@ -2,10 +2,10 @@
 
 #include "SavedModel/SavedModel.h"
 
+#include "SavedModel/Graph/Protos.h"
+#include "SavedModel/Graph/TableNodes.h"
 #include "SavedModel/ModelFile.h"
 #include "SavedModel/ModelPath.h"
-#include "SavedModel/Protos.h"
-#include "SavedModel/TableNodes.h"
 #include "SavedModel/VariableNodes.h"
 #include "Text/Llvm.h"
 

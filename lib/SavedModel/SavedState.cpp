@@ -1,7 +1,7 @@
 #include "SavedModel/SavedState.h"
 
-#include "SavedModel/Protos.h"
-#include "SavedModel/TableNodes.h"
+#include "SavedModel/Graph/Protos.h"
+#include "SavedModel/Graph/TableNodes.h"
 #include "SavedModel/VariableNodes.h"
 #include "Text/Llvm.h"
 

@@ -2,10 +2,10 @@
 // Every function throws Error.
 #pragma once
 
-#include "SavedModel/Checkpoint.h"
+#include "SavedModel/Checkpoint/Checkpoint.h"
+#include "SavedModel/Graph/Objects.h"
+#include "SavedModel/Graph/SharedNames.h"
 #include "SavedModel/Legacy/Saver.h"
-#include "SavedModel/Objects.h"
-#include "SavedModel/SharedNames.h"
 #include "statelift/Specs.h"
 
 namespace statelift {

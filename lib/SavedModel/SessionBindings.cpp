@@ -1,6 +1,6 @@
 #include "SavedModel/SessionBindings.h"
 
-#include "SavedModel/Protos.h"
+#include "SavedModel/Graph/Protos.h"
 
 namespace statelift {
 namespace {

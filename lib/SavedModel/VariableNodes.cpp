@@ -1,8 +1,8 @@
 #include "SavedModel/VariableNodes.h"
 
 #include "Dialect/TF/OpTable.h"
+#include "SavedModel/Graph/Protos.h"
 #include "SavedModel/Legacy/References.h"
-#include "SavedModel/Protos.h"
 #include "Text/Llvm.h"
 
 namespace statelift {

@@ -1,7 +1,7 @@
 // Which nodes declare one variable.
 #pragma once
 
-#include "SavedModel/SharedNames.h"
+#include "SavedModel/Graph/SharedNames.h"
 
 namespace statelift {
 

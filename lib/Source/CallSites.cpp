@@ -2,7 +2,7 @@
 
 #include "Dialect/TF/ControlFlow.h"
 #include "Dialect/TF/OpTable.h"
-#include "SavedModel/Protos.h"
+#include "SavedModel/Graph/Protos.h"
 
 namespace statelift {
 

@@ -4,7 +4,7 @@
 #include "Dialect/TF/Ops.h"
 #include "IR/Diagnostics.h"
 #include "Lowering/Lowering.h"
-#include "SavedModel/Protos.h"
+#include "SavedModel/Graph/Protos.h"
 #include "mlir/IR/TypeUtilities.h"
 
 namespace statelift {

@@ -4,7 +4,7 @@
 #include "Dialect/TF/OpTable.h"
 #include "Host/Kernels/Kernel.h"
 #include "Lowering/Lowering.h"
-#include "SavedModel/Protos.h"
+#include "SavedModel/Graph/Protos.h"
 #include "llvm/ADT/StringExtras.h"
 
 #include <random>

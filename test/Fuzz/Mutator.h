@@ -1,7 +1,7 @@
 // Changes to a model that still let it parse, as few changes of bytes do.
 #pragma once
 
-#include "SavedModel/saved_model.pb.h"
+#include "SavedModel/Graph/saved_model.pb.h"
 
 namespace statelift::fuzz {
 

@@ -5,8 +5,8 @@
 #include "Host/Kernels/Parsing/Examples.h"
 #include "Host/Kernels/Vocabulary.h"
 #include "Mutator.h"
-#include "SavedModel/Checkpoint.h"
-#include "SavedModel/CheckpointFormat.h"
+#include "SavedModel/Checkpoint/Checkpoint.h"
+#include "SavedModel/Checkpoint/Format.h"
 #include "statelift/Model.h"
 #include "llvm/Support/Endian.h"
 

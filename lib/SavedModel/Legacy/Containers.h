@@ -4,7 +4,7 @@
 
 #include "Base/PartialShape.h"
 #include "Dialect/TF/ArrayAccess.h"
-#include "SavedModel/Graph.h"
+#include "SavedModel/Graph/Graph.h"
 
 #include <map>
 

@@ -2,7 +2,7 @@
 
 #include "Base/Limits.h"
 #include "Dialect/TF/OpTable.h"
-#include "SavedModel/Protos.h"
+#include "SavedModel/Graph/Protos.h"
 #include "Text/Llvm.h"
 
 #include <queue>

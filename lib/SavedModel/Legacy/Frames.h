@@ -2,7 +2,7 @@
 // Enter nodes and leave through Exit nodes. This finds those loops.
 #pragma once
 
-#include "SavedModel/Graph.h"
+#include "SavedModel/Graph/Graph.h"
 
 #include <memory>
 

@@ -1,8 +1,8 @@
 #include "SavedModel/Legacy/References.h"
 
 #include "Dialect/TF/Ops.h"
-#include "SavedModel/NodeImporter.h"
-#include "SavedModel/Protos.h"
+#include "SavedModel/Graph/NodeImporter.h"
+#include "SavedModel/Graph/Protos.h"
 #include "Text/Llvm.h"
 
 namespace statelift {

@@ -2,7 +2,7 @@
 // handle along instead, and read it where its value is needed.
 #pragma once
 
-#include "SavedModel/Graph.h"
+#include "SavedModel/Graph/Graph.h"
 #include "mlir/IR/Builders.h"
 
 namespace statelift {

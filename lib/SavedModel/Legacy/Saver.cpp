@@ -1,8 +1,8 @@
 #include "SavedModel/Legacy/Saver.h"
 
 #include "Base/Limits.h"
-#include "SavedModel/Protos.h"
-#include "SavedModel/TableNodes.h"
+#include "SavedModel/Graph/Protos.h"
+#include "SavedModel/Graph/TableNodes.h"
 #include "Text/Llvm.h"
 
 namespace statelift {

@@ -2,8 +2,8 @@
 // nodes that restore it.
 #pragma once
 
-#include "SavedModel/FunctionLibrary.h"
-#include "SavedModel/SavedPart.h"
+#include "SavedModel/Checkpoint/SavedPart.h"
+#include "SavedModel/Graph/FunctionLibrary.h"
 
 #include <map>
 

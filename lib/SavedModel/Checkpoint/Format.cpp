@@ -1,4 +1,4 @@
-#include "SavedModel/CheckpointFormat.h"
+#include "SavedModel/Checkpoint/Format.h"
 
 #include "Text/Llvm.h"
 #include "llvm/Support/Format.h"

@@ -2,8 +2,8 @@
 // one: those that have the same shared_name.
 #pragma once
 
-#include "SavedModel/FunctionLibrary.h"
-#include "SavedModel/Objects.h"
+#include "SavedModel/Graph/FunctionLibrary.h"
+#include "SavedModel/Graph/Objects.h"
 
 namespace statelift {
 

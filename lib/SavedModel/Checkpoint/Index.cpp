@@ -1,9 +1,9 @@
 // LevelDB writes the index, but does not read it: its reader believes the sizes
 // in any block whose checksum fits, and a checksum can be made to fit.
 
-#include "SavedModel/CheckpointIndex.h"
+#include "SavedModel/Checkpoint/Index.h"
 
-#include "SavedModel/CheckpointFormat.h"
+#include "SavedModel/Checkpoint/Format.h"
 #include "Text/Llvm.h"
 #include "llvm/Support/Endian.h"
 

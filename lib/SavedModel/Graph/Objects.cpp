@@ -1,6 +1,6 @@
-#include "SavedModel/Objects.h"
+#include "SavedModel/Graph/Objects.h"
 
-#include "SavedModel/Protos.h"
+#include "SavedModel/Graph/Protos.h"
 #include "Text/Llvm.h"
 
 namespace statelift {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "IR/Mlir.h"
-#include "SavedModel/saved_model.pb.h"
+#include "SavedModel/Graph/saved_model.pb.h"
 
 namespace statelift {
 

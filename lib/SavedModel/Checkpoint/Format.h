@@ -2,8 +2,8 @@
 #pragma once
 
 #include "IR/Mlir.h"
-#include "SavedModel/SavedPart.h"
-#include "SavedModel/saved_model.pb.h"
+#include "SavedModel/Checkpoint/SavedPart.h"
+#include "SavedModel/Graph/saved_model.pb.h"
 
 namespace statelift {
 

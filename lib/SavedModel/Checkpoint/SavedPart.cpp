@@ -1,4 +1,4 @@
-#include "SavedModel/SavedPart.h"
+#include "SavedModel/Checkpoint/SavedPart.h"
 
 #include <algorithm>
 

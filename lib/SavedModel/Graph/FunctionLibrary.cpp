@@ -1,9 +1,9 @@
-#include "SavedModel/FunctionLibrary.h"
+#include "SavedModel/Graph/FunctionLibrary.h"
 
 #include "Dialect/TF/ControlFlow.h"
 #include "IR/Diagnostics.h"
-#include "SavedModel/GraphImporter.h"
-#include "SavedModel/Protos.h"
+#include "SavedModel/Graph/Protos.h"
+#include "SavedModel/Import/GraphImporter.h"
 #include "Text/Llvm.h"
 
 namespace statelift {

@@ -1,9 +1,9 @@
-#include "SavedModel/GraphImporter.h"
+#include "SavedModel/Import/GraphImporter.h"
 
 #include "Base/Limits.h"
 #include "Dialect/TF/Ops.h"
 #include "IR/Diagnostics.h"
-#include "SavedModel/NodeImporter.h"
+#include "SavedModel/Graph/NodeImporter.h"
 #include "Text/Llvm.h"
 #include "mlir/IR/TypeUtilities.h"
 

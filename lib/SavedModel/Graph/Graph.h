@@ -2,7 +2,7 @@
 #pragma once
 
 #include "IR/Mlir.h"
-#include "SavedModel/saved_model.pb.h"
+#include "SavedModel/Graph/saved_model.pb.h"
 #include "llvm/ADT/StringSet.h"
 
 namespace statelift {

@@ -1,8 +1,8 @@
-#include "SavedModel/TableNodes.h"
+#include "SavedModel/Graph/TableNodes.h"
 
 #include "Dialect/TF/OpTable.h"
-#include "SavedModel/Protos.h"
-#include "SavedModel/SharedNames.h"
+#include "SavedModel/Graph/Protos.h"
+#include "SavedModel/Graph/SharedNames.h"
 #include "Text/Llvm.h"
 
 namespace statelift {

@@ -2,7 +2,7 @@
 // We give each one name in place of the two.
 #pragma once
 
-#include "SavedModel/Graph.h"
+#include "SavedModel/Graph/Graph.h"
 
 #include <map>
 

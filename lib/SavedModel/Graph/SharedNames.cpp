@@ -1,6 +1,6 @@
-#include "SavedModel/SharedNames.h"
+#include "SavedModel/Graph/SharedNames.h"
 
-#include "SavedModel/Protos.h"
+#include "SavedModel/Graph/Protos.h"
 #include "Text/Llvm.h"
 
 namespace statelift {

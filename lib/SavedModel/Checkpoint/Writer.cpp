@@ -1,10 +1,10 @@
 // Writing a checkpoint as a changed copy of another.
 
 #include "Formats/Files.h"
-#include "SavedModel/Checkpoint.h"
-#include "SavedModel/CheckpointFormat.h"
-#include "SavedModel/CheckpointIndex.h"
-#include "SavedModel/Protos.h"
+#include "SavedModel/Checkpoint/Checkpoint.h"
+#include "SavedModel/Checkpoint/Format.h"
+#include "SavedModel/Checkpoint/Index.h"
+#include "SavedModel/Graph/Protos.h"
 #include "Text/Llvm.h"
 #include "llvm/Support/LEB128.h"
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "Dialect/TF/Types.h"
-#include "SavedModel/saved_model.pb.h"
+#include "SavedModel/Graph/saved_model.pb.h"
 #include "statelift/Tensor.h"
 
 namespace statelift {

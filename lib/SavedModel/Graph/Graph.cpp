@@ -1,4 +1,4 @@
-#include "SavedModel/Graph.h"
+#include "SavedModel/Graph/Graph.h"
 
 #include "Text/Llvm.h"
 #include "llvm/ADT/SetVector.h"

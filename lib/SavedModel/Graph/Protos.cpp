@@ -1,8 +1,8 @@
-#include "SavedModel/Protos.h"
+#include "SavedModel/Graph/Protos.h"
 
 #include "Base/Limits.h"
 #include "IR/Attributes.h"
-#include "SavedModel/CheckpointFormat.h"
+#include "SavedModel/Checkpoint/Format.h"
 #include "Text/Llvm.h"
 #include "mlir/IR/Builders.h"
 #include "statelift/Specs.h"

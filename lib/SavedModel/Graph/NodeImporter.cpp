@@ -1,8 +1,8 @@
-#include "SavedModel/NodeImporter.h"
+#include "SavedModel/Graph/NodeImporter.h"
 
 #include "Dialect/TF/Ops.h"
 #include "IR/Diagnostics.h"
-#include "SavedModel/Protos.h"
+#include "SavedModel/Graph/Protos.h"
 #include "Text/Llvm.h"
 #include "mlir/AsmParser/AsmParser.h"
 

@@ -1,11 +1,11 @@
-#include "SavedModel/Checkpoint.h"
+#include "SavedModel/Checkpoint/Checkpoint.h"
 
 #include "Base/Memory.h"
 #include "Formats/Files.h"
 #include "Formats/Folder.h"
-#include "SavedModel/CheckpointFormat.h"
-#include "SavedModel/CheckpointIndex.h"
-#include "SavedModel/Protos.h"
+#include "SavedModel/Checkpoint/Format.h"
+#include "SavedModel/Checkpoint/Index.h"
+#include "SavedModel/Graph/Protos.h"
 #include "Text/Llvm.h"
 
 #include <set>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "SavedModel/Graph.h"
+#include "SavedModel/Graph/Graph.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "llvm/ADT/SetVector.h"
 

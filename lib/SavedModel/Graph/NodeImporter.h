@@ -1,7 +1,7 @@
 #pragma once
 
 #include "Dialect/TF/OpTable.h"
-#include "SavedModel/Graph.h"
+#include "SavedModel/Graph/Graph.h"
 #include "mlir/IR/Builders.h"
 
 namespace statelift {

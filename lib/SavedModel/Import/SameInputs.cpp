@@ -1,4 +1,4 @@
-#include "SavedModel/SameInputs.h"
+#include "SavedModel/Import/SameInputs.h"
 
 #include "Dialect/TF/Ops.h"
 #include "IR/Diagnostics.h"

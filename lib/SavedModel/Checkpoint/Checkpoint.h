@@ -1,8 +1,8 @@
 #pragma once
 
 #include "Formats/InputFile.h"
-#include "SavedModel/SavedPart.h"
-#include "SavedModel/saved_model.pb.h"
+#include "SavedModel/Checkpoint/SavedPart.h"
+#include "SavedModel/Graph/saved_model.pb.h"
 #include "statelift/TensorIO.h"
 
 #include <deque>
