@@ -76,8 +76,12 @@ add_layer(Evaluator USES Dialect)
 add_layer(Analysis USES Dialect)
 add_layer(Lowering USES Evaluator)
 
-add_layer(SavedModel USES Dialect GENERATED ${saved_model_proto}
-          LINKS protobuf::libprotobuf ${isal_LIBRARY} ${leveldb_LIBRARY} ${snappy_LIBRARY})
+add_layer(SavedModel/Graph USES Dialect GENERATED ${saved_model_proto} LINKS protobuf::libprotobuf)
+add_layer(SavedModel/Checkpoint USES SavedModel/Graph
+          LINKS ${isal_LIBRARY} ${leveldb_LIBRARY} ${snappy_LIBRARY})
+add_layer(SavedModel/Legacy USES SavedModel/Checkpoint)
+add_layer(SavedModel/Import USES SavedModel/Legacy)
+add_layer(SavedModel USES SavedModel/Import)
 
 add_layer(Transforms/Utils USES Analysis)
 add_layer(Transforms/Normalize USES Transforms/Utils)

@@ -9,6 +9,7 @@
 #include "IR/Diagnostics.h"
 #include "SavedModel/Graph/Protos.h"
 #include "SavedModel/Graph/TableNodes.h"
+#include "SavedModel/Import/Functions.h"
 #include "SavedModel/Import/GraphImporter.h"
 #include "SavedModel/Import/SameInputs.h"
 #include "SavedModel/SessionBindings.h"
@@ -216,7 +217,7 @@ OwningOpRef<ModuleOp> EntryImporter::finish(ValueRange results) {
   func::ReturnOp::create(builder, main.getLoc(), results);
   main.setType(
       builder.getFunctionType(main.getArgumentTypes(), results.getTypes()));
-  model.library.importCallees(main);
+  importCallees(main, model.library);
   return std::move(module);
 }
 

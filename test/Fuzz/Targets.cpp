@@ -7,6 +7,7 @@
 #include "Mutator.h"
 #include "SavedModel/Checkpoint/Checkpoint.h"
 #include "SavedModel/Checkpoint/Format.h"
+#include "SavedModel/Graph/Encoding.h"
 #include "statelift/Model.h"
 #include "llvm/Support/Endian.h"
 

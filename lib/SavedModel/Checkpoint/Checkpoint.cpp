@@ -4,6 +4,7 @@
 #include "Formats/Files.h"
 #include "Formats/Folder.h"
 #include "SavedModel/Checkpoint/Format.h"
+#include "SavedModel/Graph/Encoding.h"
 #include "SavedModel/Checkpoint/Index.h"
 #include "SavedModel/Graph/Protos.h"
 #include "Text/Llvm.h"

@@ -12,14 +12,6 @@ inline constexpr std::string_view kCheckpointIndex =
     "variables/variables.index";
 std::string shardName(int shard, int count);
 
-/// Takes a varint off the front of `bytes`, if one is there.
-std::optional<uint64_t> consumeVarint(StringRef &bytes);
-
-/// Fills a tensor with strings of those lengths, which it takes off the front
-/// of `bytes`. False if there are too few.
-bool consumeStrings(StringRef &bytes, ArrayRef<uint64_t> lengths,
-                    const Tensor &strings);
-
 class Crc32c {
 public:
   void add(StringRef bytes);

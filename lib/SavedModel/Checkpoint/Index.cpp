@@ -4,6 +4,7 @@
 #include "SavedModel/Checkpoint/Index.h"
 
 #include "SavedModel/Checkpoint/Format.h"
+#include "SavedModel/Graph/Encoding.h"
 #include "Text/Llvm.h"
 #include "llvm/Support/Endian.h"
 

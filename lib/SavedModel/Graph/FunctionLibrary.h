@@ -1,7 +1,6 @@
 #pragma once
 
 #include "SavedModel/Graph/Graph.h"
-#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "llvm/ADT/SetVector.h"
 
 namespace statelift {
@@ -25,13 +24,8 @@ public:
   /// How often `callers`, and the nodes that they reach, name each function.
   StringMap<int> countReferences(const NodeList &callers) const;
 
-  /// Imports the functions that `root` reaches into its module, each pruned to
-  /// what its results and control outputs need.
-  void importCallees(func::FuncOp root) const;
-
 private:
   NodeList nodesOfAll(llvm::SetVector<StringRef> names) const;
-  func::FuncOp import(OpBuilder &builder, StringRef name) const;
 
   StringMap<const proto::Function *> functions;
 };

@@ -2,7 +2,7 @@
 
 #include "Base/Limits.h"
 #include "IR/Attributes.h"
-#include "SavedModel/Checkpoint/Format.h"
+#include "SavedModel/Graph/Encoding.h"
 #include "Text/Llvm.h"
 #include "mlir/IR/Builders.h"
 #include "statelift/Specs.h"
