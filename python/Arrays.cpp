@@ -178,6 +178,9 @@ nb::object readArray(nb::handle value, Tensor &tensor) {
   try {
     return convert(value, tensor);
   } catch (const nb::python_error &error) {
+    if (error.matches(PyExc_MemoryError))
+      throw Error("there is not enough memory to make an array of it",
+                  ErrorKind::OutOfMemory);
     if (!error.matches(PyExc_ValueError) && !error.matches(PyExc_TypeError) &&
         !error.matches(PyExc_RuntimeError))
       throw;

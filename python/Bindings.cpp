@@ -36,7 +36,8 @@ Tensor copyOf(nb::handle value, const std::string &role,
     nb::object array = readArray(value, tensor);
     return tensor.clone();
   } catch (const Error &error) {
-    throw Error("the " + role + " '" + name + "': " + error.what());
+    throw Error("the " + role + " '" + name + "': " + error.what(),
+                error.kind());
   }
 }
 
@@ -216,7 +217,7 @@ NB_MODULE(_native, module) {
   using namespace statelift::python;
   module.attr("__version__") = STATELIFT_VERSION;
   importNumpy();
-  defineError(module);
+  defineErrors(module);
   defineTensorSpec(module);
   defineSignature(module);
   defineModel(module);

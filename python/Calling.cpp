@@ -41,7 +41,8 @@ nb::dict call(Signature &signature, const nb::args &positional,
     try {
       buffers.arrays.push_back(readArray(value, input));
     } catch (const Error &error) {
-      throw Error("the input '" + std::string(name) + "': " + error.what());
+      throw Error("the input '" + std::string(name) + "': " + error.what(),
+                  error.kind());
     }
   }
   {

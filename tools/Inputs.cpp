@@ -55,10 +55,12 @@ Tensor parseValue(const std::string &input, const std::string &value,
     return readOrParse(value, wantsStrings);
   } catch (const Error &error) {
     throw Error(place + error.what() +
-                (wantsStrings ? "; to pass it as one string, put it in double "
-                                "quotes, as in --input '" +
-                                    input + "=\"text\"'"
-                              : ""));
+                    (wantsStrings
+                         ? "; to pass it as one string, put it in double "
+                           "quotes, as in --input '" +
+                               input + "=\"text\"'"
+                         : ""),
+                error.kind());
   }
 }
 

@@ -39,7 +39,8 @@ NamedTensors callRepeatedly(Signature &signature, const NamedTensors &inputs,
     } catch (const Error &error) {
       if (step == 1)
         throw;
-      throw Error("step " + std::to_string(step) + ": " + error.what());
+      throw Error("step " + std::to_string(step) + ": " + error.what(),
+                  error.kind());
     }
     if (step == 1 || step == steps || step % period == 0) {
       progress.erase();

@@ -38,7 +38,7 @@ bool isBlobOfSnapshot(const fs::path &file, const fs::path &root) {
 } // namespace
 
 fs::path fileOfModel(const fs::path &folder, const fs::path &name) {
-  require(!llvm::is_contained(name.native(), '\0'),
+  require(!llvm::is_contained(name.native(), '\0'), ErrorKind::DamagedFile,
           "the name of a file of the model holds a zero byte");
   std::error_code error;
   fs::path root = fs::canonical(folder, error);
@@ -49,11 +49,12 @@ fs::path fileOfModel(const fs::path &folder, const fs::path &name) {
       isWithin(file, root) ||
       (isBlobOfSnapshot(file, root) &&
        isWithin(fs::weakly_canonical(named.parent_path(), error), root));
-  require(!root.empty() && isOwn, name,
+  require(!root.empty() && isOwn, ErrorKind::Unsupported, name,
           " is outside the model's folder or a link that leads out of it; copy "
           "a folder of links with `cp -rL`, and save any other file with the "
           "model, as a tf.saved_model.Asset");
-  require(fs::is_regular_file(file, error) || !fs::exists(file, error), file,
+  require(fs::is_regular_file(file, error) || !fs::exists(file, error),
+          ErrorKind::DamagedFile, file,
           " is a folder, a pipe or a device, where the model needs a file; "
           "copy or save the model again");
   return file;

@@ -1,5 +1,6 @@
 #include "Formats/InputFile.h"
 
+#include "statelift/Tensor.h"
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/Support/Errno.h"
 
@@ -73,7 +74,7 @@ void InputFile::withDescriptor(llvm::function_ref<void(int)> use) const {
   // A pipe may have taken its place, and opening that would wait.
   int reopened = openToRead(path, O_NONBLOCK);
   if (reopened < 0)
-    fail(llvm::sys::StrError());
+    fail(ErrorKind::DamagedFile, llvm::sys::StrError());
   llvm::scope_exit release([&] { close(reopened); });
   use(reopened);
 }
@@ -90,7 +91,8 @@ void InputFile::read(uint64_t offset, std::span<std::byte> bytes) const {
           llvm::sys::RetryAfterSignal(-1, pread, source, bytes.data(),
                                       bytes.size(), static_cast<off_t>(offset));
       if (count <= 0)
-        fail(count == 0 ? kOverwritten : llvm::sys::StrError());
+        fail(ErrorKind::DamagedFile,
+             count == 0 ? kOverwritten : llvm::sys::StrError());
       offset += count;
       bytes = bytes.subspan(count);
     }
@@ -121,7 +123,12 @@ void InputFile::requireUnchanged() const {
   withDescriptor([&](int source) { fstat(source, &facts); });
   FileStamp now = stampOf(facts);
   require(now.size == opened.size && now.modified == opened.modified,
-          kOverwritten);
+          ErrorKind::DamagedFile, kOverwritten);
+}
+
+int64_t numDeclaredElements(std::span<const int64_t> shape) {
+  return withBadInputAs(ErrorKind::DamagedFile,
+                        [&] { return numElements(shape); });
 }
 
 } // namespace statelift

@@ -59,6 +59,10 @@ private:
   std::unique_ptr<llvm::MemoryBuffer> held;
 };
 
+/// As `numElements`, for a shape that a file declares. If no tensor can have
+/// that shape, the file is damaged.
+int64_t numDeclaredElements(std::span<const int64_t> shape);
+
 /// Gives what `decode` makes of one version of the file. Its errors name that.
 template <typename Decode>
 auto decodeFile(const InputFile &file, Decode decode) {
@@ -67,7 +71,7 @@ auto decodeFile(const InputFile &file, Decode decode) {
     file.requireUnchanged();
     return result;
   } catch (const Error &error) {
-    fail("cannot read ", file.path, ": ", error.what());
+    failWithin(error, "cannot read ", file.path, ": ");
   }
 }
 

@@ -33,7 +33,7 @@ uint64_t hashOf(const InputFile &file) {
 }
 
 void requireAsLoaded(bool isSame, const fs::path &file) {
-  require(isSame, "the model needs ", file,
+  require(isSame, ErrorKind::DamagedFile, "the model needs ", file,
           ", which has been changed, removed or replaced since it was loaded; "
           "put it back, or save the state to a file and load the model again");
 }
@@ -56,7 +56,8 @@ fs::path ModelFiles::pathOf(const fs::path &name) const {
   requireAsLoaded(!versionOf(name) || fs::exists(folder / name, ignored),
                   folder / name);
   fs::path file = fileOfModel(folder, name);
-  require(fs::exists(file, ignored), "the model lacks the file ", file,
+  require(fs::exists(file, ignored), ErrorKind::DamagedFile,
+          "the model lacks the file ", file,
           "; copy the model with its whole assets folder");
   return file;
 }
@@ -72,10 +73,12 @@ void ModelFiles::note(const fs::path &name) {
       version.hash = hashOf(file);
       hashedBytes += cost;
     }
+    std::scoped_lock lock(mutex);
     noted[keyOf(name)] = version;
-  } catch (const Error &) {
-    // Only what needs the file is refused, when it comes to read it.
-    return;
+  } catch (const Error &error) {
+    // A file that cannot be read fails only the code that later needs it.
+    if (error.kind() == ErrorKind::OutOfMemory)
+      throw;
   }
 }
 
@@ -124,9 +127,12 @@ void ModelFiles::read(const fs::path &name,
     use(contents);
   } catch (const Error &) {
     std::scoped_lock lock(mutex);
-    noted.erase(keyOf(name));
+    if (!used.contains(keyOf(name)))
+      noted.erase(keyOf(name));
     throw;
   }
+  std::scoped_lock lock(mutex);
+  used.insert(keyOf(name));
 }
 
 } // namespace statelift

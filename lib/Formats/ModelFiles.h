@@ -4,6 +4,7 @@
 
 #include <map>
 #include <mutex>
+#include <set>
 
 namespace statelift {
 
@@ -48,6 +49,9 @@ private:
 
   mutable std::mutex mutex;
   std::map<std::filesystem::path, Version> noted;
+  /// The files whose contents some fork of the model has taken in. They stay
+  /// noted, so that every fork sees the same contents.
+  std::set<std::filesystem::path> used;
   uint64_t hashedBytes = 0;
 };
 

@@ -24,14 +24,15 @@ constexpr llvm::StringLiteral kDamaged =
     "its header is damaged; copy or save it again";
 
 void requireMagic(StringRef start) {
-  require(!start.empty(), "it is empty; write it with numpy.save");
+  require(!start.empty(), ErrorKind::DamagedFile,
+          "it is empty; write it with numpy.save");
   require(!start.starts_with("PK"),
           "it is a .npz archive of arrays by name, "
           "not a .npy file of one; write the array with numpy.save");
-  require(!start.starts_with("\x80"),
+  require(!start.starts_with("\x80"), ErrorKind::Unsupported,
           "it holds pickled objects, which are "
           "never loaded; write the array with numpy.save");
-  require(kMagic.starts_with(start),
+  require(kMagic.starts_with(start), ErrorKind::DamagedFile,
           "it is not a .npy file; write it with numpy.save");
 }
 
@@ -40,25 +41,26 @@ std::string takeDictionary(Input &input) {
   requireMagic(
       input.take(std::min<uint64_t>(input.bytesLeft(), kMagic.size())));
   int version = static_cast<uint8_t>(input.take(2).front());
-  require(version >= 1 && version <= 3, "it has the unknown format ", version,
-          "; write it with numpy.save");
+  require(version >= 1 && version <= 3, ErrorKind::Unsupported,
+          "it has the unknown format ", version, "; write it with numpy.save");
   std::string field = input.take(version == 1 ? 2 : 4);
   field.resize(4);
   size_t length = llvm::support::endian::read32le(field.data());
-  require(length <= kMaxHeaderBytes, kDamaged);
+  require(length <= kMaxHeaderBytes, ErrorKind::DamagedFile, kDamaged);
   return input.take(length);
 }
 
 /// All that follows the key and its colon.
 StringRef valueOf(StringRef dictionary, StringRef key) {
   StringRef rest = dictionary.split(text("'", key, "'")).second.ltrim();
-  require(rest.consume_front(":"), kDamaged);
+  require(rest.consume_front(":"), ErrorKind::DamagedFile, kDamaged);
   return rest.ltrim();
 }
 
 /// What lies between the delimiters at the front of `value`.
 StringRef within(StringRef value, StringRef open, char close) {
-  require(value.consume_front(open) && value.contains(close), kDamaged);
+  require(value.consume_front(open) && value.contains(close),
+          ErrorKind::DamagedFile, kDamaged);
   return value.split(close).first;
 }
 
@@ -68,8 +70,8 @@ Shape parseShape(StringRef tuple) {
   for (StringRef size : llvm::split(tuple, ','))
     if (!size.trim().empty())
       require(!size.trim().rtrim('L').getAsInteger(10, shape.emplace_back()),
-              kDamaged);
-  numElements(shape);
+              ErrorKind::DamagedFile, kDamaged);
+  numDeclaredElements(shape);
   return shape;
 }
 
@@ -77,10 +79,10 @@ Shape parseShape(StringRef tuple) {
 void parseDescr(StringRef descr, Header &header) {
   header.isBigEndian = descr.starts_with(">");
   StringRef type = descr.ltrim("<>|=");
-  require(!type.empty(), kDamaged);
+  require(!type.empty(), ErrorKind::DamagedFile, kDamaged);
   char kind = type.front();
-  require(kind != 'O', "it holds pickled objects, which are never loaded; ",
-          kRemedy);
+  require(kind != 'O', ErrorKind::Unsupported,
+          "it holds pickled objects, which are never loaded; ", kRemedy);
   uint32_t size = 0;
   bool hasSize = !type.drop_front().getAsInteger(10, size);
   header.isUnicode = kind == 'U';
@@ -92,10 +94,11 @@ void parseDescr(StringRef descr, Header &header) {
                                    ? DType::BFloat16
                                    : findDType(static_cast<Kind>(kind), size);
   if (!hasSize || !dtype)
-    fail("its dtype '", descr.take_front(16), "'",
+    fail(ErrorKind::Unsupported, "its dtype '", descr.take_front(16), "'",
          kind == 'M' || kind == 'm' ? ", of dates or times," : "",
          " is not supported; convert it with astype");
-  require(header.width > 0, "its strings have no width; ", kRemedy);
+  require(header.width > 0, ErrorKind::Unsupported,
+          "its strings have no width; ", kRemedy);
   header.dtype = *dtype;
 }
 
@@ -139,7 +142,7 @@ std::string fromUtf32(StringRef bytes, bool isBigEndian) {
   char *end = string.data();
   for (size_t at = 0; at < bytes.size(); at += 4) {
     uint32_t point = llvm::support::endian::read32(bytes.data() + at, order);
-    require(llvm::ConvertCodePointToUTF8(point, end),
+    require(llvm::ConvertCodePointToUTF8(point, end), ErrorKind::DamagedFile,
             "it holds a string that is not valid Unicode");
   }
   string.resize(end - string.data());
@@ -166,7 +169,7 @@ Tensor readStrings(Input &input, const Header &header) {
 Tensor padStrings(const Tensor &tensor) {
   int64_t width = 1;
   for (const std::string &string : tensor.strings()) {
-    require(!string.ends_with('\0'),
+    require(!string.ends_with('\0'), ErrorKind::Unsupported,
             "a string ends in a NUL byte, which numpy ",
             "would drop; print it, or call the model from Python");
     width = std::max(width, std::ssize(string));
@@ -201,7 +204,8 @@ std::string headerOf(const Tensor &tensor, size_t width) {
 } // namespace
 
 Tensor Input::take(DType dtype, const Shape &shape) {
-  require(numElements(shape) * sizeOf(dtype) <= left, kCutShort);
+  require(numDeclaredElements(shape) * sizeOf(dtype) <= left,
+          ErrorKind::DamagedFile, kCutShort);
   Tensor tensor(dtype, shape);
   read({tensor.data(), tensor.byteSize()});
   left -= tensor.byteSize();
@@ -216,7 +220,7 @@ Header readHeader(Input &input) {
   std::string dictionary = takeDictionary(input);
   std::ranges::replace(dictionary, '"', '\'');
   StringRef descr = valueOf(dictionary, "descr");
-  require(!descr.starts_with("["),
+  require(!descr.starts_with("["), ErrorKind::Unsupported,
           "it is a structured array, with named fields; save each field as an "
           "array of its own");
   Header header{};
@@ -224,7 +228,8 @@ Header readHeader(Input &input) {
   header.shape = parseShape(within(valueOf(dictionary, "shape"), "(", ')'));
   StringRef order = valueOf(dictionary, "fortran_order");
   header.isColumnMajor = order.starts_with("True");
-  require(header.isColumnMajor || order.starts_with("False"), kDamaged);
+  require(header.isColumnMajor || order.starts_with("False"),
+          ErrorKind::DamagedFile, kDamaged);
   return header;
 }
 

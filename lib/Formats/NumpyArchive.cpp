@@ -1,5 +1,6 @@
 // numpy's .npz format, which is a zip archive of .npy files.
 
+#include "Base/Memory.h"
 #include "Formats/Files.h"
 #include "Formats/InputFile.h"
 #include "Formats/Numpy.h"
@@ -24,8 +25,27 @@ constexpr llvm::StringLiteral kEndOfArchive = "PK\5\6";
 constexpr size_t kEndOfArchiveSize = 22;
 
 Buffer adopt(zip_source_t *source) {
-  require(source != nullptr, "there is no memory for a zip archive");
+  if (!source)
+    failForMemory();
   return {source, zip_source_free};
+}
+
+ErrorKind kindOf(const zip_error_t *error) {
+  switch (zip_error_code_zip(error)) {
+  case ZIP_ER_MEMORY:
+    return ErrorKind::OutOfMemory;
+  case ZIP_ER_COMPNOTSUPP:
+  case ZIP_ER_ENCRNOTSUPP:
+  case ZIP_ER_NOPASSWD:
+  case ZIP_ER_INVAL:
+    return ErrorKind::Unsupported;
+  default:
+    return ErrorKind::DamagedFile;
+  }
+}
+
+[[noreturn]] void failWithErrorOf(zip_t *archive) {
+  fail(kindOf(zip_get_error(archive)), zip_strerror(archive));
 }
 
 /// Lets libzip read a file. It must outlive the archive.
@@ -89,7 +109,7 @@ struct FileSource {
 Archive open(const Buffer &buffer, int flags) {
   Archive archive(zip_open_from_source(buffer.get(), flags, nullptr),
                   zip_discard);
-  require(archive != nullptr,
+  require(archive != nullptr, ErrorKind::DamagedFile,
           "it is damaged or cut short; copy or save it again");
   zip_source_keep(buffer.get());
   return archive;
@@ -99,10 +119,10 @@ void requireArchive(StringRef bytes) {
   require(!bytes.starts_with("\x93NUMPY"),
           "it is a .npy file of one array, not a .npz archive of arrays by "
           "name; write one with numpy.savez(file, name=array)");
-  require(!bytes.starts_with("\x80"),
+  require(!bytes.starts_with("\x80"), ErrorKind::Unsupported,
           "it holds pickled objects, which are never loaded; write the arrays "
           "with numpy.savez");
-  require(bytes.starts_with("PK"),
+  require(bytes.starts_with("PK"), ErrorKind::DamagedFile,
           bytes.empty() ? "it is empty" : "it is not a .npz file",
           "; write it with numpy.savez");
 }
@@ -114,9 +134,9 @@ std::vector<zip_stat_t> listMembers(zip_t *archive, uint64_t fileSize) {
   uint64_t unpackable = fileSize * kMaxCompression;
   for (auto [index, member] : llvm::enumerate(members)) {
     if (zip_stat_index(archive, index, 0, &member) != 0)
-      fail(zip_strerror(archive));
-    require(member.size <= unpackable, "it claims to hold more than ",
-            kMaxCompression,
+      failWithErrorOf(archive);
+    require(member.size <= unpackable, ErrorKind::DamagedFile,
+            "it claims to hold more than ", kMaxCompression,
             " times its size, which no file of numpy's does; save it again");
     unpackable -= member.size;
   }
@@ -129,20 +149,21 @@ Tensor readMember(zip_t *archive, const zip_stat_t &member,
   std::unique_ptr<zip_file_t, decltype(&zip_fclose)> file(
       zip_fopen_index(archive, member.index, 0), zip_fclose);
   if (!file)
-    fail(zip_strerror(archive));
+    failWithErrorOf(archive);
   auto readSome = [&](std::span<std::byte> bytes) {
     // libzip hands lengths on to zlib and to read, which take 32 bits.
     zip_int64_t size = zip_fread(file.get(), bytes.data(),
                                  std::min<size_t>(bytes.size(), 1 << 30));
     if (size < 0)
-      fail("it is damaged (", zip_file_strerror(file.get()),
-           "); copy or save it again");
+      fail(ErrorKind::DamagedFile, "it is damaged (",
+           zip_file_strerror(file.get()), "); copy or save it again");
     return size;
   };
   npy::Input input(member.size, [&](std::span<std::byte> bytes) {
     while (!bytes.empty()) {
       size_t size = readSome(bytes);
-      require(size > 0, "it is cut short; copy or save it again");
+      require(size > 0, ErrorKind::DamagedFile,
+              "it is cut short; copy or save it again");
       bytes = bytes.subspan(size);
     }
   });
@@ -152,14 +173,15 @@ Tensor readMember(zip_t *archive, const zip_stat_t &member,
   Tensor tensor = npy::readElements(input, header);
   // Reading to the end checks the CRC too.
   std::array<std::byte, 1> beyond;
-  require(readSome(beyond) == 0,
+  require(readSome(beyond) == 0, ErrorKind::DamagedFile,
           "it goes on after the end of its array; save it again");
   return tensor;
 }
 
 /// `encoded` has to outlive the archive.
 void addMember(zip_t *archive, const std::string &name, npy::Encoded &encoded) {
-  require(!StringRef(name).contains('\0'), "its name holds a NUL byte");
+  require(!StringRef(name).contains('\0'), ErrorKind::Unsupported,
+          "its name holds a NUL byte");
   std::array<zip_buffer_fragment_t, 2> parts{
       {{reinterpret_cast<zip_uint8_t *>(encoded.header.data()),
         encoded.header.size()},
@@ -174,7 +196,7 @@ void addMember(zip_t *archive, const std::string &name, npy::Encoded &encoded) {
     std::ignore = source.release();
   if (index < 0 ||
       zip_set_file_compression(archive, index, ZIP_CM_STORE, 0) != 0)
-    fail(zip_strerror(archive));
+    failWithErrorOf(archive);
 }
 
 Buffer pack(const NamedTensors &tensors) {
@@ -185,11 +207,11 @@ Buffer pack(const NamedTensors &tensors) {
     try {
       addMember(archive.get(), name, members.emplace_back(npy::encode(tensor)));
     } catch (const Error &error) {
-      fail("in '", name, "', ", error.what());
+      failWithin(error, "in '", name, "', ");
     }
   }
   if (zip_close(archive.get()) != 0)
-    fail(zip_strerror(archive.get()));
+    failWithErrorOf(archive.get());
   std::ignore = archive.release();
   return buffer;
 }
@@ -199,7 +221,8 @@ void drain(const Buffer &buffer, llvm::raw_ostream &os) {
   zip_source_open(buffer.get());
   while (zip_int64_t size =
              zip_source_read(buffer.get(), chunk.data(), chunk.size())) {
-    require(size > 0, "cannot read a zip archive back from memory");
+    require(size > 0, ErrorKind::OutOfMemory,
+            "cannot read a zip archive back from memory");
     os.write(chunk.data(), size);
   }
 }
@@ -224,13 +247,14 @@ NamedTensors readNpz(const std::filesystem::path &path,
             return !isWanted || isWanted(name.str(), shape);
           });
       require(!tensor || tensors.emplace(name, tensor).second,
+              ErrorKind::DamagedFile,
               "two arrays have that name; save it again");
     }
     place = text(path);
     file.requireUnchanged();
     return tensors;
   } catch (const Error &error) {
-    fail("cannot read ", place, ": ", error.what());
+    failWithin(error, "cannot read ", place, ": ");
   }
 }
 
@@ -245,7 +269,7 @@ void writeNpz(const std::filesystem::path &path, const NamedTensors &tensors) {
   try {
     buffer = pack(tensors);
   } catch (const Error &error) {
-    fail("cannot write ", path, ": ", error.what());
+    failWithin(error, "cannot write ", path, ": ");
   }
   writeFile(path, [&](llvm::raw_ostream &os) { drain(buffer, os); });
 }

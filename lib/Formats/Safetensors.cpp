@@ -41,15 +41,17 @@ constexpr StringLiteral kMetadata = "__metadata__";
 std::pair<json::Object, uint64_t> readHeader(const InputFile &file) {
   std::string start = file.read(0, kLengthBytes + 1);
   require(start.size() > kLengthBytes && start.back() == '{',
+          ErrorKind::DamagedFile,
           "it is cut short, or is not a safetensors file");
   uint64_t length = llvm::support::endian::read64le(start.data());
-  require(length <= kMaxHeaderBytes, "its header has ", length,
-          " bytes, and the limit is ", kMaxHeaderBytes);
-  require(length <= file.size() - kLengthBytes, "it is cut short");
+  require(length <= kMaxHeaderBytes, ErrorKind::DamagedFile, "its header has ",
+          length, " bytes, and the limit is ", kMaxHeaderBytes);
+  require(length <= file.size() - kLengthBytes, ErrorKind::DamagedFile,
+          "it is cut short");
   std::string header = file.read(kLengthBytes, length);
   std::optional<json::Value> parsed = parseJson(header);
   if (!parsed || !parsed->getAsObject())
-    fail("its header is damaged");
+    fail(ErrorKind::DamagedFile, "its header is damaged");
   return {std::move(*parsed->getAsObject()), kLengthBytes + length};
 }
 
@@ -70,19 +72,21 @@ Place locate(const std::string &key, const json::Value &entry,
   json::ObjectMapper fields(entry, root);
   require(fields && fields.map("dtype", code) && fields.map("shape", shape) &&
               fields.map("data_offsets", ends) && ends.size() == 2,
-          "its header is damaged at '", key, "'");
+          ErrorKind::DamagedFile, "its header is damaged at '", key, "'");
   for (int index = 0; index < kNumDTypes; ++index) {
     auto dtype = static_cast<DType>(index);
     if (dtype == DType::String || typeCode(dtype) != code)
       continue;
     require(ends[0] <= ends[1] &&
-                ends[1] - ends[0] == numElements(shape) * sizeOf(dtype),
-            "the size of '", key, "' does not fit its shape ", shape);
-    require(ends[1] <= dataSize, "it is cut short, and lacks the end of '", key,
-            "'");
+                ends[1] - ends[0] == numDeclaredElements(shape) * sizeOf(dtype),
+            ErrorKind::DamagedFile, "the size of '", key,
+            "' does not fit its shape ", shape);
+    require(ends[1] <= dataSize, ErrorKind::DamagedFile,
+            "it is cut short, and lacks the end of '", key, "'");
     return {ends[0], ends[1], key, dtype, shape};
   }
-  fail("'", key, "' has the dtype ", code, ", which is not supported");
+  fail(ErrorKind::Unsupported, "'", key, "' has the dtype ", code,
+       ", which is not supported");
 }
 
 NamedTensors decode(const InputFile &file) {
@@ -98,8 +102,10 @@ NamedTensors decode(const InputFile &file) {
   uint64_t next = 0;
   for (const Place &place : places)
     require(place.begin == std::exchange(next, place.end),
+            ErrorKind::DamagedFile,
             "its tensors overlap, or have gaps between them");
-  require(start + next == file.size(), "it has bytes after its last tensor");
+  require(start + next == file.size(), ErrorKind::DamagedFile,
+          "it has bytes after its last tensor");
 
   NamedTensors tensors;
   for (const Place &place : places) {
@@ -132,8 +138,8 @@ void writeSafetensors(const std::filesystem::path &path,
   json::Object entries;
   uint64_t offset = 0;
   for (const auto &[key, tensor] : stored) {
-    require(key != kMetadata && json::isUTF8(key), "cannot write ", path,
-            ": safetensors cannot hold the key '", key,
+    require(key != kMetadata && json::isUTF8(key), ErrorKind::Unsupported,
+            "cannot write ", path, ": safetensors cannot hold the key '", key,
             "', which is reserved or is not UTF-8; rename the variable");
     uint64_t begin = std::exchange(offset, offset + tensor.byteSize());
     entries[key] = json::Object{{"dtype", typeCode(tensor.dtype())},

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "IR/Mlir.h"
+#include "Text/Llvm.h"
 
 #include <chrono>
 #include <filesystem>

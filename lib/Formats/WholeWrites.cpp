@@ -230,7 +230,7 @@ void replaceFolder(const fs::path &path,
       std::string message = error.what();
       if (size_t at = message.find(draft.path); at != std::string::npos)
         message.replace(at, draft.path.native().size(), path);
-      fail(message);
+      fail(error.kind(), message);
     }
     for (const fs::path &made : fs::recursive_directory_iterator(draft.path))
       copyPermissions(target / made.lexically_relative(draft.path), made);

@@ -97,7 +97,7 @@ Value EntryImporter::importCapture(int id, Type type) {
   }
   if (captured.has_asset()) {
     auto index = static_cast<size_t>(captured.asset().asset_file_def_index());
-    require(index < model.assets.size(),
+    require(index < model.assets.size(), ErrorKind::DamagedFile,
             "the model refers to an asset that it does not list");
     return pathOf(model.assets[index]);
   }
@@ -108,13 +108,14 @@ Value EntryImporter::importCapture(int id, Type type) {
                               [&](int each) {
                                 return model.objects[each].has_resource();
                               }),
-            "the function '", creator, "' does not make a table from tensors");
+            ErrorKind::Unsupported, "the function '", creator,
+            "' does not make a table from tensors");
     return call(creator).front();
   }
   if (const proto::Node *node =
           model.graph.find(captured.constant().operation())) {
-    require(!Edge(node->name()).isControl, "a node cannot be named '",
-            node->name(), "'");
+    require(!Edge(node->name()).isControl, ErrorKind::DamagedFile,
+            "a node cannot be named '", node->name(), "'");
     return GraphImporter(builder, "").import(model.graph, node->name()).front();
   }
   // Another resource. It is refused, as an op with no rule, only if used.
@@ -125,8 +126,8 @@ Value EntryImporter::importCapture(int id, Type type) {
 SmallVector<Value> EntryImporter::call(StringRef callee) {
   FunctionType type = model.library.typeOf(context, callee);
   ArrayRef<int> captures = model.objects.capturesOf(callee);
-  require(captures.size() == type.getNumInputs(), "the function '", callee,
-          "' does not fit its signature");
+  require(captures.size() == type.getNumInputs(), ErrorKind::DamagedFile,
+          "the function '", callee, "' does not fit its signature");
   SmallVector<Value> operands;
   for (int id : captures)
     operands.push_back(importCapture(id, type.getInput(operands.size())));
@@ -160,8 +161,8 @@ GraphImporter EntryImporter::graphOfObjects(StringRef signature) {
     FunctionType &type = types[capture.function];
     if (!type)
       type = model.library.typeOf(context, capture.function);
-    require(capture.argument < type.getNumInputs(), "the function '",
-            capture.function, "' does not fit its signature");
+    require(capture.argument < type.getNumInputs(), ErrorKind::DamagedFile,
+            "the function '", capture.function, "' does not fit its signature");
     importer.feed(
         Edge(capture.edge),
         importCapture(capture.object, type.getInput(capture.argument)));
@@ -177,8 +178,8 @@ GraphImporter EntryImporter::graphOfObjects(StringRef signature) {
     auto saved = std::ranges::find(
         model.state.variables, restores->variables[node->name()].checkpointKey,
         &SavedVariable::checkpointKey);
-    require(saved != model.state.variables.end(), "the signature uses node '",
-            node->name(),
+    require(saved != model.state.variables.end(), ErrorKind::Unsupported,
+            "the signature uses node '", node->name(),
             "', which stands for none of the model's objects; use it in a "
             "tf.function, and save the model again");
     importer.feed(Edge(node->name()), savedHandle(*saved));
@@ -207,7 +208,8 @@ SmallVector<Value> EntryImporter::runSignature(StringRef name) {
 }
 
 ValueRange EntryImporter::sizeOfTable(ValueRange handle) {
-  require(handle.size() == 1, "a table of the model is made wrongly");
+  require(handle.size() == 1, ErrorKind::DamagedFile,
+          "a table of the model is made wrongly");
   return tf::create(builder, main.getLoc(), "LookupTableSizeV2", handle,
                     RankedTensorType::get({}, builder.getI64Type()))
       ->getResults();
@@ -228,7 +230,7 @@ OwningOpRef<ModuleOp> importSignature(const SavedModel &model,
   SignatureSpec spec = model.signature(name);
   EntryImporter importer(model, context, spec.inputs);
   SmallVector<Value> results = importer.runSignature(name);
-  require(results.size() == spec.outputs.size(),
+  require(results.size() == spec.outputs.size(), ErrorKind::DamagedFile,
           "the signature's outputs must be tensors");
   return importer.finish(results);
 }

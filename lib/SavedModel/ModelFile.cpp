@@ -49,8 +49,9 @@ void parseFile(const fs::path &file, StringRef kind,
     parsed =
         message.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()));
   }
-  require(parsed && !bytes.empty(), file, " is damaged or not a ", kind,
-          error.message, "; copy or save the model again");
+  require(parsed && !bytes.empty(), ErrorKind::DamagedFile, file,
+          " is damaged or not a ", kind, error.message,
+          "; copy or save the model again");
 }
 
 proto::MetaGraph readSavedModel(const fs::path &file,
@@ -58,7 +59,7 @@ proto::MetaGraph readSavedModel(const fs::path &file,
   proto::SavedModel model;
   fileOfModel("." / folderOf(file), file.filename());
   parseFile(file, "SavedModel", model);
-  require(!model.meta_graphs().empty(), file,
+  require(!model.meta_graphs().empty(), ErrorKind::DamagedFile, file,
           " is damaged or not a SavedModel; copy or save the model again");
 
   std::vector<std::string> known;
@@ -95,8 +96,8 @@ proto::TensorInfo infoOf(MLIRContext *context, const Nodes &nodes,
         dtype && elementType(context, *dtype) ==
                      getElementTypeOrSelf(outputs[edge.index].type))
       info.set_dtype(static_cast<proto::DataType>(code));
-  require(info.dtype() != proto::DT_INVALID, "'", tensor,
-          "' is no tensor of numbers or strings; name another");
+  require(info.dtype() != proto::DT_INVALID, ErrorKind::Unsupported, "'",
+          tensor, "' is no tensor of numbers or strings; name another");
   const proto::AttrValue *shape = findEntry(node->attr(), "shape");
   // Old graphs write an open shape as a scalar's.
   if (node->op() == "Placeholder" && shape && shape->shape().dim_size() != 0)

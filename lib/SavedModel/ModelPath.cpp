@@ -134,7 +134,7 @@ fs::path findModelFile(const fs::path &path) {
     refuseVariables(file, file.parent_path());
     refuseLfsPointer(file);
     refuseOtherFile(file);
-    require(fs::file_size(file, error) > 0, file,
+    require(fs::file_size(file, error) > 0, ErrorKind::DamagedFile, file,
             " is an empty file, not a SavedModel or a graph; copy or save the "
             "model again");
     return file;

@@ -25,13 +25,15 @@ std::string literal(const fs::path &path) {
   return (std::ostringstream() << std::quoted(path.native())).str();
 }
 
-[[noreturn]] void refuse(const fs::path &path, StringRef kind,
+/// `kind` is Unsupported for a whole model in another format, and BadInput for
+/// anything else.
+[[noreturn]] void refuse(ErrorKind kind, const fs::path &path, StringRef what,
                          StringRef remedy) {
-  fail(path, " is ", kind, ", not a SavedModel; ", remedy);
+  fail(kind, path, " is ", what, ", not a SavedModel; ", remedy);
 }
 
-[[noreturn]] void refuseKeras(const fs::path &path, StringRef kind) {
-  refuse(path, kind,
+[[noreturn]] void refuseKeras(const fs::path &path, StringRef what) {
+  refuse(ErrorKind::Unsupported, path, what,
          text("export one in Python, and give its folder:\n  import keras; "
               "model = keras.saving.load_model(",
               literal(path), ", compile=False); ", kExport));
@@ -52,7 +54,7 @@ void refuseCheckpoint(const fs::path &path, const fs::path &prefix) {
   std::error_code ignored;
   if (fs::path meta = prefix.native() + ".meta"; fs::exists(meta, ignored))
     refuse(
-        path, "a TensorFlow 1 checkpoint",
+        ErrorKind::Unsupported, path, "a TensorFlow 1 checkpoint",
         text(
             "export one in Python, and name its tensors to feed and to fetch:\n"
             "  import tensorflow.compat.v1 as tf; "
@@ -61,7 +63,8 @@ void refuseCheckpoint(const fs::path &path, const fs::path &prefix) {
             literal(meta), ").restore(s, ", literal(prefix),
             "); b = tf.saved_model.Builder(\"saved_model\"); "
             "b.add_meta_graph_and_variables(s, [\"serve\"]); b.save()"));
-  refuse(path, "a checkpoint, which has weights but no program",
+  refuse(ErrorKind::BadInput, path,
+         "a checkpoint, which has weights but no program",
          text("build the model in Python, restore the checkpoint into it, and "
               "export it with Keras's ",
               kExport,
@@ -75,7 +78,7 @@ void refuseLfsPointer(const fs::path &file) {
   if (fs::is_regular_file(fs::symlink_status(file, ignored)) &&
       fs::file_size(file, ignored) <= kMaxPointerBytes)
     require(!readFile(file)->getBuffer().starts_with("version https://git-lfs"),
-            file,
+            ErrorKind::DamagedFile, file,
             " is a Git LFS pointer, not the file itself; fetch that in the "
             "repository with:\n  git lfs pull");
 }
@@ -95,23 +98,25 @@ void refuseOtherFile(const fs::path &file) {
     refuseKeras(file, "a .keras file");
   if (isNamed(".weights.h5"))
     refuse(
-        file, "the weights of a Keras model (.weights.h5)",
+        ErrorKind::BadInput, file, "the weights of a Keras model (.weights.h5)",
         text("build the model in Python, and export it:\n  model.load_weights(",
              literal(file), "); ", kExport));
   if (isNamed(".h5", ".hdf5") || start.starts_with("\x89HDF"))
     refuseKeras(file, "a Keras file in HDF5 (.h5)");
   if (isNamed(".tflite", ".lite") || start.substr(4).starts_with("TFL3"))
-    refuse(file, "a TensorFlow Lite model (.tflite)", kExportTheSource);
+    refuse(ErrorKind::Unsupported, file, "a TensorFlow Lite model (.tflite)",
+           kExportTheSource);
   if (isNamed(".onnx"))
-    refuse(file, "an ONNX model", kExportTheSource);
+    refuse(ErrorKind::Unsupported, file, "an ONNX model", kExportTheSource);
   if (isNamed(".pt", ".pth"))
-    refuse(file, "a PyTorch file", "only TensorFlow's models can be run");
+    refuse(ErrorKind::Unsupported, file, "a PyTorch file",
+           "only TensorFlow's models can be run");
   if (isNamed(".npy", ".npz", ".safetensors"))
-    refuse(file, "a file of arrays",
+    refuse(ErrorKind::BadInput, file, "a file of arrays",
            "give the model's folder, and this as its inputs or its state");
   if (isNamed(".zip", ".tar", ".tgz", ".gz", ".xz", ".bz2", ".zst") || isZip ||
       start.starts_with("\x1f\x8b"))
-    refuse(file, "an archive",
+    refuse(ErrorKind::BadInput, file, "an archive",
            "unpack it, and give the folder that holds saved_model.pb");
   if (std::string prefix = checkpointPrefixOf(file.filename().native()).str();
       !prefix.empty())
@@ -126,7 +131,7 @@ void refuseOtherFolder(const fs::path &folder,
   if (has("config.json") && has("model.weights.h5"))
     refuseKeras(folder, "an unzipped .keras file");
   if (has("manifest.json") && has("state.safetensors"))
-    refuse(folder, "a bundle of StableHLO for XLA or IREE",
+    refuse(ErrorKind::BadInput, folder, "a bundle of StableHLO for XLA or IREE",
            "give the model that it was compiled from");
 
   std::optional<std::string> latest;

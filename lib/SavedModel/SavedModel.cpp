@@ -37,7 +37,8 @@ template <typename Endpoints>
 std::vector<TensorSpec> specsOf(const Endpoints &endpoints) {
   std::vector<TensorSpec> specs;
   for (const auto &endpoint : endpoints) {
-    require(endpoint.value().has_name(), "'", endpoint.key(),
+    require(endpoint.value().has_name(), ErrorKind::Unsupported, "'",
+            endpoint.key(),
             "' is sparse or ragged; pass its parts as dense tensors");
     specs.push_back({endpoint.key(), importDType(endpoint.value().dtype()),
                      importShape(endpoint.value().tensor_shape())});
@@ -112,15 +113,16 @@ fs::path SavedModel::pathOf(const proto::AssetFile &asset) const {
 
 const std::string &SavedModel::keyOfVariable(int id) const {
   auto key = state.keyOfObject.find(id);
-  require(key != state.keyOfObject.end(), "the checkpoint lacks the variable '",
-          objects[id].variable().name(), "'; save the model again");
+  require(key != state.keyOfObject.end(), ErrorKind::DamagedFile,
+          "the checkpoint lacks the variable '", objects[id].variable().name(),
+          "'; save the model again");
   return key->second;
 }
 
 std::pair<Tensor, Tensor> SavedModel::read(const SavedTable &table) const {
   require(checkpoint.entries().contains(table.keys) && !table.keys.empty(),
-          "the checkpoint lacks the table '", table.name,
-          "'; copy the model with its whole variables folder");
+          ErrorKind::DamagedFile, "the checkpoint lacks the table '",
+          table.name, "'; copy the model with its whole variables folder");
   return {checkpoint.read(table.keys), checkpoint.read(table.values)};
 }
 
@@ -152,7 +154,8 @@ std::vector<std::string> SavedModel::targetsOf(StringRef name) const {
   for (const proto::Node &node : meta.graph_def().node())
     if (!function.empty() && calleeOf(node) == function)
       return {"^" + node.name()};
-  fail("the graph lacks the call of the signature '", name, "'");
+  fail(ErrorKind::DamagedFile, "the graph lacks the call of the signature '",
+       name, "'");
 }
 
 NodeList SavedModel::nodesOf(StringRef name, ArrayRef<StringRef> cuts) const {

@@ -27,9 +27,9 @@ bool admits(const TensorSpec &declared, const TensorSpec &saved) {
 void requireFit(const TensorSpec &declared, const TensorSpec &saved,
                 StringRef checkpointKey) {
   require(declared.dtype == saved.dtype && admits(declared, saved),
-          "the variable '", saved.name, "' is ", toString(declared),
-          ", but the checkpoint has ", toString(saved), " as '", checkpointKey,
-          "'", kRemedy);
+          ErrorKind::DamagedFile, "the variable '", saved.name, "' is ",
+          toString(declared), ", but the checkpoint has ", toString(saved),
+          " as '", checkpointKey, "'", kRemedy);
 }
 
 // TensorFlow 2.
@@ -41,6 +41,7 @@ proto::CheckpointObjects readObjects(const Checkpoint &checkpoint) {
     require(
         bytes.dtype() == DType::String && bytes.size() == 1 &&
             saved.ParseFromString(bytes.strings()[0]),
+        ErrorKind::DamagedFile,
         "the checkpoint's list of objects is damaged; save the model again");
   }
   return saved;
@@ -122,8 +123,9 @@ SavedVariable restoredVariable(const proto::Node &node, const std::string &key,
 void requireSameValue(const SavedVariable &first, const SavedVariable &second,
                       const Checkpoint &checkpoint) {
   require(
-      areSame(read(first, checkpoint), read(second, checkpoint)), "'",
-      first.checkpointKey, "' and '", second.checkpointKey,
+      areSame(read(first, checkpoint), read(second, checkpoint)),
+      ErrorKind::DamagedFile, "'", first.checkpointKey, "' and '",
+      second.checkpointKey,
       "' differ in the checkpoint, but are restored into the one variable '",
       first.key, "'; give each variable a shared_name of its own");
 }
@@ -157,8 +159,8 @@ SavedState findObjectState(const Objects &objects,
     if (!objects[id].has_variable())
       continue;
     const proto::SavedObject::Variable &own = objects[id].variable();
-    require(match != nullptr, "the checkpoint lacks the variable '", own.name(),
-            "'", kRemedy);
+    require(match != nullptr, ErrorKind::DamagedFile,
+            "the checkpoint lacks the variable '", own.name(), "'", kRemedy);
     for (const auto &tensor : match->attributes()) {
       auto found = variables.find(tensor.checkpoint_key());
       if (found == variables.end())
@@ -195,9 +197,10 @@ SavedState findGraphState(const proto::MetaGraph &meta, const Graph &graph,
       continue;
     const RestoredFrom &from = restore->second;
     auto entry = checkpoint.entries().find(from.checkpointKey);
-    require(entry != checkpoint.entries().end(), "the checkpoint lacks '",
-            from.checkpointKey, "', which the model's saver restores into '",
-            node.name(), "'", kRemedy);
+    require(entry != checkpoint.entries().end(), ErrorKind::DamagedFile,
+            "the checkpoint lacks '", from.checkpointKey,
+            "', which the model's saver restores into '", node.name(), "'",
+            kRemedy);
     if (!findTFDType(entry->second.dtype()))
       continue;
     SharedName shared = sharedNameOf(node, "");

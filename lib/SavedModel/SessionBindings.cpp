@@ -14,8 +14,9 @@ std::vector<Capture> capturesOf(const SavedModel &model,
   auto operands = llvm::to_vector_of<StringRef>(llvm::make_filter_range(
       call.input(), [](StringRef input) { return !Edge(input).isControl; }));
   ArrayRef<int> objects = model.objects.capturesOf(callee);
-  require(objects.size() <= operands.size(), "the function '", callee,
-          "' does not fit its call '", call.name(), "'");
+  require(objects.size() <= operands.size(), ErrorKind::DamagedFile,
+          "the function '", callee, "' does not fit its call '", call.name(),
+          "'");
   std::vector<Capture> captures;
   unsigned argument = operands.size() - objects.size();
   for (int object : objects) {

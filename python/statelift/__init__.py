@@ -13,12 +13,35 @@ from typing import TYPE_CHECKING, Any
 
 from statelift import _native
 from statelift._mappings import Variables, View
-from statelift._native import Error, Signature, TensorSpec
+from statelift._native import (
+    BadInputError,
+    CancelledError,
+    DamagedFileError,
+    Error,
+    FailedCheckError,
+    OutOfMemoryError,
+    Signature,
+    TensorSpec,
+    UnsupportedError,
+)
 
 if TYPE_CHECKING:
     from statelift._native import _Path
 
-__all__ = ["Error", "Model", "Signature", "TensorSpec", "Variables", "load"]
+__all__ = [
+    "BadInputError",
+    "CancelledError",
+    "DamagedFileError",
+    "Error",
+    "FailedCheckError",
+    "Model",
+    "OutOfMemoryError",
+    "Signature",
+    "TensorSpec",
+    "UnsupportedError",
+    "Variables",
+    "load",
+]
 __version__: str = _native.__version__
 
 
@@ -29,7 +52,9 @@ def _sizes(name: str, shape: Any) -> list[int]:
             return sizes
     except TypeError:
         pass
-    raise Error(f"the shape of '{name}' must be a list of sizes such as (8, 28), not {shape!r}")
+    raise BadInputError(
+        f"the shape of '{name}' must be a list of sizes such as (8, 28), not {shape!r}"
+    )
 
 
 class Model:
@@ -56,7 +81,7 @@ class Model:
         """The same as statelift.load."""
         chosen = tags.split(",") if isinstance(tags, str) else list(tags)
         if threads is not None and threads < 1:
-            raise Error(f"threads must be at least 1, not {threads}")
+            raise BadInputError(f"threads must be at least 1, not {threads}")
         model = _native.Model(path, chosen, dict(feeds or {}), dict(fetches or {}), threads or 0)
         names = model.signature_names()
         self._model = model

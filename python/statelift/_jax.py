@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from statelift._native import Error, PureFunction, Signature, TensorSpec
+from statelift._native import BadInputError, PureFunction, Signature, TensorSpec, UnsupportedError
 
 try:
     import jax
@@ -59,7 +59,7 @@ def _fit(value: Any, spec: TensorSpec, role: str) -> Any:
     if not isinstance(value, jax.Array):
         value = jnp.asarray(value) if _is_traced(value) else np.asarray(value)
     if value.shape != spec.shape or not _keeps_kind(value.dtype, spec.dtype):
-        raise Error(
+        raise BadInputError(
             f"the {role} '{spec.name}' must be {spec}, but it is {value.dtype}{list(value.shape)}"
         )
     dtype = jax.dtypes.canonicalize_dtype(spec.dtype)
@@ -68,7 +68,7 @@ def _fit(value: Any, spec: TensorSpec, role: str) -> Any:
     if not _is_traced(value):
         narrowing.require_fit(value, spec, role)
     elif _may_wrap(value, spec):
-        raise Error(
+        raise BadInputError(
             f"the {role} '{spec.name}' must be {spec}, but it is traced as {value.dtype}; give it "
             "the dtype that it has in model.variables"
         )
@@ -88,7 +88,9 @@ class _Function:
         self._has_warned = False
         self._lower = functools.lru_cache(_MAX_SHAPES)(self._lower_anew)
         if returns_error and _ERROR in signature.outputs:
-            raise Error(f"'{signature.name}' has an output named '{_ERROR}' already; rename it")
+            raise UnsupportedError(
+                f"'{signature.name}' has an output named '{_ERROR}' already; rename it"
+            )
         # This refuses host ops before the first call.
         signature._lower_for_jax({}, {}, {}, True)
 
@@ -135,7 +137,7 @@ class _Function:
 
     def _constant(self, name: str, value: Any) -> bytes:
         if _is_traced(value):
-            raise Error(
+            raise BadInputError(
                 f"the input '{name}' of '{self._signature.name}' decides a shape, so it cannot be "
                 f"traced; pass static_argnames='{name}' to jax.jit, or bind it with "
                 "functools.partial"
@@ -146,7 +148,9 @@ class _Function:
         shapes = tuple((name, value.shape) for name, value in inputs.items())
         for name, shape in shapes:
             if any(map(jax.export.is_symbolic_dim, shape)):
-                raise Error(f"the input '{name}' has the symbolic shape {shape}; give its sizes")
+                raise UnsupportedError(
+                    f"the input '{name}' has the symbolic shape {shape}; give its sizes"
+                )
         # The function itself checks that these fit.
         dtypes = tuple(
             (name, value.dtype)
@@ -162,12 +166,16 @@ class _Function:
 
     def call(self, state: Mapping[str, Any], given: _Arrays) -> tuple[_Arrays, _Arrays]:
         if not isinstance(state, Mapping):
-            raise Error(f"the state must be like dict(model.variables), not {type(state).__name__}")
+            raise BadInputError(
+                f"the state must be like dict(model.variables), not {type(state).__name__}"
+            )
         every = dict.fromkeys(self._specs) | given
         inputs = {name: self._accept(name, value) for name, value in every.items()}
         function, call = self._lower_for(inputs)
         if missing := [repr(v.name) for v in function.variables if v.name not in state]:
-            raise Error(f"the state lacks {', '.join(missing)}; start from dict(model.variables)")
+            raise BadInputError(
+                f"the state lacks {', '.join(missing)}; start from dict(model.variables)"
+            )
         results = call(
             *(_fit(state[spec.name], spec, "variable") for spec in function.variables),
             *(_fit(inputs[spec.name], spec, "input") for spec in function.inputs),
@@ -183,7 +191,7 @@ class _Function:
 
 def to_jax(signature: Signature, checks: str) -> Callable[..., tuple[_Arrays, _Arrays]]:
     if checks not in ("raise", "return"):
-        raise Error(f"checks must be 'raise' or 'return', not {checks!r}")
+        raise BadInputError(f"checks must be 'raise' or 'return', not {checks!r}")
     function = _Function(signature, returns_error=checks == "return")
 
     # JAX's donate_argnames needs a state that can be passed by name.

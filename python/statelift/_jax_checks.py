@@ -14,7 +14,7 @@ import jax
 from jax.extend.core import Primitive
 from jax.interpreters import batching, mlir
 
-from statelift._native import Error
+from statelift._native import FailedCheckError, UnsupportedError
 
 # Takes the code of an error and a call's other results, and gives those results back.
 raise_p = Primitive("statelift_raise")
@@ -23,7 +23,7 @@ raise_p.multiple_results = True
 
 def _raise_if_failed(errors: Sequence[str], code: Any) -> None:
     if position := int(code):
-        raise Error(errors[position - 1])
+        raise FailedCheckError(errors[position - 1])
 
 
 def _raise(code: Any, *results: Any, errors: Sequence[str]) -> Sequence[Any]:
@@ -40,8 +40,8 @@ def _raise_when_run(code: Any, *results: Any, errors: Sequence[str]) -> Sequence
     return results
 
 
-def _cannot_raise(where: str, errors: Sequence[str]) -> Error:
-    return Error(
+def _cannot_raise(where: str, errors: Sequence[str]) -> UnsupportedError:
+    return UnsupportedError(
         f'a signature cannot raise under {where}, but this one can fail with "{errors[0]}"; use '
         "to_jax(checks='return'), and look at its output _error"
     )

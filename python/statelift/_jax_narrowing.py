@@ -12,7 +12,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from statelift._native import Error, Model, PureFunction, TensorSpec
+from statelift._native import BadInputError, Model, PureFunction, TensorSpec
 
 _REMEDY = "start the program with jax.config.update('jax_enable_x64', True)"
 
@@ -21,8 +21,8 @@ def _is_narrowed(spec: TensorSpec, kinds: str) -> bool:
     return spec.dtype.kind in kinds and jax.dtypes.canonicalize_dtype(spec.dtype) != spec.dtype
 
 
-def _overflow(what: str) -> Error:
-    return Error(f"{what} does not fit the 32 bits in which JAX holds it; {_REMEDY}")
+def _overflow(what: str) -> BadInputError:
+    return BadInputError(f"{what} does not fit the 32 bits in which JAX holds it; {_REMEDY}")
 
 
 def require_fit(value: Any, spec: TensorSpec, role: str) -> None:
@@ -37,7 +37,7 @@ def require_fit(value: Any, spec: TensorSpec, role: str) -> None:
     with jax.ensure_compile_time_eval():
         least, most = int(value.min()), int(value.max())
     if least < np.iinfo(spec.dtype).min or most > np.iinfo(spec.dtype).max:
-        raise Error(f"the {role} '{spec.name}' must be {spec}, which cannot hold its value")
+        raise BadInputError(f"the {role} '{spec.name}' must be {spec}, which cannot hold its value")
     if least < np.iinfo(held).min or most > np.iinfo(held).max:
         raise _overflow(f"the {role} '{spec.name}'")
 

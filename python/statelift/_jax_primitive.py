@@ -16,7 +16,7 @@ from jax.extend.mlir.dialects import func, stablehlo
 from jax.interpreters import ad, batching, mlir
 from jax.sharding import ManualAxisType, NamedSharding, PartitionSpec
 
-from statelift._native import Error, PureFunction
+from statelift._native import PureFunction, UnsupportedError
 
 # Takes the function's arguments in JAX's dtypes, and gives its results in them.
 call_p = Primitive("statelift_call")
@@ -102,7 +102,7 @@ def _map(
 
 
 def _refuse_gradient(*_: Any, **__: Any) -> NoReturn:
-    raise Error(
+    raise UnsupportedError(
         "JAX cannot differentiate a signature; compute the gradient inside the model, with "
         "tf.GradientTape, or pass the arguments through jax.lax.stop_gradient"
     )

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, MutableMapping
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 from statelift import _native
-from statelift._native import Error
+from statelift._native import BadInputError
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -14,10 +14,10 @@ if TYPE_CHECKING:
 _Value = TypeVar("_Value")
 
 
-class _UnknownNameError(Error, KeyError):
+class _UnknownNameError(BadInputError, KeyError):
     """Also a KeyError, as a mapping's must be."""
 
-    __str__ = Error.__str__
+    __str__ = BadInputError.__str__
 
 
 class View(Mapping[str, _Value]):
@@ -34,10 +34,10 @@ class View(Mapping[str, _Value]):
     def __getitem__(self, name: str) -> _Value:
         try:
             return self._fetch(str(name))
-        except Error as error:
+        except BadInputError as error:
             self._raise(error, name)
 
-    def _raise(self, error: Error, name: str) -> NoReturn:
+    def _raise(self, error: BadInputError, name: str) -> NoReturn:
         if name in self:
             raise error
         raise _UnknownNameError(*error.args) from None
@@ -68,7 +68,7 @@ class Variables(View["NDArray[Any]"], MutableMapping[str, "NDArray[Any]"]):
     def __setitem__(self, name: str, value: object) -> None:
         try:
             self._model.set_variable(str(name), value)
-        except Error as error:
+        except BadInputError as error:
             self._raise(error, name)
 
     def __delitem__(self, name: str) -> None:

@@ -1,6 +1,6 @@
 import os
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Literal, TypeAlias
+from typing import Any, ClassVar, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +10,31 @@ _Path: TypeAlias = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 __version__: str
 
 class Error(Exception):
-    """A problem with a model or its inputs."""
+    """A problem with a model or its inputs. Its subclass, and its `kind`, say which sort."""
+
+    kind: ClassVar[
+        Literal[
+            "bad_input", "failed_check", "unsupported", "damaged_file", "out_of_memory", "cancelled"
+        ]
+    ]
+
+class BadInputError(Error):
+    """An input, a name, an option or a path that you gave does not fit."""
+
+class FailedCheckError(Error):
+    """The model's own code refused its data, as with an Assert or a bad index."""
+
+class UnsupportedError(Error):
+    """The model or file is sound, but uses what statelift does not support."""
+
+class DamagedFileError(Error):
+    """A file is malformed or cut short, or has changed since it was loaded."""
+
+class OutOfMemoryError(Error, MemoryError):
+    """There is not enough memory."""
+
+class CancelledError(Error):
+    """The call was stopped. Ctrl-C raises KeyboardInterrupt instead."""
 
 class TensorSpec:
     """What a signature says of an input or an output."""

@@ -189,7 +189,8 @@ HostKernel sparseCrossHashed(Setup &setup) {
     bool isStrong = magnitude(call[-2].get(0)) != 0;
     auto hashOf = [&](const Feature &feature, int64_t i) -> uint64_t {
       if (feature.isDense && !feature.hasStrings()) {
-        require(!isStrong, "a strong hash of dense integers is not defined; ",
+        require(!isStrong, ErrorKind::Unsupported,
+                "a strong hash of dense integers is not defined; ",
                 "make the feature sparse, or strings");
         return feature.integer(i);
       }

@@ -129,7 +129,8 @@ HostKernel format(Setup &s) {
 
 HostKernel printV2(Setup &s) {
   StringRef name = s.stringAttr("output_stream");
-  require(!name.starts_with("file://"), "it prints to '", name, "', but a ",
+  require(!name.starts_with("file://"), ErrorKind::Unsupported,
+          "it prints to '", name, "', but a ",
           "model may not write files; print to stdout or stderr instead");
   s.choice("output_stream",
            {"stdout", "stderr", "log(info)", "log(warning)", "log(error)"});

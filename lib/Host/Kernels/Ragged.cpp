@@ -101,7 +101,7 @@ HostKernel toTensor(Setup &setup) {
   require(!kinds.empty() && kinds.size() + 3 == setup.inputTypes().size() &&
               llvm::count(kinds, hasRowIds ? "VALUE_ROWIDS" : "ROW_SPLITS") ==
                   std::ssize(kinds) - hasRowIds,
-          "its rows are given as ", quotedList(kinds),
+          ErrorKind::Unsupported, "its rows are given as ", quotedList(kinds),
           ", but must be all splits, or a size and then all row ids");
   return
       [read = hasRowIds ? readNestedRows : readNestedSplits](KernelCall &call) {
@@ -176,7 +176,7 @@ Data rangesOf(KernelCall &call, DType splitsDType) {
     using Wide = std::conditional_t<std::is_integral_v<T>, long double, T>;
     require(read(2, row) != 0, "a range has a step of 0");
     Wide steps = (Wide(read(1, row)) - read(0, row)) / read(2, row);
-    require(steps <= kMaxElements - splits.back(),
+    require(steps <= kMaxElements - splits.back(), ErrorKind::Unsupported,
             "its ranges are beyond the limit of ", kMaxElements, " elements");
     splits.push_back(splits.back() +
                      static_cast<int64_t>(std::ceil(std::max<Wide>(steps, 0))));
@@ -206,7 +206,8 @@ HostKernel range(Setup &setup) {
     case DType::Float64:
       return rangesOf<double>(call, splitsDType);
     default:
-      fail("it does not support ", dtype, "; cast to float32 or int32");
+      fail(ErrorKind::Unsupported, "it does not support ", dtype,
+           "; cast to float32 or int32");
     }
   };
 }

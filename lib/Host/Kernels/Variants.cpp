@@ -109,13 +109,14 @@ HostKernel addN(Setup &op) {
 void Container::noteDepthOf(const Datum &item) {
   if (const auto *inner = variantAs<Container>(item))
     depth = std::max(depth, inner->depth + 1);
-  require(depth < kMaxNesting, "lists and optionals are nested more than ",
-          kMaxNesting, " deep");
+  require(depth < kMaxNesting, ErrorKind::Unsupported,
+          "lists and optionals are nested more than ", kMaxNesting, " deep");
 }
 
 void List::resize(int64_t length) {
-  require(0 <= length && length <= kMaxListLength, "a list cannot have ",
-          length, " items");
+  require(0 <= length && length <= kMaxListLength,
+          length < 0 ? ErrorKind::BadInput : ErrorKind::Unsupported,
+          "a list cannot have ", length, " items");
   items.resize(length);
 }
 

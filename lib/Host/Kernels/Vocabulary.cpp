@@ -11,21 +11,23 @@ constexpr StringLiteral kByteOrderMark = "\xEF\xBB\xBF";
 
 std::vector<StringRef> linesOf(StringRef rest, int64_t count) {
   require(!rest.starts_with("\xFF\xFE") && !rest.starts_with("\xFE\xFF"),
-          "it is in UTF-16; save it as UTF-8");
+          ErrorKind::Unsupported, "it is in UTF-16; save it as UTF-8");
   rest = rest.rtrim("\r\n");
-  require(!rest.empty(), "it is empty");
-  require(rest.contains('\n') || !rest.contains('\r'),
+  require(!rest.empty(), ErrorKind::DamagedFile, "it is empty");
+  require(rest.contains('\n') || !rest.contains('\r'), ErrorKind::Unsupported,
           "its lines end in carriage returns alone; end them in line feeds");
   std::vector<StringRef> lines;
   while (!rest.empty() && std::ssize(lines) != count) {
     StringRef line;
     std::tie(line, rest) = rest.split('\n');
     line.consume_back("\r");
-    require(!line.empty(), "line ", lines.size() + 1, " is empty; remove it");
+    require(!line.empty(), ErrorKind::DamagedFile, "line ", lines.size() + 1,
+            " is empty; remove it");
     lines.push_back(line);
   }
-  require(count < 0 || std::ssize(lines) == count, "it has ", lines.size(),
-          " lines, but the model was saved for ", count);
+  require(count < 0 || std::ssize(lines) == count, ErrorKind::DamagedFile,
+          "it has ", lines.size(), " lines, but the model was saved for ",
+          count);
   return lines;
 }
 
@@ -60,7 +62,8 @@ Tensor readColumn(ArrayRef<StringRef> lines, const VocabularyFormat &format,
                   int64_t column, DType dtype) {
   Tensor result(dtype, {std::ssize(lines)});
   if (column == VocabularyFormat::kLineNumber) {
-    require(dtype == DType::Int64, "its line numbers are int64, not ", dtype);
+    require(dtype == DType::Int64, ErrorKind::DamagedFile,
+            "its line numbers are int64, not ", dtype);
     for (int64_t row = 0; row < result.size(); ++row)
       result.set(row, static_cast<uint64_t>(format.firstLineNumber) + row);
     return result;
@@ -71,18 +74,21 @@ Tensor readColumn(ArrayRef<StringRef> lines, const VocabularyFormat &format,
     std::optional<StringRef> field =
         fieldOf(lines[row], column, format.delimiter);
     if (!field)
-      fail("line ", row + 1, " has no column ", column, ", counting from 0");
+      fail(ErrorKind::DamagedFile, "line ", row + 1, " has no column ", column,
+           ", counting from 0");
     if (dtype == DType::String)
       result.strings()[row] = *field;
     else if (std::optional<Scalar> number = parseNumber(*field, dtype))
       result.set(row, *number);
     else
-      fail("'", *field, "' on line ", row + 1, " cannot be read as ", dtype);
+      fail(ErrorKind::DamagedFile, "'", *field, "' on line ", row + 1,
+           " cannot be read as ", dtype);
   }
   // To keep the mark would lose the word, and to drop it would change what the
   // model computes.
   require(dtype != DType::String || result.size() == 0 ||
               !result.strings()[0].starts_with(kByteOrderMark),
+          ErrorKind::Unsupported,
           "it starts with a byte order mark, which TensorFlow takes for a part "
           "of the first word; save it as UTF-8 without the mark");
   return result;

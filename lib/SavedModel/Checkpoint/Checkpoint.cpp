@@ -4,8 +4,8 @@
 #include "Formats/Files.h"
 #include "Formats/Folder.h"
 #include "SavedModel/Checkpoint/Format.h"
-#include "SavedModel/Graph/Encoding.h"
 #include "SavedModel/Checkpoint/Index.h"
+#include "SavedModel/Graph/Encoding.h"
 #include "SavedModel/Graph/Protos.h"
 #include "Text/Llvm.h"
 
@@ -45,8 +45,9 @@ void readNumbers(const InputFile &file, uint64_t offset, const Tensor &tensor,
 
 template <typename... Parts>
 void Checkpoint::requireIntact(bool condition, const Parts &...problem) const {
-  require(condition, "the checkpoint ", folder / "variables/variables",
-          " is damaged: ", problem..., "; copy or save the model again");
+  require(condition, ErrorKind::DamagedFile, "the checkpoint ",
+          folder / "variables/variables", " is damaged: ", problem...,
+          "; copy or save the model again");
 }
 
 Checkpoint::Checkpoint(std::filesystem::path model) : folder(std::move(model)) {
@@ -54,15 +55,19 @@ Checkpoint::Checkpoint(std::filesystem::path model) : folder(std::move(model)) {
   if (std::error_code ignored; !std::filesystem::exists(index, ignored))
     return;
   readIndex(readFile(index)->getBuffer());
-  require(header.endianness() == 0, "the checkpoint of ", folder,
+  require(header.endianness() == 0, ErrorKind::Unsupported,
+          "the checkpoint of ", folder,
           " is big-endian; save it on a little-endian machine");
   requireConsumer(header.version(), kFormatVersion,
                   text("the checkpoint of ", folder));
 
   std::vector<uint64_t> unclaimed;
   for (int shard = 0; shard < header.num_shards(); ++shard) {
-    shards.emplace_back(
-        fileOfModel(folder, shardName(shard, header.num_shards())));
+    // A data file that cannot be opened leaves the model incomplete.
+    withBadInputAs(ErrorKind::DamagedFile, [&] {
+      shards.emplace_back(
+          fileOfModel(folder, shardName(shard, header.num_shards())));
+    });
     shards.back().closeIfScarce();
     unclaimed.push_back(shards.back().size());
   }
@@ -87,6 +92,8 @@ void Checkpoint::readIndex(StringRef index) {
   try {
     rows = readIndexRows(index);
   } catch (const Error &error) {
+    if (error.kind() != ErrorKind::DamagedFile)
+      throw;
     requireIntact(false, error.what());
   }
   for (const auto &[key, value] : rows)
@@ -105,7 +112,7 @@ Tensor Checkpoint::read(const std::string &key) const {
 Tensor Checkpoint::read(const std::string &key, const SavedPart &part) const {
   // Reading the whole for each of its parts would take quadratic time.
   if (auto entry = table.find(key); entry != table.end()) {
-    Shape shape = importShape(entry->second.shape()).value_or(Shape{});
+    Shape shape = importStaticShape(entry->second.shape());
     for (const proto::BundleEntry::Slice &slice : entry->second.slices())
       if (partOf(slice, shape) == part)
         return readSlice(key, entry->second, slice, part);
@@ -122,7 +129,7 @@ void Checkpoint::readStored(const std::string &key,
       return;
     shard.requireUnchanged();
   } catch (const Error &error) {
-    fail("cannot read '", key, "' from ", shard.path, ": ", error.what());
+    failWithin(error, "cannot read '", key, "' from ", shard.path, ": ");
   }
   requireIntact(false, "'", key, "' fails its checksum");
 }
@@ -130,7 +137,7 @@ void Checkpoint::readStored(const std::string &key,
 Tensor Checkpoint::readWhole(const std::string &key,
                              const proto::BundleEntry &entry) const {
   DType dtype = importDType(entry.dtype());
-  Shape shape = importShape(entry.shape()).value_or(Shape{});
+  Shape shape = importStaticShape(entry.shape());
   size_t count = numElements(shape);
   size_t size = entry.size();
   requireIntact(dtype == DType::String ? count <= size
@@ -189,7 +196,7 @@ Tensor Checkpoint::readSlice(const std::string &key,
 Tensor Checkpoint::readSliced(const std::string &key,
                               const proto::BundleEntry &entry) const {
   DType dtype = importDType(entry.dtype());
-  Shape shape = importShape(entry.shape()).value_or(Shape{});
+  Shape shape = importStaticShape(entry.shape());
   int64_t uncovered = numElements(shape);
   std::vector<std::pair<SavedPart, Tensor>> parts;
   std::set<std::string> seen;

@@ -23,16 +23,16 @@ constexpr llvm::StringLiteral kCutShort = "its index is cut short";
 uint64_t takeVarint(StringRef &rest) {
   if (std::optional<uint64_t> number = consumeVarint(rest))
     return *number;
-  fail(kCutShort);
+  fail(ErrorKind::DamagedFile, kCutShort);
 }
 
 StringRef takeFront(StringRef &rest, uint64_t size) {
-  require(size <= rest.size(), kCutShort);
+  require(size <= rest.size(), ErrorKind::DamagedFile, kCutShort);
   return std::exchange(rest, rest.drop_front(size)).take_front(size);
 }
 
 StringRef takeBack(StringRef &rest, uint64_t size) {
-  require(size <= rest.size(), kCutShort);
+  require(size <= rest.size(), ErrorKind::DamagedFile, kCutShort);
   return std::exchange(rest, rest.drop_back(size)).take_back(size);
 }
 
@@ -51,12 +51,12 @@ void appendRows(StringRef block, std::vector<IndexRow> &rows) {
     uint64_t keySize = takeVarint(block);
     uint64_t valueSize = takeVarint(block);
     require(borrowed <= key.size() && borrowed <= borrowable,
-            "a key of its index has an absurd size");
+            ErrorKind::DamagedFile, "a key of its index has an absurd size");
     borrowable -= borrowed;
     key.resize(borrowed);
     key += takeFront(block, keySize);
     StringRef value = takeFront(block, valueSize);
-    require(rows.empty() || rows.back().key < key,
+    require(rows.empty() || rows.back().key < key, ErrorKind::DamagedFile,
             "the keys of its index are out of order");
     rows.push_back({key, value.str()});
   }
@@ -70,7 +70,7 @@ std::string decompress(StringRef stored, char method) {
   require(method == leveldb::kSnappyCompression &&
               snappy::IsValidCompressedBuffer(stored.data(), stored.size()) &&
               snappy::Uncompress(stored.data(), stored.size(), &block),
-          "a block of its index does not decompress");
+          ErrorKind::DamagedFile, "a block of its index does not decompress");
   return block;
 }
 
@@ -86,13 +86,14 @@ public:
     StringRef method = takeFront(rest, 1);
     StringRef checksum = takeFront(rest, sizeof(uint32_t));
     // Else a small file could stand for any amount of work.
-    require(stored.size() <= unclaimed, "the blocks of its index overlap");
+    require(stored.size() <= unclaimed, ErrorKind::DamagedFile,
+            "the blocks of its index overlap");
     unclaimed -= stored.size();
 
     Crc32c crc;
     crc.add(stored);
     crc.add(method);
-    require(crc.masked() == read32le(checksum.data()),
+    require(crc.masked() == read32le(checksum.data()), ErrorKind::DamagedFile,
             "a block of its index fails its checksum");
     return decompress(stored, method.front());
   }
@@ -125,8 +126,8 @@ std::vector<IndexRow> readIndexRows(StringRef index) {
   constexpr size_t kFooterSize = 48;
   constexpr uint64_t kMagic = 0xDB4775248B80FB57;
   StringRef footer = takeBack(index, kFooterSize);
-  require(read64le(takeBack(footer, sizeof kMagic).data()) == kMagic, kCutShort,
-          " or is no index");
+  require(read64le(takeBack(footer, sizeof kMagic).data()) == kMagic,
+          ErrorKind::DamagedFile, kCutShort, " or is no index");
   // The place of the search filters comes first.
   takeVarint(footer);
   takeVarint(footer);

@@ -46,8 +46,8 @@ uint32_t writeTensor(llvm::raw_ostream &os, const Tensor &tensor) {
 void slice(const std::string &key, const Tensor &value,
            Checkpoint::Entries &entries, NamedTensors &stored) {
   proto::BundleEntry &entry = entries.at(key);
-  require(importDType(entry.dtype()) == value.dtype(), "the checkpoint holds '",
-          key, "' as ", importDType(entry.dtype()),
+  require(importDType(entry.dtype()) == value.dtype(), ErrorKind::DamagedFile,
+          "the checkpoint holds '", key, "' as ", importDType(entry.dtype()),
           ", but the model uses it as ", value.dtype());
   if (importShape(entry.shape()) != value.shape()) {
     for (const proto::BundleEntry::Slice &each : entry.slices())
@@ -63,7 +63,8 @@ void slice(const std::string &key, const Tensor &value,
   for (const proto::BundleEntry::Slice &each : entry.slices()) {
     std::optional<SavedPart> place = partOf(each, value.shape());
     if (!place)
-      fail("the checkpoint is damaged: a slice of '", key, "' does not fit it");
+      fail(ErrorKind::DamagedFile, "the checkpoint is damaged: a slice of '",
+           key, "' does not fit it");
     stored[sliceKey(key, each)] = place->cutFrom(value);
   }
 }

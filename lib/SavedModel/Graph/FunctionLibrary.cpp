@@ -33,7 +33,8 @@ FunctionLibrary::FunctionLibrary(const proto::Graph::Library &library) {
 const proto::Function &FunctionLibrary::get(StringRef name) const {
   const proto::Function *function = functions.lookup(name);
   if (!function || name.empty())
-    fail("the model refers to a function '", name, "' that it does not have");
+    fail(ErrorKind::DamagedFile, "the model refers to a function '", name,
+         "' that it does not have");
   return *function;
 }
 

@@ -12,8 +12,8 @@ Edge::Edge(StringRef source) : isControl(source.starts_with("^")) {
   node = name;
   if (rest.contains(':'))
     std::tie(port, rest) = rest.split(':');
-  require(rest.empty() || !rest.getAsInteger(10, index), "the edge '", source,
-          "' is malformed");
+  require(rest.empty() || !rest.getAsInteger(10, index), ErrorKind::DamagedFile,
+          "the edge '", source, "' is malformed");
 }
 
 std::string Edge::key() const { return text(node, ":", port, ":", index); }
@@ -30,7 +30,7 @@ StringRef kindOf(const proto::Node &node) {
 Graph::Graph(const Nodes &nodes) : nodes(nodes) {
   for (auto [index, node] : llvm::enumerate(nodes))
     require(indexOf.try_emplace(node.name(), index).second,
-            "two nodes are named '", node.name(), "'");
+            ErrorKind::DamagedFile, "two nodes are named '", node.name(), "'");
 }
 
 const proto::Node *Graph::find(StringRef name) const {
@@ -73,7 +73,8 @@ NodeList Graph::schedule(ArrayRef<std::string> targets,
     if (fed.contains(edge.key()))
       return std::nullopt;
     auto found = indexOf.find(edge.node);
-    require(found != indexOf.end(), "the graph refers to a node '", edge.node,
+    require(found != indexOf.end(), ErrorKind::DamagedFile,
+            "the graph refers to a node '", edge.node,
             "' that it does not have");
     if (!std::exchange(states[found->second].needed, true))
       needed.push_back(found->second);
@@ -106,8 +107,8 @@ NodeList Graph::schedule(ArrayRef<std::string> targets,
         ready.push(user);
   }
   for (int node : needed)
-    require(states[node].waitingFor == 0, "node '", nodes[node].name(),
-            "' depends on a cycle in the graph");
+    require(states[node].waitingFor == 0, ErrorKind::DamagedFile, "node '",
+            nodes[node].name(), "' depends on a cycle in the graph");
   return order;
 }
 

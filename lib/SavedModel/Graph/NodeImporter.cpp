@@ -23,8 +23,9 @@ SmallVector<Type> typesOf(MLIRContext *context, const tf::Port &port,
   };
   auto asType = [&](Attribute value) {
     auto type = dyn_cast_or_null<TypeAttr>(value);
-    require(type && !isa<NoneType>(type.getValue()), "the dtype of '",
-            port.name, "' is missing or not supported");
+    require(type && !isa<NoneType>(type.getValue()),
+            type ? ErrorKind::Unsupported : ErrorKind::DamagedFile,
+            "the dtype of '", port.name, "' is missing or not supported");
     return type.getValue();
   };
   Attribute source = port.typeIsAttribute
@@ -35,8 +36,8 @@ SmallVector<Type> typesOf(MLIRContext *context, const tf::Port &port,
   if (port.count.empty())
     return {asType(source)};
   auto count = dyn_cast_or_null<IntegerAttr>(attribute(port.count));
-  require(count && count.getValue().ult(kMaxPortSize), "the attribute '",
-          port.count, "' is missing or out of range");
+  require(count && count.getValue().ult(kMaxPortSize), ErrorKind::DamagedFile,
+          "the attribute '", port.count, "' is missing or out of range");
   return SmallVector<Type>(count.getValue().getZExtValue(), asType(source));
 }
 
@@ -56,9 +57,11 @@ StringRef mergeStatelessForms(Builder builder, StringRef op,
 void requireStorable(OperationName name, NamedAttrList &attributes,
                      Location loc) {
   DiagnosticCapture capture(loc.getContext());
-  capture.check(name.verifyInherentAttrs(attributes, [&] {
-    return emitError(UnknownLoc::get(loc.getContext()));
-  }));
+  withBadInputAs(ErrorKind::DamagedFile, [&] {
+    capture.check(name.verifyInherentAttrs(attributes, [&] {
+      return emitError(UnknownLoc::get(loc.getContext()));
+    }));
+  });
 }
 
 NamedAttrList importAttributes(MLIRContext *context, const proto::Node &node) {
@@ -100,8 +103,8 @@ Operation *importNode(OpBuilder &builder, Location loc, const proto::Node &node,
   size_t expected = 0;
   for (const tf::Port &port : signature->inputs)
     expected += typesOf(context, port, *signature, node).size();
-  require(operands.size() == expected, "it has ", operands.size(),
-          " inputs, but ", node.op(), " takes ", expected);
+  require(operands.size() == expected, ErrorKind::DamagedFile, "it has ",
+          operands.size(), " inputs, but ", node.op(), " takes ", expected);
 
   NamedAttrList attributes = importAttributes(context, node);
   StringRef name = mergeStatelessForms(builder, node.op(), attributes);

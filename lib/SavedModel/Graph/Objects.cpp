@@ -6,8 +6,8 @@
 namespace statelift {
 
 const proto::SavedObject &Objects::operator[](int id) const {
-  require(0 <= id && id < size(), "the model refers to an object ", id,
-          " that it does not have");
+  require(0 <= id && id < size(), ErrorKind::DamagedFile,
+          "the model refers to an object ", id, " that it does not have");
   return graph.nodes(id);
 }
 

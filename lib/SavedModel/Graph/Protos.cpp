@@ -1,6 +1,7 @@
 #include "SavedModel/Graph/Protos.h"
 
 #include "Base/Limits.h"
+#include "Formats/InputFile.h"
 #include "IR/Attributes.h"
 #include "SavedModel/Graph/Encoding.h"
 #include "Text/Llvm.h"
@@ -99,12 +100,13 @@ uint64_t repeatedBytes(const proto::Tensor &from) {
 }
 
 Shape shapeOfConstant(const proto::Tensor &from) {
-  Shape shape = importShape(from.tensor_shape()).value_or(Shape{});
+  Shape shape = importStaticShape(from.tensor_shape());
   require(numElements(shape) * sizeOf(importDType(from.dtype())) <=
                   kMaxConstantBytes &&
               repeatedBytes(from) <= kMaxConstantBytes,
-          "a constant of shape ", shape, " is beyond the limit of ",
-          kMaxConstantBytes, " bytes; make it a variable");
+          ErrorKind::Unsupported, "a constant of shape ", shape,
+          " is beyond the limit of ", kMaxConstantBytes,
+          " bytes; make it a variable");
   return shape;
 }
 
@@ -184,7 +186,9 @@ std::optional<DType> findTFDType(int code) {
 DType importDType(int code) {
   if (std::optional<DType> dtype = findTFDType(code))
     return *dtype;
-  fail("TensorFlow's dtype number ", code,
+  fail(code > proto::DT_INVALID ? ErrorKind::Unsupported
+                                : ErrorKind::DamagedFile,
+       "TensorFlow's dtype number ", code,
        " is not supported; use bool, integers, floats of 16 bits or more, or "
        "complex numbers");
 }
@@ -211,7 +215,13 @@ std::optional<Shape> importShape(const proto::TensorShape &shape) {
     sizes.push_back(std::max(dim.size(), kOpenSize));
     known.push_back(std::max<int64_t>(dim.size(), 0));
   }
-  numElements(known); // Refuses absurd sizes.
+  numDeclaredElements(known); // Refuses absurd sizes.
+  return sizes;
+}
+
+Shape importStaticShape(const proto::TensorShape &shape) {
+  Shape sizes = importShape(shape).value_or(Shape{});
+  numDeclaredElements(sizes); // Refuses open sizes.
   return sizes;
 }
 
@@ -237,7 +247,7 @@ Tensor importTensor(const proto::Tensor &from) {
     tensor = unpackStrings(content, shape);
   else if (content.size() == numElements(shape) * sizeOf(dtype))
     tensor = Tensor(dtype, shape, content.data()).clone();
-  require(static_cast<bool>(tensor),
+  require(static_cast<bool>(tensor), ErrorKind::DamagedFile,
           "the data of a constant does not fit its shape ", shape);
   return tensor;
 }
@@ -246,11 +256,11 @@ void requireConsumer(const proto::Versions &versions, int reader,
                      StringRef what) {
   constexpr StringLiteral kRemedy =
       "; upgrade statelift, or save the model with TensorFlow 2.22 or earlier";
-  require(versions.min_consumer() <= reader, what, " has the min_consumer ",
-          versions.min_consumer(), ", and statelift reads version ", reader,
-          kRemedy);
-  require(!llvm::is_contained(versions.bad_consumers(), reader), what,
-          " lists version ", reader,
+  require(versions.min_consumer() <= reader, ErrorKind::Unsupported, what,
+          " has the min_consumer ", versions.min_consumer(),
+          ", and statelift reads version ", reader, kRemedy);
+  require(!llvm::is_contained(versions.bad_consumers(), reader),
+          ErrorKind::Unsupported, what, " lists version ", reader,
           ", which statelift reads, among its bad_consumers", kRemedy);
 }
 
@@ -276,7 +286,8 @@ void requireModestConstants(const proto::MetaGraph &meta) {
   for (const auto &signature : meta.signature_def())
     for (const auto &entry : signature.value().defaults())
       add(entry.value());
-  require(total <= kMaxConstantBytes, "the model abbreviates ", total,
+  require(total <= kMaxConstantBytes, ErrorKind::Unsupported,
+          "the model abbreviates ", total,
           " bytes of constants, and the limit is ", kMaxConstantBytes,
           "; make the large ones variables");
 }

@@ -17,6 +17,8 @@ Type elementType(MLIRContext *context, DType dtype);
 
 /// A shape that may have open sizes, or nothing if its rank is open.
 std::optional<Shape> importShape(const proto::TensorShape &shape);
+/// The shape of a stored tensor, which has no open sizes.
+Shape importStaticShape(const proto::TensorShape &shape);
 TensorType tensorTypeOf(Type element, const std::optional<Shape> &shape);
 
 Tensor importTensor(const proto::Tensor &tensor);

@@ -8,11 +8,12 @@
 namespace statelift {
 namespace {
 
-func::FuncOp importFunction(OpBuilder &builder, const FunctionLibrary &library, StringRef name) {
+func::FuncOp importFunction(OpBuilder &builder, const FunctionLibrary &library,
+                            StringRef name) {
   const proto::Function &source = library.get(name);
   Location loc = builder.getUnknownLoc();
-  auto function = func::FuncOp::create(builder, loc, name,
-                                       library.typeOf(builder.getContext(), name));
+  auto function = func::FuncOp::create(
+      builder, loc, name, library.typeOf(builder.getContext(), name));
   function.setPrivate();
   auto body = OpBuilder::atBlockEnd(function.addEntryBlock());
   GraphImporter importer(body, name);
@@ -49,10 +50,13 @@ void importCallees(func::FuncOp root, const FunctionLibrary &library) {
     });
     for (Operation *op : callers) {
       DiagnosticCapture capture(op->getContext());
-      capture.check(op->getName().verifyInvariants(op));
+      withBadInputAs(ErrorKind::DamagedFile, [&] {
+        capture.check(op->getName().verifyInvariants(op));
+      });
       for (FlatSymbolRefAttr callee : tf::calleesOf(op))
         if (seen.insert(callee.getValue()).second)
-          pending.push_back(importFunction(builder, library, callee.getValue()));
+          pending.push_back(
+              importFunction(builder, library, callee.getValue()));
     }
   }
 }

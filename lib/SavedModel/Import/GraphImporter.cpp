@@ -26,9 +26,9 @@ Location GraphImporter::locationOf(const proto::Node &node) const {
 const Wire &GraphImporter::lookup(const Edge &edge) const {
   if (auto found = wires.find(edge.key()); found != wires.end())
     return found->second;
-  require(customNodes.contains(edge.node), "node '", edge.node,
-          "' has no output ", edge.port, edge.port.empty() ? "" : ":",
-          edge.index);
+  require(customNodes.contains(edge.node), ErrorKind::DamagedFile, "node '",
+          edge.node, "' has no output ", edge.port,
+          edge.port.empty() ? "" : ":", edge.index);
   return customNodes.at(edge.node);
 }
 
@@ -38,7 +38,8 @@ SmallVector<Wire> GraphImporter::inputsOf(const proto::Node &node,
   for (const std::string &input : node.input())
     if (Edge edge(input); !edge.isControl)
       inputs.push_back(lookup(edge));
-  require(inputs.size() >= least, "node '", node.name(), "' lacks an input");
+  require(inputs.size() >= least, ErrorKind::DamagedFile, "node '", node.name(),
+          "' lacks an input");
   return inputs;
 }
 
@@ -55,7 +56,7 @@ Guard GraphImporter::guardOf(const proto::Node &node) const {
 Value GraphImporter::fetch(GuardedBlock &block, const Edge &edge,
                            Location loc) const {
   const Wire &wire = lookup(edge);
-  require(wire.guard.empty(), "node '", edge.node,
+  require(wire.guard.empty(), ErrorKind::Unsupported, "node '", edge.node,
           "' runs on one side of a Switch only; use the Merge after it");
   return references.read(block.under({}, loc), loc, wire.value);
 }
@@ -91,7 +92,7 @@ void GraphImporter::define(const proto::Node &node, ValueRange outputs,
 void GraphImporter::importSwitch(GuardedBlock &block, const proto::Node &node) {
   SmallVector<Wire> inputs = inputsOf(node, 2);
   Guard guard = guardOf(node);
-  require(guard.size() < kMaxNesting,
+  require(guard.size() < kMaxNesting, ErrorKind::Unsupported,
           "branches are nested beyond the limit of ", kMaxNesting);
   Value predicate = inputs[1].value;
   if (references.contains(predicate))
@@ -107,7 +108,7 @@ void GraphImporter::importMerge(GuardedBlock &block, const proto::Node &node) {
   SmallVector<Wire> inputs = inputsOf(node, 1);
   std::optional<Term> first =
       GuardedBlock::difference(inputs[0].guard, inputs.back().guard);
-  require(first && inputs.size() == 2,
+  require(first && inputs.size() == 2, ErrorKind::Unsupported,
           "it does not join the two sides of one Switch; build the branches "
           "with tf.cond");
   Guard guard = inputs[0].guard;
@@ -234,7 +235,7 @@ void GraphImporter::importSteps(GuardedBlock &block, ArrayRef<Step> steps) {
     try {
       importOne(block, *step.node);
     } catch (const Error &error) {
-      fail(describe(locationOf(*step.node)), ": ", error.what());
+      failWithin(error, describe(locationOf(*step.node)), ": ");
     }
   }
 }

@@ -13,7 +13,7 @@ void assertSameInputs(OpBuilder &builder, StringRef node,
       text("the inputs '", firstInput.name, "' and '", secondInput.name,
            "' name one tensor, but differ; give both the same value");
   DType dtype = firstInput.dtype;
-  require(dtype == secondInput.dtype, problem);
+  require(dtype == secondInput.dtype, ErrorKind::DamagedFile, problem);
 
   Location loc = nodeLocation(builder.getContext(), node, "");
   auto make = [&](StringRef op, ValueRange operands, Type element,

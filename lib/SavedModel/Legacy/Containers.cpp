@@ -241,7 +241,7 @@ Containers::import(OpBuilder &builder, OpBuilder &outside, Location loc,
   }
 
   auto found = byHandle.find(operands[0]);
-  require(found != byHandle.end(),
+  require(found != byHandle.end(), ErrorKind::Unsupported,
           "its TensorArray or stack is chosen at run time, or comes from "
           "another function; use one that is made in the same graph");
   if (op == "TensorArrayGradV3") {

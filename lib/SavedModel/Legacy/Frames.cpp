@@ -77,7 +77,8 @@ FrameFinder::findUnits(ArrayRef<NodePtr> nodes) const {
     bool opens = depth == 0 && kindOf(*node) == "Enter";
     if (opens) {
       const proto::AttrValue *name = findEntry(node->attr(), "frame_name");
-      require(name != nullptr, "node '", node->name(), "' names no loop");
+      require(name != nullptr, ErrorKind::DamagedFile, "node '", node->name(),
+              "' names no loop");
       unit = unitOfLoop.try_emplace(name->s(), unit).first->second;
     }
     units.resize(std::max(units.size(), unit + 1));
@@ -135,7 +136,8 @@ DenseSet<NodePtr> FrameFinder::findVariables(Frame &frame,
   for (NodePtr enter : enters)
     if (!plumbing.contains(enter))
       frame.invariants.push_back(enter);
-  require(frame.predicate != nullptr, "the loop that node '", enters[0]->name(),
+  require(frame.predicate != nullptr, ErrorKind::DamagedFile,
+          "the loop that node '", enters[0]->name(),
           "' enters has no condition");
   return plumbing;
 }
@@ -159,7 +161,7 @@ std::vector<size_t> FrameFinder::order(ArrayRef<Unit> units) {
       if (--waitingFor[user] == 0)
         ready.push(user);
   }
-  require(ordered.size() == units.size(),
+  require(ordered.size() == units.size(), ErrorKind::DamagedFile,
           "a loop of the graph needs one of its own results");
   return ordered;
 }
@@ -190,8 +192,8 @@ void FrameFinder::split(Frame &frame, ArrayRef<Unit> units,
     if (inCondition[index] && inBody[index]) {
       NodePtr node = units[index].nodes.back();
       const tf::OpSignature *op = tf::lookupOp(node->op());
-      require(step.node && op && !op->stateful, "a loop's body uses node '",
-              node->name(),
+      require(step.node && op && !op->stateful, ErrorKind::Unsupported,
+              "a loop's body uses node '", node->name(),
               "' of its condition, which has effects; pass the "
               "value as a loop variable");
     }
@@ -204,8 +206,8 @@ void FrameFinder::split(Frame &frame, ArrayRef<Unit> units,
 
 void FrameFinder::fill(Frame &frame, ArrayRef<NodePtr> nodes,
                        ArrayRef<NodePtr> enters, int depth) {
-  require(depth <= kMaxNesting, "loops are nested more than ", kMaxNesting,
-          " deep");
+  require(depth <= kMaxNesting, ErrorKind::Unsupported,
+          "loops are nested more than ", kMaxNesting, " deep");
   std::vector<Unit> units = findUnits(nodes);
   for (Unit &unit : units) {
     if (unit.step.node)

@@ -93,8 +93,8 @@ References::import(OpBuilder &builder, OpBuilder &outside, Location loc,
     if (port.type != "!tf_type.resource")
       operand = read(builder, loc, operand);
     else
-      require(contains(operand), "its input '", port.name,
-              "' is not a variable");
+      require(contains(operand), ErrorKind::DamagedFile, "its input '",
+              port.name, "' is not a variable");
   }
   Operation *made = importNode(builder, loc, asOp(node, op), converted);
   if (made->getNumResults() != 0)

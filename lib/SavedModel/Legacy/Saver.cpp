@@ -100,7 +100,7 @@ Restores restoresOfDefaultSaver(const proto::MetaGraph &meta) {
     return found;
   for (const std::string &bytes : collection->bytes_list().value()) {
     proto::CollectedVariable variable;
-    require(variable.ParseFromString(bytes),
+    require(variable.ParseFromString(bytes), ErrorKind::DamagedFile,
             "the graph's collection of variables is damaged; save the model "
             "again");
     std::string node = Edge(variable.variable_name()).node.str();
@@ -129,8 +129,9 @@ std::optional<SavedPart> RestoredFrom::partOf(const Shape &whole) const {
     require((extent == "-" || (!first.getAsInteger(10, start) &&
                                !second.getAsInteger(10, length))) &&
                 0 <= start && 0 <= length && length <= size - start,
-            "the slice '", slice, "' does not fit the saved tensor '",
-            checkpointKey, "'; save the model again");
+            ErrorKind::DamagedFile, "the slice '", slice,
+            "' does not fit the saved tensor '", checkpointKey,
+            "'; save the model again");
     part.start.push_back(start);
     part.shape.push_back(length);
   }

@@ -43,7 +43,7 @@ public:
           }
         }
       } catch (const Error &error) {
-        fail("record ", row, ", ", excerpt(record), ": ", error.what());
+        failWithin(error, "record ", row, ", ", excerpt(record), ": ");
       }
     }
     return Data(columns.begin(), columns.end());

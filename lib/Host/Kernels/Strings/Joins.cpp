@@ -100,8 +100,8 @@ public:
       return 0 < width && width <= kMaxWidth;
     };
     require(llvm::all_of(widths, isValid) && padWidth <= kMaxWidth,
-            "its widths ", widths, " must be positive, and like its padding ",
-            "at most ", kMaxWidth);
+            ErrorKind::Unsupported, "its widths ", widths,
+            " must be positive, and like its padding ", "at most ", kMaxWidth);
     require(!widths.empty() || !keepShort || padWidth >= 0,
             "it has no width to take its padding from");
   }

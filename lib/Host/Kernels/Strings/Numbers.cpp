@@ -64,7 +64,8 @@ public:
     s.choice("fill", {"", " ", "0", "+", "-", "#"});
     constexpr int64_t kMaxWidth = 1 << 16;
     require(width <= kMaxWidth && precision <= kMaxWidth,
-            "its width and precision must be at most ", kMaxWidth);
+            ErrorKind::Unsupported, "its width and precision must be at most ",
+            kMaxWidth);
     bool scientific = s.flag("scientific");
     bool shortest = s.flag("shortest");
     require(!scientific || !shortest,

@@ -1,5 +1,6 @@
 // Letter case, encodings and scripts, from ICU's tables as in TensorFlow.
 
+#include "Base/Memory.h"
 #include "Host/Kernels/RowSplits.h"
 #include "Host/Kernels/Strings/Common.h"
 
@@ -13,13 +14,15 @@ namespace statelift::host {
 namespace {
 
 void check(UErrorCode status) {
+  if (status == U_MEMORY_ALLOCATION_ERROR)
+    failForMemory();
   require(U_SUCCESS(status), "ICU fails with ", u_errorName(status));
 }
 
 /// ICU counts in 32 bits, and a change of case or encoding can add length.
 void requireShort(size_t size) {
   constexpr size_t kMaxSize = size_t{1} << 28;
-  require(size <= kMaxSize, "a string of length ", size,
+  require(size <= kMaxSize, ErrorKind::Unsupported, "a string of length ", size,
           " is beyond the limit for Unicode, which is ", kMaxSize);
 }
 
@@ -47,7 +50,8 @@ icu::LocalUConverterPointer openConverter(const std::string &encoding) {
   UErrorCode status = U_ZERO_ERROR;
   // ICU would look for any other name in the file system.
   require(ucnv_countAliases(encoding.c_str(), &status) > 0,
-          "it names the unknown encoding ", excerpt(encoding));
+          ErrorKind::Unsupported, "it names the unknown encoding ",
+          excerpt(encoding));
   icu::LocalUConverterPointer converter(ucnv_open(encoding.c_str(), &status));
   check(status);
   return converter;
