@@ -52,7 +52,7 @@ PyArrayObject *asArray(nb::handle array) {
   return reinterpret_cast<PyArrayObject *>(array.ptr());
 }
 
-/// Has `owner` live as long as the array that refers to its memory.
+/// Keeps `owner` alive for as long as the array that refers to its memory.
 template <typename Owner>
 void keepAlive(Owner owner, nb::handle array) {
   nb::capsule base(new Owner(std::move(owner)), [](void *held) noexcept {
@@ -61,7 +61,8 @@ void keepAlive(Owner owner, nb::handle array) {
   PyArray_SetBaseObject(asArray(array), base.release().ptr());
 }
 
-/// Takes over `description`. Without one, numpy chooses the dtype.
+/// Steals the reference to `description`. If it is null, numpy chooses the
+/// dtype.
 nb::object makeArray(nb::handle value, PyArray_Descr *description) {
   return checked(PyArray_CheckFromAny(
       value.ptr(), description, 0, 0,
@@ -114,14 +115,16 @@ bool offersDlpack(nb::handle value) {
           nb::hasattr(value, "__dlpack__"));
 }
 
-/// Another library's array as numpy's, whose own from_dlpack has no bfloat16.
+/// Wraps another library's array as a numpy array. numpy's own from_dlpack does
+/// not support bfloat16.
 nb::object fromDlpack(nb::handle value) {
   using Shared = nb::ndarray<nb::ro, nb::device::cpu>;
   Shared shared;
   std::optional<DType> dtype = nb::try_cast(value, shared, /*convert=*/false)
                                    ? dtypeOf(shared.dtype())
                                    : std::nullopt;
-  // What is on another device, or holds strings, may still give numpy a copy.
+  // An array on another device, or one of strings, may still be able to give
+  // numpy a copy.
   if (!dtype && nb::hasattr(value, "__array__"))
     return makeArray(value, nullptr);
   if (!dtype)

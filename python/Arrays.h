@@ -1,5 +1,6 @@
-// Between numpy's arrays and our tensors. It uses numpy's own C API, which
-// knows bfloat16 and strings, and takes a fraction of a microsecond.
+// Conversions between numpy's arrays and our tensors. They use numpy's own C
+// API, which supports bfloat16 and strings, and takes a fraction of a
+// microsecond.
 #pragma once
 
 #include "statelift/Tensor.h"
@@ -10,15 +11,15 @@ namespace statelift::python {
 
 void importNumpy();
 
-/// Has `tensor` refer to the elements of `value`, and gives the array that
-/// keeps them alive. Throws Error if numpy makes of it no array of numbers or
-/// strings.
+/// Makes `tensor` refer to the elements of `value`, and returns the array that
+/// keeps them alive. Throws Error if numpy cannot convert `value` to an array
+/// of numbers or strings.
 nanobind::object readArray(nanobind::handle value, Tensor &tensor);
 
-/// Ours for one of numpy's.
+/// Converts a numpy dtype to ours.
 DType toDType(nanobind::handle dtype);
 
-/// An array that takes over the tensor's memory.
+/// Returns an array that takes over the tensor's memory.
 nanobind::object toArray(Tensor tensor);
 
 } // namespace statelift::python

@@ -20,15 +20,16 @@ namespace {
 using Strings = std::vector<std::string>;
 using NamedObjects = std::map<std::string, nb::object>;
 
-const nb::call_guard<nb::gil_scoped_release> kUnlocked;
+const nb::call_guard<nb::gil_scoped_release> kWithoutGil;
 
 template <typename Work>
-auto unlocked(Work work) {
+auto withoutGil(Work work) {
   nb::gil_scoped_release released;
   return work();
 }
 
-/// A copy of `value`. An error about it starts with `role` and `name`.
+/// Copies `value` into a tensor. An error message starts with `role` and
+/// `name`.
 Tensor copyOf(nb::handle value, const std::string &role,
               const std::string &name) {
   try {
@@ -89,7 +90,8 @@ std::string represent(const Signature &signature) {
          list(signature.outputs()) + ">";
 }
 
-/// The input as a call would take it. None stands for one that is left out.
+/// Returns an input converted and checked as a call would. None stands for an
+/// input that was left out.
 nb::object accept(const Signature &signature, const std::string &name,
                   nb::handle value) {
   size_t index = signature.indexOf(name);
@@ -98,7 +100,8 @@ nb::object accept(const Signature &signature, const std::string &name,
   return toArray(signature.accept(index, copyOf(value, "input", name)));
 }
 
-/// The function, or else the name of an input that it needs to know more of.
+/// Returns the pure function, or the name of an input whose shape or value the
+/// lowering needs first.
 std::variant<PureFunction, std::string>
 toJax(Signature &signature, const NamedShapes &shapes,
       const NamedObjects &constants, const NamedObjects &dtypes, bool hasX64) {
@@ -107,7 +110,7 @@ toJax(Signature &signature, const NamedShapes &shapes,
   for (const auto &[name, dtype] : dtypes)
     held.inputs[name] = toDType(dtype);
   try {
-    return unlocked([&] { return signature.toJax(shapes, values, held); });
+    return withoutGil([&] { return signature.toJax(shapes, values, held); });
   } catch (const InputNeeded &needed) {
     return needed.input;
   }
@@ -158,7 +161,7 @@ void compile(const Model &model, const std::filesystem::path &folder,
              const Strings &signatures, const NamedShapes &shapes,
              const NamedObjects &constants) {
   BundleOptions options{signatures, shapes, copyOf(constants)};
-  unlocked([&] { model.writeBundle(folder, options); });
+  withoutGil([&] { model.writeBundle(folder, options); });
 }
 
 void defineModel(nb::module_ &module) {
@@ -175,38 +178,38 @@ void defineModel(nb::module_ &module) {
                                     .threads = threads,
                                     .shouldStop = wasInterrupted});
           },
-          kUnlocked)
+          kWithoutGil)
       .def("signature_names", &Model::signatureNames)
       .def("signature",
            [](Model &model, const std::string &name) {
              nb::object signature =
-                 nb::cast(unlocked([&] { return &model.signature(name); }),
+                 nb::cast(withoutGil([&] { return &model.signature(name); }),
                           nb::rv_policy::reference_internal, nb::find(model));
              signature.attr("_model") = nb::find(model);
              return signature;
            })
-      .def("variable_keys", &Model::variableKeys, kUnlocked)
+      .def("variable_keys", &Model::variableKeys, kWithoutGil)
       .def(
           "has_variable",
           [](const Model &model, const std::string &key) {
             return model.hasVariable(key);
           },
-          kUnlocked)
+          kWithoutGil)
       .def("variable",
            [](const Model &model, const std::string &key) {
-             return toArray(unlocked([&] { return model.variable(key); }));
+             return toArray(withoutGil([&] { return model.variable(key); }));
            })
       .def(
           "set_variable",
           [](Model &model, const std::string &key, nb::handle value) {
             Tensor tensor = copyOf(value, "value for", key);
-            unlocked([&] { model.setVariable(key, tensor); });
+            withoutGil([&] { model.setVariable(key, tensor); });
           },
           nb::arg(), nb::arg().none())
-      .def("reset", &Model::reset, kUnlocked)
-      .def("save_state", &Model::saveState, kUnlocked)
-      .def("load_state", &Model::loadState, kUnlocked)
-      .def("save", &Model::save, kUnlocked)
+      .def("reset", &Model::reset, kWithoutGil)
+      .def("save_state", &Model::saveState, kWithoutGil)
+      .def("load_state", &Model::loadState, kWithoutGil)
+      .def("save", &Model::save, kWithoutGil)
       .def("compile", compile);
 }
 

@@ -10,7 +10,8 @@ namespace statelift::python {
 namespace {
 
 struct Buffers {
-  /// The tensors keep the memory of their shapes.
+  /// The input tensors are kept, so that the next call reuses their shapes'
+  /// memory.
   void clear() {
     for (Tensor &input : inputs)
       input.referTo(input.dtype(), {}, nullptr);
@@ -19,7 +20,7 @@ struct Buffers {
   }
 
   std::vector<Tensor> inputs, outputs;
-  /// What the inputs refer to.
+  /// The arrays whose memory the inputs refer to.
   std::vector<nb::object> arrays;
 };
 

@@ -1,4 +1,5 @@
-// Calling a signature: the path whose every tenth of a microsecond shows.
+// Calling a signature. This is the hot path, on which a tenth of a microsecond
+// is measurable.
 #pragma once
 
 #include "statelift/Model.h"

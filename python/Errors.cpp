@@ -92,8 +92,9 @@ void defineErrors(nb::module_ &module) {
   nb::register_exception_translator(translate);
 }
 
-// Other signals wait for the call to end, so that their handlers may use the
-// model, as one for SIGTERM does that saves its state.
+// Only SIGINT is handled during a call. Other signals wait for the call to end,
+// so that their handlers may use the model, for example to save its state on
+// SIGTERM.
 bool wasInterrupted() {
   // Only the main thread handles signals, so the others need not take the GIL.
   if (gettid() != getpid())

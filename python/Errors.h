@@ -1,4 +1,4 @@
-// How a call ends early: with our errors, or on Ctrl-C.
+// Turns the library's errors, and Ctrl-C, into Python exceptions.
 #pragma once
 
 #include <nanobind/nanobind.h>
@@ -9,8 +9,9 @@ namespace statelift::python {
 /// are then raised as those subclasses.
 void defineErrors(nanobind::module_ &module);
 
-/// For LoadOptions::shouldStop. Runs the handler of SIGINT if one has come, and
-/// is true if that raises. The call then raises the same.
+/// The callback for LoadOptions::shouldStop. If a SIGINT has arrived, it runs
+/// Python's handler, and returns true if the handler raises. The interrupted
+/// call then raises that exception.
 bool wasInterrupted();
 
 } // namespace statelift::python

@@ -1,6 +1,6 @@
-// Between Python's str and our strings. A damaged model's names need not be
-// UTF-8, so their stray bytes cross as lone surrogates, as those of file names
-// do. Include this in place of nanobind's own casters for strings.
+// Conversions between Python's str and our strings. A damaged model's names
+// need not be UTF-8, so invalid bytes become lone surrogates, as in Python's
+// file names. Include this in place of nanobind's own casters for strings.
 #pragma once
 
 #include <nanobind/nanobind.h>
@@ -13,7 +13,8 @@ inline nanobind::object toStr(const std::string &bytes) {
       PyUnicode_DecodeUTF8(bytes.data(), std::ssize(bytes), "surrogateescape"));
 }
 
-/// The bytes of a str, which last as long as both it and `owner` do.
+/// Returns the bytes of a str. They are valid while both the str and `owner`
+/// are alive.
 inline std::string_view bytesOf(nanobind::handle str, nanobind::object &owner) {
   Py_ssize_t size = 0;
   if (const char *utf8 = PyUnicode_AsUTF8AndSize(str.ptr(), &size))

@@ -25,7 +25,7 @@ Tensor readOrParse(const std::string &value, bool wantsStrings) {
   return readNpy(value);
 }
 
-/// The input that an array of a .npz file is for.
+/// Returns the input that an array in a .npz file is meant for.
 const TensorSpec &inputFor(const Signature &signature,
                            const std::string &array) {
   const std::vector<TensorSpec> &inputs = signature.inputs();

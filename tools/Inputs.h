@@ -10,7 +10,8 @@ namespace statelift {
 Tensor parseValue(const std::string &input, const std::string &value,
                   bool wantsStrings = false);
 
-/// Those in the .npz `file`, unless that is empty, and over them `values`.
+/// Returns the inputs in the .npz `file`, if one is named, and those in
+/// `values`, which take precedence.
 NamedTensors gatherInputs(const Signature &signature, const std::string &file,
                           const std::map<std::string, std::string> &values);
 

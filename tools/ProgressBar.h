@@ -29,7 +29,7 @@ public:
     isDrawn = true;
   }
 
-  /// Makes room for other output.
+  /// Erases the bar, so that other output can be printed.
   void erase() {
     if (std::exchange(isDrawn, false))
       std::cerr << kClearLine;

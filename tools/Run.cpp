@@ -8,7 +8,7 @@
 namespace statelift {
 namespace {
 
-/// A file or folder that the run is to leave behind.
+/// A file or folder that the run writes at its end.
 struct Target {
   std::function<void(const std::string &)> check, write;
   std::string path;
@@ -25,8 +25,8 @@ void report(int64_t step, int64_t steps, const NamedTensors &outputs) {
   std::cout.flush();
 }
 
-/// Gives the outputs of the last call. Unless `mustFinish`, that may be an
-/// early one, after which nobody reads what we print.
+/// Returns the outputs of the last call. Unless `mustFinish` is set, it stops
+/// early once standard output is closed.
 NamedTensors callRepeatedly(Signature &signature, const NamedTensors &inputs,
                             int64_t steps, bool mustFinish) {
   constexpr int64_t kMaxReports = 10;

@@ -5,7 +5,7 @@
 
 namespace statelift {
 
-/// A path that is empty was not given.
+/// An empty path means that its flag was not given.
 struct RunOptions {
   std::optional<std::string> signature;
   std::map<std::string, std::string> values;
@@ -15,8 +15,8 @@ struct RunOptions {
   bool profile = false;
 };
 
-/// Writes its files only if every step succeeds, and then as many of them as it
-/// can. Throws Error.
+/// Runs the steps, and writes the requested files only if every step succeeds.
+/// A file that cannot be written does not stop the others. Throws Error.
 void runSteps(Model &model, const RunOptions &options);
 
 } // namespace statelift

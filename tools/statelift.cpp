@@ -80,7 +80,8 @@ Shape parseShape(const std::string &sizes) {
 CLI::Option *addPath(CLI::App &command, const std::string &flag,
                      std::string &path, const std::string &form,
                      const std::string &help) {
-  // An unset shell variable must not pass for a flag that was left out.
+  // An empty path, as from an unset shell variable, must not be mistaken for a
+  // flag that was left out.
   return command.add_option(flag, path, help)
       ->type_name(form)
       ->check([](const std::string &given) {
@@ -230,8 +231,9 @@ struct Run {
     });
   }
 
-  /// A state may replace the one that was loaded, and outputs their inputs. Any
-  /// other overlap would lose a file.
+  /// Refuses flags that name the same path, since one file would be lost. The
+  /// saved state may replace the loaded one, and the outputs may replace the
+  /// inputs.
   static void requireDistinctPaths(const CLI::App &command) {
     std::map<std::filesystem::path, std::string> flagOf;
     for (const char *flag : {"--load-state", "--save-state", "--save-model",
@@ -255,13 +257,15 @@ struct Run {
   int threads = 0;
 };
 
-/// What is wrong with the first argument that `command` did not know, if any.
+/// Returns a message about the first argument that `command` did not recognize,
+/// or an empty optional if there is none.
 std::optional<std::string> explainUnknown(const CLI::App &command) {
   Strings unknown = command.remaining();
   std::erase(unknown, "--");
   if (unknown.empty())
     return std::nullopt;
-  // The value after a mistyped flag is unknown too, or pushes MODEL aside.
+  // A mistyped flag is reported first, since its value is then unrecognized
+  // too, or is taken for MODEL.
   auto flag = std::ranges::find_if(
       unknown, [](const std::string &each) { return each.starts_with('-'); });
   Strings known;
@@ -325,11 +329,13 @@ int runCommand(int argc, char **argv) {
   return 0;
 }
 
-/// Has a write that cannot be made give an error, and do no other harm.
+/// Makes a failed write return an error, instead of ending the process with a
+/// signal.
 void guardWrites() {
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
-  // Or the next file to be opened would take the place of a closed stream.
+  // A closed standard stream is reopened, or the next file to be opened would
+  // take its descriptor.
   for (int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO})
     if (fcntl(stream, F_GETFD) < 0)
       open("/dev/null", O_RDONLY);

@@ -11,20 +11,23 @@
 
 namespace statelift {
 
-/// A copy of all of a file, which must not change while it is read.
+/// Returns a copy of the file's contents. Throws if the file changes while it
+/// is being read.
 std::shared_ptr<llvm::MemoryBuffer> readFile(const std::filesystem::path &path);
 
-/// Writes a file, or the one that `path` links to. If `write`, the disk or the
-/// power fails, what was there stays. A device or a pipe is simply written to.
+/// Writes the file at `path`, following symbolic links. The write is atomic: if
+/// `write` throws, the disk fills or the power fails, the old contents remain.
+/// A device or a pipe is written to directly.
 void writeFile(const std::filesystem::path &path,
                llvm::function_ref<void(llvm::raw_ostream &)> write);
 
-/// Puts a folder that `fill` has filled, with `writeFile`, in the place of
-/// `path`. If that fails, what was there stays.
+/// Atomically replaces the folder at `path` with a new one, which `fill`
+/// populates by calling `writeFile`. On failure, the old folder remains.
 void replaceFolder(
     const std::filesystem::path &path,
     llvm::function_ref<void(const std::filesystem::path &)> fill);
-/// Throws what `replaceFolder` would, short of a full disk.
+/// Throws any error that `replaceFolder` would throw for `path`, except for a
+/// full disk, which cannot be foreseen.
 void checkReplaceable(const std::filesystem::path &path);
 
 } // namespace statelift

@@ -11,8 +11,8 @@ bool isWithin(const fs::path &path, const fs::path &folder) {
   return std::ranges::mismatch(folder, path).in1 == folder.end();
 }
 
-/// The marked folder in which all of a cache's repositories keep their large
-/// files.
+/// Whether `folder` is the one in which all of a cache's repositories keep
+/// their large files. Hugging Face identifies it with a marker file.
 bool isSharedBlobs(const fs::path &folder, const fs::path &cache) {
   std::error_code ignored;
   return folder == cache / "blobs" &&

@@ -44,7 +44,7 @@ InputFile::InputFile(std::filesystem::path name)
     release.release();
     return;
   }
-  // LLVM maps no file that is volatile and needs a terminator.
+  // These two flags stop LLVM from mapping the file.
   auto all = llvm::MemoryBuffer::getOpenFile(
       descriptor, path.native(), isRegular ? size() : UINT64_MAX,
       /*RequiresNullTerminator=*/true, /*IsVolatile=*/true);
@@ -61,7 +61,8 @@ InputFile::~InputFile() {
 }
 
 void InputFile::closeIfScarce() {
-  // The system gives out the lowest number that is free.
+  // The system hands out the lowest free descriptor, so ours shows how many are
+  // in use.
   rlimit limit{};
   getrlimit(RLIMIT_NOFILE, &limit);
   if (std::cmp_greater_equal(descriptor, limit.rlim_cur / 2))
@@ -71,7 +72,8 @@ void InputFile::closeIfScarce() {
 void InputFile::withDescriptor(llvm::function_ref<void(int)> use) const {
   if (descriptor >= 0)
     return use(descriptor);
-  // A pipe may have taken its place, and opening that would wait.
+  // A pipe may have replaced the file, and a blocking open of a pipe would
+  // hang.
   int reopened = openToRead(path, O_NONBLOCK);
   if (reopened < 0)
     fail(ErrorKind::DamagedFile, llvm::sys::StrError());

@@ -6,8 +6,8 @@
 
 namespace statelift {
 
-/// Nothing if `source` is not JSON, or is nested deeper than any of our
-/// formats.
+/// Returns an empty optional if `source` is not JSON, or is nested more deeply
+/// than any of our formats needs.
 std::optional<llvm::json::Value> parseJson(llvm::StringRef source);
 
 } // namespace statelift

@@ -13,7 +13,7 @@ namespace {
 /// Hashing this much adds about 10 ms to a load.
 constexpr uint64_t kMaxHashedBytes = 32 << 20;
 
-/// Gives a hash of all that it copies to `os`.
+/// Copies the file to `os`, and returns a hash of its contents.
 uint64_t copyAndHash(const InputFile &input, llvm::raw_ostream &os) {
   return decodeFile(input, [&](const InputFile &file) {
     uint64_t hash = 0;
@@ -47,8 +47,8 @@ fs::path ModelFiles::keyOf(const fs::path &name) const {
 std::optional<ModelFiles::Version>
 ModelFiles::versionOf(const fs::path &name) const {
   std::scoped_lock lock(mutex);
-  auto found = noted.find(keyOf(name));
-  return found == noted.end() ? std::nullopt : std::optional(found->second);
+  auto found = recorded.find(keyOf(name));
+  return found == recorded.end() ? std::nullopt : std::optional(found->second);
 }
 
 fs::path ModelFiles::pathOf(const fs::path &name) const {
@@ -62,19 +62,19 @@ fs::path ModelFiles::pathOf(const fs::path &name) const {
   return file;
 }
 
-void ModelFiles::note(const fs::path &name) {
+void ModelFiles::record(const fs::path &name) {
   if (versionOf(name))
     return;
   try {
     InputFile file(fileOfModel(folder, name));
     Version version{file.stamp()};
-    if (uint64_t cost = noted.empty() ? 0 : file.size();
+    if (uint64_t cost = recorded.empty() ? 0 : file.size();
         cost <= kMaxHashedBytes - hashedBytes) {
       version.hash = hashOf(file);
       hashedBytes += cost;
     }
     std::scoped_lock lock(mutex);
-    noted[keyOf(name)] = version;
+    recorded[keyOf(name)] = version;
   } catch (const Error &error) {
     // A file that cannot be read fails only the code that later needs it.
     if (error.kind() == ErrorKind::OutOfMemory)
@@ -82,9 +82,9 @@ void ModelFiles::note(const fs::path &name) {
   }
 }
 
-std::vector<fs::path> ModelFiles::notedNames() const {
+std::vector<fs::path> ModelFiles::recordedNames() const {
   std::scoped_lock lock(mutex);
-  auto names = llvm::make_first_range(noted);
+  auto names = llvm::make_first_range(recorded);
   return {names.begin(), names.end()};
 }
 
@@ -113,9 +113,10 @@ void ModelFiles::copy(const fs::path &name, llvm::raw_ostream &os) {
   requireAsLoaded(loaded->hash ? loaded->hash == hash
                                : loaded->stamp == file.stamp(),
                   folder / name);
-  // A save over the model's own folder puts this copy in the file's place.
+  // Saving over the model's own folder replaces the file with this copy, which
+  // has another stamp. The hash lets us recognize it.
   std::scoped_lock lock(mutex);
-  noted[keyOf(name)] = {file.stamp(), hash};
+  recorded[keyOf(name)] = {file.stamp(), hash};
 }
 
 void ModelFiles::read(const fs::path &name,
@@ -128,7 +129,7 @@ void ModelFiles::read(const fs::path &name,
   } catch (const Error &) {
     std::scoped_lock lock(mutex);
     if (!used.contains(keyOf(name)))
-      noted.erase(keyOf(name));
+      recorded.erase(keyOf(name));
     throw;
   }
   std::scoped_lock lock(mutex);

@@ -36,7 +36,7 @@ void requireMagic(StringRef start) {
           "it is not a .npy file; write it with numpy.save");
 }
 
-/// The text of the Python dictionary that describes the array.
+/// Reads the text of the Python dictionary that describes the array.
 std::string takeDictionary(Input &input) {
   requireMagic(
       input.take(std::min<uint64_t>(input.bytesLeft(), kMagic.size())));
@@ -50,14 +50,14 @@ std::string takeDictionary(Input &input) {
   return input.take(length);
 }
 
-/// All that follows the key and its colon.
+/// Returns the rest of the dictionary after the key and its colon.
 StringRef valueOf(StringRef dictionary, StringRef key) {
   StringRef rest = dictionary.split(text("'", key, "'")).second.ltrim();
   require(rest.consume_front(":"), ErrorKind::DamagedFile, kDamaged);
   return rest.ltrim();
 }
 
-/// What lies between the delimiters at the front of `value`.
+/// Returns the text between the delimiters at the front of `value`.
 StringRef within(StringRef value, StringRef open, char close) {
   require(value.consume_front(open) && value.contains(close),
           ErrorKind::DamagedFile, kDamaged);
@@ -87,8 +87,8 @@ void parseDescr(StringRef descr, Header &header) {
   bool hasSize = !type.drop_front().getAsInteger(10, size);
   header.isUnicode = kind == 'U';
   header.width = size_t{size} * (header.isUnicode ? 4 : 1);
-  // numpy saves the dtypes of ml_dtypes as raw bytes, and only bfloat16 has
-  // two.
+  // numpy saves the dtypes of ml_dtypes as raw bytes. Of those, only bfloat16
+  // is two bytes wide.
   std::optional<DType> dtype = kind == 'S' || kind == 'U' ? DType::String
                                : type == "V2"
                                    ? DType::BFloat16
@@ -165,7 +165,7 @@ Tensor readStrings(Input &input, const Header &header) {
   return tensor;
 }
 
-/// A row of bytes for each string, as wide as the longest.
+/// Returns a matrix with a row of bytes for each string, padded to the longest.
 Tensor padStrings(const Tensor &tensor) {
   int64_t width = 1;
   for (const std::string &string : tensor.strings()) {

@@ -1,4 +1,4 @@
-// numpy's .npy format, as files and as the members of a .npz archive share it.
+// numpy's .npy format, which .npy files and the members of .npz archives share.
 #pragma once
 
 #include "statelift/Tensor.h"
@@ -7,7 +7,7 @@
 
 namespace statelift::npy {
 
-/// The bytes of one .npy file, which are taken in order.
+/// A sequential reader of the bytes of one .npy file.
 class Input {
 public:
   /// `read` fills the whole of its span with the next bytes, or throws.
@@ -15,7 +15,8 @@ public:
       : left(size), read(std::move(read)) {}
 
   uint64_t bytesLeft() const { return left; }
-  /// Allocates only once it is sure that the input is long enough.
+  /// Reads the next tensor. It checks that the input is long enough before it
+  /// allocates.
   Tensor take(DType dtype, const Shape &shape);
   std::string take(size_t size);
 
@@ -27,7 +28,8 @@ private:
 struct Header {
   DType dtype;
   Shape shape;
-  /// The bytes of one element. Strings are padded with NULs to this.
+  /// The size of one element in bytes. Strings are padded with NULs to this
+  /// size.
   size_t width;
   /// Whether strings are code points, and not bytes.
   bool isUnicode;
@@ -44,7 +46,7 @@ struct Encoded {
   Tensor elements;
 };
 
-/// Shares the tensor's elements where it can.
+/// The result shares the tensor's elements unless they need converting.
 Encoded encode(const Tensor &tensor);
 
 } // namespace statelift::npy

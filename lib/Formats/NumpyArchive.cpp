@@ -18,7 +18,7 @@ namespace {
 using Archive = std::unique_ptr<zip_t, decltype(&zip_discard)>;
 using Buffer = std::unique_ptr<zip_source_t, decltype(&zip_source_free)>;
 
-/// The most that deflate, which numpy compresses with, can shrink data by.
+/// The highest compression ratio of deflate, the method that numpy uses.
 constexpr uint64_t kMaxCompression = 1032;
 /// The signature of a zip file's last record, and that record's size.
 constexpr llvm::StringLiteral kEndOfArchive = "PK\5\6";
@@ -54,12 +54,12 @@ struct FileSource {
     return adopt(zip_source_function_create(
         [](void *self, void *data, zip_uint64_t size,
            zip_source_cmd_t command) {
-          return static_cast<FileSource *>(self)->obey(command, data, size);
+          return static_cast<FileSource *>(self)->handle(command, data, size);
         },
         this, nullptr));
   }
 
-  zip_int64_t obey(zip_source_cmd_t command, void *data, uint64_t size) {
+  zip_int64_t handle(zip_source_cmd_t command, void *data, uint64_t size) {
     switch (command) {
     case ZIP_SOURCE_SUPPORTS:
       return ZIP_SOURCE_SUPPORTS_SEEKABLE;
@@ -127,8 +127,8 @@ void requireArchive(StringRef bytes) {
           "; write it with numpy.savez");
 }
 
-/// The members, once it is sure that they unpack to no more than an honest
-/// archive of that size could.
+/// Lists the members. Throws if their declared sizes exceed what deflate can
+/// fit in `fileSize` bytes, which stops zip bombs.
 std::vector<zip_stat_t> listMembers(zip_t *archive, uint64_t fileSize) {
   std::vector<zip_stat_t> members(zip_get_num_entries(archive, 0));
   uint64_t unpackable = fileSize * kMaxCompression;
@@ -143,7 +143,7 @@ std::vector<zip_stat_t> listMembers(zip_t *archive, uint64_t fileSize) {
   return members;
 }
 
-/// Null if it is not wanted.
+/// Returns a null tensor if `isWanted` rejects the array's shape.
 Tensor readMember(zip_t *archive, const zip_stat_t &member,
                   llvm::function_ref<bool(const Shape &)> isWanted) {
   std::unique_ptr<zip_file_t, decltype(&zip_fclose)> file(

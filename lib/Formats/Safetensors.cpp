@@ -37,7 +37,7 @@ constexpr uint64_t kMaxHeaderBytes = 100'000'000;
 constexpr uint64_t kLengthBytes = 8;
 constexpr StringLiteral kMetadata = "__metadata__";
 
-/// The header, and where in the file the data starts.
+/// Returns the header, and the offset in the file at which the data starts.
 std::pair<json::Object, uint64_t> readHeader(const InputFile &file) {
   std::string start = file.read(0, kLengthBytes + 1);
   require(start.size() > kLengthBytes && start.back() == '{',
@@ -56,14 +56,14 @@ std::pair<json::Object, uint64_t> readHeader(const InputFile &file) {
 }
 
 /// Where a tensor lies in the data.
-struct Place {
+struct Entry {
   uint64_t begin, end;
   std::string key;
   DType dtype;
   Shape shape;
 };
 
-Place locate(const std::string &key, const json::Value &entry,
+Entry locate(const std::string &key, const json::Value &entry,
              uint64_t dataSize) {
   std::string code;
   Shape shape;
@@ -91,26 +91,27 @@ Place locate(const std::string &key, const json::Value &entry,
 
 NamedTensors decode(const InputFile &file) {
   auto [header, start] = readHeader(file);
-  std::vector<Place> places;
+  std::vector<Entry> entries;
   for (const auto &[key, entry] : header)
     if (StringRef(key) != kMetadata)
-      places.push_back(locate(key.str(), entry, file.size() - start));
-  // This also keeps a small file from asking for much memory.
-  std::ranges::sort(places, {}, [](const Place &place) {
-    return std::pair(place.begin, place.end);
+      entries.push_back(locate(key.str(), entry, file.size() - start));
+  // The tensors must tile the data exactly. That also keeps a small file from
+  // asking for much memory.
+  std::ranges::sort(entries, {}, [](const Entry &entry) {
+    return std::pair(entry.begin, entry.end);
   });
   uint64_t next = 0;
-  for (const Place &place : places)
-    require(place.begin == std::exchange(next, place.end),
+  for (const Entry &entry : entries)
+    require(entry.begin == std::exchange(next, entry.end),
             ErrorKind::DamagedFile,
             "its tensors overlap, or have gaps between them");
   require(start + next == file.size(), ErrorKind::DamagedFile,
           "it has bytes after its last tensor");
 
   NamedTensors tensors;
-  for (const Place &place : places) {
-    const Tensor &tensor = tensors[place.key] = {place.dtype, place.shape};
-    file.read(start + place.begin, {tensor.data(), tensor.byteSize()});
+  for (const Entry &entry : entries) {
+    const Tensor &tensor = tensors[entry.key] = {entry.dtype, entry.shape};
+    file.read(start + entry.begin, {tensor.data(), tensor.byteSize()});
     if (tensor.dtype() == DType::Bool)
       for (std::byte &flag : std::span(tensor.data(), tensor.byteSize()))
         flag = std::min(flag, std::byte{1});
@@ -130,7 +131,8 @@ void writeSafetensors(const std::filesystem::path &path,
   for (const auto &[key, tensor] : tensors)
     if (tensor.dtype() != DType::String)
       stored.emplace_back(key, asStored(tensor));
-  // The format allows no padding. With the widest first, all are aligned.
+  // The format allows no padding. Storing the widest dtypes first keeps every
+  // tensor aligned.
   std::ranges::sort(stored, std::greater(), [](const auto &entry) {
     return sizeOf(entry.second.dtype());
   });

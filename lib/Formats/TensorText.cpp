@@ -13,7 +13,7 @@ using llvm::StringRef;
 namespace statelift {
 namespace {
 
-/// The start of a text, for a message.
+/// Returns the start of `source` in quotes, for an error message.
 std::string excerpt(StringRef source) {
   constexpr size_t kMaxShown = 40;
   return text("'", json::fixUTF8(source.take_front(kMaxShown)),
@@ -26,7 +26,8 @@ std::optional<double> parseReal(StringRef word) {
                                                      : std::nullopt;
 }
 
-/// A word such as 2j or 1-2.5e+3j, without its j.
+/// Parses a complex number such as 2j or 1-2.5e+3j. The caller has removed the
+/// j.
 std::optional<Scalar> parseComplex(StringRef word) {
   if (std::optional<double> imaginary = parseReal(word))
     return std::complex<double>(0, *imaginary);
@@ -57,7 +58,8 @@ std::optional<Scalar> parseNumber(StringRef word) {
     return large;
   if (*real == std::trunc(*real) && std::abs(*real) < 0x1p63)
     return static_cast<int64_t>(*real);
-  // What was rounded up to the least int64 must not pass for it.
+  // A number below the least int64 may have been rounded up to it, and must not
+  // be accepted as that integer.
   if (*real == -0x1p63)
     return std::nextafter(*real, -HUGE_VAL);
   return real;
@@ -82,8 +84,8 @@ DType dtypeFor(llvm::ArrayRef<Scalar> numbers) {
   return hasNegative ? DType::Float64 : DType::UInt64;
 }
 
-/// Each of its methods takes its part off the front of the text, and those that
-/// give a shape give that part's.
+/// A recursive-descent parser. Each method consumes its part from the front of
+/// the text. Those that return a Shape return the shape of that part.
 class Parser {
 public:
   explicit Parser(StringRef source) : rest(source.trim()) {}
@@ -107,14 +109,16 @@ public:
   }
 
 private:
-  /// Up to and with the bracket `close` or, if that is empty, to the end.
+  /// Consumes items up to and including the bracket `close` or, if `close` is
+  /// empty, up to the end of the text.
   Shape items(StringRef close, int depth) {
     require(depth <= kMaxRank, "its lists are nested too deeply");
     int64_t count = 0;
     int64_t commas = 0;
     Shape shape;
     for (; !consumeEnd(close); ++count) {
-      // numpy prints spaces alone. Among commas, they may mean anything.
+      // numpy separates items with spaces alone. A mix of spaces and commas is
+      // ambiguous, so it is refused.
       require(commas == count || (commas == 0 && !close.empty()),
               "a comma is missing before ", excerpt(rest));
       Shape next = item(depth);
@@ -181,7 +185,8 @@ private:
     if (!number)
       fail(excerpt(word), " is not a number; write one as in 0.5 or [1, 2], "
                           "and a string in quotes, as in [\"a\", \"b\"]");
-    // It is likely to be the tail of 1,000 or of 0,05.
+    // A leading zero probably means that the user wrote 1,000 or 0,05 for one
+    // number.
     require(word.size() < 2 || word[0] != '0' || !llvm::isDigit(word[1]),
             excerpt(word),
             " starts with a zero; a comma parts two numbers, so write 1000 or "
@@ -195,10 +200,12 @@ private:
   std::vector<std::string> strings;
 };
 
-/// The items shown at each end of a list, in a tensor too large to show whole.
+/// How many items are shown at each end of a list, if the tensor is too large
+/// to show whole.
 constexpr int64_t kEdgeItems = 3;
 constexpr int64_t kMaxShownWhole = 64;
-/// Where the text is cut off, since many short dimensions leave nothing out.
+/// The length at which the text is cut off. Eliding the middles of lists does
+/// not shorten a tensor that has many short dimensions.
 constexpr uint64_t kMaxShownBytes = 1 << 14;
 
 /// Control characters, and bytes that are not UTF-8, appear as \xHH.

@@ -10,7 +10,7 @@ namespace json = llvm::json;
 namespace statelift {
 namespace {
 
-/// About as many as a viewer can open. Later ones are left out.
+/// This is about as many events as a viewer can open. Later ones are dropped.
 constexpr size_t kMaxEvents = 1'000'000;
 
 double microseconds(Clock::duration time) {

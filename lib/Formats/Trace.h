@@ -10,14 +10,15 @@ namespace statelift {
 
 using Clock = std::chrono::steady_clock;
 
-/// When each op ran, and on which thread. Threads may add to it at once.
+/// A record of when each op ran, and on which thread. It is thread-safe.
 class Trace {
 public:
-  /// `trip` is that of the innermost host loop around the op, if there is one.
+  /// `trip` is the iteration of the innermost host loop around the op, if there
+  /// is one.
   void add(StringRef op, StringRef node, std::optional<int64_t> trip,
            Clock::time_point start, Clock::time_point end);
 
-  /// Writes it in Chrome's trace event format. Throws Error.
+  /// Writes the events in Chrome's trace event format. Throws Error.
   void write(const std::filesystem::path &file) const;
 
 private:

@@ -1,5 +1,6 @@
-// A file or a folder is written as a draft beside its place, flushed to the
-// disk, and then renamed, which is the one step that cannot be half done.
+// Atomic writes. A file or a folder is written under a temporary name beside
+// its destination, flushed to the disk, and then renamed. The rename is the one
+// step that cannot be left half done.
 
 #include "Formats/Files.h"
 #include "Text/Llvm.h"
@@ -18,10 +19,11 @@ namespace fs = std::filesystem;
 namespace statelift {
 namespace {
 
-/// The same as the kernel's.
+/// Linux's own limit on the length of a chain of symbolic links.
 constexpr int kMaxLinks = 40;
 
-/// Gives each failure of the system the path as the user spelled it.
+/// Runs `steps`, and turns a system error into an Error that names the path as
+/// the user spelled it.
 template <typename Steps>
 void writing(const fs::path &path, Steps steps) {
   try {
@@ -37,16 +39,17 @@ int checked(int result) {
   return result;
 }
 
-/// A free name, which holds nothing once this is destroyed.
-struct Draft {
-  explicit Draft(const fs::path &folder) {
+/// An unused path in `folder`. The destructor removes whatever is then at that
+/// path.
+struct TemporaryPath {
+  explicit TemporaryPath(const fs::path &folder) {
     llvm::SmallString<32> name;
     llvm::sys::fs::createUniquePath(".statelift-%%%%%%%%%%%%", name,
                                     /*MakeAbsolute=*/false);
     path = folder / name.c_str();
   }
-  Draft(const Draft &) = delete;
-  ~Draft() {
+  TemporaryPath(const TemporaryPath &) = delete;
+  ~TemporaryPath() {
     std::error_code ignored;
     fs::remove_all(path, ignored);
   }
@@ -54,8 +57,9 @@ struct Draft {
   fs::path path;
 };
 
-/// Where the links at the end of `path` lead, even if nothing is there yet.
-/// Those in /proc, as behind /dev/stdout, stand for open files and are kept.
+/// Follows the symbolic links at the end of `path`, even to a file that does
+/// not exist yet. Links in /proc, such as the one behind /dev/stdout, stand for
+/// open files, and are not followed.
 fs::path targetOf(const fs::path &path) {
   if (path.native().find('\0') != std::string::npos)
     throw std::system_error(std::make_error_code(std::errc::invalid_argument));
@@ -69,7 +73,8 @@ fs::path targetOf(const fs::path &path) {
   return target;
 }
 
-/// Whether a rename would put a plain file where something else should stay.
+/// Whether `target` is a device, a pipe or a link in /proc. A rename would
+/// replace it with a regular file, so it is written to directly.
 bool isStream(const fs::path &target) {
   return fs::is_other(target) || fs::is_symlink(target);
 }
@@ -80,8 +85,9 @@ bool isMountPoint(const fs::path &path) {
          (facts.stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0;
 }
 
-/// A rename needs only the right to write the folder, and would replace a
-/// read-only file.
+/// Throws unless `target` may be replaced. The rename would not check this: it
+/// needs only the right to write the folder, and would replace a read-only
+/// file.
 void checkTarget(const fs::path &target) {
   if (fs::is_directory(target) || !target.has_filename())
     throw std::system_error(std::make_error_code(std::errc::is_a_directory));
@@ -95,13 +101,15 @@ void copyPermissions(const fs::path &from, const fs::path &to) {
   struct stat old{};
   if (stat(from.c_str(), &old) != 0)
     return;
-  // Only root may give a file away, and some file systems have no modes.
+  // Failures are ignored: only root may change a file's owner, and some file
+  // systems have no modes.
   if (chown(to.c_str(), old.st_uid, old.st_gid) != 0)
     std::ignore = chown(to.c_str(), -1, old.st_gid);
   chmod(to.c_str(), old.st_mode & ALLPERMS);
 }
 
-/// Not every folder can be flushed, and the data is on the disk by now.
+/// Failures are ignored: not every folder can be flushed, and the data is
+/// already on the disk.
 void flushFolder(const fs::path &folder) {
   int descriptor = open(folder.c_str(), O_RDONLY | O_CLOEXEC);
   if (descriptor < 0)
@@ -117,18 +125,19 @@ void flushFolders(const fs::path &top) {
   flushFolder(top);
 }
 
-int create(const Draft &draft) {
-  return checked(open(draft.path.c_str(),
+int create(const TemporaryPath &temporary) {
+  return checked(open(temporary.path.c_str(),
                       O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, DEFFILEMODE));
 }
 
-/// Closes the descriptor.
+/// Calls `write` on a stream for the descriptor, flushes it to the disk, and
+/// closes it.
 void writeTo(int descriptor,
              llvm::function_ref<void(llvm::raw_ostream &)> write) {
   llvm::scope_exit release([&] { close(descriptor); });
   llvm::raw_fd_ostream os(descriptor, /*shouldClose=*/false);
-  // A stream that is destroyed with an error ends the process.
-  llvm::scope_exit forgive([&] {
+  // LLVM ends the process if a stream is destroyed with a pending error.
+  llvm::scope_exit clearError([&] {
     os.flush();
     os.clear_error();
   });
@@ -151,9 +160,10 @@ int exchange(const fs::path &first, const fs::path &second) {
                    RENAME_EXCHANGE);
 }
 
-/// A shell that stands in `target` would be left in a deleted folder. So that
-/// one, which is now `old`, gets the new contents too, and goes back.
-void bringBack(const fs::path &old, const fs::path &target) {
+/// Replacing the current directory would leave the user's shell in a deleted
+/// folder. So this links the new contents into the original folder, which is
+/// now at `old`, and exchanges the two again.
+void restoreCurrentDirectory(const fs::path &old, const fs::path &target) {
   for (const fs::directory_entry &entry : fs::directory_iterator(old))
     fs::remove_all(entry);
   fs::copy(target, old,
@@ -169,7 +179,7 @@ void checkWritable(const fs::path &file) {
     fs::path target = targetOf(file);
     checkTarget(target);
     if (!isStream(target))
-      close(create(Draft(target.parent_path())));
+      close(create(TemporaryPath(target.parent_path())));
   });
 }
 
@@ -182,11 +192,11 @@ void writeFile(const fs::path &path,
       return writeTo(
           checked(open(target.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC)),
           write);
-    Draft draft(target.parent_path());
-    int descriptor = create(draft);
-    copyPermissions(target, draft.path);
+    TemporaryPath temporary(target.parent_path());
+    int descriptor = create(temporary);
+    copyPermissions(target, temporary.path);
     writeTo(descriptor, write);
-    fs::rename(draft.path, target);
+    fs::rename(temporary.path, target);
     flushFolder(target.parent_path());
   });
 }
@@ -200,8 +210,8 @@ void checkReplaceable(const fs::path &path) {
     fs::path parent = target.parent_path();
     while (!fs::exists(parent))
       parent = parent.parent_path();
-    Draft first(parent);
-    Draft second(parent);
+    TemporaryPath first(parent);
+    TemporaryPath second(parent);
     fs::create_directory(first.path);
     if (!fs::exists(target))
       return;
@@ -220,29 +230,31 @@ void replaceFolder(const fs::path &path,
   checkReplaceable(path);
   writing(path, [&] {
     fs::path target = folderAt(path);
-    Draft draft(target.parent_path());
-    fs::create_directories(draft.path);
-    copyPermissions(target, draft.path);
+    TemporaryPath temporary(target.parent_path());
+    fs::create_directories(temporary.path);
+    copyPermissions(target, temporary.path);
     try {
-      fill(draft.path);
+      fill(temporary.path);
     } catch (const Error &error) {
-      // The draft's name would mean nothing to the user.
+      // The temporary name would mean nothing to the user.
       std::string message = error.what();
-      if (size_t at = message.find(draft.path); at != std::string::npos)
-        message.replace(at, draft.path.native().size(), path);
+      if (size_t at = message.find(temporary.path); at != std::string::npos)
+        message.replace(at, temporary.path.native().size(), path);
       fail(error.kind(), message);
     }
-    for (const fs::path &made : fs::recursive_directory_iterator(draft.path))
-      copyPermissions(target / made.lexically_relative(draft.path), made);
-    flushFolders(draft.path);
+    for (const fs::path &made :
+         fs::recursive_directory_iterator(temporary.path))
+      copyPermissions(target / made.lexically_relative(temporary.path), made);
+    flushFolders(temporary.path);
 
     std::error_code absent;
     bool isCurrent = fs::equivalent(target, ".", absent);
-    // After an exchange, the draft's name holds the old contents.
-    if (exchange(draft.path, target) != 0)
-      fs::rename(draft.path, target);
+    // After an exchange, the temporary path holds the old contents, and its
+    // destructor removes them.
+    if (exchange(temporary.path, target) != 0)
+      fs::rename(temporary.path, target);
     else if (isCurrent)
-      bringBack(draft.path, target);
+      restoreCurrentDirectory(temporary.path, target);
     flushFolder(target.parent_path());
   });
 }

@@ -17,7 +17,8 @@ namespace {
 
 constexpr const char *kVariables = "variables";
 constexpr const char *kFingerprint = "fingerprint.pb";
-/// With those two, all that a SavedModel's folder may hold.
+/// The entries that are copied unchanged. With the two above, they are all that
+/// a SavedModel's folder may hold.
 constexpr std::array<StringRef, 6> kUnchanged{
     "saved_model.pb", "saved_model.pbtxt", "keras_metadata.pb",
     "assets",         "assets.extra",      "debug"};
@@ -29,7 +30,8 @@ void requireOnlySavedModel(const fs::path &folder) {
     require(isOurs, folder, " holds ", entry.lexically_relative(folder),
             ", which is no part of a SavedModel; name a new or empty folder");
   };
-  // Many a folder has an `assets`.
+  // Unrelated folders often have an `assets` too, so a graph file must be
+  // there.
   bool isModel = fs::is_regular_file(folder / "saved_model.pb") ||
                  fs::is_regular_file(folder / "saved_model.pbtxt");
   for (const fs::path &entry : fs::directory_iterator(folder)) {
@@ -45,7 +47,8 @@ void requireOnlySavedModel(const fs::path &folder) {
     requireOurs(ofCheckpoint.match(entry.filename().native()), entry);
 }
 
-/// Another program's model may be the only copy that there is.
+/// Refuses to replace a model that another program wrote, since it may be the
+/// only copy.
 void requireNoOtherModel(const SavedModel &model, const fs::path &folder) {
   if (!fs::is_directory(folder) || fs::is_empty(folder))
     return;
@@ -57,7 +60,8 @@ void requireNoOtherModel(const SavedModel &model, const fs::path &folder) {
       "or name a new or empty folder");
 }
 
-/// What is copied as it is, by its place in the model: whether it is a folder.
+/// The entries that are copied unchanged, by their paths within the model. The
+/// value says whether the entry is a folder.
 using Listing = std::map<fs::path, bool>;
 
 Listing listUnchanged(const fs::path &folder) {
@@ -73,7 +77,8 @@ Listing listUnchanged(const fs::path &folder) {
   return listing;
 }
 
-/// The graphs' hashes still hold, but this is a new model with new weights.
+/// Writes the copy's fingerprint. It keeps the hashes of the graphs, which are
+/// unchanged, and gets a new checkpoint hash and a new UUID.
 void writeFingerprint(const fs::path &original, const fs::path &folder) {
   proto::Fingerprint fingerprint;
   if (!fs::exists(original) ||
@@ -92,14 +97,14 @@ void writeFingerprint(const fs::path &original, const fs::path &folder) {
   });
 }
 
-/// Lists the files, if the copy can be made.
+/// Throws if the copy cannot be made, and otherwise lists the entries to copy.
 Listing prepare(const SavedModel &model, const fs::path &folder) {
   checkReplaceable(folder);
   return throwingOnlyErrors([&] {
     requireOnlySavedModel(folder);
     requireNoOtherModel(model, folder);
     // The graphs and the assets must be those that the variables belong to.
-    for (const fs::path &name : model.files->notedNames())
+    for (const fs::path &name : model.files->recordedNames())
       if (llvm::is_contained(kUnchanged, name.begin()->native()))
         model.files->requireUnchanged(name);
     Listing listing = listUnchanged(model.folder);
@@ -120,16 +125,16 @@ void checkCopy(const SavedModel &model, const fs::path &folder) {
 void writeCopy(const SavedModel &model, const fs::path &folder,
                const NamedTensors &changes) {
   Listing listing = prepare(model, folder);
-  replaceFolder(folder, [&](const fs::path &draft) {
+  replaceFolder(folder, [&](const fs::path &temporary) {
     for (const auto &[name, isFolder] : listing)
       if (isFolder)
-        fs::create_directory(draft / name);
+        fs::create_directory(temporary / name);
       else
-        writeFile(draft / name,
+        writeFile(temporary / name,
                   [&](llvm::raw_ostream &os) { model.files->copy(name, os); });
-    fs::create_directory(draft / kVariables);
-    model.checkpoint.write(draft, changes);
-    writeFingerprint(fileOfModel(model.folder, kFingerprint), draft);
+    fs::create_directory(temporary / kVariables);
+    model.checkpoint.write(temporary, changes);
+    writeFingerprint(fileOfModel(model.folder, kFingerprint), temporary);
   });
 }
 

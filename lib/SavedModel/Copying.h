@@ -6,10 +6,10 @@
 
 namespace statelift {
 
-/// Throws now what `writeCopy` would throw later, short of a full disk.
+/// Throws any error that `writeCopy` would throw, except for a full disk.
 void checkCopy(const SavedModel &model, const std::filesystem::path &folder);
 
-/// `changes` are by the keys of the checkpoint.
+/// `changes` holds the new values, by checkpoint key.
 void writeCopy(const SavedModel &model, const std::filesystem::path &folder,
                const NamedTensors &changes);
 

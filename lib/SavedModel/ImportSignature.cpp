@@ -1,6 +1,5 @@
-// Importing a signature, which is a part of the main graph, or some
-// initializers. In a TensorFlow 2 model those are functions, with the objects
-// that they capture.
+// Imports a signature, which is a part of the main graph, or initializers. In a
+// TensorFlow 2 model, initializers are functions that capture objects.
 
 #include "SavedModel/ImportSignature.h"
 
@@ -27,14 +26,16 @@ public:
 
   SmallVector<Value> call(StringRef callee);
   SmallVector<Value> runSignature(StringRef name);
-  /// An importer for a TensorFlow 1 graph, with its variables and assets fed.
+  /// Returns an importer for a TensorFlow 1 graph, with its variables and
+  /// assets fed.
   GraphImporter mainGraph();
 
   ValueRange sizeOfTable(ValueRange handle);
   OwningOpRef<ModuleOp> finish(ValueRange results);
 
 private:
-  /// The same for what a TensorFlow 2 signature needs of the main graph.
+  /// Returns an importer for a TensorFlow 2 model's main graph, with the
+  /// objects that the signature captures fed.
   GraphImporter graphOfObjects(StringRef signature);
   Value savedHandle(const SavedVariable &variable);
   Value savedHandle(StringRef name, StringRef key, TensorType held);
@@ -53,7 +54,7 @@ EntryImporter::EntryImporter(const SavedModel &model, MLIRContext *context,
                              ArrayRef<TensorSpec> inputs)
     : model(model), context(context), inputs(inputs), builder(context),
       module(ModuleOp::create(builder.getUnknownLoc())) {
-  requireModestConstants(model.meta);
+  requireConstantsWithinLimit(model.meta);
   auto types = llvm::map_to_vector(inputs, [&](const TensorSpec &input) {
     return Type(tensorTypeOf(elementType(context, input.dtype), input.shape));
   });
@@ -118,7 +119,8 @@ Value EntryImporter::importCapture(int id, Type type) {
             "a node cannot be named '", node->name(), "'");
     return GraphImporter(builder, "").import(model.graph, node->name()).front();
   }
-  // Another resource. It is refused, as an op with no rule, only if used.
+  // Any other resource becomes an op with no rule, so that it is refused only
+  // if it is used.
   Location loc = nodeLocation(context, text("captured object ", id), "");
   return tf::create(builder, loc, "Placeholder", {}, type)->getResult(0);
 }
@@ -191,7 +193,8 @@ SmallVector<Value> EntryImporter::runSignature(StringRef name) {
   const proto::Signature &source = *findEntry(model.meta.signature_def(), name);
   GraphImporter importer =
       model.objects.empty() ? mainGraph() : graphOfObjects(name);
-  // A variable that is fed keeps its value, and stands for the input.
+  // If an input names a variable, the input replaces it for this call, and the
+  // variable keeps its value.
   StringMap<unsigned> firstToName;
   for (BlockArgument value : main.getArguments()) {
     const TensorSpec &input = inputs[value.getArgNumber()];

@@ -1,6 +1,7 @@
-// Each function here gives a module, not yet verified, of what its one public
-// function reaches. That finds each saved variable through a tf.VarHandleOp
-// that has the variable's key as its name. All throw Error.
+// Each function here returns an unverified module with one public function and
+// all that it calls. The code refers to each saved variable through a
+// tf.VarHandleOp whose shared_name is the variable's key. All throw Error.
+// Threads may import from one model at once, each into its own context.
 #pragma once
 
 #include "SavedModel/SavedModel.h"
@@ -8,16 +9,16 @@
 
 namespace statelift {
 
-/// The function takes the signature's inputs and returns its outputs.
+/// The module's function takes the signature's inputs and returns its outputs.
 OwningOpRef<ModuleOp> importSignature(const SavedModel &model,
                                       MLIRContext *context, StringRef name);
 
-/// The function runs the initializers, and takes and returns nothing.
+/// The module's function runs the initializers. It has no arguments or results.
 OwningOpRef<ModuleOp> importInitializers(const SavedModel &model,
                                          MLIRContext *context,
                                          ArrayRef<std::string> names);
 
-/// The function makes the table, and returns its size.
+/// The module's function creates the table, and returns its size.
 OwningOpRef<ModuleOp> importTableSize(const SavedModel &model,
                                       MLIRContext *context,
                                       const SavedTable &table);

@@ -15,7 +15,7 @@ namespace {
 
 constexpr StringLiteral kVariableState = "variable ";
 
-/// The table or variable that `node` declares, or "".
+/// Returns the identifier of the table or variable that `node` declares, or "".
 std::string stateOf(const proto::Node &node) {
   if (StringRef table = tableNameOf(node); !table.empty())
     return text(kTableState, table);
@@ -71,20 +71,21 @@ std::vector<Initializer> findObjectInitializers(const SavedModel &model) {
   return all;
 }
 
-// A TensorFlow 1 model has one node, which usually just groups others.
+// A TensorFlow 1 model has one init node, which usually just groups others.
 
-/// Whether the node's output is the handle or reference that it is given.
-bool passesOn(const proto::Node &node) {
+/// Whether the node forwards the handle or reference that it is given.
+bool forwardsHandle(const proto::Node &node) {
   return node.input_size() > 0 &&
          llvm::is_contained<StringRef>({"Identity", "Switch", "Enter"},
-                                       kindOf(node));
+                                       baseOpOf(node));
 }
 
-/// The declaration of what `user` may write through `input`, or some node that
-/// declares nothing, or null.
+/// Returns the node that produces the handle or reference through which `user`
+/// may write by way of `input`. That node need not declare any state. Returns
+/// null if `user` cannot write through `input`.
 const proto::Node *writtenThrough(const Graph &graph, const proto::Node &user,
                                   StringRef input) {
-  if (passesOn(user) || input.starts_with("^") ||
+  if (forwardsHandle(user) || input.starts_with("^") ||
       llvm::is_contained<StringRef>(
           {"ReadVariableOp", "ResourceGather", "VarIsInitializedOp",
            "IsVariableInitialized", "LookupTableFindV2", "LookupTableSizeV2",
@@ -94,7 +95,8 @@ const proto::Node *writtenThrough(const Graph &graph, const proto::Node &user,
   auto keepsReference = [](auto &node) { return node.op().starts_with("Ref"); };
   bool takesReference = keepsReference(user) || References::accessesOne(user);
   const proto::Node *source = graph.sourceOf(input);
-  for (int hop = 0; hop < kMaxNesting && source && passesOn(*source); ++hop) {
+  for (int hop = 0; hop < kMaxNesting && source && forwardsHandle(*source);
+       ++hop) {
     takesReference &= keepsReference(*source);
     source = graph.sourceOf(source->input(0));
   }
@@ -120,7 +122,8 @@ Initializer describeNode(const SavedModel &model, const proto::Node &node,
   return result;
 }
 
-/// The nodes that fill static tables from what the graph itself holds.
+/// Returns the nodes that fill static tables from constants or files, without a
+/// feed or a checkpoint.
 std::vector<std::string> findTableFillers(const SavedModel &model) {
   std::vector<std::string> names;
   for (const proto::Node &node : model.meta.graph_def().node()) {

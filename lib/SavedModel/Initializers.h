@@ -1,4 +1,5 @@
-// What TensorFlow runs when it loads a model, in parts that can run apart.
+// The code that TensorFlow runs when it loads a model, divided into parts that
+// can run separately.
 #pragma once
 
 #include "IR/Mlir.h"
@@ -9,23 +10,24 @@ namespace statelift {
 
 class SavedModel;
 
-/// Tables and variables, by names that serve only to tell them apart.
+/// A set of tables and variables. The names serve only as identifiers.
 using StateSet = std::set<std::string>;
-/// A table is this and its name.
+/// A table's identifier is this prefix followed by its name.
 inline constexpr std::string_view kTableState = "table ";
 
 struct Initializer {
-  /// A function that takes only captured objects or, in a TensorFlow 1 model, a
-  /// node.
+  /// The name of a function whose only arguments are captured objects or, in a
+  /// TensorFlow 1 model, of a node.
   std::string name;
-  /// All that it reads or writes.
+  /// The state that it reads or writes.
   StateSet uses;
-  /// What may be wrong if it has not run.
+  /// The state that it may write, which is invalid until it has run.
   StateSet writes;
   bool usesSavedVariable = false;
 };
 
-/// In the order in which they run. Those that touch no state are left out.
+/// Returns the initializers in the order in which they run. Those that touch no
+/// state are left out.
 std::vector<Initializer> findInitializers(const SavedModel &model);
 
 /// The state that a signature may use. Throws Error.

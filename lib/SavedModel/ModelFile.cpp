@@ -19,7 +19,8 @@ namespace fs = std::filesystem;
 namespace statelift {
 namespace {
 
-/// The version of graphs that TensorFlow 2.22, whose ops we have, reads.
+/// The GraphDef version of TensorFlow 2.22, from which our table of ops is
+/// generated.
 constexpr int kGraphVersion = 2474;
 
 /// Keeps the first error, and drops the warning about each field that we skip.
@@ -31,7 +32,7 @@ struct FirstError : google::protobuf::io::ErrorCollector {
   std::string message;
 };
 
-/// `kind` says what the file should be.
+/// `kind` names the expected format, for the error message.
 void parseFile(const fs::path &file, StringRef kind,
                google::protobuf::Message &message) {
   auto buffer = readFile(file);

@@ -12,8 +12,9 @@ namespace statelift {
 /// The entry among the signatures that names the model's init op.
 inline constexpr std::string_view kInitSignature = "__saved_model_init_op";
 
-/// The graph that `options` pick, from a SavedModel or a frozen GraphDef, in
-/// binary or as text. `file` is what findModelFile gives. Throws Error.
+/// Reads the graph that `options` select from a SavedModel or a frozen
+/// GraphDef, in binary or text form. `file` comes from `findModelFile`. Throws
+/// Error.
 proto::MetaGraph readMetaGraph(const std::filesystem::path &file,
                                const LoadOptions &options);
 

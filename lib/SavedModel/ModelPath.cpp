@@ -20,7 +20,8 @@ std::optional<fs::path> graphFileIn(const fs::path &folder) {
   return std::nullopt;
 }
 
-/// In order. Those read so far, if there is an error.
+/// Returns the folder's entries, sorted. After an error, it returns those read
+/// so far.
 std::vector<std::string> namesIn(const fs::path &folder,
                                  std::error_code &error) {
   std::vector<std::string> names;
@@ -31,7 +32,7 @@ std::vector<std::string> namesIn(const fs::path &folder,
   return names;
 }
 
-/// The highest first.
+/// Returns the names that are version numbers, highest first.
 std::vector<std::string> versionsAmong(std::vector<std::string> names) {
   llvm::erase_if(names, [](const std::string &name) {
     return !llvm::all_of(name, llvm::isDigit);
@@ -42,8 +43,8 @@ std::vector<std::string> versionsAmong(std::vector<std::string> names) {
   return names;
 }
 
-/// Throws if `folder`, which `path` is or lies in, is a SavedModel's
-/// variables/.
+/// Throws if `folder` is a SavedModel's variables/ folder. `path` is what the
+/// user gave: that folder, or a file in it.
 void refuseVariables(const fs::path &path, const fs::path &folder) {
   std::error_code ignored;
   fs::path inner = fs::canonical("." / folder, ignored);
@@ -65,7 +66,8 @@ fs::path searchFolder(const fs::path &folder) {
   for (const std::string &version : versions) {
     if (std::optional<fs::path> file = graphFileIn(folder / version))
       return *file;
-    // One that we may not look into must not give way to an older one.
+    // A version that we may not read is an error, or an older one would
+    // silently be loaded.
     std::ignore = fs::status(folder / version / kGraphFiles.front(), error);
     require(error != std::errc::permission_denied, "cannot read ",
             folder / version, ": ", error.message());

@@ -1,24 +1,24 @@
-// From the path that someone gives to the file that holds the model's graph.
+// Finds the file that holds a model's graph, from the path that the user gave.
 #pragma once
 
 #include <filesystem>
 
 namespace statelift {
 
-/// The saved_model.pb or saved_model.pbtxt of a folder or, in a folder of
-/// numbered versions, of the highest finished one. Any file that may hold a
-/// graph stands for itself. For anything else, throws an Error that says what
-/// it is.
+/// Returns the saved_model.pb or saved_model.pbtxt in a folder. In a folder of
+/// numbered versions, it takes the highest finished one. A file that may hold a
+/// graph is returned as it is. For anything else, this throws an Error that
+/// says what the path is.
 std::filesystem::path findModelFile(const std::filesystem::path &path);
 
-/// In whichever case it is written.
+/// The comparison ignores case.
 bool hasExtension(const std::filesystem::path &path,
                   std::string_view extension);
 
-/// Whether it has the name of a SavedModel's file of graphs.
+/// Whether the file is named saved_model.pb or saved_model.pbtxt.
 bool isSavedModelFile(const std::filesystem::path &path);
 
-/// The SavedModel's folder, given that or the file of its graphs.
+/// Returns the SavedModel's folder, given that folder or its graph file.
 std::filesystem::path folderOf(const std::filesystem::path &path);
 
 } // namespace statelift

@@ -20,7 +20,7 @@ constexpr llvm::StringLiteral kExportTheSource =
     "tf.saved_model.save(module, \"saved_model\") or:\n  "
     "model.export(\"saved_model\")";
 
-/// The path as a Python string.
+/// Returns the path as a Python string literal.
 std::string literal(const fs::path &path) {
   return (std::ostringstream() << std::quoted(path.native())).str();
 }
@@ -39,7 +39,8 @@ std::string literal(const fs::path &path) {
               literal(path), ", compile=False); ", kExport));
 }
 
-/// Empty unless the name is that of one of a checkpoint's files.
+/// Returns the checkpoint's prefix if `name` is that of a checkpoint's file,
+/// and "" otherwise.
 StringRef checkpointPrefixOf(StringRef name) {
   auto [stem, extension] = name.rsplit('.');
   if (extension == "index" || extension == "meta" ||

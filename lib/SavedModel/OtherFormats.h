@@ -1,5 +1,6 @@
-// Recognizing what people take for a SavedModel. Each function throws an Error
-// that says what the path is and, where there is a way, how to export one.
+// Recognizes paths that users mistake for a SavedModel. Each function throws an
+// Error that says what the path is and, where possible, how to export a
+// SavedModel from it.
 #pragma once
 
 #include <filesystem>
@@ -8,12 +9,12 @@
 
 namespace statelift {
 
-/// Returns if the file is of no format that it knows.
+/// Does nothing if the file is in no known format.
 void refuseOtherFile(const std::filesystem::path &file);
-/// Returns if the names in the folder are those of no format that it knows.
+/// Does nothing if the folder's entries, `names`, match no known format.
 void refuseOtherFolder(const std::filesystem::path &folder,
                        const std::vector<std::string> &names);
-/// Returns unless the file is what git leaves in the place of one in Git LFS.
+/// Does nothing unless the file is a Git LFS pointer.
 void refuseLfsPointer(const std::filesystem::path &file);
 /// `prefix` is the name of the checkpoint's files, without their extensions.
 [[noreturn]] void refuseCheckpoint(const std::filesystem::path &path,

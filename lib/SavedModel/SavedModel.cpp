@@ -47,17 +47,19 @@ std::vector<TensorSpec> specsOf(const Endpoints &endpoints) {
   return specs;
 }
 
-/// The graphs are noted before they are read, so that no change goes unseen.
+/// The graph file is recorded before it is parsed, so that a change in between
+/// is detected.
 std::unique_ptr<ModelFiles> filesOf(const fs::path &folder,
                                     const fs::path &graphFile) {
   auto files = std::make_unique<ModelFiles>(folder);
   if (isSavedModelFile(graphFile))
-    files->note(graphFile);
+    files->record(graphFile);
   return files;
 }
 
-/// A graph may work out the name of one of these, or take it as an input.
-void noteAssetsFolder(ModelFiles &files) {
+/// Records every file in assets/, since a graph may compute a file's name or
+/// take it as an input.
+void recordAssetsFolder(ModelFiles &files) {
   std::error_code error;
   fs::path assets = files.folder / "assets";
   // A link could lead to any number of other files.
@@ -65,11 +67,11 @@ void noteAssetsFolder(ModelFiles &files) {
     return;
   for (fs::recursive_directory_iterator entry(assets, error), end;
        !error && entry != end; entry.increment(error))
-    files.note(entry->path());
+    files.record(entry->path());
 }
 
 /// A vocabulary need not be an asset: any constant may be its name.
-void noteVocabularies(proto::Graph &graph, ModelFiles &files) {
+void recordVocabularies(proto::Graph &graph, ModelFiles &files) {
   bool readsFiles = false;
   llvm::StringSet<> names;
   forEachNode(graph, [&](proto::Node &node, StringRef) {
@@ -80,7 +82,7 @@ void noteVocabularies(proto::Graph &graph, ModelFiles &files) {
   });
   if (readsFiles)
     for (StringRef name : names.keys())
-      files.note(name.str());
+      files.record(name.str());
 }
 
 } // namespace
@@ -99,11 +101,12 @@ SavedModel::SavedModel(const fs::path &path, const LoadOptions &options)
   nameVariables(*meta.mutable_graph_def(), names);
 
   for (const proto::AssetFile &asset : assets)
-    files->note(pathOf(asset));
-  noteVocabularies(*meta.mutable_graph_def(), *files);
+    files->record(pathOf(asset));
+  recordVocabularies(*meta.mutable_graph_def(), *files);
   if (isSavedModelFile(path))
-    noteAssetsFolder(*files);
-  // Else the checkpoint may be that of another model, which has replaced it.
+    recordAssetsFolder(*files);
+  // If the folder was replaced during the load, the checkpoint may belong to
+  // another model.
   files->requireUnchanged(graphFile);
 }
 

@@ -7,8 +7,8 @@
 
 namespace statelift {
 
-/// The function that holds an imported signature. Its space keeps it apart from
-/// TensorFlow's function names.
+/// The name of the function that holds an imported signature. It has a space,
+/// so it cannot clash with one of TensorFlow's.
 inline constexpr StringLiteral kSignatureFunction = "the signature";
 
 struct SignatureSpec {
@@ -19,7 +19,8 @@ struct SignatureSpec {
   NamedTensors defaults;
 };
 
-/// A SavedModel folder, or a frozen graph. Every function throws Error.
+/// A SavedModel folder, or a frozen graph. Every function throws Error. Several
+/// threads may use the const members at once.
 class SavedModel {
 public:
   SavedModel(const std::filesystem::path &path, const LoadOptions &options);
@@ -27,21 +28,24 @@ public:
 
   std::vector<std::string> signatureNames() const;
   SignatureSpec signature(StringRef name) const;
-  /// The edges of the main graph that it runs: its outputs in their order, or
-  /// with none, its call.
+  /// Returns the edges of the main graph that a signature computes: its
+  /// outputs, in order. If it has none, the result is a control edge from its
+  /// call.
   std::vector<std::string> targetsOf(StringRef signature) const;
-  /// The nodes that those need, short of its inputs and of the edges `cuts`.
+  /// Returns the nodes that a signature's targets need. The search stops at its
+  /// inputs, and at the edges `cuts`.
   NodeList nodesOf(StringRef signature, ArrayRef<StringRef> cuts = {}) const;
 
   std::filesystem::path pathOf(const proto::AssetFile &asset) const;
   /// The key of a variable, given its id among the objects.
   const std::string &keyOfVariable(int id) const;
-  /// The keys and their values.
+  /// Reads a saved table's keys and values.
   std::pair<Tensor, Tensor> read(const SavedTable &table) const;
 
-  /// Where its files are, or those beside a frozen graph. It is absolute.
+  /// The absolute path of the SavedModel's folder, or of the folder that holds
+  /// a frozen graph.
   const std::filesystem::path folder;
-  /// The name of the file of its graphs.
+  /// The name of the graph file within the folder.
   const std::filesystem::path graphFile;
   const std::unique_ptr<ModelFiles> files;
   proto::MetaGraph meta;

@@ -47,8 +47,8 @@ proto::CheckpointObjects readObjects(const Checkpoint &checkpoint) {
   return saved;
 }
 
-/// Each variable in the checkpoint, whether or not the model has it, by its
-/// key.
+/// Lists each variable in the checkpoint by its checkpoint key, whether or not
+/// the model has it.
 std::map<std::string, SavedVariable, std::less<>>
 listVariables(const Checkpoint &checkpoint) {
   std::map<std::string, SavedVariable, std::less<>> variables;
@@ -65,12 +65,13 @@ listVariables(const Checkpoint &checkpoint) {
 void addObjectTable(const Objects &objects, int id, const std::string &name,
                     const SavedObject *saved, std::vector<SavedTable> &tables) {
   if (!saved || saved->attributes().empty()) {
-    // Reading this fails, so that a saved table cannot pass for an empty one.
+    // The entry has no keys, so reading it throws. A table whose contents are
+    // missing must not appear to be empty.
     if (!objects[id].saveable_objects().empty())
       tables.push_back({name});
     return;
   }
-  // The list has either the two keys, or what they start with.
+  // The checkpoint lists either the two tensors' keys, or their common prefix.
   for (const auto &tensor : saved->attributes())
     if (StringRef key = tensor.checkpoint_key(); !key.ends_with("-values")) {
       key.consume_back("-keys");
@@ -81,7 +82,7 @@ void addObjectTable(const Objects &objects, int id, const std::string &name,
 
 // TensorFlow 1.
 
-/// The variables that some node may give another shape.
+/// Returns the names of the variables that some Assign may give another shape.
 llvm::StringSet<> findReshaped(const Nodes &nodes) {
   llvm::StringSet<> names;
   for (const proto::Node &node : nodes)
@@ -119,7 +120,8 @@ SavedVariable restoredVariable(const proto::Node &node, const std::string &key,
           part};
 }
 
-/// A session would restore both at once, and keep either.
+/// Throws unless two tensors that are restored into one variable are equal. A
+/// session would restore both concurrently, and keep either.
 void requireSameValue(const SavedVariable &first, const SavedVariable &second,
                       const Checkpoint &checkpoint) {
   require(

@@ -32,7 +32,8 @@ std::vector<Capture> findCaptures(const SavedModel &model,
                                   StringRef signature) {
   NodeList nodes = model.nodesOf(signature);
   DenseSet<const proto::Node *> needed(llvm::from_range, nodes);
-  // Other calls say what a node stands for where the signature's own do not.
+  // If none of the signature's own calls captures a node, another call in the
+  // graph may show which object it stands for.
   llvm::append_range(nodes,
                      llvm::make_pointer_range(model.meta.graph_def().node()));
   std::vector<Capture> captures;

@@ -1,9 +1,10 @@
-// A TensorFlow 2 model says twice what its functions capture: as objects, which
+// A TensorFlow 2 model records its functions' captures twice: as objects, which
 // Python's loader follows, and as nodes of the main graph, which a session and
-// TensorFlow Serving run. We run the main graph, in which a signature's keys
-// name its tensors, with the objects in the place of those nodes.
+// TensorFlow Serving run. We run the main graph, since only there do a
+// signature's keys name tensors, but replace those nodes with the objects.
 //
-// Keras 3 saves each weight twice, and gives each of the two its own copy.
+// The two records can differ: Keras 3 saves each weight twice, and binds one
+// copy to the object and the other to the node.
 #pragma once
 
 #include "SavedModel/SavedModel.h"
@@ -14,16 +15,16 @@ namespace statelift {
 struct Capture {
   StringRef edge;
   int object;
-  /// A function that takes it, and as which of its arguments.
+  /// A function that captures the object, and the index of that argument.
   StringRef function;
   unsigned argument;
 };
 
-/// Those that a signature needs. Throws Error.
+/// Returns the captures that a signature needs. Throws Error.
 std::vector<Capture> findCaptures(const SavedModel &model, StringRef signature);
 
-/// For each tensor of the checkpoint that the main graph gives a signature, the
-/// key of the variable that the object graph gives it there. Throws Error.
+/// Maps the checkpoint key that a session would bind to each capture to the key
+/// of the variable that the object graph binds to it. Throws Error.
 std::map<std::string, std::string> findSessionBindings(const SavedModel &model);
 
 } // namespace statelift

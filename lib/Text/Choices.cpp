@@ -7,14 +7,15 @@ namespace statelift {
 namespace {
 
 constexpr size_t kMaxListed = 20;
-/// The distance of two names takes the product of their lengths to find.
+/// Comparing two names takes time in proportion to the product of their
+/// lengths, so only their ends are compared.
 constexpr size_t kMaxComparedLength = 256;
-constexpr size_t kMaxSlips = 8;
+constexpr size_t kMaxEditDistance = 8;
 
-/// Smaller for nearer names, and above `most` for all that are further than
-/// that. Two letters swapped count as a single slip, as does one name within
-/// the other.
-size_t countSlips(llvm::StringRef given, llvm::StringRef known, size_t most) {
+/// Returns the edit distance between two names, or some number above `most` if
+/// it is greater than that. Two swapped letters count as one edit, and so does
+/// one name being a part of the other.
+size_t editDistance(llvm::StringRef given, llvm::StringRef known, size_t most) {
   given = given.take_back(kMaxComparedLength);
   known = known.take_back(kMaxComparedLength);
   size_t edits = given.edit_distance_insensitive(
@@ -30,12 +31,12 @@ size_t countSlips(llvm::StringRef given, llvm::StringRef known, size_t most) {
 
 std::optional<std::string>
 nearestChoice(std::string_view given, const std::vector<std::string> &known) {
-  size_t most = std::min((given.size() + 2) / 3, kMaxSlips);
-  // Of names that are as near, the one that is most like it in length wins.
+  size_t most = std::min((given.size() + 2) / 3, kMaxEditDistance);
+  // Among names at the same distance, the one closest in length wins.
   std::pair<size_t, int64_t> least(most + 1, 0);
   std::optional<std::string> nearest;
   for (const std::string &name : known) {
-    std::pair distance(countSlips(given, name, most),
+    std::pair distance(editDistance(given, name, most),
                        std::abs(std::ssize(name) - std::ssize(given)));
     if (distance < least && distance.first < name.size()) {
       least = distance;

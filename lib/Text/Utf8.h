@@ -6,8 +6,9 @@
 
 namespace statelift {
 
-/// `bytes`, with each that is no part of a UTF-8 character written as \xNN. A
-/// model's names may be any bytes, but JSON and Graphviz hold only Unicode.
+/// Returns `bytes`, with each byte that is not part of a UTF-8 character
+/// written as \xNN. A model's names may be any bytes, but JSON and Graphviz
+/// accept only Unicode.
 std::string escapeNonUtf8(llvm::StringRef bytes);
 
 inline bool startsCharacter(char byte) { return (byte & 0xC0) != 0x80; }

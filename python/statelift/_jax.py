@@ -1,4 +1,4 @@
-"""Signature.to_jax: from a state and inputs, as users give them, to a call of the primitive."""
+"""Signature.to_jax: checks and converts the state and the inputs, and calls the primitive."""
 
 from __future__ import annotations
 
@@ -49,13 +49,13 @@ def _keeps_kind(given: np.dtype[Any], wanted: np.dtype[Any]) -> bool:
 
 
 def _may_wrap(value: Any, spec: TensorSpec) -> bool:
-    """Whether it holds integers that might not survive a cast to JAX's form of the spec's dtype."""
+    """Whether `value` has integers that might wrap in a cast to JAX's form of the spec's dtype."""
     held = jax.dtypes.canonicalize_dtype(spec.dtype)
     return value.dtype.kind in "iu" and held.kind in "iu" and not np.can_cast(value.dtype, held)
 
 
 def _fit(value: Any, spec: TensorSpec, role: str) -> Any:
-    """`value` as an argument of the primitive."""
+    """Checks `value` against the spec, and casts it to the dtype that the primitive takes."""
     if not isinstance(value, jax.Array):
         value = jnp.asarray(value) if _is_traced(value) else np.asarray(value)
     if value.shape != spec.shape or not _keeps_kind(value.dtype, spec.dtype):
@@ -127,7 +127,7 @@ class _Function:
         return _Lowered(function, jax.jit(statelift_call, inline=True))
 
     def _accept(self, name: str, value: Any) -> Any:
-        """An array of JAX's stays on its devices. The rest go the way of any call's inputs."""
+        """Leaves a JAX array on its devices, and converts any other input as a plain call does."""
         spec = self._specs.get(name)
         if spec and _is_traced(value):
             return jnp.asarray(value)
@@ -151,7 +151,7 @@ class _Function:
                 raise UnsupportedError(
                     f"the input '{name}' has the symbolic shape {shape}; give its sizes"
                 )
-        # The function itself checks that these fit.
+        # The lowered function checks at run time that these inputs fit the model's dtypes.
         dtypes = tuple(
             (name, value.dtype)
             for name, value in inputs.items()

@@ -1,7 +1,7 @@
 """A JAX primitive that raises the error that a signature has reported.
 
 Outside a trace it raises at once. In a compiled program it calls back to Python, and only after a
-failure. JAX is told of no effect, which would cost every call of that program its fast dispatch.
+failure. It declares no effect to JAX, since an effect would disable the program's fast dispatch.
 """
 
 from __future__ import annotations
@@ -16,7 +16,7 @@ from jax.interpreters import batching, mlir
 
 from statelift._native import FailedCheckError, UnsupportedError
 
-# Takes the code of an error and a call's other results, and gives those results back.
+# The primitive takes an error code and a call's other results, and returns those results.
 raise_p = Primitive("statelift_raise")
 raise_p.multiple_results = True
 
@@ -50,7 +50,7 @@ def _cannot_raise(where: str, errors: Sequence[str]) -> UnsupportedError:
 def _lower(ctx: Any, *arguments: Any, errors: Sequence[str]) -> Any:
     if ctx.module_context.lowering_parameters.for_export:
         raise _cannot_raise("jax.export", errors)
-    # There each device makes a call of its own, so one could fail alone.
+    # Under shard_map each device makes its own call, so one device could fail alone.
     if ctx.avals_in[0].sharding.mesh.manual_axes:
         raise _cannot_raise("jax.shard_map", errors)
     return mlir.lower_fun(_raise_when_run)(ctx, *arguments, errors=errors)

@@ -2,7 +2,7 @@
 
 The model's own arithmetic keeps its width. Only what crosses into and out of it is narrowed, so
 floats are rounded there, and a value that does not fit is an error. The lowered function checks its
-own results. This module checks what goes in, while that still has a value.
+own results. This module checks the arguments, as far as they are concrete and not traced.
 """
 
 from __future__ import annotations
@@ -43,14 +43,14 @@ def require_fit(value: Any, spec: TensorSpec, role: str) -> None:
 
 
 def require_model_fits(model: Model, function: PureFunction) -> None:
-    """JAX cuts a state's values short before we see them, so look at where they came from."""
+    """Checks the model's own variables, since JAX truncates the state before we see it."""
     for spec in function.variables:
         if _is_narrowed(spec, "iufc"):
             require_fit(model.variable(spec.name), spec, "variable")
 
 
 def describe_rounding(function: PureFunction) -> str:
-    """A warning, or "" where no float is narrowed."""
+    """Returns the text of a warning, or "" if no float is narrowed."""
     specs = function.variables + function.inputs + function.outputs
     names = ", ".join(repr(spec.name) for spec in specs if _is_narrowed(spec, "fc"))
     return names and f"JAX rounds {names} to single precision; to keep double precision, {_REMEDY}"

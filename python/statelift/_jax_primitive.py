@@ -18,13 +18,13 @@ from jax.sharding import ManualAxisType, NamedSharding, PartitionSpec
 
 from statelift._native import PureFunction, UnsupportedError
 
-# Takes the function's arguments in JAX's dtypes, and gives its results in them.
+# The primitive's arguments and results have JAX's dtypes, which may be narrower than the model's.
 call_p = Primitive("statelift_call")
 call_p.multiple_results = True
 
 
 def _layouts(arguments: Sequence[Any], function: PureFunction) -> list[PartitionSpec]:
-    """How the results lie on a mesh with explicit axes. Any choice gives the same values."""
+    """Chooses the results' shardings on a mesh with explicit axes. It affects no value."""
     variables = {v.name: a for v, a in zip(function.variables, arguments, strict=False)}
     batches = {
         given.shape[:1]: given.sharding.spec[:1]
@@ -62,7 +62,7 @@ def _lower(ctx: Any, *arguments: ir.Value, function: PureFunction) -> list[ir.Va
     module = ir.Module.parse(function.text)
     main = ir.SymbolTable(module.operation)["main"]
     main_type = main.type
-    # What is donated here is for jax.jit to say.
+    # The caller's jax.jit decides what is donated, so our own marks are dropped.
     if "arg_attrs" in main.attributes:
         del main.attributes["arg_attrs"]
     name = mlir.merge_mlir_modules(

@@ -15,7 +15,7 @@ _Value = TypeVar("_Value")
 
 
 class _UnknownNameError(BadInputError, KeyError):
-    """Also a KeyError, as a mapping's must be."""
+    """An unknown key. It is also a KeyError, as the Mapping protocol requires."""
 
     __str__ = BadInputError.__str__
 

@@ -37,7 +37,7 @@ Feature denseFeature(const Tensor &values) {
 }
 
 Feature sparseFeature(KernelCall &call, int64_t first, int64_t step) {
-  Pattern pattern = readPattern(call, first, step);
+  SparsityPattern pattern = readPattern(call, first, step);
   require(pattern.rank() == 2, "a sparse feature has shape ", pattern.shape,
           ", but must be a matrix");
   Shape rows;
@@ -93,8 +93,8 @@ public:
     return result;
   }
 
-  Pattern pattern() const {
-    Pattern result{{std::ssize(splits) - 1, 0}};
+  SparsityPattern pattern() const {
+    SparsityPattern result{{std::ssize(splits) - 1, 0}};
     for (int64_t row = 0; row < result.shape[0]; ++row) {
       int64_t count = splits[row + 1] - splits[row];
       result.shape[1] = std::max(result.shape[1], count);
@@ -114,7 +114,8 @@ private:
     return sizes;
   }
 
-  /// Gives `use` each cross's number, and the value it takes of each feature.
+  /// Calls `use` with each cross's index, and the index of the value that it
+  /// takes from each feature.
   void forEach(function_ref<void(int64_t, ArrayRef<int64_t>)> use) const {
     Shape choices;
     for (size_t row = 0; row + 1 < splits.size(); ++row) {
@@ -137,7 +138,8 @@ uint64_t fingerprint(const Feature &feature, int64_t i) {
                               : feature.integer(i);
 }
 
-/// The values of SparseCross or RaggedCross, as the attributes ask for them.
+/// Returns a function that computes the values of SparseCross or RaggedCross,
+/// hashed or joined as the attributes say.
 std::function<Tensor(const Crosses &)> valuesByAttributes(Setup &setup) {
   return [isHashed = setup.flag("hashed_output"),
           numBuckets = setup.intAttr("num_buckets"),

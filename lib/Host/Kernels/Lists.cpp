@@ -16,14 +16,16 @@ const List &listInput(KernelCall &call, int64_t index = 0) {
   return *list;
 }
 
-/// The first input, to be changed: itself if nothing else refers to it.
+/// Returns the first input as a list that may be modified. It is copied only if
+/// something else refers to it.
 std::shared_ptr<List> takeList(KernelCall &call) {
   const List &list = listInput(call);
   auto owner = std::get<std::shared_ptr<const Variant>>(
       std::exchange(call.input(0), {}));
   if (owner.use_count() > 1)
     return std::make_shared<List>(list);
-  // Sharing the count, unlike reading it, orders us after the list's readers.
+  // Taking a share of the reference count synchronizes with the list's earlier
+  // readers, which `use_count` alone does not.
   return {owner, const_cast<List *>(&list)};
 }
 
@@ -31,15 +33,14 @@ PartialShape shapeInput(KernelCall &call, int64_t index) {
   return toPartialShape(call.integers(index), call[index].shape().size());
 }
 
-/// Unlike KernelCall::integer, this takes no vector of one.
-int64_t strictScalar(KernelCall &call, int64_t index) {
-  require(call[index].shape().empty(), "input ", index, " has shape ",
-          call[index].shape(), ", but must be a scalar");
+/// Unlike KernelCall::integer, this refuses a vector of one element.
+int64_t scalarInput(KernelCall &call, int64_t index) {
+  call.requireRanks({0}, index);
   return call.integer(index);
 }
 
-Shape vectorInput(KernelCall &call, int64_t index, StringRef what) {
-  require(call[index].shape().size() == 1, "its ", what, " must be a vector");
+Shape vectorInput(KernelCall &call, int64_t index) {
+  call.requireRanks({1}, index);
   return call.integers(index);
 }
 
@@ -73,12 +74,12 @@ void set(List &list, int64_t index, Datum item, ArrayAccess access = {}) {
     if (access.hasOneShape)
       list.itemShape = std::move(shape);
   }
-  list.noteDepthOf(item);
+  list.updateDepthFor(item);
   list.items[index] = std::move(item);
 }
 
-/// Throws Error unless a TensorFlow 1 array lets those items be read at once.
-/// `asked` is the shape that the read gives to an unwritten item.
+/// Throws Error unless a TensorFlow 1 array allows one op to read the items at
+/// `indices`. `asked` is the shape that the op gives to an unwritten item.
 void requireReadable(const List &list, const Shape &indices,
                      const PartialShape &asked, ArrayAccess access) {
   if (!access.isStrict)
@@ -119,7 +120,8 @@ Shape requireComplete(const PartialShape &shape) {
   return *shape;
 }
 
-/// The shape of all the `items` that are set, which must fit `shape`.
+/// Merges `shape` with the shape of each item that is set. Throws Error if they
+/// conflict.
 PartialShape commonShape(PartialShape shape, ArrayRef<Datum> items) {
   for (const Datum &item : items)
     if (const auto *tensor = std::get_if<Tensor>(&item))
@@ -127,8 +129,8 @@ PartialShape commonShape(PartialShape shape, ArrayRef<Datum> items) {
   return shape;
 }
 
-/// Input `shapeIndex`, or else the `others`, may give the shape of an item that
-/// is unset.
+/// Returns an item of the list. An unset item reads as zeros, whose shape may
+/// come from the list, from input `shapeIndex`, or else from the `others`.
 Datum read(KernelCall &call, const List &list, int64_t index,
            int64_t shapeIndex, std::optional<DType> dtype,
            ArrayRef<Datum> others = {}) {
@@ -170,7 +172,7 @@ HostKernel setItem(Setup &op) {
   return [grows = op.flag("resize_if_index_out_of_bounds"),
           access = ArrayAccess::of(op)](KernelCall &call) {
     std::shared_ptr<List> list = takeList(call);
-    int64_t index = strictScalar(call, 1);
+    int64_t index = scalarInput(call, 1);
     if (grows && index >= list->length() && index < INT64_MAX)
       growTo(*list, index + 1);
     set(*list, index, std::move(call.input(2)), access);
@@ -197,7 +199,7 @@ Data joinLists(KernelCall &call) {
 
 // From lists to tensors.
 
-/// `shape` with a first dimension before it.
+/// Returns `shape` with a leading dimension of size `rows`.
 Shape withRows(int64_t rows, Shape shape) {
   shape.insert(shape.begin(), rows);
   return shape;
@@ -248,11 +250,12 @@ HostKernel gather(Setup &op) {
   };
 }
 
-/// An unset item has the number of rows that `known` says or else, if it is
-/// given, `leading`, or else that all the others have.
+/// Concatenates the items. An unset item's number of rows comes from `known`,
+/// or else from `leading`, or else from the other items if they all agree.
 Data concat(const List &list, PartialShape known, const Shape &leading,
             DType dtype) {
-  // The list's own number of rows binds no item, since a split ignores it.
+  // Items are checked against `known` alone. The list's own item shape does not
+  // constrain their number of rows, since a split ignores it.
   for (const Datum &item : list.items)
     commonShape(known, item);
   known = merge(known, list.itemShape);
@@ -315,7 +318,8 @@ int64_t numRows(const Tensor &tensor) {
   return tensor.shape()[0];
 }
 
-/// Rows of `whole` from `first` on: `count` of them, or one without that axis.
+/// Copies `count` rows of `whole`, starting at `first`. Without a `count`, it
+/// copies one row, and drops the first axis.
 Tensor rowsOf(const Tensor &whole, int64_t first,
               std::optional<int64_t> count = {}) {
   Shape shape(whole.shape().begin() + 1, whole.shape().end());
@@ -356,16 +360,17 @@ HostKernel scatterIntoExisting(Setup &op) {
   if (access.clears)
     return clear;
   return [access](KernelCall &call) {
-    return scatter(takeList(call), call[1], vectorInput(call, 2, "indices"),
+    return scatter(takeList(call), call[1], vectorInput(call, 2),
                    /*grows=*/!access.keepsLength, access);
   };
 }
 
 Data split(KernelCall &call, ArrayAccess access) {
-  Shape lengths = vectorInput(call, 2, "lengths");
+  Shape lengths = vectorInput(call, 2);
   std::shared_ptr<List> list = newList(call, 1, std::ssize(lengths));
   int64_t rows = numRows(call[0]);
-  // Only a TensorFlow 1 array holds the pieces to its number of rows.
+  // Only a TensorFlow 1 array requires each piece to have the number of rows of
+  // its item shape.
   merge(rowShapeOf(list->itemShape), rowShapeOf(call[0].shape()));
   int64_t first = 0;
   for (auto [index, length] : llvm::enumerate(lengths)) {
@@ -394,16 +399,16 @@ HostKernel elementShape(Setup &op) {
 
 void addListKernels(KernelTable &ops) {
   ops.addPlain("TensorListReserve", [](KernelCall &call) {
-    return Data{newList(call, 0, strictScalar(call, 1))};
+    return Data{newList(call, 0, scalarInput(call, 1))};
   });
   ops.addPlain("EmptyTensorList", [](KernelCall &call) {
     std::shared_ptr<List> list = newList(call, 0, 0);
-    list->limit = strictScalar(call, 1);
+    list->limit = scalarInput(call, 1);
     return Data{list};
   });
   ops.addPlain("TensorListResize", [](KernelCall &call) {
     std::shared_ptr<List> list = takeList(call);
-    list->resize(strictScalar(call, 1));
+    list->resize(scalarInput(call, 1));
     return Data{list};
   });
   ops.addPlain("TensorListLength", [](KernelCall &call) {

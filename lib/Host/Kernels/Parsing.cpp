@@ -12,10 +12,12 @@ namespace {
 
 using Keys = std::span<const std::string>;
 
-// In these layouts `batch` is the shape of the records: a vector's, or a
-// scalar's, which gives the results no batch dimension.
+// In these layouts, `batch` is the shape of the input of records. It is a
+// vector's shape or a scalar's. With a scalar, the results have no batch
+// dimension.
 
-/// Appends the index of each value below one row of one level of splits.
+/// Appends the coordinates of each value that is nested within `row` of the
+/// outermost level of `splits`.
 void addIndices(ArrayRef<Shape> splits, int64_t row, Shape &prefix,
                 Shape &indices) {
   if (splits.empty())
@@ -74,7 +76,7 @@ Tensor asFixed(const Column &column, const Shape &batch, const Shape &shape,
 }
 
 /// Each record has any number of steps of the shape `step`, and is padded to
-/// `steps` of them. `splits` leads from records to values.
+/// `steps` of them. `splits` has the offset of each record's values.
 Tensor asPadded(const Column &column, const Shape &batch, const Shape &splits,
                 int64_t steps, const Shape &step, const Tensor &padding) {
   require(padding.size() == 1, "the padding of '", column.key,
@@ -107,7 +109,8 @@ Tensor asDense(const Column &column, const Shape &batch, const Shape &shape,
                   fallback);
 }
 
-/// A feature list padded with zeros, and the number of steps in each record.
+/// Returns a feature list padded with zeros, and the number of steps in each
+/// record.
 Data asSequences(const Column &column, const Shape &batch, const Shape &step,
                  bool mayBeMissing) {
   const Shape &steps = column.splits.front();
@@ -129,7 +132,8 @@ Data asSequences(const Column &column, const Shape &batch, const Shape &step,
           integerTensor(DType::Int64, batch, lengths)};
 }
 
-/// Ops give the first part of each feature, then the second part, and so on.
+/// Appends results in the order that the ops use: the first part of every
+/// feature, then the second part of every feature, and so on.
 void appendByPart(Data &results, size_t count,
                   function_ref<Data(size_t)> partsOf) {
   auto features = llvm::map_to_vector(llvm::seq(count), partsOf);
@@ -169,7 +173,8 @@ std::vector<Shape> shapesAttr(Setup &s, StringRef key) {
   return shapes;
 }
 
-/// The attributes that say what the features, or the feature lists, are like.
+/// The attributes that give the dtypes and shapes of the features, or of the
+/// feature lists.
 struct Schema {
   Schema(Setup &s, const std::string &prefix)
       : sparse(dtypesAttr(s, prefix + "sparse_types")),
@@ -194,7 +199,7 @@ public:
             ", but must be a scalar or a vector");
   }
 
-  /// Input 1 names each record, or none.
+  /// Input 1 must be empty, or have a name for each record.
   void requireNames() const {
     if (c[1].size() > 0)
       requireShape("its tensor of names", c[1].shape(), batch);

@@ -23,7 +23,8 @@ void printEscaped(raw_ostream &os, StringRef string) {
   }
 }
 
-/// Six digits, or all that the type can need if six do not give it back.
+/// Prints `digits10` significant digits, or `max_digits10` if that many do not
+/// read back as the same number.
 template <typename Float>
 std::string decimal(Float number) {
   using Limits = std::numeric_limits<Float>;
@@ -54,7 +55,8 @@ void printElement(raw_ostream &os, const Tensor &tensor, int64_t index) {
                    dtype == DType::Bool ? DType::UInt8 : dtype);
 }
 
-/// As numpy does: `edge` items at each end of each dimension, or all of them.
+/// Prints as numpy does, with `edge` items at each end of each dimension. A
+/// negative `edge` prints all of them.
 void printEdges(raw_ostream &os, const Tensor &tensor, int64_t edge,
                 size_t dimension = 0, int64_t index = 0) {
   size_t rank = tensor.shape().size();
@@ -84,7 +86,7 @@ void printEdges(raw_ostream &os, const Tensor &tensor, int64_t edge,
   os << ']';
 }
 
-/// As TensorFlow 1 does: the first `limit` elements, on one line.
+/// Prints as TensorFlow 1 does: the first `limit` elements, on one line.
 void printStart(raw_ostream &os, const Tensor &tensor, int64_t limit,
                 ArrayRef<int64_t> shape, int64_t first = 0) {
   if (shape.empty())
@@ -102,7 +104,8 @@ void printStart(raw_ostream &os, const Tensor &tensor, int64_t limit,
     os << "...";
 }
 
-/// One write, so that what threads print does not interleave.
+/// Writes the message in one call, so that the output of threads does not
+/// interleave.
 void write(std::FILE *stream, const std::string &message) {
   std::fwrite(message.data(), 1, message.size(), stream);
   std::fflush(stream);
@@ -162,8 +165,8 @@ HostKernel print(Setup &s) {
       };
 }
 
-/// The wording is that of the assertions in compiled code.
-std::string describeEvidence(const Tensor &data, int64_t shown) {
+/// Formats an assertion's data in the same way as compiled code does.
+std::string formatAssertionData(const Tensor &data, int64_t shown) {
   if (data.dtype() == DType::String && data.shape().empty())
     return data.strings().front();
   Tensor start(data.dtype(), {std::min(shown, data.size())}, data.data());
@@ -182,7 +185,7 @@ HostKernel assertion(Setup &s) {
       return {};
     std::string message = "assertion failed:";
     for (int64_t i = 1; i < c.numInputs(); ++i)
-      message += " " + describeEvidence(c[i], shown);
+      message += " " + formatAssertionData(c[i], shown);
     fail(message);
   };
 }

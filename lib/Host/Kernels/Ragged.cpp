@@ -14,7 +14,8 @@ int64_t numRowsOf(const Tensor &values) {
   return values.shape().front();
 }
 
-/// The splits of each ragged dimension, which are the inputs in [begin, end).
+/// Reads the row splits of each ragged dimension from the inputs in [begin,
+/// end).
 std::vector<Shape> readNestedSplits(KernelCall &call, int64_t begin,
                                     int64_t end, int64_t numValues) {
   std::vector<Shape> nested(end - begin);
@@ -25,7 +26,8 @@ std::vector<Shape> readNestedSplits(KernelCall &call, int64_t begin,
   return nested;
 }
 
-/// The same from a number of rows, then the row of each item of each dimension.
+/// As `readNestedSplits`, but the inputs are a number of rows, and then a
+/// vector of row ids for each ragged dimension.
 std::vector<Shape> readNestedRows(KernelCall &call, int64_t begin, int64_t end,
                                   int64_t numValues) {
   std::vector<Shape> nested;
@@ -56,7 +58,8 @@ Tensor filledWith(const Tensor &value, const Shape &shape) {
   return result;
 }
 
-/// The shape that holds every row, but for the sizes that input 0 asks for.
+/// Returns the smallest dense shape that holds every row, except that the sizes
+/// given in input 0 take precedence.
 Shape paddedShape(KernelCall &call, ArrayRef<Shape> nested,
                   ArrayRef<int64_t> item) {
   Shape shape{std::ssize(nested.front()) - 1};
@@ -172,7 +175,7 @@ Data rangesOf(KernelCall &call, DType splitsDType) {
 
   Shape splits{0};
   for (int64_t row = 0; row < numRows.value_or(1); ++row) {
-    // No difference of integers overflows this type, or is rounded by it.
+    // The difference of two 64-bit integers is exact in a long double.
     using Wide = std::conditional_t<std::is_integral_v<T>, long double, T>;
     require(read(2, row) != 0, "a range has a step of 0");
     Wide steps = (Wide(read(1, row)) - read(0, row)) / read(2, row);
@@ -184,7 +187,7 @@ Data rangesOf(KernelCall &call, DType splitsDType) {
 
   Tensor values(call[0].dtype(), {splits.back()});
   std::span<T> out = values.as<T>();
-  // TensorFlow adds the step again and again, which a product rounds otherwise.
+  // TensorFlow adds the step repeatedly. Multiplying would round differently.
   for (int64_t row = 0; row + 1 < std::ssize(splits); ++row)
     for (int64_t i = splits[row]; i < splits[row + 1]; ++i)
       out[i] = i == splits[row] ? read(0, row) : out[i - 1] + read(2, row);

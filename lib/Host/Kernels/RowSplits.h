@@ -1,15 +1,17 @@
-// The rows of a ragged tensor, as where each starts and the last one ends.
+// Row splits describe the rows of a ragged tensor: they hold the offset at
+// which each row starts, and then the offset at which the last one ends.
 #pragma once
 
 #include "Host/Kernels/Kernel.h"
 
 namespace statelift::host {
 
-/// Throws Error unless they rise from 0 to at most `numValues`.
+/// Reads row splits from an input. Throws Error unless they rise from 0 to at
+/// most `numValues`.
 Shape readSplits(KernelCall &call, int64_t input, int64_t numValues);
-/// The same, but no value may be left after the last row.
+/// As `readSplits`, but the last row must end at exactly `numValues`.
 Shape readFullSplits(KernelCall &call, int64_t input, int64_t numValues);
-/// The splits of values that have these rows, which must be in order.
+/// Converts the row id of each value to row splits. The ids must be sorted.
 Shape splitsOfRows(ArrayRef<int64_t> rows, int64_t numRows);
 Shape uniformSplits(int64_t numRows, int64_t length);
 int64_t longestRow(const Shape &splits);

@@ -5,10 +5,11 @@
 
 namespace statelift::host {
 
-/// Picks zeros, or empty strings.
+/// An index for `take` that selects a slice of zeros, or of empty strings.
 inline constexpr int64_t kNoSlice = -1;
 
-/// The slices of `x` at `picks` along `axis`. The caller has checked them.
+/// Gathers the slices of `x` at the indices `picks` along `axis`. The caller
+/// must have checked the indices.
 Tensor take(const Tensor &x, ArrayRef<int64_t> picks, int64_t axis = 0);
 /// The absolute value of a number of any kind.
 double magnitude(const Scalar &number);

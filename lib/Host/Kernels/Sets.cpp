@@ -11,9 +11,9 @@ namespace {
 using Member = std::variant<int64_t, std::string>;
 using Set = std::set<Member>;
 
-/// A tensor of sets, of which only those with members are held.
+/// A tensor of sets. Only the non-empty sets are stored.
 struct Sets {
-  Sets(KernelCall &call, int64_t input, const Pattern &pattern) {
+  Sets(KernelCall &call, int64_t input, const SparsityPattern &pattern) {
     require(pattern.rank() >= 2, "a tensor of sets has shape ", pattern.shape,
             ", but needs at least two dimensions");
     shape = ArrayRef(pattern.shape).drop_back();
@@ -29,14 +29,14 @@ struct Sets {
 };
 
 Sets denseSets(KernelCall &call, int64_t input) {
-  Pattern all{call[input].shape(), {}, call[input].size()};
+  SparsityPattern all{call[input].shape(), {}, call[input].size()};
   for (int64_t entry = 0; entry < all.size; ++entry)
     appendCoordinates(all.indices, entry, all.shape);
   return {call, input, all};
 }
 
 Sets sparseSets(KernelCall &call, int64_t first, bool validates) {
-  Pattern pattern = readPattern(call, first);
+  SparsityPattern pattern = readPattern(call, first);
   pattern.requireInBounds();
   if (validates)
     pattern.requireOrdered();
@@ -92,7 +92,7 @@ HostKernel setOperation(Setup &setup) {
     for (const Shape &index : llvm::make_first_range(b.byIndex))
       a.byIndex.try_emplace(index);
 
-    Pattern pattern{a.shape};
+    SparsityPattern pattern{a.shape};
     pattern.shape.push_back(0);
     std::vector<Member> members;
     for (const auto &[where, set] : a.byIndex) {

@@ -9,9 +9,11 @@
 namespace statelift::host {
 namespace {
 
-/// Orders entries by row, and gives each row that has none the default, which
-/// is the last input. Returns all the results but the indices.
-Data fillEmptyRows(KernelCall &call, const Pattern &given, Pattern &filled) {
+/// Orders the entries by row, and gives each empty row one entry with the
+/// default value, which is the last input. Sets `filled` to the new indices,
+/// and returns the op's other results.
+Data fillEmptyRows(KernelCall &call, const SparsityPattern &given,
+                   SparsityPattern &filled) {
   int64_t numRows = numElements(ArrayRef(given.shape).take_front());
   std::vector<SmallVector<int64_t, 2>> rows(numRows);
   for (int64_t entry = 0; entry < given.size; ++entry) {
@@ -48,9 +50,9 @@ Data fillEmptyRows(KernelCall &call, const Pattern &given, Pattern &filled) {
 }
 
 Data sparseFillEmptyRows(KernelCall &call) {
-  Pattern given = readPattern(call, 0);
+  SparsityPattern given = readPattern(call, 0);
   require(given.rank() > 0, "a sparse scalar has no rows");
-  Pattern filled{given.shape};
+  SparsityPattern filled{given.shape};
   Data results = fillEmptyRows(call, given, filled);
   results.insert(results.begin(), filled.indexTensor());
   return results;
@@ -61,20 +63,20 @@ Data raggedFillEmptyRows(KernelCall &call) {
   require(call[0].shape().size() == 1 && call[1].shape() == call[0].shape(),
           "row ids of shape ", call[0].shape(), " do not fit values of shape ",
           call[1].shape());
-  Pattern given{{call.integer(2)}, call.integers(0), call[0].size()};
-  Pattern filled{given.shape};
+  SparsityPattern given{{call.integer(2)}, call.integers(0), call[0].size()};
+  SparsityPattern filled{given.shape};
   Data results = fillEmptyRows(call, given, filled);
   results.insert(results.begin(), integerVector(filled.indices));
   return results;
 }
 
-/// The entries in a window, which is cut off at the end of the tensor.
-Data slice(const Pattern &whole, const Tensor &values, const Shape &starts,
-           const Shape &sizes) {
+/// Returns the entries in a window, which is clipped to the end of the tensor.
+Data slice(const SparsityPattern &whole, const Tensor &values,
+           const Shape &starts, const Shape &sizes) {
   require(std::ssize(starts) == whole.rank() && sizes.size() == starts.size(),
           "a window at ", starts, " of shape ", sizes,
           " does not fit a sparse tensor of shape ", whole.shape);
-  Pattern part;
+  SparsityPattern part;
   for (auto [start, size, limit] : llvm::zip(starts, sizes, whole.shape)) {
     int64_t left = 0;
     require(size >= 0 && !llvm::SubOverflow(limit, start, left),
@@ -105,7 +107,7 @@ Data sparseSlice(KernelCall &call) {
 HostKernel sparseSplit(Setup &setup) {
   return [count = setup.numResults() / 3](KernelCall &call) {
     call.requireRanks({0});
-    Pattern whole = readPattern(call, 1);
+    SparsityPattern whole = readPattern(call, 1);
     int64_t axis = call.integer(0);
     require(-whole.rank() <= axis && axis < whole.rank(), "a tensor of shape ",
             whole.shape, " has no axis ", axis);
@@ -133,11 +135,12 @@ HostKernel sparseSplit(Setup &setup) {
   };
 }
 
-/// The entries of either of two sparse tensors, each in row-major order.
+/// The union of the entries of two sparse tensors, each of which is in
+/// row-major order.
 struct Union {
   explicit Union(KernelCall &call) {
-    Pattern a = readPattern(call, 0);
-    Pattern b = readPattern(call, 3);
+    SparsityPattern a = readPattern(call, 0);
+    SparsityPattern b = readPattern(call, 3);
     require(a.shape == b.shape, "the shapes ", a.shape, " and ", b.shape,
             " differ");
     require(a.rank() > 0, "its operands are scalars");
@@ -156,7 +159,7 @@ struct Union {
     return op({take(call[1], fromA), take(call[4], fromB)});
   }
 
-  Pattern pattern;
+  SparsityPattern pattern;
   Shape fromA, fromB;
 };
 
@@ -168,10 +171,10 @@ HostKernel sparseAdd(Setup &setup) {
             "its threshold must be a real scalar");
     double threshold =
         std::get<double>(convertFaithfully(call[6], DType::Float64).get(0));
-    Pattern kept{both.pattern.shape};
+    SparsityPattern kept{both.pattern.shape};
     Shape picks;
     for (int64_t entry = 0; entry < both.pattern.size; ++entry) {
-      // An entry of only one operand stays, however small it is.
+      // The threshold applies only to entries that both operands have.
       if (both.fromA[entry] == kNoSlice || both.fromB[entry] == kNoSlice ||
           magnitude(sums.get(entry)) >= threshold) {
         kept.append(both.pattern[entry]);
@@ -194,14 +197,14 @@ void addElementwise(KernelTable &ops, StringLiteral name) {
 
 } // namespace
 
-void Pattern::requireInBounds() const {
+void SparsityPattern::requireInBounds() const {
   for (int64_t entry = 0; entry < size; ++entry)
     for (auto [index, limit] : llvm::zip((*this)[entry], shape))
       require(0 <= index && index < limit, "the index ", (*this)[entry],
               " is outside the shape ", shape);
 }
 
-void Pattern::requireOrdered() const {
+void SparsityPattern::requireOrdered() const {
   for (int64_t entry = 1; entry < size; ++entry)
     require(std::ranges::lexicographical_compare((*this)[entry - 1],
                                                  (*this)[entry]),
@@ -210,7 +213,7 @@ void Pattern::requireOrdered() const {
             "tf.sparse.reorder, and merge repeats");
 }
 
-Pattern readPattern(KernelCall &call, int64_t first, int64_t step) {
+SparsityPattern readPattern(KernelCall &call, int64_t first, int64_t step) {
   call.requireRanks({1}, first + 2 * step);
   const Tensor &indices = call[first];
   const Tensor &values = call[first + step];

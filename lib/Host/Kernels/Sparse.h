@@ -5,8 +5,8 @@
 
 namespace statelift::host {
 
-/// Where the entries of a sparse tensor are.
-struct Pattern {
+/// The shape and the indices of a sparse tensor, without its values.
+struct SparsityPattern {
   int64_t rank() const { return std::ssize(shape); }
   ArrayRef<int64_t> operator[](int64_t entry) const {
     return ArrayRef(indices).slice(entry * rank(), rank());
@@ -23,7 +23,8 @@ struct Pattern {
   Tensor indexTensor() const {
     return integerTensor(DType::Int64, {size, rank()}, indices);
   }
-  /// The three results that make a sparse tensor.
+  /// Returns the three results that make a sparse tensor: indices, values and
+  /// shape.
   Data with(const Tensor &values) const {
     return {indexTensor(), values, integerVector(shape)};
   }
@@ -35,7 +36,7 @@ struct Pattern {
 
 /// Reads the three inputs at `first`, `step` apart, and throws Error unless
 /// their shapes agree. The indices may be out of order, or out of bounds.
-Pattern readPattern(KernelCall &call, int64_t first, int64_t step = 1);
+SparsityPattern readPattern(KernelCall &call, int64_t first, int64_t step = 1);
 
 void addCrossKernels(KernelTable &ops);
 void addSetKernels(KernelTable &ops);

@@ -2,13 +2,15 @@
 
 #include "Host/Kernels/Families.h"
 #include "Host/Kernels/Strings/Common.h"
+#include "Text/Utf8.h"
 
 #include <re2/re2.h>
 
 namespace statelift::host {
 namespace {
 
-/// Calls `use` with each element of the result, and the strings that make it.
+/// Broadcasts the two inputs, and calls `use` with the result, each element's
+/// index, and the two strings for that element.
 template <typename Use>
 Data mapPairs(KernelCall &c, DType dtype, Use use) {
   std::optional<Shape> shape = broadcastShape(c[0].shape(), c[1].shape());
@@ -50,8 +52,7 @@ Data strip(KernelCall &c) {
 }
 
 // Lengths and substrings do not validate UTF-8: they only look at which bytes
-// continue a character.
-bool startsCharacter(char byte) { return (byte & 0xC0) != 0x80; }
+// start a character.
 
 bool countsCharacters(Setup &s) {
   return s.choice("unit", {"BYTE", "UTF8_CHAR"}) == 1;
@@ -66,19 +67,21 @@ HostKernel length(Setup &s) {
   };
 }
 
-/// Where `position`, which may count from the end, lies among `size` units.
+/// Returns `position` as an offset from the start of `size` units. A negative
+/// position counts from the end.
 int64_t startOf(int64_t position, int64_t size, StringRef string) {
   if (position < -size || position > size)
     fail("the position ", position, " is outside ", excerpt(string));
   return position < 0 ? position + size : position;
 }
 
-/// A negative length takes all the rest.
+/// A negative length selects the rest of the string.
 StringRef sliceBytes(StringRef string, int64_t position, int64_t length) {
   return string.substr(startOf(position, std::ssize(string), string), length);
 }
 
-/// A negative length takes nothing, and is out of range from the end.
+/// A negative length selects nothing, and is an error if the position is
+/// negative too.
 StringRef sliceCharacters(StringRef string, int64_t position, int64_t length) {
   SmallVector<size_t> starts;
   for (auto [index, byte] : llvm::enumerate(string))
@@ -112,9 +115,9 @@ HostKernel substring(Setup &s) {
   };
 }
 
-using Pattern = std::shared_ptr<const RE2>;
+using Regex = std::shared_ptr<const RE2>;
 
-Pattern compilePattern(StringRef source) {
+Regex compilePattern(StringRef source) {
   auto pattern = std::make_shared<RE2>(source.str(), RE2::Quiet);
   require(pattern->ok(), excerpt(source),
           " is not a regular expression in RE2's syntax: ", pattern->error());
@@ -122,7 +125,7 @@ Pattern compilePattern(StringRef source) {
 }
 
 /// The static ops have the pattern as an attribute, and the others as an input.
-Pattern staticPattern(Setup &s) {
+Regex staticPattern(Setup &s) {
   return s.name().starts_with("Static")
              ? compilePattern(s.stringAttr("pattern"))
              : nullptr;
@@ -130,7 +133,7 @@ Pattern staticPattern(Setup &s) {
 
 HostKernel fullMatch(Setup &s) {
   return [fixed = staticPattern(s)](KernelCall &c) {
-    Pattern pattern = fixed ? fixed : compilePattern(c.string(1));
+    Regex pattern = fixed ? fixed : compilePattern(c.string(1));
     return mapStrings(c, DType::Bool, [&](const std::string &string) {
       return RE2::FullMatch(string, *pattern);
     });
@@ -138,11 +141,11 @@ HostKernel fullMatch(Setup &s) {
 }
 
 HostKernel replace(Setup &s) {
-  Pattern fixed = staticPattern(s);
+  Regex fixed = staticPattern(s);
   std::string fixedRewrite(fixed ? s.stringAttr("rewrite") : "");
   bool everywhere = s.flag("replace_global");
   return [=](KernelCall &c) {
-    Pattern pattern = fixed ? fixed : compilePattern(c.string(1));
+    Regex pattern = fixed ? fixed : compilePattern(c.string(1));
     const std::string &rewrite = fixed ? fixedRewrite : c.string(2);
     return mapStrings(c, DType::String, [&](std::string string) {
       if (everywhere)

@@ -17,19 +17,19 @@ struct Limits {
   float score = std::numeric_limits<float>::lowest();
   /// If this is positive, an overlap lowers a score instead of ruling it out.
   float sigma = 0;
-  /// What an overlap that is NaN multiplies a score by.
+  /// The factor by which a score is multiplied if an overlap is NaN.
   float weightOfNan = 0;
 };
 
 struct Candidate {
-  /// Of equal scores, the first is the better.
+  /// Between equal scores, the lower index wins.
   bool operator<(const Candidate &other) const {
     return std::tie(score, other.index) < std::tie(other.score, index);
   }
 
   int64_t index;
   float score;
-  /// How many of the boxes taken it has been compared with.
+  /// How many of the boxes taken so far this one has been compared with.
   size_t compared = 0;
 };
 
@@ -53,7 +53,8 @@ Box boxAt(ArrayRef<float> corners, int64_t index) {
   return box;
 }
 
-/// Unlike `std::minmax`, this gives no extent where the second corner is NaN.
+/// Returns the box's range along an axis. Unlike with `std::minmax`, the range
+/// is empty if the second corner is NaN.
 std::pair<float, float> extent(const Box &box, int axis) {
   return {std::min(box[axis], box[axis + 2]),
           std::max(box[axis], box[axis + 2])};
@@ -73,7 +74,8 @@ float intersectionOverUnion(const Box &a, const Box &b) {
   return areaA <= 0 || areaB <= 0 ? 0 : shared / (areaA + areaB - shared);
 }
 
-/// `overlapOf` is given a candidate, then a box that was taken.
+/// `overlapOf` takes the index of a candidate, and then that of a box that has
+/// been taken.
 std::vector<Candidate>
 suppress(ArrayRef<float> scores, const Limits &limits,
          function_ref<float(int64_t, int64_t)> overlapOf) {
@@ -118,8 +120,9 @@ std::vector<Candidate> suppressBoxes(ArrayRef<float> scores,
   });
 }
 
-/// Each version of the op has one more input than the last. The first has its
-/// `overlap` as an attribute.
+/// Reads the limits from the inputs. Each version of the op has one more of
+/// them than the version before. The first version has `overlap` as an
+/// attribute.
 Limits limitsOf(KernelCall &call, float overlap = 0) {
   call.requireRanks({0}, 2);
   Limits limits{call.integer(2), overlap};
@@ -203,7 +206,8 @@ public:
     sharesBoxes = hasBoxes(1);
   }
 
-  /// What is left of each class in an image, from the best score down.
+  /// Suppresses boxes within each class of one image, and returns the survivors
+  /// by descending score.
   std::vector<Detection> detect(int64_t image, const Limits &limits) const {
     std::vector<Detection> found;
     for (int64_t label = 0; label < classes && anchors > 0; ++label) {

@@ -6,7 +6,8 @@
 namespace statelift::host {
 namespace {
 
-/// Even an unset item takes memory, and one integer can ask for any number.
+/// The length is bounded because even an unset item takes memory, and one
+/// integer input can ask for any number of them.
 constexpr int64_t kMaxListLength = 1 << 26;
 
 bool isUnset(const Datum &datum) {
@@ -24,7 +25,7 @@ Data optionalFromValue(KernelCall &call) {
   auto optional = std::make_shared<Optional>();
   optional->hasValue = true;
   for (int64_t i = 0; i < call.numInputs(); ++i) {
-    optional->noteDepthOf(call.input(i));
+    optional->updateDepthFor(call.input(i));
     optional->items.push_back(std::move(call.input(i)));
   }
   return {optional};
@@ -49,7 +50,7 @@ HostKernel optionalValues(Setup &op) {
 std::shared_ptr<Container> copyOf(const Datum &datum) {
   if (const auto *list = variantAs<List>(datum)) {
     auto copy = std::make_shared<List>(*list);
-    // A gradient may be pushed more often than what it is taken of.
+    // A gradient's list may get more pushes than the forward list did.
     copy->limit = -1;
     return copy;
   }
@@ -106,7 +107,7 @@ HostKernel addN(Setup &op) {
 
 } // namespace
 
-void Container::noteDepthOf(const Datum &item) {
+void Container::updateDepthFor(const Datum &item) {
   if (const auto *inner = variantAs<Container>(item))
     depth = std::max(depth, inner->depth + 1);
   require(depth < kMaxNesting, ErrorKind::Unsupported,

@@ -7,22 +7,23 @@
 namespace statelift::host {
 
 struct Container : Variant {
-  /// Notes that `item` is about to be among the items. Throws Error if that
-  /// nests containers too deeply to be destroyed by recursion.
-  void noteDepthOf(const Datum &item);
+  /// Updates `depth` for an item that is about to be added. Throws Error if
+  /// containers would be nested too deeply for their recursive destructors.
+  void updateDepthFor(const Datum &item);
 
   std::vector<Datum> items;
   int depth = 0;
 };
 
-/// An item that was never set is nothing, and reads as zeros.
+/// An item that was never set holds std::monostate, and reads as zeros.
 struct List : Container {
   /// Throws Error if there cannot be that many items.
   void resize(int64_t length);
   int64_t length() const { return std::ssize(items); }
 
   PartialShape itemShape;
-  /// The length up to which it may grow, or a negative number.
+  /// The greatest length to which the list may grow, or a negative number if
+  /// there is no limit.
   int64_t limit = -1;
   /// Which items of a TensorFlow 1 array a read has cleared. It may be shorter
   /// than the list.
@@ -33,17 +34,18 @@ struct Optional : Container {
   bool hasValue = false;
 };
 
-/// What `datum` holds, if that is a T.
+/// Returns the T that `datum` holds, or null if it holds something else.
 template <typename T>
 const T *variantAs(const Datum &datum) {
   auto *variant = std::get_if<std::shared_ptr<const Variant>>(&datum);
   return variant ? dynamic_cast<const T *>(variant->get()) : nullptr;
 }
 
-/// Throws Error unless `item` is a tensor of that dtype or, with no dtype, is
-/// no tensor.
+/// Throws Error unless `item` is a tensor of `dtype`. If `dtype` is empty,
+/// `item` must not be a tensor.
 void requireType(const Datum &item, std::optional<DType> dtype);
-/// The dtype of a result, unless it is a variant or a handle.
+/// Returns the dtype of a result, or an empty optional for a variant or a
+/// handle.
 std::optional<DType> dtypeOfResult(Setup &op, unsigned index);
 
 /// The ops that make and read optionals, and those that gradients use on any

@@ -68,7 +68,8 @@ Tensor readColumn(ArrayRef<StringRef> lines, const VocabularyFormat &format,
       result.set(row, static_cast<uint64_t>(format.firstLineNumber) + row);
     return result;
   }
-  // Parsing is no arithmetic, and keeps a denormal number.
+  // TensorFlow keeps denormal numbers when it parses, though its arithmetic
+  // flushes them.
   ScopedFloatMode mode(FloatMode::standard());
   for (int64_t row = 0; row < result.size(); ++row) {
     std::optional<StringRef> field =
@@ -84,8 +85,9 @@ Tensor readColumn(ArrayRef<StringRef> lines, const VocabularyFormat &format,
       fail(ErrorKind::DamagedFile, "'", *field, "' on line ", row + 1,
            " cannot be read as ", dtype);
   }
-  // To keep the mark would lose the word, and to drop it would change what the
-  // model computes.
+  // A byte order mark is refused. Keeping it, as TensorFlow does, would make
+  // the first word unfindable, and dropping it would change what the model
+  // computes.
   require(dtype != DType::String || result.size() == 0 ||
               !result.strings()[0].starts_with(kByteOrderMark),
           ErrorKind::Unsupported,

@@ -9,7 +9,7 @@ struct VocabularyFormat {
   static constexpr int64_t kWholeLine = -2;
   static constexpr int64_t kLineNumber = -1;
 
-  /// The index of a column, or one of the two above.
+  /// Each is the index of a column, kWholeLine or kLineNumber.
   int64_t keyColumn, valueColumn;
   char delimiter;
   int64_t firstLineNumber;
@@ -17,6 +17,7 @@ struct VocabularyFormat {
   int64_t numLines;
 };
 
+/// Parses the contents of a vocabulary file into a table's keys and values.
 /// Throws Error.
 TableContents parseVocabulary(StringRef contents,
                               const VocabularyFormat &format, DType keyType,

@@ -29,7 +29,8 @@ bool decodeStrings(StringRef stored, const Tensor &tensor, Crc32c &crc) {
   return consumeStrings(stored, lengths, tensor);
 }
 
-/// A piece at a time, so that the checksum finds it in the processor's cache.
+/// Reads in chunks, so that each is still in the processor's cache when it is
+/// checksummed.
 void readNumbers(const InputFile &file, uint64_t offset, const Tensor &tensor,
                  Crc32c &crc) {
   std::span all(tensor.data(), tensor.byteSize());
@@ -80,7 +81,8 @@ Checkpoint::Checkpoint(std::filesystem::path model) : folder(std::move(model)) {
                       static_cast<uint64_t>(entry.offset()) + entry.size() <=
                           shards[shard].size(),
                   "'", key, "' lies beyond the end of its data file");
-    // Else a small file could stand for any amount of data.
+    // If entries could overlap, a small file could expand to any amount of
+    // data.
     requireIntact(std::cmp_less_equal(entry.size(), unclaimed[shard]),
                   "its tensors overlap");
     unclaimed[shard] -= entry.size();
@@ -171,7 +173,8 @@ void Checkpoint::copyWhole(const std::string &key,
       crc.add(chunk);
       os << chunk;
     });
-    // A variant's checksum is not that of its bytes.
+    // TensorFlow does not checksum a variant's stored bytes, so for a variant
+    // only the file's stamp can show a change.
     if (crc.masked() == entry.crc32c() || findTFDType(entry.dtype()))
       return crc.masked() == entry.crc32c();
     shard.requireUnchanged();

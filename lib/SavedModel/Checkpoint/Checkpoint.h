@@ -10,29 +10,32 @@
 
 namespace statelift {
 
-/// A checkpoint: a table from keys to places in one or more data files, which
-/// stay open if they can. The table's checksums tell whether a tensor is still
-/// the one that was there at first. Every function throws Error.
+/// A checkpoint: an index from keys to byte ranges in one or more data files.
+/// The files are kept open unless descriptors are scarce. The index's checksums
+/// show whether a tensor has changed since the checkpoint was opened. Every
+/// function throws Error, and several threads may read at once.
 class Checkpoint {
 public:
   using Entries = std::map<std::string, proto::BundleEntry, std::less<>>;
 
   /// An empty checkpoint.
   Checkpoint() = default;
-  /// Opens that of a SavedModel's folder. It is empty if there is none.
+  /// Opens the checkpoint in a SavedModel's folder. It is empty if the model
+  /// has none.
   explicit Checkpoint(std::filesystem::path model);
 
   bool exists() const { return !shards.empty(); }
   const Entries &entries() const { return table; }
   bool wasWrittenByUs() const { return header.written_by_statelift(); }
 
-  /// A tensor with memory of its own, whose checksum has been verified.
+  /// Reads a tensor into new memory, and verifies its checksum.
   Tensor read(const std::string &key) const;
-  /// The same for a part that lies within it.
+  /// Reads one part of a tensor. The part must lie within the tensor.
   Tensor read(const std::string &key, const SavedPart &part) const;
 
-  /// Writes a copy into the folder of another model, in which some tensors have
-  /// new values. All else is kept, and so are the shards and the slices.
+  /// Writes a copy of the checkpoint into another model's folder, with new
+  /// values for the tensors in `changes`. The other tensors, the sharding and
+  /// the slicing are kept.
   void write(const std::filesystem::path &model,
              const NamedTensors &changes) const;
 
@@ -40,7 +43,8 @@ private:
   void readIndex(llvm::StringRef index);
   Tensor readWhole(const std::string &key,
                    const proto::BundleEntry &entry) const;
-  /// Copies a tensor that is not of strings, if it is still what was loaded.
+  /// Copies the bytes of a tensor that is not of strings. Throws if they have
+  /// changed since the checkpoint was opened.
   void copyWhole(const std::string &key, const proto::BundleEntry &entry,
                  llvm::raw_ostream &os) const;
   Tensor readSlice(const std::string &key, const proto::BundleEntry &entry,
@@ -49,7 +53,8 @@ private:
   Tensor readSliced(const std::string &key,
                     const proto::BundleEntry &entry) const;
 
-  /// Runs `read` on the tensor's file. It says whether the checksum fits.
+  /// Calls `read` on the data file that holds the tensor, and throws unless it
+  /// returns true, which means that the checksum matched.
   void readStored(const std::string &key, const proto::BundleEntry &entry,
                   llvm::function_ref<bool(const InputFile &)> read) const;
   template <typename... Parts>

@@ -8,8 +8,9 @@
 namespace statelift {
 namespace {
 
-/// Appends a number so that keys sort as their numbers do: as many leading one
-/// bits as bytes, then the number, all inverted if it is negative.
+/// Appends a number in an encoding that makes keys sort as their numbers do. It
+/// starts with one 1 bit for each of its bytes, and the number follows. All
+/// bits are inverted for a negative number.
 void appendOrdered(std::string &key, int64_t number) {
   uint64_t magnitude = number < 0 ? ~number : number;
   int size = std::bit_width(magnitude) / 7 + 1;

@@ -7,7 +7,7 @@
 
 namespace statelift {
 
-/// Both are relative to the model's folder.
+/// The paths of the index and of a data file, relative to the model's folder.
 inline constexpr std::string_view kCheckpointIndex =
     "variables/variables.index";
 std::string shardName(int shard, int count);
@@ -27,7 +27,8 @@ private:
 /// The key under which one slice of a partitioned tensor is stored.
 std::string sliceKey(const std::string &name,
                      const proto::BundleEntry::Slice &slice);
-/// Absent unless the slice lies within a tensor of that shape.
+/// Returns an empty optional unless the slice lies within a tensor of the shape
+/// `whole`.
 std::optional<SavedPart> partOf(const proto::BundleEntry::Slice &slice,
                                 const Shape &whole);
 

@@ -1,5 +1,6 @@
-// LevelDB writes the index, but does not read it: its reader believes the sizes
-// in any block whose checksum fits, and a checksum can be made to fit.
+// We write the index with LevelDB, but read it ourselves. LevelDB's reader
+// trusts the sizes in any block whose checksum matches, and a crafted file can
+// have matching checksums.
 
 #include "SavedModel/Checkpoint/Index.h"
 
@@ -36,24 +37,26 @@ StringRef takeBack(StringRef &rest, uint64_t size) {
   return std::exchange(rest, rest.drop_back(size)).take_back(size);
 }
 
-/// Each key borrows its start from the key before it.
+/// Decodes one block. Keys are prefix-compressed: each stores how many of its
+/// leading bytes it shares with the key before it.
 void appendRows(StringRef block, std::vector<IndexRow> &rows) {
-  // Writers store every sixteenth key in full, so theirs borrow far less.
-  constexpr uint64_t kMaxBorrowedPerByte = 64;
-  uint64_t borrowable = kMaxBorrowedPerByte * block.size();
+  // This bounds the memory that a crafted block can ask for. Real writers store
+  // every sixteenth key in full, and stay far below it.
+  constexpr uint64_t kMaxSharedPerByte = 64;
+  uint64_t sharedBudget = kMaxSharedPerByte * block.size();
   // The block ends in a list of offsets, which only a search needs.
   uint64_t offsets = read32le(takeBack(block, sizeof(uint32_t)).data());
   takeBack(block, offsets * sizeof(uint32_t));
 
   std::string key;
   while (!block.empty()) {
-    uint64_t borrowed = takeVarint(block);
+    uint64_t shared = takeVarint(block);
     uint64_t keySize = takeVarint(block);
     uint64_t valueSize = takeVarint(block);
-    require(borrowed <= key.size() && borrowed <= borrowable,
+    require(shared <= key.size() && shared <= sharedBudget,
             ErrorKind::DamagedFile, "a key of its index has an absurd size");
-    borrowable -= borrowed;
-    key.resize(borrowed);
+    sharedBudget -= shared;
+    key.resize(shared);
     key += takeFront(block, keySize);
     StringRef value = takeFront(block, valueSize);
     require(rows.empty() || rows.back().key < key, ErrorKind::DamagedFile,
@@ -65,7 +68,8 @@ void appendRows(StringRef block, std::vector<IndexRow> &rows) {
 std::string decompress(StringRef stored, char method) {
   if (method == leveldb::kNoCompression)
     return stored.str();
-  // Checked first, or Snappy would allocate whatever size the block claims.
+  // The block is validated first, or Snappy would allocate whatever size it
+  // claims.
   std::string block;
   require(method == leveldb::kSnappyCompression &&
               snappy::IsValidCompressedBuffer(stored.data(), stored.size()) &&
@@ -78,14 +82,14 @@ class Blocks {
 public:
   explicit Blocks(StringRef bytes) : bytes(bytes), unclaimed(bytes.size()) {}
 
-  /// `place` starts with the block's offset and size.
-  std::string read(StringRef place) {
+  /// Reads the block that `handle` refers to. A handle is an offset and a size.
+  std::string read(StringRef handle) {
     StringRef rest = bytes;
-    takeFront(rest, takeVarint(place));
-    StringRef stored = takeFront(rest, takeVarint(place));
+    takeFront(rest, takeVarint(handle));
+    StringRef stored = takeFront(rest, takeVarint(handle));
     StringRef method = takeFront(rest, 1);
     StringRef checksum = takeFront(rest, sizeof(uint32_t));
-    // Else a small file could stand for any amount of work.
+    // If blocks could overlap, a small file could cause any amount of work.
     require(stored.size() <= unclaimed, ErrorKind::DamagedFile,
             "the blocks of its index overlap");
     unclaimed -= stored.size();
@@ -128,15 +132,15 @@ std::vector<IndexRow> readIndexRows(StringRef index) {
   StringRef footer = takeBack(index, kFooterSize);
   require(read64le(takeBack(footer, sizeof kMagic).data()) == kMagic,
           ErrorKind::DamagedFile, kCutShort, " or is no index");
-  // The place of the search filters comes first.
+  // The footer starts with the handle of the search filters, which we skip.
   takeVarint(footer);
   takeVarint(footer);
 
   Blocks blocks(index);
-  std::vector<IndexRow> places, rows;
-  appendRows(blocks.read(footer), places);
-  for (const IndexRow &place : places)
-    appendRows(blocks.read(place.value), rows);
+  std::vector<IndexRow> handles, rows;
+  appendRows(blocks.read(footer), handles);
+  for (const IndexRow &handle : handles)
+    appendRows(blocks.read(handle.value), rows);
   return rows;
 }
 

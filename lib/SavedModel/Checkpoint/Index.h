@@ -9,7 +9,7 @@ struct IndexRow {
   std::string key, value;
 };
 
-/// The rows come, and must be given, in the order of their keys.
+/// The reader returns rows sorted by key, and the writer requires them so.
 std::vector<IndexRow> readIndexRows(StringRef index);
 void writeIndexRows(llvm::raw_ostream &os, ArrayRef<IndexRow> rows);
 

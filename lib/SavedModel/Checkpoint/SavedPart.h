@@ -15,8 +15,9 @@ struct SavedPart {
   Tensor cutFrom(const Tensor &whole) const;
   void pasteInto(const Tensor &whole, const Tensor &part) const;
 
-  /// Visits each run of elements that are neighbours in both: its place in the
-  /// part, its place in the whole, and its length.
+  /// Calls `visit` for each run of elements that are contiguous in both the
+  /// part and the whole, with the run's offset in the part, its offset in the
+  /// whole, and its length.
   void
   forEachRow(const Shape &whole,
              llvm::function_ref<void(int64_t, int64_t, int64_t)> visit) const;

@@ -20,7 +20,7 @@ void writeIndex(llvm::raw_ostream &os, proto::BundleHeader header,
   writeIndexRows(os, rows);
 }
 
-/// Gives the checksum of what it writes.
+/// Writes a tensor, and returns its checksum.
 uint32_t writeTensor(llvm::raw_ostream &os, const Tensor &tensor) {
   Crc32c crc;
   auto put = [&](StringRef bytes) {
@@ -42,9 +42,11 @@ uint32_t writeTensor(llvm::raw_ostream &os, const Tensor &tensor) {
   return crc.masked();
 }
 
-/// Has the tensor stored in slices as it was, or whole if its shape is new.
-void slice(const std::string &key, const Tensor &value,
-           Checkpoint::Entries &entries, NamedTensors &stored) {
+/// Adds `value` to `stored`, cut into the slices that the checkpoint has for
+/// `key`. If its shape has changed, it is stored whole, and `entries` is
+/// updated to match.
+void storeSliced(const std::string &key, const Tensor &value,
+                 Checkpoint::Entries &entries, NamedTensors &stored) {
   proto::BundleEntry &entry = entries.at(key);
   require(importDType(entry.dtype()) == value.dtype(), ErrorKind::DamagedFile,
           "the checkpoint holds '", key, "' as ", importDType(entry.dtype()),
@@ -78,7 +80,7 @@ void Checkpoint::write(const std::filesystem::path &model,
   Entries entries = table;
   NamedTensors stored;
   for (const auto &[key, value] : changes)
-    slice(key, value, entries, stored);
+    storeSliced(key, value, entries, stored);
 
   std::vector<std::vector<Entries::value_type *>> byShard(shards.size());
   for (Entries::value_type &row : entries)

@@ -5,7 +5,8 @@
 
 namespace statelift {
 
-/// The function that a call runs. "" for a node that is no call.
+/// Returns the name of the function that a call node runs, or "" if the node is
+/// not a call.
 StringRef calleeOf(const proto::Node &call);
 
 /// The functions of a graph. Every function throws Error.
@@ -16,12 +17,13 @@ public:
   const proto::Function &get(StringRef name) const;
   FunctionType typeOf(MLIRContext *context, StringRef name) const;
 
-  /// The nodes of a function, and of all that it refers to. These two throw
-  /// nothing: a missing function has no nodes.
+  /// Returns the nodes of a function and of every function that it reaches. A
+  /// missing function contributes no nodes, and is not an error here.
   NodeList nodesReachedBy(StringRef function) const;
-  /// The same for the functions that `callers` refer to.
+  /// Returns the nodes of every function that `callers` reach.
   NodeList nodesReachedBy(const NodeList &callers) const;
-  /// How often `callers`, and the nodes that they reach, name each function.
+  /// Counts the references to each function from `callers`, and from the nodes
+  /// that they reach.
   StringMap<int> countReferences(const NodeList &callers) const;
 
 private:

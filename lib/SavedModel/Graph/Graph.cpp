@@ -18,7 +18,7 @@ Edge::Edge(StringRef source) : isControl(source.starts_with("^")) {
 
 std::string Edge::key() const { return text(node, ":", port, ":", index); }
 
-StringRef kindOf(const proto::Node &node) {
+StringRef baseOpOf(const proto::Node &node) {
   StringRef op = node.op();
   bool passesReference = llvm::is_contained<StringRef>(
       {"RefEnter", "RefExit", "RefIdentity", "RefMerge", "RefNextIteration",
@@ -67,7 +67,8 @@ NodeList Graph::schedule(ArrayRef<std::string> targets,
   };
   std::vector<State> states(nodes.size());
   std::vector<int> needed;
-  // Marks the source of an edge, and gives its index unless it is fed.
+  // Marks an edge's source node as needed, and returns its index. Returns an
+  // empty optional if the edge is fed.
   auto need = [&](StringRef source) -> std::optional<int> {
     Edge edge(source);
     if (fed.contains(edge.key()))
@@ -88,7 +89,7 @@ NodeList Graph::schedule(ArrayRef<std::string> targets,
     int node = needed[next++];
     for (const std::string &input : nodes[node].input()) {
       if (std::optional<int> source = need(input);
-          source && kindOf(nodes[*source]) != "NextIteration") {
+          source && baseOpOf(nodes[*source]) != "NextIteration") {
         states[*source].users.push_back(node);
         ++states[node].waitingFor;
       }

@@ -10,13 +10,14 @@ namespace statelift {
 using Nodes = google::protobuf::RepeatedPtrField<proto::Node>;
 using NodeList = std::vector<const proto::Node *>;
 
-/// One end of an edge. A function spells it `node:port:index` or `argument`,
-/// the main graph `node:index` or `node`, and both spell control `^node`.
+/// The source of an edge. A function spells it `node:port:index` or `argument`,
+/// and the main graph `node:index` or `node`. Both spell a control edge
+/// `^node`.
 struct Edge {
   /// Throws Error if `source` is malformed.
   explicit Edge(StringRef source);
 
-  /// One spelling for each tensor, by which it is fed.
+  /// Returns the tensor's canonical name, by which feeds are looked up.
   std::string key() const;
 
   StringRef node;
@@ -25,29 +26,30 @@ struct Edge {
   bool isControl = false;
 };
 
-/// The node's op, without the prefix of the control-flow ops that pass a
-/// TensorFlow 1 variable along.
-StringRef kindOf(const proto::Node &node);
+/// Returns the node's op, without the "Ref" prefix of the control-flow ops that
+/// forward a TensorFlow 1 variable.
+StringRef baseOpOf(const proto::Node &node);
 
-/// Nodes by name.
+/// An index of a graph's nodes by name.
 class Graph {
 public:
   explicit Graph(const Nodes &nodes);
 
   const proto::Node *find(StringRef name) const;
-  /// The node at the end of an edge, or null.
+  /// Returns the node that an edge comes from, or null if there is none.
   const proto::Node *sourceOf(StringRef edge) const;
 
-  /// The nodes at the ends of `targets`, and those that they depend on through
-  /// nodes that `passes`, if it is given. Missing nodes are left out.
+  /// Returns the source nodes of the edges `targets`, and all that they depend
+  /// on. If `passes` is given, the search follows the inputs only of nodes for
+  /// which it is true. Missing nodes are left out.
   NodeList
   ancestorsOf(ArrayRef<std::string> targets,
               function_ref<bool(const proto::Node &)> passes = nullptr) const;
 
-  /// The nodes that the edges `targets` need, each after its inputs and
-  /// otherwise in the order of the file. Tensors whose key is in `fed` need
-  /// nothing, and no node waits for a NextIteration. Throws Error on any other
-  /// cycle, or a missing node.
+  /// Returns the nodes that the edges `targets` need, in topological order,
+  /// with ties in the order of the file. The search stops at tensors whose key
+  /// is in `fed`. Edges from a NextIteration are back edges, and impose no
+  /// order. Throws Error on any other cycle, or on a missing node.
   NodeList schedule(ArrayRef<std::string> targets,
                     const llvm::StringSet<> &fed) const;
 

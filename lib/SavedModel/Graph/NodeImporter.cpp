@@ -9,7 +9,8 @@
 namespace statelift {
 namespace {
 
-/// Far above any real op's, and low enough to allocate.
+/// The most tensors in one port. It is far above any real op's count, and low
+/// enough to allocate.
 constexpr int64_t kMaxPortSize = 1 << 20;
 
 /// The element type of each tensor of a port.
@@ -66,7 +67,7 @@ void requireStorable(OperationName name, NamedAttrList &attributes,
 
 NamedAttrList importAttributes(MLIRContext *context, const proto::Node &node) {
   NamedAttrList attributes;
-  // A leading underscore marks a note by TensorFlow's runtime to itself.
+  // An attribute with a leading underscore is internal to TensorFlow's runtime.
   for (const proto::Attr &attr : node.attr())
     if (!attr.key().empty() && !attr.key().starts_with('_'))
       attributes.set(attr.key(), importAttribute(context, attr.value()));

@@ -13,13 +13,14 @@ Operation *importNode(OpBuilder &builder, Location loc, const proto::Node &node,
                       ValueRange operands);
 
 struct NodeOutput {
-  /// How a function's edges name it.
+  /// The name by which a function's edges refer to this output.
   StringRef port;
   unsigned indexInPort;
   Type type;
 };
 
-/// Throws Error.
+/// Returns the node's outputs, as TensorFlow's registry declares them. Throws
+/// Error.
 SmallVector<NodeOutput> outputsOf(MLIRContext *context,
                                   const proto::Node &node);
 

@@ -51,7 +51,8 @@ ArrayRef<int> Objects::capturesOf(StringRef function) const {
 std::vector<const proto::CheckpointObjects::Object *>
 Objects::matchIn(const proto::CheckpointObjects &saved) const {
   std::vector<const proto::CheckpointObjects::Object *> matches(size());
-  // From the checkpoint's numbers to ours, in the order of a search by breadth.
+  // This maps the checkpoint's ids to the model's, and is also the queue of the
+  // breadth-first search.
   MapVector<int64_t, int> ownIds;
   auto match = [&](int id, int savedId) {
     if (0 <= id && id < size() && !matches[id] && 0 <= savedId &&
@@ -69,7 +70,8 @@ Objects::matchIn(const proto::CheckpointObjects &saved) const {
         match(own->second, child.node_id());
   }
 
-  // A slot goes by its optimizer, its variable and its name.
+  // An optimizer's slot is identified by its optimizer, its variable and its
+  // name.
   for (auto [savedId, id] : llvm::to_vector(ownIds)) {
     std::map<std::pair<int, StringRef>, int> slots;
     for (const proto::SlotReference &slot : (*this)[id].slot_variables())

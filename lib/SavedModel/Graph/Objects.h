@@ -15,18 +15,22 @@ public:
   /// Throws Error if there is no such object.
   const proto::SavedObject &operator[](int id) const;
 
-  /// The function that the signature was saved from, or "".
+  /// Returns the name of the function that the signature was saved from, or "".
   StringRef functionOf(StringRef signature) const;
-  /// The function that makes a resource's handle. "" for any other object.
+  /// Returns the name of the function that creates a resource's handle, or ""
+  /// if the object is not a resource.
   StringRef creatorOf(int id) const { return methodOf(id, "_create_resource"); }
-  /// The function that fills a resource. "" for any other object.
+  /// Returns the name of the function that initializes a resource, or "" if the
+  /// object is not a resource.
   StringRef initializerOf(int id) const { return methodOf(id, "_initialize"); }
 
-  /// The objects that a function takes after its own arguments.
+  /// Returns the ids of the objects that a function captures. They are passed
+  /// after its own arguments.
   ArrayRef<int> capturesOf(StringRef function) const;
 
-  /// For each object, the one that the same names lead to in a checkpoint, or
-  /// null. Where several paths reach it, the shortest that both have counts.
+  /// Returns, for each object, the checkpoint's object at the same path of
+  /// attribute names, or null. If several paths reach an object, the shortest
+  /// one that both graphs have is used.
   std::vector<const proto::CheckpointObjects::Object *>
   matchIn(const proto::CheckpointObjects &saved) const;
 

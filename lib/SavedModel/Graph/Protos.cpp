@@ -69,7 +69,7 @@ void fillFromLists(Tensor &tensor, const proto::Tensor &from) {
   }
 }
 
-/// How many elements the lists give.
+/// Returns how many elements the message lists explicitly.
 int64_t numListed(const proto::Tensor &from) {
   return std::max({from.float_val_size(), from.double_val_size(),
                    from.int_val_size(), from.string_val_size(),
@@ -79,13 +79,14 @@ int64_t numListed(const proto::Tensor &from) {
                    from.uint64_val_size()});
 }
 
-/// Whether one number stands for all. It is then kept as one.
+/// Whether one number stands for every element. Such a constant is imported
+/// without being expanded.
 bool isSplat(const proto::Tensor &from) {
   return from.tensor_content().empty() && numListed(from) <= 1 &&
          findTFDType(from.dtype()) != DType::String;
 }
 
-/// The memory that the repeats of a short list's last value take.
+/// Returns the memory needed to pad a short list by repeating its last value.
 uint64_t repeatedBytes(const proto::Tensor &from) {
   std::optional<DType> dtype = findTFDType(from.dtype());
   if (!dtype || !from.tensor_content().empty())
@@ -110,8 +111,8 @@ Shape shapeOfConstant(const proto::Tensor &from) {
   return shape;
 }
 
-/// The bytes are each string's length, and then all the strings. Null if they
-/// do not fit.
+/// Decodes the lengths of all the strings, and then their bytes. Returns a null
+/// tensor if they do not match the shape.
 Tensor unpackStrings(StringRef bytes, const Shape &shape) {
   if (std::cmp_greater(numElements(shape), bytes.size()))
     return {};
@@ -264,10 +265,11 @@ void requireConsumer(const proto::Versions &versions, int reader,
           ", which statelift reads, among its bad_consumers", kRemedy);
 }
 
-void requireModestConstants(const proto::MetaGraph &meta) {
+void requireConstantsWithinLimit(const proto::MetaGraph &meta) {
   uint64_t total = 0;
   auto add = [&](const proto::Tensor &tensor) {
-    // One that is too large alone is refused by name, if it is used.
+    // A constant that exceeds the limit by itself is refused when it is
+    // imported, with its node's name.
     if (uint64_t bytes = repeatedBytes(tensor); bytes <= kMaxConstantBytes)
       total += bytes;
   };

@@ -1,4 +1,5 @@
-// From TensorFlow's protobuf messages to our values. All of it throws Error.
+// Converts TensorFlow's protobuf messages to our types. Every function throws
+// Error.
 #pragma once
 
 #include "Dialect/TF/Types.h"
@@ -7,27 +8,32 @@
 
 namespace statelift {
 
-/// The dtype with TensorFlow's number `code`, if we have it.
+/// Returns the dtype that has TensorFlow's number `code`, or an empty optional
+/// if we do not support it.
 std::optional<DType> findTFDType(int code);
 DType importDType(int code);
-/// An element type, which may also be a resource or a variant.
+/// Returns the element type that has TensorFlow's number `code`. Unlike a
+/// DType, it may be a resource or a variant.
 Type importType(MLIRContext *context, int code);
 /// The element type of any dtype, strings included.
 Type elementType(MLIRContext *context, DType dtype);
 
-/// A shape that may have open sizes, or nothing if its rank is open.
+/// Returns a shape that may have open sizes, or an empty optional if its rank
+/// is open.
 std::optional<Shape> importShape(const proto::TensorShape &shape);
-/// The shape of a stored tensor, which has no open sizes.
+/// Returns the shape of a stored tensor, which must have no open sizes.
 Shape importStaticShape(const proto::TensorShape &shape);
 TensorType tensorTypeOf(Type element, const std::optional<Shape> &shape);
 
 Tensor importTensor(const proto::Tensor &tensor);
-/// A few bytes can stand for a large constant, and a file can hold many such.
-/// Throws if they add up to more than the limit.
-void requireModestConstants(const proto::MetaGraph &meta);
+/// Throws if the model's abbreviated constants would expand beyond the limit in
+/// total. A few bytes can stand for a large constant, and a file can hold many
+/// of them.
+void requireConstantsWithinLimit(const proto::MetaGraph &meta);
 Attribute importAttribute(MLIRContext *context, const proto::AttrValue &value);
 
-/// Throws unless a reader of that version may take the file that `what` names.
+/// Throws unless `versions` allows a reader of the version `reader`. `what`
+/// names the file in the message.
 void requireConsumer(const proto::Versions &versions, int reader,
                      StringRef what);
 
@@ -39,7 +45,7 @@ auto *findEntry(const Entries &entries, StringRef key) {
   return entry == entries.end() ? nullptr : &entry->value();
 }
 
-/// An empty value if the node lacks the attribute.
+/// Returns the node's attribute, or an empty value if the node lacks it.
 inline const proto::AttrValue &attributeOf(const proto::Node &node,
                                            StringRef key) {
   const proto::AttrValue *value = findEntry(node.attr(), key);

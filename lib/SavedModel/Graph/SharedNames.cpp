@@ -6,7 +6,7 @@
 namespace statelift {
 namespace {
 
-/// The container that a session takes an empty one for.
+/// The container that a session uses when a node names none.
 constexpr std::string_view kDefaultContainer = "localhost";
 
 void setString(proto::Node &node, StringRef key, const std::string &value) {

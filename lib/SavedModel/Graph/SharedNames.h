@@ -1,5 +1,5 @@
-// TensorFlow finds a variable or a table by its container and its shared_name.
-// We give each one name in place of the two.
+// TensorFlow identifies a variable or a table by its container and its
+// shared_name. We replace each such pair with a single unique name.
 #pragma once
 
 #include "SavedModel/Graph/Graph.h"
@@ -9,10 +9,10 @@
 namespace statelift {
 
 struct SharedName {
-  /// Variables and tables that are of different kinds are never one.
+  /// Resources of different kinds are distinct, even if their names are equal.
   enum class Kind : uint8_t { Resource, Reference, Unshared };
 
-  /// `name` in the node's container.
+  /// Takes the container from the node.
   SharedName(const proto::Node &node, Kind kind, std::string name);
   auto operator<=>(const SharedName &) const = default;
 
@@ -20,15 +20,15 @@ struct SharedName {
   std::string container, name;
 };
 
-/// `name`, after the node's container if it has one.
+/// Returns `name`, prefixed with the node's container if it has one.
 std::string inContainerOf(const proto::Node &node, StringRef name);
 
 class SharedNames {
 public:
-  /// Keeps a name from being given to anything.
+  /// Keeps `nameOf` from choosing this name.
   void reserve(StringRef name) { taken.insert(name); }
-  /// The name that `shared` was first given, which is `wanted` if that was
-  /// free.
+  /// Returns the unique name of `shared`. The first call chooses it: `wanted`,
+  /// with a suffix if that is taken.
   const std::string &nameOf(const SharedName &shared, StringRef wanted);
 
 private:
@@ -37,11 +37,12 @@ private:
   int numClashes = 0;
 };
 
-/// Makes `name` all that identifies what the node declares.
+/// Sets the node's shared_name and clears its container, so that `name` alone
+/// identifies the resource.
 void setSharedName(proto::Node &node, const std::string &name);
 
-/// Visits the nodes of a graph and of its functions. The main graph's name is
-/// "".
+/// Calls `visit` on each node of a graph and of its functions, with the
+/// function's name, or "" for the main graph.
 void forEachNode(proto::Graph &graph,
                  function_ref<void(proto::Node &, StringRef function)> visit);
 

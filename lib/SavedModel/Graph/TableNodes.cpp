@@ -16,7 +16,8 @@ void modernize(proto::Node &node) {
   if (!StringRef(node.op()).contains("Table") ||
       !tf::lookupOp(node.op() + "V2"))
     return;
-  // This one has no deleted_key, since nothing could be removed from it.
+  // The old op has no deleted_key, since it cannot remove keys. Its empty_key
+  // is passed for both.
   if (node.op() == "MutableDenseHashTable" && node.input_size() > 0) {
     node.add_input(std::string(node.input(0)));
     node.mutable_input()->SwapElements(1, node.input_size() - 1);
@@ -34,7 +35,8 @@ void nameTable(proto::Node &node, StringRef function, bool isCreator,
   }
   std::string name = attributeOf(node, "shared_name").s();
   bool sharesNodeName = attributeOf(node, "use_node_name_sharing").b();
-  // Static tables are named after their files, which need not be the same.
+  // TensorFlow names a static table after its file, and two different files may
+  // have the same name.
   bool isUnshared = isCreator ? name.empty() || (node.op() == "HashTableV2" &&
                                                  !sharesNodeName)
                               : name.empty() && !sharesNodeName;

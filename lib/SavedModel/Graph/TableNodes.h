@@ -1,5 +1,6 @@
-// TensorFlow has several rules for which nodes share a lookup table. We keep
-// one: those that have the same shared_name.
+// TensorFlow has several rules for which nodes share a lookup table. We rewrite
+// the graph so that one rule holds: nodes share a table if they have the same
+// shared_name.
 #pragma once
 
 #include "SavedModel/Graph/FunctionLibrary.h"
@@ -7,16 +8,18 @@
 
 namespace statelift {
 
-/// Gives each node that makes a table a name that identifies the table in the
-/// model, unless each run makes a new one. TensorFlow 1's table ops, whose
-/// handles are strings, become their successors.
+/// Gives each node that creates a table a name that identifies the table within
+/// the model, unless the node creates a new table each time it runs. Also
+/// replaces TensorFlow 1's table ops, whose handles are strings, with their V2
+/// forms.
 void nameTables(proto::Graph &graph, const FunctionLibrary &library,
                 const Objects &objects);
 
-/// After that, the name of the table that `node` makes, or "".
+/// Returns the name of the table that `node` creates, or "". It needs
+/// `nameTables` to have run.
 StringRef tableNameOf(const proto::Node &node);
 
-/// The name of the table that a resource object is, or "".
+/// Returns the name of the table that a resource object stands for, or "".
 StringRef tableNameOf(int object, const FunctionLibrary &library,
                       const Objects &objects);
 

@@ -11,7 +11,7 @@ namespace statelift {
 
 void GraphImporter::feed(const Edge &edge, Value value) {
   fed.insert(edge.key());
-  wires[edge.key()] = {value};
+  values[edge.key()] = {value};
 }
 
 void GraphImporter::feedReference(const Edge &edge, Value handle) {
@@ -23,8 +23,8 @@ Location GraphImporter::locationOf(const proto::Node &node) const {
   return nodeLocation(builder.getContext(), node.name(), function);
 }
 
-const Wire &GraphImporter::lookup(const Edge &edge) const {
-  if (auto found = wires.find(edge.key()); found != wires.end())
+const GuardedValue &GraphImporter::lookup(const Edge &edge) const {
+  if (auto found = values.find(edge.key()); found != values.end())
     return found->second;
   require(customNodes.contains(edge.node), ErrorKind::DamagedFile, "node '",
           edge.node, "' has no output ", edge.port,
@@ -32,9 +32,9 @@ const Wire &GraphImporter::lookup(const Edge &edge) const {
   return customNodes.at(edge.node);
 }
 
-SmallVector<Wire> GraphImporter::inputsOf(const proto::Node &node,
-                                          size_t least) const {
-  SmallVector<Wire> inputs;
+SmallVector<GuardedValue> GraphImporter::inputsOf(const proto::Node &node,
+                                                  size_t least) const {
+  SmallVector<GuardedValue> inputs;
   for (const std::string &input : node.input())
     if (Edge edge(input); !edge.isControl)
       inputs.push_back(lookup(edge));
@@ -55,14 +55,14 @@ Guard GraphImporter::guardOf(const proto::Node &node) const {
 
 Value GraphImporter::fetch(GuardedBlock &block, const Edge &edge,
                            Location loc) const {
-  const Wire &wire = lookup(edge);
-  require(wire.guard.empty(), ErrorKind::Unsupported, "node '", edge.node,
+  const GuardedValue &guarded = lookup(edge);
+  require(guarded.guard.empty(), ErrorKind::Unsupported, "node '", edge.node,
           "' runs on one side of a Switch only; use the Merge after it");
-  return references.read(block.under({}, loc), loc, wire.value);
+  return references.read(block.under({}, loc), loc, guarded.value);
 }
 
-void GraphImporter::define(const proto::Node &node, ArrayRef<Wire> outputs,
-                           const Guard &guard) {
+void GraphImporter::define(const proto::Node &node,
+                           ArrayRef<GuardedValue> outputs, const Guard &guard) {
   guardOfNode[node.name()] = guard;
   if (!tf::lookupOp(node.op())) {
     customNodes[node.name()] = outputs[0];
@@ -77,20 +77,20 @@ void GraphImporter::define(const proto::Node &node, ArrayRef<Wire> outputs,
     edge.index = function.empty() ? index : port.indexInPort;
     // A tensor that is fed keeps its value, even if its node runs for another.
     if (!fed.contains(edge.key()))
-      wires[edge.key()] = outputs[index];
+      values[edge.key()] = outputs[index];
   }
 }
 
 void GraphImporter::define(const proto::Node &node, ValueRange outputs,
                            const Guard &guard) {
   define(node,
-         llvm::map_to_vector(outputs,
-                             [&](Value value) { return Wire{value, guard}; }),
+         llvm::map_to_vector(
+             outputs, [&](Value value) { return GuardedValue{value, guard}; }),
          guard);
 }
 
 void GraphImporter::importSwitch(GuardedBlock &block, const proto::Node &node) {
-  SmallVector<Wire> inputs = inputsOf(node, 2);
+  SmallVector<GuardedValue> inputs = inputsOf(node, 2);
   Guard guard = guardOf(node);
   require(guard.size() < kMaxNesting, ErrorKind::Unsupported,
           "branches are nested beyond the limit of ", kMaxNesting);
@@ -98,14 +98,14 @@ void GraphImporter::importSwitch(GuardedBlock &block, const proto::Node &node) {
   if (references.contains(predicate))
     predicate = references.read(block.under(guard, locationOf(node)),
                                 locationOf(node), predicate);
-  SmallVector<Wire> outputs(2, {inputs[0].value, guard});
+  SmallVector<GuardedValue> outputs(2, {inputs[0].value, guard});
   outputs[0].guard.insert(block.termFor(predicate, false));
   outputs[1].guard.insert(block.termFor(predicate, true));
   define(node, outputs, guard);
 }
 
 void GraphImporter::importMerge(GuardedBlock &block, const proto::Node &node) {
-  SmallVector<Wire> inputs = inputsOf(node, 1);
+  SmallVector<GuardedValue> inputs = inputsOf(node, 1);
   std::optional<Term> first =
       GuardedBlock::difference(inputs[0].guard, inputs.back().guard);
   require(first && inputs.size() == 2, ErrorKind::Unsupported,
@@ -129,20 +129,22 @@ void GraphImporter::importMerge(GuardedBlock &block, const proto::Node &node) {
 }
 
 void GraphImporter::importOne(GuardedBlock &block, const proto::Node &node) {
-  StringRef kind = kindOf(node);
-  if (kind == "Switch")
+  StringRef baseOp = baseOpOf(node);
+  if (baseOp == "Switch")
     return importSwitch(block, node);
-  if (kind == "Merge")
+  if (baseOp == "Merge")
     return importMerge(block, node);
   Guard guard = guardOf(node);
   // A ControlTrigger runs whether or not its inputs do.
-  if (kind == "NoOp" || kind == "ControlTrigger")
-    return define(node, ValueRange(), kind == "NoOp" ? guard : Guard());
+  if (baseOp == "NoOp" || baseOp == "ControlTrigger")
+    return define(node, ValueRange(), baseOp == "NoOp" ? guard : Guard());
   Location loc = locationOf(node);
-  // These need no op. Left out, they cannot hide that two predicates are one.
-  if (kind == "Identity" || kind == "LoopCond" || kind == "NextIteration") {
+  // These nodes only forward their input. Emitting no op for them lets two
+  // Switches see that they have the same predicate.
+  if (baseOp == "Identity" || baseOp == "LoopCond" ||
+      baseOp == "NextIteration") {
     Value input = inputsOf(node, 1)[0].value;
-    if (references.contains(input) && kind == node.op() &&
+    if (references.contains(input) && baseOp == node.op() &&
         !references.isSnapshot(node, input)) {
       OpBuilder &at = block.under(guard, loc);
       input = references.read(at, loc, block.use(at, input));
@@ -150,13 +152,14 @@ void GraphImporter::importOne(GuardedBlock &block, const proto::Node &node) {
     return define(node, input, guard);
   }
 
-  bool runsAnywhere = kind == "Const" || kind == "VarHandleOp" ||
-                      kind == "HashTableV2" ||
-                      kind.starts_with("MutableHashTable");
+  bool runsAnywhere = baseOp == "Const" || baseOp == "VarHandleOp" ||
+                      baseOp == "HashTableV2" ||
+                      baseOp.starts_with("MutableHashTable");
   OpBuilder &at = runsAnywhere ? block.unguarded() : block.under(guard, loc);
-  auto operands = llvm::map_to_vector(inputsOf(node), [&](const Wire &input) {
-    return block.use(at, input.value);
-  });
+  auto operands =
+      llvm::map_to_vector(inputsOf(node), [&](const GuardedValue &input) {
+        return block.use(at, input.value);
+      });
   if (auto outputs =
           references.import(at, block.unguarded(), loc, node, operands))
     return define(node, *outputs, guard);
@@ -169,7 +172,7 @@ void GraphImporter::importOne(GuardedBlock &block, const proto::Node &node) {
          guard);
 }
 
-void GraphImporter::importLoop(GuardedBlock &block, const Frame &loop) {
+void GraphImporter::importLoop(GuardedBlock &block, const WhileFrame &loop) {
   Location loc = locationOf(*loop.predicate);
   Guard guard;
   for (const proto::Node *enter : loop.invariants)
@@ -195,7 +198,7 @@ void GraphImporter::importLoop(GuardedBlock &block, const Frame &loop) {
   state.addRegion();
   state.addRegion();
   Operation *op = at.create(state);
-  auto fill = [&](Region &region, ArrayRef<Step> steps, bool isBody) {
+  auto fill = [&](Region &region, ArrayRef<FrameStep> steps, bool isBody) {
     OpBuilder inner(at.getContext());
     inner.createBlock(&region, {}, types, SmallVector(types.size(), loc));
     GuardedBlock guarded(inner);
@@ -226,8 +229,9 @@ void GraphImporter::importLoop(GuardedBlock &block, const Frame &loop) {
       define(*exit, result, guard);
 }
 
-void GraphImporter::importSteps(GuardedBlock &block, ArrayRef<Step> steps) {
-  for (const Step &step : steps) {
+void GraphImporter::importSteps(GuardedBlock &block,
+                                ArrayRef<FrameStep> steps) {
+  for (const FrameStep &step : steps) {
     if (step.loop) {
       importLoop(block, *step.loop);
       continue;
@@ -243,7 +247,7 @@ void GraphImporter::importSteps(GuardedBlock &block, ArrayRef<Step> steps) {
 SmallVector<Value> GraphImporter::import(const Graph &graph,
                                          ArrayRef<std::string> targets) {
   GuardedBlock block(builder);
-  importSteps(block, findFrames(graph.schedule(targets, fed), fed).body);
+  importSteps(block, findWhileFrames(graph.schedule(targets, fed), fed).body);
   SmallVector<Value> results;
   for (const std::string &target : targets)
     if (Edge edge(target); !edge.isControl)

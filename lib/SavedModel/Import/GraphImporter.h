@@ -1,42 +1,44 @@
 #pragma once
 
 #include "SavedModel/Legacy/Containers.h"
-#include "SavedModel/Legacy/Frames.h"
 #include "SavedModel/Legacy/Guards.h"
 #include "SavedModel/Legacy/References.h"
+#include "SavedModel/Legacy/WhileFrames.h"
 
 namespace statelift {
 
-/// Turns one graph into structured tf ops, which run in the order in which they
-/// stand. Every function throws Error.
+/// Turns one graph into structured tf ops, which run in program order. Every
+/// function throws Error.
 class GraphImporter {
 public:
   /// `function` is the name of the graph, or empty for the main one.
   GraphImporter(OpBuilder &builder, StringRef function)
       : builder(builder), function(function) {}
 
-  /// Makes `value` the tensor at the end of `edge`.
+  /// Makes the graph use `value` in place of the tensor that `edge` names.
   void feed(const Edge &edge, Value value);
-  /// The same for a TensorFlow 1 variable, given its handle.
+  /// As `feed`, for a TensorFlow 1 variable, given its handle.
   void feedReference(const Edge &edge, Value handle);
 
-  /// Imports what `targets` need, and gives those that are no control edges.
+  /// Imports the nodes that `targets` need. Returns the value of each target
+  /// that is not a control edge.
   SmallVector<Value> import(const Graph &graph, ArrayRef<std::string> targets);
 
 private:
-  void importSteps(GuardedBlock &block, ArrayRef<Step> steps);
-  void importLoop(GuardedBlock &block, const Frame &loop);
+  void importSteps(GuardedBlock &block, ArrayRef<FrameStep> steps);
+  void importLoop(GuardedBlock &block, const WhileFrame &loop);
   void importOne(GuardedBlock &block, const proto::Node &node);
   void importSwitch(GuardedBlock &block, const proto::Node &node);
   void importMerge(GuardedBlock &block, const proto::Node &node);
 
-  const Wire &lookup(const Edge &edge) const;
+  const GuardedValue &lookup(const Edge &edge) const;
   /// The node's data inputs, of which there must be at least `least`.
-  SmallVector<Wire> inputsOf(const proto::Node &node, size_t least = 0) const;
+  SmallVector<GuardedValue> inputsOf(const proto::Node &node,
+                                     size_t least = 0) const;
   Guard guardOf(const proto::Node &node) const;
-  /// The tensor at the end of an edge that must be alive.
+  /// Returns the value of an edge, which must not depend on a Switch's outcome.
   Value fetch(GuardedBlock &block, const Edge &edge, Location loc) const;
-  void define(const proto::Node &node, ArrayRef<Wire> outputs,
+  void define(const proto::Node &node, ArrayRef<GuardedValue> outputs,
               const Guard &guard);
   void define(const proto::Node &node, ValueRange outputs, const Guard &guard);
   Location locationOf(const proto::Node &node) const;
@@ -44,11 +46,12 @@ private:
   OpBuilder &builder;
   StringRef function;
   llvm::StringSet<> fed;
-  StringMap<Wire> wires;
+  StringMap<GuardedValue> values;
   StringMap<Guard> guardOfNode;
-  /// Nodes whose op TensorFlow's registry lacks, so that their outputs are
-  /// unknown to us.
-  StringMap<Wire> customNodes;
+  /// The placeholder result of each node whose op TensorFlow's registry lacks.
+  /// We do not know such a node's outputs, so this value stands for all of
+  /// them.
+  StringMap<GuardedValue> customNodes;
   References references;
   Containers containers;
 };

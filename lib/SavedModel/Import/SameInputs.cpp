@@ -41,7 +41,7 @@ void assertSameInputs(OpBuilder &builder, StringRef node,
   };
   assertEqual("Rank", builder.getI32Type());
   assertEqual("Shape", builder.getI32Type());
-  // As numbers, a NaN would differ from itself.
+  // Floats are compared as bits, since a NaN would differ from itself.
   if (isFloat(partOf(dtype)))
     assertEqual("Bitcast", builder.getIntegerType(8 * sizeOf(partOf(dtype))));
   else

@@ -6,8 +6,9 @@
 
 namespace statelift {
 
-/// Builds a check that two inputs, which both name a tensor of `node`, have the
-/// same shape and the same bits. A session would take either one. Throws Error.
+/// Builds a run-time check that two inputs which name the same tensor of `node`
+/// have the same shape and the same bits. A session would silently use either
+/// one. Throws Error.
 void assertSameInputs(OpBuilder &builder, StringRef node,
                       const TensorSpec &firstInput, Value first,
                       const TensorSpec &secondInput, Value second);

@@ -20,7 +20,7 @@ PartialShape partialShapeOf(const proto::Node &node, const char *key) {
   return given ? importShape(given->shape()) : std::nullopt;
 }
 
-/// Shorthand for the ops that stand for one node.
+/// Helpers that build the tensor list ops which replace one node.
 struct ListOps {
   OpBuilder &builder;
   Location loc;
@@ -60,7 +60,8 @@ struct ListOps {
   Value read(Value handle) const {
     return tf::ReadVariableOp::create(builder, loc, list, handle);
   }
-  /// A read that a write must follow.
+  /// Reads the list and leaves the variable empty, so that the list can be
+  /// updated in place. A write must follow.
   Value take(Value handle) const {
     Value value = read(handle);
     value.getDefiningOp()->setAttr(tf::kTakesValue, builder.getBoolAttr(true));
@@ -72,7 +73,8 @@ struct ListOps {
   Value empty(Value limit) const {
     return op("EmptyTensorList", {unknown(), limit}, list);
   }
-  /// It holds a list from the start, so that it has one on every path.
+  /// The variable is assigned an empty list at once, so that it has a value on
+  /// every path.
   Value newVariable() const {
     Value handle = tf::VarHandleOp::create(
         builder, loc, tf::handleTo(cast<TensorType>(list)),
@@ -82,7 +84,8 @@ struct ListOps {
   }
 };
 
-/// An array takes a piece for each of its items, or more if it may grow.
+/// Builds TensorArraySplit. The number of pieces must equal the array's size,
+/// or may exceed it if the array can grow.
 Value split(const ListOps &b, ValueRange in, const Container &array) {
   Value length = b.count("TensorListLength", b.read(in[0]));
   Value numPieces = b.count("Size", in[2]);
@@ -97,10 +100,11 @@ Value split(const ListOps &b, ValueRange in, const Container &array) {
               b.list, array.access.attributes(b.builder));
 }
 
-/// The ops that change a container. `in` is its handle, and the node's other
-/// inputs.
-std::optional<Value> updated(const ListOps &b, StringRef op, ValueRange in,
-                             Container container) {
+/// Builds an op that changes a container, and returns the new list. Returns an
+/// empty optional for any other op. `in` holds the handle, and then the node's
+/// other inputs.
+std::optional<Value> importUpdate(const ListOps &b, StringRef op, ValueRange in,
+                                  Container container) {
   tf::ArrayAccess &access = container.access;
   access.clears = false;
   if (op == "StackPushV2")
@@ -131,11 +135,11 @@ std::optional<Value> updated(const ListOps &b, StringRef op, ValueRange in,
   return b.op("TensorListSetItem", {list, in[1], value}, b.list, attributes);
 }
 
-/// The ops that read the items of an array.
-std::optional<SmallVector<Value>> read(const ListOps &b,
-                                       const proto::Node &node, ValueRange in,
-                                       Container &array,
-                                       ArrayRef<NodeOutput> outputs) {
+/// Builds an op that reads an array's items, and returns its results. Returns
+/// an empty optional for any other op.
+std::optional<SmallVector<Value>>
+importItemRead(const ListOps &b, const proto::Node &node, ValueRange in,
+               Container &array, ArrayRef<NodeOutput> outputs) {
   StringRef op = node.op();
   Value list = array.access.clears ? b.take(in[0]) : b.read(in[0]);
   Type type = outputs[0].type;
@@ -175,11 +179,11 @@ std::optional<SmallVector<Value>> read(const ListOps &b,
   return results;
 }
 
-/// The ops that give something out of a container.
-std::optional<SmallVector<Value>> taken(const ListOps &b,
-                                        const proto::Node &node, ValueRange in,
-                                        Container &container,
-                                        ArrayRef<NodeOutput> outputs) {
+/// Builds an op that reads, pops, measures or closes a container, and returns
+/// its results. Returns an empty optional for any other op.
+std::optional<SmallVector<Value>>
+importQuery(const ListOps &b, const proto::Node &node, ValueRange in,
+            Container &container, ArrayRef<NodeOutput> outputs) {
   StringRef op = node.op();
   if (op == "TensorArrayCloseV3" || op == "StackCloseV2")
     return SmallVector<Value>();
@@ -187,7 +191,7 @@ std::optional<SmallVector<Value>> taken(const ListOps &b,
   if (op == "TensorArraySizeV3")
     return {{b.op("TensorListLength", b.read(in[0]), type)}};
   if (op != "StackPopV2")
-    return read(b, node, in, container, outputs);
+    return importItemRead(b, node, in, container, outputs);
   Operation *pop = tf::create(b.builder, b.loc, "TensorListPopBack",
                               {b.take(in[0]), b.unknown()}, {b.list, type});
   b.write(in[0], pop->getResult(0));
@@ -196,7 +200,8 @@ std::optional<SmallVector<Value>> taken(const ListOps &b,
 
 } // namespace
 
-/// It starts where its array does, and as its array does: with nothing set.
+/// The gradient array is created at the same point as its forward array, with
+/// the same size and no items set.
 Value Containers::gradientOf(Value handle, const std::string &source) {
   if (Value known = byHandle[handle].gradients[source])
     return known;
@@ -248,12 +253,13 @@ Containers::import(OpBuilder &builder, OpBuilder &outside, Location loc,
     const proto::AttrValue *source = findEntry(node.attr(), "source");
     return {{gradientOf(operands[0], source ? source->s() : ""), b.flow()}};
   }
-  if (std::optional<Value> list = updated(b, op, operands, found->second)) {
+  if (std::optional<Value> list =
+          importUpdate(b, op, operands, found->second)) {
     b.write(operands[0], *list);
     return {{isStack ? operands[1] : b.flow()}};
   }
-  return taken(b, node, operands, found->second,
-               outputsOf(builder.getContext(), node));
+  return importQuery(b, node, operands, found->second,
+                     outputsOf(builder.getContext(), node));
 }
 
 } // namespace statelift

@@ -12,18 +12,21 @@ namespace statelift {
 
 class Containers {
 public:
-  /// The outputs of `node`, if it makes or uses a container. Handles go to
-  /// `outside`. Throws Error.
+  /// Imports a node that creates or uses a TensorArray or a stack, and returns
+  /// its outputs. Returns an empty optional for any other node. Handles are
+  /// created with `outside`, the builder that is outside any branch. Throws
+  /// Error.
   std::optional<SmallVector<Value>> import(OpBuilder &builder,
                                            OpBuilder &outside, Location loc,
                                            const proto::Node &node,
                                            ValueRange operands);
 
   struct Container {
-    /// The write of its first list.
+    /// The op that assigns the container its first list.
     Operation *start = nullptr;
     tf::ArrayAccess access;
-    /// What the array, and each gather so far, says of its items' shape.
+    /// The items' shape, as far as the array and the gathers imported so far
+    /// state it.
     PartialShape itemShape;
     std::map<std::string, Value> gradients;
   };

@@ -63,7 +63,8 @@ std::optional<Term> GuardedBlock::difference(const Guard &first,
   return differing[first.contains(differing[0]) ? 0 : 1];
 }
 
-/// A predicate is alive only if the terms before it hold, so they go first.
+/// Builds the test of a guard. A predicate is alive only if the terms before it
+/// hold, so they are tested first.
 Value GuardedBlock::holds(const Guard &guard, Location loc) {
   Guard prefix;
   Value earlier;
@@ -92,7 +93,7 @@ void GuardedBlock::closeRun() {
   current.clear();
   if (!run)
     return;
-  // Pruning drops those that nothing uses.
+  // Every value of the run is yielded. Pruning later drops the unused ones.
   SmallVector<Value> made;
   for (Operation &op : *run)
     for (Value result : op.getResults())

@@ -1,7 +1,8 @@
-// TensorFlow 1 has no branches. A Switch makes one of its outputs dead, a node
-// with a dead input does not run, and a Merge takes whichever input is alive.
-// So each node has a guard: what must hold for it to run. A run of nodes with
-// one guard becomes an If, whose values leave in optionals.
+// TensorFlow 1 has no structured branches. A Switch makes one of its outputs
+// dead, a node with a dead input does not run, and a Merge takes whichever
+// input is alive. So each node has a guard: the conjunction of predicates under
+// which it runs. Consecutive nodes with the same guard form a run, which
+// becomes one If. Values leave that If wrapped in optionals.
 #pragma once
 
 #include "IR/Mlir.h"
@@ -12,12 +13,13 @@
 
 namespace statelift {
 
-/// A predicate, by its number, and the value that it must have.
+/// One term of a guard: the index of a predicate, and the value that it must
+/// have.
 using Term = std::pair<unsigned, bool>;
 using Guard = std::set<Term>;
 
-/// A value, and when it is alive.
-struct Wire {
+/// A value, and the guard under which it is alive.
+struct GuardedValue {
   Value value;
   Guard guard;
 };
@@ -30,15 +32,19 @@ public:
   GuardedBlock(const GuardedBlock &) = delete;
   ~GuardedBlock();
 
-  /// A builder of ops that run if `guard` holds. It lasts until the next call.
+  /// Returns a builder of ops that run only if `guard` holds. It is valid until
+  /// the next call.
   OpBuilder &under(const Guard &guard, Location loc);
-  /// A builder of ops that always run, before those of the current guard.
+  /// Returns a builder of ops that always run, ahead of those of the current
+  /// guard.
   OpBuilder &unguarded() { return outside; }
-  /// `value`, as ops at `builder` must refer to it.
+  /// Returns `value` in the form that ops at `builder` can use. A value from a
+  /// finished run is unwrapped from its optional.
   Value use(OpBuilder &builder, Value value) const;
 
   Term termFor(Value predicate, bool wanted);
-  /// The one term in which the guards differ, as `first` has it.
+  /// If the guards differ only in the polarity of one term, returns that term
+  /// as `first` has it. Otherwise returns an empty optional.
   static std::optional<Term> difference(const Guard &first,
                                         const Guard &second);
   Value predicateOf(Term term) const { return predicates[term.first]; }
@@ -58,7 +64,8 @@ private:
   std::map<Guard, Value> tests;
 };
 
-/// Makes a tf.IfRegion. `fill` gives what the branch for each outcome yields.
+/// Builds a tf.IfRegion. `fill` builds the branch for each outcome, and returns
+/// the values that it yields.
 ValueRange
 createBranches(OpBuilder &builder, Location loc, Value predicate,
                function_ref<SmallVector<Value>(OpBuilder &, bool)> fill);

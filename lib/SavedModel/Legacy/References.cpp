@@ -8,7 +8,8 @@
 namespace statelift {
 namespace {
 
-/// The op that does the same to a resource variable, or "".
+/// Returns the op that does to a resource variable what `op` does to a
+/// reference, or "" if there is none.
 std::string resourceForm(StringRef op) {
   if (op == "IsVariableInitialized")
     return "VarIsInitializedOp";
@@ -60,7 +61,8 @@ bool References::accessesOne(const proto::Node &node) {
 }
 
 // TensorFlow's snapshot shares the variable's memory, and so sees later writes.
-// One of a predicate is read once, since its Switch nodes must agree.
+// A bool variable's snapshot is instead read once, since it may be a predicate,
+// on which all Switch nodes must agree.
 bool References::isSnapshot(const proto::Node &node, Value input) const {
   return contains(input) && node.name().ends_with("/read") &&
          !tf::heldType(input.getType()).getElementType().isInteger(1);

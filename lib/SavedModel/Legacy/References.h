@@ -12,16 +12,20 @@ public:
   static bool declaresOne(const proto::Node &node);
   /// Whether the node takes a variable itself, and not just its value.
   static bool accessesOne(const proto::Node &node);
-  /// Whether the node stands for its variable wherever that is read.
+  /// Whether the node is a variable's "read" snapshot, which is treated as the
+  /// variable itself.
   bool isSnapshot(const proto::Node &node, Value input) const;
 
   void add(Value handle) { handles.insert(handle); }
   bool contains(Value value) const { return handles.contains(value); }
-  /// What a reference now holds. Any other value is itself.
+  /// If `value` is a reference, builds a read of it. Any other value is
+  /// returned unchanged.
   Value read(OpBuilder &builder, Location loc, Value value) const;
 
-  /// The outputs of `node`, if it declares or overwrites a variable.
-  /// Declarations go to `outside`. Throws Error.
+  /// Imports a node that declares or updates a variable, and returns its
+  /// outputs. Returns an empty optional for any other node. Declarations are
+  /// built with `outside`, the builder that is outside any branch. Throws
+  /// Error.
   std::optional<SmallVector<Value>> import(OpBuilder &builder,
                                            OpBuilder &outside, Location loc,
                                            const proto::Node &node,

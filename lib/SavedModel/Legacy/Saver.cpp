@@ -12,7 +12,8 @@ namespace {
 /// checkpoint.
 class RestoreFinder {
 public:
-  /// The node of the main graph that an input of one of the nodes stands for.
+  /// Maps an input of a node in this graph to the node of the main graph that
+  /// it stands for.
   using Resolve = function_ref<const proto::Node *(StringRef)>;
 
   RestoreFinder(const Graph &graph, Restores &found)
@@ -35,7 +36,8 @@ public:
   }
 
 private:
-  /// Element `index` of the constant strings that are the node's `input`.
+  /// Returns element `index` of the node's input number `input`, if that input
+  /// is a constant of strings.
   std::optional<std::string> stringInput(const proto::Node &node, int input,
                                          unsigned index) {
     const proto::Node *constant =
@@ -52,7 +54,8 @@ private:
     return strings.strings()[index];
   }
 
-  /// Where the tensor at the end of `input` comes from, if it is restored.
+  /// Returns where in the checkpoint the edge `input` comes from, or an empty
+  /// optional if it is not a restored tensor.
   std::optional<RestoredFrom> restoredAt(StringRef input) {
     Edge edge(input);
     const proto::Node *source = graph.find(edge.node);
@@ -75,7 +78,8 @@ private:
 
   const Graph &graph;
   Restores &found;
-  /// One constant has the keys of all that a node restores.
+  /// A cache, since one constant holds the keys of all the tensors that a node
+  /// restores.
   DenseMap<const proto::Node *, Tensor> constants;
 };
 
@@ -92,7 +96,8 @@ void addRestoresOfCall(const proto::Node &call, const Graph &graph,
     finder.add(node, [&](StringRef input) { return passed.lookup(input); });
 }
 
-/// It keeps a variable under the name of its node, or of what it is a part of.
+/// The default saver stores a variable under its node's name, and a part of a
+/// partitioned variable under the name of the whole.
 Restores restoresOfDefaultSaver(const proto::MetaGraph &meta) {
   Restores found;
   const auto *collection = findEntry(meta.collection_def(), "variables");

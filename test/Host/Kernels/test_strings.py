@@ -123,7 +123,7 @@ CASES = {
         each(lambda x, by, **k: ops.StringSplitV2(input=x, sep=by, **k),
              *({"maxsplit": n} for n in (-1, 0, 1, 3))),
         (WORDS, ","), (WORDS, "ng "), ([*WORDS, " ", "a "], ""), (NONE, ""),
-        Refused("must be a vector", (CUBE, "")),
+        Refused("must have rank 1", (CUBE, "")),
     ),
     "hashes": (
         lambda x: [

@@ -17,7 +17,8 @@ public:
     column.key = key;
   }
 
-  /// Starts the next record, and decodes what it has for the feature.
+  /// Starts the next record, and decodes its entry for the feature. `bytes` is
+  /// null if it has none.
   void read(const std::string *bytes, google::protobuf::MessageLite &into) {
     column.isPresent.push_back(bytes != nullptr);
     into.Clear();

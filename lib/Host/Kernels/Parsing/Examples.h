@@ -35,7 +35,7 @@ private:
   };
   using Index = StringMap<std::vector<Entry>>;
 
-  /// For each record, its last entry for the key, or null.
+  /// Returns each record's last entry for the key, or null where it has none.
   std::vector<const std::string *> find(const Index &index,
                                         StringRef key) const;
 

@@ -29,7 +29,8 @@ Data mapStrings(KernelCall &c, DType dtype, Function function) {
   return {result};
 }
 
-/// The offset of each element of an array with these strides, in order.
+/// Returns the offset of each element of an array with these strides, in
+/// row-major order.
 Shape offsetsOf(ArrayRef<int64_t> shape, ArrayRef<int64_t> strides);
 std::optional<Shape> broadcastShape(const Shape &a, const Shape &b);
 /// For each element of `to`, the element of `from` that is broadcast to it.
@@ -38,7 +39,8 @@ Shape broadcastOffsets(const Shape &from, const Shape &to);
 /// The start of a string, in quotes, for a message.
 std::string excerpt(StringRef string);
 
-/// Reads a number of the tensor's dtype into it. Throws Error if there is none.
+/// Parses a number of the tensor's dtype into the element at `index`. Throws
+/// Error if the string is not one.
 void parseNumber(StringRef string, Tensor &into, int64_t index);
 
 } // namespace statelift::host

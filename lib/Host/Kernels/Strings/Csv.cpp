@@ -1,4 +1,4 @@
-// Lines of CSV into columns.
+// DecodeCSV, which parses lines of CSV into columns.
 
 #include "Host/Kernels/Strings/Common.h"
 
@@ -55,7 +55,8 @@ private:
     std::vector<std::string> fields;
     bool hasMore = !rest.empty();
     for (int64_t column = 0; hasMore; ++column) {
-      // Line breaks before a field are skipped, and alone make no field.
+      // Line breaks before a field are skipped. Line breaks alone do not make a
+      // field.
       bool wasEmpty = rest.empty();
       rest = rest.ltrim("\r\n");
       if (rest.empty() && !wasEmpty)

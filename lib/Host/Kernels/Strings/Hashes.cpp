@@ -30,7 +30,8 @@ HostKernel toKeyedBuckets(Setup &s) {
   });
 }
 
-/// The hash of each row's bytes. In a row of strings, each counts as its hash.
+/// Hashes the bytes of each row. In a row of strings, each string is first
+/// replaced by its own hash.
 Data fingerprint(KernelCall &c) {
   require(c.string(1) == "farmhash64", "its method is ", excerpt(c.string(1)),
           ", but must be \"farmhash64\"");

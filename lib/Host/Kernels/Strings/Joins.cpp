@@ -79,7 +79,8 @@ HostKernel segmentJoin(Setup &s) {
     for (int64_t id : c.integers(1)) {
       require(0 <= id && id < segments, "the segment id ", id,
               " is not in [0, ", segments, ")");
-      // Empty strings at the start of a segment bring no separator.
+      // As in TensorFlow, no separator follows empty strings at the start of a
+      // segment.
       for (std::string &joined : result.strings().subspan(id * width, width))
         joined.append(joined.empty() ? "" : separator).append(*part++);
     }
@@ -108,8 +109,7 @@ public:
 
   Data operator()(KernelCall &c) const {
     auto tokens = c.strings(0);
-    require(c[0].shape().size() == 1, "its tokens have the shape ",
-            c[0].shape(), ", but must be a vector");
+    c.requireRanks({1});
     Shape splits = tokens.empty() && c[1].size() == 0
                        ? Shape()
                        : readFullSplits(c, 1, c[0].size());

@@ -1,4 +1,5 @@
-// Between numbers and their decimal text, whatever the process's locale.
+// Conversions between numbers and decimal text, independent of the process's
+// locale.
 
 #include "Base/FloatMode.h"
 #include "Host/Kernels/Strings/Common.h"
@@ -127,7 +128,8 @@ private:
 } // namespace
 
 void parseNumber(StringRef string, Tensor &into, int64_t index) {
-  // Parsing is no arithmetic, and keeps a denormal number.
+  // TensorFlow keeps denormal numbers when it parses, though its arithmetic
+  // flushes them.
   ScopedFloatMode mode(FloatMode::standard());
   DType dtype = into.dtype();
   StringRef digits = string.trim(kWhitespace);

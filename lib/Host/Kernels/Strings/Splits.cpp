@@ -9,8 +9,7 @@ using Tokens = SmallVector<StringRef>;
 
 /// A sparse matrix with a row of tokens for each string of the first input.
 Data splitEach(KernelCall &c, function_ref<Tokens(StringRef)> split) {
-  require(c[0].shape().size() == 1, "its input has the shape ", c[0].shape(),
-          ", but must be a vector");
+  c.requireRanks({1});
   Shape indices;
   std::vector<std::string> values;
   int64_t longest = 0;
@@ -28,7 +27,8 @@ Data splitEach(KernelCall &c, function_ref<Tokens(StringRef)> split) {
           integerTensor(DType::Int64, {2}, {c[0].size(), longest})};
 }
 
-/// Splits at each byte that is one of `delimiters`, or with none, everywhere.
+/// Splits at each byte that is in `delimiters`. If that is empty, each byte
+/// becomes a token.
 Tokens splitAtAny(StringRef string, StringRef delimiters, bool skipEmpty) {
   Tokens tokens;
   if (delimiters.empty() || string.empty()) {
@@ -45,7 +45,8 @@ Tokens splitAtAny(StringRef string, StringRef delimiters, bool skipEmpty) {
   return tokens;
 }
 
-/// Unlike Python's, this keeps an empty rest after the last split allowed.
+/// Unlike Python's `split`, this keeps an empty remainder after the last split
+/// that `maxSplits` allows.
 Tokens splitAtWhitespace(StringRef string, int64_t maxSplits) {
   Tokens tokens;
   for (string = string.ltrim(kWhitespace); !string.empty();) {

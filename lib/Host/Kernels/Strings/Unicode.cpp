@@ -57,11 +57,11 @@ icu::LocalUConverterPointer openConverter(const std::string &encoding) {
   return converter;
 }
 
-/// What becomes of characters that are not valid.
-struct Repair {
+/// How invalid characters are handled.
+struct ErrorPolicy {
   enum class Mode { Strict, Replace, Ignore };
 
-  explicit Repair(Setup &s)
+  explicit ErrorPolicy(Setup &s)
       : mode(static_cast<Mode>(
             s.choice("errors", {"strict", "replace", "ignore"}))),
         replacement(s.intAttr("replacement_char")),
@@ -76,7 +76,7 @@ struct Repair {
 };
 
 /// Appends the code points of `string`, and the byte at which each starts.
-void decode(UConverter *converter, const Repair &repair, StringRef string,
+void decode(UConverter *converter, const ErrorPolicy &policy, StringRef string,
             Shape &points, Shape &starts) {
   requireShort(string.size());
   bool isDamaged = false;
@@ -101,26 +101,26 @@ void decode(UConverter *converter, const Repair &repair, StringRef string,
     if (status == U_INDEX_OUTOFBOUNDS_ERROR)
       return;
     check(status);
-    if (isDamaged && repair.mode == Repair::Mode::Strict)
+    if (isDamaged && policy.mode == ErrorPolicy::Mode::Strict)
       fail(excerpt(string), " is not validly encoded, at byte ", start);
-    bool isBad = isDamaged || (repair.includesControls && point < ' ');
-    if (isBad && repair.mode == Repair::Mode::Ignore)
+    bool isBad = isDamaged || (policy.includesControls && point < ' ');
+    if (isBad && policy.mode == ErrorPolicy::Mode::Ignore)
       continue;
-    points.push_back(isBad ? repair.replacement : point);
+    points.push_back(isBad ? policy.replacement : point);
     starts.push_back(start);
   }
 }
 
-std::string encode(UConverter *converter, const Repair &repair,
+std::string encode(UConverter *converter, const ErrorPolicy &policy,
                    ArrayRef<int64_t> points) {
   requireShort(points.size());
   std::vector<UChar32> valid;
   for (int64_t point : points) {
     bool isBad = point < 0 || point > UCHAR_MAX_VALUE || U_IS_SURROGATE(point);
-    require(!isBad || repair.mode != Repair::Mode::Strict, point,
+    require(!isBad || policy.mode != ErrorPolicy::Mode::Strict, point,
             " is not the code point of a character");
-    if (!isBad || repair.mode == Repair::Mode::Replace)
-      valid.push_back(isBad ? repair.replacement : point);
+    if (!isBad || policy.mode == ErrorPolicy::Mode::Replace)
+      valid.push_back(isBad ? policy.replacement : point);
   }
   std::string bytes(4 * valid.size(), '\0');
   UErrorCode status = U_ZERO_ERROR;
@@ -142,13 +142,13 @@ std::string outputEncoding(Setup &s) {
 }
 
 HostKernel decoding(Setup &s) {
-  return [encoding = inputEncoding(s), repair = Repair(s),
+  return [encoding = inputEncoding(s), policy = ErrorPolicy(s),
           splitType = s.resultDType(0),
           withOffsets = s.name().ends_with("WithOffsets")](KernelCall &c) {
     auto converter = openConverter(encoding);
     Shape splits = {0}, points, starts;
     for (StringRef string : c.strings(0)) {
-      decode(converter.getAlias(), repair, string, points, starts);
+      decode(converter.getAlias(), policy, string, points, starts);
       splits.push_back(std::ssize(points));
     }
     Data results = {integerVector(splits, splitType),
@@ -161,7 +161,7 @@ HostKernel decoding(Setup &s) {
 
 HostKernel encoding(Setup &s) {
   return [encoding = outputEncoding(s),
-          repair = Repair(s)](KernelCall &c) -> Data {
+          policy = ErrorPolicy(s)](KernelCall &c) -> Data {
     auto converter = openConverter(encoding);
     c.requireRanks({1});
     Shape points = c.integers(0);
@@ -169,7 +169,7 @@ HostKernel encoding(Setup &s) {
     Tensor result(DType::String, {std::ssize(splits) - 1});
     for (auto [i, string] : llvm::enumerate(result.strings()))
       string =
-          encode(converter.getAlias(), repair,
+          encode(converter.getAlias(), policy,
                  ArrayRef(points).slice(splits[i], splits[i + 1] - splits[i]));
     return {result};
   };
@@ -177,13 +177,13 @@ HostKernel encoding(Setup &s) {
 
 HostKernel transcoding(Setup &s) {
   return [from = inputEncoding(s), to = outputEncoding(s),
-          repair = Repair(s)](KernelCall &c) {
+          policy = ErrorPolicy(s)](KernelCall &c) {
     auto decoder = openConverter(from);
     auto encoder = openConverter(to);
     return mapStrings(c, DType::String, [&](StringRef string) {
       Shape points, starts;
-      decode(decoder.getAlias(), repair, string, points, starts);
-      return encode(encoder.getAlias(), repair, points);
+      decode(decoder.getAlias(), policy, string, points, starts);
+      return encode(encoder.getAlias(), policy, points);
     });
   };
 }

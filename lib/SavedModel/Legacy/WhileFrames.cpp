@@ -1,4 +1,4 @@
-#include "SavedModel/Legacy/Frames.h"
+#include "SavedModel/Legacy/WhileFrames.h"
 
 #include "Base/Limits.h"
 #include "Dialect/TF/OpTable.h"
@@ -15,28 +15,28 @@ using NodePtr = const proto::Node *;
 /// Whether an edge that carries a loop variable is on its way to an Exit. An
 /// optimizer puts identities there, to gate its gradients.
 bool isLeaving(const Edge &edge, const proto::Node &source) {
-  if (kindOf(source) == "Identity")
+  if (baseOpOf(source) == "Identity")
     return true;
-  return kindOf(source) == "Switch" && !edge.isControl && edge.index == 0 &&
+  return baseOpOf(source) == "Switch" && !edge.isControl && edge.index == 0 &&
          edge.port != "output_true";
 }
 
-class FrameFinder {
+class WhileFrameFinder {
 public:
-  FrameFinder(ArrayRef<NodePtr> nodes, const llvm::StringSet<> &fed)
+  WhileFrameFinder(ArrayRef<NodePtr> nodes, const llvm::StringSet<> &fed)
       : fed(fed) {
     for (NodePtr node : nodes)
       byName[node->name()] = node;
   }
 
   /// `nodes` are all those within `frame`, without its own Enter nodes.
-  void fill(Frame &frame, ArrayRef<NodePtr> nodes, ArrayRef<NodePtr> enters,
-            int depth);
+  void fill(WhileFrame &frame, ArrayRef<NodePtr> nodes,
+            ArrayRef<NodePtr> enters, int depth);
 
 private:
   /// A step, with the nodes that it stands for and the steps that it needs.
   struct Unit {
-    Step step;
+    FrameStep step;
     std::vector<NodePtr> enters, nodes;
     SmallVector<size_t> needs;
   };
@@ -50,19 +50,19 @@ private:
   }
 
   std::vector<Unit> findUnits(ArrayRef<NodePtr> nodes) const;
-  DenseSet<NodePtr> findVariables(Frame &frame, ArrayRef<NodePtr> enters,
+  DenseSet<NodePtr> findVariables(WhileFrame &frame, ArrayRef<NodePtr> enters,
                                   ArrayRef<Unit> units) const;
   static std::vector<size_t> order(ArrayRef<Unit> units);
-  static void split(Frame &frame, ArrayRef<Unit> units,
-                    const DenseSet<NodePtr> &plumbing);
+  static void split(WhileFrame &frame, ArrayRef<Unit> units,
+                    const DenseSet<NodePtr> &carriers);
 
   const llvm::StringSet<> &fed;
   StringMap<NodePtr> byName;
 };
 
 /// Gathers each loop that is directly within these nodes into one unit.
-std::vector<FrameFinder::Unit>
-FrameFinder::findUnits(ArrayRef<NodePtr> nodes) const {
+std::vector<WhileFrameFinder::Unit>
+WhileFrameFinder::findUnits(ArrayRef<NodePtr> nodes) const {
   std::vector<Unit> units;
   StringMap<size_t> unitOfLoop;
   DenseMap<NodePtr, size_t> unitOf;
@@ -74,7 +74,7 @@ FrameFinder::findUnits(ArrayRef<NodePtr> nodes) const {
     for (NodePtr input : inputsOf(node))
       if (depthOf.lookup(input) > 0)
         std::tie(depth, unit) = std::pair(depthOf[input], unitOf[input]);
-    bool opens = depth == 0 && kindOf(*node) == "Enter";
+    bool opens = depth == 0 && baseOpOf(*node) == "Enter";
     if (opens) {
       const proto::AttrValue *name = findEntry(node->attr(), "frame_name");
       require(name != nullptr, ErrorKind::DamagedFile, "node '", node->name(),
@@ -86,22 +86,23 @@ FrameFinder::findUnits(ArrayRef<NodePtr> nodes) const {
     if (depth == 0 && !opens)
       units[unit].step.node = node;
     unitOf[node] = unit;
-    depthOf[node] = depth + (kindOf(*node) == "Enter") -
-                    (depth > 0 && kindOf(*node) == "Exit");
+    depthOf[node] = depth + (baseOpOf(*node) == "Enter") -
+                    (depth > 0 && baseOpOf(*node) == "Exit");
   }
   for (NodePtr node : nodes)
     for (NodePtr input : inputsOf(node))
       if (auto source = unitOf.find(input); source != unitOf.end() &&
                                             source->second != unitOf.at(node) &&
-                                            kindOf(*input) != "NextIteration")
+                                            baseOpOf(*input) != "NextIteration")
         units[unitOf.at(node)].needs.push_back(source->second);
   return units;
 }
 
-/// Gives the nodes that only carry the variables round the loop.
-DenseSet<NodePtr> FrameFinder::findVariables(Frame &frame,
-                                             ArrayRef<NodePtr> enters,
-                                             ArrayRef<Unit> units) const {
+/// Fills in the loop's variables, invariants and predicate. Returns the nodes
+/// that only carry variables from one iteration to the next.
+DenseSet<NodePtr> WhileFrameFinder::findVariables(WhileFrame &frame,
+                                                  ArrayRef<NodePtr> enters,
+                                                  ArrayRef<Unit> units) const {
   DenseMap<NodePtr, size_t> variableOf;
   for (const Unit &unit : units) {
     NodePtr node = unit.step.node;
@@ -109,40 +110,40 @@ DenseSet<NodePtr> FrameFinder::findVariables(Frame &frame,
         node ? inputsOf(node) : SmallVector<NodePtr>();
     if (inputs.empty())
       continue;
-    StringRef kind = kindOf(*node);
+    StringRef baseOp = baseOpOf(*node);
     auto source = variableOf.find(inputs[0]);
-    if (kind == "LoopCond") {
+    if (baseOp == "LoopCond") {
       frame.predicate = node;
-    } else if (kind == "Merge" && inputs.size() >= 2 &&
-               kindOf(*inputs[0]) == "Enter" &&
-               kindOf(*inputs[1]) == "NextIteration") {
+    } else if (baseOp == "Merge" && inputs.size() >= 2 &&
+               baseOpOf(*inputs[0]) == "Enter" &&
+               baseOpOf(*inputs[1]) == "NextIteration") {
       variableOf[node] = frame.variables.size();
       frame.variables.push_back({inputs[0], node, inputs[1]});
-    } else if (source != variableOf.end() && kind == "Switch" &&
+    } else if (source != variableOf.end() && baseOp == "Switch" &&
                inputs.size() >= 2 && inputs[1] == frame.predicate) {
       frame.variables[source->second].switches.push_back(node);
       variableOf.try_emplace(node, size_t{source->second});
-    } else if (source != variableOf.end() && kind == "Identity" &&
+    } else if (source != variableOf.end() && baseOp == "Identity" &&
                isLeaving(Edge(node->input(0)), *inputs[0])) {
       variableOf.try_emplace(node, size_t{source->second});
-    } else if (source != variableOf.end() && kind == "Exit") {
+    } else if (source != variableOf.end() && baseOp == "Exit") {
       frame.variables[source->second].exits.push_back(node);
       variableOf.try_emplace(node, size_t{source->second});
     }
   }
-  DenseSet<NodePtr> plumbing(llvm::from_range, variableOf.keys());
+  DenseSet<NodePtr> carriers(llvm::from_range, variableOf.keys());
   for (const LoopVariable &variable : frame.variables)
-    plumbing.insert(variable.enter);
+    carriers.insert(variable.enter);
   for (NodePtr enter : enters)
-    if (!plumbing.contains(enter))
+    if (!carriers.contains(enter))
       frame.invariants.push_back(enter);
   require(frame.predicate != nullptr, ErrorKind::DamagedFile,
           "the loop that node '", enters[0]->name(),
           "' enters has no condition");
-  return plumbing;
+  return carriers;
 }
 
-std::vector<size_t> FrameFinder::order(ArrayRef<Unit> units) {
+std::vector<size_t> WhileFrameFinder::order(ArrayRef<Unit> units) {
   std::vector<SmallVector<size_t, 2>> users(units.size());
   std::vector<size_t> waitingFor;
   std::priority_queue<size_t, std::vector<size_t>, std::greater<>> ready;
@@ -166,13 +167,14 @@ std::vector<size_t> FrameFinder::order(ArrayRef<Unit> units) {
   return ordered;
 }
 
-/// What the predicate needs is the condition. The body is the rest, and works
-/// out again whatever it shares with the condition.
-void FrameFinder::split(Frame &frame, ArrayRef<Unit> units,
-                        const DenseSet<NodePtr> &plumbing) {
+/// Divides the steps between the condition, which is all that the predicate
+/// needs, and the body. The body recomputes any step that it shares with the
+/// condition.
+void WhileFrameFinder::split(WhileFrame &frame, ArrayRef<Unit> units,
+                             const DenseSet<NodePtr> &carriers) {
   std::vector<size_t> ordered = order(units);
   llvm::erase_if(ordered, [&](size_t index) {
-    return plumbing.contains(units[index].step.node);
+    return carriers.contains(units[index].step.node);
   });
   BitVector inCondition(units.size());
   BitVector inBody(units.size());
@@ -188,7 +190,7 @@ void FrameFinder::split(Frame &frame, ArrayRef<Unit> units,
     }
   }
   for (size_t index : ordered) {
-    Step step = units[index].step;
+    FrameStep step = units[index].step;
     if (inCondition[index] && inBody[index]) {
       NodePtr node = units[index].nodes.back();
       const tf::OpSignature *op = tf::lookupOp(node->op());
@@ -204,15 +206,16 @@ void FrameFinder::split(Frame &frame, ArrayRef<Unit> units,
   }
 }
 
-void FrameFinder::fill(Frame &frame, ArrayRef<NodePtr> nodes,
-                       ArrayRef<NodePtr> enters, int depth) {
+void WhileFrameFinder::fill(WhileFrame &frame, ArrayRef<NodePtr> nodes,
+                            ArrayRef<NodePtr> enters, int depth) {
   require(depth <= kMaxNesting, ErrorKind::Unsupported,
           "loops are nested more than ", kMaxNesting, " deep");
   std::vector<Unit> units = findUnits(nodes);
   for (Unit &unit : units) {
     if (unit.step.node)
       continue;
-    Frame &loop = *frame.nested.emplace_back(std::make_unique<Frame>());
+    WhileFrame &loop =
+        *frame.nested.emplace_back(std::make_unique<WhileFrame>());
     unit.step.loop = &loop;
     fill(loop, unit.nodes, unit.enters, depth + 1);
   }
@@ -223,10 +226,10 @@ void FrameFinder::fill(Frame &frame, ArrayRef<NodePtr> nodes,
 
 } // namespace
 
-Frame findFrames(ArrayRef<const proto::Node *> nodes,
-                 const llvm::StringSet<> &fed) {
-  Frame graph;
-  FrameFinder(nodes, fed).fill(graph, nodes, {}, 0);
+WhileFrame findWhileFrames(ArrayRef<const proto::Node *> nodes,
+                           const llvm::StringSet<> &fed) {
+  WhileFrame graph;
+  WhileFrameFinder(nodes, fed).fill(graph, nodes, {}, 0);
   return graph;
 }
 
