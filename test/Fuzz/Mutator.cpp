@@ -15,7 +15,8 @@ namespace {
 using google::protobuf::FieldDescriptor;
 using google::protobuf::Message;
 
-/// Sizes are small or absurd, since those between only take time.
+/// Sizes are either small or absurd, since those in between only slow the
+/// fuzzer down.
 constexpr int64_t kEdgeIntegers[] = {
     INT32_MAX,        INT32_MIN,        INT64_MAX, INT64_MIN,
     int64_t{1} << 32, int64_t{1} << 40, 1 << 30,   int64_t{1} << 62};
@@ -52,7 +53,8 @@ public:
   }
 
 private:
-  /// One value. `index` is its place if the field is repeated.
+  /// One value of a message's field. `index` is its position if the field is
+  /// repeated.
   struct Field {
     Message *message;
     const FieldDescriptor *field;
@@ -126,7 +128,7 @@ void Mutator::collect(Message &message) {
 void Mutator::mutateField(const Field &at) {
   if (at.field->is_repeated() && (at.field->message_type() || below(4) == 0))
     return mutateList(at);
-  // Another value of the same field: an edge to another node, say.
+  // Picks another value of the same field, such as an edge to another node.
   Field peer = pick(llvm::filter_to_vector(
       fields, [&](const Field &each) { return each.field == at.field; }));
   switch (at.field->cpp_type()) {
@@ -177,7 +179,7 @@ void Mutator::mutateList(const Field &at) {
   }
 }
 
-/// Changes an element or the shape, and keeps the two in step.
+/// Changes an element or the shape, and keeps the two consistent.
 void Mutator::mutateTensor(proto::Tensor &tensor) {
   std::string &content = *tensor.mutable_tensor_content();
   std::optional<DType> dtype = findTFDType(tensor.dtype());
@@ -212,7 +214,7 @@ void Mutator::mutateTensor(proto::Tensor &tensor) {
   }
 }
 
-/// Takes an op that we run, and that has as many inputs and outputs.
+/// Replaces the op with a supported one that has as many inputs and outputs.
 void Mutator::replaceOp(proto::Node &node) {
   const tf::OpSignature *old = tf::lookupOp(node.op());
   for (int attempt = 0; attempt < 100; ++attempt) {
@@ -224,7 +226,8 @@ void Mutator::replaceOp(proto::Node &node) {
   }
 }
 
-/// Everywhere at once, so that the graph may still agree with itself.
+/// Replaces a dtype throughout the graph, so that the graph may stay
+/// consistent.
 void Mutator::replaceDType() {
   auto dtypes = llvm::filter_to_vector(
       fields, [](const Field &each) { return each.field->enum_type(); });
@@ -244,7 +247,7 @@ void Mutator::replaceDType() {
 } // namespace
 
 void mutate(proto::SavedModel &model, unsigned seed) {
-  // A change may free what a mutator points to, so each has a new one.
+  // A change may free what a Mutator points to, so each change uses a new one.
   std::mt19937 random(seed);
   do
     Mutator(model, random()).mutateOnce();
@@ -272,7 +275,8 @@ void mutate(std::string &mlir, unsigned seed) {
   if (llvm::isDigit(old[0]))
     return replace(
         old, text(random() % 3 ? int64_t(random() % 5) : pick(kEdgeIntegers)));
-  // Words that start alike are of a kind: values, symbols or types.
+  // Words with the same first character are of one kind: values, symbols or
+  // types.
   llvm::erase_if(parts, [&](StringRef each) { return each[0] != old[0]; });
   replace(old, pick(parts).str());
 }

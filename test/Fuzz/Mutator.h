@@ -1,13 +1,14 @@
-// Changes to a model that still let it parse, as few changes of bytes do.
+// Structure-aware mutations. They leave a model parseable, which random changes
+// of bytes seldom do.
 #pragma once
 
 #include "SavedModel/Graph/saved_model.pb.h"
 
 namespace statelift::fuzz {
 
-/// Makes a change or two, the same ones for the same seed.
+/// Makes one or two changes, which depend only on the seed.
 void mutate(proto::SavedModel &model, unsigned seed);
-/// The same for MLIR's text, in whole words and lines.
+/// Mutates MLIR text, in whole words and lines.
 void mutate(std::string &mlir, unsigned seed);
 
 } // namespace statelift::fuzz

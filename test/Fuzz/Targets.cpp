@@ -21,8 +21,8 @@ extern "C" size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t limit);
 namespace statelift::fuzz {
 namespace {
 
-/// Comes between the files of an input that has several. make_seeds.py has it
-/// too.
+/// The separator between the files of an input that has several. It must match
+/// make_seeds.py.
 constexpr StringLiteral kNextFile = "<next file>";
 
 /// Writes a file in the working folder.
@@ -33,8 +33,9 @@ fs::path put(const fs::path &name, StringRef bytes) {
   return file;
 }
 
-/// Whoever crafts an index can give it the right checksums. This one has a
-/// block of entries, and then the two blocks that its footer names.
+/// Repairs an index's checksums, as the author of a crafted file could. It
+/// assumes one block of entries, followed by the two blocks that the footer
+/// names.
 std::string withChecksums(std::string index) {
   constexpr size_t kFooterSize = 48;
   constexpr size_t kTrailerSize = 5;
@@ -56,14 +57,14 @@ std::string withChecksums(std::string index) {
   return index;
 }
 
-/// Takes an index and a data file.
+/// `files` holds an index and a data file.
 void putCheckpoint(StringRef files) {
   auto [index, data] = files.split(kNextFile);
   put("variables/variables.data-00000-of-00001", data);
   put("variables/variables.index", withChecksums(index.str()));
 }
 
-/// For one of several steps, whose refusal should not hide the others.
+/// Runs a step and ignores its Error, so that the later steps still run.
 void attempt(function_ref<void()> step) {
   try {
     step();
@@ -81,7 +82,7 @@ void use(const NamedTensors &tensors) {
     use(tensor);
 }
 
-/// Ones, in a shape that the input admits.
+/// Returns a tensor of ones, in a shape that the input admits.
 Tensor exampleOf(const TensorSpec &input) {
   Shape shape = input.shape.value_or(Shape());
   llvm::replace(shape, kOpenSize, int64_t{2});
@@ -113,7 +114,7 @@ void runModel(const fs::path &path) {
   model.describe(/*asJson=*/true);
 }
 
-/// A saved_model.pb, and then perhaps a checkpoint.
+/// The input is a saved_model.pb, optionally followed by a checkpoint.
 void savedModel(StringRef input) {
   auto [graph, checkpoint] = input.split(kNextFile);
   fs::remove_all("input/variables");
@@ -171,8 +172,8 @@ constexpr std::pair<StringLiteral, Target> kTargets[] = {
 
 Target target = nullptr;
 
-/// Empty if the target has no mutator of its own, or the input does not suit
-/// it.
+/// Returns the mutated input, or "" if the target has no mutator of its own or
+/// the input does not parse.
 std::string mutateModel(StringRef input, unsigned seed) {
   if (target == mlirModel) {
     std::string changed = input.str();

@@ -39,7 +39,7 @@ ARRAYS = [
 
 
 def cases():
-    """Each as a function and its inputs."""
+    """Gives each case as a function and its inputs."""
     tables = [(family, op_cases.INPUTS) for family in op_cases.CASES.values()]
     tables += [(module.CASES, module.EXAMPLES) for module in (test_selections, test_sparse)]
     for table, examples in tables:
@@ -51,7 +51,7 @@ def cases():
 
 
 def model_of(function, inputs):
-    """A TensorFlow 1 model, which is far smaller and quicker to write."""
+    """Builds a TensorFlow 1 model, which is far smaller and quicker to write."""
     specs = [tf.TensorSpec(x.shape, x.dtype, key) for key, x in inputs.items()]
     traced = tf.function(function, autograph=False).get_concrete_function(*specs)
     model = SavedModel()

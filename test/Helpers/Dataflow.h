@@ -24,13 +24,14 @@ class Dataflow {
 public:
   explicit Dataflow(std::mt19937 &random) : random(random) {}
 
-  /// A task keeps its rank, so some are put off for as long as they can be. A
-  /// fresh draw at each step would seldom leave one far behind.
+  /// Runs `action` once `inputs` have arrived. Each task draws one random
+  /// priority and keeps it, so some are delayed for as long as possible.
+  /// Drawing again at each step would seldom leave a task far behind.
   void when(Futures inputs, std::function<void()> action) {
     tasks.emplace(random(), Task{std::move(inputs), std::move(action)});
   }
 
-  /// Runs tasks only until `futures` have arrived, and gives their values.
+  /// Runs tasks until `futures` have arrived, and returns their values.
   std::vector<int32_t> await(const Futures &futures) {
     while (!haveArrived(futures)) {
       auto next = llvm::find_if(tasks, [](const auto &entry) {

@@ -33,7 +33,7 @@ std::optional<int32_t> arithmetic(StringRef name, int64_t a, int64_t b) {
       .Default(std::nullopt);
 }
 
-/// What every TPU program computes: results that each depend on all inputs.
+/// A stand-in for every TPU program. Each result depends on all the inputs.
 Numbers runTPUProgram(const Numbers &inputs, size_t numResults) {
   Numbers results;
   for (uint32_t hash : llvm::seq(numResults)) {
@@ -52,7 +52,8 @@ Numbers integersOf(Operation *op, StringRef name) {
   return numbers;
 }
 
-/// The nodes whose results `node` uses, at any depth, and the outer values.
+/// Returns the values that `node` or any op within it takes from other nodes or
+/// from outside the graph.
 SetVector<Value> inputsOf(Operation *node) {
   SetVector<Value> inputs;
   node->walk([&](Operation *op) {
@@ -218,7 +219,7 @@ private:
     return in;
   }
 
-  /// Stores the results that have a variable, and gives the others.
+  /// Stores each result that updates a variable, and returns the others.
   Numbers store(const Numbers &results,
                 const std::map<int64_t, int32_t> &into) {
     Numbers others;
@@ -307,8 +308,9 @@ private:
     return result;
   }
 
-  /// As in TensorFlow's runtime, a trip starts once the control outputs of the
-  /// last have arrived, and each of its nodes once its own inputs have.
+  /// As in TensorFlow's runtime, an iteration starts once the control outputs
+  /// of the previous one have arrived, and each of its nodes starts once its
+  /// own inputs have.
   Numbers runOverlapping(func::FuncOp cond, func::FuncOp body,
                          const Numbers &in) {
     Dataflow flow(random);

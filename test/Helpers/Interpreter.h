@@ -1,5 +1,5 @@
-// A reference for what programs over scalar variables mean. It uses none of the
-// analyses that the passes rest on.
+// A reference interpreter for programs over scalar variables. It uses none of
+// the analyses that the passes rely on.
 #pragma once
 
 #include "IR/Mlir.h"
@@ -10,13 +10,14 @@
 
 namespace statelift::testing {
 
-/// Those called v0 and v1, then the two that @main is given.
+/// The initial values of the variables named v0 and v1, and then of the two
+/// that @main takes as arguments.
 inline constexpr std::array kInitialVariables{5, 18, 43, 76};
 inline constexpr std::array kNumbersOfMain{7, 10};
 
-/// Runs @main on fixed inputs, and gives its results and then the final values
-/// of the variables. `schedule` seeds the order in which graphs run their
-/// nodes. Throws Error if the program has no meaning, or does not end.
+/// Runs @main on fixed inputs, and returns its results followed by the final
+/// values of the variables. `schedule` seeds the order in which graphs run
+/// their nodes. Throws Error if the program is invalid, or does not terminate.
 std::vector<int32_t> interpret(ModuleOp module, unsigned schedule);
 
 } // namespace statelift::testing

@@ -42,7 +42,8 @@ public:
   }
 
 private:
-  // The standard distributions differ among libraries, and seeds must not.
+  // The standard distributions differ among libraries, but a seed must give the
+  // same program everywhere.
   int below(size_t bound) { return static_cast<int>(random() % bound); }
   bool oneIn(int count) { return below(count) == 0; }
 
@@ -90,14 +91,15 @@ private:
     return emit(scope, "tf.Identity", pick(scope, "h"), "h", kDevice)[0];
   }
 
-  /// 31 * a + b, from which no change to either is lost.
+  /// Emits 31 * a + b, which changes if either operand does.
   std::string mix(Scope &scope, const std::string &a, const std::string &b) {
     std::string scaled =
         emit(scope, "tf.Mul", {a, constant(scope, 31)}, "n")[0];
     return emit(scope, "tf.AddV2", {scaled, b}, "n")[0];
   }
 
-  /// A number that depends on the latest ones, so that wrong reads show.
+  /// Emits a number that depends on the latest values, so that a wrong read
+  /// changes the result.
   std::string digest(Scope &scope) {
     std::string result = pick(scope, 'n');
     llvm::ArrayRef<std::string> numbers = scope.visible['n'];
@@ -224,7 +226,8 @@ private:
     Types types = "nn" + (hasRegions && oneIn(2) ? "" : someHandles());
     Values operands = pick(scope, types);
     operands[0] = oneIn(2) ? constant(scope, 3) : remainder(scope, 4);
-    // A scope's first handles tend to differ, and then get a chain each.
+    // A scope's first handles tend to be distinct variables, so that each gets
+    // its own chain.
     if (!oneIn(3))
       llvm::copy(
           llvm::ArrayRef(scope.visible['h']).take_front(types.size() - 2),
@@ -240,7 +243,8 @@ private:
   }
 
   void cluster(Scope &scope) {
-    // An outermost cluster costs no depth, so that loops can nest in it.
+    // An outermost cluster does not count towards the depth, so that loops can
+    // nest in it.
     Scope inner{scope.visible, scope.depth ? scope.depth + 1 : 0};
     statements(inner, scope.depth ? 2 : 4);
     emit(inner, "tf_device.return", {digest(inner)}, "");
@@ -248,7 +252,8 @@ private:
                    text("({\n", inner.code, "})")));
   }
 
-  /// Reads, a compiled program and assignments, with others' accesses between.
+  /// Emits reads, a compiled program and assignments, with unrelated accesses
+  /// between them.
   void execute(Scope &scope) {
     auto interfere = [&] { statements(scope, oneIn(4)); };
     Values handles = pick(scope, someHandles());
@@ -282,7 +287,7 @@ private:
     scope.add({results.back()});
   }
 
-  /// Writes the block of a region or a function, and gives what it yields.
+  /// Writes the block of a region or a function, and returns what it yields.
   Values fill(Scope &scope, Role role, const Values &arguments,
               const Types &results) {
     scope.add(arguments);

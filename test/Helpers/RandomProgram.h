@@ -6,21 +6,23 @@
 namespace statelift::testing {
 
 struct ProgramOptions {
-  /// Most of @main stands in clusters.
+  /// Whether most of @main is inside clusters.
   bool clusters = false;
-  /// Nothing keeps a variable in a cluster: named variables are opened only at
-  /// the top of @main, and no handle is chosen at run time outside a cluster.
+  /// Whether every variable can be lifted out of its cluster. Named variables
+  /// are then opened only at the top of @main, and no handle is chosen at run
+  /// time outside a cluster.
   bool liftable = false;
-  /// Compiled programs run between reads and assignments.
+  /// Whether compiled programs run between reads and assignments.
   bool executes = false;
-  /// Each function is a graph of one island.
+  /// Whether each function is a graph of one island.
   bool graphs = false;
 };
 
 /// How many programs a test tries. STATELIFT_SEEDS sets it.
 unsigned numSeeds();
 
-/// A module whose @main takes distinct variables and numbers, and always ends.
+/// Returns a module whose @main takes distinct variables and numbers, and
+/// always terminates.
 std::string randomProgram(unsigned seed, ProgramOptions options);
 
 } // namespace statelift::testing

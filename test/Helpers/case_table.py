@@ -11,7 +11,7 @@ from harness import assert_same
 
 
 def trace(function, calls):
-    """Sizes are left open, and so is the rank of an input whose calls differ in it."""
+    """Traces with open sizes. An input whose rank differs among the calls gets an open rank."""
 
     def flat(inputs):
         results = function(*(inputs[key] for key in calls[0]))
@@ -31,7 +31,7 @@ def array_of(tensor):
 
 
 class Table:
-    """A signature for each traced function."""
+    """A saved model with a signature for each traced function."""
 
     def __init__(self, folder, traced):
         self.traced = traced
@@ -59,7 +59,7 @@ class Table:
 
 @dataclass
 class Refused:
-    """A call that TensorFlow refuses, and words from the error with which we must."""
+    """A call that TensorFlow refuses, and words that our own error must contain."""
 
     message: str
     call: object

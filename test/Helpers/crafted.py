@@ -38,7 +38,7 @@ def node(name, op, *inputs, **attributes):
 
 
 def const(name, value, dtype=None, shape=None):
-    """A `shape` is only declared: the last value stands for all the rest."""
+    """With a `shape`, only `value` is stored, and its last element repeats to fill the shape."""
     tensor = tf.make_tensor_proto(value, dtype)
     if shape is not None:
         dtype = tf.as_dtype(tensor.dtype)
@@ -57,7 +57,7 @@ def call(name, function, *inputs):
 
 
 def function(name, nodes, result, dtype=F):
-    """From the float `x` to the edge `result`."""
+    """Returns a function that takes the float `x`, and returns the edge `result`."""
     signature = {
         "name": name,
         "input_arg": [{"name": "x", "type": F.as_datatype_enum}],
@@ -67,7 +67,7 @@ def function(name, nodes, result, dtype=F):
 
 
 def write(folder, nodes, functions=(), dtype=F):
-    """The signature gives the node `y`, and takes a float `x` that defaults to 1."""
+    """Writes a model whose signature returns the node `y`. Its input `x` defaults to 1."""
     model = SavedModel()
     meta = model.meta_graphs.add()
     meta.graph_def.node.extend([node("x", "Placeholder", dtype=F), *nodes])
@@ -82,7 +82,7 @@ def write(folder, nodes, functions=(), dtype=F):
 
 
 def capped(*arguments, status):
-    """What a program prints, when it has a gibibyte of memory and little time."""
+    """Runs a program with 1 GiB of memory and a time limit, and returns what it prints."""
     done = subprocess.run(
         [*CAP, *map(str, arguments)], capture_output=True, timeout=SECONDS, errors="replace"
     )

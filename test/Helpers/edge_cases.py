@@ -33,7 +33,7 @@ def call_in_order(op, inputs, *operands):
 
 
 def add(names, dtypes, **settings):
-    """Raw ops, which are given edge values for each input."""
+    """Adds cases for raw ops, which get edge values for each input."""
     for name in names.split():
         op = getattr(ops, name)
         inputs = inputs_of(op)
@@ -42,7 +42,7 @@ def add(names, dtypes, **settings):
 
 
 def add_rows(name, function, dtypes, length=3, **settings):
-    """A function of a matrix, whose rows are edge values."""
+    """Adds a case for a function of a matrix whose rows are edge values."""
     CASES[name] = Case(lambda *row: function(tf.stack(row, 1)), length, dtypes, **settings)
 
 
@@ -52,12 +52,12 @@ def divides(x, y):
 
 
 def numbers(*operands):
-    """Where NaN ends up in an order of comparisons is not defined."""
+    """Leaves out NaN, whose place in a sorted order is undefined."""
     return ~np.isnan(operands).any(0)
 
 
 def within(least, most, *others):
-    """Zeros, and parts of a size at which no step of TensorFlow's formula leaves the range."""
+    """Keeps zeros, and magnitudes at which TensorFlow's formula stays within the dtype's range."""
 
     def holds(*operands):
         parts = np.array([np.real(operands), np.imag(operands)])
@@ -76,7 +76,7 @@ SMALL = within(1e-4, 10)
 
 
 def normal(*operands):
-    """The C library looks at the bits of a denormal number, and takes it for neither it nor 0."""
+    """Leaves out denormals, which the C library treats neither as their value nor as 0."""
     parts = np.abs([np.real(operands), np.imag(operands)])
     return ~((parts > 0) & (parts < 1e-37)).any((0, 1))
 
@@ -89,15 +89,15 @@ add("Neg Sign Square", INEXACT + SIGNED)
 add("Abs", FLOATS + SIGNED)
 add("Floor Ceil Round IsFinite IsInf IsNan", FLOATS)
 add("Rint Ndtri", WIDE)
-# TensorFlow's is NaN for a float64 whose square overflows.
+# TensorFlow's Erf is NaN for a float64 whose square overflows.
 add("Erf", ("float16", *WIDE), where=lambda x: ~(abs(x) > 1e150))
 add("Erfc Digamma BesselI0 BesselI0e", ("float16", *WIDE))
 add("Lgamma", ("float16", *WIDE), floor=1e-5, where=normal)
 add("BesselI1 BesselI1e", ("float16", *WIDE), signed_zeros=False)
-# TensorFlow's rounds 1 + x.
+# TensorFlow's Erfinv computes 1 + x, which rounds.
 add("Erfinv", WIDE, floor=1e-3, where=lambda x: ~(abs(abs(x) - 1) < 1e-6) | (abs(x) == 1))
 add("Relu Relu6", REAL)
-# TensorFlow's subtracts 1 from an exponential.
+# TensorFlow subtracts 1 from an exponential, which loses precision near 0.
 add("Elu Selu", FLOATS, floor=1e-3)
 add("LeakyRelu Softplus Softsign", FLOATS)
 add("Invert PopulationCount", INTEGERS)
@@ -161,7 +161,7 @@ for target in (*INEXACT, *INTEGERS, "bool"):
     cast = functools.partial(lambda dtype, x: ops.Cast(x=x, DstT=dtype), target)
     add_function(f"CastTo_{target}", cast, INTEGERS if target in INTEGERS else REAL + COMPLEX)
 
-# Two elements have only one order.
+# A sum of two elements does not depend on the order.
 for name in ("Sum", "Mean", "Prod", "Max", "Min", "EuclideanNorm"):
     reduce = functools.partial(lambda op, x: op(input=x, axis=1), getattr(ops, name))
     dtypes = REAL if name in ("Max", "Min") else REAL + COMPLEX
@@ -233,7 +233,7 @@ SETTINGS |= {"beta": 0.75, "beta1": 0.75, "beta2": 0.875, "beta1_power": 0.5, "b
 
 
 def optimize(op, inputs, var, slot, gradient):
-    """One step of an optimizer, all of whose slots start alike. It gives all its variables."""
+    """Runs one step of an optimizer whose slots all start equal, and returns its variables."""
     width = min(var.shape[0], LANES)
     var, slot, gradient = (tf.reshape(x, [-1, width]) for x in (var, slot, gradient))
     given = {name: tf.constant(SETTINGS[name], var.dtype) for name in inputs if name in SETTINGS}

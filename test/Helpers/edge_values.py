@@ -1,8 +1,8 @@
 """Runs functions over edge values on TensorFlow, the engine and XLA, and finds where they differ.
 
 TensorFlow often has two answers, since a kernel's vector lanes and the scalar code for the elements
-that are left over are written apart. Either is taken, and so is its answer in a wider dtype, which
-is what the narrow one approximates.
+that are left over are separate code. Either is accepted, and so is its answer in a wider dtype,
+which is what the narrow one approximates.
 """
 
 import functools
@@ -28,7 +28,7 @@ LANES = 64
 
 
 def magnitudes(dtype):
-    """The most telling come first."""
+    """Returns the magnitudes to try, with those most likely to show a difference first."""
     limits = ml_dtypes.finfo(dtype)
     least, most, eps = float(limits.tiny), float(limits.max), float(limits.eps)
     values = [0, 1, np.inf, 0.75, 2, most, least / 4, least, 3, 30, least**0.6, most**0.6, 0.5]
@@ -39,7 +39,7 @@ def magnitudes(dtype):
 
 @np.errstate(over="ignore")
 def edge_values(dtype, count=None):
-    """With the first `count` magnitudes."""
+    """Returns the edge values that are made from the first `count` magnitudes."""
     if dtype in INTEGERS:
         limits = np.iinfo(dtype)
         values = [0, 1, -1, 2, -2, 7, -7, limits.bits - 1, limits.bits, limits.max // 2 + 1]
@@ -91,7 +91,7 @@ def widened(x):
 
 @np.errstate(all="ignore")
 def agree(got, wanted, case):
-    """For each row. Zeros must have one sign, and a denormal number may stand for zero."""
+    """Compares each row. Zeros must have the same sign, and a denormal may stand for zero."""
     if got.dtype.kind in "biu":
         return (got == wanted).reshape(len(got), -1).all(1)
     least = float(ml_dtypes.finfo(got.dtype).tiny)

@@ -59,7 +59,7 @@ def resident_bytes():
 
 
 def contents_of(folder):
-    """The bytes of each file in and below a folder, by its path from there."""
+    """Maps the relative path of each file in and below a folder to its bytes."""
     files = [path for path in folder.rglob("*") if path.is_file()]
     return {str(path.relative_to(folder)): path.read_bytes() for path in files}
 

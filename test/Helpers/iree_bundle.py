@@ -19,7 +19,7 @@ class IreeBundle(Bundle):
         return iree.runtime.load_vm_flatbuffer(code, driver="local-sync").main
 
     def run(self, entry, arguments):
-        """The variables stay in IREE's buffers, so that it shows if they are shared."""
+        """The variables stay in IREE's buffers, so that any aliasing between them shows."""
         main = self.compile(entry["file"])
         for index, port in enumerate(entry["arguments"]):
             if not isinstance(arguments[index], iree.runtime.DeviceArray):

@@ -41,7 +41,7 @@ class Call:
         return {f"x{i}": as_array(value) for i, value in enumerate(values)}
 
     def signature(self):
-        """What two calls have in common if one graph serves both."""
+        """Returns a key that is equal for calls which can share one graph."""
         attributes = sorted((k, v) for k, v in self.arguments.items() if not is_input(v))
         dtypes = [x.dtype for x in self.inputs().values()]
         return repr((self.op, attributes, dtypes, np.shape(self.arguments.get("block_shape"))))
@@ -50,7 +50,7 @@ class Call:
         given = {k: v for k, v in sorted(self.arguments.items()) if is_input(v)}
         arguments = self.arguments | tf.nest.pack_sequence_as(given, list(tensors))
         if "block_shape" in arguments:
-            # No graph can be made without its length.
+            # TensorFlow cannot build the graph unless block_shape has a known length.
             arguments["block_shape"].set_shape(self.arguments["block_shape"].shape)
         arguments |= {k: f(arguments) for k, f in arguments.items() if inspect.isfunction(f)}
         op = getattr(tf.raw_ops, self.op)

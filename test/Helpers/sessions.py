@@ -13,7 +13,7 @@ v1 = tf.compat.v1
 
 @contextlib.contextmanager
 def editing(folder):
-    """Gives the MetaGraphDef, and writes it back."""
+    """Yields the model's MetaGraphDef, and writes it back afterwards."""
     file = Path(folder, "saved_model.pb")
     model = saved_model_pb2.SavedModel.FromString(file.read_bytes())
     yield model.meta_graphs[0]

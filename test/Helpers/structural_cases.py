@@ -49,7 +49,7 @@ def sparse(indices="indices", values="values", shape="shape", of=VALUES):
 
 
 def maxima(arguments):
-    """What the forward op gives, for the arguments of a max pool's gradient."""
+    """Returns the forward op's output, given the arguments of a max pool's gradient."""
     window = {key: arguments[key] for key in ("ksize", "strides", "padding")}
     is_volume = isinstance(window["ksize"], list) and len(window["ksize"]) == 5
     op = tf.raw_ops.MaxPool3D if is_volume else tf.raw_ops.MaxPoolV2
