@@ -10,14 +10,14 @@ import numpy as np
 import pytest
 from harness import MODELS, command
 
-# Each is exact in every dtype of float.
+# Every floating dtype holds these values exactly.
 MATRIX = np.arange(-3, 9, dtype=np.float32).reshape(2, 3, 2) / 2
 WORDS = np.array([["a", "né"], ["", "模型 x"]])
 
 
 @pytest.fixture
 def run(tmp_path):
-    """Gives the output or, with a status, the error."""
+    """Runs a signature of echo, and returns its output, or its error if `status` is not 0."""
 
     def run(name, *flags, status=0):
         outputs = tmp_path / "outputs.npz"

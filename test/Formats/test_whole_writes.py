@@ -81,7 +81,7 @@ def test_a_kill_leaves_the_old_or_the_new(counter, tmp_path, flag, name):
         before = set(tmp_path.iterdir())
         line = ["statelift", "run", counter, "--steps", "2", flag, target]
         with subprocess.Popen(line, stdout=subprocess.PIPE) as process:
-            # The checks before the first step make drafts too, but put nothing in them.
+            # The checks before the first step create temporary files too, but leave them empty.
             while process.poll() is None and not any(
                 draft.is_file() or (draft / "saved_model.pb").exists()
                 for draft in set(tmp_path.iterdir()) - before

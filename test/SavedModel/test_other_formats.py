@@ -50,7 +50,7 @@ def test_the_line_for_a_tensorflow_1_checkpoint_exports_it(tmp_path, monkeypatch
     prefix = "run/model.ckpt-10"
     paths = ["run", prefix, *(prefix + end for end in [".meta", ".index", ".data-00000-of-00001"])]
     [line] = {refusal_to_load(path).split("\n  ")[1] for path in paths}
-    # Within a graph, the rest of the tests need not lose eager execution.
+    # A graph context stands in for disabling eager execution, which would affect other tests.
     with tf.Graph().as_default():
         exec(line.replace("tf.disable_eager_execution(); ", ""), {})
     done = command("run", "saved_model", "--feed", "x=x:0", "--fetch", "y=y:0", "--input", "x=2")

@@ -27,7 +27,7 @@ def test_op_that_leaves_our_kernels_is_refused_by_name(tmp_path, monkeypatch, op
     monkeypatch.chdir(tmp_path)
     inputs, attributes, cause = UNSAFE[op]
     nodes = [const("path", b"victim"), node("culprit", op, *inputs, **attributes)]
-    # An op that TensorFlow takes for pure runs only for its result.
+    # An op that TensorFlow considers pure runs only if its result is used.
     is_pure = op in (
         "PyFuncStateless",
         "ReadFile",

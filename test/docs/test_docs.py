@@ -15,7 +15,7 @@ WITH_EXAMPLES = [page for page in PAGES if doc_page.examples_of(page.read_text()
 
 
 def run_examples(page, folder):
-    """In a process of its own, since a page may configure JAX before its first use."""
+    """Each page runs in its own process, since a page may configure JAX before its first use."""
     shutil.copytree(ROOT / "examples", folder / "examples")
     environment = {k: v for k, v in os.environ.items() if k != "XLA_FLAGS"}
     return subprocess.run(

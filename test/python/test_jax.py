@@ -235,7 +235,7 @@ def test_host_ops_are_refused_by_name(model):
         model.signatures["distinct"].to_jax()
 
 
-# What JAX makes of an exception in a callback depends on when it comes.
+# The type in which JAX wraps an exception from a callback depends on timing.
 FAILURE_IN_JIT = (ValueError, jax.errors.JaxRuntimeError)
 
 

@@ -94,7 +94,7 @@ def test_each_file_that_does_not_fit_is_named_and_left_as_it_was(counter):
 
 @pytest.fixture(params=["full", "closed", "unread"])
 def broken_stdout(request):
-    """Options for `run`."""
+    """Provides the options of `run` that break standard output."""
     reader, writer = os.pipe()
     os.close(reader)
     with Path("/dev/full").open("w") as full, os.fdopen(writer, "w") as unread:

@@ -16,7 +16,7 @@ def positive(x):
 
 
 def on_host(items):
-    """Compiled code has no OptionalHasValue, and so no list that leads to one."""
+    """Forces a list onto the host, by passing it to an op that compiled code cannot run."""
     tf.Assert(ops.OptionalHasValue(optional=ops.OptionalFromValue(components=[items])), [0])
     return items
 

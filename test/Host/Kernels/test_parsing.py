@@ -10,7 +10,7 @@ LISTS = {bytes: "bytes_list", float: "float_list", int: "int64_list"}
 
 
 def feature(values):
-    """No values make a feature with no list, and a type makes an empty list of it."""
+    """Without values, the feature has no list. Given a type, it has an empty list of that type."""
     if not values:
         return {}
     if isinstance(values, type):

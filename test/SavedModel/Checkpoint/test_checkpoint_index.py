@@ -47,7 +47,7 @@ def sealed(content, compression=0):
 
 
 def index(content, compression=0, places=None):
-    """Has one block of rows, which is listed at each of the places."""
+    """Returns an index with one block of rows, which it lists at each of the places."""
     places = places or [(0, len(content))]
     listing = block(*(row(b"z%d" % i, varints(*place)) for i, place in enumerate(places)))
     start = sealed(content, compression)
@@ -56,7 +56,7 @@ def index(content, compression=0, places=None):
 
 
 def as_snappy(content, size=None):
-    """One literal of at most 60 bytes."""
+    """Encodes at most 60 bytes as one Snappy literal."""
     return varints(size or len(content)) + bytes([len(content) - 1 << 2]) + content
 
 

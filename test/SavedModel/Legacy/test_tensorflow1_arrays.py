@@ -59,7 +59,7 @@ ALIKE = {"identical_element_shapes": True}
 SHAPED = {"element_shape": [3]}
 GROWING = {"dynamic_size": True}
 
-# Each is given what makes an array. With it go some words of our error.
+# Each case takes a function that creates an array, and comes with words from our error.
 REFUSED = {
     "write_twice": (lambda a: a().write(0).write(0).size(), "written or cleared"),
     "write_scattered": (lambda a: a().scatter(1, 0).write(1).read(0), "written or cleared"),
@@ -132,7 +132,7 @@ MATRIX = normal(4, 3)
 
 @pytest.fixture(scope="module")
 def calls(tmp_path_factory):
-    """For each name, TensorFlow's function of a number and ours."""
+    """Maps each name to two functions of a number: TensorFlow's, and ours."""
     folder = tmp_path_factory.mktemp("arrays") / "model"
     with tf.Graph().as_default(), v1.Session() as session:
         x, n = v1.placeholder(tf.float32, [None, None]), v1.placeholder(tf.int32, [])
