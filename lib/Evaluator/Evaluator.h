@@ -3,7 +3,7 @@
 #pragma once
 
 #include "Dialect/StableHLO/Ops.h"
-#include "Evaluator/Slice.h"
+#include "Evaluator/BackwardSlice.h"
 #include "statelift/Tensor.h"
 
 namespace statelift {

@@ -1,5 +1,5 @@
 #include "Export/Passes.h"
-#include "Lowering/Builder/Strict.h"
+#include "Lowering/Builder/StrictFloat.h"
 #include "llvm/ADT/SetVector.h"
 
 namespace statelift {

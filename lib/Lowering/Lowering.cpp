@@ -2,8 +2,8 @@
 
 #include "Base/ProcessForks.h"
 #include "Dialect/Statelift/Ops.h"
-#include "Lowering/Guesses.h"
-#include "Lowering/Walker.h"
+#include "Lowering/FunctionLowering.h"
+#include "Lowering/Rules/Guesses.h"
 
 namespace statelift {
 namespace {

@@ -1,5 +1,5 @@
 #include "Lowering/Builder/Builder.h"
-#include "Lowering/Builder/Strict.h"
+#include "Lowering/Builder/StrictFloat.h"
 
 namespace statelift::lowering {
 namespace {

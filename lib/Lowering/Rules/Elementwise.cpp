@@ -1,4 +1,4 @@
-#include "Lowering/Builder/Strict.h"
+#include "Lowering/Builder/StrictFloat.h"
 #include "Lowering/Rules/Families.h"
 #include "Lowering/Rules/Operands.h"
 

@@ -1,7 +1,7 @@
 // Each family of ops has a file here, and a function that adds its rules.
 #pragma once
 
-#include "Lowering/RuleTable.h"
+#include "Lowering/Rules/RuleTable.h"
 
 namespace statelift::lowering {
 

@@ -1,8 +1,8 @@
 #include "Lowering/Rules/ItemShapes.h"
 
 #include "Dialect/TF/ArrayAccess.h"
-#include "Lowering/Certainty.h"
-#include "Lowering/Guesses.h"
+#include "Lowering/Proofs/KnownFlags.h"
+#include "Lowering/Rules/Guesses.h"
 
 namespace statelift::lowering {
 namespace {

@@ -6,7 +6,7 @@
 // computes the element_shape, and holds each size plus one.
 #pragma once
 
-#include "Lowering/Node.h"
+#include "Lowering/Rules/Node.h"
 
 namespace statelift::lowering {
 

@@ -3,7 +3,7 @@
 // functions do nothing. The indices are a scalar or a vector, and are in range.
 #pragma once
 
-#include "Lowering/Node.h"
+#include "Lowering/Rules/Node.h"
 
 namespace statelift::lowering {
 

@@ -2,8 +2,8 @@
 
 #include "Dialect/TF/ArrayAccess.h"
 #include "Dialect/TF/ShapeAttributes.h"
-#include "Lowering/Guesses.h"
 #include "Lowering/Rules/Families.h"
+#include "Lowering/Rules/Guesses.h"
 #include "Lowering/Rules/ItemShapes.h"
 #include "Lowering/Rules/ItemStates.h"
 

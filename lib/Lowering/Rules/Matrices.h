@@ -2,7 +2,7 @@
 // matrices, and the others its batch.
 #pragma once
 
-#include "Lowering/Node.h"
+#include "Lowering/Rules/Node.h"
 
 namespace statelift::lowering {
 

@@ -2,7 +2,7 @@
 // would broadcast.
 #pragma once
 
-#include "Lowering/Node.h"
+#include "Lowering/Rules/Node.h"
 
 namespace statelift::lowering {
 

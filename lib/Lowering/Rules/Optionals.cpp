@@ -1,8 +1,8 @@
 // Optionals, as the dense values that Lowered.h describes.
 
-#include "Lowering/Certainty.h"
-#include "Lowering/Guesses.h"
+#include "Lowering/Proofs/KnownFlags.h"
 #include "Lowering/Rules/Families.h"
+#include "Lowering/Rules/Guesses.h"
 
 namespace statelift::lowering {
 namespace {

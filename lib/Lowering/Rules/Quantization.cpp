@@ -1,6 +1,6 @@
 // Rounding floats as quantizing them would.
 
-#include "Lowering/Builder/Strict.h"
+#include "Lowering/Builder/StrictFloat.h"
 #include "Lowering/Rules/Families.h"
 #include "Lowering/Rules/Operands.h"
 

@@ -1,6 +1,6 @@
-#include "Lowering/Builder/Differences.h"
-#include "Lowering/Guesses.h"
+#include "Lowering/Proofs/Differences.h"
 #include "Lowering/Rules/Families.h"
+#include "Lowering/Rules/Guesses.h"
 #include "llvm/ADT/StringExtras.h"
 
 namespace statelift::lowering {

@@ -3,7 +3,7 @@
 // until the matrix is diagonal. A round rotates every column with a partner,
 // and a sweep has a round for each choice of partners.
 
-#include "Lowering/Builder/Strict.h"
+#include "Lowering/Builder/StrictFloat.h"
 #include "Lowering/Rules/Matrices.h"
 
 #include <cmath>

@@ -1,7 +1,7 @@
 // What convolutions and pooling share: layouts, and windows that slide.
 #pragma once
 
-#include "Lowering/Node.h"
+#include "Lowering/Rules/Node.h"
 
 namespace statelift::lowering {
 

@@ -3,7 +3,7 @@
 // strict form, and only then changes dialect.
 
 #include "Dialect/TF/ControlFlow.h"
-#include "Transforms/ControlFlow/StrictForm.h"
+#include "Transforms/ControlFlow/HloForm.h"
 #include "Transforms/ControlFlow/TupleForm.h"
 #include "Transforms/Passes.h"
 #include "Transforms/Utils/Rewriting.h"

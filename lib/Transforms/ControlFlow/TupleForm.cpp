@@ -1,7 +1,7 @@
 #include "Transforms/ControlFlow/TupleForm.h"
 
 #include "Dialect/TF/ControlFlow.h"
-#include "Transforms/ControlFlow/StrictForm.h"
+#include "Transforms/ControlFlow/HloForm.h"
 #include "Transforms/Utils/Rewriting.h"
 
 namespace statelift {

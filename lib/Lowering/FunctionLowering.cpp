@@ -1,4 +1,4 @@
-#include "Lowering/Walker.h"
+#include "Lowering/FunctionLowering.h"
 
 #include "Dialect/TF/Ops.h"
 #include "IR/Diagnostics.h"

@@ -1,7 +1,7 @@
 // The rule of each op, by its name.
 #pragma once
 
-#include "Lowering/Node.h"
+#include "Lowering/Rules/Node.h"
 
 #include <functional>
 

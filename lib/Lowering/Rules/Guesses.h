@@ -2,7 +2,7 @@
 // sure. Each is compiled for a guess, which the code checks.
 #pragma once
 
-#include "Lowering/Node.h"
+#include "Lowering/Rules/Node.h"
 
 namespace statelift::lowering {
 

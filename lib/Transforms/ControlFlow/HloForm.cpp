@@ -1,4 +1,4 @@
-#include "Transforms/ControlFlow/StrictForm.h"
+#include "Transforms/ControlFlow/HloForm.h"
 
 #include "Dialect/StableHLO/Ops.h"
 #include "Dialect/Statelift/OpIds.h"

@@ -1,8 +1,8 @@
 // The forward walk that lowers a function, with concrete shapes for its inputs.
 #pragma once
 
-#include "Lowering/Induction.h"
-#include "Lowering/RuleTable.h"
+#include "Lowering/Proofs/Induction.h"
+#include "Lowering/Rules/RuleTable.h"
 
 namespace statelift::lowering {
 

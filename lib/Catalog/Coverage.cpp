@@ -5,7 +5,7 @@
 #include "Dialect/TF/OpTable.h"
 #include "Dialect/TF/Ops.h"
 #include "Lowering/Lowering.h"
-#include "Lowering/RuleTable.h"
+#include "Lowering/Rules/RuleTable.h"
 #include "llvm/ADT/StringExtras.h"
 
 namespace statelift {

@@ -1,4 +1,4 @@
-#include "Evaluator/Slice.h"
+#include "Evaluator/BackwardSlice.h"
 
 #include "Dialect/StableHLO/Ops.h"
 #include "Dialect/TF/ControlFlow.h"

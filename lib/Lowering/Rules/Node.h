@@ -3,7 +3,7 @@
 
 #include "Dialect/TF/OpView.h"
 #include "Dialect/TF/ShapeChecks.h"
-#include "Lowering/Lowered.h"
+#include "Lowering/Builder/Lowered.h"
 
 namespace statelift::lowering {
 

@@ -1,7 +1,7 @@
 // Lowering branches and loops, whose values must have one layout on all paths.
 
 #include "Dialect/TF/ControlFlow.h"
-#include "Lowering/Walker.h"
+#include "Lowering/FunctionLowering.h"
 #include "mlir/IR/IRMapping.h"
 
 namespace statelift::lowering {

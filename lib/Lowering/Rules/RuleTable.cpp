@@ -1,4 +1,4 @@
-#include "Lowering/RuleTable.h"
+#include "Lowering/Rules/RuleTable.h"
 
 #include "Lowering/Rules/Families.h"
 #include "llvm/ADT/StringExtras.h"

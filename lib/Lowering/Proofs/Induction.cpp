@@ -3,12 +3,12 @@
 // changes its answer or a value leaves its dtype, so a loop of any length has
 // only a few.
 
-#include "Lowering/Induction.h"
+#include "Lowering/Proofs/Induction.h"
 
 #include "Dialect/TF/ControlFlow.h"
 #include "Evaluator/Evaluator.h"
 #include "Lowering/Builder/Builder.h"
-#include "Lowering/Builder/Differences.h"
+#include "Lowering/Proofs/Differences.h"
 #include "mlir/IR/IRMapping.h"
 
 namespace statelift::lowering {

@@ -1,4 +1,4 @@
-#include "Lowering/Node.h"
+#include "Lowering/Rules/Node.h"
 
 #include "Dialect/TF/OpTable.h"
 #include "Dialect/TF/Ops.h"

@@ -1,4 +1,4 @@
-#include "Lowering/Lowered.h"
+#include "Lowering/Builder/Lowered.h"
 
 namespace statelift::lowering {
 namespace {

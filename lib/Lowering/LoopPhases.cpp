@@ -10,8 +10,8 @@
 #include "Dialect/Statelift/Guess.h"
 #include "Dialect/Statelift/Ops.h"
 #include "IR/Diagnostics.h"
-#include "Lowering/Guesses.h"
-#include "Lowering/Walker.h"
+#include "Lowering/FunctionLowering.h"
+#include "Lowering/Rules/Guesses.h"
 #include "llvm/Support/SaveAndRestore.h"
 
 namespace statelift::lowering {

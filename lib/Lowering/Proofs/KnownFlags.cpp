@@ -1,11 +1,11 @@
 // A gradient's branches choose by the same values as those that it is taken of.
 // Within one, it is thus known which of the earlier branches ran.
 
-#include "Lowering/Certainty.h"
+#include "Lowering/Proofs/KnownFlags.h"
 
 #include "Dialect/TF/ControlFlow.h"
-#include "Lowering/Builder/Differences.h"
-#include "Lowering/Induction.h"
+#include "Lowering/Proofs/Differences.h"
+#include "Lowering/Proofs/Induction.h"
 
 namespace statelift::lowering {
 namespace {

@@ -1,4 +1,4 @@
-#include "Lowering/Guesses.h"
+#include "Lowering/Rules/Guesses.h"
 
 #include "Dialect/Statelift/Guess.h"
 #include "IR/Diagnostics.h"

@@ -1,4 +1,4 @@
-#include "Lowering/Builder/Differences.h"
+#include "Lowering/Proofs/Differences.h"
 
 namespace statelift::lowering {
 namespace {
