@@ -73,39 +73,43 @@ add_layer(State USES Exec Text)
 add_layer(IR USES Formats LINKS mlir)
 add_layer(Dialect USES IR)
 add_layer(Evaluator USES Dialect)
-add_layer(Analysis USES Dialect)
 
 add_layer(Lowering/Builder USES Evaluator)
 add_layer(Lowering/Proofs USES Lowering/Builder)
 add_layer(Lowering/Rules USES Lowering/Proofs)
 add_layer(Lowering USES Lowering/Rules)
-add_layer(Catalog USES Lowering/Rules)
+
+add_layer(Host/Kernels USES Dialect State GENERATED ${example_proto}
+          LINKS protobuf::libprotobuf ${farmhash_LIBRARY} ${icuuc_LIBRARY} ${re2_LIBRARY})
+
+# An op's rule or kernel is its definition, so what reasons about ops comes after both.
+add_layer(Catalog USES Lowering/Rules Host/Kernels)
+add_layer(Analysis USES Catalog)
 
 add_layer(SavedModel/Graph USES Dialect GENERATED ${saved_model_proto} LINKS protobuf::libprotobuf)
 add_layer(SavedModel/Checkpoint USES SavedModel/Graph
           LINKS ${isal_LIBRARY} ${leveldb_LIBRARY} ${snappy_LIBRARY})
 add_layer(SavedModel/Legacy USES SavedModel/Checkpoint)
 add_layer(SavedModel/Import USES SavedModel/Legacy)
-add_layer(SavedModel USES SavedModel/Import)
+add_layer(SavedModel USES SavedModel/Import Catalog)
 
 add_layer(Transforms/Utils USES Analysis)
 add_layer(Transforms/Normalize USES Transforms/Utils)
-add_layer(Transforms/Clustering USES Transforms/Utils Catalog Lowering)
+add_layer(Transforms/Clustering USES Transforms/Utils)
 add_layer(Transforms/Lifting USES Transforms/Utils)
 add_layer(Transforms/Merge USES Transforms/Utils)
 add_layer(Transforms/ControlFlow USES Transforms/Utils)
 add_layer(Transforms/Graphs USES Transforms/Utils)
 add_layer(Transforms/Chains USES Transforms/Utils)
 add_layer(Transforms/Testing USES Analysis)
-add_layer(Transforms USES Transforms/Normalize Transforms/Clustering Transforms/Lifting
+add_layer(Transforms USES Lowering Transforms/Normalize Transforms/Clustering Transforms/Lifting
           Transforms/Merge Transforms/ControlFlow Transforms/Graphs Transforms/Chains
           Transforms/Testing)
 
 add_layer(Engine USES Evaluator Exec HEADER statelift-precompiled-engine)
 
-add_layer(Host USES Dialect State GENERATED ${example_proto}
-          LINKS protobuf::libprotobuf ${farmhash_LIBRARY} ${icuuc_LIBRARY} ${re2_LIBRARY})
-add_layer(Source USES Analysis Catalog Lowering SavedModel State)
+add_layer(Host USES Host/Kernels)
+add_layer(Source USES Analysis Lowering SavedModel State)
 add_layer(Driver USES Engine Host Transforms)
 add_layer(Inspect USES Driver Source)
 add_layer(Export USES Inspect)

@@ -1,5 +1,6 @@
 #include "Analysis/EffectOrder.h"
 
+#include "Analysis/ForeignOps.h"
 #include "Dialect/Executor/Ops.h"
 
 namespace statelift {

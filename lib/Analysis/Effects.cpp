@@ -1,5 +1,6 @@
 #include "Analysis/Effects.h"
 
+#include "Catalog/OpTraits.h"
 #include "Dialect/Device/Ops.h"
 #include "Dialect/Executor/Ops.h"
 #include "Dialect/StableHLO/Ops.h"
@@ -84,7 +85,7 @@ Effects EffectAnalysis::compute(Operation *op) {
     effects = ofExecute(op);
   } else if (auto functions = functionsRunBy(op)) {
     effects = ofCallees(op, *functions);
-  } else if (tf::opName(op) == "Assert") {
+  } else if (hasTrait(tf::opName(op), tf::Trait::Asserts)) {
     effects = {.assertion = op, .mayFail = true};
   } else if (!isContainer(op)) {
     OpEffects own = effectsOfLeaf(op);

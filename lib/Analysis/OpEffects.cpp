@@ -1,5 +1,7 @@
 #include "Analysis/OpEffects.h"
 
+#include "Analysis/ForeignOps.h"
+#include "Catalog/OpTraits.h"
 #include "Analysis/ResourceAliases.h"
 #include "Dialect/TF/ArrayAccess.h"
 #include "Dialect/TF/OpTable.h"
@@ -8,50 +10,6 @@
 
 namespace statelift {
 namespace {
-
-bool isOneOf(StringRef name, std::initializer_list<StringRef> names) {
-  return llvm::is_contained(names, name);
-}
-
-/// An access to the state of a `kind` that the op's `keys` attributes select.
-OpEffects accessState(Operation *op, StringRef kind,
-                      ArrayRef<StringRef> keys = {},
-                      Access access = Access::Write) {
-  Builder builder(op->getContext());
-  SmallVector<Attribute> parts{builder.getStringAttr(kind)};
-  for (StringRef key : keys) {
-    Attribute value = op->getAttr(key);
-    parts.push_back(value ? value : builder.getStringAttr(""));
-  }
-  return {.handles = Access::Write,
-          .state = builder.getArrayAttr(parts),
-          .stateAccess = access};
-}
-
-/// The ops of devices and datasets, whose state TensorFlow's registry does not
-/// describe.
-std::optional<OpEffects> runtimeEffects(Operation *op, StringRef name) {
-  if (isOneOf(name, {"_XlaRun", "GeneratorDataset",
-                     "_InternalTestNonResourceValueSideEffects_"}))
-    return accessState(op, name);
-  if (name.starts_with("TPUExecute"))
-    return accessState(op, "TPUExecute");
-  if (isOneOf(name, {"_XlaSendFromHostV2", "_XlaRecvAtHostV2"}))
-    return accessState(op, name, {"key"});
-  if (isOneOf(name, {"NcclAllReduce", "XlaLaunch"}))
-    return accessState(op, name, {"device"});
-  if (name.starts_with("EnqueueTPUEmbedding"))
-    return accessState(op, "TPUEmbedding", {"device", "device_ordinal"});
-  if (name.starts_with("LoadTPUEmbedding"))
-    return accessState(op, "TPUEmbedding", {}, Access::Read);
-  if (name == "CollectiveReduceV2" && !tf::takesHandles(op))
-    return accessState(op, name);
-  if (isOneOf(name, {"_TPUCompileMlir", "_InternalTestMustExecuteTrait_"}))
-    return OpEffects{.mustRun = true};
-  if (isOneOf(name, {"GlobalIterId", "_TPUDeviceOrdinalPlaceholder"}))
-    return OpEffects{};
-  return std::nullopt;
-}
 
 /// Each random op has a counter of its own.
 OpEffects randomEffects(Operation *op) {
@@ -64,20 +22,17 @@ OpEffects registeredEffects(Operation *op, StringRef name,
                             const tf::OpSignature &signature) {
   if (!signature.stateful)
     return {};
-  if (!op->hasAttr(tf::kTakesValue) &&
-      isOneOf(name, {"ReadVariableOp", "VarIsInitializedOp", "VariableShape",
-                     "ResourceGather", "ResourceGatherNd", "LookupTableFindV2",
-                     "LookupTableSizeV2", "LookupTableExportV2"}))
+  if (hasTrait(name, tf::Trait::OnlyReadsResources) &&
+      !op->hasAttr(tf::kTakesValue))
     return {.handles = Access::Read};
-  if (name.starts_with("Random") || name == "TruncatedNormal")
-    return randomEffects(op);
   // An op that is defined on resources has no state but theirs.
-  bool onResources = llvm::any_of(signature.inputs, [](const tf::Port &port) {
-    return port.type == "!tf_type.resource";
-  });
-  return {.handles = Access::Write,
-          .unknown = !onResources ||
-                     isOneOf(name, {"DestroyResourceOp", "RngReadAndSkip"})};
+  if (signature.takesResources())
+    return {.handles = Access::Write,
+            .unknown = hasTrait(name, tf::Trait::OrdersAllEffects)};
+  // TensorFlow gives the attribute seed2 to its random ops, and only to those.
+  if (signature.hasAttribute("seed2"))
+    return randomEffects(op);
+  return {.handles = Access::Write, .unknown = true};
 }
 
 } // namespace
@@ -89,30 +44,21 @@ OpEffects effectsOfLeaf(Operation *op) {
       (stateless && stateless.getValue()) || !allocatedBy(op).empty() ||
       (name.empty() && isMemoryEffectFree(op)))
     return {};
-  if (std::optional<OpEffects> effects = runtimeEffects(op, name))
+  if (std::optional<OpEffects> effects = effectsOfForeignOp(op))
     return *effects;
   if (const tf::OpSignature *signature = tf::lookupOp(name))
     return registeredEffects(op, name, *signature);
   return {.handles = Access::Write, .unknown = true};
 }
 
-bool isIsolatedState(Attribute state) {
-  auto parts = dyn_cast<ArrayAttr>(state);
-  return parts && isOneOf(cast<StringAttr>(parts[0]).getValue(),
-                          {"_XlaSendFromHostV2", "_XlaRecvAtHostV2"});
-}
-
 bool mayFail(Operation *op) {
   return !op->hasTrait<OpTrait::IsTerminator>() && allocatedBy(op).empty() &&
-         !isOneOf(tf::opName(op),
-                  {"Abs",          "Add",      "AddV2",      "Cast",
-                   "Const",        "Equal",    "Exp",        "Greater",
-                   "GreaterEqual", "Identity", "IdentityN",  "Less",
-                   "LessEqual",    "Log",      "LogicalAnd", "LogicalNot",
-                   "LogicalOr",    "Maximum",  "Minimum",    "Mul",
-                   "Neg",          "NoOp",     "NotEqual",   "Relu",
-                   "Shape",        "Sigmoid",  "Sqrt",       "Square",
-                   "Sub",          "Tanh",     "ToBool"});
+         !hasTrait(tf::opName(op), tf::Trait::CannotFail);
+}
+
+bool destroysResource(Operation *op) {
+  return op->getNumOperands() > 0 &&
+         hasTrait(tf::opName(op), tf::Trait::DestroysResource);
 }
 
 } // namespace statelift

@@ -27,10 +27,10 @@ struct OpEffects {
 
 OpEffects effectsOfLeaf(Operation *op);
 
-/// Whether unknown effects leave this state alone.
-bool isIsolatedState(Attribute state);
-
 /// Whether some values of its operands may make an op without effects raise.
 bool mayFail(Operation *op);
+
+/// Whether `op` destroys the resource that its first operand refers to.
+bool destroysResource(Operation *op);
 
 } // namespace statelift

@@ -1,5 +1,7 @@
 #include "Analysis/ResourceAliases.h"
 
+#include "Analysis/ForeignOps.h"
+#include "Dialect/TF/OpTable.h"
 #include "Dialect/Device/Ops.h"
 #include "Dialect/TF/ControlFlow.h"
 
@@ -14,9 +16,9 @@ StringRef stringAttribute(Operation *op, StringRef name) {
 bool allocatesAfresh(Operation *op) {
   if (auto variable = dyn_cast<tf::VarHandleOp>(op))
     return variable.isAnonymous();
-  StringRef name = tf::opName(op);
-  return name.starts_with("Anonymous") || name == "StackV2" ||
-         name == "TensorArrayV3" || name == "MlirLocalVarOp";
+  if (std::optional<tf::TableKind> table = tf::tableMadeBy(tf::opName(op)))
+    return table->isAnonymous;
+  return foreignOpCreatesResource(tf::opName(op));
 }
 
 /// If `handle` differs from replica to replica, the handles that it may be.
@@ -41,7 +43,7 @@ Resources allocatedBy(Operation *op) {
   Value handle = op->getResult(0);
   if (allocatesAfresh(op)) {
     resources.insert(handle);
-  } else if (isa<tf::VarHandleOp>(op) || kind.contains("HashTable")) {
+  } else if (isa<tf::VarHandleOp>(op) || tf::tableMadeBy(kind)) {
     // Without a name, the node's own serves.
     StringRef name = stringAttribute(op, "shared_name");
     if (name.empty())
@@ -50,7 +52,7 @@ Resources allocatedBy(Operation *op) {
       resources.insert(
           builder.getStrArrayAttr({kind, stringAttribute(op, "container"), name,
                                    stringAttribute(op, "device")}));
-  } else if (kind == "IteratorV2" || kind == "DummySeedGenerator") {
+  } else if (foreignOpSharesResource(kind)) {
     // We cannot tell these from others of their kind.
     resources.insert(handle);
     resources.insert(builder.getStringAttr(kind));

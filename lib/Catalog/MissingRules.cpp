@@ -3,7 +3,7 @@
 #include "Dialect/TF/OpView.h"
 #include "Dialect/TF/Ops.h"
 #include "IR/Diagnostics.h"
-#include "Lowering/Lowering.h"
+#include "Catalog/Coverage.h"
 #include "llvm/ADT/StringExtras.h"
 
 namespace statelift {

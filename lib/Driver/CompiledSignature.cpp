@@ -1,5 +1,6 @@
 #include "Driver/CompiledSignature.h"
 
+#include "Catalog/HostNeeds.h"
 #include "Base/Memory.h"
 #include "Transforms/Passes.h"
 #include "llvm/ADT/ScopeExit.h"

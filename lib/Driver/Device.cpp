@@ -3,6 +3,8 @@
 
 #include "Driver/Device.h"
 
+#include "Catalog/Coverage.h"
+#include "Catalog/HostNeeds.h"
 #include "Driver/Cluster.h"
 #include "Driver/Program.h"
 #include "IR/Diagnostics.h"

@@ -1,5 +1,6 @@
 #include "Driver/HostProgram.h"
 
+#include "Catalog/Coverage.h"
 #include "Base/ProcessForks.h"
 #include "Driver/GraphBuilder.h"
 #include "Driver/Program.h"

@@ -65,7 +65,7 @@ std::vector<Lowered> Walker::lower(Operation *op) {
   std::vector<Lowered> results;
   atNode(op, [&] {
     const Rule *rule = RuleTable::get().find(tf::originalName(op));
-    results = rule ? applyRule(op, *rule) : copyStableHLO(op);
+    results = rule && rule->lower ? applyRule(op, *rule) : copyStableHLO(op);
   });
   return results;
 }

@@ -1,15 +1,11 @@
 // From tf ops to StableHLO.
 #pragma once
 
+#include "Dialect/Statelift/Marks.h"
 #include "Lowering/Builder/KnownValues.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
 namespace statelift {
-
-/// On an op: why it needs values that an earlier cluster must compute.
-inline constexpr StringLiteral kNeedsValues = "statelift.needs_values";
-/// On an op: why it is not static even so. Then nothing around it is compiled.
-inline constexpr StringLiteral kNotStatic = "statelift.not_static";
 
 /// What is known of an argument when its function is lowered.
 struct ArgumentSpec {
@@ -32,20 +28,5 @@ struct ArgumentSpec {
 OwningOpRef<func::FuncOp> lowerToStableHLO(func::FuncOp function,
                                            ArrayRef<ArgumentSpec> arguments,
                                            ArrayRef<Tensor> samples = {});
-
-/// Whether `op` can be lowered, or is taken away by a pass before that.
-bool hasRule(Operation *op);
-/// Whether an op does more with strings than move them, which is all that
-/// compiled code can do.
-bool needsTextOfStrings(Operation *op);
-/// Whether some op keeps a normalized function from being compiled as a whole.
-bool needsHost(func::FuncOp function);
-
-/// A report of every op within `root` that has no rule and no excuse, or "".
-std::string reportMissingRules(Operation *root,
-                               function_ref<bool(Operation *)> isExcused = {});
-
-/// The ops that have rules, by family.
-std::map<std::string, std::vector<std::string>> supportedOps();
 
 } // namespace statelift

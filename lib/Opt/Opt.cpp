@@ -2,8 +2,7 @@
 
 #include "Engine/Passes.h"
 #include "Export/Passes.h"
-#include "Host/Kernels/Kernel.h"
-#include "Lowering/Lowering.h"
+#include "Catalog/Coverage.h"
 #include "Transforms/Passes.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
@@ -30,18 +29,7 @@ Examples:
   statelift-opt --list-ops
 )";
 
-using Families = std::map<std::string, std::vector<std::string>>;
-
-Families hostOps() {
-  Families families;
-  for (const auto &[name, kernel] : host::KernelTable::get().all())
-    families[kernel.family].push_back(name.str());
-  for (auto &[family, names] : families)
-    llvm::sort(names);
-  return families;
-}
-
-void print(const Families &families) {
+void print(const OpFamilies &families) {
   for (const auto &[family, names] : families)
     llvm::outs() << family << ": " << llvm::join(names, " ") << "\n";
 }
@@ -88,7 +76,7 @@ int run(int argc, char **argv, StringRef version) {
   }
   if (!listOps && !listHostOps)
     return asMainReturnCode(MlirOptMain(argc, argv, input, output, registry));
-  print(listOps ? supportedOps() : hostOps());
+  print(listOps ? opsWithRules() : opsWithHostKernels());
   return 0;
 }
 

@@ -1,5 +1,6 @@
 #include "SavedModel/Initializers.h"
 
+#include "Catalog/OpTraits.h"
 #include "Base/Limits.h"
 #include "SavedModel/Graph/Protos.h"
 #include "SavedModel/Graph/TableNodes.h"
@@ -86,11 +87,8 @@ bool forwardsHandle(const proto::Node &node) {
 const proto::Node *writtenThrough(const Graph &graph, const proto::Node &user,
                                   StringRef input) {
   if (forwardsHandle(user) || input.starts_with("^") ||
-      llvm::is_contained<StringRef>(
-          {"ReadVariableOp", "ResourceGather", "VarIsInitializedOp",
-           "IsVariableInitialized", "LookupTableFindV2", "LookupTableSizeV2",
-           "LookupTableExportV2"},
-          user.op()))
+      user.op() == "IsVariableInitialized" ||
+      hasTrait(user.op(), tf::Trait::OnlyReadsResources))
     return nullptr;
   auto keepsReference = [](auto &node) { return node.op().starts_with("Ref"); };
   bool takesReference = keepsReference(user) || References::accessesOne(user);

@@ -1,7 +1,7 @@
 #include "Source/CallSites.h"
 
 #include "Dialect/TF/ControlFlow.h"
-#include "Dialect/TF/OpTable.h"
+#include "Catalog/OpTraits.h"
 #include "SavedModel/Graph/Protos.h"
 
 namespace statelift {
@@ -49,7 +49,7 @@ MlirCallSites::MlirCallSites(ModuleOp module) {
   int numDraws = 0;
   int numCalls = 0;
   module.walk([&](Operation *op) {
-    if (tf::drawsFromOwnStream(tf::opName(op)))
+    if (hasTrait(tf::opName(op), tf::Trait::DrawsFromStream))
       names[op] = text(tf::opName(op), "_", numDraws++);
     if (!tf::isFunctional(op))
       return;

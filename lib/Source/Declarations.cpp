@@ -1,5 +1,6 @@
 #include "Source/Declarations.h"
 
+#include "Dialect/TF/OpTable.h"
 #include "Dialect/Statelift/Ops.h"
 #include "Dialect/TF/Ops.h"
 #include "IR/Diagnostics.h"
@@ -29,8 +30,8 @@ std::string makeNameUnique(Operation *op) {
 }
 
 bool makesNamedTable(Operation *op) {
-  StringRef name = tf::opName(op);
-  return name.contains("HashTable") && !name.starts_with("Anonymous");
+  std::optional<tf::TableKind> table = tf::tableMadeBy(tf::opName(op));
+  return table && !table->isAnonymous;
 }
 
 /// The type that two of the op's attributes give, in which no shape means a
@@ -53,7 +54,7 @@ std::optional<TensorSpec> columnOf(Operation *table, StringRef column) {
     return std::nullopt;
   TensorSpec spec = specOf("", type);
   // A dense table has a flat row for each bucket.
-  if (tf::opName(table).contains("Dense"))
+  if (tf::tableMadeBy(tf::opName(table))->isDense)
     spec.shape = {kOpenSize};
   if (spec.shape)
     spec.shape->insert(spec.shape->begin(), kOpenSize);
@@ -134,7 +135,7 @@ void declareTables(ModuleOp module, Tables &tables) {
     auto values = columnOf(op, "value");
     if (name && keys && values)
       tables.specs.try_emplace(name.str(), *keys, *values,
-                               !tf::opName(op).contains("Mutable"));
+                               !tf::tableMadeBy(tf::opName(op))->isMutable);
   });
 }
 

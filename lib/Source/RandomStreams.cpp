@@ -9,7 +9,7 @@
 #include "Base/Limits.h"
 #include "Dialect/Statelift/Ops.h"
 #include "Dialect/TF/ControlFlow.h"
-#include "Dialect/TF/OpTable.h"
+#include "Catalog/OpTraits.h"
 #include "Text/Llvm.h"
 #include "mlir/IR/IRMapping.h"
 
@@ -28,7 +28,7 @@ uint64_t seedOf(Operation *op, StringRef name) {
 
 /// To TensorFlow, two zeros mean that the op has no seed.
 bool isSeeded(Operation *op) {
-  return tf::drawsFromOwnStream(tf::opName(op)) &&
+  return hasTrait(tf::opName(op), tf::Trait::DrawsFromStream) &&
          (seedOf(op, "seed") != 0 || seedOf(op, "seed2") != 0);
 }
 
@@ -201,7 +201,7 @@ void addRandomStreams(ModuleOp module, Variables &variables,
                       const CallSites &sites) {
   Keys keys;
   module.walk([&](Operation *op) {
-    if (tf::drawsFromOwnStream(tf::opName(op)))
+    if (hasTrait(tf::opName(op), tf::Trait::DrawsFromStream))
       keys[op] = text(kStreams, sites.nameOf(op));
   });
   if (llvm::any_of(llvm::make_first_range(keys), isSeeded))

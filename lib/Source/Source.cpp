@@ -4,7 +4,7 @@
 #include "Dialect/TF/Ops.h"
 #include "IR/Diagnostics.h"
 #include "IR/MlirText.h"
-#include "Lowering/Lowering.h"
+#include "Catalog/Coverage.h"
 #include "SavedModel/ImportSignature.h"
 #include "SavedModel/ModelPath.h"
 #include "Source/CallSites.h"

@@ -1,3 +1,4 @@
+#include "Catalog/Coverage.h"
 #include "Lowering/Lowering.h"
 #include "Transforms/Passes.h"
 

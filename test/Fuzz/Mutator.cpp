@@ -3,7 +3,7 @@
 #include "Base/Fail.h"
 #include "Dialect/TF/OpTable.h"
 #include "Host/Kernels/Kernel.h"
-#include "Lowering/Lowering.h"
+#include "Catalog/Coverage.h"
 #include "SavedModel/Graph/Protos.h"
 #include "llvm/ADT/StringExtras.h"
 
@@ -25,7 +25,7 @@ constexpr float kEdgeFloats[] = {0, -1, 0.5, 2, 1e30F, -1e30F, INFINITY, NAN};
 const std::vector<std::string> &opNames() {
   static const std::vector<std::string> names = [] {
     std::vector<std::string> all;
-    for (const auto &[family, members] : supportedOps())
+    for (const auto &[family, members] : opsWithRules())
       llvm::append_range(all, members);
     for (StringRef name : host::KernelTable::get().all().keys())
       all.push_back(name.str());

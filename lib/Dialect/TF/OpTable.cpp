@@ -43,7 +43,22 @@ OpSignature parseRow(const Row &row) {
           row.stateful};
 }
 
+const Row *findRow(StringRef name) {
+  const Row *row = llvm::partition_point(
+      kRows, [&](const Row &row) { return row.name < name; });
+  return row != std::end(kRows) && row->name == name ? row : nullptr;
+}
+
 } // namespace
+
+bool OpSignature::hasAttribute(StringRef attribute) const {
+  return llvm::is_contained(llvm::make_first_range(attributes), attribute);
+}
+
+bool OpSignature::takesResources() const {
+  return llvm::any_of(
+      inputs, [](const Port &port) { return port.type == "!tf_type.resource"; });
+}
 
 Attribute OpSignature::defaultOf(MLIRContext *context,
                                  StringRef attribute) const {
@@ -61,18 +76,23 @@ const OpSignature *lookupOp(StringRef name) {
   std::scoped_lock lock(mutex);
   if (auto found = parsed.find(name); found != parsed.end())
     return &found->second;
-  const Row *row = llvm::partition_point(
-      kRows, [&](const Row &row) { return row.name < name; });
-  if (row == std::end(kRows) || row->name != name)
-    return nullptr;
-  return &(parsed[name] = parseRow(*row));
+  const Row *row = findRow(name);
+  return row ? &(parsed[name] = parseRow(*row)) : nullptr;
 }
 
-bool drawsFromOwnStream(StringRef name) {
-  return llvm::is_contained<StringRef>({"Multinomial", "RandomShuffle",
-                                        "RandomStandardNormal", "RandomUniform",
-                                        "RandomUniformInt", "TruncatedNormal"},
-                                       name);
+std::optional<TableKind> tableMadeBy(StringRef name) {
+  // The import asks this of every node, so other ops' rows are not parsed.
+  const Row *row = findRow(name);
+  if (!row || !StringRef(row->outputs).starts_with("table_handle:"))
+    return std::nullopt;
+  const OpSignature &signature = *lookupOp(name);
+  bool isDense = signature.hasAttribute("initial_num_buckets");
+  // A static table and a mutable one differ in nothing but their ops' names.
+  return TableKind{
+      .isAnonymous = !signature.hasAttribute("shared_name"),
+      .isMutable = name.contains("Mutable"),
+      .isDense = isDense,
+      .holdsVectors = !isDense && signature.hasAttribute("value_shape")};
 }
 
 } // namespace statelift::tf

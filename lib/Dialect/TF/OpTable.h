@@ -25,15 +25,29 @@ struct OpSignature {
   SmallVector<std::pair<StringRef, StringRef>> attributes;
   bool stateful;
 
-  /// The default of an attribute, or null.
+  bool hasAttribute(StringRef attribute) const;
+  /// Whether some input is declared as a handle to a resource.
+  bool takesResources() const;
+  /// Returns the default of an attribute, or null if it has none.
   Attribute defaultOf(MLIRContext *context, StringRef attribute) const;
 };
 
 /// The op that TensorFlow knows by `name`, or null.
 const OpSignature *lookupOp(StringRef name);
 
-/// Whether the op is a random one that keeps its own place in its stream.
-bool drawsFromOwnStream(StringRef name);
+/// The kind of lookup table that an op creates.
+struct TableKind {
+  /// Each run of the op creates a new table, which has no name.
+  bool isAnonymous;
+  bool isMutable;
+  /// The table is open-addressed, with reserved keys for its unused buckets.
+  bool isDense;
+  /// Each value is a vector, and not a scalar.
+  bool holdsVectors;
+};
+
+/// Returns an empty optional unless the op called `name` creates a table.
+std::optional<TableKind> tableMadeBy(StringRef name);
 
 /// TensorFlow reserves this name for variables that are never shared.
 inline constexpr StringLiteral kAnonymousName =

@@ -31,14 +31,14 @@ const KernelEntry *KernelTable::find(StringRef name) const {
   return found == kernels.end() ? nullptr : &found->second;
 }
 
-void KernelTable::add(StringRef names,
+void KernelTable::add(StringRef names, tf::Trait traits,
                       const std::function<HostKernel(Setup &)> &make) {
   for (StringRef name : llvm::split(names, ' '))
-    kernels[name] = {make, family};
+    kernels[name] = {make, traits, family};
 }
 
-void KernelTable::addPlain(StringRef names, const HostKernel &kernel) {
-  add(names, [kernel](Setup &) { return kernel; });
+void KernelTable::addPlain(StringRef names, tf::Trait traits, const HostKernel &kernel) {
+  add(names, traits, [kernel](Setup &) { return kernel; });
 }
 
 } // namespace statelift::host

@@ -1,5 +1,6 @@
 // The ops that make lookup tables, and those that use them.
 
+#include "Dialect/TF/OpTable.h"
 #include "Dialect/TF/Types.h"
 #include "Formats/ModelFiles.h"
 #include "Host/Kernels/Families.h"
@@ -34,7 +35,7 @@ Shape valueShapeOf(Setup &op) {
 using TableMaker = std::function<std::shared_ptr<LookupTable>(KernelCall &)>;
 
 TableMaker makerOf(Setup &op, const LookupTable::Layout &layout) {
-  if (!op.name().contains("Dense"))
+  if (!tf::tableMadeBy(op.name())->isDense)
     return [layout](KernelCall &) {
       return std::make_shared<LookupTable>(layout);
     };
@@ -49,14 +50,15 @@ TableMaker makerOf(Setup &op, const LookupTable::Layout &layout) {
 }
 
 HostKernel tableHandle(Setup &op) {
+  tf::TableKind kind = *tf::tableMadeBy(op.name());
   LookupTable::Layout layout{{dtypeAttr(op, "key_dtype"), {}},
                              {dtypeAttr(op, "value_dtype"), valueShapeOf(op)},
-                             !op.name().contains("Mutable")};
-  require(!op.name().contains("OfTensors") || layout.value.shape.size() == 1,
+                             !kind.isMutable};
+  require(!kind.holdsVectors || layout.value.shape.size() == 1,
           "its values must be vectors, but have the shape ",
           layout.value.shape);
   TableMaker make = makerOf(op, layout);
-  if (op.name().starts_with("Anonymous"))
+  if (kind.isAnonymous)
     return [make](KernelCall &call) { return Data{make(call)}; };
 
   // The importer has folded these into the name.
@@ -139,13 +141,13 @@ void addTableKernels(KernelTable &ops) {
     tableOf(call).remove(call[1], call.journal);
     return Data{};
   });
-  ops.addPlain("LookupTableFindV2", [](KernelCall &call) {
+  ops.addPlain("LookupTableFindV2", tf::Trait::OnlyReadsResources, [](KernelCall &call) {
     return Data{tableOf(call).find(call[1], call[2])};
   });
-  ops.addPlain("LookupTableSizeV2", [](KernelCall &call) {
+  ops.addPlain("LookupTableSizeV2", tf::Trait::OnlyReadsResources, [](KernelCall &call) {
     return Data{integerTensor(DType::Int64, {}, tableOf(call).size())};
   });
-  ops.addPlain("LookupTableExportV2", [](KernelCall &call) {
+  ops.addPlain("LookupTableExportV2", tf::Trait::OnlyReadsResources, [](KernelCall &call) {
     auto [keys, values] = tableOf(call).contents();
     return Data{keys, values};
   });

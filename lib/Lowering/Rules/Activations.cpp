@@ -74,7 +74,7 @@ void addActivationRules(RuleTable &ops) {
                      hlo::otherDimensions(n[0].rank(), featureAxis(n, n[0])));
   });
 
-  ops.add("Relu", [](Node &n) { return max(n[0], 0); });
+  ops.add("Relu", Trait::CannotFail, [](Node &n) { return max(n[0], 0); });
   ops.add("Relu6", [](Node &n) { return clamp(n[0], 0, 6); });
   ops.add("LeakyRelu", [](Node &n) {
     return select(n[0] > 0, n[0], n[0] * n.floatAttr("alpha"));

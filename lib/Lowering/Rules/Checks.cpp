@@ -52,9 +52,9 @@ Expr ensureShape(Node &n) {
 } // namespace
 
 void addCheckRules(RuleTable &ops) {
-  ops.add("Assert", assertion);
+  ops.add("Assert", Trait::Asserts | Trait::PassesConstantStrings, assertion);
   ops.add("CheckNumerics CheckNumericsV2", checkNumerics);
-  ops.add("EnsureShape", ensureShape);
+  ops.add("EnsureShape", Trait::OnlyMovesElements, ensureShape);
 }
 
 } // namespace statelift::lowering

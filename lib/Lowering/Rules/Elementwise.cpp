@@ -192,9 +192,9 @@ void addGradients(RuleTable &ops) {
 }
 
 void addArithmetic(RuleTable &ops) {
-  ops.add("Add AddV2", [](Node &n) { return n[0] + n[1]; });
-  ops.add("Sub", [](Node &n) { return n[0] - n[1]; });
-  ops.add("Mul", [](Node &n) { return n[0] * n[1]; });
+  ops.add("Add AddV2", Trait::CannotFail, [](Node &n) { return n[0] + n[1]; });
+  ops.add("Sub", Trait::CannotFail, [](Node &n) { return n[0] - n[1]; });
+  ops.add("Mul", Trait::CannotFail, [](Node &n) { return n[0] * n[1]; });
   ops.add("Div RealDiv", [](Node &n) { return divide(n[0], divisor(n[1])); });
   ops.add("TruncateDiv", [](Node &n) {
     Expr quotient = strictQuotient(n[0], divisor(n[1]));
@@ -215,8 +215,8 @@ void addArithmetic(RuleTable &ops) {
   ops.addWidened("Xlog1py", [](Node &n) {
     return select(n[0] == 0, 0, n[0] * log1p(n[1]));
   });
-  ops.add("Maximum", [](Node &n) { return max(n[0], n[1]); });
-  ops.add("Minimum", [](Node &n) { return min(n[0], n[1]); });
+  ops.add("Maximum", Trait::CannotFail, [](Node &n) { return max(n[0], n[1]); });
+  ops.add("Minimum", Trait::CannotFail, [](Node &n) { return min(n[0], n[1]); });
   ops.add("ClipByValue", clip);
   ops.add("Pow", power);
   ops.add("Atan2", [](Node &n) { return atan2(n[0], n[1]); });
@@ -228,25 +228,25 @@ void addArithmetic(RuleTable &ops) {
   ops.add("AssignSubVariableOp",
           [](Node &n) { return updated(n, n[0] - n[1]); });
 
-  ops.add("Neg", [](Node &n) { return -n[0]; });
+  ops.add("Neg", Trait::CannotFail, [](Node &n) { return -n[0]; });
   ops.add("Reciprocal Inv", [](Node &n) { return 1 / n[0]; });
-  ops.addUnary("Abs ComplexAbs", abs);
+  ops.addUnary("Abs ComplexAbs", Trait::CannotFail, abs);
   ops.addUnary("Ceil", ceil);
   ops.addUnary("Cos", cos);
-  ops.addUnary("Exp", exp);
+  ops.addUnary("Exp", Trait::CannotFail, exp);
   ops.addUnary("Expm1", expm1);
   ops.addUnary("Floor", floor);
-  ops.addUnary("Log", log);
+  ops.addUnary("Log", Trait::CannotFail, log);
   ops.addUnary("Log1p", log1p);
   ops.addUnary("Round Rint", round);
   ops.addUnary("Rsqrt", rsqrt);
-  ops.addUnary("Sigmoid", logistic);
+  ops.addUnary("Sigmoid", Trait::CannotFail, logistic);
   ops.addUnary("Sign", sign);
   ops.addUnary("Sin", sin);
-  ops.addUnary("Sqrt", sqrt);
-  ops.addUnary("Square", square);
+  ops.addUnary("Sqrt", Trait::CannotFail, sqrt);
+  ops.addUnary("Square", Trait::CannotFail, square);
   ops.addUnary("Tan", tan);
-  ops.addUnary("Tanh", tanh);
+  ops.addUnary("Tanh", Trait::CannotFail, tanh);
 
   ops.add("Complex", [](Node &n) { return complex(n[0], n[1]); });
   ops.add("Angle", [](Node &n) { return atan2(imag(n[0]), real(n[0])); });
@@ -256,12 +256,12 @@ void addArithmetic(RuleTable &ops) {
 }
 
 void addLogic(RuleTable &ops) {
-  ops.add("Equal", equal);
-  ops.add("NotEqual", [](Node &n) { return ~equal(n); });
-  ops.add("Greater", [](Node &n) { return n[0] > n[1]; });
-  ops.add("GreaterEqual", [](Node &n) { return n[0] >= n[1]; });
-  ops.add("Less", [](Node &n) { return n[0] < n[1]; });
-  ops.add("LessEqual", [](Node &n) { return n[0] <= n[1]; });
+  ops.add("Equal", Trait::CannotFail, equal);
+  ops.add("NotEqual", Trait::CannotFail, [](Node &n) { return ~equal(n); });
+  ops.add("Greater", Trait::CannotFail, [](Node &n) { return n[0] > n[1]; });
+  ops.add("GreaterEqual", Trait::CannotFail, [](Node &n) { return n[0] >= n[1]; });
+  ops.add("Less", Trait::CannotFail, [](Node &n) { return n[0] < n[1]; });
+  ops.add("LessEqual", Trait::CannotFail, [](Node &n) { return n[0] <= n[1]; });
   ops.add("ApproximateEqual", [](Node &n) {
     requireAlike(n, {0, 1});
     return abs(n[0] - n[1]) <= n.floatAttr("tolerance");
@@ -269,16 +269,16 @@ void addLogic(RuleTable &ops) {
   ops.addUnary("IsFinite", isFinite);
   ops.addUnary("IsInf", isInfinite);
   ops.addUnary("IsNan", isNan);
-  ops.add("Select", selectRows);
-  ops.add("SelectV2", [](Node &n) { return select(n[0], n[1], n[2]); });
-  ops.add("ToBool", [](Node &n) {
+  ops.add("Select", Trait::OnlyMovesElements, selectRows);
+  ops.add("SelectV2", Trait::OnlyMovesElements, [](Node &n) { return select(n[0], n[1], n[2]); });
+  ops.add("ToBool", Trait::CannotFail, [](Node &n) {
     return n[0].rank() == 0 ? convert(n[0], DType::Bool)
                             : n.emit.scalar(n[0].size(), DType::Bool);
   });
 
-  ops.add("LogicalAnd BitwiseAnd", [](Node &n) { return n[0] & n[1]; });
-  ops.add("LogicalOr BitwiseOr", [](Node &n) { return n[0] | n[1]; });
-  ops.add("LogicalNot Invert", [](Node &n) { return ~n[0]; });
+  ops.add("LogicalAnd BitwiseAnd", Trait::CannotFail, [](Node &n) { return n[0] & n[1]; });
+  ops.add("LogicalOr BitwiseOr", Trait::CannotFail, [](Node &n) { return n[0] | n[1]; });
+  ops.add("LogicalNot Invert", Trait::CannotFail, [](Node &n) { return ~n[0]; });
   ops.add("BitwiseXor", [](Node &n) { return n[0] ^ n[1]; });
   ops.add("LeftShift", [](Node &n) { return n[0] << shiftAmount(n[1]); });
   ops.add("RightShift", [](Node &n) { return n[0] >> shiftAmount(n[1]); });
@@ -291,7 +291,7 @@ void addElementwiseRules(RuleTable &ops) {
   addArithmetic(ops);
   addGradients(ops);
   addLogic(ops);
-  ops.add("Cast", cast);
+  ops.add("Cast", Trait::CannotFail, cast);
   ops.add("Bitcast",
           [](Node &n) { return reinterpret(n[0], n.resultDType()); });
 }

@@ -35,5 +35,6 @@ void addSortingRules(RuleTable &ops);
 void addSparseRules(RuleTable &ops);
 void addSpecialRules(RuleTable &ops);
 void addStridedSliceRules(RuleTable &ops);
+void addStructureRules(RuleTable &ops);
 
 } // namespace statelift::lowering

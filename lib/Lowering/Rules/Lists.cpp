@@ -435,27 +435,30 @@ Lowered addN(Node &n) {
 } // namespace
 
 void addListRules(RuleTable &ops) {
-  ops.add("TensorListReserve",
+  auto addMoving = [&](StringRef names, Formula formula) {
+    ops.add(names, Trait::OnlyMovesElements, std::move(formula));
+  };
+  addMoving("TensorListReserve",
           [](Node &n) { return newList(n, lengthInput(n, 1), 0); });
-  ops.add("EmptyTensorList", emptyList);
-  ops.add("TensorListFromTensor", fromTensor);
-  ops.add("TensorListGetItem", getItem);
-  ops.add("TensorListSetItem", setItem);
-  ops.add("TensorListPushBack", pushBack);
-  ops.add("TensorListPopBack", popBack);
-  ops.add("TensorListStack", stackList);
-  ops.add("TensorListLength",
+  addMoving("EmptyTensorList", emptyList);
+  addMoving("TensorListFromTensor", fromTensor);
+  addMoving("TensorListGetItem", getItem);
+  addMoving("TensorListSetItem", setItem);
+  addMoving("TensorListPushBack", pushBack);
+  addMoving("TensorListPopBack", popBack);
+  addMoving("TensorListStack", stackList);
+  addMoving("TensorListLength",
           [](Node &n) { return listInput(n).tensor(n.emit); });
-  ops.add("TensorListElementShape", elementShape);
-  ops.add("TensorListResize",
+  addMoving("TensorListElementShape", elementShape);
+  addMoving("TensorListResize",
           [](Node &n) { return resized(n, listInput(n), lengthInput(n, 1)); });
-  ops.add("TensorListGather", gatherList);
-  ops.add("TensorListScatter TensorListScatterV2", scatterList);
-  ops.add("TensorListScatterIntoExistingList", scatterIntoExisting);
-  ops.add("TensorListConcat TensorListConcatV2", concatList);
-  ops.add("TensorListSplit", splitList);
+  addMoving("TensorListGather", gatherList);
+  addMoving("TensorListScatter TensorListScatterV2", scatterList);
+  addMoving("TensorListScatterIntoExistingList", scatterIntoExisting);
+  addMoving("TensorListConcat TensorListConcatV2", concatList);
+  addMoving("TensorListSplit", splitList);
 
-  ops.add("ZerosLike", zerosLike);
+  addMoving("ZerosLike", zerosLike);
   ops.add("AddN AccumulateNV2", addN);
 }
 

@@ -45,9 +45,10 @@ std::vector<Lowered> getValue(Node &n) {
 } // namespace
 
 void addOptionalRules(RuleTable &ops) {
-  ops.add("OptionalNone", [](Node &) { return Lowered::ofOptional({}); });
-  ops.add("OptionalFromValue", fromValue);
-  ops.add("OptionalGetValue", getValue);
+  Trait traits = Trait::OnlyMovesElements | Trait::PassesConstantStrings;
+  ops.add("OptionalNone", traits, [](Node &) { return Lowered::ofOptional({}); });
+  ops.add("OptionalFromValue", traits, fromValue);
+  ops.add("OptionalGetValue", traits, getValue);
 }
 
 } // namespace statelift::lowering

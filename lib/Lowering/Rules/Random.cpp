@@ -249,7 +249,7 @@ void addDistribution(RuleTable &ops, StringRef stateful, StringRef stateless,
     return shaped(n, {at(n[2], 0), at(n[2], 1), n.scalar(1)}, shapeInput(n, 0));
   });
   if (!stateful.empty())
-    ops.add(stateful, [=](Node &n) {
+    ops.add(stateful, Trait::DrawsFromStream, [=](Node &n) {
       Shape shape = shapeInput(n, 1);
       auto [stream, next] = reserve(n, numElements(shape));
       return Exprs{shaped(n, stream, shape), next};
@@ -305,19 +305,19 @@ void addRandomRules(RuleTable &ops) {
   ops.add("StatelessMultinomial", [](Node &n) {
     return categorical(n, Stream::fromSeed(n[2]), n[0], numSamples(n, 0));
   });
-  ops.add("Multinomial", [](Node &n) {
+  ops.add("Multinomial", Trait::DrawsFromStream, [](Node &n) {
     int64_t samples = numSamples(n, 1);
     // Each sample takes a double, which is two words.
     int64_t perRow = (samples + 3) / 4 * 4 * 2;
     auto [stream, next] = reserve(n, n[1].dim(0) * perRow);
     return Exprs{categorical(n, stream, n[1], samples), next};
   });
-  ops.add("RandomShuffle", shuffle);
+  ops.add("RandomShuffle", Trait::OnlyMovesElements | Trait::DrawsFromStream, shuffle);
   ops.add("StatelessRandomGetKeyCounter StatelessRandomGetKeyCounterAlg",
           keyAndCounter);
   ops.add("StatelessRandomGetAlg",
           [](Node &n) { return n.emit.scalar(1.0, DType::Int32); });
-  ops.add("RngReadAndSkip", readAndSkip);
+  ops.add("RngReadAndSkip", Trait::OrdersAllEffects, readAndSkip);
 }
 
 } // namespace statelift::lowering

@@ -38,6 +38,7 @@ RuleTable::RuleTable() {
       {"Sparse tensors", addSparseRules},
       {"Special functions", addSpecialRules},
       {"Special functions", addGammaRules},
+      {"Variables and control flow", addStructureRules},
   };
   for (auto [name, addRules] : kFamilies) {
     family = name;
@@ -60,17 +61,22 @@ void RuleTable::insert(StringRef names, const Rule &rule) {
     rules[name] = rule;
 }
 
-void RuleTable::add(StringRef names, std::function<Results(Node &)> rule) {
-  insert(names, {std::move(rule), false, family});
+void RuleTable::add(StringRef names, Trait traits, Formula formula) {
+  insert(names, {std::move(formula), traits, /*widens=*/false, family});
 }
 
-void RuleTable::addWidened(StringRef names,
-                           std::function<Results(Node &)> rule) {
-  insert(names, {std::move(rule), true, family});
+void RuleTable::addWidened(StringRef names, Formula formula) {
+  insert(names, {std::move(formula), Trait::None, /*widens=*/true, family});
 }
 
-void RuleTable::addUnary(StringRef names, Expr (*function)(Expr)) {
-  addWidened(names, [function](Node &n) { return function(n[0]); });
+void RuleTable::addUnary(StringRef names, Trait traits,
+                         Expr (*function)(Expr)) {
+  insert(names, {[function](Node &n) { return function(n[0]); }, traits,
+                 /*widens=*/true, family});
+}
+
+void RuleTable::addRemovedByPasses(StringRef names, Trait traits) {
+  add(names, traits, nullptr);
 }
 
 } // namespace statelift::lowering

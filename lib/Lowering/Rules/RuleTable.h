@@ -1,11 +1,14 @@
 // The rule of each op, by its name.
 #pragma once
 
+#include "Dialect/TF/Traits.h"
 #include "Lowering/Rules/Node.h"
 
 #include <functional>
 
 namespace statelift::lowering {
+
+using tf::Trait;
 
 struct Results {
   Results(const Expr &tensor) : values{tensor} {}
@@ -16,9 +19,16 @@ struct Results {
   std::vector<Lowered> values;
 };
 
+/// Emits the StableHLO for one op, and returns the op's results.
+using Formula = std::function<Results(Node &)>;
+
+/// The one entry of an op that can be compiled.
 struct Rule {
-  std::function<Results(Node &)> lower;
-  /// It is given float32 for 16-bit floats, and its results are rounded back.
+  /// Null for an op that the passes remove before the lowering.
+  Formula lower;
+  Trait traits;
+  /// If set, the formula receives 16-bit floats as float32, and its results are
+  /// rounded back.
   bool widens;
   std::string family;
 };
@@ -29,11 +39,20 @@ public:
   const Rule *find(StringRef name) const;
   const StringMap<Rule> &all() const { return rules; }
 
-  /// `names` has the ops that share the rule, with spaces between them.
-  void add(StringRef names, std::function<Results(Node &)> rule);
-  /// For arithmetic of several steps, which 16-bit floats would spoil.
-  void addWidened(StringRef names, std::function<Results(Node &)> rule);
-  void addUnary(StringRef names, Expr (*function)(Expr));
+  // In all of these, `names` lists the ops that share the entry, with spaces
+  // between them.
+  void add(StringRef names, Trait traits, Formula formula);
+  void add(StringRef names, Formula formula) {
+    add(names, Trait::None, std::move(formula));
+  }
+  /// Adds a formula of several steps, which must not round to 16 bits at each.
+  void addWidened(StringRef names, Formula formula);
+  /// Adds a widened formula that is a function of the op's one input.
+  void addUnary(StringRef names, Trait traits, Expr (*function)(Expr));
+  void addUnary(StringRef names, Expr (*function)(Expr)) {
+    addUnary(names, Trait::None, function);
+  }
+  void addRemovedByPasses(StringRef names, Trait traits = Trait::None);
 
 private:
   RuleTable();

@@ -188,20 +188,21 @@ Expr invertPermutation(Node &n) {
 } // namespace
 
 void addShapeRules(RuleTable &ops) {
-  ops.add("Const", constant);
-  ops.add("NoOp", [](Node &) { return Exprs(); });
+  ops.add("Const", Trait::CannotFail | Trait::PassesConstantStrings, constant);
+  ops.add("NoOp", Trait::CannotFail, [](Node &) { return Exprs(); });
   ops.add("StopGradient PreventGradient Snapshot PlaceholderWithDefault "
-          "GuaranteeConst DeepCopy",
+          "GuaranteeConst DeepCopy", Trait::OnlyMovesElements,
           [](Node &n) {
             n.ignore({"message"});
             return n.input(0);
           });
 
-  ops.add("Shape ShapeN VariableShape", shapes);
-  ops.add("Rank", [](Node &n) {
+  ops.add("Shape ShapeN", Trait::OnlyMovesElements | Trait::CannotFail, shapes);
+  ops.add("VariableShape", Trait::OnlyMovesElements | Trait::OnlyReadsResources, shapes);
+  ops.add("Rank", Trait::OnlyMovesElements, [](Node &n) {
     return n.emit.scalar(std::ssize(shapeOfInput(n, 0)), DType::Int32);
   });
-  ops.add("Size", [](Node &n) {
+  ops.add("Size", Trait::OnlyMovesElements, [](Node &n) {
     return squeeze(
         n.emit.vector(numElements(shapeOfInput(n, 0)), n.resultDType()), 0);
   });
@@ -213,18 +214,18 @@ void addShapeRules(RuleTable &ops) {
   ops.add("ConcatOffset", concatOffset);
   ops.add("InvertPermutation", invertPermutation);
 
-  ops.add("Reshape", reshapeRule);
-  ops.add("ExpandDims", [](Node &n) { return expandDims(n[0], n.integer(1)); });
-  ops.add("Squeeze", squeezeRule);
-  ops.add("Transpose",
+  ops.add("Reshape", Trait::OnlyMovesElements, reshapeRule);
+  ops.add("ExpandDims", Trait::OnlyMovesElements, [](Node &n) { return expandDims(n[0], n.integer(1)); });
+  ops.add("Squeeze", Trait::OnlyMovesElements, squeezeRule);
+  ops.add("Transpose", Trait::OnlyMovesElements,
           [](Node &n) { return transpose(n[0], permutationOf(n)); });
   ops.add("ConjugateTranspose",
           [](Node &n) { return transpose(conj(n[0]), permutationOf(n)); });
-  ops.add("BroadcastTo",
+  ops.add("BroadcastTo", Trait::OnlyMovesElements,
           [](Node &n) { return broadcastTo(n[0], listInput(n, 1)); });
-  ops.add("Tile", tile);
+  ops.add("Tile", Trait::OnlyMovesElements, tile);
 
-  ops.add("Fill", [](Node &n) {
+  ops.add("Fill", Trait::OnlyMovesElements, [](Node &n) {
     n.requireRanks({kScalarOrVector, kScalarOrVector});
     return broadcastTo(n.scalar(1), n.integers(0));
   });
@@ -237,7 +238,7 @@ void addShapeRules(RuleTable &ops) {
     return n.scalar(0) +
            n.emit.iota(rangeLength(n), 0, n[0].dtype()) * n.scalar(2);
   });
-  ops.add("OneHot", oneHot);
+  ops.add("OneHot", Trait::OnlyMovesElements, oneHot);
 }
 
 } // namespace statelift::lowering

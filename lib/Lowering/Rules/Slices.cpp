@@ -149,28 +149,28 @@ Expr reverseSequence(Node &n) {
 } // namespace
 
 void addSliceRules(RuleTable &ops) {
-  ops.add("Slice", sliceRule);
+  ops.add("Slice", Trait::OnlyMovesElements, sliceRule);
 
-  ops.add("Pack", [](Node &n) { return stack(n.inputs(), n.intAttr("axis")); });
-  ops.add("Unpack", unpack);
-  ops.add("Concat", [](Node &n) { return concat(n.inputs(1), n.integer(0)); });
-  ops.add("ConcatV2",
+  ops.add("Pack", Trait::OnlyMovesElements, [](Node &n) { return stack(n.inputs(), n.intAttr("axis")); });
+  ops.add("Unpack", Trait::OnlyMovesElements, unpack);
+  ops.add("Concat", Trait::OnlyMovesElements, [](Node &n) { return concat(n.inputs(1), n.integer(0)); });
+  ops.add("ConcatV2", Trait::OnlyMovesElements,
           [](Node &n) { return concat(n.inputs(0, 1), n.integer(-1)); });
-  ops.add("Split", [](Node &n) {
+  ops.add("Split", Trait::OnlyMovesElements, [](Node &n) {
     int64_t count = std::max<int64_t>(n.numResults(), 1);
     return split(n[1], n.integer(0),
                  Shape(count, n[1].dim(n.integer(0)) / count));
   });
-  ops.add("SplitV",
+  ops.add("SplitV", Trait::OnlyMovesElements,
           [](Node &n) { return split(n[0], n.integer(2), n.integers(1)); });
 
-  ops.add("Pad PadV2", padRule);
-  ops.add("MirrorPad", mirrorPad);
+  ops.add("Pad PadV2", Trait::OnlyMovesElements, padRule);
+  ops.add("MirrorPad", Trait::OnlyMovesElements, mirrorPad);
   ops.add("MirrorPadGrad", mirrorPadGradient);
-  ops.add("ReverseV2",
+  ops.add("ReverseV2", Trait::OnlyMovesElements,
           [](Node &n) { return reverse(n[0], n[0].axes(n.integers(1))); });
-  ops.add("ReverseSequence", reverseSequence);
-  ops.add("Roll", roll);
+  ops.add("ReverseSequence", Trait::OnlyMovesElements, reverseSequence);
+  ops.add("Roll", Trait::OnlyMovesElements, roll);
 }
 
 } // namespace statelift::lowering

@@ -289,12 +289,12 @@ Exprs raggedToSparse(Node &n) {
 
 void addSparseRules(RuleTable &ops) {
   ops.add("SparseReshape", sparseReshape);
-  ops.add("SparseReorder", [](Node &n) {
+  ops.add("SparseReorder", Trait::OnlyMovesElements, [](Node &n) {
     Sparse x = Sparse(n).reordered();
     return Exprs{x.indices, x.values};
   });
-  ops.add("SparseConcat", sparseConcat);
-  ops.add("RaggedTensorToSparse", raggedToSparse);
+  ops.add("SparseConcat", Trait::OnlyMovesElements, sparseConcat);
+  ops.add("RaggedTensorToSparse", Trait::OnlyMovesElements, raggedToSparse);
 
   ops.addWidened("SparseTensorDenseMatMul", denseMatMul);
   ops.add("SparseTensorDenseAdd", denseAdd);

@@ -336,9 +336,9 @@ private:
 } // namespace
 
 void addStridedSliceRules(RuleTable &ops) {
-  ops.add("StridedSlice",
+  ops.add("StridedSlice", Trait::OnlyMovesElements,
           [](Node &n) { return StridedSlice(n, n[0].shape()).read(n[0]); });
-  ops.add("ResourceStridedSliceAssign TensorStridedSliceUpdate", [](Node &n) {
+  ops.add("ResourceStridedSliceAssign TensorStridedSliceUpdate", Trait::OnlyMovesElements, [](Node &n) {
     return StridedSlice(n, n[0].shape()).assign(n[0], n[4]);
   });
   ops.add("StridedSliceGrad", [](Node &n) {

@@ -9,7 +9,7 @@ namespace statelift {
 namespace {
 
 bool makesTable(const proto::Node &node) {
-  return StringRef(node.op()).contains("HashTable") && tf::lookupOp(node.op());
+  return tf::tableMadeBy(node.op()).has_value();
 }
 
 void modernize(proto::Node &node) {

@@ -1,5 +1,6 @@
 #include "SavedModel/Import/GraphImporter.h"
 
+#include "Dialect/TF/OpTable.h"
 #include "Base/Limits.h"
 #include "Dialect/TF/Ops.h"
 #include "IR/Diagnostics.h"
@@ -152,9 +153,9 @@ void GraphImporter::importOne(GuardedBlock &block, const proto::Node &node) {
     return define(node, input, guard);
   }
 
+  std::optional<tf::TableKind> table = tf::tableMadeBy(baseOp);
   bool runsAnywhere = baseOp == "Const" || baseOp == "VarHandleOp" ||
-                      baseOp == "HashTableV2" ||
-                      baseOp.starts_with("MutableHashTable");
+                      (table && !table->isAnonymous && !table->isDense);
   OpBuilder &at = runsAnywhere ? block.unguarded() : block.under(guard, loc);
   auto operands =
       llvm::map_to_vector(inputsOf(node), [&](const GuardedValue &input) {

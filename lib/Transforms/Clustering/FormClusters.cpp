@@ -1,6 +1,7 @@
 // Places each op on the host or not (see Host/), groups the ops of each block
 // that the host runs into stages, and wraps the compiled stages in clusters.
 
+#include "Catalog/OpTraits.h"
 #include "Dialect/TF/OpView.h"
 #include "Transforms/Clustering/Stages.h"
 #include "Transforms/Passes.h"
@@ -68,7 +69,7 @@ void copyConstants(device::ClusterOp cluster) {
     for (OpOperand &use : op->getOpOperands()) {
       auto constant = use.get().getDefiningOp<tf::ConstOp>();
       if (!constant || cluster->isAncestor(constant) ||
-          (tf::isString(constant.getType()) && tf::opName(op) != "Assert"))
+          (tf::isString(constant.getType()) && !hasTrait(tf::opName(op), tf::Trait::Asserts)))
         continue;
       Value &copy = copies[constant];
       if (!copy)

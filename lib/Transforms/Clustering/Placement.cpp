@@ -1,10 +1,12 @@
 #include "Transforms/Clustering/Placement.h"
 
+#include "Analysis/OpEffects.h"
+#include "Catalog/Coverage.h"
+#include "Catalog/HostNeeds.h"
 #include "Dialect/Executor/Ops.h"
 #include "Dialect/TF/ControlFlow.h"
 #include "Dialect/TF/OpView.h"
 #include "IR/Diagnostics.h"
-#include "Lowering/Lowering.h"
 #include "Transforms/Utils/Rewriting.h"
 
 namespace statelift {
@@ -117,7 +119,7 @@ void Placement::placeVariableAccesses(func::FuncOp function,
   });
   function.walk([&](Operation *op) {
     if (!isa<tf::ReadVariableOp, tf::AssignVariableOp>(op) &&
-        (tf::opName(op) != "DestroyResourceOp" || op->getNumOperands() == 0))
+        !destroysResource(op))
       return;
     for (Attribute name : namesOf(op->getOperand(0))) {
       if (doubted.contains(name))

@@ -1,13 +1,11 @@
 // The first step of clustering: finding the ops that stay on the host.
 #pragma once
 
+#include "Dialect/Statelift/Marks.h"
 #include "Analysis/HandleFlow.h"
 #include "llvm/ADT/EquivalenceClasses.h"
 
 namespace statelift {
-
-/// On an op that stays on the host: why it does.
-inline constexpr StringLiteral kHostReason = "statelift.host";
 
 /// Whether `op` is a constant or names a variable. Such an op needs nothing and
 /// does nothing, so it belongs to no one cluster.

@@ -7,7 +7,6 @@
 
 #include "Analysis/EffectOrder.h"
 #include "Dialect/TF/ControlFlow.h"
-#include "Lowering/Lowering.h"
 #include "Transforms/Clustering/LoopOverlap.h"
 #include "Transforms/Utils/Rewriting.h"
 

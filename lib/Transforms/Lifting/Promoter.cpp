@@ -1,5 +1,6 @@
 #include "Transforms/Lifting/Promoter.h"
 
+#include "Analysis/OpEffects.h"
 #include "Dialect/TF/ControlFlow.h"
 #include "Transforms/Utils/Rewriting.h"
 #include "mlir/IR/Iterators.h"
@@ -111,9 +112,9 @@ void Promoter::promote(Block &inner) {
 void Promoter::promote(Operation *op) {
   if (isa<tf::ReadVariableOp, tf::AssignVariableOp, tf::VarIsInitializedOp>(
           op) ||
-      tf::opName(op) == "DestroyResourceOp") {
+      destroysResource(op)) {
     Variable *variable =
-        op->getNumOperands() ? find(op->getOperand(0)) : nullptr;
+        find(op->getOperand(0));
     if (!variable)
       return;
     if (isa<tf::VarIsInitializedOp>(op))

@@ -1,5 +1,6 @@
 #include "Transforms/Lifting/VariableUses.h"
 
+#include "Analysis/OpEffects.h"
 #include "Dialect/TF/ControlFlow.h"
 #include "Transforms/Lifting/HandleResolver.h"
 
@@ -63,7 +64,7 @@ Operation *finalDestruction(tf::VarHandleOp variable) {
     if (Operation *outer = variable->getBlock()->findAncestorOpInBlock(*user);
         last->isBeforeInBlock(outer))
       last = outer;
-  return tf::opName(last) == "DestroyResourceOp" ? last : nullptr;
+  return destroysResource(last) ? last : nullptr;
 }
 
 } // namespace

@@ -6,7 +6,7 @@
 #include "Dialect/Device/Ops.h"
 #include "Dialect/Statelift/Ops.h"
 #include "Dialect/TF/ControlFlow.h"
-#include "Transforms/Clustering/Placement.h"
+#include "Dialect/Statelift/Marks.h"
 
 #include <set>
 

@@ -1,5 +1,5 @@
 #include "Analysis/HandleFlow.h"
-#include "Analysis/OpEffects.h"
+#include "Catalog/OpTraits.h"
 #include "Dialect/TF/OpTable.h"
 #include "Dialect/TF/OpView.h"
 #include "Transforms/Passes.h"
@@ -13,37 +13,25 @@ namespace statelift {
 
 namespace {
 
-/// What the op does to its variables, if it is one that we decompose.
-Access variableAccess(StringRef name) {
-  if (name == "ResourceGather" || name == "ResourceGatherNd" ||
-      name == "VariableShape")
-    return Access::Read;
-  if (tf::drawsFromOwnStream(name))
-    return Access::Write;
-  for (StringRef family :
-       {"AssignAddVariableOp", "AssignSubVariableOp", "ResourceApply",
-        "ResourceSparseApply", "ResourceScatter", "ResourceStridedSliceAssign",
-        "ResourceCountUpTo", "RngReadAndSkip"})
-    if (name.starts_with(family) && !name.ends_with(tf::kOnValues))
-      return Access::Write;
-  return Access::None;
+/// Returns the type of an operand or result that has the dtype of the op's
+/// variables. TensorFlow names that dtype `T` or `dtype` in an op's signature.
+Type typeLikeVariables(Operation *op) {
+  for (auto [port, operand] :
+       llvm::zip(tf::lookupOp(tf::opName(op))->inputs, op->getOperands()))
+    if (!tf::isHandle(operand) && (port.type == "T" || port.type == "dtype"))
+      return operand.getType();
+  return op->getNumResults() ? op->getResults().back().getType()
+                             : op->getOperands().back().getType();
 }
 
-/// The dtype of a variable that `op` accesses, as a type with no shape.
+/// Returns the dtype of a variable that `op` accesses, as an unranked type.
 Type valueType(Operation *op, Value handle, const HandleFlow &flow) {
   Type held = tf::heldType(flow.originsOf(handle).front().getType());
-  // Failing that, the op's last operand or result has the variable's dtype. An
-  // optimizer may end with a count of steps, and has it after its variables.
-  if (!held && tf::opName(op).contains("Apply"))
-    for (Value operand : llvm::reverse(op->getOperands()))
-      held = tf::isHandle(operand) ? held : operand.getType();
-  if (!held)
-    held = op->getNumResults() ? op->getResults().back().getType()
-                               : op->getOperands().back().getType();
-  return UnrankedTensorType::get(getElementTypeOrSelf(held));
+  return UnrankedTensorType::get(
+      getElementTypeOrSelf(held ? held : typeLikeVariables(op)));
 }
 
-void decompose(Operation *op, Access access, ArrayRef<Type> valueTypes) {
+void decompose(Operation *op, ArrayRef<Type> valueTypes) {
   OpBuilder builder(op);
   Location loc = op->getLoc();
   SmallVector<Value> handles;
@@ -55,7 +43,7 @@ void decompose(Operation *op, Access access, ArrayRef<Type> valueTypes) {
       operand = tf::ReadVariableOp::create(builder, loc, type, operand);
     }
   SmallVector<Type> types(op->getResultTypes());
-  if (access == Access::Write)
+  if (!hasTrait(tf::opName(op), tf::Trait::OnlyReadsResources))
     types.append(valueTypes.begin(), valueTypes.end());
   ResultRange results =
       tf::create(builder, loc, (tf::opName(op) + tf::kOnValues).str(), operands,
@@ -118,15 +106,13 @@ struct DecomposeResourceOps
         splitOffShapeCheck(assign, flow);
       return;
     }
-    Access access = variableAccess(tf::opName(op));
-    if (access == Access::None)
+    if (!tf::takesHandles(op) || !hasRuleOnValues(tf::opName(op)))
       return;
     SmallVector<Type> valueTypes;
     for (Value operand : op->getOperands())
       if (tf::isHandle(operand))
         valueTypes.push_back(valueType(op, operand, flow));
-    if (!valueTypes.empty())
-      decompose(op, access, valueTypes);
+    decompose(op, valueTypes);
   }
 };
 
