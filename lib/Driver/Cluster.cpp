@@ -98,7 +98,7 @@ const HostProgram &Cluster::splitFor(const lowering::NotStatic &problem) {
   if (split)
     return *split;
   // One odd shape should not send a loop to the host for all the others.
-  bool isLasting = problem.kind != lowering::NotStatic::Kind::MayNotRun &&
+  bool isLasting = problem.reason != lowering::NotStatic::Reason::MayNotRun &&
                    problem.op < firstOwnOp;
   Verdicts &learner = isLasting ? verdicts : ownVerdicts.emplace(verdicts);
   learner.learn(problem, numVerdicts);

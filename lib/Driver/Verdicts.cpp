@@ -13,7 +13,7 @@ void Verdicts::learn(const lowering::NotStatic &problem, int64_t knownThen) {
     return 0 < since && since <= knownThen;
   };
   require(!wasTried(verdict.notStaticSince), problem.what());
-  int64_t &since = problem.kind == lowering::NotStatic::Kind::NeedsValues &&
+  int64_t &since = problem.reason == lowering::NotStatic::Reason::NeedsValues &&
                            !wasTried(verdict.needsValuesSince)
                        ? verdict.needsValuesSince
                        : verdict.notStaticSince;

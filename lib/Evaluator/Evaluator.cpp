@@ -124,7 +124,7 @@ public:
 
   void step(Operation *op) {
     steps += slice ? stepsOf(op) : 0;
-    require(steps <= kMaxSliceSteps,
+    require(steps <= kMaxSliceSteps, ErrorKind::Unsupported,
             "a size that it needs takes too long to work out when compiling; "
             "pass that size as an input");
     for (auto [result, tensor] :
@@ -149,7 +149,8 @@ public:
       return {toTensor(cast<DenseElementsAttr>(constant.getValue()))};
     if (auto check = dyn_cast<CheckOp>(op)) {
       if (!toInteger(in[0]))
-        fail(checkFailure(check.getMessage(), in.drop_front()));
+        fail(ErrorKind::FailedCheck,
+             checkFailure(check.getMessage(), in.drop_front()));
       return {};
     }
 
@@ -163,7 +164,9 @@ public:
               PadOp, GatherOp, ScatterOp, DotGeneralOp>(
             [&](auto typed) { compute(typed, in, out[0]); })
         .Case([&](ReduceOp reduce) { compute(reduce, in, out); })
-        .Default([&](auto) { fail(op->getName(), " cannot be evaluated"); });
+        .Default([&](auto) {
+          fail(ErrorKind::Unsupported, op->getName(), " cannot be evaluated");
+        });
     return out;
   }
 

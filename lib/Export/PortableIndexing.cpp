@@ -39,6 +39,7 @@ Expr neutralUpdate(Emitter &emit, Block &combiner) {
   DType dtype = dtypeOf(combiner.getArgument(0));
   Expr least = emit.scalar(dtype == DType::Bool ? 0 : -kInfinity, dtype);
   require(llvm::equal(op->getOperands(), combiner.getArguments()),
+          ErrorKind::Unsupported,
           "a scatter's combiner must be one op on its two arguments");
   switch (op.getFunction()) {
   case hlo::Function::Add:
@@ -54,7 +55,8 @@ Expr neutralUpdate(Emitter &emit, Block &combiner) {
   case hlo::Function::Minimum:
     return like(least, kInfinity);
   default:
-    fail("a scatter cannot combine with ", op->getName());
+    fail(ErrorKind::Unsupported, "a scatter cannot combine with ",
+         op->getName());
   }
 }
 

@@ -24,7 +24,7 @@ Type toType(MLIRContext *context, DType dtype) {
   case DType::Complex128:
     return ComplexType::get(b.getF64Type());
   case DType::String:
-    fail("strings cannot be compiled");
+    fail(ErrorKind::Unsupported, "strings cannot be compiled");
   default:
     return IntegerType::get(context, 8 * sizeOf(dtype),
                             isSigned(dtype) ? IntegerType::Signless
@@ -54,7 +54,8 @@ std::optional<DType> toDType(Type type) {
 DType dtypeOf(Value value) {
   if (std::optional<DType> dtype = toDType(value.getType()))
     return *dtype;
-  fail("values of type ", value.getType(), " cannot be compiled");
+  fail(ErrorKind::Unsupported, "values of type ", value.getType(),
+       " cannot be compiled");
 }
 
 RankedTensorType tensorType(MLIRContext *context, DType dtype,
@@ -77,7 +78,8 @@ DenseElementsAttr toAttribute(MLIRContext *context, const Tensor &tensor) {
 Tensor toTensor(DenseElementsAttr attribute) {
   std::optional<DType> dtype = toDType(attribute.getElementType());
   if (!dtype)
-    fail("constants of type ", attribute.getType(), " cannot be compiled");
+    fail(ErrorKind::Unsupported, "constants of type ", attribute.getType(),
+         " cannot be compiled");
   Shape shape = attribute.getType().getShape().vec();
   ArrayRef<char> raw = attribute.getRawData();
   if (dtype != DType::Bool && !attribute.isSplat() && !raw.empty())

@@ -47,8 +47,8 @@ DiagnosticCapture::DiagnosticCapture(MLIRContext *context)
   context->printOpOnDiagnostic(false);
 }
 
-void DiagnosticCapture::check(LogicalResult result) const {
-  require(succeeded(result), messages);
+void DiagnosticCapture::check(LogicalResult result, ErrorKind kind) const {
+  require(succeeded(result), kind, messages);
 }
 
 } // namespace statelift

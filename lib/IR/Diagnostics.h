@@ -3,6 +3,7 @@
 
 #include "IR/Mlir.h"
 #include "mlir/IR/Diagnostics.h"
+#include "statelift/Error.h"
 
 namespace statelift {
 
@@ -18,8 +19,9 @@ class DiagnosticCapture {
 public:
   explicit DiagnosticCapture(MLIRContext *context);
 
-  /// Throws what was gathered if `result` is a failure.
-  void check(LogicalResult result) const;
+  /// If `result` is a failure, throws the gathered errors as one of this
+  /// `kind`.
+  void check(LogicalResult result, ErrorKind kind = ErrorKind::BadInput) const;
 
 private:
   std::string messages;

@@ -47,7 +47,7 @@ struct Extent {
 };
 
 void requireModest(StringRef rest) {
-  require(!rest.starts_with("ML\xEFR"),
+  require(!rest.starts_with("ML\xEFR"), ErrorKind::Unsupported,
           "it is MLIR bytecode; write it as text, with statelift-opt");
   StringMap<Extent> aliases;
   Extent unnamed;
@@ -57,7 +57,8 @@ void requireModest(StringRef rest) {
   std::string closers;
   for (StringRef token; !(token = consumeToken(rest)).empty();) {
     // These nest without brackets, and no TensorFlow op has them.
-    require(token != "affine_map" && token != "affine_set", "it has an ", token,
+    require(token != "affine_map" && token != "affine_set",
+            ErrorKind::Unsupported, "it has an ", token,
             "; give a model in TensorFlow's dialect");
     if (size_t kind = StringRef("([{<").find(token[0]); kind != StringRef::npos)
       closers += ")]}>"[kind];
@@ -76,9 +77,9 @@ void requireModest(StringRef rest) {
     current->depth = std::max(current->depth, closers.size() + used.depth);
     current->bytes += std::ssize(token) + used.bytes;
     aliased += used.bytes;
-    require(current->depth <= kMaxTextNesting,
+    require(current->depth <= kMaxTextNesting, ErrorKind::Unsupported,
             "its brackets are nested beyond the limit of ", kMaxTextNesting);
-    require(aliased <= kMaxAliasedBytes,
+    require(aliased <= kMaxAliasedBytes, ErrorKind::Unsupported,
             "its aliases stand for more than the limit of ", kMaxAliasedBytes,
             " bytes");
   }
@@ -88,14 +89,14 @@ void requireModest(StringRef rest) {
 void requireWellFormed(Operation *op) {
   require(!isa<ModuleOp, FunctionOpInterface>(op) ||
               !op->getParentOfType<FunctionOpInterface>(),
-          describe(op->getLoc()),
+          ErrorKind::DamagedFile, describe(op->getLoc()),
           ": a function cannot hold a function or a module; move it out");
   require(!isa_and_present<ModuleOp>(op->getParentOp()) ||
               isa<FunctionOpInterface>(op),
-          describe(op->getLoc()), ": ", op->getName(),
+          ErrorKind::DamagedFile, describe(op->getLoc()), ": ", op->getName(),
           " is in no function; a model is one module of functions");
   require(op->isRegistered() || op->getNumRegions() == 0,
-          describe(op->getLoc()), ": ", op->getName(),
+          ErrorKind::DamagedFile, describe(op->getLoc()), ": ", op->getName(),
           " cannot hold regions; use a control flow op such as tf.IfRegion");
   if (op->hasTrait<OpTrait::NoTerminator>())
     return;
@@ -103,7 +104,7 @@ void requireWellFormed(Operation *op) {
   for (Region &region : op->getRegions())
     for (Block &block : region)
       require(block.back().hasTrait<OpTrait::IsTerminator>(),
-              describe(block.back().getLoc()),
+              ErrorKind::DamagedFile, describe(block.back().getLoc()),
               ": the block ends here with no return or yield; add one");
 }
 
@@ -117,11 +118,11 @@ OwningOpRef<ModuleOp> readMlir(const std::filesystem::path &path,
   try {
     requireModest(source);
   } catch (const Error &error) {
-    fail("cannot read ", path, ": ", error.what());
+    failWithin(error, "cannot read ", path, ": ");
   }
   DiagnosticCapture capture(&context);
   auto module = parseSourceString<ModuleOp>(source, &context, path.native());
-  capture.check(success(module.get() != nullptr));
+  capture.check(success(module.get() != nullptr), ErrorKind::DamagedFile);
   // Afterwards, since MLIR's walks are not built for exceptions.
   SmallVector<Operation *> ops;
   module->walk([&](Operation *op) { ops.push_back(op); });

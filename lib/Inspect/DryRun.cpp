@@ -61,7 +61,7 @@ private:
                                                         : dtypeOf(result),
                          shapeOf(result)};
     } catch (const lowering::NotStatic &problem) {
-      if (problem.kind != lowering::NotStatic::Kind::MayNotRun)
+      if (problem.reason != lowering::NotStatic::Reason::MayNotRun)
         verdicts.learn(problem, numKnown);
     } catch (const Error &) {
       // It needs real values, or the sizes that were made up do not fit.

@@ -22,12 +22,14 @@ void atNode(Operation *op, function_ref<void()> step) {
     throw NeedsArguments(located(error), error.arguments);
   } catch (NotStatic &error) {
     error.op = idOf(op);
-    static_cast<Error &>(error) = Error(located(error));
+    static_cast<Error &>(error) = Error(located(error), error.kind());
     throw;
   } catch (const Error &error) {
+    rethrowIfTransient(error);
     if (isa<func::FuncOp>(op->getParentOp()))
-      throw Error(located(error));
-    NotStatic problem(located(error), "", NotStatic::Kind::MayNotRun);
+      fail(error.kind(), located(error));
+    NotStatic problem(located(error), "", NotStatic::Reason::MayNotRun,
+                      error.kind());
     problem.op = idOf(op);
     throw problem;
   }
@@ -80,7 +82,8 @@ std::vector<Lowered> Walker::applyRule(Operation *op, const Rule &rule) {
           llvm::none_of(op->getOperandTypes(), tf::isVariant));
   std::vector<Lowered> results = rule.lower(node).values;
   node.requireAllAttributesHandled();
-  require(results.size() == op->getNumResults(), "it has ", op->getNumResults(),
+  require(results.size() == op->getNumResults(), ErrorKind::DamagedFile,
+          "it has ", op->getNumResults(),
           " results, but its inputs and attributes make ", results.size());
   for (auto [result, declared] : llvm::zip(results, op->getResultTypes())) {
     std::optional<DType> dtype = toDType(declared);
@@ -90,8 +93,8 @@ std::vector<Lowered> Walker::applyRule(Operation *op, const Rule &rule) {
         result.dtype == DType::Float32 && rule.widens && isHalf(*dtype))
       result = convert(result.tensor(emit), *dtype);
     require(result.form == Lowered::Form::Tensor && result.dtype == dtype,
-            "it is declared to give ", *dtype, ", but its inputs make ",
-            result.dtype);
+            ErrorKind::Unsupported, "it is declared to give ", *dtype,
+            ", but its inputs make ", result.dtype);
   }
   return results;
 }
@@ -100,7 +103,8 @@ std::vector<Lowered> Walker::copyStableHLO(Operation *op) {
   if (DenseElementsAttr value =
           op->getNumResults() ? hlo::constantOf(op->getResult(0)) : nullptr)
     return {emit.constant(toTensor(value))};
-  require(isa<hlo::ShapedOp>(op), "statelift has no rule for this op");
+  require(isa<hlo::ShapedOp>(op), ErrorKind::Unsupported,
+          "statelift has no rule for this op");
   IRMapping mapping;
   Node node(op, operandsOf(op), emit, /*widen=*/false);
   for (auto [operand, tensor] : llvm::zip(op->getOperands(), node.inputs()))
@@ -110,7 +114,7 @@ std::vector<Lowered> Walker::copyStableHLO(Operation *op) {
   for (Value result : copy->getResults())
     require(isa<hlo::ElementwiseOp>(op) ||
                 cast<TensorType>(result.getType()).hasStaticShape(),
-            "its result must have a static shape");
+            ErrorKind::Unsupported, "its result must have a static shape");
   return Results(emit.finish(copy)).values;
 }
 

@@ -122,7 +122,7 @@ std::vector<Lowered> Walker::lowerPhases(hlo::WhileOp op,
       *limit -= miss.trip;
     ++phases;
   }
-  fail("it changes too often");
+  fail(ErrorKind::Unsupported, "it changes too often");
 }
 
 std::optional<std::vector<Lowered>>
@@ -143,7 +143,8 @@ Walker::lowerOpenEnded(hlo::WhileOp op, hlo::WhileOp loop,
       guessTrips(~outlasts, {Guess::Basis::Trips, guess->site, limit},
                  check.getLoc());
       return lowerPhases(op, limit);
-    } catch (const Error &) {
+    } catch (const Error &error) {
+      rethrowIfTransient(error);
       // The loop as it is needs none of this, and its guesses have checks.
       eraseOpsAfter(loop);
     }
@@ -172,6 +173,7 @@ std::vector<Lowered> Walker::lowerLoop(hlo::WhileOp op) {
     } catch (const NeedsArguments &) {
       throw;
     } catch (const Error &error) {
+      rethrowIfTransient(error);
       if (induction.isExact() && miss.check->getParentOp() == loop) {
         NotStatic problem(text("the size of ", describe(miss.check.getLoc()),
                                " depends on a loop's trip, and ", error.what()),

@@ -13,7 +13,8 @@ using namespace lowering;
 /// Numbers the strings of the arguments from one on. Zero is the empty string.
 Expr positionsOf(Emitter &emit, const Shape &shape, int64_t &numbered) {
   int64_t count = numElements(shape);
-  require(numbered + count < INT32_MAX, "there are too many strings");
+  require(numbered + count < INT32_MAX, ErrorKind::Unsupported,
+          "there are too many strings");
   Expr first =
       emit.scalar(std::exchange(numbered, numbered + count) + 1, DType::Int32);
   return reshape(emit.iota(count, 0) + first, shape);
@@ -29,6 +30,7 @@ std::vector<Lowered> lowerBody(Emitter &emit, func::FuncOp function,
   } catch (const NotStatic &) {
     throw;
   } catch (const Error &error) {
+    rethrowIfTransient(error);
     blameGuesses(main, error);
     throw;
   }
@@ -62,7 +64,7 @@ OwningOpRef<func::FuncOp> lowerToStableHLO(func::FuncOp function,
 
   SmallVector<Value> results;
   for (const Lowered &result : lowerBody(emit, function, inputs)) {
-    require(result.form == Lowered::Form::Tensor,
+    require(result.form == Lowered::Form::Tensor, ErrorKind::Unsupported,
             "a string, a list or an optional cannot be an output or a "
             "variable's value");
     results.push_back(emit.pack(result.tensor(emit)));

@@ -10,8 +10,9 @@ namespace {
 
 void requireSameDType(ValueRange values) {
   for (Value value : values)
-    require(dtypeOf(value) == dtypeOf(values.front()), "the dtypes ",
-            dtypeOf(values.front()), " and ", dtypeOf(value), " differ");
+    require(dtypeOf(value) == dtypeOf(values.front()), ErrorKind::Unsupported,
+            "the dtypes ", dtypeOf(values.front()), " and ", dtypeOf(value),
+            " differ");
 }
 
 void requireSameShape(ValueRange values) {
@@ -158,8 +159,8 @@ Shape inferElementwise(Operation *op, Function function, StringRef kinds) {
   requireSameDType(data);
   auto requireKind = [&](Value value) {
     require(kinds.contains(static_cast<char>(kindOf(dtypeOf(value)))),
-            op->getName().stripDialect(), " is not supported for ",
-            dtypeOf(value));
+            ErrorKind::Unsupported, op->getName().stripDialect(),
+            " is not supported for ", dtypeOf(value));
   };
   requireKind(data[0]);
   Value result = op->getResult(0);
@@ -167,6 +168,7 @@ Shape inferElementwise(Operation *op, Function function, StringRef kinds) {
     requireKind(result);
   require(function != Function::Bitcast ||
               sizeOf(dtypeOf(result)) == sizeOf(dtypeOf(data[0])),
+          ErrorKind::Unsupported,
           "a bitcast between dtypes of different sizes is not supported");
   return shapeOf(data[0]);
 }
@@ -335,6 +337,7 @@ Shape SortOp::inferShape() {
   require(isSigned(dtypeOf(keys)) &&
               getDimension() + 1 == shapeOf(keys).size() &&
               !shapeOf(keys).empty(),
+          ErrorKind::Unsupported,
           "only signed integers can be sorted, along their last dimension");
   return shapeOf(keys);
 }
@@ -342,6 +345,7 @@ Shape SortOp::inferShape() {
 Shape FftOp::inferShape() {
   require(getFftLength().size() == 1 &&
               getFftLength() == shapeOf(getOperand()).take_back(),
+          ErrorKind::Unsupported,
           "only the whole last dimension can be transformed");
   return shapeOf(getOperand());
 }
@@ -349,7 +353,8 @@ Shape FftOp::inferShape() {
 Shape ConvolutionOp::inferShape() {
   requireSameDType(getOperands());
   require(isFloat(dtypeOf(getLhs())) || isInteger(dtypeOf(getLhs())),
-          "convolutions are not supported for ", dtypeOf(getLhs()));
+          ErrorKind::Unsupported, "convolutions are not supported for ",
+          dtypeOf(getLhs()));
   ArrayRef<int64_t> input = shapeOf(getLhs());
   ArrayRef<int64_t> filter = shapeOf(getRhs());
   size_t rank = getDimensionNumbers().getSpatialRank();
@@ -388,7 +393,8 @@ Shape ReduceOp::inferShape() {
 Shape DotGeneralOp::inferShape() {
   requireSameDType(getOperands());
   require(isFloat(dtypeOf(getLhs())) || isInteger(dtypeOf(getLhs())),
-          "products are not supported for ", dtypeOf(getLhs()));
+          ErrorKind::Unsupported, "products are not supported for ",
+          dtypeOf(getLhs()));
   ArrayRef<int64_t> lhs = shapeOf(getLhs());
   ArrayRef<int64_t> rhs = shapeOf(getRhs());
   DotDimensionsAttr dims = getDotDimensionNumbers();

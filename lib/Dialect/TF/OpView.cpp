@@ -15,7 +15,8 @@ StringRef originalName(Operation *op) {
 }
 
 DType OpView::resultDType(unsigned index) const {
-  require(index < op->getNumResults(), "it has too few results");
+  require(index < op->getNumResults(), ErrorKind::DamagedFile,
+          "it has too few results");
   Value result = op->getResult(index);
   return isString(result.getType()) ? DType::String : dtypeOf(result);
 }
@@ -33,7 +34,7 @@ Attribute OpView::attr(StringRef key) {
 template <typename T>
 T OpView::typedAttr(StringRef key) {
   auto value = dyn_cast_or_null<T>(attr(key));
-  require(value != nullptr, "its attribute '", key,
+  require(value != nullptr, ErrorKind::DamagedFile, "its attribute '", key,
           "' is missing or of the wrong type");
   return value;
 }
@@ -58,7 +59,7 @@ Shape OpView::intsAttr(StringRef key) {
   Shape values;
   for (Attribute item : typedAttr<ArrayAttr>(key)) {
     auto integer = dyn_cast<IntegerAttr>(item);
-    require(integer != nullptr, "its attribute '", key,
+    require(integer != nullptr, ErrorKind::DamagedFile, "its attribute '", key,
             "' is not a list of integers");
     values.push_back(integer.getValue().sextOrTrunc(64).getSExtValue());
   }
@@ -68,8 +69,8 @@ Shape OpView::intsAttr(StringRef key) {
 std::vector<std::string> OpView::stringsAttr(StringRef key) {
   std::vector<std::string> values;
   for (Attribute item : typedAttr<ArrayAttr>(key)) {
-    require(isa<StringAttr>(item), "its attribute '", key,
-            "' is not a list of strings");
+    require(isa<StringAttr>(item), ErrorKind::DamagedFile, "its attribute '",
+            key, "' is not a list of strings");
     values.push_back(cast<StringAttr>(item).str());
   }
   return values;
@@ -78,8 +79,8 @@ std::vector<std::string> OpView::stringsAttr(StringRef key) {
 std::vector<double> OpView::floatsAttr(StringRef key) {
   std::vector<double> values;
   for (Attribute item : typedAttr<ArrayAttr>(key)) {
-    require(isa<FloatAttr>(item), "its attribute '", key,
-            "' is not a list of floats");
+    require(isa<FloatAttr>(item), ErrorKind::DamagedFile, "its attribute '",
+            key, "' is not a list of floats");
     values.push_back(cast<FloatAttr>(item).getValueAsDouble());
   }
   return values;
@@ -87,8 +88,9 @@ std::vector<double> OpView::floatsAttr(StringRef key) {
 
 size_t OpView::choice(StringRef key, ArrayRef<StringRef> handled) {
   StringRef value = stringAttr(key);
-  require(llvm::is_contained(handled, value), "its attribute '", key, "' is '",
-          value, "', but must be one of ", quotedList(handled));
+  require(llvm::is_contained(handled, value), ErrorKind::Unsupported,
+          "its attribute '", key, "' is '", value, "', but must be one of ",
+          quotedList(handled));
   return llvm::find(handled, value) - handled.begin();
 }
 
@@ -103,8 +105,8 @@ void OpView::requireAllAttributesHandled() const {
     if (!value || defaultText.empty() || isa<TypeAttr>(value) ||
         asked.contains(key) || llvm::is_contained(kHarmless, key))
       continue;
-    require(value == defaultOf(key), "its attribute '", key, "' is ", value,
-            ", which is not supported");
+    require(value == defaultOf(key), ErrorKind::Unsupported, "its attribute '",
+            key, "' is ", value, ", which is not supported");
   }
 }
 

@@ -10,8 +10,8 @@ using namespace hlo;
 std::pair<Expr, Expr> align(const Term &a, const Term &b) {
   Expr x = a.expr ? a.expr : like(b.expr, a);
   Expr y = b.expr ? b.expr : like(a.expr, b);
-  require(x.dtype() == y.dtype(), "the dtypes ", x.dtype(), " and ", y.dtype(),
-          " differ");
+  require(x.dtype() == y.dtype(), ErrorKind::Unsupported, "the dtypes ",
+          x.dtype(), " and ", y.dtype(), " differ");
   Shape shape = broadcastShapes(x.shape(), y.shape());
   return {broadcastTo(x, shape), broadcastTo(y, shape)};
 }
@@ -102,7 +102,8 @@ Expr pow(Term base, Term exponent) { return binary<PowerOp>(base, exponent); }
 Expr atan2(Term y, Term x) { return binary<Atan2Op>(y, x); }
 
 Expr select(Expr condition, Term a, Term b) {
-  require(condition.dtype() == DType::Bool, "the condition is not bool");
+  require(condition.dtype() == DType::Bool, ErrorKind::Unsupported,
+          "the condition is not bool");
   auto [x, y] = align(a, b);
   Shape shape = broadcastShapes(condition.shape(), x.shape());
   Value mask = broadcastTo(condition, shape).value();

@@ -78,6 +78,7 @@ Expr hyperbolicTangent(Expr z) {
 Expr complex(Expr real, Expr imaginary) {
   require(real.dtype() == imaginary.dtype() && isFloat(real.dtype()) &&
               !isHalf(real.dtype()),
+          ErrorKind::Unsupported,
           "the parts of a complex number must both be float32 or float64");
   Shape shape = broadcastShapes(real.shape(), imaginary.shape());
   return {real.emitter(), broadcastTo(real, shape).value(),
@@ -144,7 +145,7 @@ Expr applyComplex(Function function, Expr z) {
   case Function::Tan:
     return twinOf(hyperbolicTangent, z);
   default:
-    fail("it is not defined for complex numbers");
+    fail(ErrorKind::Unsupported, "it is not defined for complex numbers");
   }
 }
 
@@ -163,7 +164,7 @@ Expr applyComplex(Function function, Expr a, Expr b) {
     return select(b == 0, 1,
                   select((a == 0) & (real(b) > 0), 0, exp(b * log(a))));
   default:
-    fail("it is not defined for complex numbers");
+    fail(ErrorKind::Unsupported, "it is not defined for complex numbers");
   }
 }
 

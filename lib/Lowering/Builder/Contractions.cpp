@@ -7,7 +7,8 @@ namespace statelift::lowering {
 using namespace hlo;
 
 Expr fourier(Expr x, int64_t axis, bool inverse) {
-  require(isComplex(x.dtype()), "a Fourier transform needs complex numbers");
+  require(isComplex(x.dtype()), ErrorKind::Unsupported,
+          "a Fourier transform needs complex numbers");
   if (x.size() == 0)
     return x;
   Emitter &emit = x.emitter();

@@ -36,7 +36,8 @@ Shape Expr::axes(Dims indices) const {
 }
 
 Value Expr::value() const {
-  require(!imaginaryPart, "it is not supported for complex numbers");
+  require(!imaginaryPart, ErrorKind::Unsupported,
+          "it is not supported for complex numbers");
   return realPart;
 }
 
@@ -109,7 +110,7 @@ Value Emitter::pack(const Expr &x) {
 }
 
 Exprs Emitter::finish(Operation *op) {
-  require(++numEmitted <= kMaxLoweredOps,
+  require(++numEmitted <= kMaxLoweredOps, ErrorKind::Unsupported,
           "compiling it takes more than the limit of ", kMaxLoweredOps,
           " ops; make the model smaller");
   Shape shape = cast<hlo::ShapedOp>(op).inferShape();
@@ -208,7 +209,8 @@ Operation *Emitter::check(const Expr &condition, StringRef message,
       llvm::all_of(shown,
                    [](const Expr &x) { return x.constant().has_value(); });
   if (isCertain)
-    fail(checkFailure(message, llvm::map_to_vector(shown, [](const Expr &x) {
+    fail(ErrorKind::FailedCheck,
+         checkFailure(message, llvm::map_to_vector(shown, [](const Expr &x) {
                         return *x.constant();
                       })));
   std::string node = literalText(describe(loc));

@@ -9,8 +9,8 @@ using namespace hlo;
 
 /// In a dtype that holds any size of a tensor that it could index.
 Expr asIndices(const Expr &indices) {
-  require(isInteger(indices.dtype()), "the indices are ", indices.dtype(),
-          ", not integers");
+  require(isInteger(indices.dtype()), ErrorKind::Unsupported,
+          "the indices are ", indices.dtype(), ", not integers");
   return indices.dtype() == DType::Int32 ? indices
                                          : convert(indices, DType::Int64);
 }

@@ -25,11 +25,18 @@ Tensor evaluateOrDefer(const Expr &x, const Slice &slice) {
   try {
     return evaluateSlice(x.value(), slice);
   } catch (const Error &error) {
-    throw NotStatic(error.what(), "", NotStatic::Kind::NeedsValues);
+    rethrowIfTransient(error);
+    throw NotStatic(error.what(), "", NotStatic::Reason::NeedsValues);
   }
 }
 
 } // namespace
+
+void rethrowIfTransient(const Error &error) {
+  if (error.kind() == ErrorKind::OutOfMemory ||
+      error.kind() == ErrorKind::Cancelled)
+    throw;
+}
 
 Tensor knownValue(const Expr &x, StringRef what) {
   Slice slice(x.value());
@@ -42,7 +49,7 @@ Tensor knownValue(const Expr &x, StringRef what) {
       (!x.emitter().mayKnowAnyArgument &&
        !llvm::all_of(slice.inputs, isWorthSpecializing)))
     throw NotStatic(problem + ", but depends on the data", kRemedy,
-                    NotStatic::Kind::NeedsValues);
+                    NotStatic::Reason::NeedsValues);
   if (slice.inputs.empty())
     return evaluateOrDefer(x, slice);
   std::vector<unsigned> arguments;
@@ -52,7 +59,8 @@ Tensor knownValue(const Expr &x, StringRef what) {
 }
 
 Shape knownIntegers(const Expr &x, StringRef what) {
-  require(isInteger(x.dtype()), what, " is ", x.dtype(), ", not an integer");
+  require(isInteger(x.dtype()), ErrorKind::Unsupported, what, " is ", x.dtype(),
+          ", not an integer");
   Tensor values = convertFaithfully(knownValue(x, what), DType::Int64);
   Shape integers;
   for (int64_t i = 0; i < values.size(); ++i)

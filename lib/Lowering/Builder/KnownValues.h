@@ -10,7 +10,8 @@ namespace statelift::lowering {
 class NeedsArguments : public Error {
 public:
   NeedsArguments(const std::string &message, std::vector<unsigned> arguments)
-      : Error(message), arguments(std::move(arguments)) {}
+      : Error(message, ErrorKind::Unsupported),
+        arguments(std::move(arguments)) {}
 
   std::vector<unsigned> arguments;
 };
@@ -19,24 +20,31 @@ public:
 /// function can still run, if it is split at the op.
 class NotStatic : public Error {
 public:
-  enum class Kind : uint8_t {
-    /// It depends on data, but on no trip of a loop.
+  enum class Reason : uint8_t {
+    /// The shape depends on data, but is the same in every iteration of a loop.
     NeedsValues,
+    /// The shape differs between iterations or between branches.
     Varies,
-    /// The op does not fit these shapes, but is in a branch or a loop that may
-    /// not run.
+    /// The op refuses these shapes, but it is in a branch or a loop that a call
+    /// may never enter. The error has the kind of that refusal.
     MayNotRun,
   };
 
   NotStatic(const std::string &cause, StringRef remedy,
-            Kind kind = Kind::Varies)
-      : Error(text(cause, remedy.empty() ? "" : "; ", remedy)), cause(cause),
-        kind(kind) {}
+            Reason reason = Reason::Varies,
+            ErrorKind kind = ErrorKind::Unsupported)
+      : Error(text(cause, remedy.empty() ? "" : "; ", remedy), kind),
+        cause(cause), reason(reason) {}
 
   std::string cause;
-  Kind kind;
+  Reason reason;
+  /// The op at which the function must be split.
   OpId op = 0;
 };
+
+/// Rethrows an error that says nothing about the program being lowered, such as
+/// a lack of memory. A handler that recovers from errors calls this first.
+void rethrowIfTransient(const Error &error);
 
 /// The elements of `x`, which a shape depends on. `what` names it in errors.
 Tensor knownValue(const Expr &x, StringRef what);

@@ -333,7 +333,8 @@ Induction::Known Induction::stopAfter(int64_t trips) {
               reshape(counter.step > 0 ? current < *end : current > *end, {}))
                  .value());
   }
-  require(isStopped, "the counters of the loop overflow");
+  require(isStopped, ErrorKind::Unsupported,
+          "the counters of the loop overflow");
   return starts;
 }
 

@@ -122,7 +122,8 @@ Expr positions(Node &n, std::string of, std::string in, int64_t count,
                DType dtype) {
   require((of.size() == 4 || of.size() == 5) &&
               std::set(of.begin(), of.end()).size() == of.size(),
-          "the format '", of, "' is not four or five distinct letters");
+          ErrorKind::Unsupported, "the format '", of,
+          "' is not four or five distinct letters");
   // A shorter vector has only the spatial dimensions.
   for (std::string *format : {&of, &in})
     if (count < std::ssize(*format))

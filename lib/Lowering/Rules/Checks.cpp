@@ -38,7 +38,8 @@ Expr checkNumerics(Node &n) {
 
 Expr ensureShape(Node &n) {
   auto shape = dyn_cast_or_null<tf::ShapeAttr>(n.attr("shape"));
-  require(shape != nullptr, "it has no shape to ensure");
+  require(shape != nullptr, ErrorKind::DamagedFile,
+          "it has no shape to ensure");
   if (shape.getRanked()) {
     Shape sizes = shape.getSizes();
     llvm::replace(sizes, ShapedType::kDynamic, kOpenSize);

@@ -36,6 +36,7 @@ public:
         dilations.empty() ? Shape(input.size(), 1) : order.toLast(dilations);
     require(llvm::all_equal<int64_t>({1, strides.front(), strides.back(),
                                       dilations.front(), dilations.back()}),
+            ErrorKind::Unsupported,
             "strides and dilations over the batch or the channels are not "
             "supported");
     window.strides = spatial(strides);

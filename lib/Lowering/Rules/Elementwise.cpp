@@ -69,7 +69,7 @@ Expr cast(Node &n) {
   require(!n.flag("Truncate") || !isFloat(partOf(from)) ||
               !isFloat(partOf(to)) ||
               sizeOf(partOf(from)) <= sizeOf(partOf(to)),
-          "a cast that truncates is not supported");
+          ErrorKind::Unsupported, "a cast that truncates is not supported");
   // Even a bool is made from the real part alone. A float that is beyond an
   // integer's range saturates.
   return convert(isComplex(to) ? n[0] : real(n[0]), to);
@@ -215,8 +215,10 @@ void addArithmetic(RuleTable &ops) {
   ops.addWidened("Xlog1py", [](Node &n) {
     return select(n[0] == 0, 0, n[0] * log1p(n[1]));
   });
-  ops.add("Maximum", Trait::CannotFail, [](Node &n) { return max(n[0], n[1]); });
-  ops.add("Minimum", Trait::CannotFail, [](Node &n) { return min(n[0], n[1]); });
+  ops.add("Maximum", Trait::CannotFail,
+          [](Node &n) { return max(n[0], n[1]); });
+  ops.add("Minimum", Trait::CannotFail,
+          [](Node &n) { return min(n[0], n[1]); });
   ops.add("ClipByValue", clip);
   ops.add("Pow", power);
   ops.add("Atan2", [](Node &n) { return atan2(n[0], n[1]); });
@@ -259,7 +261,8 @@ void addLogic(RuleTable &ops) {
   ops.add("Equal", Trait::CannotFail, equal);
   ops.add("NotEqual", Trait::CannotFail, [](Node &n) { return ~equal(n); });
   ops.add("Greater", Trait::CannotFail, [](Node &n) { return n[0] > n[1]; });
-  ops.add("GreaterEqual", Trait::CannotFail, [](Node &n) { return n[0] >= n[1]; });
+  ops.add("GreaterEqual", Trait::CannotFail,
+          [](Node &n) { return n[0] >= n[1]; });
   ops.add("Less", Trait::CannotFail, [](Node &n) { return n[0] < n[1]; });
   ops.add("LessEqual", Trait::CannotFail, [](Node &n) { return n[0] <= n[1]; });
   ops.add("ApproximateEqual", [](Node &n) {
@@ -270,15 +273,19 @@ void addLogic(RuleTable &ops) {
   ops.addUnary("IsInf", isInfinite);
   ops.addUnary("IsNan", isNan);
   ops.add("Select", Trait::OnlyMovesElements, selectRows);
-  ops.add("SelectV2", Trait::OnlyMovesElements, [](Node &n) { return select(n[0], n[1], n[2]); });
+  ops.add("SelectV2", Trait::OnlyMovesElements,
+          [](Node &n) { return select(n[0], n[1], n[2]); });
   ops.add("ToBool", Trait::CannotFail, [](Node &n) {
     return n[0].rank() == 0 ? convert(n[0], DType::Bool)
                             : n.emit.scalar(n[0].size(), DType::Bool);
   });
 
-  ops.add("LogicalAnd BitwiseAnd", Trait::CannotFail, [](Node &n) { return n[0] & n[1]; });
-  ops.add("LogicalOr BitwiseOr", Trait::CannotFail, [](Node &n) { return n[0] | n[1]; });
-  ops.add("LogicalNot Invert", Trait::CannotFail, [](Node &n) { return ~n[0]; });
+  ops.add("LogicalAnd BitwiseAnd", Trait::CannotFail,
+          [](Node &n) { return n[0] & n[1]; });
+  ops.add("LogicalOr BitwiseOr", Trait::CannotFail,
+          [](Node &n) { return n[0] | n[1]; });
+  ops.add("LogicalNot Invert", Trait::CannotFail,
+          [](Node &n) { return ~n[0]; });
   ops.add("BitwiseXor", [](Node &n) { return n[0] ^ n[1]; });
   ops.add("LeftShift", [](Node &n) { return n[0] << shiftAmount(n[1]); });
   ops.add("RightShift", [](Node &n) { return n[0] >> shiftAmount(n[1]); });

@@ -83,7 +83,7 @@ void blameGuesses(Operation *function, const Error &error) {
                            guess->size),
                       "if it has not, give the inputs that move it as "
                       "constants",
-                      NotStatic::Kind::MayNotRun);
+                      NotStatic::Reason::MayNotRun);
     problem.op = guess->site.first;
     throw problem;
   });

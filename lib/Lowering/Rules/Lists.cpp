@@ -13,7 +13,8 @@ namespace {
 using Form = Lowered::Form;
 
 const Lowered &listInput(Node &n, int64_t index = 0) {
-  require(n.input(index).form == Form::List, "input ", index, " is not a list");
+  require(n.input(index).form == Form::List, ErrorKind::DamagedFile, "input ",
+          index, " is not a list");
   return n.input(index);
 }
 
@@ -150,7 +151,7 @@ void checkRead(Node &n, const Lowered &list, const Expr &indices,
 
 /// All the items of a list of tensors, and more zeros after them.
 Expr itemsOf(Node &n, const Lowered &list) {
-  require(list.children[0].form == Form::Tensor,
+  require(list.children[0].form == Form::Tensor, ErrorKind::Unsupported,
           "a list of lists cannot be made a tensor");
   return list.children[0].tensor(n.emit);
 }
@@ -439,7 +440,7 @@ void addListRules(RuleTable &ops) {
     ops.add(names, Trait::OnlyMovesElements, std::move(formula));
   };
   addMoving("TensorListReserve",
-          [](Node &n) { return newList(n, lengthInput(n, 1), 0); });
+            [](Node &n) { return newList(n, lengthInput(n, 1), 0); });
   addMoving("EmptyTensorList", emptyList);
   addMoving("TensorListFromTensor", fromTensor);
   addMoving("TensorListGetItem", getItem);
@@ -448,10 +449,11 @@ void addListRules(RuleTable &ops) {
   addMoving("TensorListPopBack", popBack);
   addMoving("TensorListStack", stackList);
   addMoving("TensorListLength",
-          [](Node &n) { return listInput(n).tensor(n.emit); });
+            [](Node &n) { return listInput(n).tensor(n.emit); });
   addMoving("TensorListElementShape", elementShape);
-  addMoving("TensorListResize",
-          [](Node &n) { return resized(n, listInput(n), lengthInput(n, 1)); });
+  addMoving("TensorListResize", [](Node &n) {
+    return resized(n, listInput(n), lengthInput(n, 1));
+  });
   addMoving("TensorListGather", gatherList);
   addMoving("TensorListScatter TensorListScatterV2", scatterList);
   addMoving("TensorListScatterIntoExistingList", scatterIntoExisting);

@@ -28,14 +28,15 @@ std::optional<unsigned> Node::enclosingBranch() const {
 }
 
 const Lowered &Node::input(int64_t index) const {
-  require(-numInputs() <= index && index < numInputs(),
+  require(-numInputs() <= index && index < numInputs(), ErrorKind::DamagedFile,
           "it has too few inputs");
   return lowered[index < 0 ? index + numInputs() : index];
 }
 
 Expr Node::operator[](int64_t index) const {
   const Lowered &value = input(index);
-  require(value.form == Lowered::Form::Tensor, "input ", index,
+  require(value.form == Lowered::Form::Tensor, ErrorKind::Unsupported, "input ",
+          index,
           " is a string, a list or an optional, which it does not support");
   Expr tensor = value.tensor(emit);
   return widen && isHalf(tensor.dtype()) ? convert(tensor, DType::Float32)

@@ -64,7 +64,8 @@ Exprs batchNormGradient(Node &n) {
 /// The sum over the channels within `depth_radius` of each.
 Expr sumNearby(Node &n, const Expr &x) {
   n.requireRanks({4});
-  require(n.intAttr("depth_radius") >= 0, "its depth_radius is negative");
+  require(n.intAttr("depth_radius") >= 0, ErrorKind::Unsupported,
+          "its depth_radius is negative");
   int64_t radius = std::min(n.intAttr("depth_radius"), x.dim(-1));
   Shape ones(x.rank(), 1);
   return reduceWindows(

@@ -17,10 +17,10 @@ Lowered fromValue(Node &n) {
 
 std::vector<Lowered> getValue(Node &n) {
   const Lowered &optional = n.input(0);
-  require(optional.form == Lowered::Form::Optional,
+  require(optional.form == Lowered::Form::Optional, ErrorKind::DamagedFile,
           "its input is not an optional");
   constexpr StringLiteral kEmpty = "the optional has no value; check has_value";
-  require(!optional.children.empty(), kEmpty);
+  require(!optional.children.empty(), ErrorKind::FailedCheck, kEmpty);
   // The branches of a gradient are in the order of those that it is taken of.
   bool isOnly = optional.children.size() == 1;
   size_t index = isOnly ? 0 : n.enclosingBranch().value_or(-1);
@@ -46,7 +46,8 @@ std::vector<Lowered> getValue(Node &n) {
 
 void addOptionalRules(RuleTable &ops) {
   Trait traits = Trait::OnlyMovesElements | Trait::PassesConstantStrings;
-  ops.add("OptionalNone", traits, [](Node &) { return Lowered::ofOptional({}); });
+  ops.add("OptionalNone", traits,
+          [](Node &) { return Lowered::ofOptional({}); });
   ops.add("OptionalFromValue", traits, fromValue);
   ops.add("OptionalGetValue", traits, getValue);
 }

@@ -201,18 +201,20 @@ private:
   /// Windows span either space or, side by side, the channels. TensorFlow's
   /// kernels for images ignore the strides along the other of the two.
   void requireSupportedAxes(bool maySpanChannels) {
-    require(window.front() == 1 && strides.front() == 1,
+    require(window.front() == 1 && strides.front() == 1, ErrorKind::Unsupported,
             "it cannot pool across the batch");
     if (window.back() == 1) {
-      require(input.size() == 4 || strides.back() == 1,
+      require(input.size() == 4 || strides.back() == 1, ErrorKind::Unsupported,
               "it cannot stride across channels");
       strides.back() = 1;
       return;
     }
-    require(maySpanChannels, "it cannot pool across channels; use MaxPool");
+    require(maySpanChannels, ErrorKind::Unsupported,
+            "it cannot pool across channels; use MaxPool");
     require(numElements(window) == window.back() && window.back() > 0 &&
                 strides.back() == window.back() &&
                 input.back() % window.back() == 0,
+            ErrorKind::Unsupported,
             "a window across channels must divide them, be as long as its "
             "stride, and span no other axis");
     strides = window;
@@ -312,6 +314,7 @@ Expr extractPatches(Node &n) {
   require(llvm::all_equal<int64_t>({1, sizes.front(), strides.front(),
                                     rates.front(), sizes.back(), strides.back(),
                                     rates.back()}),
+          ErrorKind::Unsupported,
           "its sizes, strides and rates must be 1 over the batch and channels");
   Placement placement(n, order, n[0].shape(), extents, strides);
   Expr x = pad(n[0], 0, placement.low, placement.high);

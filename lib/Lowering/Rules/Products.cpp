@@ -106,7 +106,7 @@ Expr arrange(const Labelled &x, Dims output) {
   Labelled result{{}, output};
   Shape distinct;
   for (int64_t label : output) {
-    require(x.has(label),
+    require(x.has(label), ErrorKind::Unsupported,
             "the equation's output has a label that no input has");
     if (!llvm::is_contained(distinct, label))
       distinct.push_back(label);
@@ -127,6 +127,7 @@ Expr einsum(Node &n) {
   SmallVector<StringRef, 2> subscripts;
   left.split(subscripts, ',');
   require(n.numInputs() <= 2 && std::ssize(subscripts) == n.numInputs(),
+          ErrorKind::Unsupported,
           "the equation does not fit one or two inputs");
   std::vector<Labelled> inputs;
   int64_t widest = 0;

@@ -11,7 +11,8 @@ namespace {
 struct NudgedRange {
   NudgedRange(Node &n, const Expr &low, const Expr &high) {
     int64_t bits = n.intAttr("num_bits");
-    require(2 <= bits && bits <= 16, "its num_bits must be from 2 to 16");
+    require(2 <= bits && bits <= 16, ErrorKind::Unsupported,
+            "its num_bits must be from 2 to 16");
     int least = n.flag("narrow_range");
     int most = (1 << bits) - 1;
     step = strictQuotient(high - low, most - least);
@@ -41,7 +42,8 @@ struct NudgedRange {
 NudgedRange rangeOfAttributes(Node &n) {
   double low = n.floatAttr("min");
   double high = n.floatAttr("max");
-  require(low < high, "its min must be less than its max");
+  require(low < high, ErrorKind::Unsupported,
+          "its min must be less than its max");
   return {n, n.emit.scalar(low, DType::Float32),
           n.emit.scalar(high, DType::Float32)};
 }
@@ -71,7 +73,8 @@ Exprs fakeQuantGradients(Node &n, const NudgedRange &range) {
 /// The axes that share a range.
 Shape sharedAxes(Node &n, const Expr &x) {
   int64_t axis = n.intAttr("axis");
-  require(axis >= -1, "its axis is ", axis, ", but must be -1 or more");
+  require(axis >= -1, ErrorKind::Unsupported, "its axis is ", axis,
+          ", but must be -1 or more");
   return axis == -1 ? allAxes(x) : hlo::otherDimensions(x.rank(), x.axis(axis));
 }
 

@@ -109,7 +109,7 @@ int64_t wordsPerNumber(DType dtype) { return sizeOf(dtype) == 8 ? 2 : 1; }
 
 /// Numbers in [0, 1), whose mantissas are the low bits of `words`.
 Expr toUniform(Expr words, DType dtype) {
-  require(isFloat(dtype), "it cannot give ", dtype);
+  require(isFloat(dtype), ErrorKind::Unsupported, "it cannot give ", dtype);
   if (dtype == DType::Float64) {
     auto [high, low] = unzip(words);
     words = fromWords(low, high);
@@ -312,7 +312,8 @@ void addRandomRules(RuleTable &ops) {
     auto [stream, next] = reserve(n, n[1].dim(0) * perRow);
     return Exprs{categorical(n, stream, n[1], samples), next};
   });
-  ops.add("RandomShuffle", Trait::OnlyMovesElements | Trait::DrawsFromStream, shuffle);
+  ops.add("RandomShuffle", Trait::OnlyMovesElements | Trait::DrawsFromStream,
+          shuffle);
   ops.add("StatelessRandomGetKeyCounter StatelessRandomGetKeyCounterAlg",
           keyAndCounter);
   ops.add("StatelessRandomGetAlg",

@@ -198,7 +198,7 @@ Taps scaledAndTranslated(Node &n, int64_t axis, int64_t from, int64_t to) {
 void requireOneAlignment(Node &n) {
   bool alignsCorners = n.flag("align_corners");
   bool alignsCentres = n.flag("half_pixel_centers");
-  require(!alignsCorners || !alignsCentres,
+  require(!alignsCorners || !alignsCentres, ErrorKind::Unsupported,
           "align_corners and half_pixel_centers cannot both be set");
 }
 

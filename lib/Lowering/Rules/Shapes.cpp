@@ -8,7 +8,7 @@ namespace {
 
 Lowered constant(Node &n) {
   auto value = dyn_cast_or_null<DenseElementsAttr>(n.attr("value"));
-  require(value != nullptr, "it has no dense value");
+  require(value != nullptr, ErrorKind::DamagedFile, "it has no dense value");
   if (isa<DenseStringElementsAttr>(value))
     return Lowered::ofText(llvm::join(value.getRawStringData(), " "));
   if (value.isSplat() && value.size() > 1)
@@ -21,7 +21,8 @@ Lowered constant(Node &n) {
 /// The shape of an input. A list or an optional is a scalar.
 Shape shapeOfInput(Node &n, int64_t index) {
   const Lowered &input = n.input(index);
-  require(input.form != Lowered::Form::Text, "strings are not supported");
+  require(input.form != Lowered::Form::Text, ErrorKind::Unsupported,
+          "strings are not supported");
   return input.shape;
 }
 
@@ -191,14 +192,15 @@ void addShapeRules(RuleTable &ops) {
   ops.add("Const", Trait::CannotFail | Trait::PassesConstantStrings, constant);
   ops.add("NoOp", Trait::CannotFail, [](Node &) { return Exprs(); });
   ops.add("StopGradient PreventGradient Snapshot PlaceholderWithDefault "
-          "GuaranteeConst DeepCopy", Trait::OnlyMovesElements,
-          [](Node &n) {
+          "GuaranteeConst DeepCopy",
+          Trait::OnlyMovesElements, [](Node &n) {
             n.ignore({"message"});
             return n.input(0);
           });
 
   ops.add("Shape ShapeN", Trait::OnlyMovesElements | Trait::CannotFail, shapes);
-  ops.add("VariableShape", Trait::OnlyMovesElements | Trait::OnlyReadsResources, shapes);
+  ops.add("VariableShape", Trait::OnlyMovesElements | Trait::OnlyReadsResources,
+          shapes);
   ops.add("Rank", Trait::OnlyMovesElements, [](Node &n) {
     return n.emit.scalar(std::ssize(shapeOfInput(n, 0)), DType::Int32);
   });
@@ -215,7 +217,8 @@ void addShapeRules(RuleTable &ops) {
   ops.add("InvertPermutation", invertPermutation);
 
   ops.add("Reshape", Trait::OnlyMovesElements, reshapeRule);
-  ops.add("ExpandDims", Trait::OnlyMovesElements, [](Node &n) { return expandDims(n[0], n.integer(1)); });
+  ops.add("ExpandDims", Trait::OnlyMovesElements,
+          [](Node &n) { return expandDims(n[0], n.integer(1)); });
   ops.add("Squeeze", Trait::OnlyMovesElements, squeezeRule);
   ops.add("Transpose", Trait::OnlyMovesElements,
           [](Node &n) { return transpose(n[0], permutationOf(n)); });

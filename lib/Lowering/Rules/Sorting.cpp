@@ -52,7 +52,8 @@ Expr search(const Expr &sorted, const Expr &values, bool afterEqual,
 
 Expr bucketize(Node &n) {
   std::vector<double> boundaries = n.floatsAttr("boundaries");
-  require(llvm::is_sorted(boundaries), "its boundaries are not in order");
+  require(llvm::is_sorted(boundaries), ErrorKind::Unsupported,
+          "its boundaries are not in order");
   Tensor sorted(DType::Float64, {1, std::ssize(boundaries)});
   for (int64_t i = 0; i < sorted.size(); ++i)
     sorted.set(i, boundaries[i]);

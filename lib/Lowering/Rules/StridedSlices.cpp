@@ -48,7 +48,7 @@ public:
             kMaxIndices);
     require(std::popcount(static_cast<uint64_t>(n.intAttr("ellipsis_mask"))) <=
                 1,
-            "it has more than one ellipsis");
+            ErrorKind::Unsupported, "it has more than one ellipsis");
     auto count = std::ssize(strides);
     for (int64_t i = 0; i < count; ++i) {
       if (has("ellipsis_mask", i)) {
@@ -338,9 +338,10 @@ private:
 void addStridedSliceRules(RuleTable &ops) {
   ops.add("StridedSlice", Trait::OnlyMovesElements,
           [](Node &n) { return StridedSlice(n, n[0].shape()).read(n[0]); });
-  ops.add("ResourceStridedSliceAssign TensorStridedSliceUpdate", Trait::OnlyMovesElements, [](Node &n) {
-    return StridedSlice(n, n[0].shape()).assign(n[0], n[4]);
-  });
+  ops.add("ResourceStridedSliceAssign TensorStridedSliceUpdate",
+          Trait::OnlyMovesElements, [](Node &n) {
+            return StridedSlice(n, n[0].shape()).assign(n[0], n[4]);
+          });
   ops.add("StridedSliceGrad", [](Node &n) {
     require(n[0].rank() == 1, "its input 'shape' must be a vector");
     Shape shape = n.integers(0);

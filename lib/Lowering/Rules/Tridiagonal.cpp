@@ -78,7 +78,7 @@ Expr multiplyTridiagonal(Node &n) {
 
 Expr solveTridiagonal(Node &n) {
   bool pivots = n.flag("partial_pivoting");
-  require(pivots || !n.flag("perturb_singular"),
+  require(pivots || !n.flag("perturb_singular"), ErrorKind::Unsupported,
           "perturb_singular needs partial_pivoting");
   requireShapes(n, 0, join({batchOf(n[1]), {3, n[1].dim(-2)}}));
   if (n[1].size() == 0)

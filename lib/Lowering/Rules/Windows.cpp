@@ -67,7 +67,7 @@ Placement::Placement(Node &n, const ChannelOrder &order, Dims input,
   require(kind != Explicit ||
               llvm::all_equal<int64_t>(
                   {0, low.front(), high.front(), low.back(), high.back()}),
-          "it cannot pad the batch or the channels");
+          ErrorKind::Unsupported, "it cannot pad the batch or the channels");
 }
 
 } // namespace statelift::lowering
