@@ -394,7 +394,8 @@ std::string checkFailure(StringRef message, ArrayRef<Tensor> witnesses) {
   std::string result;
   for (const Tensor &witness : witnesses) {
     auto [before, after] = message.split("{}");
-    result += text(before, toString(witness.get(0), witness.dtype()));
+    result +=
+        text(before, witness ? toString(witness.get(0), witness.dtype()) : "?");
     message = after;
   }
   return result + message.str();

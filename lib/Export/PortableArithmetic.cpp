@@ -2,6 +2,7 @@
 // gets wrong. Each is left only the operands that every compiler agrees on.
 
 #include "Export/PortableForms.h"
+#include "Export/ValueSources.h"
 
 #include <numbers>
 
@@ -23,9 +24,7 @@ Expr divisorThatCannotTrap(const Expr &a, const Expr &b) {
 }
 
 bool cannotTrap(Value divisor) {
-  while (auto broadcast = divisor.getDefiningOp<hlo::BroadcastOp>())
-    divisor = broadcast.getOperand();
-  DenseElementsAttr known = hlo::constantOf(divisor);
+  DenseElementsAttr known = hlo::constantOf(stripBroadcasts(divisor));
   return known && llvm::none_of(known.getValues<APInt>(), [](const APInt &b) {
            return b.isZero() || b.isAllOnes();
          });

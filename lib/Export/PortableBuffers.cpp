@@ -9,16 +9,12 @@
 
 #include "Export/Donors.h"
 #include "Export/PortableForms.h"
-#include "Transforms/Utils/Rewriting.h"
+#include "Export/ValueSources.h"
 
 namespace statelift::portable {
 namespace {
 
 using namespace lowering;
-
-bool isPartialWrite(Operation *op) {
-  return isa<hlo::ScatterOp, hlo::DynamicUpdateSliceOp>(op);
-}
 
 /// Whether the op's result may lie in the buffer of its first operand.
 bool isView(Operation *op) {
@@ -31,26 +27,6 @@ Expr opaqueZero(Emitter &emit) {
   return {emit,
           hlo::OptimizationBarrierOp::create(
               emit.builder, emit.loc, emit.scalar(0.0, DType::Int32).value())};
-}
-
-/// The uses that hand their buffer on to `value`. There are none if it is
-/// computed afresh, or is an argument of the function.
-SmallVector<OpOperand *> sourcesOf(Value value) {
-  auto result = dyn_cast<OpResult>(value);
-  Operation *op =
-      result ? result.getOwner() : value.getParentBlock()->getParentOp();
-  unsigned index = result ? result.getResultNumber()
-                          : cast<BlockArgument>(value).getArgNumber();
-  auto yielded = [&](Region &region) {
-    return &region.front().back().getOpOperand(index);
-  };
-  if (auto loop = dyn_cast<hlo::WhileOp>(op))
-    return {&op->getOpOperand(index), yielded(loop.getBody())};
-  if (isRegionControlFlow(op))
-    return llvm::map_to_vector(op->getRegions(), yielded);
-  if (isPartialWrite(op) || isa<hlo::ReshapeOp>(op))
-    return {&op->getOpOperand(0)};
-  return {};
 }
 
 /// Whether `other` cannot run together with `op` or after it. Two branches of
@@ -96,7 +72,7 @@ void findSharedTargets(func::FuncOp function, ArrayRef<Value> donors,
   });
   for (size_t next = 0; next != uses.size(); ++next) {
     OpOperand *use = uses[next];
-    SmallVector<OpOperand *> sources = sourcesOf(use->get());
+    SmallVector<OpOperand *> sources = bufferSourcesOf(use->get());
     // A fresh value may be merged with an equal one, or folded to an argument.
     bool isFresh = sources.empty() && !writable.contains(use->get());
     if (isFresh || (!isView(use->getOwner()) && !isLastUse(*use)))
@@ -111,7 +87,7 @@ bool staysInDonor(OpOperand &result, Value donor) {
   SetVector<OpOperand *> uses;
   uses.insert(&result);
   for (size_t next = 0; next != uses.size(); ++next) {
-    SmallVector<OpOperand *> sources = sourcesOf(uses[next]->get());
+    SmallVector<OpOperand *> sources = bufferSourcesOf(uses[next]->get());
     if (sources.empty() && uses[next]->get() != donor)
       return false;
     uses.insert_range(sources);

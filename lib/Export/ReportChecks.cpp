@@ -10,9 +10,10 @@
 // 4. Each result is replaced by what a failed call gives.
 
 #include "Dialect/Statelift/Ops.h"
-#include "Dialect/TF/ControlFlow.h"
+#include "Evaluator/Evaluator.h"
 #include "Export/Donors.h"
 #include "Export/Passes.h"
+#include "Export/ValueSources.h"
 #include "Lowering/Builder/Builder.h"
 #include "Transforms/Passes.h"
 #include "Transforms/Utils/Rewriting.h"
@@ -92,21 +93,13 @@ Value beforeReduction(CheckOp check, Value value) {
 
 /// The check's message, with `?` for each witness that is not a constant.
 std::string messageOf(CheckOp check) {
-  std::string message;
-  StringRef rest = check.getMessage();
+  Tensors witnesses;
   for (Value witness : check.getWitnesses()) {
-    witness = beforeReduction(check, witness);
-    while (auto broadcast = witness.getDefiningOp<hlo::BroadcastOp>())
-      witness = broadcast.getOperand();
-    DenseElementsAttr known = hlo::constantOf(witness);
-    auto [before, after] = rest.split("{}");
-    message += before;
-    message += known && known.isSplat()
-                   ? toString(toTensor(known).get(0), dtypeOf(witness))
-                   : "?";
-    rest = after;
+    DenseElementsAttr known =
+        hlo::constantOf(stripBroadcasts(beforeReduction(check, witness)));
+    witnesses.push_back(known && known.isSplat() ? toTensor(known) : Tensor());
   }
-  return message + rest.str();
+  return checkFailure(check.getMessage(), witnesses);
 }
 
 /// Replaces checks by the computation of the error.
@@ -216,21 +209,17 @@ private:
     for (size_t next = 0; next != versions.size(); ++next) {
       if (versions[next] == old)
         continue;
-      auto version = dyn_cast<OpResult>(versions[next]);
-      Operation *op = version ? version.getOwner() : nullptr;
-      if (!afterChecks.contains(op))
+      Operation *op = versions[next].getDefiningOp();
+      SmallVector<OpOperand *> sources = bufferSourcesOf(versions[next]);
+      if (!afterChecks.contains(op) || sources.empty())
         return false;
-      unsigned index = version.getResultNumber();
-      if (isa<hlo::ScatterOp, hlo::DynamicUpdateSliceOp>(op))
+      if (isPartialWrite(op))
         writes.insert(op);
-      // A loop after the checks makes no trip if one has failed.
-      if (writes.contains(op) || isa<hlo::ReshapeOp, hlo::WhileOp>(op))
-        versions.insert(op->getOperand(index));
-      else if (isRegionControlFlow(op))
-        for (Region &branch : op->getRegions())
-          versions.insert(tf::yieldedBy(branch)[index]);
-      else
-        return false;
+      // A loop after a failed check runs no iteration, so only its initial
+      // value counts.
+      for (OpOperand *source : sources)
+        if (!isa<hlo::WhileOp>(op) || source->getOwner() == op)
+          versions.insert(source->get());
     }
     return true;
   }

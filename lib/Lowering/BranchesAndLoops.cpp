@@ -163,7 +163,7 @@ struct Growth {
   /// what all the earlier ones have added.
   Lowered makeRoom(const Emitter &emit, Lowered layout, TripBound bound) const {
     auto [trips, isExact] = bound;
-    if (perTrip > 0 && !isExact && !emit.samples.empty() &&
+    if (perTrip > 0 && !isExact && !emit.isExport() &&
         static_cast<double>(trips) * static_cast<double>(perTrip) *
                 bytesPerItem(layout) >
             kMaxSpareBytes)

@@ -38,9 +38,9 @@ std::vector<Lowered> lowerBody(Emitter &emit, func::FuncOp function,
 
 } // namespace
 
-OwningOpRef<func::FuncOp> lowerToStableHLO(func::FuncOp function,
-                                           ArrayRef<ArgumentSpec> arguments,
-                                           ArrayRef<Tensor> samples) {
+OwningOpRef<func::FuncOp>
+lowerToStableHLO(func::FuncOp function, ArrayRef<ArgumentSpec> arguments,
+                 std::optional<ArrayRef<Tensor>> samples) {
   ForkBarrier barrier;
   Builder builder(function.getContext());
   OwningOpRef<func::FuncOp> main = func::FuncOp::create(

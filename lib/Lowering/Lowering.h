@@ -25,8 +25,8 @@ struct ArgumentSpec {
 ///
 /// `samples` has, if anything, the value of each argument in the call that the
 /// code is for. It is what sizes are guessed from.
-OwningOpRef<func::FuncOp> lowerToStableHLO(func::FuncOp function,
-                                           ArrayRef<ArgumentSpec> arguments,
-                                           ArrayRef<Tensor> samples = {});
+OwningOpRef<func::FuncOp>
+lowerToStableHLO(func::FuncOp function, ArrayRef<ArgumentSpec> arguments,
+                 std::optional<ArrayRef<Tensor>> samples = std::nullopt);
 
 } // namespace statelift

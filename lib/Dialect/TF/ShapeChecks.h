@@ -25,6 +25,8 @@ struct RankRange {
   size_t least, most;
 };
 
+inline constexpr RankRange kScalar{0};
+inline constexpr RankRange kVector{1};
 inline constexpr RankRange kNoScalar{1, SIZE_MAX};
 inline constexpr RankRange kMatrixOrMore{2, SIZE_MAX};
 inline constexpr RankRange kScalarOrVector{0, 1};

@@ -106,13 +106,18 @@ public:
   /// Regroups the `values` of `parts(like)`.
   Exprs regroup(ValueRange values, ArrayRef<Expr> like);
 
+  /// Whether the code is for another compiler. It then cannot fall back on the
+  /// host, and may run on an accelerator.
+  bool isExport() const { return !samples; }
+
   OpBuilder builder;
   /// The node that is being lowered.
   Location loc;
   /// The node may be specialized to an argument of any size.
   bool mayKnowAnyArgument = false;
-  /// What the call that the code is for gives each argument, if there is one.
-  ArrayRef<Tensor> samples;
+  /// The value of each argument in the call that the code is compiled for. An
+  /// export has no such call.
+  std::optional<ArrayRef<Tensor>> samples;
   /// The sizes to guess in this phase of the loops around the node.
   std::map<Guess::Site, int64_t> foreseenSizes;
 

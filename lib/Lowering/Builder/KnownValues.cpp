@@ -70,7 +70,7 @@ Shape knownIntegers(const Expr &x, StringRef what) {
 
 std::optional<int64_t> sampleOf(const Expr &x) {
   const Emitter &emit = x.emitter();
-  if (emit.samples.empty() ||
+  if (emit.isExport() ||
       !isa<func::FuncOp>(emit.builder.getBlock()->getParentOp()))
     return std::nullopt;
   Slice slice(x.value());
@@ -80,7 +80,7 @@ std::optional<int64_t> sampleOf(const Expr &x) {
     return std::nullopt;
   Tensors inputs;
   for (BlockArgument input : slice.inputs) {
-    inputs.push_back(emit.samples[input.getArgNumber()]);
+    inputs.push_back((*emit.samples)[input.getArgNumber()]);
     if (!inputs.back() || !isWorthSpecializing(input))
       return std::nullopt;
   }

@@ -46,10 +46,8 @@ struct Blocks {
 };
 
 Shape blockOf(Node &n) {
-  if (n.numInputs() == 3) {
-    n.requireRanks({1}, 1);
-    return n.integers(1);
-  }
+  if (n.numInputs() == 3)
+    return n.integers(1, kVector);
   n.requireRanks({4});
   Shape block(2, n.intAttr("block_size"));
   return block;

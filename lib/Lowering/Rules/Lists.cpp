@@ -25,13 +25,6 @@ Lowered newList(Node &n, int64_t length, int64_t index) {
   return list;
 }
 
-/// Unlike Node::scalar, this takes no vector of one.
-Expr strictScalar(Node &n, int64_t index) {
-  require(n[index].rank() == 0, "input ", index, " has shape ",
-          n[index].shape(), ", but must be a scalar");
-  return n[index];
-}
-
 /// The shape of each item in a tensor that holds them stacked.
 Shape itemShapeIn(const Expr &items) { return *rowShapeOf(items.shape()); }
 
@@ -162,7 +155,7 @@ int64_t knownLength(Node &n, const Lowered &list) {
 
 /// A length that input `index` gives.
 int64_t lengthInput(Node &n, int64_t index) {
-  strictScalar(n, index);
+  n.requireRanks({kScalar}, index);
   int64_t length = n.integer(index);
   require(length >= 0, "a list cannot have ", length, " items");
   return length;
@@ -170,7 +163,7 @@ int64_t lengthInput(Node &n, int64_t index) {
 
 Lowered emptyList(Node &n) {
   Lowered list = newList(n, 0, 0);
-  if (strictScalar(n, 1).constant() && n.integer(1) >= 0)
+  if (n.tensor(1, kScalar).constant() && n.integer(1) >= 0)
     list.limit = n.integer(1);
   return list;
 }
@@ -204,7 +197,7 @@ Lowered getItem(Node &n) {
 
 Lowered setItem(Node &n) {
   Lowered list = listInput(n);
-  Expr index = strictScalar(n, 1);
+  Expr index = n.tensor(1, kScalar);
   admit(n.emit, list, n.input(2));
   int64_t maxLength = list.maxLength;
   if (n.flag("resize_if_index_out_of_bounds")) {

@@ -2,6 +2,7 @@
 
 #include "Dialect/TF/OpTable.h"
 #include "Dialect/TF/Ops.h"
+#include "Lowering/Rules/RuleTable.h"
 
 namespace statelift::lowering {
 namespace {
@@ -10,6 +11,10 @@ namespace {
 /// is, and otherwise by its index.
 std::string describeInput(const Node &n, int64_t index) {
   const tf::OpSignature *signature = tf::lookupOp(n.name());
+  // A random op's stream comes before the inputs that TensorFlow declares.
+  if (index > 0 &&
+      includes(RuleTable::get().find(n.name())->traits, Trait::DrawsFromStream))
+    index -= n.numInputs();
   int64_t port = index < 0 ? index + std::ssize(signature->inputs) : index;
   bool isNamed = index < 0 || n.numInputs() == std::ssize(signature->inputs);
   return isNamed && 0 <= port && port < std::ssize(signature->inputs)
@@ -50,6 +55,11 @@ Exprs Node::inputs(int64_t begin, int64_t dropped) const {
   return tensors;
 }
 
+Expr Node::tensor(int64_t index, RankRange ranks) const {
+  requireRanks({ranks}, index);
+  return (*this)[index];
+}
+
 Expr Node::scalar(int64_t index) const {
   Expr x = (*this)[index];
   require(x.size() == 1, "input ", index, " has shape ", x.shape(),
@@ -59,6 +69,11 @@ Expr Node::scalar(int64_t index) const {
 
 Shape Node::integers(int64_t index) const {
   return knownIntegers((*this)[index], describeInput(*this, index));
+}
+
+Shape Node::integers(int64_t index, RankRange ranks) const {
+  requireRanks({ranks}, index);
+  return integers(index);
 }
 
 int64_t Node::integer(int64_t index) const {

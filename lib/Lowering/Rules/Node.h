@@ -28,10 +28,13 @@ public:
   /// The inputs from `begin` on, less the last `dropped`.
   Exprs inputs(int64_t begin = 0, int64_t dropped = 0) const;
   const Lowered &input(int64_t index) const;
-  /// An input that must be a scalar.
+  /// Returns an input that must have one of these ranks.
+  Expr tensor(int64_t index, RankRange ranks) const;
+  /// Returns an input that must have one element, as a scalar.
   Expr scalar(int64_t index) const;
-  /// An input that must be known when compiling.
+  /// Returns the elements of an input that must be known when compiling.
   Shape integers(int64_t index) const;
+  Shape integers(int64_t index, RankRange ranks) const;
   int64_t integer(int64_t index) const;
   /// Throws Error unless the inputs from `first` on have these ranks.
   void requireRanks(std::initializer_list<RankRange> ranks,

@@ -19,19 +19,6 @@ Expr fromWords(const Expr &low, const Expr &high) {
   return wide(low) | wide(high) << 32;
 }
 
-/// These ops take no vector of one number for a scalar.
-Expr scalarInput(Node &n, int64_t input, StringRef name) {
-  require(n[input].rank() == 0, "its ", name,
-          " must be a scalar, not of shape ", n[input].shape());
-  return n[input];
-}
-
-Shape shapeInput(Node &n, int64_t input) {
-  require(n[input].rank() == 1, "its shape must be a vector, not of shape ",
-          n[input].shape());
-  return n.integers(input);
-}
-
 /// A key, and a counter of 128 bits. Each part is uint64.
 struct Stream {
   Expr low, high, key;
@@ -172,8 +159,8 @@ Expr anyInteger(Node &n, const Stream &stream, int64_t count) {
 
 /// The bounds are the op's last inputs.
 Expr boundedInteger(Node &n, const Stream &stream, int64_t count) {
-  Expr least = scalarInput(n, -2, "minval");
-  Expr limit = scalarInput(n, -1, "maxval");
+  Expr least = n.tensor(-2, kScalar);
+  Expr limit = n.tensor(-1, kScalar);
   if (count != 0)
     n.emit.check(least < limit, "the least value {} is not below the limit {}",
                  {least, limit});
@@ -188,7 +175,7 @@ int64_t numSamples(Node &n, int64_t logits) {
   require(n[logits].rank() == 2 && n[logits].dim(1) > 0,
           "its logits must be a matrix with at least one class, not of shape ",
           n[logits].shape());
-  scalarInput(n, logits + 1, "num_samples");
+  n.requireRanks({kScalar}, logits + 1);
   int64_t samples = n.integer(logits + 1);
   numElements(Shape{n[logits].dim(0), samples});
   return samples;
@@ -212,7 +199,7 @@ Expr categorical(Node &n, const Stream &stream, const Expr &logits,
 void requirePhilox(Node &n, int64_t input) {
   constexpr int64_t kPhilox = 1;
   constexpr int64_t kAutomatic = 3;
-  Expr algorithm = scalarInput(n, input, "alg");
+  Expr algorithm = n.tensor(input, kScalar);
   n.emit.check((algorithm == kPhilox) | (algorithm == kAutomatic),
                "only the Philox algorithm is supported, not number {}",
                {algorithm});
@@ -239,18 +226,19 @@ void addDistribution(RuleTable &ops, StringRef stateful, StringRef stateless,
     return reshape(draw(n, stream, numElements(shape)), shape);
   };
   ops.add(text("Stateless", stateless), [=](Node &n) {
-    return shaped(n, Stream::fromSeed(n[1]), shapeInput(n, 0));
+    return shaped(n, Stream::fromSeed(n[1]), n.integers(0, kVector));
   });
   ops.add(text("Stateless", stateless, "V2"), [=](Node &n) {
     requirePhilox(n, 3);
     require(n[1].shape() == Shape{1}, "its key must have the shape [1], not ",
             n[1].shape());
     requireVector(n[2], 2, "counter");
-    return shaped(n, {at(n[2], 0), at(n[2], 1), n.scalar(1)}, shapeInput(n, 0));
+    return shaped(n, {at(n[2], 0), at(n[2], 1), n.scalar(1)},
+                  n.integers(0, kVector));
   });
   if (!stateful.empty())
     ops.add(stateful, Trait::DrawsFromStream, [=](Node &n) {
-      Shape shape = shapeInput(n, 1);
+      Shape shape = n.integers(1, kVector);
       auto [stream, next] = reserve(n, numElements(shape));
       return Exprs{shaped(n, stream, shape), next};
     });
@@ -267,7 +255,7 @@ Exprs keyAndCounter(Node &n) {
 Exprs readAndSkip(Node &n) {
   requirePhilox(n, 1);
   requireVector(n[0], 3, "state");
-  Expr blocks = scalarInput(n, 2, "delta") * kBlocksPerOutput;
+  Expr blocks = n.tensor(2, kScalar) * kBlocksPerOutput;
   Expr next = Stream::fromState(n[0]).skipped(blocks).state();
   return {sliceAxis(n[0], 0, 0, 3),
           dynamicUpdate(n[0], convert(next, n[0].dtype()), {})};

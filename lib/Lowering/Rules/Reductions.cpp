@@ -56,7 +56,7 @@ Expr accumulate(const Expr &x, int64_t axis, double neutral, Update combine) {
   if (isInteger(x.dtype()) || x.size() == 0)
     return scan(x, axis, combine);
   Emitter &emit = x.emitter();
-  if (!emit.samples.empty() || isComplex(x.dtype()) || isHalf(x.dtype()) ||
+  if (!emit.isExport() || isComplex(x.dtype()) || isHalf(x.dtype()) ||
       x.dim(axis) < kLongAxis)
     return scanInOrder(x, axis, neutral, combine);
 

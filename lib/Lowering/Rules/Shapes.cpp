@@ -33,14 +33,8 @@ Exprs shapes(Node &n) {
   return results;
 }
 
-/// A known input that lists sizes or axes.
-Shape listInput(Node &n, int64_t index, RankRange ranks = 1) {
-  n.requireRanks({ranks}, index);
-  return n.integers(index);
-}
-
 Expr reshapeRule(Node &n) {
-  Shape shape = listInput(n, 1, kScalarOrVector);
+  Shape shape = n.integers(1, kScalarOrVector);
   auto open = llvm::find(shape, -1);
   if (open != shape.end()) {
     // TensorFlow leaves zeros out of both sides, so that an empty tensor has a
@@ -72,10 +66,10 @@ Expr squeezeRule(Node &n) {
   return reshape(n[0], shape);
 }
 
-Shape permutationOf(Node &n) { return n[0].axes(listInput(n, 1)); }
+Shape permutationOf(Node &n) { return n[0].axes(n.integers(1, kVector)); }
 
 Expr tile(Node &n) {
-  Shape multiples = listInput(n, 1);
+  Shape multiples = n.integers(1, kVector);
   require(std::ssize(multiples) == n[0].rank(), "the multiples ", multiples,
           " do not fit the shape ", n[0].shape());
   Shape spread;
@@ -144,7 +138,7 @@ Expr oneHot(Node &n) {
 
 /// The axes that each of two gradients is summed over, to undo a broadcast.
 Exprs broadcastGradientArgs(Node &n) {
-  std::array shapes{listInput(n, 0), listInput(n, 1)};
+  std::array shapes{n.integers(0, kVector), n.integers(1, kVector)};
   Shape both = broadcastShapes(shapes[0], shapes[1]);
   Exprs results;
   for (const Shape &shape : shapes) {
@@ -209,8 +203,9 @@ void addShapeRules(RuleTable &ops) {
         n.emit.vector(numElements(shapeOfInput(n, 0)), n.resultDType()), 0);
   });
   ops.add("BroadcastArgs", [](Node &n) {
-    return n.emit.vector(broadcastShapes(listInput(n, 0), listInput(n, 1)),
-                         n.resultDType());
+    return n.emit.vector(
+        broadcastShapes(n.integers(0, kVector), n.integers(1, kVector)),
+        n.resultDType());
   });
   ops.add("BroadcastGradientArgs", broadcastGradientArgs);
   ops.add("ConcatOffset", concatOffset);
@@ -225,7 +220,7 @@ void addShapeRules(RuleTable &ops) {
   ops.add("ConjugateTranspose",
           [](Node &n) { return transpose(conj(n[0]), permutationOf(n)); });
   ops.add("BroadcastTo", Trait::OnlyMovesElements,
-          [](Node &n) { return broadcastTo(n[0], listInput(n, 1)); });
+          [](Node &n) { return broadcastTo(n[0], n.integers(1, kVector)); });
   ops.add("Tile", Trait::OnlyMovesElements, tile);
 
   ops.add("Fill", Trait::OnlyMovesElements, [](Node &n) {
@@ -235,7 +230,7 @@ void addShapeRules(RuleTable &ops) {
   ops.add("OnesLike", [](Node &n) { return like(n[0], 1); });
   ops.add("Empty", [](Node &n) {
     n.ignore({"init"});
-    return n.emit.zeros(listInput(n, 0), n.resultDType());
+    return n.emit.zeros(n.integers(0, kVector), n.resultDType());
   });
   ops.addWidened("Range", [](Node &n) {
     return n.scalar(0) +

@@ -165,8 +165,7 @@ Expr collect(const Expr &indices, const Expr &values, Dims shape,
 Sparse projected(Node &n) {
   Sparse x(n);
   checkSizes(x.shape);
-  n.requireRanks({kScalarOrVector}, 3);
-  Shape reduced = n.integers(3);
+  Shape reduced = n.integers(3, kScalarOrVector);
   for (int64_t &axis : reduced) {
     require(-x.rank() <= axis && axis < x.rank(), "a sparse tensor of rank ",
             x.rank(), " has no axis ", axis);

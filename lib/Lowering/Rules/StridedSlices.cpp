@@ -343,8 +343,7 @@ void addStridedSliceRules(RuleTable &ops) {
             return StridedSlice(n, n[0].shape()).assign(n[0], n[4]);
           });
   ops.add("StridedSliceGrad", [](Node &n) {
-    require(n[0].rank() == 1, "its input 'shape' must be a vector");
-    Shape shape = n.integers(0);
+    Shape shape = n.integers(0, kVector);
     numElements(shape);
     return StridedSlice(n, shape).gradient(n[4]);
   });
