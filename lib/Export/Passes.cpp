@@ -18,13 +18,29 @@ bool hasStaticShape(Type type) {
   return tensor && tensor.hasStaticShape();
 }
 
+LogicalResult checkLowered(func::FuncOp function) {
+  Operation *dynamic = nullptr;
+  function.walk([&](Operation *op) {
+    if (!dynamic && !llvm::all_of(op->getOperandTypes(), hasStaticShape))
+      dynamic = op;
+  });
+  if (function.getBody().hasOneBlock() && !dynamic)
+    return success();
+  InFlightDiagnostic error =
+      function.emitError("an export needs one block, and static shapes");
+  if (dynamic)
+    error.attachNote(dynamic->getLoc())
+        << "this op takes a value whose shape is not static; run "
+           "--statelift-lower-to-stablehlo first";
+  return error;
+}
+
+/// Runs `stage` if `function` is lowered, and turns its errors into
+/// diagnostics.
 LogicalResult onLowered(func::FuncOp function, function_ref<void()> stage) {
+  if (failed(checkLowered(function)))
+    return failure();
   try {
-    bool isLowered = function.getBody().hasOneBlock();
-    function.walk([&](Operation *op) {
-      isLowered &= llvm::all_of(op->getOperandTypes(), hasStaticShape);
-    });
-    require(isLowered, "an export needs one block, and static shapes");
     stage();
   } catch (const Error &error) {
     return function.emitError(error.what());

@@ -14,15 +14,22 @@ SmallVector<StringRef, 2> calleeAttributes(Operation *op) {
   return {isa<func::CallOp>(op) ? "callee" : "f"};
 }
 
+/// If the types are those of a function, `callee` is that function.
 LogicalResult verifyFit(Operation *op, const Twine &what, TypeRange actual,
-                        TypeRange expected) {
+                        TypeRange expected, Operation *callee = nullptr) {
+  auto report = [&] {
+    InFlightDiagnostic error = op->emitOpError();
+    if (callee)
+      error.attachNote(callee->getLoc()) << "the function is declared here";
+    return error;
+  };
   if (actual.size() != expected.size())
-    return op->emitOpError() << "needs " << expected.size() << " values as "
-                             << what << ", but there are " << actual.size();
+    return report() << "needs " << expected.size() << " values as " << what
+                    << ", but there are " << actual.size();
   for (auto [index, has, wants] : llvm::enumerate(actual, expected))
     if (!areCompatible(has, wants))
-      return op->emitOpError() << "needs " << wants << " as #" << index
-                               << " of " << what << ", but it is " << has;
+      return report() << "needs " << wants << " as #" << index << " of " << what
+                      << ", but it is " << has;
   return success();
 }
 
@@ -97,20 +104,22 @@ OperandRange inputsOf(Operation *op) {
 }
 
 LogicalResult verifyCallees(Operation *op, SymbolTableCollection &symbols) {
-  SmallVector<FunctionType> types;
+  SmallVector<func::FuncOp> callees;
   for (FlatSymbolRefAttr name : calleesOf(op)) {
-    auto callee = symbols.lookupNearestSymbolFrom<func::FuncOp>(op, name);
-    if (!callee)
+    callees.push_back(symbols.lookupNearestSymbolFrom<func::FuncOp>(op, name));
+    if (!callees.back())
       return op->emitOpError() << "refers to an undefined function " << name;
-    types.push_back(callee.getFunctionType());
   }
   if (isLoop(op))
-    return verifyLoop(op, types[0], types[1]);
-  for (auto [name, type] : llvm::zip(calleesOf(op), types))
-    if (failed(verifyFit(op, "the arguments of @" + name.getValue(),
-                         type.getInputs(), inputsOf(op).getTypes())) ||
-        failed(verifyFit(op, "the results of @" + name.getValue(),
-                         type.getResults(), op->getResultTypes())))
+    return verifyLoop(op, callees[0].getFunctionType(),
+                      callees[1].getFunctionType());
+  for (func::FuncOp callee : callees)
+    if (failed(verifyFit(op, "the arguments of @" + callee.getName(),
+                         callee.getArgumentTypes(), inputsOf(op).getTypes(),
+                         callee)) ||
+        failed(verifyFit(op, "the results of @" + callee.getName(),
+                         callee.getResultTypes(), op->getResultTypes(),
+                         callee)))
       return failure();
   return success();
 }

@@ -33,19 +33,54 @@ namespace {
 
 using executor::IslandOp;
 
+LogicalResult refuseFunction(func::FuncOp function) {
+  InFlightDiagnostic error =
+      function.emitError("the body of each function must be one "
+                         "tf_executor.graph; run --statelift-to-graphs first");
+  Block &entry = function.front();
+  Operation *stray = isa<executor::GraphOp>(entry.front())
+                         ? entry.front().getNextNode()
+                         : &entry.front();
+  error.attachNote(stray->getLoc()) << "this op is outside that graph";
+  return error;
+}
+
+LogicalResult refuseIsland(IslandOp island) {
+  InFlightDiagnostic error =
+      island.emitError("each island must wrap a single op; run "
+                       "--tf-executor-break-up-islands first");
+  Block &body = island.getBody().front();
+  if (llvm::hasNItemsOrMore(body, 3))
+    error.attachNote(body.front().getNextNode()->getLoc())
+        << "this is its second op";
+  else
+    error.attachNote(body.back().getLoc())
+        << "this does not yield exactly the results of one op";
+  return error;
+}
+
+/// Checks that `function` is one graph of single-op islands.
 LogicalResult checkForm(func::FuncOp function) {
   if (function.isExternal())
     return success();
   if (!function.getBody().hasOneBlock() ||
       !llvm::hasNItems(function.front(), 2) ||
       !isa<executor::GraphOp>(function.front().front()))
-    return function.emitError(
-        "the body of each function must be one tf_executor.graph");
+    return refuseFunction(function);
   for (auto island : graphOf(function).getBody().getOps<IslandOp>())
     if (!island.getWrapped())
-      return island.emitError("each island must wrap a single op; run "
-                              "--tf-executor-break-up-islands first");
+      return refuseIsland(island);
   return success();
+}
+
+void remarkOnObstacle(Operation *obstacle, ArrayRef<tf::WhileOp> loops) {
+  InFlightDiagnostic remark = emitRemark(obstacle->getLoc())
+                              << "the effects of '" << obstacle->getName()
+                              << "' are unknown, so the iterations of @"
+                              << tf::WhileOp(loops[0]).getBody()
+                              << " cannot overlap";
+  for (tf::WhileOp loop : loops)
+    remark.attachNote(loop.getLoc()) << "this loop runs that body";
 }
 
 Type chainType(MLIRContext *context) {
@@ -223,10 +258,7 @@ struct ControlToDataOutputs
     if (!plan.obstacle)
       return plan;
     if (remarks)
-      emitRemark(plan.obstacle->getLoc())
-          << "the effects of '" << plan.obstacle->getName()
-          << "' are unknown, so the iterations of @" << callees[Body].getName()
-          << " cannot overlap";
+      remarkOnObstacle(plan.obstacle, loops);
     return std::nullopt;
   }
 

@@ -45,14 +45,14 @@ void Captures::findConflicts(Operation *cluster, const CallGraph &calls,
                              VariableUses &uses) const {
   DenseMap<Resource, Location> madeInside = handlesMadeIn(cluster, calls);
   struct Sharing {
-    unsigned handles = 0;
+    SmallVector<Value, 1> handles;
     bool isChanged = false;
   };
   DenseMap<Resource, Sharing> sharing;
   Sharing overall;
   for (const auto &[handle, use] : uses) {
     auto count = [&](Sharing &of) {
-      ++of.handles;
+      of.handles.push_back(handle);
       of.isChanged |= use.mayWrite || use.obstacle;
     };
     count(overall);
@@ -62,12 +62,14 @@ void Captures::findConflicts(Operation *cluster, const CallGraph &calls,
   bool anyUnknown = sharing.contains(Resource());
   for (auto &[handle, use] : uses) {
     for (Resource resource : resourcesOf.at(handle)) {
-      Sharing shared = anyUnknown ? overall : sharing[resource];
-      if (shared.handles > 1 && shared.isChanged && !use.obstacle)
-        use.obstacle = handle.getLoc();
+      const Sharing &shared = anyUnknown ? overall : sharing[resource];
+      if (shared.handles.size() > 1 && shared.isChanged && !use.obstacle) {
+        Value other = shared.handles[shared.handles[0] == handle ? 1 : 0];
+        use.obstacle = Obstacle{handle.getLoc(), other.getLoc()};
+      }
       for (const auto &[made, loc] : madeInside)
         if (!use.obstacle && (!made || !resource || made == resource))
-          use.obstacle = loc;
+          use.obstacle = Obstacle{loc};
     }
   }
 }

@@ -23,21 +23,6 @@ bool isChosen(Value value, const HandleFlow &flow) {
   return tf::isHandle(value) && flow.originsOf(value).size() > 1;
 }
 
-LogicalResult checkYieldedHandles(Operation *op, const HandleFlow &flow) {
-  for (auto [index, result] : llvm::enumerate(op->getResults())) {
-    if (llvm::none_of(flow.originsOf(result), [&](Value origin) {
-          return op->isAncestor(origin.getParentRegion()->getParentOp());
-        }))
-      continue;
-    InFlightDiagnostic error = refuseToLift(op->emitOpError("Result #"))
-                               << index;
-    if (tf::isLoop(op))
-      error << " is not tied to arg #" << index << " of the body: it";
-    return error << " may be a handle that is made inside; make it outside";
-  }
-  return success();
-}
-
 LogicalResult refuseChosenResult(Operation *scope, Value returned,
                                  const HandleFlow &flow) {
   InFlightDiagnostic error = refuseToLift(
@@ -173,22 +158,61 @@ bool isSequential(Operation *scope) {
               .wasInterrupted();
 }
 
-LogicalResult HandleResolver::checkReturnedHandles(Operation *op) {
-  for (func::FuncOp callee :
-       ArrayRef(calls.calleesOf(op)).drop_front(tf::isLoop(op)).vec()) {
-    for (auto [index, returned] : llvm::enumerate(callees.of(callee))) {
-      if (!returned.isNew || !tf::isHandle(op->getResult(index)))
-        continue;
-      if (tf::isCall(op))
-        return refuseToLift(callee.emitError(
-            "unsupported function call: resource return value does not alias "
-            "an input. Make the handle in the caller, and pass it in"));
-      return refuseToLift(op->emitOpError("result #"))
-             << index << " not tied to function argument for branch @"
-             << callee.getName() << "; make the handle outside, and pass it in";
-    }
+/// Refuses a region op that may yield a handle which its regions make.
+LogicalResult
+HandleResolver::checkYieldedHandles(Operation *op,
+                                    const HandleFlow &flow) const {
+  for (auto [index, result] : llvm::enumerate(op->getResults())) {
+    SmallVector<Value, 1> origins = flow.originsOf(result);
+    const Value *inner = llvm::find_if(origins, [&](Value origin) {
+      return op->isAncestor(origin.getParentRegion()->getParentOp());
+    });
+    if (inner == origins.end())
+      continue;
+    InFlightDiagnostic error = refuseToLift(op->emitOpError("Result #"))
+                               << index;
+    if (tf::isLoop(op))
+      error << " is not tied to arg #" << index << " of the body: it";
+    error << " may be a handle that is made inside; make it outside";
+    if (explains)
+      error.attachNote(inner->getLoc()) << "the handle is made here";
+    return error;
   }
   return success();
+}
+
+/// Refuses a functional op whose callee may return a handle that it makes.
+LogicalResult HandleResolver::checkReturnedHandles(Operation *op) {
+  for (func::FuncOp callee :
+       ArrayRef(calls.calleesOf(op)).drop_front(tf::isLoop(op)).vec())
+    for (auto [index, returned] : llvm::enumerate(callees.of(callee)))
+      if (returned.isNew && tf::isHandle(op->getResult(index)))
+        return refuseNewHandle(op, callee, index);
+  return success();
+}
+
+LogicalResult HandleResolver::refuseNewHandle(Operation *op,
+                                              func::FuncOp callee,
+                                              unsigned index) {
+  InFlightDiagnostic error =
+      refuseToLift(tf::isCall(op) ? callee.emitError() : op->emitOpError());
+  if (tf::isCall(op))
+    error << "unsupported function call: resource return value does not alias "
+             "an input. Make the handle in the caller, and pass it in";
+  else
+    error << "result #" << index
+          << " not tied to function argument for branch @" << callee.getName()
+          << "; make the handle outside, and pass it in";
+  if (!explains)
+    return error;
+  if (tf::isCall(op))
+    error.attachNote(op->getLoc()) << "the function is called here";
+  if (callee.getBody().hasOneBlock())
+    for (Value origin : HandleFlow(callee, callees)
+                            .originsOf(tf::yieldedBy(callee.getBody())[index]))
+      if (origin.getDefiningOp())
+        error.attachNote(origin.getLoc()) << "the handle is made here";
+  return error;
 }
 
 /// Inlines the functions that take or give a handle chosen at run time, so that

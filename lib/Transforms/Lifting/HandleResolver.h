@@ -18,20 +18,28 @@ namespace statelift {
 /// place of the handle, and each access branches on that number.
 class HandleResolver {
 public:
-  explicit HandleResolver(CalleeFlows &callees)
-      : callees(callees), calls(callees.calls), inliner(calls) {}
+  /// Unless `explains` is set, the errors that tf-opt has too come without
+  /// notes, since --verify-diagnostics would reject a note in its tests.
+  HandleResolver(CalleeFlows &callees, bool explains)
+      : callees(callees), calls(callees.calls), inliner(calls),
+        explains(explains) {}
 
   /// Fails, with a diagnostic, if a handle escapes from where it is made.
   LogicalResult resolve(Operation *scope);
 
 private:
   FailureOr<HandleFlow> expandChoosingCalls(Operation *scope);
+  LogicalResult checkYieldedHandles(Operation *op,
+                                    const HandleFlow &flow) const;
   LogicalResult checkReturnedHandles(Operation *op);
+  LogicalResult refuseNewHandle(Operation *op, func::FuncOp callee,
+                                unsigned index);
   LogicalResult resolveCallees(Operation *op);
 
   CalleeFlows &callees;
   CallGraph &calls;
   Inliner inliner;
+  bool explains;
   DenseSet<Operation *> resolved;
   /// By function and, for each argument, the first one with the same variable.
   std::map<std::pair<Operation *, std::vector<unsigned>>, func::FuncOp>

@@ -61,31 +61,48 @@ Value initialValue(Operation *cluster, Value handle, const VariableUse &use) {
 }
 
 /// Where something keeps the variable from being lifted, if anything does.
-std::optional<Location> obstacleTo(Value handle, const VariableUse &use) {
+std::optional<Obstacle> obstacleTo(Value handle, const VariableUse &use) {
   // As in TensorFlow, a variable that a function is given has a value.
-  if (use.obstacle || (isa<BlockArgument>(handle) && !use.mayWrite))
+  if (use.obstacle || !use.asksIfInitialized ||
+      (isa<BlockArgument>(handle) && !use.mayWrite))
     return use.obstacle;
-  return use.asksIfInitialized;
+  return Obstacle{*use.asksIfInitialized};
 }
 
-LogicalResult refuseObstacle(Location obstacle, Value handle) {
+LogicalResult refuseObstacle(const Obstacle &obstacle, Value handle) {
   InFlightDiagnostic error =
-      refuseToLift(emitError(obstacle))
+      refuseToLift(emitError(obstacle.loc))
       << "this keeps a variable from being lifted out of the compiled program; "
          "only read and assign it there, through handles that are known to be "
          "distinct";
   error.attachNote(handle.getLoc()) << "the variable's handle comes from here";
+  if (obstacle.otherHandle)
+    error.attachNote(obstacle.otherHandle)
+        << "this handle may refer to the same variable";
+  for (Location call : obstacle.calls)
+    error.attachNote(call) << "it is reached through this call";
   return error;
+}
+
+void refuseLeftResource(Operation *op) {
+  InFlightDiagnostic error =
+      refuseToLift(op->emitError())
+      << "this resource is made or used in a way that cannot be lifted out of "
+         "the compiled program; make it outside, and assign to it before it is "
+         "read";
+  for (Value operand : op->getOperands())
+    if (tf::isHandle(operand))
+      error.attachNote(operand.getLoc()) << "its handle comes from here";
+  for (Value result : op->getResults())
+    if (tf::isHandle(result) && !result.use_empty())
+      error.attachNote(result.user_begin()->getLoc()) << "it is used here";
 }
 
 LogicalResult requireNoResources(Operation *cluster) {
   WalkResult result = cluster->getRegion(0).walk([](Operation *op) {
     if (!tf::takesHandles(op) && !tf::givesHandles(op))
       return WalkResult::advance();
-    refuseToLift(op->emitError())
-        << "this resource is made or used in a way that cannot be lifted "
-           "out of the compiled program; make it outside, and assign to it "
-           "before it is read";
+    refuseLeftResource(op);
     return WalkResult::interrupt();
   });
   return failure(result.wasInterrupted());
@@ -96,7 +113,7 @@ struct ResourceOpLifting : impl::ResourceOpLiftingBase<ResourceOpLifting> {
 
   void runOnOperation() override {
     ResourceAliases aliases(getOperation());
-    HandleResolver resolver(aliases.callees);
+    HandleResolver resolver(aliases.callees, /*explains=*/strict);
     LiftedFunctions functions(aliases.calls);
     // In this order, the values that a cluster captures are still those that
     // the alias analysis has seen.
@@ -123,7 +140,7 @@ struct ResourceOpLifting : impl::ResourceOpLiftingBase<ResourceOpLifting> {
 
     SmallVector<Value> written;
     for (const auto &[handle, use] : uses) {
-      if (std::optional<Location> obstacle = obstacleTo(handle, use)) {
+      if (std::optional<Obstacle> obstacle = obstacleTo(handle, use)) {
         if (strict)
           return refuseObstacle(*obstacle, handle);
         continue;

@@ -7,6 +7,10 @@
 namespace statelift {
 namespace {
 
+/// Calls may be nested thousands deep, and each function keeps its own copy of
+/// the chain.
+constexpr size_t kMaxCallsNoted = 8;
+
 void append(VariableUses &uses, const VariableUses &next) {
   for (const auto &[handle, use] : next)
     uses[handle].append(use);
@@ -50,7 +54,7 @@ VariableUses ofLeaf(Operation *op) {
         // One that the op's own regions define is not seen around it.
         if (tf::isHandle(operand) &&
             !op->isAncestor(handle.getParentRegion()->getParentOp()))
-          uses[handle].obstacle = inner->getLoc();
+          uses[handle].obstacle = Obstacle{inner->getLoc()};
       }
     });
   }
@@ -133,9 +137,13 @@ VariableUses VariableUseAnalysis::ofPart(Operation *op, unsigned part,
   if (!tf::isFunctional(op))
     return ofBlock(op->getRegion(part).front(), scope);
   VariableUses uses;
-  if (tf::takesHandles(op))
-    for (const auto &[argument, use] : ofFunction(calls.calleesOf(op)[part]))
-      uses[tf::stripIdentities(tf::inputsOf(op)[argument])].append(use);
+  if (!tf::takesHandles(op))
+    return uses;
+  for (auto [argument, use] : ofFunction(calls.calleesOf(op)[part])) {
+    if (use.obstacle && use.obstacle->calls.size() < kMaxCallsNoted)
+      use.obstacle->calls.push_back(op->getLoc());
+    uses[tf::stripIdentities(tf::inputsOf(op)[argument])].append(use);
+  }
   return uses;
 }
 
@@ -171,7 +179,8 @@ VariableUseAnalysis::ofFunction(func::FuncOp function) {
   } else {
     for (auto [index, type] : llvm::enumerate(function.getArgumentTypes()))
       if (tf::isHandle(type))
-        uses.emplace_back(index, VariableUse{.obstacle = function.getLoc()});
+        uses.emplace_back(index,
+                          VariableUse{.obstacle = Obstacle{function.getLoc()}});
   }
   return functions[function] = std::move(uses);
 }

@@ -6,6 +6,15 @@
 
 namespace statelift {
 
+/// Something that keeps a variable from being lifted.
+struct Obstacle {
+  Location loc;
+  /// Another handle that may refer to the same variable, if that is the cause.
+  std::optional<Location> otherHandle;
+  /// The calls through which the cluster reaches `loc`, innermost first.
+  SmallVector<Location, 0> calls;
+};
+
 /// What some ops, run in order, do to one variable.
 struct VariableUse {
   /// They may read the value that it had before them.
@@ -18,7 +27,7 @@ struct VariableUse {
   /// Where they ask if it is initialized, before they are sure to have written.
   std::optional<Location> asksIfInitialized;
   /// Where they do something to it that cannot be lifted.
-  std::optional<Location> obstacle;
+  std::optional<Obstacle> obstacle;
   /// All that the accesses say of its type, or null.
   TensorType type;
   /// The accesses disagree about its shape.

@@ -97,6 +97,17 @@ bool isUnmerged(Operation *op, const CallGraph &calls) {
          !tf::takesHandles(op);
 }
 
+/// The operand is named in the message and not in a note, since
+/// --verify-diagnostics would reject a note in tf-opt's test of this error.
+void refuseHandleOperand(Operation *op) {
+  OpOperand *handle = llvm::find_if(op->getOpOperands(), [](OpOperand &use) {
+    return tf::isHandle(use.get());
+  });
+  op->emitOpError("takes a resource that was neither read nor written to, as "
+                  "operand #")
+      << handle->getOperandNumber() << "; lift it out of the cluster first";
+}
+
 struct MergeVariablesWithExecute
     : impl::MergeVariablesWithExecuteBase<MergeVariablesWithExecute> {
   void runOnOperation() override {
@@ -105,9 +116,7 @@ struct MergeVariablesWithExecute
     MapVector<Block *, SmallVector<Merge, 1>> blocks;
     getOperation().walk([&](Operation *op) {
       if (isa<tf::TPUExecuteOp>(op) && tf::takesHandles(op)) {
-        op->emitOpError(
-            "takes a resource that was neither read nor written to; "
-            "lift it out of the cluster first");
+        refuseHandleOperand(op);
         signalPassFailure();
       } else if (Operation *anchor =
                      isUnmerged(op, calls) ? anchorOf(op) : nullptr) {

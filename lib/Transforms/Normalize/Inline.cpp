@@ -63,11 +63,29 @@ bool executesItsOwnFunction(Operation *op) {
          callee.getValue() == op->getParentOfType<func::FuncOp>().getName();
 }
 
+LogicalResult refuseSelfExecution(Operation *op) {
+  InFlightDiagnostic error =
+      op->emitError("this op runs the function that it is in, which cannot be "
+                    "compiled; write the recursion as a loop");
+  error.attachNote(op->getParentOfType<func::FuncOp>().getLoc())
+      << "the function is declared here";
+  return error;
+}
+
+LogicalResult refuseNesting(Operation *innermost) {
+  InFlightDiagnostic error =
+      innermost->emitError()
+      << "branches and loops are nested beyond the limit of " << kMaxNesting;
+  Operation *outermost = innermost->getParentOfType<func::FuncOp>()
+                             .getBody()
+                             .findAncestorOpInRegion(*innermost);
+  error.attachNote(outermost->getLoc()) << "the outermost one is here";
+  return error;
+}
+
 LogicalResult flatten(Block &block, Inliner &inliner, int depth) {
   if (depth > kMaxNesting)
-    return block.getParentOp()->emitError()
-           << "branches and loops are nested beyond the limit of "
-           << kMaxNesting;
+    return refuseNesting(block.getParentOp());
   // What replaces an op is put before it, and is visited in its turn.
   for (Operation *done = nullptr; done != &block.back();) {
     Operation *op = done ? done->getNextNode() : &block.front();
@@ -87,8 +105,7 @@ LogicalResult flatten(Block &block, Inliner &inliner, int depth) {
       if (failed(unroll(replicate, inliner)))
         return failure();
     } else if (executesItsOwnFunction(op)) {
-      return op->emitError("this op runs the function that it is in, which "
-                           "cannot be compiled; write the recursion as a loop");
+      return refuseSelfExecution(op);
     } else {
       for (Region &region : op->getRegions())
         for (Block &inner : region)
@@ -111,25 +128,37 @@ void forwardIdentities(func::FuncOp function) {
     replaceAndErase(op, op->getOperands());
 }
 
-/// Refuses a tree of calls that is too large before it takes time and memory.
+/// Refuses a tree of calls that is too large, before inlining it takes time and
+/// memory.
 LogicalResult checkInlinedSizes(const CallGraph &calls) {
   DenseMap<Operation *, int64_t> sizes;
+  // The first call, in the deepest function, at which the limit is passed.
+  DenseMap<Operation *, Operation *> causes;
   for (func::FuncOp function : calls.calleesFirst()) {
     int64_t own = 0;
     int64_t added = 0;
     Operation *excess = nullptr;
+    Operation *cause = nullptr;
     function.getBody().walk([&](Operation *op) {
       own += !op->hasTrait<OpTrait::IsTerminator>();
       if (excess || !tf::isFunctional(op))
         return;
-      for (func::FuncOp callee : calls.calleesOf(op))
+      for (func::FuncOp callee : calls.calleesOf(op)) {
         added += sizes.lookup(callee);
+        cause = cause ? cause : causes.lookup(callee);
+      }
       if (added > kMaxInlinedOps)
         excess = op;
     });
-    if (excess && !function.isPrivate())
-      return refuseInlinedSize(excess);
+    if (excess && !function.isPrivate()) {
+      InFlightDiagnostic error = refuseInlinedSize(excess);
+      if (cause)
+        error.attachNote(cause->getLoc())
+            << "one function's calls pass the limit here";
+      return error;
+    }
     sizes[function] = std::min(own + added, kMaxInlinedOps + 1);
+    causes[function] = cause ? cause : excess;
   }
   return success();
 }

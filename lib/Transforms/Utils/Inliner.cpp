@@ -20,7 +20,7 @@ LogicalResult refuseRecursion(Operation *op, const CallGraph &calls) {
   return success();
 }
 
-LogicalResult refuseInlinedSize(Operation *op) {
+InFlightDiagnostic refuseInlinedSize(Operation *op) {
   return op->emitError() << "inlining the calls takes more than the limit of "
                          << kMaxInlinedOps
                          << " ops; write repeated calls as a loop";
@@ -45,7 +45,9 @@ LogicalResult Inliner::copyBlock(Block &block, Operation *user,
     calls.addUses(copy);
     copy->walk([&](Operation *) { ++inlinedOps; });
   }
-  return ++inlinedOps > kMaxInlinedOps ? refuseInlinedSize(user) : success();
+  if (++inlinedOps > kMaxInlinedOps)
+    return refuseInlinedSize(user);
+  return success();
 }
 
 LogicalResult Inliner::inlineCall(Operation *call) {

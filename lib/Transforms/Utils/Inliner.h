@@ -25,6 +25,6 @@ private:
 /// Reports the recursion, if a functional op reaches any.
 LogicalResult refuseRecursion(Operation *op, const CallGraph &calls);
 /// Reports that inlining `op` goes beyond the limit.
-LogicalResult refuseInlinedSize(Operation *op);
+InFlightDiagnostic refuseInlinedSize(Operation *op);
 
 } // namespace statelift
