@@ -14,7 +14,8 @@ CallGraph::CallGraph(ModuleOp module) : symbols(module) {
   }
 }
 
-// Depth first, on a stack of our own: call chains can be thousands deep.
+// A depth-first search with an explicit stack, since call chains can be
+// thousands deep.
 void CallGraph::visit(func::FuncOp root,
                       DenseMap<Operation *, bool> &finished) {
   struct Frame {

@@ -8,10 +8,11 @@ namespace {
 
 using Ops = SmallVector<Operation *>;
 
-/// The latest accesses, as the walk through a block goes.
+/// The latest accesses to each resource, during a walk through a block.
 class History {
 public:
-  /// Adds to `before` what an access must follow.
+  /// Appends to `before` the earlier ops that an access to `resource` must
+  /// follow.
   void collect(Resource resource, Access access, Ops &before) const {
     if (!resource)
       return collectForUnknown(access, before);
@@ -92,7 +93,8 @@ EffectOrder::EffectOrder(Block &block, const EffectAnalysis &analysis) {
   History history;
   for (Operation &op : block) {
     Effects effects = analysis.of(&op);
-    // An island or a graph ends only when all that it holds has run.
+    // A barrier is ordered like a write to an unknown resource. So is the end
+    // of an island or a graph, which waits for all the ops inside.
     if (effects.barrier() || isa<executor::YieldOp, executor::FetchOp>(op))
       effects.add(Resource(), Access::Write);
 

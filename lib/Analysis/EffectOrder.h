@@ -10,7 +10,7 @@ class EffectOrder {
 public:
   EffectOrder(Block &block, const EffectAnalysis &effects);
 
-  /// The ops that `op` must directly follow, in the block's order.
+  /// Returns the ops that `op` must directly follow, in the block's order.
   ArrayRef<Operation *> predecessorsOf(Operation *op) const;
 
 private:

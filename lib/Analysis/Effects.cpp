@@ -24,7 +24,7 @@ bool claimsToBeStateless(Operation *op) {
   return isa<tf::PartitionedCallOp>(op) || (stateless && stateless.getValue());
 }
 
-/// The functions that `op` runs, if it does nothing else.
+/// Returns the functions that `op` runs, if running them is all that it does.
 std::optional<SmallVector<FlatSymbolRefAttr>> functionsRunBy(Operation *op) {
   if (tf::isFunctional(op))
     return tf::calleesOf(op);
@@ -99,7 +99,8 @@ Effects EffectAnalysis::compute(Operation *op) {
     for (Operation &inner : region.getOps())
       effects.add(of(&inner));
 
-  // Accesses that we can see outweigh the claim.
+  // An op's claim to be stateless removes its barriers, but not the accesses
+  // that the analysis has found.
   if (claimsToBeStateless(op))
     effects.unknown = effects.assertion = nullptr;
   if (isa<tf::StatefulPartitionedCallOp>(op) && effects.accesses.empty())
@@ -109,13 +110,13 @@ Effects EffectAnalysis::compute(Operation *op) {
 
 Effects EffectAnalysis::ofCallees(Operation *op,
                                   ArrayRef<FlatSymbolRefAttr> functions) {
-  // A loop's results stand for its values on any trip.
+  // A loop's results alias the handles that it carries in any iteration.
   ValueRange inputs = tf::isLoop(op) ? ValueRange(op->getResults())
                                      : ValueRange(tf::inputsOf(op));
   Effects effects;
   for (FlatSymbolRefAttr name : functions) {
     func::FuncOp callee = aliases.calls.lookup(name);
-    // It is a declaration, or the call is recursive.
+    // The callee has no body, or the call is recursive.
     if (!callee || callee.isExternal() || !all.contains(callee)) {
       effects.add({.unknown = op, .mayFail = true});
       for (Value input : inputs)

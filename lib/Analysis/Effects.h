@@ -1,4 +1,5 @@
-// The one notion of what an op does to state, with all the ops that it runs.
+// What an op does to state, including all the ops that it runs through regions
+// and calls. Every pass that reorders or overlaps ops relies on this.
 #pragma once
 
 #include "Analysis/OpEffects.h"
@@ -7,11 +8,12 @@
 namespace statelift {
 
 struct Effects {
-  /// The null resource is an unknown one.
+  /// The access to each resource. The null key stands for an unknown resource.
   llvm::SmallMapVector<Resource, Access, 2> accesses;
-  /// An op that may do anything, if there is one.
+  /// An op of unknown effects among those summarized here, or null.
   Operation *unknown = nullptr;
-  /// A tf.Assert, if there is one. It keeps its order as an unknown op does.
+  /// An assertion among those summarized here, or null. It keeps its order as
+  /// an op of unknown effects does.
   Operation *assertion = nullptr;
   /// Dropping the op could hide an error.
   bool mayFail = false;
@@ -19,7 +21,7 @@ struct Effects {
   void add(Resource resource, Access access);
   void add(const Effects &other);
 
-  /// The op, if any, that keeps its order with all other effects.
+  /// Returns an op that keeps its order with all other effects, or null.
   Operation *barrier() const { return unknown ? unknown : assertion; }
   bool ordersNothing() const { return accesses.empty() && !barrier(); }
 };
@@ -29,7 +31,7 @@ class EffectAnalysis {
 public:
   explicit EffectAnalysis(ModuleOp module);
 
-  /// `op` must have been in the module when this was built.
+  /// `op` must have been in the module when the analysis was built.
   const Effects &of(Operation *op) const;
 
   ResourceAliases aliases;

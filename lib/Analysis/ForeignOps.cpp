@@ -9,7 +9,8 @@ bool isOneOf(StringRef name, std::initializer_list<StringRef> names) {
   return llvm::is_contained(names, name);
 }
 
-/// An access to the state of a `kind` that the op's `keys` attributes select.
+/// Returns an access to state that is identified by `kind` and by the values of
+/// the op's attributes named in `keys`.
 OpEffects accessState(Operation *op, StringRef kind,
                       ArrayRef<StringRef> keys = {},
                       Access access = Access::Write) {

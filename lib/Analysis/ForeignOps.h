@@ -1,7 +1,7 @@
 // What the analyses know about TensorFlow's ops for devices, collectives and
-// datasets. statelift has neither a rule nor a kernel for these, so a model that
-// uses one is refused. statelift-opt still transforms programs that hold them,
-// as tf-opt does, and this file is their one description.
+// datasets. statelift has neither a rule nor a kernel for these, so a model
+// that uses one is refused. statelift-opt still transforms programs that hold
+// them, as tf-opt does, and this file is their one description.
 #pragma once
 
 #include "Analysis/OpEffects.h"

@@ -12,7 +12,7 @@ bool yieldsThrough(Operation *op) {
 }
 
 CalleeFlows::CalleeFlows(CallGraph &calls) : calls(calls) {
-  // In this order, none has to wait for another.
+  // With callees first, `of` recurses no deeper than one call.
   for (func::FuncOp function : calls.calleesFirst())
     std::ignore = of(function);
 }
@@ -87,7 +87,7 @@ void HandleFlow::addCalleeEdges(Operation *op, CalleeFlows &callees) {
   SmallVector<func::FuncOp, 2> functions = callees.calls.calleesOf(op);
   ValueRange inputs = tf::inputsOf(op);
   if (tf::isLoop(op)) {
-    // The results stand for the loop's values on any trip.
+    // A loop's results stand for the values that it carries in any iteration.
     for (auto [input, result] : llvm::zip(inputs, op->getResults()))
       addEdge(input, result);
     inputs = op->getResults();

@@ -11,16 +11,17 @@ bool yieldsThrough(Operation *op);
 /// Where the handle that a function returns at some index may come from.
 struct ReturnedHandle {
   SmallVector<unsigned, 1> arguments;
-  /// It may be none of the arguments.
+  /// The handle may also be one that is none of the arguments.
   bool isNew = false;
 };
 
-/// What each function does with handles on their way to its results.
+/// A cache of where the handles that each function returns come from.
 class CalleeFlows {
 public:
   explicit CalleeFlows(CallGraph &calls);
 
-  /// One entry for each result. Only those of handles mean anything.
+  /// Returns an entry for each result of `function`. Only the entries of
+  /// handles are meaningful.
   ArrayRef<ReturnedHandle> of(func::FuncOp function);
 
   CallGraph &calls;
@@ -29,9 +30,9 @@ private:
   DenseMap<Operation *, std::vector<ReturnedHandle>> flows;
 };
 
-/// The origins of the handles in one function or cluster. An origin is a handle
-/// that is not just passed along there: an argument, a value from outside, or
-/// the result of an op that makes one.
+/// Finds the origins of the handles in one function or cluster. An origin is a
+/// handle that is not merely passed along there: an argument, a value from
+/// outside, or the result of an op that creates one.
 class HandleFlow {
 public:
   HandleFlow(Operation *scope, CalleeFlows &callees);
@@ -45,7 +46,8 @@ private:
   void propagate();
 
   MapVector<Value, SmallVector<Value, 2>> successors;
-  /// Has an entry for each handle that an edge leads to.
+  /// The origins of each handle that has an incoming edge. Any other handle is
+  /// its own origin.
   DenseMap<Value, llvm::SmallSetVector<Value, 1>> origins;
 };
 

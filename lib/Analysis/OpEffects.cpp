@@ -1,8 +1,8 @@
 #include "Analysis/OpEffects.h"
 
 #include "Analysis/ForeignOps.h"
-#include "Catalog/OpTraits.h"
 #include "Analysis/ResourceAliases.h"
+#include "Catalog/OpTraits.h"
 #include "Dialect/TF/ArrayAccess.h"
 #include "Dialect/TF/OpTable.h"
 #include "Dialect/TF/Ops.h"

@@ -1,4 +1,5 @@
-// What one op does besides giving results, apart from the ops that it runs.
+// The effects of a single op, without those of the regions and functions that
+// it runs.
 #pragma once
 
 #include "IR/Mlir.h"
@@ -6,18 +7,19 @@
 
 namespace statelift {
 
-/// Writing implies reading, as far as order goes.
+/// For the ordering of ops, a write counts as a read too.
 enum class Access : uint8_t { None, Read, Write };
 
 struct OpEffects {
-  /// What it does to the resources of its handle operands.
+  /// The op's access to the resources of its handle operands.
   Access handles = Access::None;
-  /// State that it reaches without a handle, named by an attribute.
+  /// State that the op reaches without a handle, identified by an attribute. It
+  /// is null if there is none.
   Attribute state;
   Access stateAccess = Access::None;
-  /// It may do anything, so it keeps its order with all other effects.
+  /// The op may do anything, so it keeps its order with all other effects.
   bool unknown = false;
-  /// It orders nothing, but must not be dropped.
+  /// The op has no order with others, but must not be removed.
   bool mustRun = false;
 
   bool isNone() const {

@@ -1,9 +1,9 @@
 #include "Analysis/ResourceAliases.h"
 
 #include "Analysis/ForeignOps.h"
-#include "Dialect/TF/OpTable.h"
 #include "Dialect/Device/Ops.h"
 #include "Dialect/TF/ControlFlow.h"
+#include "Dialect/TF/OpTable.h"
 
 namespace statelift {
 namespace {
@@ -21,7 +21,8 @@ bool allocatesAfresh(Operation *op) {
   return foreignOpCreatesResource(tf::opName(op));
 }
 
-/// If `handle` differs from replica to replica, the handles that it may be.
+/// If `handle` differs from replica to replica, returns the handles that it may
+/// be. Otherwise the range is empty.
 ValueRange replicasOf(Value handle) {
   if (Operation *op = handle.getDefiningOp())
     return tf::opName(op) == "TPUReplicatedInput" ? op->getOperands()
@@ -44,7 +45,7 @@ Resources allocatedBy(Operation *op) {
   if (allocatesAfresh(op)) {
     resources.insert(handle);
   } else if (isa<tf::VarHandleOp>(op) || tf::tableMadeBy(kind)) {
-    // Without a name, the node's own serves.
+    // A resource with no shared name belongs to its node alone.
     StringRef name = stringAttribute(op, "shared_name");
     if (name.empty())
       resources.insert(handle);
@@ -53,7 +54,7 @@ Resources allocatedBy(Operation *op) {
           builder.getStrArrayAttr({kind, stringAttribute(op, "container"), name,
                                    stringAttribute(op, "device")}));
   } else if (foreignOpSharesResource(kind)) {
-    // We cannot tell these from others of their kind.
+    // The attribute makes this handle alias all others from ops of this name.
     resources.insert(handle);
     resources.insert(builder.getStringAttr(kind));
   }
@@ -121,8 +122,9 @@ void ResourceAliases::findSharedNames(func::FuncOp function) {
   });
 }
 
-/// Tells the callees of `op` which of their arguments it may bind to the same
-/// resource, or to one that other functions find by name.
+/// Records which arguments of its callees `op` may bind to one resource, or to
+/// a resource that several functions find by name. Returns whether that added
+/// anything.
 bool ResourceAliases::bindArguments(Operation *op) {
   SmallVector<func::FuncOp, 2> functions = calls.calleesOf(op);
   bool changed = false;
@@ -148,8 +150,8 @@ bool ResourceAliases::bindArguments(Operation *op) {
     if (tf::isHandle(input))
       note(index, resourcesOf(input));
 
-  // What a loop's body returns is bound on the next trip. Unknown handles are
-  // taken to be distinct, like any arguments.
+  // The results of a loop's body are its arguments in the next iteration.
+  // Unknown handles are assumed to be distinct, as all arguments are.
   if (tf::isLoop(op) && functions[1].getBody().hasOneBlock()) {
     firstBound.clear();
     for (auto [index, next] :

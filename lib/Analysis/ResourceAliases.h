@@ -1,4 +1,4 @@
-// The one notion of which state a handle refers to.
+// The alias analysis: which state each handle may refer to.
 #pragma once
 
 #include "Analysis/HandleFlow.h"
@@ -6,24 +6,26 @@
 
 namespace statelift {
 
-/// A piece of state. An attribute stands for one that is found by name, a value
-/// for a function's argument or for what an op allocates. Null stands for an
-/// unknown one, which may be any.
+/// Identifies a piece of state. An attribute identifies a resource that is
+/// found by name. A value identifies a function's argument, or a resource that
+/// an op allocates. Null means an unknown resource, which may be any other.
 using Resource = llvm::PointerUnion<Attribute, Value>;
 using Resources = llvm::SmallSetVector<Resource, 2>;
 
-/// What a handle made by `op` refers to. Empty if `op` is no allocation.
+/// Returns the resources that a handle made by `op` refers to. The set is empty
+/// if `op` allocates nothing.
 Resources allocatedBy(Operation *op);
 /// Whether each run of the op that allocates `resource` makes a new one.
 bool isFresh(Resource resource);
-/// The function's argument that `resource` stands for, or null.
+/// Returns the function argument that `resource` is, or null.
 BlockArgument argumentOf(Resource resource);
 
-/// The name by which a variable or a table is found, or "".
+/// Returns the shared name of a variable or a table, or an empty string.
 StringRef sharedNameOf(Resource resource);
 
-/// Which resources each handle in a module may refer to. Two handles may alias
-/// if they have one in common, and must if it is all that they have.
+/// Finds which resources each handle in a module may refer to. Two handles may
+/// alias if they have a resource in common, and must alias if that is the only
+/// resource of both.
 ///
 /// A function's arguments are distinct from each other and from named
 /// resources, unless `tf._resource_arg_unique_id` or some caller says
@@ -32,7 +34,7 @@ class ResourceAliases {
 public:
   explicit ResourceAliases(ModuleOp module);
 
-  /// `handle` must have been in the module when this was built.
+  /// `handle` must have been in the module when the analysis was built.
   Resources resourcesOf(Value handle) const;
   bool mustAlias(Value a, Value b) const;
 

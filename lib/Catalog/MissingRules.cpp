@@ -1,9 +1,9 @@
 // Telling the user which ops cannot run, and which of those never will.
 
+#include "Catalog/Coverage.h"
 #include "Dialect/TF/OpView.h"
 #include "Dialect/TF/Ops.h"
 #include "IR/Diagnostics.h"
-#include "Catalog/Coverage.h"
 #include "llvm/ADT/StringExtras.h"
 
 namespace statelift {

@@ -1,7 +1,7 @@
 #include "Driver/CompiledSignature.h"
 
-#include "Catalog/HostNeeds.h"
 #include "Base/Memory.h"
+#include "Catalog/HostNeeds.h"
 #include "Transforms/Passes.h"
 #include "llvm/ADT/ScopeExit.h"
 

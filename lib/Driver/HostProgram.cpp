@@ -1,7 +1,7 @@
 #include "Driver/HostProgram.h"
 
-#include "Catalog/Coverage.h"
 #include "Base/ProcessForks.h"
+#include "Catalog/Coverage.h"
 #include "Driver/GraphBuilder.h"
 #include "Driver/Program.h"
 #include "Host/Executor.h"

@@ -5,8 +5,8 @@
 
 namespace statelift {
 
-Slice::Slice(Value value) {
-  // The blocks around the value, by depth from the inside.
+BackwardSlice::BackwardSlice(Value value) {
+  // The blocks that enclose the value, numbered from the innermost.
   DenseMap<Block *, size_t> around;
   for (Block *block = value.getParentBlock(); block;
        block = block->getParentOp()->getBlock())

@@ -5,17 +5,18 @@
 
 namespace statelift {
 
-/// What one StableHLO value depends on. Of a branch or a loop, it takes only
-/// the results that are needed. The function may still be under construction.
-struct Slice {
-  explicit Slice(Value value);
+/// The ops that one StableHLO value depends on. Within a branch or a loop, it
+/// holds only what the needed results depend on. The function may still be
+/// under construction.
+struct BackwardSlice {
+  explicit BackwardSlice(Value value);
 
   DenseSet<Operation *> ops;
-  /// The ops that are in no other op of the slice, in an order that they can
-  /// run in.
+  /// The ops of the slice that are not nested in another of its ops, in an
+  /// order in which they can run.
   std::vector<Operation *> outerOps;
-  /// The arguments, of the function or of loops around the value, that it
-  /// needs.
+  /// The arguments that the value depends on, of the function or of the loops
+  /// around the value.
   SmallVector<BlockArgument> inputs;
 };
 

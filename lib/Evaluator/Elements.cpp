@@ -69,7 +69,8 @@ double onFloats(Function function, double a, double b) {
   }
 }
 
-/// Whether it only moves or masks the bits of floats, and so flushes none.
+/// Whether `op` only moves or masks the bits of floats, and so flushes no
+/// denormals.
 bool keepsDenormals(hlo::ElementwiseOp op) {
   // A bfloat16 is the upper half of a float32.
   auto isFloat32Bits = [](Value value) {
@@ -81,7 +82,8 @@ bool keepsDenormals(hlo::ElementwiseOp op) {
   return isa<hlo::AbsOp, hlo::NegateOp, hlo::SelectOp>(*op);
 }
 
-/// Division by zero gives all ones and leaves the dividend, as XLA's does.
+/// As in XLA, a quotient by zero has all bits set, and a remainder by zero is
+/// the dividend.
 template <typename T>
 uint64_t divide(Function function, T a, T b) {
   bool quotient = function == Function::Divide;

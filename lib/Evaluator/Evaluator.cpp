@@ -12,10 +12,12 @@ namespace {
 using namespace hlo;
 using Index = Shape;
 
-/// A slice is evaluated while compiling, and may hold an endless loop.
+/// A backward slice is evaluated at compile time and may hold an endless loop,
+/// so its work is limited.
 constexpr int64_t kMaxSliceSteps = 2'000'000;
 
-/// An op is a step, and so is every few elements' worth of its work.
+/// Returns the cost of `op`: one step, plus one for every few elements that it
+/// computes.
 int64_t stepsOf(Operation *op) {
   constexpr int64_t kElementsPerStep = 16;
   if (!isa<ShapedOp>(op))
@@ -48,7 +50,8 @@ int64_t offsetOf(const Tensor &tensor, ArrayRef<int64_t> index) {
   return offset;
 }
 
-/// The element at `index`, as a tensor that shares its memory.
+/// Returns the element at `index`, as a scalar tensor that shares the memory of
+/// `tensor`.
 Tensor elementAt(const Tensor &tensor, ArrayRef<int64_t> index) {
   return {tensor.dtype(),
           {},
@@ -79,15 +82,16 @@ int64_t toInteger(const Tensor &scalar) {
   return std::get<int64_t>(value);
 }
 
-/// The nearest start from which `window` lies within `shape`.
+/// Returns the start nearest to `start` from which `window` lies within
+/// `shape`.
 Index clamped(Index start, ArrayRef<int64_t> window, ArrayRef<int64_t> shape) {
   for (auto [i, width, size] : llvm::zip(start, window, shape))
     i = std::clamp<int64_t>(i, 0, size - width);
   return start;
 }
 
-/// Where one element of a gather's result or a scatter's updates belongs: the
-/// start of its window in the operand, and its place in the window.
+/// Locates one element of a gather's result or of a scatter's updates. Returns
+/// the start of its window in the operand, and its index within the window.
 std::pair<Index, Index> locate(const Index &at, const Tensor &indices,
                                size_t rank, ArrayRef<int64_t> windowDims,
                                ArrayRef<int64_t> dropped,
@@ -106,8 +110,9 @@ std::pair<Index, Index> locate(const Index &at, const Tensor &indices,
 
 class Evaluator {
 public:
-  /// With a slice, values outside it are left without a tensor.
-  explicit Evaluator(const Slice *slice = nullptr) : slice(slice) {}
+  /// If `slice` is given, only its ops are evaluated, and other values get no
+  /// tensor.
+  explicit Evaluator(const BackwardSlice *slice = nullptr) : slice(slice) {}
 
   Tensor valueOf(Value value) const { return values.lookup(value); }
   void bind(Value value, const Tensor &tensor) { values[value] = tensor; }
@@ -319,7 +324,8 @@ private:
 
   static void compute(DotGeneralOp op, ArrayRef<Tensor> in, Tensor &out) {
     DotDimensionsAttr dims = op.getDotDimensionNumbers();
-    // The index into one side, from the result's and the contracted indices.
+    // Returns a function that reads one operand's element, given the result's
+    // index and the contracted index.
     auto indexer = [](const Tensor &side, ArrayRef<int64_t> batch,
                       ArrayRef<int64_t> contracted, size_t firstFree) {
       size_t rank = side.shape().size();
@@ -358,10 +364,10 @@ private:
     });
   }
 
-  /// Elements pass through doubles, which must not lose the ones that are only
-  /// moved. Arithmetic flushes its own.
+  /// Denormals are enabled, since elements pass through doubles even where an
+  /// op only moves them. Arithmetic flushes its own inputs and results.
   ScopedFloatMode mode{FloatMode::standard()};
-  const Slice *slice;
+  const BackwardSlice *slice;
   int64_t steps = 0;
   DenseMap<Value, Tensor> values;
 };
@@ -381,7 +387,8 @@ Tensors evaluate(Region &region, ArrayRef<Tensor> arguments) {
   return Evaluator().run(region, arguments);
 }
 
-Tensor evaluateSlice(Value value, const Slice &slice, ArrayRef<Tensor> inputs) {
+Tensor evaluateSlice(Value value, const BackwardSlice &slice,
+                     ArrayRef<Tensor> inputs) {
   Evaluator evaluator(&slice);
   for (auto [input, tensor] : llvm::zip_equal(slice.inputs, inputs))
     evaluator.bind(input, tensor);

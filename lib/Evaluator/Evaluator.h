@@ -10,27 +10,32 @@ namespace statelift {
 
 using Tensors = SmallVector<Tensor, 2>;
 
-/// False for the ops of heavy numerics, which only the engine has.
+/// Whether the evaluator implements `op`. It lacks the complex ops and the
+/// heavy numerical ones, which only the engine has.
 bool canEvaluate(Operation *op);
 
-/// The results of an op that captures no values. Throws Error if a check fails.
+/// Returns the results of an op that captures no values. Throws Error if a
+/// check fails.
 Tensors evaluate(Operation *op, ArrayRef<Tensor> operands);
 
-/// What a region that captures no values returns.
+/// Returns the values that a region yields. The region must capture none.
 Tensors evaluate(Region &region, ArrayRef<Tensor> arguments);
 
-/// One element of the result of `op`, before it is stored in the result's
-/// dtype.
+/// Returns one element of the result of `op`, before it is rounded or wrapped
+/// to the result's dtype.
 Scalar evaluateElement(hlo::ElementwiseOp op, ArrayRef<Scalar> operands);
 
-/// The value that `slice` was taken for, given each of the slice's inputs.
-Tensor evaluateSlice(Value value, const Slice &slice,
+/// Evaluates `value` from its backward `slice`, given a tensor for each of the
+/// slice's inputs.
+Tensor evaluateSlice(Value value, const BackwardSlice &slice,
                      ArrayRef<Tensor> inputs = {});
 
-/// Zero if `value` is denormal in `dtype`, as arithmetic takes and gives it.
+/// Returns zero if `value` is denormal in `dtype`, and otherwise `value`. The
+/// engine's arithmetic treats its inputs and results so.
 Scalar flushDenormal(Scalar value, DType dtype);
 
-/// The error of a statelift.check.
+/// Returns the message of a failed statelift.check, with each `{}` replaced by
+/// the next witness, or by `?` if that is a null tensor.
 std::string checkFailure(StringRef message, ArrayRef<Tensor> witnesses);
 
 } // namespace statelift

@@ -31,7 +31,7 @@ Expr opaqueZero(Emitter &emit) {
 
 /// Whether `other` cannot run together with `op` or after it. Two branches of
 /// one op exclude each other.
-bool isOverBefore(Operation *other, Operation *op) {
+bool finishesBefore(Operation *other, Operation *op) {
   for (;; op = op->getParentOp())
     if (Operation *beside = op->getBlock()->findAncestorOpInBlock(*other))
       return beside != op ? beside->isBeforeInBlock(op)
@@ -52,7 +52,7 @@ bool isLastUse(OpOperand &use) {
       if (isView(other.getOwner()))
         views.push_back(other.getOwner()->getResult(0));
       else if (&other != &use &&
-               !isOverBefore(other.getOwner(), use.getOwner()))
+               !finishesBefore(other.getOwner(), use.getOwner()))
         return false;
     }
   return true;

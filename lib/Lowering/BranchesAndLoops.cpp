@@ -1,4 +1,5 @@
-// Lowering branches and loops, whose values must have one layout on all paths.
+// Lowers branches and loops. Each value that they carry must have one layout,
+// that is one set of static shapes, on all paths.
 
 #include "Dialect/TF/ControlFlow.h"
 #include "Lowering/FunctionLowering.h"
@@ -12,8 +13,9 @@ using Form = Lowered::Form;
 
 /// Each attempt can only make a loop's layouts more general, so few are needed.
 constexpr int kMaxAttempts = 12;
-/// A bound on a loop's trips may be far above what any call makes. The host
-/// takes only the memory that it needs, so a list that large is better there.
+/// The most memory to reserve for a list when only a bound on its loop's trip
+/// count is known. The bound may be far above what any call needs, and the host
+/// allocates only what is used, so a larger list is better there.
 constexpr double kMaxSpareBytes = 64 << 20;
 
 SmallVector<Value> carryAll(Emitter &emit, ArrayRef<Lowered> values,
@@ -32,7 +34,7 @@ Values receiveAll(Emitter &emit, ArrayRef<Lowered> layouts,
   return values;
 }
 
-/// The branch that a constant selects, if `selector` is one.
+/// Returns the index of the selected branch, if `selector` is a constant.
 std::optional<unsigned> knownBranch(Operation *op, const Expr &selector) {
   std::optional<Tensor> known = selector.constant();
   if (!known)
@@ -51,9 +53,9 @@ Expr selectorOf(Emitter &emit, const Lowered &value, DType dtype) {
   return value.tensor(emit);
 }
 
-/// TensorFlow hands what each branch's gradient needs out through the same
-/// optionals. Where their values differ, each branch gets an alternative of its
-/// own.
+/// TensorFlow passes out the values that each branch's gradient needs through
+/// optionals, which the branches share. Where the branches fill an optional
+/// with different layouts, this gives each branch an alternative of its own.
 void separateOptionals(Emitter &emit, MutableArrayRef<Values> branches) {
   for (size_t result = 0; result < branches.front().size(); ++result) {
     SmallVector<std::pair<size_t, Lowered *>> filled;
@@ -79,8 +81,9 @@ bool isInvariant(hlo::WhileOp loop, size_t index) {
          loop.getBody().getArgument(index);
 }
 
-/// The most trips that `loop` can make. It gets a counter, and is run at
-/// compile time on each term of its condition in turn.
+/// Returns an upper bound on the trip count of `loop`. A copy of the loop gets
+/// a counter, and is evaluated at compile time with each conjunct of its
+/// condition in turn.
 int64_t countTrips(Emitter &emit, hlo::WhileOp loop) {
   OpBuilder::InsertionGuard guard(emit.builder);
   emit.builder.setInsertionPoint(loop);
@@ -103,7 +106,8 @@ int64_t countTrips(Emitter &emit, hlo::WhileOp loop) {
   std::optional<int64_t> bound;
   std::exception_ptr problem;
   for (Value term : conjunctsOf(test.getOperand(0))) {
-    // A term within a branch cannot be the whole condition.
+    // A conjunct that is defined inside a branch cannot be yielded as the
+    // condition.
     if (counted.getCond().isProperAncestor(term.getParentRegion()))
       continue;
     test.setOperand(0, term);
@@ -126,7 +130,7 @@ int64_t countTrips(Emitter &emit, hlo::WhileOp loop) {
 
 struct TripBound {
   int64_t trips = 0;
-  /// The loop is sure to make that many.
+  /// The trip count is exactly `trips`, and not only bounded by it.
   bool isExact = true;
 };
 
@@ -140,7 +144,8 @@ TripBound boundTrips(Emitter &emit, hlo::WhileOp loop,
   return {countTrips(emit, loop), hasOneTerm};
 }
 
-/// The memory of one place in a list. A place counts even if it takes none.
+/// Returns the bytes that one item of `list` takes, plus one so that empty
+/// items count too.
 double bytesPerItem(Lowered list) {
   double bytes = 1;
   for (Lowered &items : list.children)
@@ -151,16 +156,16 @@ double bytesPerItem(Lowered list) {
   return bytes;
 }
 
-/// How a loop's list may grow: it has at most `first` items on the first trip,
-/// and gains at most `perTrip` on each. A body only adds to lengths and takes
-/// their maxima, so a bound that holds on the first and on the last trip holds
-/// on all.
+/// A bound on how a loop's list grows: it has at most `first` items in the
+/// first iteration, and gains at most `perTrip` in each. A body only adds to
+/// lengths and takes their maxima, so a bound that holds in the first and the
+/// last iteration holds in all.
 struct Growth {
   int64_t first = 0;
   int64_t perTrip = 0;
 
-  /// Gives a list room for every trip. On the last, it enters the body with
-  /// what all the earlier ones have added.
+  /// Returns `layout` with capacity for all iterations. Its `maxLength` is the
+  /// length on entry to the last iteration.
   Lowered makeRoom(const Emitter &emit, Lowered layout, TripBound bound) const {
     auto [trips, isExact] = bound;
     if (perTrip > 0 && !isExact && !emit.isExport() &&
@@ -178,7 +183,7 @@ struct Growth {
 
 } // namespace
 
-Values Walker::lowerBranches(Operation *op) {
+Values FunctionLowering::lowerBranches(Operation *op) {
   Expr selector;
   atNode(op, [&] {
     selector = selectorOf(emit, operandsOf(op)[0],
@@ -221,16 +226,19 @@ Values Walker::lowerBranches(Operation *op) {
   return receiveAll(emit, layouts, emit.builder.create(typed)->getResults());
 }
 
-struct Walker::Loop {
+struct FunctionLowering::Loop {
   hlo::WhileOp op;
-  /// The layouts that would cover what the body yields too.
+  /// The layouts that cover both the loop's current ones and what its body
+  /// yields.
   Values covering;
 };
 
-/// Emits a loop on the guess that its values keep `layouts`. If they do not,
-/// it carries only those that do, and is good for counting trips alone.
-Walker::Loop Walker::emitLoop(hlo::WhileOp op, ArrayRef<Lowered> initial,
-                              ArrayRef<Lowered> layouts) {
+/// Emits a loop on the assumption that its values keep `layouts`. A value that
+/// does not is passed on unchanged, and the loop is then a draft that serves
+/// only to find the trip count.
+FunctionLowering::Loop FunctionLowering::emitLoop(hlo::WhileOp op,
+                                                  ArrayRef<Lowered> initial,
+                                                  ArrayRef<Lowered> layouts) {
   SmallVector<Value> operands = carryAll(emit, initial, layouts);
   Loop loop{hlo::WhileOp::create(emit.builder, emit.loc,
                                  ValueRange(operands).getTypes(), operands)};
@@ -266,11 +274,13 @@ Walker::Loop Walker::emitLoop(hlo::WhileOp op, ArrayRef<Lowered> initial,
 }
 
 std::pair<hlo::WhileOp, Values>
-Walker::settleLoop(hlo::WhileOp op, ArrayRef<Lowered> initial,
-                   const Induction::Known &starts) {
+FunctionLowering::emitLoopWithStableLayouts(hlo::WhileOp op,
+                                            ArrayRef<Lowered> initial,
+                                            const Induction::Known &starts) {
   Values layouts;
   for (auto [index, value] : llvm::enumerate(initial)) {
-    // An invariant is not carried. A plain tensor is sure to change otherwise.
+    // An invariant value is not carried. Any other tensor is assumed to change,
+    // so it is not treated as a known constant.
     if (isInvariant(op, index))
       layouts.push_back(Lowered::ofOptional({}));
     else if (value.form == Form::Tensor)
@@ -293,8 +303,9 @@ Walker::settleLoop(hlo::WhileOp op, ArrayRef<Lowered> initial,
       growth.perTrip = std::max(growth.perTrip, gained);
     }
     if (excess == 0 && llvm::equal(layouts, loop.covering, haveSameLayout)) {
-      // The drafts kept their lists as they were, which hides a list that
-      // prolongs its own loop. This loop is right for `bound` trips.
+      // The drafts did not grow their lists, so `bound` is too low if the
+      // condition depends on a list's length. This loop is only valid for up to
+      // `bound` iterations.
       atNode(op, [&] {
         if (bound && boundTrips(emit, loop.op, starts).trips > bound->trips)
           throw NotStatic("its number of trips depends on its lists",
@@ -307,7 +318,7 @@ Walker::settleLoop(hlo::WhileOp op, ArrayRef<Lowered> initial,
       return {loop.op, results};
     }
 
-    // A write at a fixed index makes a list leap, but only once.
+    // A write at a fixed index can grow a list by many items, but only once.
     if (attempt == 0 && excess > 1)
       for (auto [growth, covering] : llvm::zip(growths, loop.covering))
         growth = {covering.maxLength};

@@ -35,15 +35,15 @@ void atNode(Operation *op, function_ref<void()> step) {
   }
 }
 
-std::vector<Lowered> Walker::operandsOf(Operation *op) const {
+std::vector<Lowered> FunctionLowering::operandsOf(Operation *op) const {
   std::vector<Lowered> operands;
   for (Value operand : op->getOperands())
     operands.push_back(values.at(operand));
   return operands;
 }
 
-std::vector<Lowered> Walker::lowerBlock(Block &block,
-                                        ArrayRef<Lowered> arguments) {
+std::vector<Lowered> FunctionLowering::lowerBlock(Block &block,
+                                                  ArrayRef<Lowered> arguments) {
   Location outer = emit.loc;
   for (auto [argument, value] :
        llvm::zip_equal(block.getArguments(), arguments))
@@ -57,7 +57,7 @@ std::vector<Lowered> Walker::lowerBlock(Block &block,
   return operandsOf(&block.back());
 }
 
-std::vector<Lowered> Walker::lower(Operation *op) {
+std::vector<Lowered> FunctionLowering::lower(Operation *op) {
   if (isa<hlo::IfOp, hlo::CaseOp>(op))
     return lowerBranches(op);
   if (auto loop = dyn_cast<hlo::WhileOp>(op))
@@ -72,7 +72,8 @@ std::vector<Lowered> Walker::lower(Operation *op) {
   return results;
 }
 
-std::vector<Lowered> Walker::applyRule(Operation *op, const Rule &rule) {
+std::vector<Lowered> FunctionLowering::applyRule(Operation *op,
+                                                 const Rule &rule) {
   Node node(op, operandsOf(op), emit, rule.widens);
   // Clustering has made the inputs of such an op arguments of the function.
   llvm::SaveAndRestore specializing(
@@ -99,7 +100,7 @@ std::vector<Lowered> Walker::applyRule(Operation *op, const Rule &rule) {
   return results;
 }
 
-std::vector<Lowered> Walker::copyStableHLO(Operation *op) {
+std::vector<Lowered> FunctionLowering::copyStableHLO(Operation *op) {
   if (DenseElementsAttr value =
           op->getNumResults() ? hlo::constantOf(op->getResult(0)) : nullptr)
     return {emit.constant(toTensor(value))};

@@ -1,4 +1,5 @@
-// The forward walk that lowers a function, with concrete shapes for its inputs.
+// Lowers a function by walking its ops in order, starting from the concrete
+// shapes of its inputs.
 #pragma once
 
 #include "Lowering/Proofs/Induction.h"
@@ -6,12 +7,12 @@
 
 namespace statelift::lowering {
 
-class Walker {
+class FunctionLowering {
 public:
-  explicit Walker(Emitter &emit) : emit(emit) {}
+  explicit FunctionLowering(Emitter &emit) : emit(emit) {}
 
-  /// Lowers the ops of `block` at the emitter's place, and gives what it
-  /// returns.
+  /// Lowers the ops of `block` at the emitter's insertion point, and returns
+  /// the operands of its terminator.
   std::vector<Lowered> lowerBlock(Block &block, ArrayRef<Lowered> arguments);
 
 private:
@@ -20,25 +21,29 @@ private:
   std::vector<Lowered> applyRule(Operation *op, const Rule &rule);
   std::vector<Lowered> copyStableHLO(Operation *op);
 
-  // ControlFlow.cpp.
+  // BranchesAndLoops.cpp.
   std::vector<Lowered> lowerBranches(Operation *op);
-  /// Emits one loop for `op`, and gives that and its results.
+  /// Emits `op` repeatedly, until the layouts of the carried values cover what
+  /// the body yields. Returns the last loop and its results.
   std::pair<hlo::WhileOp, std::vector<Lowered>>
-  settleLoop(hlo::WhileOp op, ArrayRef<Lowered> initial,
-             const Induction::Known &starts);
+  emitLoopWithStableLayouts(hlo::WhileOp op, ArrayRef<Lowered> initial,
+                            const Induction::Known &starts);
   struct Loop;
   Loop emitLoop(hlo::WhileOp op, ArrayRef<Lowered> initial,
                 ArrayRef<Lowered> layouts);
 
-  // Phases.cpp.
+  // LoopPhases.cpp.
   std::vector<Lowered> lowerLoop(hlo::WhileOp op);
-  /// The caller sees to it that `op` makes no more trips than `limit`.
+  /// Lowers `op` as a sequence of loops. If there is a `limit`, the caller
+  /// guarantees that the trip count is no greater.
   std::vector<Lowered> lowerPhases(hlo::WhileOp op,
                                    std::optional<int64_t> limit = {});
-  /// Nothing, with nothing emitted, if `loop` had better stay as it is.
+  /// Tries to lower `op` in phases under a guessed bound on its trip count. If
+  /// `loop` is better left as it is, emits nothing and returns an empty
+  /// optional.
   std::optional<std::vector<Lowered>>
-  lowerOpenEnded(hlo::WhileOp op, hlo::WhileOp loop,
-                 const Induction &induction);
+  lowerWithUnknownTripCount(hlo::WhileOp op, hlo::WhileOp loop,
+                            const Induction &induction);
 
   Emitter &emit;
   DenseMap<Value, Lowered> values;
@@ -46,7 +51,9 @@ private:
   int numCopies = 1;
 };
 
-/// Runs `step`, and puts the name of the node of `op` before its errors.
+/// Runs `step`, and adds the name of the node of `op` to any error that it
+/// throws. Inside a branch or a loop, which may never run, the error becomes a
+/// NotStatic.
 void atNode(Operation *op, function_ref<void()> step);
 
 } // namespace statelift::lowering

@@ -1,11 +1,12 @@
-// Where a loop's counters decide a guess, its fate is known when compiling. One
-// that holds on every trip needs no check. One that does not, as for the short
-// last batch of an epoch, cuts the loop into phases: loops that run one after
-// another, each compiled for the sizes of its own trips.
+// If a guessed size depends only on a loop's counters, we can tell at compile
+// time in which iterations the guess holds. One that holds in all of them needs
+// no check. One that does not, as for the short last batch of an epoch, splits
+// the loop into phases: loops that run one after another, each compiled for the
+// sizes of its own iterations.
 //
-// Where only a call tells how far the counters go, the loop is guessed to end
-// by its first short window. That is checked ahead of it, and so of all it
-// writes.
+// If the trip count is known only at run time, the loop is guessed to end no
+// later than its first short window. That guess is checked before the loop, and
+// so before anything that the loop writes.
 
 #include "Dialect/Statelift/Guess.h"
 #include "Dialect/Statelift/Ops.h"
@@ -21,7 +22,8 @@ namespace {
 constexpr int kMaxPhases = 8;
 /// The phases of nested loops multiply.
 constexpr int kMaxCopies = 64;
-/// A size that follows from another is right only once that one is.
+/// A size that depends on another is right only once that one is, so a phase
+/// may have to be emitted several times.
 constexpr int kMaxRevisions = 8;
 
 SmallVector<CheckOp> checksIn(hlo::WhileOp loop) {
@@ -32,7 +34,8 @@ SmallVector<CheckOp> checksIn(hlo::WhileOp loop) {
 
 /// The first guess that the counters show to be wrong.
 struct Miss {
-  /// Null if there is none, and then `trip` is the end of the loop.
+  /// The guess's check. It is null if no guess is wrong, and `trip` is then the
+  /// trip count.
   CheckOp check;
   int64_t trip;
 };
@@ -45,7 +48,8 @@ Miss firstMiss(hlo::WhileOp loop, const Induction &induction) {
     int64_t trip = guess ? induction.firstFailure(check.getCondition(), trips)
                                .value_or(trips)
                          : trips;
-    // A list gets its room once, before any trip.
+    // A list's capacity is fixed before the loop starts, so it must be
+    // corrected from the first iteration on.
     if (trip < trips && guess->basis == Guess::Basis::Capacity)
       trip = 0;
     if (trip < first.trip)
@@ -54,12 +58,14 @@ Miss firstMiss(hlo::WhileOp loop, const Induction &induction) {
   return first;
 }
 
-/// Has the guesses of the next phase be right for `trip` of this one.
-void foreseeSizes(Emitter &emit, hlo::WhileOp loop, const Induction &induction,
-                  int64_t trip) {
+/// Records the true sizes in iteration `trip`, for the next phase to be
+/// compiled with.
+void setPhaseSizes(Emitter &emit, hlo::WhileOp loop, const Induction &induction,
+                   int64_t trip) {
   for (CheckOp check : checksIn(loop)) {
     std::optional<Guess> guess = guessOf(check);
-    // A guess of trips shares its site with the window that it is made for.
+    // A guess of a trip count has the site of the window that it is made for,
+    // and must not overwrite that window's size.
     if (!guess || guess->basis == Guess::Basis::Trips)
       continue;
     Value actual = check.getWitnesses().front();
@@ -67,11 +73,12 @@ void foreseeSizes(Emitter &emit, hlo::WhileOp loop, const Induction &induction,
             guess->basis == Guess::Basis::Capacity
                 ? induction.largest(actual, induction.maxTrips.value_or(0))
                 : induction.valueAt(actual, trip))
-      emit.foreseenSizes[guess->site] = *size;
+      emit.phaseSizes[guess->site] = *size;
   }
 }
 
-/// Guesses or not, these cannot fail in a loop of at most `trips` trips.
+/// Erases the checks, guesses included, that cannot fail in the first `trips`
+/// iterations.
 void dropProvenChecks(hlo::WhileOp loop, const Induction &induction,
                       int64_t trips) {
   for (CheckOp check : checksIn(loop))
@@ -86,9 +93,9 @@ void eraseOpsAfter(Operation *op) {
 
 } // namespace
 
-std::vector<Lowered> Walker::lowerPhases(hlo::WhileOp op,
-                                         std::optional<int64_t> limit) {
-  llvm::SaveAndRestore sizes(emit.foreseenSizes);
+std::vector<Lowered>
+FunctionLowering::lowerPhases(hlo::WhileOp op, std::optional<int64_t> limit) {
+  llvm::SaveAndRestore sizes(emit.phaseSizes);
   llvm::SaveAndRestore location(emit.loc);
   std::vector<Lowered> current = operandsOf(op);
   Induction::Known starts;
@@ -97,13 +104,13 @@ std::vector<Lowered> Walker::lowerPhases(hlo::WhileOp op,
   for (int phases = 0, revisions = 0;
        phases < kMaxPhases && revisions < kMaxRevisions;) {
     numCopies = 1;
-    auto [loop, results] = settleLoop(op, current, starts);
+    auto [loop, results] = emitLoopWithStableLayouts(op, current, starts);
     Induction induction(emit, loop, starts, limit);
     if (!induction.maxTrips)
       break;
     Miss miss = firstMiss(loop, induction);
     if (miss.check)
-      foreseeSizes(emit, loop, induction, miss.trip);
+      setPhaseSizes(emit, loop, induction, miss.trip);
     if (miss.check && miss.trip == 0) {
       loop.erase();
       ++revisions;
@@ -126,14 +133,15 @@ std::vector<Lowered> Walker::lowerPhases(hlo::WhileOp op,
 }
 
 std::optional<std::vector<Lowered>>
-Walker::lowerOpenEnded(hlo::WhileOp op, hlo::WhileOp loop,
-                       const Induction &induction) {
+FunctionLowering::lowerWithUnknownTripCount(hlo::WhileOp op, hlo::WhileOp loop,
+                                            const Induction &induction) {
   auto [check, trip] = firstMiss(loop, induction);
   std::optional<Guess> guess = check ? guessOf(check) : std::nullopt;
   if (!guess || guess->basis != Guess::Basis::Window ||
       check->getParentOp() != loop)
     return std::nullopt;
-  // An empty window is not worth its code, and a short one may fit no later op.
+  // The iteration with the short window is included if possible. An empty
+  // window is not worth a phase, and a short one may not fit some later op.
   bool isShort = induction.valueAt(check.getWitnesses().front(), trip) > 0;
   for (int64_t limit = trip + isShort; limit >= trip; --limit) {
     try {
@@ -145,7 +153,8 @@ Walker::lowerOpenEnded(hlo::WhileOp op, hlo::WhileOp loop,
       return lowerPhases(op, limit);
     } catch (const Error &error) {
       rethrowIfTransient(error);
-      // The loop as it is needs none of this, and its guesses have checks.
+      // The unsplit loop remains correct, since its guesses are checked at run
+      // time.
       eraseOpsAfter(loop);
     }
   }
@@ -153,13 +162,13 @@ Walker::lowerOpenEnded(hlo::WhileOp op, hlo::WhileOp loop,
   return std::nullopt;
 }
 
-std::vector<Lowered> Walker::lowerLoop(hlo::WhileOp op) {
+std::vector<Lowered> FunctionLowering::lowerLoop(hlo::WhileOp op) {
   Induction::Known starts;
-  auto [loop, results] = settleLoop(op, operandsOf(op), starts);
+  auto [loop, results] = emitLoopWithStableLayouts(op, operandsOf(op), starts);
   Induction induction(emit, loop, starts);
   if (!induction.maxTrips) {
     std::optional<std::vector<Lowered>> phased =
-        lowerOpenEnded(op, loop, induction);
+        lowerWithUnknownTripCount(op, loop, induction);
     if (phased)
       loop.erase();
     return phased.value_or(results);
@@ -181,8 +190,8 @@ std::vector<Lowered> Walker::lowerLoop(hlo::WhileOp op) {
         problem.op = guessOf(miss.check)->site.first;
         throw problem;
       }
-      // A call may never come to the wrong guess, and its check sees if it
-      // does.
+      // A call may never reach the wrong guess, and the guess's check detects
+      // it if one does.
       eraseOpsAfter(loop);
     }
   }

@@ -10,7 +10,8 @@ namespace {
 
 using namespace lowering;
 
-/// Numbers the strings of the arguments from one on. Zero is the empty string.
+/// Returns the indices of one argument's strings. `numbered` counts the strings
+/// of the earlier arguments, and is advanced. Index 0 is the empty string.
 Expr positionsOf(Emitter &emit, const Shape &shape, int64_t &numbered) {
   int64_t count = numElements(shape);
   require(numbered + count < INT32_MAX, ErrorKind::Unsupported,
@@ -24,7 +25,7 @@ std::vector<Lowered> lowerBody(Emitter &emit, func::FuncOp function,
                                ArrayRef<Lowered> inputs) {
   Operation *main = emit.builder.getBlock()->getParentOp();
   try {
-    return Walker(emit).lowerBlock(function.front(), inputs);
+    return FunctionLowering(emit).lowerBlock(function.front(), inputs);
   } catch (const NeedsArguments &) {
     throw;
   } catch (const NotStatic &) {

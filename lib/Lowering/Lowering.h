@@ -1,4 +1,4 @@
-// From tf ops to StableHLO.
+// Lowers tf ops to StableHLO.
 #pragma once
 
 #include "Dialect/Statelift/Marks.h"
@@ -15,16 +15,20 @@ struct ArgumentSpec {
   Tensor value;
 };
 
-/// The StableHLO form, named `main` and in no module, of a pure function whose
-/// control flow is StableHLO's. An argument keeps tf.aliasing_output if that
-/// result has its type. Throws Error, lowering::NotStatic, or
-/// lowering::NeedsArguments if it would do with more values known.
+/// Lowers a pure function whose control flow is already StableHLO's. The result
+/// is named `main`, and is in no module. An argument keeps tf.aliasing_output
+/// if the aliased result has its type.
 ///
-/// An argument of strings becomes an empty one, and a result of strings holds
-/// int32 positions: zero for the empty string, then those of each argument's.
+/// Throws lowering::NeedsArguments if it could succeed with the values of more
+/// arguments, lowering::NotStatic if the function must be split, and Error for
+/// any other refusal.
 ///
-/// `samples` has, if anything, the value of each argument in the call that the
-/// code is for. It is what sizes are guessed from.
+/// Strings are represented by int32 indices: 0 is the empty string, and the
+/// strings of the arguments are numbered in order from 1. So a string argument
+/// becomes an empty tensor, and a string result holds indices.
+///
+/// `samples` holds the value of each argument in the call that the code is
+/// compiled for, from which sizes are guessed. An export passes none.
 OwningOpRef<func::FuncOp>
 lowerToStableHLO(func::FuncOp function, ArrayRef<ArgumentSpec> arguments,
                  std::optional<ArrayRef<Tensor>> samples = std::nullopt);

@@ -1,8 +1,8 @@
 #include "Opt/Opt.h"
 
+#include "Catalog/Coverage.h"
 #include "Engine/Passes.h"
 #include "Export/Passes.h"
-#include "Catalog/Coverage.h"
 #include "Transforms/Passes.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"

@@ -1,7 +1,7 @@
 #include "SavedModel/Initializers.h"
 
-#include "Catalog/OpTraits.h"
 #include "Base/Limits.h"
+#include "Catalog/OpTraits.h"
 #include "SavedModel/Graph/Protos.h"
 #include "SavedModel/Graph/TableNodes.h"
 #include "SavedModel/Legacy/References.h"

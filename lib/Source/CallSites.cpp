@@ -1,7 +1,7 @@
 #include "Source/CallSites.h"
 
-#include "Dialect/TF/ControlFlow.h"
 #include "Catalog/OpTraits.h"
+#include "Dialect/TF/ControlFlow.h"
 #include "SavedModel/Graph/Protos.h"
 
 namespace statelift {

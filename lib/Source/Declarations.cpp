@@ -1,7 +1,7 @@
 #include "Source/Declarations.h"
 
-#include "Dialect/TF/OpTable.h"
 #include "Dialect/Statelift/Ops.h"
+#include "Dialect/TF/OpTable.h"
 #include "Dialect/TF/Ops.h"
 #include "IR/Diagnostics.h"
 #include "Lowering/Lowering.h"

@@ -7,9 +7,9 @@
 
 #include "Analysis/CallGraph.h"
 #include "Base/Limits.h"
+#include "Catalog/OpTraits.h"
 #include "Dialect/Statelift/Ops.h"
 #include "Dialect/TF/ControlFlow.h"
-#include "Catalog/OpTraits.h"
 #include "Text/Llvm.h"
 #include "mlir/IR/IRMapping.h"
 

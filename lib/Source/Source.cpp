@@ -1,10 +1,10 @@
 #include "Source/Source.h"
 
 #include "Base/ProcessForks.h"
+#include "Catalog/Coverage.h"
 #include "Dialect/TF/Ops.h"
 #include "IR/Diagnostics.h"
 #include "IR/MlirText.h"
-#include "Catalog/Coverage.h"
 #include "SavedModel/ImportSignature.h"
 #include "SavedModel/ModelPath.h"
 #include "Source/CallSites.h"

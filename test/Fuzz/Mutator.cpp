@@ -1,9 +1,9 @@
 #include "Mutator.h"
 
 #include "Base/Fail.h"
+#include "Catalog/Coverage.h"
 #include "Dialect/TF/OpTable.h"
 #include "Host/Kernels/Kernel.h"
-#include "Catalog/Coverage.h"
 #include "SavedModel/Graph/Protos.h"
 #include "llvm/ADT/StringExtras.h"
 

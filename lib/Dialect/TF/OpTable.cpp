@@ -56,8 +56,9 @@ bool OpSignature::hasAttribute(StringRef attribute) const {
 }
 
 bool OpSignature::takesResources() const {
-  return llvm::any_of(
-      inputs, [](const Port &port) { return port.type == "!tf_type.resource"; });
+  return llvm::any_of(inputs, [](const Port &port) {
+    return port.type == "!tf_type.resource";
+  });
 }
 
 Attribute OpSignature::defaultOf(MLIRContext *context,
@@ -88,11 +89,11 @@ std::optional<TableKind> tableMadeBy(StringRef name) {
   const OpSignature &signature = *lookupOp(name);
   bool isDense = signature.hasAttribute("initial_num_buckets");
   // A static table and a mutable one differ in nothing but their ops' names.
-  return TableKind{
-      .isAnonymous = !signature.hasAttribute("shared_name"),
-      .isMutable = name.contains("Mutable"),
-      .isDense = isDense,
-      .holdsVectors = !isDense && signature.hasAttribute("value_shape")};
+  return TableKind{.isAnonymous = !signature.hasAttribute("shared_name"),
+                   .isMutable = name.contains("Mutable"),
+                   .isDense = isDense,
+                   .holdsVectors =
+                       !isDense && signature.hasAttribute("value_shape")};
 }
 
 } // namespace statelift::tf

@@ -4,9 +4,9 @@
 // Error, to which the executor adds the node's name.
 #pragma once
 
-#include "Dialect/TF/Traits.h"
 #include "Dialect/TF/OpView.h"
 #include "Dialect/TF/ShapeChecks.h"
+#include "Dialect/TF/Traits.h"
 #include "State/Journal.h"
 #include "State/Store.h"
 
@@ -87,11 +87,16 @@ public:
   const StringMap<KernelEntry> &all() const { return kernels; }
 
   /// `names` has the ops that share the kernel, with spaces between them.
-  void add(StringRef names, tf::Trait traits, const std::function<HostKernel(Setup &)> &make);
-  void add(StringRef names, const std::function<HostKernel(Setup &)> &make) { add(names, tf::Trait::None, make); }
+  void add(StringRef names, tf::Trait traits,
+           const std::function<HostKernel(Setup &)> &make);
+  void add(StringRef names, const std::function<HostKernel(Setup &)> &make) {
+    add(names, tf::Trait::None, make);
+  }
   /// For a kernel that has no attributes to read.
   void addPlain(StringRef names, tf::Trait traits, const HostKernel &kernel);
-  void addPlain(StringRef names, const HostKernel &kernel) { addPlain(names, tf::Trait::None, kernel); }
+  void addPlain(StringRef names, const HostKernel &kernel) {
+    addPlain(names, tf::Trait::None, kernel);
+  }
 
 private:
   KernelTable();

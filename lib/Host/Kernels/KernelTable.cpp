@@ -37,7 +37,8 @@ void KernelTable::add(StringRef names, tf::Trait traits,
     kernels[name] = {make, traits, family};
 }
 
-void KernelTable::addPlain(StringRef names, tf::Trait traits, const HostKernel &kernel) {
+void KernelTable::addPlain(StringRef names, tf::Trait traits,
+                           const HostKernel &kernel) {
   add(names, traits, [kernel](Setup &) { return kernel; });
 }
 

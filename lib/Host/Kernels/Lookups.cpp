@@ -141,16 +141,19 @@ void addTableKernels(KernelTable &ops) {
     tableOf(call).remove(call[1], call.journal);
     return Data{};
   });
-  ops.addPlain("LookupTableFindV2", tf::Trait::OnlyReadsResources, [](KernelCall &call) {
-    return Data{tableOf(call).find(call[1], call[2])};
-  });
-  ops.addPlain("LookupTableSizeV2", tf::Trait::OnlyReadsResources, [](KernelCall &call) {
-    return Data{integerTensor(DType::Int64, {}, tableOf(call).size())};
-  });
-  ops.addPlain("LookupTableExportV2", tf::Trait::OnlyReadsResources, [](KernelCall &call) {
-    auto [keys, values] = tableOf(call).contents();
-    return Data{keys, values};
-  });
+  ops.addPlain("LookupTableFindV2", tf::Trait::OnlyReadsResources,
+               [](KernelCall &call) {
+                 return Data{tableOf(call).find(call[1], call[2])};
+               });
+  ops.addPlain(
+      "LookupTableSizeV2", tf::Trait::OnlyReadsResources, [](KernelCall &call) {
+        return Data{integerTensor(DType::Int64, {}, tableOf(call).size())};
+      });
+  ops.addPlain("LookupTableExportV2", tf::Trait::OnlyReadsResources,
+               [](KernelCall &call) {
+                 auto [keys, values] = tableOf(call).contents();
+                 return Data{keys, values};
+               });
 }
 
 } // namespace statelift::host

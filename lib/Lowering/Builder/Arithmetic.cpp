@@ -6,7 +6,7 @@ namespace {
 
 using namespace hlo;
 
-/// The terms as tensors of one dtype and shape.
+/// Converts both terms to tensors of one dtype and one shape.
 std::pair<Expr, Expr> align(const Term &a, const Term &b) {
   Expr x = a.expr ? a.expr : like(b.expr, a);
   Expr y = b.expr ? b.expr : like(a.expr, b);

@@ -1,12 +1,13 @@
-// The functions that rules are written with. Those of several operands
-// broadcast them as numpy does, and give a literal the dtype of the others.
+// The functions that rules are written with. Those with several operands
+// broadcast them as NumPy does, and give a literal the dtype of the other
+// operands.
 #pragma once
 
 #include "Lowering/Builder/KnownValues.h"
 
 namespace statelift::lowering {
 
-/// An Expr, or a literal.
+/// An operand that is either an Expr or a literal number.
 struct Term {
   Term(Expr expr) : expr(expr) {}
   Term(std::floating_point auto value) : literal(double{value}) {}
@@ -31,7 +32,7 @@ Expr operator&(Term a, Term b);
 Expr operator|(Term a, Term b);
 Expr operator^(Term a, Term b);
 Expr operator<<(Expr a, Term b);
-/// Keeps the sign of a signed integer.
+/// The shift is arithmetic for signed integers, and logical for unsigned ones.
 Expr operator>>(Expr a, Term b);
 Expr operator==(Term a, Term b);
 Expr operator!=(Term a, Term b);
@@ -40,7 +41,7 @@ Expr operator<=(Term a, Term b);
 Expr operator>(Term a, Term b);
 Expr operator>=(Term a, Term b);
 Expr operator-(Expr x);
-/// Logical for bool, and bitwise for integers.
+/// The negation is logical for bool, and bitwise for integers.
 Expr operator~(Expr x);
 
 Expr max(Term a, Term b);
@@ -49,7 +50,8 @@ Expr clamp(Expr x, Term low, Term high);
 Expr pow(Term base, Term exponent);
 Expr atan2(Term y, Term x);
 Expr select(Expr condition, Term a, Term b);
-/// Both round down, as Python's `//` and `%` do. Neither checks for zero.
+/// Division and remainder that round down, as Python's `//` and `%` do. Neither
+/// checks for a zero divisor.
 Expr floorDivide(Expr a, Expr b);
 Expr floorModulo(Expr a, Expr b);
 
@@ -62,7 +64,7 @@ Expr floor(Expr x);
 Expr log(Expr x);
 Expr log1p(Expr x);
 Expr logistic(Expr x);
-/// Halves go to the even neighbour.
+/// Rounds to the nearest integer, with ties to even.
 Expr round(Expr x);
 Expr rsqrt(Expr x);
 Expr sin(Expr x);
@@ -71,32 +73,36 @@ Expr tan(Expr x);
 Expr tanh(Expr x);
 Expr square(Expr x);
 Expr isNan(Expr x);
-/// `x` with `value` for each NaN. It may be of a dtype that has none.
+/// Returns `x` with each NaN replaced by `value`. If `x` is not floating, it is
+/// returned unchanged.
 Expr replaceNan(Expr x, Term value);
 Expr isInfinite(Expr x);
 Expr isFinite(Expr x);
 Expr sign(Expr x);
-/// `magnitude`, which must not be negative, with the sign bit of `x`.
+/// Returns `magnitude`, which must not be negative, with the sign bit of `x`.
 Expr withSignOf(Expr magnitude, Expr x);
-/// The polynomial with these coefficients, highest power first.
+/// Evaluates the polynomial with these coefficients, highest power first.
 Expr polynomial(Expr x, ArrayRef<double> coefficients);
 
 Expr convert(Expr x, DType dtype);
 Expr bitcast(Expr x, DType dtype);
-/// `value` in the dtype and the shape of `model`.
+/// Converts `value` to the dtype of `model`, and broadcasts it to that shape.
 Expr like(const Expr &model, Term value);
 
 Shape broadcastShapes(Dims a, Dims b);
-/// The largest finite value, or for an integer, any that converts to it.
+/// Returns the largest finite value of a floating dtype. For an integer dtype,
+/// it returns a number that saturates to the largest value.
 double largestFinite(DType dtype);
 
-// Complex.cpp. The functions above call the last ones for complex operands.
+// Complex.cpp. The arithmetic functions above call applyComplex for complex
+// operands.
 
 Expr complex(Expr real, Expr imaginary);
 Expr real(Expr x);
 Expr imag(Expr x);
 Expr conj(Expr x);
-/// Applies a linear function to each part.
+/// Applies a linear function to the real and the imaginary part, or to `x`
+/// itself if it is real.
 Expr mapParts(const Expr &x, function_ref<Expr(Expr)> linear);
 Expr mapParts(const Expr &a, const Expr &b,
               function_ref<Expr(Expr, Expr)> linear);
@@ -113,7 +119,8 @@ Expr reshape(Expr x, Dims shape);
 Expr flatten(Expr x);
 Expr expandDims(Expr x, int64_t axis);
 Expr squeeze(Expr x, int64_t axis);
-/// Puts dimension `i` of `x` at `axes[i]` of `shape`.
+/// Broadcasts `x` to `shape`, with its dimension `i` becoming dimension
+/// `axes[i]`.
 Expr broadcastInDim(Expr x, Dims shape, Dims axes);
 Expr broadcastTo(Expr x, Dims shape);
 Expr transpose(Expr x, Dims permutation);
@@ -121,11 +128,11 @@ Expr moveAxis(Expr x, int64_t from, int64_t to);
 Expr reverse(Expr x, Dims axes);
 Expr slice(Expr x, Dims starts, Dims limits, Dims strides = {});
 Expr sliceAxis(Expr x, int64_t axis, int64_t start, int64_t limit);
-/// The slice at `index`, without that axis.
+/// Returns the slice at `index` along `axis`, with that axis removed.
 Expr at(Expr x, int64_t index, int64_t axis = 0);
 Expr concat(const Exprs &items, int64_t axis);
 Expr stack(const Exprs &items, int64_t axis);
-/// Negative widths cut elements off.
+/// Pads `x` with `value`. Negative widths remove elements.
 Expr pad(Expr x, Term value, Dims low, Dims high, Dims interior = {});
 Expr padAxis(Expr x, Term value, int64_t axis, int64_t low, int64_t high);
 
@@ -134,40 +141,46 @@ Expr padAxis(Expr x, Term value, int64_t axis, int64_t low, int64_t high);
 
 using Combiner = function_ref<Expr(Expr, Expr)>;
 
-/// Has the call fail unless each index is in [0, limit).
+/// Emits a check that each index is in [0, limit).
 void checkIndices(const Expr &indices, Term limit, StringRef what = "index");
-/// Starts that are missing at the end are zero.
+/// If there are fewer `starts` than axes, the remaining ones are zero.
 Expr dynamicSlice(Expr x, Exprs starts, Dims sizes);
 Expr dynamicUpdate(Expr x, Expr update, Exprs starts);
-/// The slices that the vectors along the last axis of `indices` pick out of
-/// the `axes` of `x`. Their batch takes the place of the first of those.
+/// Gathers slices of `x`. The last axis of `indices` holds index vectors into
+/// the given `axes`. In the result, the other axes of `indices` take the place
+/// of the first of `axes`.
 Expr gather(Expr x, Expr indices, Dims axes);
-/// numpy's take, where `x` and `indices` share their first `batchDims` axes.
+/// Does what NumPy's take does, except that `x` and `indices` share their first
+/// `batchDims` axes.
 Expr take(Expr x, Expr indices, int64_t axis, int64_t batchDims = 0);
-/// Combines `updates` into the slices that the vectors along the last axis of
-/// `indices` pick out of the first axes of `x`. Linear for complex numbers.
+/// Combines `updates` into slices of `x`. The last axis of `indices` holds
+/// index vectors into the first axes of `x`. For complex numbers, `combine`
+/// must be linear, since it is applied to each part.
 Expr scatter(Expr x, Expr indices, Expr updates, Combiner combine);
 
-/// How a scatter combines what is there with an update.
+/// A function that combines an existing element with its update.
 using Update = Expr (*)(Expr, Expr);
 Expr replace(Expr old, Expr update);
 Expr add(Expr old, Expr update);
 Expr multiply(Expr old, Expr update);
 Expr larger(Expr old, Expr update);
 Expr smaller(Expr old, Expr update);
-/// Combines `updates` into the `rows` of `x`, and skips those that it lacks.
+/// Combines `updates` into the given `rows` of `x`, and skips rows that are out
+/// of range.
 Expr scatterRows(const Expr &x, const Expr &rows, const Expr &updates,
                  Update update);
 
-// Reductions.cpp.
+// ReduceScanSort.cpp.
 
 enum KeepDims : bool { DropDims = false, Keep = true };
 using Reducer = function_ref<Exprs(const Exprs &, const Exprs &)>;
 
-/// `initial` must be neutral, and `combine` associative and commutative.
+/// Reduces several tensors at once along `axes`. `initial` must be the identity
+/// of `combine`, which must be associative and commutative.
 Exprs reduceTogether(const Exprs &inputs, const Exprs &initial, Dims axes,
                      Reducer combine);
-/// The same over each window that fits, `strides` apart.
+/// Reduces in the same way over each window that fits, with the windows
+/// `strides` apart.
 Exprs reduceWindows(const Exprs &inputs, const Exprs &initial, Dims window,
                     Dims strides, Reducer combine);
 Expr reduceSum(Expr x, Dims axes, KeepDims keep = DropDims);
@@ -175,21 +188,24 @@ Expr reduceMean(Expr x, Dims axes, KeepDims keep = DropDims);
 Expr reduceProduct(Expr x, Dims axes, KeepDims keep = DropDims);
 Expr reduceMax(Expr x, Dims axes, KeepDims keep = DropDims);
 Expr reduceMin(Expr x, Dims axes, KeepDims keep = DropDims);
-/// Of two pairs of a value and its index, the one whose value is the larger, or
-/// the smaller. A tie goes to the lower index.
+/// Given two pairs of a value and its index, returns the pair with the larger
+/// value, or with the smaller one unless `largest` is set. A tie goes to the
+/// lower index.
 Exprs preferFirst(const Exprs &a, const Exprs &b, bool largest);
-/// The index of the first largest, or smallest, element.
+/// Returns the index of the first largest, or first smallest, element along
+/// `axis`.
 Expr argExtreme(Expr x, int64_t axis, bool largest, DType dtype = DType::Int32);
-/// Each element combined with all before it along `axis`.
+/// Returns the inclusive scan: each element combined with all those before it
+/// along `axis`.
 Expr scan(Expr x, int64_t axis, Combiner combine);
 
-/// The int32 indices that put the last axis in order, with ties as they were.
-/// NaN is above every number.
+/// Returns the int32 indices that stably sort the last axis. NaN is larger than
+/// every number.
 Expr argSort(Expr x, bool descending = false);
 
-// Products.cpp.
+// Contractions.cpp.
 
-/// The discrete Fourier transform of complex numbers along `axis`.
+/// Returns the discrete Fourier transform of complex numbers along `axis`.
 Expr fourier(Expr x, int64_t axis, bool inverse);
 
 struct ConvolutionWindow {
@@ -199,7 +215,8 @@ struct ConvolutionWindow {
 /// Correlates `[batch, space..., channels]` with `[space..., in, out]`.
 Expr convolve(Expr input, Expr filter, const ConvolutionWindow &window);
 
-/// The result has the batch axes, the rest of `a`'s, then the rest of `b`'s.
+/// Contracts `a` with `b`. The result has the batch axes, then the remaining
+/// axes of `a`, then those of `b`.
 Expr dot(Expr a, Expr b, Dims aContracted, Dims bContracted, Dims aBatch = {},
          Dims bBatch = {});
 /// Multiplies the matrices in the last two axes, and broadcasts the others.

@@ -7,7 +7,7 @@ namespace {
 
 using hlo::Function;
 
-/// The length of (a, b), without overflow in the squares.
+/// Returns the length of the vector (a, b), without overflow in the squares.
 Expr hypot(Expr a, Expr b) {
   Expr large = max(abs(a), abs(b));
   Expr length = large * sqrt(1 + square(min(abs(a), abs(b)) / large));
@@ -35,7 +35,8 @@ Expr divide(Expr p, Expr q) {
 Expr squareRoot(Expr z) {
   Expr a = real(z);
   Expr b = imag(z);
-  // Over the larger part, so that nothing overflows or underflows.
+  // The parts are divided by the larger one, so that nothing overflows or
+  // underflows.
   Expr large = max(abs(a), abs(b));
   Expr mean =
       (sqrt(square(a / large) + square(b / large)) + abs(a) / large) / 2;
@@ -47,7 +48,7 @@ Expr squareRoot(Expr z) {
                  withSignOf(select(a >= 0, smaller, larger), b));
 }
 
-/// `log |z|`, which is finite even where `|z|` is not.
+/// Returns `log |a + ib|`, which is finite even where `|a + ib|` overflows.
 Expr logHypot(Expr a, Expr b) {
   Expr large = max(abs(a), abs(b));
   Expr rest = log1p(square(min(abs(a), abs(b)) / large)) / 2;
@@ -63,7 +64,7 @@ Expr exponential(Expr z) {
 }
 
 Expr hyperbolicTangent(Expr z) {
-  // In terms of e = exp(-2|a|), which cannot overflow.
+  // The formula is in terms of e = exp(-2|a|), which cannot overflow.
   Expr a = real(z);
   Expr b = select(isInfinite(a) & ~isFinite(imag(z)), 0, imag(z));
   Expr e = exp(-2 * abs(a));
@@ -134,16 +135,17 @@ Expr applyComplex(Function function, Expr z) {
   case Function::Sqrt:
     return squareRoot(z);
   case Function::Rsqrt:
-    // On the cut, TensorFlow's kernel takes the upper side for either zero.
+    // On the branch cut, TensorFlow's kernel takes the upper side for a zero of
+    // either sign.
     return 1 / squareRoot(complex(a, select(b == 0, 0, b)));
   case Function::Sin:
-    return twinOf(sinh, z);
+    return counterpartOf(sinh, z);
   case Function::Cos:
     return cosh(complex(-b, a));
   case Function::Tanh:
     return hyperbolicTangent(z);
   case Function::Tan:
-    return twinOf(hyperbolicTangent, z);
+    return counterpartOf(hyperbolicTangent, z);
   default:
     fail(ErrorKind::Unsupported, "it is not defined for complex numbers");
   }

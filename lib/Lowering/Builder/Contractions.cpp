@@ -22,7 +22,8 @@ Expr fourier(Expr x, int64_t axis, bool inverse) {
 Expr convolve(Expr input, Expr filter, const ConvolutionWindow &window) {
   Emitter &emit = input.emitter();
   MLIRContext *context = emit.builder.getContext();
-  // The op takes no negative padding, so such an input is cut beforehand.
+  // Our convolution op takes no negative padding, so the input is cropped
+  // beforehand.
   ConvolutionWindow plain = window;
   size_t rank = window.strides.size();
   if (llvm::any_of(join({window.low, window.high}),
@@ -68,7 +69,7 @@ Expr matmul(Expr a, Expr b, bool transposeA, bool transposeB) {
   int64_t inB = b.axis(transposeB ? -1 : -2);
   require(a.rank() >= 2 && b.rank() >= 2, "the shapes ", a.shape(), " and ",
           b.shape(), " are not both of matrices");
-  // One matrix for the whole batch makes one large product.
+  // If the whole batch shares one matrix, a single large product does the work.
   if (b.rank() == 2)
     return dot(a, b, inA, inB);
   Shape batch = broadcastShapes(Dims(a.shape()).drop_back(2),

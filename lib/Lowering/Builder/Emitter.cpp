@@ -10,7 +10,8 @@
 namespace statelift::lowering {
 namespace {
 
-/// Larger constants are better computed, fused, at run time.
+/// A larger result is cheaper to compute at run time, fused with its user, than
+/// to store as a constant.
 constexpr int64_t kMaxFoldedElements = 1024;
 
 bool isWorthFolding(Operation *op) {
@@ -184,7 +185,8 @@ Exprs Emitter::repeat(int64_t trips, const Exprs &initial,
 
 Operation *Emitter::check(const Expr &condition, StringRef message,
                           const Exprs &witnesses) {
-  // One pass finds both whether all hold and, if not, an element that fails.
+  // One reduction finds both whether all elements hold and, if not, the
+  // witnesses at one that fails.
   Exprs found{condition};
   Exprs initial{scalar(1.0, DType::Bool)};
   for (const Expr &witness : witnesses) {
@@ -204,11 +206,11 @@ Operation *Emitter::check(const Expr &condition, StringRef message,
   if (holds && std::get<uint64_t>(holds->get(0)))
     return nullptr;
   ArrayRef<Expr> shown = ArrayRef(found).drop_front();
-  bool isCertain =
+  bool failsInEveryCall =
       holds && isa<func::FuncOp>(builder.getBlock()->getParentOp()) &&
       llvm::all_of(shown,
                    [](const Expr &x) { return x.constant().has_value(); });
-  if (isCertain)
+  if (failsInEveryCall)
     fail(ErrorKind::FailedCheck,
          checkFailure(message, llvm::map_to_vector(shown, [](const Expr &x) {
                         return *x.constant();

@@ -31,17 +31,19 @@ public:
   Shape shape() const { return shapeOf(realPart); }
   int64_t rank() const { return std::ssize(shapeOf(realPart)); }
   int64_t size() const { return numElements(realPart); }
-  /// The index of a dimension, which counts from the end if it is negative.
+  /// Returns the non-negative form of an axis, which counts from the end if it
+  /// is negative. Throws Error if it is out of range.
   int64_t axis(int64_t index) const;
   Shape axes(Dims indices) const;
   int64_t dim(int64_t index) const { return shapeOf(realPart)[axis(index)]; }
 
-  /// The value of a tensor that is not complex.
+  /// Returns the IR value. Throws Error if the tensor is complex.
   Value value() const;
-  /// That value, or the real and the imaginary part.
+  /// Returns the one IR value of a real tensor, or the two of a complex one.
   SmallVector<Value, 2> parts() const;
 
-  /// Its elements, if it is real and has been folded to a constant.
+  /// Returns the elements, if the tensor is real and has been folded to a
+  /// constant.
   std::optional<Tensor> constant() const;
 
 private:
@@ -63,10 +65,11 @@ public:
   Expr full(Dims shape, Scalar value, DType dtype);
   Expr zeros(Dims shape, DType dtype) { return full(shape, 0.0, dtype); }
   Expr vector(Dims values, DType dtype = DType::Int32);
-  /// Each element's index along `axis`.
+  /// Returns a tensor in which each element is its own index along `axis`.
   Expr iota(Dims shape, int64_t axis, DType dtype = DType::Int32);
 
-  /// Splits a value, which may be of complex type, into an Expr.
+  /// Wraps an IR value in an Expr, splitting it into its parts if it is
+  /// complex. `pack` is the inverse.
   Expr unpack(Value value);
   Value pack(const Expr &x);
 
@@ -80,30 +83,33 @@ public:
   /// Infers the shape of a new op's results, and folds it if that is cheap.
   Exprs finish(Operation *op);
 
-  /// Gives `region` a block with arguments like `arguments`, and fills it with
-  /// what `build` emits and returns.
+  /// Adds a block to `region` whose arguments have the types of `arguments`.
+  /// `build` emits the block's ops, and returns the values that it yields.
   void fill(Region &region, ArrayRef<Expr> arguments,
             function_ref<Exprs(const Exprs &)> build);
 
-  /// Runs `body` on `initial`, `trips` times. It gets the trip's int32 index.
+  /// Emits a loop that applies `body` to `initial` `trips` times. The first
+  /// argument of `body` is the iteration's int32 index.
   Exprs repeat(int64_t trips, const Exprs &initial,
                function_ref<Exprs(Expr, const Exprs &)> body);
 
-  /// Runs `body` on `initial` while any element of `unfinished` is true.
+  /// Emits a loop that applies `body` to `initial` while any element of
+  /// `unfinished` is true.
   Exprs iterate(const Exprs &initial,
                 function_ref<Expr(const Exprs &)> unfinished,
                 function_ref<Exprs(const Exprs &)> body);
 
-  /// Has the call fail unless all of `condition` holds. Each `{}` in `message`
-  /// shows the next witness, at an element where it does not.
-  /// Gives the check, or null if it is known to hold.
+  /// Emits a check that fails the call unless all of `condition` is true. Each
+  /// `{}` in `message` shows the next witness, at an element that fails.
+  /// Returns the check, or null if it is known to hold. Throws Error at once if
+  /// it would fail in every call.
   Operation *check(const Expr &condition, StringRef message,
                    const Exprs &witnesses = {});
 
   RankedTensorType type(DType dtype, Dims shape) const {
     return tensorType(builder.getContext(), dtype, shape);
   }
-  /// Regroups the `values` of `parts(like)`.
+  /// Groups `values`, which correspond to `parts(like)`, into Exprs again.
   Exprs regroup(ValueRange values, ArrayRef<Expr> like);
 
   /// Whether the code is for another compiler. It then cannot fall back on the
@@ -111,15 +117,17 @@ public:
   bool isExport() const { return !samples; }
 
   OpBuilder builder;
-  /// The node that is being lowered.
+  /// The location of the node that is being lowered.
   Location loc;
-  /// The node may be specialized to an argument of any size.
+  /// If set, the node may be specialized to the value of any argument, and not
+  /// only of small ones.
   bool mayKnowAnyArgument = false;
   /// The value of each argument in the call that the code is compiled for. An
   /// export has no such call.
   std::optional<ArrayRef<Tensor>> samples;
-  /// The sizes to guess in this phase of the loops around the node.
-  std::map<Guess::Site, int64_t> foreseenSizes;
+  /// The sizes to guess in the current phase of the enclosing loops.
+  /// LoopPhases.cpp explains phases.
+  std::map<Guess::Site, int64_t> phaseSizes;
 
 private:
   int64_t numEmitted = 0;
@@ -127,7 +135,8 @@ private:
 
 SmallVector<Value> parts(ArrayRef<Expr> exprs);
 
-/// Text from the model, made safe to be part of a check's message.
+/// Escapes text from the model, so that no `{}` in it is taken for a
+/// placeholder of a check's message.
 std::string literalText(StringRef source);
 
 } // namespace statelift::lowering

@@ -7,7 +7,8 @@ namespace {
 
 using namespace hlo;
 
-/// In a dtype that holds any size of a tensor that it could index.
+/// Converts indices to a dtype that can hold the size of any axis that they
+/// index.
 Expr asIndices(const Expr &indices) {
   require(isInteger(indices.dtype()), ErrorKind::Unsupported,
           "the indices are ", indices.dtype(), ", not integers");
@@ -25,8 +26,8 @@ SmallVector<Value> startValues(const Expr &x, Exprs starts) {
   });
 }
 
-/// A complex product mixes the parts, which a scatter keeps apart. So the
-/// updates go in one at a time.
+/// Applies the updates one at a time, in a loop. A scatter treats the real and
+/// the imaginary part separately, which is wrong for a complex product.
 Expr scatterOneByOne(const Expr &x, const Expr &rows, const Expr &updates,
                      Update update) {
   Shape row = Dims(x.shape()).drop_front();
@@ -93,7 +94,8 @@ Expr gather(Expr x, Expr indices, Dims axes) {
   int64_t before = axes.empty() ? 0 : axes.front();
   Shape shape = join(
       {Dims(kept).take_front(before), batch, Dims(kept).drop_front(before)});
-  // Any index into an empty tensor has failed its check.
+  // An index into an empty tensor has already failed its check, so any result
+  // will do.
   if (x.size() == 0 || numElements(shape) == 0)
     return emit.zeros(shape, x.dtype());
   if (axes.empty())

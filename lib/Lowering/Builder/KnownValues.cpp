@@ -6,7 +6,8 @@
 namespace statelift::lowering {
 namespace {
 
-/// An input that decides a shape is a size, an axis, or a short list of them.
+/// An input that decides a shape is a size, an axis or a short list of them, so
+/// a larger one is taken for data.
 constexpr int64_t kMaxSpecializedElements = 64;
 
 bool isOfFunction(BlockArgument argument) {
@@ -20,8 +21,9 @@ bool isWorthSpecializing(BlockArgument argument) {
          numElements(argument) <= kMaxSpecializedElements;
 }
 
-/// What is too much work for the evaluator is left to compiled code.
-Tensor evaluateOrDefer(const Expr &x, const Slice &slice) {
+/// Evaluates `x`. If the evaluator fails or reaches its limit, this asks for a
+/// split, so that compiled code computes the value.
+Tensor evaluateOrDefer(const Expr &x, const BackwardSlice &slice) {
   try {
     return evaluateSlice(x.value(), slice);
   } catch (const Error &error) {
@@ -39,7 +41,7 @@ void rethrowIfTransient(const Error &error) {
 }
 
 Tensor knownValue(const Expr &x, StringRef what) {
-  Slice slice(x.value());
+  BackwardSlice slice(x.value());
   std::string problem = text(what, " must be known when compiling");
   constexpr StringLiteral kRemedy =
       "make it depend only on shapes, constants and integer inputs";
@@ -73,7 +75,7 @@ std::optional<int64_t> sampleOf(const Expr &x) {
   if (emit.isExport() ||
       !isa<func::FuncOp>(emit.builder.getBlock()->getParentOp()))
     return std::nullopt;
-  Slice slice(x.value());
+  BackwardSlice slice(x.value());
   if (slice.inputs.empty() || !llvm::all_of(slice.ops, canEvaluate) ||
       llvm::any_of(slice.ops,
                    llvm::IsaPred<hlo::WhileOp, hlo::IfOp, hlo::CaseOp>))

@@ -1,12 +1,13 @@
-// Values that must be known when compiling, and what is thrown if they are not.
+// Evaluates the values that shapes depend on at compile time, and defines the
+// errors for when that is not possible.
 #pragma once
 
 #include "Lowering/Builder/Emitter.h"
 
 namespace statelift::lowering {
 
-/// Thrown when a value must be known now, and would be if these arguments of
-/// the function were.
+/// Thrown when a value must be known at compile time, and would be if the
+/// values of these arguments of the function were.
 class NeedsArguments : public Error {
 public:
   NeedsArguments(const std::string &message, std::vector<unsigned> arguments)
@@ -46,12 +47,15 @@ public:
 /// a lack of memory. A handler that recovers from errors calls this first.
 void rethrowIfTransient(const Error &error);
 
-/// The elements of `x`, which a shape depends on. `what` names it in errors.
+/// Returns the elements of `x`, which some shape depends on. Throws
+/// NeedsArguments or NotStatic if they are not known. `what` names the value in
+/// those errors.
 Tensor knownValue(const Expr &x, StringRef what);
 Shape knownIntegers(const Expr &x, StringRef what);
 
-/// The int64 scalar `x` in the call that the code is for, if a few small
-/// arguments decide it, and every call computes it.
+/// Returns the value of the int64 scalar `x` in the call that the code is
+/// compiled for. Returns an empty optional unless `x` is outside all branches
+/// and loops, and depends only on a few small arguments.
 std::optional<int64_t> sampleOf(const Expr &x);
 
 } // namespace statelift::lowering

@@ -5,14 +5,15 @@ namespace {
 
 using Form = Lowered::Form;
 
-/// Enough for a shape.
+/// Only constants that are small enough to be a shape are worth tracking.
 constexpr int64_t kMaxKnownElements = 32;
 
 bool isLeaf(const Lowered &node) {
   return node.form != Form::Optional && node.form != Form::Text;
 }
 
-/// `value` may be null, for a part of the tree that it does not have.
+/// Appends the tensors for `layout` to `carried`. Where the value lacks a part
+/// of the layout, `value` is null and zeros are carried.
 void carryInto(Emitter &emit, const Lowered *value, const Lowered &layout,
                Exprs &carried) {
   if (isLeaf(layout) && !layout.known) {
@@ -35,9 +36,9 @@ void carryInto(Emitter &emit, const Lowered *value, const Lowered &layout,
                 subtree, carried);
 }
 
-/// Gives a subtree that one side lacks the first `depth` axes of `parent`,
-/// since the lists around may have grown.
-void fitLone(Lowered &subtree, const Lowered &parent, int depth) {
+/// Resizes a subtree that only one side of a `cover` has to the first `depth`
+/// axes of `parent`, since the enclosing lists may have grown.
+void fitUnmatched(Lowered &subtree, const Lowered &parent, int depth) {
   forEachLeaf(subtree, [&](Lowered &leaf) {
     llvm::copy(Dims(parent.shape).take_front(depth), leaf.shape.begin());
   });
@@ -45,7 +46,7 @@ void fitLone(Lowered &subtree, const Lowered &parent, int depth) {
 
 void coverFacts(Lowered &both, const Lowered &a, const Lowered &b, int depth) {
   both.facts = a.facts.size() < b.facts.size() ? b.facts : a.facts;
-  // An element_shape that a call computes is followed only if both have one.
+  // A computed element_shape is kept only if both sides have one.
   if (both.facts.size() > 1 &&
       (a.facts.size() != b.facts.size() || !both.itemShape))
     both.facts.resize(1);
@@ -54,7 +55,7 @@ void coverFacts(Lowered &both, const Lowered &a, const Lowered &b, int depth) {
       fact = cover(a.facts[index], b.facts[index], depth);
     } else {
       fact.known = nullptr;
-      fitLone(fact, both, depth);
+      fitUnmatched(fact, both, depth);
     }
   }
 }
@@ -129,13 +130,14 @@ Lowered cover(const Lowered &a, const Lowered &b, int depth) {
     size = std::max(first, second);
   coverFacts(both, a, b, depth);
   if (a.children.empty() || b.children.empty()) {
-    // What the other lacks is absent or zero.
+    // On the side that has no children, they count as absent or zero, so their
+    // constants no longer hold.
     for (Lowered &child : both.children) {
       if (both.form == Form::Optional)
         child.known = nullptr;
       else if ((a.children.empty() ? a : b).maxLength > 0)
         forEachLeaf(child, [](Lowered &leaf) { leaf.known = nullptr; });
-      fitLone(child, both, depth);
+      fitUnmatched(child, both, depth);
     }
     return both;
   }

@@ -1,4 +1,4 @@
-// What a value of the TensorFlow program has become.
+// The lowered form of a value of the TensorFlow program.
 #pragma once
 
 #include "Base/PartialShape.h"
@@ -6,9 +6,10 @@
 
 namespace statelift::lowering {
 
-/// A tensor, or a tree with tensors at its leaves: TensorFlow's variants become
-/// dense values. A list holds its items stacked along a new first axis, whose
-/// size is the list's capacity.
+/// A tensor, or a tree with tensors at its leaves, which is how TensorFlow's
+/// variants become dense values. A list holds its items stacked along a new
+/// first axis, whose size is the list's capacity. A Lowered without its
+/// `value`s is called a layout: it gives only the forms, dtypes and shapes.
 struct Lowered {
   enum class Form : uint8_t { Tensor, List, Optional, Alternative, Fact, Text };
 
@@ -19,63 +20,72 @@ struct Lowered {
   static Lowered ofOptional(std::vector<Lowered> alternatives);
   static Lowered ofAlternative(const Expr &isFilled,
                                std::vector<Lowered> values);
-  /// A list whose items, if it has any, are all unset.
+  /// Returns a list of `length` items, none of which has been set.
   static Lowered ofList(const Expr &length, int64_t maxLength);
 
-  /// The tensor, the length of a list, or whether an alternative is filled.
+  /// Returns the tensor itself, a list's length, or whether an alternative is
+  /// filled, according to `form`.
   Expr tensor(Emitter &emit) const;
 
   Form form = Form::Tensor;
 
-  // What `tensor` gives. Within lists, it has their axes first.
+  // The dtype and shape of what `tensor` returns. Inside lists, the shape
+  // starts with an axis for each of those lists.
   DType dtype = DType::Int32;
   Shape shape;
-  /// Null if `known` stands for it, or if this is only a layout.
+  /// The value is null if `known` is set, or if this is only a layout.
   Expr value;
-  /// If set, every item of the lists around it is this constant. So shapes stay
-  /// static on their way from a loop to its gradient.
+  /// If set, the value is this constant in every item of the enclosing lists.
+  /// That keeps a shape static on its way from a loop to the loop's gradient.
   DenseElementsAttr known;
 
-  /// A list's items, once their layout is known, and then their states if it is
-  /// a TensorFlow 1 array. Or an Optional's alternatives: there is one, unless
-  /// branches fill it differently. Or an Alternative's values.
+  /// For a list: its stacked items, once their layout is known, and then their
+  /// states if it is a TensorFlow 1 array. For an optional: its alternatives,
+  /// of which there is one unless branches fill it differently. For an
+  /// alternative: its values.
   std::vector<Lowered> children;
-  /// What only a call can tell of a list as a whole, as ItemShapes.h lays it
-  /// out. A fact that is absent is zero.
+  /// Run-time facts about a list as a whole, which Rules/ItemShapes.h defines.
+  /// An absent fact counts as zero.
   std::vector<Lowered> facts;
-  /// The most items that a list can have here.
+  /// An upper bound on the list's length at this point of the program.
   int64_t maxLength = 0;
-  /// What the program says of the shape of a list's items.
+  /// The shape that the program declares for a list's items.
   PartialShape itemShape;
-  /// The program says no more of that shape when it runs.
+  /// The declared shape is complete as far as it goes: no part of it is
+  /// computed at run time.
   bool isItemShapeFinal = false;
-  /// What lies beyond the list's length may not be zero, as after a pop.
+  /// The items beyond the list's length may be nonzero, as they are after a
+  /// pop.
   bool hasLeftovers = false;
-  /// The most items that the program allows a list.
+  /// The maximum length that the program declares for a list.
   std::optional<int64_t> limit;
   std::string text;
 };
 
-/// `value`, with its small constants noted as known.
+/// Returns `value` with its small integer constants moved into `known`.
 Lowered withConstants(Lowered value);
 
-/// A layout that both can take. `depth` counts the lists around them.
+/// Returns a layout that can hold both `a` and `b`, or throws NotStatic.
+/// `depth` is the number of lists around them.
 Lowered cover(const Lowered &a, const Lowered &b, int depth = 0);
 bool haveSameLayout(const Lowered &a, const Lowered &b);
 
-/// The layout of a list, with room for at least `capacity` items.
+/// Returns the layout of `list` with room for at least `capacity` items.
 Lowered withCapacity(Lowered list, int64_t capacity);
 
-/// The tensors that carry `value` in `layout`, which must cover it.
+/// Flattens `value` into the tensors that a branch or a loop carries for
+/// `layout`, which must cover it.
 Exprs carry(Emitter &emit, const Lowered &value, const Lowered &layout);
-/// The inverse of carry. It takes its tensors off the front of `carried`.
+/// Rebuilds a value of `layout` from the first tensors of `carried`, and
+/// removes those. This is the inverse of `carry`.
 Lowered receive(Emitter &emit, const Lowered &layout, ValueRange &carried);
-/// `value` in `layout`, which must cover it.
+/// Converts `value` to `layout`, which must cover it.
 Lowered conform(Emitter &emit, const Lowered &value, const Lowered &layout);
 
 /// Applies `visit` to each node of the tree that has a tensor.
 void forEachLeaf(Lowered &tree, function_ref<void(Lowered &)> visit);
-/// The same, in step with a tree of the same form.
+/// Applies `visit` to each such node together with its counterpart in `other`,
+/// which must have the same structure.
 void forEachLeaf(Lowered &tree, const Lowered &other,
                  function_ref<void(Lowered &, const Lowered &)> visit);
 

@@ -17,8 +17,9 @@ Expr move(const Expr &x, Dims shape, Attributes... attributes) {
   });
 }
 
-/// If a slice of a concatenated vector lies within one of its parts, the slice
-/// of that part. So the known sizes in a partly known shape stay known.
+/// If `x` is a concatenation and the slice lies within one of its operands,
+/// returns the slice of that operand, and otherwise null. This keeps the known
+/// sizes of a partly known shape constant.
 Expr sliceOfPart(const Expr &x, int64_t start, int64_t limit) {
   auto whole = x.value().getDefiningOp<ConcatenateOp>();
   for (Value part : whole ? ValueRange(whole.getInputs()) : ValueRange()) {
@@ -35,7 +36,7 @@ Shape along(const Expr &x, int64_t axis, int64_t value, Shape others) {
   return others;
 }
 
-/// The index of an axis that is to be added.
+/// Returns the non-negative position at which a new axis is inserted.
 int64_t newAxis(const Expr &x, int64_t axis) {
   require(-x.rank() - 1 <= axis && axis <= x.rank(),
           "an axis cannot be added at ", axis, " to the shape ", x.shape());

@@ -7,7 +7,7 @@ namespace {
 
 using namespace hlo;
 
-/// Sorted, without repeats, and none counting from the end.
+/// Returns `axes` sorted, non-negative and without repeats.
 Shape normalized(const Expr &x, Dims axes) {
   return otherDimensions(x.rank(), otherDimensions(x.rank(), x.axes(axes)));
 }
@@ -25,7 +25,8 @@ Expr reduceOne(const Expr &x, Dims axes, KeepDims keep, double neutral,
   return keep ? reshape(result, shape) : result;
 }
 
-/// The least or the greatest value, once converted to `dtype`.
+/// Returns a number that converts to the least or the greatest value of
+/// `dtype`.
 double extreme(DType dtype, bool greatest) {
   if (dtype == DType::Bool)
     return greatest;
@@ -49,7 +50,7 @@ Exprs emitReduction(const Exprs &inputs, const Exprs &initial, Reducer combine,
   return emit.regroup(parts(emit.finish(op)), inputs);
 }
 
-/// Signed integers that are in the order of `x`.
+/// Maps `x` to signed integers that sort in the same order.
 Expr sortKeys(Expr x) {
   if (x.dtype() == DType::Bool)
     return convert(x, DType::Int8);
@@ -120,8 +121,8 @@ Expr argExtreme(Expr x, int64_t axis, bool largest, DType dtype) {
   require(x.dim(axis) > 0, "axis ", axis, " of the shape ", x.shape(),
           " is empty");
   double worst = extreme(x.dtype(), !largest);
-  // TensorFlow's kernel looks for what beats the worst finite number, and so
-  // passes over NaN and infinity.
+  // TensorFlow's kernel starts from the worst finite number and keeps only what
+  // beats it, so it never picks NaN or the worse infinity.
   if (isFloat(x.dtype())) {
     double start = std::copysign(largestFinite(x.dtype()), worst);
     x = select(largest ? x > start : x < start, x, start);
@@ -137,7 +138,8 @@ Expr argExtreme(Expr x, int64_t axis, bool largest, DType dtype) {
 }
 
 Expr scan(Expr x, int64_t axis, Combiner combine) {
-  // Each round doubles how far back an element has looked.
+  // After each round, every element has combined twice as many of its
+  // predecessors.
   int64_t size = x.dim(axis);
   for (int64_t reach = 1; reach < size; reach *= 2)
     x = concat({sliceAxis(x, axis, 0, reach),

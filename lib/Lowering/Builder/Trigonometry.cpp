@@ -11,12 +11,14 @@ namespace {
 using std::numbers::ln2;
 using std::numbers::pi;
 
-/// From here on, 1 is lost beside a number's square, which may overflow.
+/// Above this magnitude, adding 1 to a number's square changes nothing, and the
+/// square may overflow.
 constexpr double kFar = 1e8;
 
-/// `factor * cosh x`, or with `isOdd`, `factor * sinh x`.
+/// Returns `factor * cosh x`, or `factor * sinh x` if `isOdd` is set.
 Expr timesHyperbolic(const Expr &factor, const Expr &x, bool isOdd) {
-  // Beyond this, the smaller of the two exponentials is lost.
+  // Above this magnitude, the smaller of the two exponentials is lost in
+  // rounding.
   constexpr double kOneSided = 20;
   Expr far = timesExp(factor, abs(x) - 1) * (std::numbers::e / 2);
   if (!isOdd)
@@ -30,7 +32,8 @@ Expr isFar(const Expr &z) {
   return (abs(real(z)) > kFar) | (abs(imag(z)) > kFar);
 }
 
-/// The roots of `1 - z` and `1 + z`, with `z` mirrored into the upper half.
+/// The square roots of `1 - z` and `1 + z`, with `z` mirrored into the upper
+/// half-plane.
 struct Roots {
   explicit Roots(const Expr &given)
       : z(complex(real(given), select(imag(given) == 0, 0, abs(imag(given))))),
@@ -76,7 +79,7 @@ Expr complexAtanh(const Expr &z) {
 
 } // namespace
 
-Expr twinOf(Expr (*f)(Expr), const Expr &z) {
+Expr counterpartOf(Expr (*f)(Expr), const Expr &z) {
   // Swapping the parts keeps the signs of zeros, which a product would lose.
   Expr swapped = f(complex(imag(z), real(z)));
   return complex(imag(swapped), real(swapped));
@@ -117,7 +120,7 @@ Expr acosh(Expr x) {
 
 Expr asinh(Expr x) {
   if (isComplex(x.dtype()))
-    return twinOf(asin, x);
+    return counterpartOf(asin, x);
   Expr a = abs(x);
   return withSignOf(select(a > kFar, log(a) + ln2,
                            log1p(a + square(a) / (1 + sqrt(square(a) + 1)))),
@@ -143,7 +146,7 @@ Expr asin(Expr x) {
 }
 
 Expr atan(Expr x) {
-  return isComplex(x.dtype()) ? twinOf(atanh, x) : atan2(x, 1);
+  return isComplex(x.dtype()) ? counterpartOf(atanh, x) : atan2(x, 1);
 }
 
 } // namespace statelift::lowering

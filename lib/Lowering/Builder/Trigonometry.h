@@ -16,15 +16,16 @@ Expr acos(Expr x);
 Expr asin(Expr x);
 Expr atan(Expr x);
 
-/// For an odd `f`, `f(iz) / i`. That turns each of sine, tangent and their
-/// inverses into its hyperbolic twin, and back.
-Expr twinOf(Expr (*f)(Expr), const Expr &z);
+/// Returns `f(iz) / i` for an odd function `f`. That turns sine, tangent and
+/// their inverses into their hyperbolic counterparts, and back.
+Expr counterpartOf(Expr (*f)(Expr), const Expr &z);
 
-/// `factor * exp x`, which may be finite where `exp x` is not. A zero factor
-/// wins over infinity and NaN.
+/// Returns `factor * exp x`, which may be finite where `exp x` overflows. A
+/// zero factor gives zero even if `x` is infinite or NaN.
 Expr timesExp(const Expr &factor, const Expr &x);
-/// The cosine of the angle of `exp z`. An infinite length has no need of an
-/// angle, and makes it 1 where it would be NaN.
+/// Returns the cosine of the argument of `exp z`. If the real part is infinite
+/// and the imaginary part is not finite, it returns 1 and not NaN, as C's
+/// special cases require.
 Expr cosineOfAngle(const Expr &z);
 
 } // namespace statelift::lowering

@@ -15,7 +15,8 @@ std::optional<uint64_t> integerOf(Value value) {
   return isSigned(dtypeOf(value)) ? bits.getSExtValue() : bits.getZExtValue();
 }
 
-/// Of an op's two operands, the one that is not a constant, and the constant.
+/// If one of the op's two operands is a constant, returns the other operand and
+/// that constant.
 std::optional<std::pair<Value, uint64_t>> splitOffConstant(Operation *op) {
   for (unsigned side : {0, 1})
     if (std::optional<uint64_t> known = integerOf(op->getOperand(side)))
@@ -23,7 +24,8 @@ std::optional<std::pair<Value, uint64_t>> splitOffConstant(Operation *op) {
   return std::nullopt;
 }
 
-/// `budget` counts the ops compared.
+/// Compares at most `budget` pairs of ops, and returns false if that is too
+/// few.
 bool areSameWithin(Value a, Value b, int &budget) {
   if (a == b)
     return true;
@@ -37,12 +39,13 @@ bool areSameWithin(Value a, Value b, int &budget) {
       /*markEquivalent=*/nullptr, OperationEquivalence::IgnoreLocations);
 }
 
-/// An integer scalar as a constant plus multiples of other values, in the
-/// arithmetic of a dtype that wraps.
+/// An integer scalar written as a constant plus multiples of other values, in
+/// the wrapping arithmetic of one dtype.
 class LinearSum {
 public:
-  /// Unless the sum `isExact`, it takes each minimum or maximum in a loop for
-  /// one of its operands. The bits of `sides` say which, in the order met.
+  /// Unless `isExact` is set, each minimum or maximum in a loop is replaced by
+  /// one of its operands. The bits of `sides` say which, lowest first, in the
+  /// order in which those ops are met.
   LinearSum(DType dtype, bool isExact, unsigned sides)
       : bytes(sizeOf(dtype)), isExact(isExact), sides(sides) {}
 
@@ -54,7 +57,7 @@ public:
       multipleOf(value) += factor;
   }
 
-  /// The sum, if all but its constant cancels.
+  /// Returns the sum, if everything but its constant cancels.
   std::optional<int64_t> value() const {
     if (llvm::any_of(llvm::make_second_range(multiples),
                      [&](uint64_t factor) { return wrapped(factor) != 0; }))
@@ -76,8 +79,9 @@ private:
     return llvm::SignExtend64(number, 8 * bytes);
   }
 
-  /// Whether a cast leaves alone the bits that the sum has. One that widens is
-  /// likely to, since its operand seldom overflows.
+  /// Whether a cast preserves the low bits that the sum works in. If the sum is
+  /// not exact, a widening cast is assumed to, since its operand seldom
+  /// overflows.
   bool keepsValue(ConvertOp cast) const {
     DType from = dtypeOf(cast->getOperand(0));
     size_t to = sizeOf(dtypeOf(cast->getResult(0)));
@@ -100,7 +104,8 @@ private:
     }
     if (!isExact && isa<MinimumOp, MaximumOp>(op) &&
         op->getParentOfType<WhileOp>()) {
-      // A constant is more likely a bound that is seldom met, so it is second.
+      // A constant operand is probably a bound that is seldom reached, so it is
+      // tried second.
       unsigned side = (sides & 1) ^ integerOf(op->getOperand(0)).has_value();
       sides >>= 1;
       add(op->getOperand(side), factor, depth);
@@ -115,7 +120,7 @@ private:
   size_t bytes;
   bool isExact;
   unsigned sides;
-  // Unsigned, so that overflow wraps as the program's own would.
+  // These are unsigned, so that overflow wraps as the program's own would.
   uint64_t constant = 0;
   SmallVector<std::pair<Value, uint64_t>> multiples;
 };
@@ -140,7 +145,7 @@ std::optional<int64_t> constantDifference(const Expr &a, const Expr &b) {
 }
 
 std::optional<int64_t> likelyDifference(const Expr &a, const Expr &b) {
-  // Enough for a bound at each end of a window.
+  // Two are enough for a bound at each end of a window.
   constexpr unsigned kMaxBounds = 2;
   for (unsigned sides : llvm::seq(1U << kMaxBounds))
     if (std::optional<int64_t> found =

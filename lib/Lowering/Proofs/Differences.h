@@ -1,20 +1,22 @@
-// How far apart two integer scalars are, where neither is known.
+// Finds the difference of two integer scalars whose values are unknown.
 #pragma once
 
 #include "Lowering/Builder/Emitter.h"
 
 namespace statelift::lowering {
 
-/// Whether both are computed in the same way, since a graph keeps each copy of
-/// an expression that is written twice.
+/// Whether the two values are computed by equivalent ops from the same inputs.
+/// A graph has a separate copy of each expression that its source repeats.
 bool areSame(Value a, Value b);
 
-/// `b - a` as their dtype computes it, if that is a constant whatever they are.
-/// Where the subtraction wraps, they are not truly that far apart.
+/// Returns `b - a` in the wrapping arithmetic of their dtype, if that is the
+/// same constant for all inputs. Where the subtraction wraps, this is not their
+/// true distance.
 std::optional<int64_t> constantDifference(const Expr &a, const Expr &b);
 
-/// `b - a`, if that is a constant unless a narrower dtype overflows or, within
-/// a loop, a minimum or a maximum meets its bound.
+/// Returns `b - a` if that is constant under two assumptions: that no narrower
+/// dtype overflows, and that no minimum or maximum within a loop reaches its
+/// bound.
 std::optional<int64_t> likelyDifference(const Expr &a, const Expr &b);
 
 } // namespace statelift::lowering

@@ -1,7 +1,7 @@
-// Over a stretch of trips, each scalar that is computed from the counters is a
-// line: a value, and a step for each trip. The stretch ends where a comparison
-// changes its answer or a value leaves its dtype, so a loop of any length has
-// only a few.
+// A scalar that is computed from the counters is piecewise linear in the
+// iteration number. Within one segment of iterations it is a line: a first
+// value and a step. A segment ends where a comparison changes its answer or a
+// value would overflow its dtype, so a loop of any length has only a few.
 
 #include "Lowering/Proofs/Induction.h"
 
@@ -15,11 +15,12 @@ namespace statelift::lowering {
 namespace {
 
 using namespace hlo;
-/// Holds the product of any two values.
+/// This type holds the product of any two int64 values.
 using Wide = __int128;
 
-/// An op that keeps no line, such as a remainder, ends a stretch at each trip.
-constexpr int kMaxStretches = 512;
+/// A nonlinear op, such as a remainder, ends a segment at every iteration. The
+/// analysis then gives up after this many.
+constexpr int kMaxSegments = 512;
 constexpr int kMaxDepth = 64;
 
 struct Line {
@@ -46,10 +47,11 @@ std::optional<int64_t> integerOf(Value value) {
 
 } // namespace
 
-/// The trips from `first` on, for as long as all that is asked of it is a line.
-class Induction::Stretch {
+/// The iterations from `first` on. Each call of `lineOf` shortens `trips`, so
+/// that all the lines returned so far hold throughout the segment.
+class Induction::Segment {
 public:
-  Stretch(const Induction &induction, int64_t first, int64_t end)
+  Segment(const Induction &induction, int64_t first, int64_t end)
       : trips(end - first), induction(induction), first(first) {}
 
   std::optional<Line> lineOf(Value value, int depth = kMaxDepth) {
@@ -66,14 +68,15 @@ public:
   int64_t trips;
 
 private:
-  /// Ends the stretch before a line that is not negative becomes so.
+  /// Ends the segment before a non-negative line becomes negative.
   void keepNonNegative(Line line) {
     if (line.step < 0)
       trips = static_cast<int64_t>(
           std::min<Wide>(trips, line.value / -line.step + 1));
   }
 
-  /// Ends the stretch before a line meets zero, or leaves it.
+  /// Ends the segment before the line's sign changes, where zero counts as a
+  /// sign of its own.
   void keepSign(Line line) {
     Wide sign = line.value > 0 ? 1 : -1;
     if (line.value != 0)
@@ -82,14 +85,16 @@ private:
       trips = 1;
   }
 
-  /// False if the line starts outside the dtype.
+  /// Ends the segment before the line overflows `dtype`. Returns false if its
+  /// first value already does.
   bool keepWithin(Line &line, DType dtype) {
     Wide limit = Wide{1} << (8 * sizeOf(dtype) - 1);
     if (line.value < -limit || line.value >= limit)
       return false;
     keepNonNegative({line.value + limit, line.step});
     keepNonNegative({limit - 1 - line.value, -line.step});
-    // A step beyond the dtype is never taken, and must not grow further.
+    // A segment of one iteration never takes its step, which could otherwise
+    // overflow in later products.
     if (trips == 1)
       line.step = 0;
     return true;
@@ -121,8 +126,9 @@ private:
     return apply(op, in);
   }
 
-  /// An element of a constant vector, as in a map over a range of starts. It is
-  /// a line for as long as those that are taken are evenly spaced.
+  /// Follows an element of a constant vector, as in a map over a range of
+  /// starts. It is linear for as long as the elements that are read are evenly
+  /// spaced.
   std::optional<Line> lookUp(Operation *slice, int depth) {
     DenseElementsAttr table = constantOf(slice->getOperand(0));
     if (!table || table.getType().getRank() != 1 ||
@@ -232,31 +238,33 @@ Induction::Induction(Emitter &emit, WhileOp loop, const Known &starts,
     std::optional<int64_t> trips =
         firstFailure(term, maxTrips.value_or(kEndless));
     if (!trips)
-      openTerms.push_back(term);
+      undecidedTerms.push_back(term);
     else if (*trips != kEndless)
       maxTrips = trips;
   }
 }
 
 std::optional<int64_t> Induction::valueAt(Value scalar, int64_t trip) const {
-  std::optional<Line> line = Stretch(*this, trip, trip + 1).lineOf(scalar);
+  std::optional<Line> line = Segment(*this, trip, trip + 1).lineOf(scalar);
   return line ? std::optional(static_cast<int64_t>(line->value)) : std::nullopt;
 }
 
 std::optional<int64_t> Induction::followWhile(
     Value scalar, int64_t trips,
-    function_ref<bool(int64_t first, int64_t last)> goesOn) const {
+    function_ref<bool(int64_t first, int64_t last)> shouldContinue) const {
   int64_t trip = 0;
   for (int count = 0; trip < trips; ++count) {
-    Stretch stretch(*this, trip, trips);
-    std::optional<Line> line = stretch.lineOf(scalar);
-    if (!line || count == kMaxStretches)
+    Segment segment(*this, trip, trips);
+    std::optional<Line> line = segment.lineOf(scalar);
+    if (!line || count == kMaxSegments)
       return std::nullopt;
-    // A stretch ends before its line leaves the dtype, so both ends fit.
-    Wide last = line->value + line->step * (stretch.trips - 1);
-    if (!goesOn(static_cast<int64_t>(line->value), static_cast<int64_t>(last)))
+    // A segment ends before its line overflows the dtype, so both ends fit an
+    // int64.
+    Wide last = line->value + line->step * (segment.trips - 1);
+    if (!shouldContinue(static_cast<int64_t>(line->value),
+                        static_cast<int64_t>(last)))
       break;
-    trip += stretch.trips;
+    trip += segment.trips;
   }
   return trip;
 }
@@ -300,7 +308,7 @@ BlockArgument Induction::boundedCounter(Value term) const {
 
 Expr Induction::outlasts(int64_t trips) const {
   Expr all = emit.scalar(1.0, DType::Bool);
-  for (Value term : openTerms) {
+  for (Value term : undecidedTerms) {
     BlockArgument counter = boundedCounter(term);
     std::optional<int64_t> value =
         counter ? valueAt(counter, trips) : std::nullopt;
@@ -326,7 +334,8 @@ Induction::Known Induction::stopAfter(int64_t trips) {
     if (!end)
       continue;
     starts[loop.getResult(index)] = *end;
-    // A counter that has not wrapped by then has that value no earlier.
+    // A counter that has not wrapped reaches its end value in no earlier
+    // iteration, so one such counter is enough to stop the loop.
     if (counter.step != 0 && !std::exchange(isStopped, true))
       test.setOperand(
           0, (Expr(emit, test.getOperand(0)) &

@@ -1,68 +1,80 @@
-// What the counters of a lowered loop tell about its trips, without running
-// them. A counter starts from a constant and moves by a constant step.
+// Analyzes a lowered loop by its counters, without running it. A counter is an
+// induction variable: it starts from a constant and moves by a constant step.
+// Iterations are numbered from 0, and `trips` is always a number of them.
 #pragma once
 
 #include "Lowering/Builder/Emitter.h"
 
 namespace statelift::lowering {
 
-/// The terms that must all hold for `predicate` to.
+/// Returns the conjuncts of `predicate`: the terms that must all be true for it
+/// to be true.
 SmallVector<Value> conjunctsOf(Value predicate);
 
 class Induction {
 public:
-  /// The values of some integer scalars that are not constants.
+  /// The known values of some integer scalars that are not constants.
   using Known = DenseMap<Value, int64_t>;
 
   static constexpr int64_t kEndless = INT64_MAX;
 
-  /// What is in `starts` need only be true if the loop makes a trip at all. The
-  /// caller sees to it that the loop makes no more trips than `limit`.
+  /// `starts` gives initial values, which need only be right if the loop runs
+  /// at least once. If there is a `limit`, the caller guarantees that the trip
+  /// count is no greater.
   Induction(Emitter &emit, hlo::WhileOp loop, const Known &starts,
             std::optional<int64_t> limit = {});
 
-  /// The value of an integer or boolean scalar of the loop on one trip.
+  /// Returns the value of an integer or boolean scalar in iteration `trip`.
+  /// This and the next two return an empty optional if the counters do not
+  /// determine the answer.
   std::optional<int64_t> valueAt(Value scalar, int64_t trip) const;
-  /// The first of `trips` trips on which `condition` is false, or else `trips`.
+  /// Returns the first iteration below `trips` in which `condition` is false,
+  /// or `trips` if there is none.
   std::optional<int64_t> firstFailure(Value condition, int64_t trips) const;
-  /// The largest value of `scalar` on any of `trips` trips, and at least zero.
+  /// Returns the largest value of `scalar` in the first `trips` iterations, or
+  /// zero if that is larger.
   std::optional<int64_t> largest(Value scalar, int64_t trips) const;
 
-  /// Has the loop end after `trips` trips at the latest, which must be fewer
-  /// than `maxTrips`. Gives the starts for a loop that goes on from there.
+  /// Rewrites the loop to end after at most `trips` iterations, which must be
+  /// fewer than `maxTrips`. Returns the counters' initial values for a loop
+  /// that continues from there.
   Known stopAfter(int64_t trips);
 
-  /// Whether the loop would make more than `trips` trips, as a value to have
-  /// before it. Null unless it only runs counters up to bounds from outside.
+  /// Emits a value, computable before the loop, that says whether the trip
+  /// count exceeds `trips`. Returns null unless each undecided term compares a
+  /// counter with a bound from outside the loop.
   Expr outlasts(int64_t trips) const;
 
+  /// An upper bound on the trip count, if the counters give one.
   std::optional<int64_t> maxTrips;
-  /// Whether nothing ends the loop before `maxTrips`.
-  bool isExact() const { return openTerms.empty(); }
+  /// Whether the trip count is exactly `maxTrips`.
+  bool isExact() const { return undecidedTerms.empty(); }
 
 private:
   struct Counter {
     int64_t start;
     int64_t step;
   };
-  class Stretch;
+  class Segment;
 
-  /// Gives `goesOn` the values of `scalar` at the two ends of each stretch of
-  /// the `trips` trips. The result is the trip at which that stops it, or
-  /// `trips`.
-  std::optional<int64_t>
-  followWhile(Value scalar, int64_t trips,
-              function_ref<bool(int64_t first, int64_t last)> goesOn) const;
-  /// The counter that `term` compares with a value from outside the loop, if
-  /// the term stays false once it is.
+  /// Divides the first `trips` iterations into segments on which `scalar` is
+  /// linear, and calls `shouldContinue` with its first and last value in each.
+  /// Returns the first iteration of the segment for which that returns false,
+  /// or `trips`.
+  std::optional<int64_t> followWhile(
+      Value scalar, int64_t trips,
+      function_ref<bool(int64_t first, int64_t last)> shouldContinue) const;
+  /// Returns the counter that `term` compares with a value from outside the
+  /// loop, provided that the term stays false once it is false. Otherwise
+  /// returns null.
   BlockArgument boundedCounter(Value term) const;
 
   Emitter &emit;
   hlo::WhileOp loop;
-  /// By their index among the loop's values.
+  /// The counters, by their index among the values that the loop carries.
   std::map<unsigned, Counter> counters;
   /// The terms of the condition that the counters do not decide.
-  SmallVector<Value> openTerms;
+  SmallVector<Value> undecidedTerms;
 };
 
 } // namespace statelift::lowering

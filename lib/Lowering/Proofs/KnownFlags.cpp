@@ -1,5 +1,6 @@
-// A gradient's branches choose by the same values as those that it is taken of.
-// Within one, it is thus known which of the earlier branches ran.
+// The gradient of a branch op selects by the same value as the forward op did.
+// Inside one of its branches, we therefore know which forward branch ran, and
+// what that branch yielded.
 
 #include "Lowering/Proofs/KnownFlags.h"
 
@@ -12,7 +13,7 @@ namespace {
 
 using namespace hlo;
 
-/// The branches that lead to one place in the program.
+/// The branches that enclose the emitter's insertion point.
 class Path {
 public:
   explicit Path(Emitter &emit) : emit(emit) {
@@ -42,7 +43,8 @@ public:
   }
 
 private:
-  /// Looks through the branches that are known to have yielded `value`.
+  /// If `value` is a result of a branch op whose taken branch is known here,
+  /// returns the value that the branch yielded, recursively.
   Value sourceOf(Value value) const {
     Operation *op = value.getDefiningOp();
     if (!isa_and_present<IfOp, CaseOp>(op))
@@ -58,13 +60,13 @@ private:
   }
 
   Emitter &emit;
-  /// Each region around the place, with its op's selector.
+  /// Each enclosing branch's selector and region, outermost first.
   SmallVector<std::pair<Value, Region *>> taken;
 };
 
 } // namespace
 
-bool isCertain(const Expr &flag) {
+bool isKnownTrue(const Expr &flag) {
   return Path(flag.emitter()).isTrue(flag.value());
 }
 

@@ -1,11 +1,13 @@
-// Flags that branches and loops carry, and that need no check all the same.
+// Proves that a flag which branches and loops carry is true, so that it needs
+// no check at run time.
 #pragma once
 
 #include "Lowering/Builder/Emitter.h"
 
 namespace statelift::lowering {
 
-/// Whether a boolean scalar is true on every path to the emitter's place.
-bool isCertain(const Expr &flag);
+/// Whether a boolean scalar is true on every path to the emitter's insertion
+/// point.
+bool isKnownTrue(const Expr &flag);
 
 } // namespace statelift::lowering

@@ -44,7 +44,7 @@ public:
     window.inputDilations = Shape(in, 1);
     for (auto [size, dilation] : llvm::zip(filter, window.filterDilations))
       extents.push_back(hlo::dilated(size, dilation));
-    Placement placement(n, order, input, join({1, extents, 1}), strides);
+    WindowPlacement placement(n, order, input, join({1, extents, 1}), strides);
     window.low = spatial(placement.low);
     window.high = spatial(placement.high);
     output = join({input.front(), spatial(placement.counts), filter.back()});

@@ -79,7 +79,8 @@ Expr scatterVariable(Node &n, Update update) {
 }
 
 /// Adds the ops that update by `update`, under each name that has `suffix`.
-void addScatters(RuleTable &ops, StringRef suffix, Update update, Trait traits = Trait::None) {
+void addScatters(RuleTable &ops, StringRef suffix, Update update,
+                 Trait traits = Trait::None) {
   ops.add(text("ResourceScatter", suffix), traits,
           [=](Node &n) { return scatterVariable(n, update); });
   ops.add(text("ResourceScatterNd", suffix, " TensorScatter", suffix), traits,
@@ -138,16 +139,18 @@ Expr sparseToDense(Node &n) {
 } // namespace
 
 void addGatherScatterRules(RuleTable &ops) {
-  ops.add("Gather", Trait::OnlyMovesElements, [](Node &n) { return gatherRule(n, 0, 0); });
+  ops.add("Gather", Trait::OnlyMovesElements,
+          [](Node &n) { return gatherRule(n, 0, 0); });
   ops.add("GatherV2", Trait::OnlyMovesElements, [](Node &n) {
     n.requireRanks({0}, 2);
     return gatherRule(n, n.integer(2), batchDimsOf(n));
   });
-  ops.add("ResourceGather", Trait::OnlyMovesElements | Trait::OnlyReadsResources, [](Node &n) {
-    return gatherRule(n, batchDimsOf(n), batchDimsOf(n));
-  });
+  ops.add(
+      "ResourceGather", Trait::OnlyMovesElements | Trait::OnlyReadsResources,
+      [](Node &n) { return gatherRule(n, batchDimsOf(n), batchDimsOf(n)); });
   ops.add("GatherNd", Trait::OnlyMovesElements, gatherNd);
-  ops.add("ResourceGatherNd", Trait::OnlyMovesElements | Trait::OnlyReadsResources, gatherNd);
+  ops.add("ResourceGatherNd",
+          Trait::OnlyMovesElements | Trait::OnlyReadsResources, gatherNd);
 
   addScatters(ops, "Update", replace, Trait::OnlyMovesElements);
   addScatters(ops, "Add", add);
@@ -167,7 +170,8 @@ void addGatherScatterRules(RuleTable &ops) {
   });
   ops.add("ScatterNdNonAliasingAdd",
           [](Node &n) { return scatterNd(n, n[0], n[1], n[2], add); });
-  ops.add("DynamicStitch ParallelDynamicStitch", Trait::OnlyMovesElements, dynamicStitch);
+  ops.add("DynamicStitch ParallelDynamicStitch", Trait::OnlyMovesElements,
+          dynamicStitch);
   ops.add("SparseToDense", Trait::OnlyMovesElements, sparseToDense);
 }
 

@@ -10,9 +10,9 @@ namespace {
 constexpr StringLiteral kFixedSizes =
     ". TensorFlow would go on, but an export's sizes are fixed; ";
 
-std::optional<int64_t> foreseen(const Node &n, Guess::Site site) {
-  auto found = n.emit.foreseenSizes.find(site);
-  if (found == n.emit.foreseenSizes.end())
+std::optional<int64_t> sizeInPhase(const Node &n, Guess::Site site) {
+  auto found = n.emit.phaseSizes.find(site);
+  if (found == n.emit.phaseSizes.end())
     return std::nullopt;
   return found->second;
 }
@@ -32,7 +32,7 @@ int64_t guessSize(Node &n, int64_t axis, const Expr &size,
   if (std::optional<int64_t> sample = sampleOf(size))
     guess = {Guess::Basis::Sample, guess.site, *sample};
   else if (likely && !size.constant())
-    guess.size = foreseen(n, guess.site).value_or(*likely);
+    guess.size = sizeInPhase(n, guess.site).value_or(*likely);
   else
     return knownIntegers(size, what)[0];
   return assume(guess, size == guess.size, size,
@@ -48,7 +48,7 @@ int64_t guessCapacity(Node &n, const Expr &needed, int64_t maxLength) {
     return std::max(maxLength, knownIntegers(needed, "the index")[0]);
   // Such a list is nearly always written in order, so it gets one more place.
   Guess guess{Guess::Basis::Capacity, {n.id(), 0}, maxLength + 1};
-  if (std::optional<int64_t> most = foreseen(n, guess.site))
+  if (std::optional<int64_t> most = sizeInPhase(n, guess.site))
     guess.size = std::max(maxLength, *most);
   return assume(guess, needed <= guess.size, needed,
                 text("the list grows to {} items, but has room for ",

@@ -93,7 +93,7 @@ void checkHasShape(Node &n, const Lowered &list, const PartialShape &asked) {
     return;
   Expr hasShape = list.facts.empty() ? n.emit.scalar(0.0, DType::Bool)
                                      : list.facts[HasSetItem].tensor(n.emit);
-  if (isCertain(hasShape))
+  if (isKnownTrue(hasShape))
     return;
   if (sizes && said)
     hasShape =

@@ -33,7 +33,7 @@ std::vector<Lowered> getValue(Node &n) {
   const Lowered &alternative = optional.children[index];
   Expr isFilled = alternative.tensor(n.emit);
   // The import of TensorFlow 1's branches reads an optional only where it is.
-  if (n.flag("_is_filled") || isCertain(isFilled))
+  if (n.flag("_is_filled") || isKnownTrue(isFilled))
     return alternative.children;
   if (isOnly)
     n.emit.check(isFilled, kEmpty);

@@ -87,7 +87,7 @@ public:
     strides =
         order.toLast(hasAttributes ? n.intsAttr("strides") : n.integers(-1));
     requireSupportedAxes(n.name() == "MaxPool" || n.name() == "MaxPoolV2");
-    Placement placement(n, order, input, window, strides);
+    WindowPlacement placement(n, order, input, window, strides);
     low = placement.low;
     high = placement.high;
     output = placement.counts;
@@ -316,7 +316,7 @@ Expr extractPatches(Node &n) {
                                     rates.back()}),
           ErrorKind::Unsupported,
           "its sizes, strides and rates must be 1 over the batch and channels");
-  Placement placement(n, order, n[0].shape(), extents, strides);
+  WindowPlacement placement(n, order, n[0].shape(), extents, strides);
   Expr x = pad(n[0], 0, placement.low, placement.high);
   // Each spatial axis becomes two, of windows and of places in a window.
   Shape windows{0};

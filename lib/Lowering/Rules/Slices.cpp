@@ -151,9 +151,11 @@ Expr reverseSequence(Node &n) {
 void addSliceRules(RuleTable &ops) {
   ops.add("Slice", Trait::OnlyMovesElements, sliceRule);
 
-  ops.add("Pack", Trait::OnlyMovesElements, [](Node &n) { return stack(n.inputs(), n.intAttr("axis")); });
+  ops.add("Pack", Trait::OnlyMovesElements,
+          [](Node &n) { return stack(n.inputs(), n.intAttr("axis")); });
   ops.add("Unpack", Trait::OnlyMovesElements, unpack);
-  ops.add("Concat", Trait::OnlyMovesElements, [](Node &n) { return concat(n.inputs(1), n.integer(0)); });
+  ops.add("Concat", Trait::OnlyMovesElements,
+          [](Node &n) { return concat(n.inputs(1), n.integer(0)); });
   ops.add("ConcatV2", Trait::OnlyMovesElements,
           [](Node &n) { return concat(n.inputs(0, 1), n.integer(-1)); });
   ops.add("Split", Trait::OnlyMovesElements, [](Node &n) {

@@ -35,8 +35,8 @@ Shape ChannelOrder::toLast(Shape values, int64_t width) const {
   return values;
 }
 
-Placement::Placement(Node &n, const ChannelOrder &order, Dims input,
-                     Dims window, Dims strides)
+WindowPlacement::WindowPlacement(Node &n, const ChannelOrder &order, Dims input,
+                                 Dims window, Dims strides)
     : low(input.size()), high(input.size()) {
   enum : uint8_t { Valid, Same, Explicit };
   size_t kind = n.choice("padding", {"VALID", "SAME", "EXPLICIT"});

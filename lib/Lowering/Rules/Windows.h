@@ -28,10 +28,10 @@ private:
 
 /// Where an op's `padding` puts its windows. All lists have an entry for every
 /// axis, with the channels last.
-struct Placement {
-  Placement() = default;
-  Placement(Node &n, const ChannelOrder &order, Dims input, Dims window,
-            Dims strides);
+struct WindowPlacement {
+  WindowPlacement() = default;
+  WindowPlacement(Node &n, const ChannelOrder &order, Dims input, Dims window,
+                  Dims strides);
 
   /// The widths of the padding before and after each axis.
   Shape low, high;

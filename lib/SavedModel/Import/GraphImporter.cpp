@@ -1,7 +1,7 @@
 #include "SavedModel/Import/GraphImporter.h"
 
-#include "Dialect/TF/OpTable.h"
 #include "Base/Limits.h"
+#include "Dialect/TF/OpTable.h"
 #include "Dialect/TF/Ops.h"
 #include "IR/Diagnostics.h"
 #include "SavedModel/Graph/NodeImporter.h"

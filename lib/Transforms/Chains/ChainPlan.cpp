@@ -1,14 +1,15 @@
-// Resources that must be ordered together form a class, and each class gets one
-// chain.
+// Resources whose accesses must be ordered together form an equivalence class,
+// and each class gets one chain.
 //
-// 1. Collect what each island of the body and the condition accesses. An op of
-//    unknown effects may touch anything, so it ends the planning.
-// 2. Join the handles that may be one variable.
-// 3. Join the written resources that one op accesses, so that each island hangs
-//    on one chain. A resource that is only read needs no order, and joins none.
-// 4. Hang each island on the chain of its class.
-// 5. Add a chain for the ops that can fail and that nothing else awaits, since
-//    they would otherwise be pruned with the control outputs.
+// 1. Collect the resources that each island of the body and the condition
+//    accesses. An op of unknown effects may touch any, so it ends the planning.
+// 2. Join the classes of handles that may refer to one variable.
+// 3. Join the classes of the written resources that one op accesses, so that
+//    each island belongs to one chain. A resource that is only read needs no
+//    order, and is joined with no other.
+// 4. Attach each island to the chain of its class.
+// 5. Add a chain for the ops that can fail and that nothing else waits for,
+//    since they would otherwise be pruned with the control outputs.
 
 #include "Transforms/Chains/ChainPlan.h"
 
@@ -21,7 +22,7 @@ namespace {
 using executor::IslandOp;
 using Accesses = decltype(Effects::accesses);
 
-/// The nodes whose results `node` needs.
+/// Returns the nodes of the graph that `node` directly depends on.
 llvm::SmallSetVector<Operation *, 4> sourcesOf(Operation *node) {
   llvm::SmallSetVector<Operation *, 4> sources;
   node->walk([&](Operation *op) {
@@ -33,7 +34,7 @@ llvm::SmallSetVector<Operation *, 4> sourcesOf(Operation *node) {
   return sources;
 }
 
-/// Adds `roots` to `reached`, with all the nodes that they need.
+/// Adds `roots` to `reached`, with all the nodes that they depend on.
 void addWithSources(DenseSet<Operation *> &reached,
                     SmallVector<Operation *> roots) {
   while (!roots.empty())
@@ -61,21 +62,23 @@ public:
     if (!plan.obstacle) {
       joinAccessedTogether();
       assignChains();
-      keepFailures();
+      chainFallibleOps();
     }
     return plan;
   }
 
 private:
-  /// Names an argument of the condition by the body's argument at its place,
-  /// since the loop passes both the same handle.
-  Resource inBodyTerms(Resource resource) {
+  /// Maps an argument of the condition to the body's argument of the same
+  /// index, since the loop passes both the same handle. Other resources map to
+  /// themselves.
+  Resource asBodyResource(Resource resource) {
     BlockArgument argument = argumentOf(resource);
     return argument ? Value(body.getArgument(argument.getArgNumber()))
                     : resource;
   }
 
-  /// Whether every loop passes a variable with one copy on each device.
+  /// Whether `handle` is an argument to which every loop passes a variable on a
+  /// composite device, which has one copy on each physical device.
   bool isComposite(Value handle) const {
     auto argument = dyn_cast<BlockArgument>(handle);
     return argument && llvm::all_of(loops, [&](tf::WhileOp loop) {
@@ -102,14 +105,14 @@ private:
     }
     for (auto [resource, access] : effects.of(op).accesses)
       if (!isFresh(resource))
-        accesses[inBodyTerms(resource)] = access;
+        accesses[asBodyResource(resource)] = access;
     return accesses;
   }
 
-  /// The op of unknown effects within `op`, if any. An inner loop's condition
-  /// is not searched, as the loop's own is not. A condition runs to its end
-  /// between iterations, so only its accesses to resources can clash with a
-  /// body.
+  /// Returns the op of unknown effects within `op`, or null. As with the loop's
+  /// own condition, an inner loop's condition is not searched: a condition runs
+  /// to its end between iterations, so only its accesses to resources can
+  /// conflict with a body.
   Operation *barrierIn(Operation *op) const {
     Operation *part =
         isa<tf::WhileOp>(op) ? effects.aliases.calls.calleesOf(op)[1] : op;
@@ -125,13 +128,13 @@ private:
         if (!plan.obstacle && accesses.contains(Resource()))
           plan.obstacle = island.getWrapped();
         if (!accesses.empty())
-          accessors.emplace_back(island, std::move(accesses));
+          accessingIslands.emplace_back(island, std::move(accesses));
       }
     }
   }
 
   /// Joins the handles that a caller binds to one variable, and those that the
-  /// body passes on in one another's places.
+  /// body swaps from one iteration to the next.
   void joinPassedHandles() {
     for (auto [index, next] : llvm::enumerate(tf::yieldedBy(body.getBody()))) {
       if (!tf::isHandle(next))
@@ -143,31 +146,31 @@ private:
           // is shared, but no argument names it, so no chain can order it.
           if (!resource || isFresh(resource))
             plan.obstacle = next.getDefiningOp() ? next.getDefiningOp() : body;
-          classes.unionSets(argument, inBodyTerms(resource));
+          classes.unionSets(argument, asBodyResource(resource));
         }
       }
     }
   }
 
-  /// Finds the resources whose class is written, and joins those that one
-  /// island accesses.
+  /// Finds the resources whose class is written, and joins those of them that a
+  /// single island accesses.
   void joinAccessedTogether() {
     DenseSet<Resource> leaders;
-    for (auto &[island, accesses] : accessors)
+    for (auto &[island, accesses] : accessingIslands)
       for (auto [resource, access] : accesses)
         if (access == Access::Write)
           leaders.insert(classes.getOrInsertLeaderValue(resource));
-    for (auto &[island, accesses] : accessors)
+    for (auto &[island, accesses] : accessingIslands)
       for (Resource resource : llvm::make_first_range(accesses))
         if (leaders.contains(classes.getOrInsertLeaderValue(resource)))
           written.insert(resource);
-    for (auto &[island, accesses] : accessors)
+    for (auto &[island, accesses] : accessingIslands)
       for (Resource resource : llvm::make_first_range(accesses))
         if (written.contains(resource))
           classes.unionSets(mainResource(accesses), resource);
   }
 
-  /// The resource by which an island gets its chain.
+  /// Returns the resource whose class decides an island's chain.
   Resource mainResource(const Accesses &accesses) const {
     for (Resource resource : llvm::make_first_range(accesses))
       if (written.contains(resource))
@@ -175,12 +178,13 @@ private:
     return accesses.front().first;
   }
 
-  /// An access waits for its chain if the class is written. The chain awaits it
-  /// in any case, if it ran before, so that it still runs.
+  /// An island waits for its chain's source only if its class is written. The
+  /// sink waits for every island that had a path to the fetch, so that the
+  /// island still runs.
   void assignChains() {
-    addWithSources(running, {graphOf(body).getFetch()});
+    addWithSources(reachingFetch, {graphOf(body).getFetch()});
     DenseMap<Resource, size_t> indexOf;
-    for (auto &[island, accesses] : accessors) {
+    for (auto &[island, accesses] : accessingIslands) {
       Resource resource = mainResource(accesses);
       bool inBody = island->getParentOfType<func::FuncOp>() == body;
       if (!inBody && !written.contains(resource))
@@ -192,19 +196,20 @@ private:
       if (written.contains(resource))
         (inBody ? chain.waitingInBody : chain.waitingInCondition)
             .push_back(island);
-      if (running.contains(island))
+      if (reachingFetch.contains(island))
         chain.awaited.push_back(island);
     }
     llvm::for_each(plan.chains, dropImplied);
   }
 
-  /// Drops the awaited islands that another one directly follows, looking
-  /// through NoOps.
+  /// Removes each awaited island that another awaited island already waits for,
+  /// directly or through NoOps.
   static void dropImplied(Chain &chain) {
     SetVector<Operation *> implied;
     for (Operation *island : chain.awaited)
       implied.insert_range(sourcesOf(island));
-    // A few steps are enough to keep the graph tidy, and bound the time.
+    // A redundant edge does no harm, so the search is cut short to keep it
+    // linear.
     constexpr size_t kMaxStepsPerIsland = 16;
     for (size_t next = 0; next != implied.size() &&
                           next < kMaxStepsPerIsland * chain.awaited.size();
@@ -216,9 +221,9 @@ private:
                    [&](Operation *island) { return implied.contains(island); });
   }
 
-  /// Ops that can fail, and would be left with no path to the fetch, get a
-  /// chain that nothing in the loop waits for.
-  void keepFailures() {
+  /// Adds a chain for the ops that can fail and would be left with no path to
+  /// the fetch. Its sink waits for them, but no op waits for its source.
+  void chainFallibleOps() {
     executor::GraphOp graph = graphOf(body);
     DenseSet<Operation *> kept;
     addWithSources(kept, definitionsOf(graph.getFetch().getValues().take_front(
@@ -228,8 +233,8 @@ private:
     Chain failures;
     for (Operation &node : llvm::reverse(graph.getBody().front())) {
       const Effects &own = effects.of(&node);
-      if (own.mayFail && own.accesses.empty() && running.contains(&node) &&
-          !kept.contains(&node)) {
+      if (own.mayFail && own.accesses.empty() &&
+          reachingFetch.contains(&node) && !kept.contains(&node)) {
         failures.awaited.push_back(&node);
         addWithSources(kept, {&node});
       }
@@ -245,11 +250,11 @@ private:
   func::FuncOp body;
 
   ChainPlan plan;
-  std::vector<std::pair<Operation *, Accesses>> accessors;
+  std::vector<std::pair<Operation *, Accesses>> accessingIslands;
   llvm::EquivalenceClasses<Resource> classes;
   DenseSet<Resource> written;
-  /// The body's nodes that have a path to its fetch.
-  DenseSet<Operation *> running;
+  /// The nodes of the body that have a path to its fetch before the rewrite.
+  DenseSet<Operation *> reachingFetch;
 };
 
 } // namespace

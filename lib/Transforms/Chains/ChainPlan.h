@@ -1,4 +1,5 @@
-// Deciding which chains a loop needs, and which islands hang on each.
+// Decides which chains a loop needs, and which islands each chain orders.
+// ControlToDataOutputs.cpp says what a chain is.
 #pragma once
 
 #include "Analysis/Effects.h"
@@ -8,25 +9,27 @@
 namespace statelift {
 
 struct Chain {
-  /// The islands that must wait for the chain's last iteration.
+  /// The islands that wait for the chain's source, and so for the accesses of
+  /// the previous iteration.
   SmallVector<Operation *> waitingInBody;
   SmallVector<Operation *> waitingInCondition;
-  /// The body's islands that the chain's next iteration must wait for.
+  /// The islands of the body that the chain's sink waits for.
   SmallVector<Operation *> awaited;
 };
 
 struct ChainPlan {
-  /// If set, the op whose unknown effects keep the loop as it is.
+  /// If not null, this op has unknown effects, and the loop must stay as it is.
   Operation *obstacle = nullptr;
   SmallVector<Chain> chains;
 };
 
-/// The graph that is the body of `function`.
+/// Returns the graph that is the whole body of `function`.
 executor::GraphOp graphOf(func::FuncOp function);
-/// Whether a node of such a graph is only a barrier.
+/// Whether a graph's node is an island around a tf.NoOp, which only joins
+/// control edges.
 bool isNoOp(Operation *node);
 
-/// Plans for `loops`, which have one body and one condition.
+/// Plans the chains of `loops`, which share one condition and one body.
 ChainPlan planChains(ArrayRef<tf::WhileOp> loops, const EffectAnalysis &effects,
                      bool compositeDevices);
 

@@ -1,23 +1,28 @@
 // Lets the iterations of a tf.While overlap.
 //
-// A body's stateful ops reach its fetch by control edges, its control outputs,
-// and an iteration does not start until all of the last one's are done. That
-// orders more than is needed: a write to `a` waits for the last write to `b`.
-// Data has no such barrier, since an op runs as soon as its own operands are
-// there. So the pass turns each order that is needed into data.
+// The stateful ops of a loop's body reach its fetch by control edges, which are
+// called control outputs. An iteration does not start until all control outputs
+// of the previous one are done. That orders more than is needed: a write to `a`
+// waits for the previous iteration's write to `b`. Data edges have no such
+// barrier, since an op runs as soon as its own operands are ready. So the pass
+// expresses each order that is needed as a data edge.
 //
-// A chain is a dummy tensor<i32> that the loop carries. In the body it enters
+// A chain is a dummy tensor<i32> that the loop carries. It enters the body
 // through one Identity, the source, and leaves through another, the sink. The
 // accesses to the chain's resources wait for the source, and the sink waits for
-// them. They therefore follow those of the last iteration, and nothing else.
+// them. So they follow the accesses of the previous iteration, and nothing
+// else. With `~>` for a control edge:
 //
-// 1. Group the loops that have one condition and one body.
-// 2. Plan each group's chains (Chains/ChainPlan.cpp). All plans are made before
-//    anything changes, since they rest on one analysis of effects.
-// 3. Clone a condition or a body that has users outside its group.
+//   before:  write a ~> fetch     after:  source ~> write a ~> sink -> fetch
+//            write b ~> fetch             source ~> write b ~> sink -> fetch
+//
+// 1. Group the loops that share a condition and a body.
+// 2. Plan each group's chains (ChainPlan.cpp). All plans are made before the IR
+//    changes, since they rest on one analysis of effects.
+// 3. Clone each condition or body that has users outside its group.
 // 4. Erase each body's control outputs, and add its sources and sinks. The
 //    condition gets sources too, for the resources that it accesses.
-// 5. Have each While start its chains from a constant, and carry them.
+// 5. Make each While start its chains from a constant, and carry them.
 
 #include "Dialect/TF/ControlFlow.h"
 #include "Transforms/Chains/ChainPlan.h"
@@ -94,8 +99,9 @@ IslandOp identityIsland(OpBuilder &builder, Value chain, ValueRange controls) {
       controls);
 }
 
-/// Gives `function` an argument for each chain, which its `waiting` islands
-/// wait for. `copies` leads from the planned islands to the function's own.
+/// Adds an argument to `function` for each chain, and a source that the chain's
+/// `waiting` islands wait for. Returns the new arguments. If `function` is a
+/// clone, `copies` maps the planned islands to its own.
 ValueRange addChainArguments(func::FuncOp function, ArrayRef<Chain> chains,
                              SmallVector<Operation *> Chain::*waiting,
                              const IRMapping &copies) {
@@ -117,7 +123,7 @@ ValueRange addChainArguments(func::FuncOp function, ArrayRef<Chain> chains,
   return arguments;
 }
 
-/// Erases the fetch's control edges, and the barriers that only they used.
+/// Erases the fetch's control edges, and the NoOp islands that only they used.
 void eraseControlOutputs(executor::GraphOp graph) {
   executor::FetchOp fetch = graph.getFetch();
   DenseSet<Operation *> released;
@@ -135,7 +141,7 @@ void eraseControlOutputs(executor::GraphOp graph) {
   }
 }
 
-/// Puts the chains in the place of the body's control outputs.
+/// Replaces the body's control outputs by the chains.
 void chainBody(func::FuncOp body, ArrayRef<Chain> chains,
                const IRMapping &copies) {
   executor::GraphOp graph = graphOf(body);
@@ -160,7 +166,8 @@ void chainBody(func::FuncOp body, ArrayRef<Chain> chains,
                             extended->getResults().take_back(chains.size()));
 }
 
-/// Has `loop` start `count` chains, and carry them.
+/// Adds `count` chains to the values that `loop` carries, each starting from a
+/// constant.
 void passChains(tf::WhileOp loop, size_t count) {
   auto island = cast<IslandOp>(loop->getParentOp());
   OpBuilder builder(island);
@@ -178,16 +185,17 @@ void passChains(tf::WhileOp loop, size_t count) {
   island.erase();
 }
 
-/// A loop's condition and body are at these places among its callees.
+/// The indices of a loop's condition and body among its callees.
 enum : uint8_t { Condition, Body };
 
-/// The loops that have one body and one condition.
+/// The loops that share one condition and one body.
 struct Group {
   SmallVector<tf::WhileOp, 1> loops;
   std::optional<ChainPlan> plan;
-  /// The condition and the body that have the chains.
+  /// The condition and the body that receive the chains: the originals, or
+  /// clones.
   SmallVector<func::FuncOp, 2> chained;
-  /// For each of those that is a clone, from the planned islands to its own.
+  /// For each clone in `chained`, the map from the planned islands to its own.
   std::array<IRMapping, 2> copies;
 };
 
@@ -243,7 +251,8 @@ struct ControlToDataOutputs
     llvm::for_each(loops, visit);
   }
 
-  /// Gives none if the loops have no control outputs, or must keep them.
+  /// Returns an empty optional if the loops have no control outputs, or must
+  /// keep them.
   std::optional<ChainPlan> plan(ArrayRef<tf::WhileOp> loops,
                                 const EffectAnalysis &effects) const {
     SmallVector<func::FuncOp, 2> callees =

@@ -1,5 +1,12 @@
-// Places each op on the host or not (see Host/), groups the ops of each block
-// that the host runs into stages, and wraps the compiled stages in clusters.
+// Wraps what is to be compiled in tf_device.cluster ops. Without host ops, that
+// is the whole body of a function. With them:
+//
+// 1. Decide which ops stay on the host (Placement.h).
+// 2. Group the ops of each block that the host runs into stages, each of which
+//    is all compiled or all on the host (Stages.h).
+// 3. If a list or a local variable would cross between stages, move its ops to
+//    the host and repeat step 2.
+// 4. Wrap each compiled stage in a cluster.
 
 #include "Catalog/OpTraits.h"
 #include "Dialect/TF/OpView.h"
@@ -17,10 +24,10 @@ namespace {
 using Stages = MapVector<Block *, std::vector<Stage>>;
 
 /// Moves the handles of named variables, and constant strings, out of branches
-/// and loops: no cluster can make them.
-void hoistFreeOps(func::FuncOp function) {
+/// and loops, since compiled code cannot create them.
+void hoistOpsThatNeedNoCluster(func::FuncOp function) {
   function.walk([](Operation *op) {
-    if (!isFree(op) ||
+    if (!needsNoCluster(op) ||
         (isa<tf::ConstOp>(op) && !tf::isString(op->getResult(0).getType())))
       return;
     while (isRegionControlFlow(op->getParentOp()))
@@ -41,8 +48,8 @@ Stages stagesOf(func::FuncOp function, const Placement &placement,
   return stages;
 }
 
-/// Sends to the host each web that is spread over several stages. Says whether
-/// there was any.
+/// Moves to the host each web that is spread over several stages. Returns
+/// whether there was any.
 bool evictSpreadWebs(Placement &placement, const Stages &stages) {
   DenseMap<Operation *, const Stage *> stageOf;
   for (const std::vector<Stage> &ofBlock : llvm::make_second_range(stages))
@@ -61,7 +68,7 @@ bool evictSpreadWebs(Placement &placement, const Stages &stages) {
   return !spread.empty();
 }
 
-/// Gives the cluster its own copy of each constant that it can hold.
+/// Copies into the cluster each constant that it uses and that can be compiled.
 void copyConstants(device::ClusterOp cluster) {
   auto builder = OpBuilder::atBlockBegin(&cluster.getBody().front());
   DenseMap<Operation *, Value> copies;
@@ -69,7 +76,8 @@ void copyConstants(device::ClusterOp cluster) {
     for (OpOperand &use : op->getOpOperands()) {
       auto constant = use.get().getDefiningOp<tf::ConstOp>();
       if (!constant || cluster->isAncestor(constant) ||
-          (tf::isString(constant.getType()) && !hasTrait(tf::opName(op), tf::Trait::Asserts)))
+          (tf::isString(constant.getType()) &&
+           !hasTrait(tf::opName(op), tf::Trait::Asserts)))
         continue;
       Value &copy = copies[constant];
       if (!copy)
@@ -79,7 +87,8 @@ void copyConstants(device::ClusterOp cluster) {
   });
 }
 
-/// Moves `ops` into a cluster before `end`, which gives what is used outside.
+/// Moves `ops` into a new cluster before `end`. The cluster returns the values
+/// that are used outside it.
 void wrap(ArrayRef<Operation *> ops, Operation *end, Location loc) {
   auto body = std::make_unique<Block>();
   for (Operation *op : ops)
@@ -115,7 +124,8 @@ void clusterAroundHostOps(func::FuncOp function, EffectAnalysis &effects) {
     op->setAttr(kHostReason, StringAttr::get(op->getContext(), reason));
   for (const auto &[block, ofBlock] : stages) {
     for (const Stage &stage : ofBlock) {
-      // The host can read and assign without a copy, and a cluster cannot.
+      // A stage of only reads and assignments stays on the host, which needs no
+      // copy for them.
       const auto *computes = llvm::find_if_not(
           stage.ops, llvm::IsaPred<tf::ReadVariableOp, tf::AssignVariableOp>);
       if (stage.isHost || computes == stage.ops.end())
@@ -127,7 +137,8 @@ void clusterAroundHostOps(func::FuncOp function, EffectAnalysis &effects) {
   }
 }
 
-/// Everything goes through the cluster, even an input that is an output.
+/// Makes the whole body one cluster. Every output is a result of the cluster,
+/// even one that is just an input.
 void clusterWholeBody(func::FuncOp function) {
   Block &block = function.front();
   Operation &terminator = block.back();
@@ -158,7 +169,7 @@ struct Cluster : impl::ClusterBase<Cluster> {
       llvm::for_each(functions, clusterWholeBody);
       return;
     }
-    llvm::for_each(functions, hoistFreeOps);
+    llvm::for_each(functions, hoistOpsThatNeedNoCluster);
     EffectAnalysis effects(getOperation());
     for (func::FuncOp function : functions)
       clusterAroundHostOps(function, effects);

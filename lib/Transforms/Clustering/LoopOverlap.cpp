@@ -1,3 +1,9 @@
+// A cluster waits for the inputs of all its ops. So if two independent
+// recurrences of a loop shared one, neither could run ahead of the other. The
+// recurrences are the strongly connected components of the body's dependences,
+// including those on the previous iteration. Each one that is worth it gets a
+// lane of its own, together with the ops that it depends on.
+
 #include "Transforms/Clustering/LoopOverlap.h"
 
 #include "Transforms/Utils/Rewriting.h"
@@ -6,9 +12,10 @@
 namespace statelift {
 namespace {
 
-/// An op, with all that it needs of its own trip and of the last.
+/// An op, with the ops that it depends on in its own iteration and in the
+/// previous one.
 struct Vertex {
-  TripOp *op = nullptr;
+  BodyOp *op = nullptr;
   SmallVector<Vertex *> needs;
 };
 
@@ -22,9 +29,10 @@ struct VertexTraits {
   // NOLINTEND(readability-identifier-naming)
 };
 
-/// Whatever joined a cluster of a cycle that passes through the host would wait
-/// for all of that cycle. And an inner loop outweighs the cost of one more
-/// cluster.
+/// Whether a component should have clusters of its own. If its cycle passes
+/// through the host, any op that shared a cluster with it would wait for the
+/// whole cycle. If it holds an inner loop, that loop's time outweighs the cost
+/// of one more cluster.
 bool deservesLane(ArrayRef<Vertex *> component) {
   return llvm::any_of(component, [&](Vertex *vertex) {
     return vertex->op->isHost != component.front()->op->isHost ||
@@ -32,9 +40,10 @@ bool deservesLane(ArrayRef<Vertex *> component) {
   });
 }
 
-class TripGraph {
+class DependenceGraph {
 public:
-  TripGraph(Block &body, ArrayRef<TripOp *> ops, const EffectAnalysis &effects)
+  DependenceGraph(Block &body, ArrayRef<BodyOp *> ops,
+                  const EffectAnalysis &effects)
       : body(body), effects(effects), vertices(ops.size()) {
     for (auto [vertex, op] : llvm::zip(vertices, ops)) {
       vertex.op = op;
@@ -46,23 +55,24 @@ public:
     for (Vertex &vertex : vertices) {
       for (size_t index : vertex.op->needs)
         vertex.needs.push_back(&vertices[index]);
-      addNeedsOfLastTrip(vertex.op->op, vertex.needs);
+      addLoopCarriedNeeds(vertex.op->op, vertex.needs);
     }
   }
 
-  void findSteering() {
+  void findConditionInputs() {
     SmallVector<Vertex *> pending;
     for (Operation &op : body.getParentOp()->getRegion(0).front())
-      addNeedsOfLastTrip(&op, pending);
+      addLoopCarriedNeeds(&op, pending);
     while (!pending.empty())
       if (Vertex *next = pending.pop_back_val();
-          !std::exchange(next->op->steers, true))
+          !std::exchange(next->op->feedsCondition, true))
         pending.append(next->needs);
   }
 
   void findLanes() {
     Vertex root{.needs = llvm::to_vector(llvm::make_pointer_range(vertices))};
-    // Each comes after those that it needs, and the root last.
+    // Each component comes after those that it depends on, and the root comes
+    // last.
     using Components = llvm::scc_iterator<Vertex *, VertexTraits>;
     std::vector<std::vector<Vertex *>> components;
     for (auto next = Components::begin(&root); !next.isAtEnd(); ++next)
@@ -80,7 +90,7 @@ public:
   }
 
 private:
-  void addNeedsOfLastTrip(Operation *op, SmallVectorImpl<Vertex *> &needs) {
+  void addLoopCarriedNeeds(Operation *op, SmallVectorImpl<Vertex *> &needs) {
     for (Value input : inputsAndCapturesOf(op))
       if (Vertex *source = vertexOf.lookup(sourceOfCarried(input)))
         needs.push_back(source);
@@ -89,9 +99,10 @@ private:
         needs.push_back(writer);
   }
 
-  /// The op that an earlier trip got `value` from, if the loop carries it.
+  /// If the loop carries `value`, returns the op that computed it in an earlier
+  /// iteration. Otherwise returns null.
   Operation *sourceOfCarried(Value value) const {
-    // The values may also go round among themselves.
+    // The body may pass one argument on in another's place, even in a cycle.
     for (unsigned trips = 0; trips < body.getNumArguments(); ++trips) {
       auto argument = dyn_cast<BlockArgument>(value);
       if (!argument || argument.getOwner()->getParentOp() != body.getParentOp())
@@ -112,11 +123,12 @@ private:
 
 } // namespace
 
-void findTripRoles(Block &body, ArrayRef<TripOp *> ops,
-                   const EffectAnalysis &effects) {
-  TripGraph graph(body, ops, effects);
-  graph.findSteering();
-  // Past a barrier nothing overlaps, and lanes would only make more clusters.
+void planLoopOverlap(Block &body, ArrayRef<BodyOp *> ops,
+                     const EffectAnalysis &effects) {
+  DependenceGraph graph(body, ops, effects);
+  graph.findConditionInputs();
+  // A barrier keeps iterations from overlapping, so lanes would only add
+  // clusters.
   if (!effects.of(body.getParentOp()).barrier())
     graph.findLanes();
 }

@@ -1,24 +1,27 @@
-// Which ops of a host loop's body must stay apart for its trips to overlap.
+// Finds which ops in the body of a host loop must be in separate clusters for
+// the loop's iterations to overlap.
 #pragma once
 
 #include "Analysis/Effects.h"
 
 namespace statelift {
 
-struct TripOp {
+struct BodyOp {
   Operation *op;
   bool isHost;
-  /// The ops of the same trip that it follows, or must be compiled with.
+  /// The indices of the ops in the same iteration that this op depends on, or
+  /// must be compiled with.
   SmallVector<size_t> needs;
 
-  /// The loop needs it to decide whether to make another trip.
-  bool steers = false;
-  /// Ops in different lanes share no cluster. None needs one in a later lane.
+  /// The loop's condition depends on this op.
+  bool feedsCondition = false;
+  /// Ops in different lanes never share a cluster. No op depends on one in a
+  /// higher lane.
   size_t lane = SIZE_MAX;
 };
 
-/// Sets `steers` and `lane` for the ops of `body`.
-void findTripRoles(Block &body, ArrayRef<TripOp *> ops,
-                   const EffectAnalysis &effects);
+/// Sets `feedsCondition` and `lane` for the ops of `body`.
+void planLoopOverlap(Block &body, ArrayRef<BodyOp *> ops,
+                     const EffectAnalysis &effects);
 
 } // namespace statelift

@@ -23,7 +23,8 @@ SmallVector<Value> valuesOf(Operation *op) {
   return values;
 }
 
-/// The values that are one of the results of a region op, on their way there.
+/// Returns a result of a region op, with the operands, block arguments and
+/// yielded values that become it.
 SmallVector<Value> pathTo(OpResult result) {
   Operation *op = result.getOwner();
   unsigned index = result.getResultNumber();
@@ -42,7 +43,9 @@ bool routesValues(Operation *op) {
 
 } // namespace
 
-bool isFree(Operation *op) { return isa<tf::ConstOp>(op) || namesVariable(op); }
+bool needsNoCluster(Operation *op) {
+  return isa<tf::ConstOp>(op) || namesVariable(op);
+}
 
 Placement::Placement(func::FuncOp function, CalleeFlows &callees) {
   HandleFlow flow(function, callees);
@@ -80,7 +83,7 @@ void Placement::findWebs(func::FuncOp function, const HandleFlow &flow) {
 }
 
 void Placement::placeLeaf(Operation *op) {
-  if (isFree(op) || op->hasTrait<OpTrait::IsTerminator>())
+  if (needsNoCluster(op) || op->hasTrait<OpTrait::IsTerminator>())
     return;
   if (isa_and_present<executor::ExecutorDialect>(op->getDialect()))
     return keepOnHost(op, "it is written as a graph");
@@ -95,13 +98,13 @@ void Placement::placeLeaf(Operation *op) {
   if (isRegionControlFlow(op) ||
       llvm::any_of(valuesOf(op), [&](Value v) { return isConfined(v); }))
     keepOnHost(op, reason.str());
-  else // It is compiled all the same, each time that its inputs are known.
+  else // The op is still compiled, once for each value of its inputs.
     keepOnHost(op->getParentOp(),
                text("in ", describe(op->getLoc()), ", ", reason.getValue()));
 }
 
-/// Lifting reads a variable ahead of the cluster, which would be too early for
-/// one that the program may find uninitialized.
+/// Places on the host the accesses to variables that may be uninitialized.
+/// Lifting would read such a variable before the cluster, which is too early.
 void Placement::placeVariableAccesses(func::FuncOp function,
                                       const HandleFlow &flow) {
   auto namesOf = [&](Value handle) {
@@ -112,17 +115,17 @@ void Placement::placeVariableAccesses(func::FuncOp function,
         names.push_back(variable.getSharedNameAttr());
     return names;
   };
-  DenseSet<Attribute> doubted;
+  DenseSet<Attribute> mayBeUninitialized;
   function.walk([&](tf::VarIsInitializedOp query) {
     keepOnHost(query, "it asks whether a variable has a value");
-    doubted.insert_range(namesOf(query.getResource()));
+    mayBeUninitialized.insert_range(namesOf(query.getResource()));
   });
   function.walk([&](Operation *op) {
     if (!isa<tf::ReadVariableOp, tf::AssignVariableOp>(op) &&
         !destroysResource(op))
       return;
     for (Attribute name : namesOf(op->getOperand(0))) {
-      if (doubted.contains(name))
+      if (mayBeUninitialized.contains(name))
         keepOnHost(op, "its variable may have no value yet");
       else if (valuesOf(op).size() < 2 || isConfined(valuesOf(op)[1]))
         keepOnHost(op, "it does more than read or assign a tensor");
@@ -148,7 +151,8 @@ void Placement::keepOnHost(Operation *op, const std::string &reason) {
     }
     pending.emplace_back(next->getParentOp(), "it holds " + node);
   }
-  // An op's own reason says more than one that it had from another.
+  // If the op was already on the host because of another op, its own reason is
+  // the more useful one.
   if (isHost(op))
     reasons[op] = reason;
 }

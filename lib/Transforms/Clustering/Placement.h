@@ -1,19 +1,20 @@
 // The first step of clustering: finding the ops that stay on the host.
 #pragma once
 
-#include "Dialect/Statelift/Marks.h"
 #include "Analysis/HandleFlow.h"
+#include "Dialect/Statelift/Marks.h"
 #include "llvm/ADT/EquivalenceClasses.h"
 
 namespace statelift {
 
-/// Whether `op` is a constant or names a variable. Such an op needs nothing and
-/// does nothing, so it belongs to no one cluster.
-bool isFree(Operation *op);
+/// Whether `op` is a constant or the handle of a named variable. Such an op has
+/// no inputs and no effects, so any number of clusters can share it.
+bool needsNoCluster(Operation *op);
 
-/// A list, an optional, a local variable and a variable that is chosen at run
-/// time have no form that can pass in or out of compiled code. The ops that
-/// share such values make a web, which is in one cluster or all on the host.
+/// Some values cannot pass into or out of compiled code: lists, optionals,
+/// local variables, and variables that are chosen at run time. We call them
+/// confined. A web is a set of ops that are connected through confined values.
+/// It must lie in one cluster, or all on the host.
 using Web = SetVector<Operation *>;
 
 class Placement {
@@ -21,14 +22,16 @@ public:
   Placement(func::FuncOp function, CalleeFlows &callees);
 
   bool isHost(Operation *op) const { return reasons.contains(op); }
-  /// The ops around `op` and its webs follow it to the host.
+  /// Places `op` on the host, together with the ops that enclose it and the ops
+  /// of its webs.
   void keepOnHost(Operation *op, const std::string &reason);
 
-  /// The outermost op around `op` that is not on the host, or `op` itself.
+  /// Returns the outermost op around `op` that is not on the host, or `op`
+  /// itself.
   Operation *unitOf(Operation *op) const;
-  /// Whether the value is one of those that make a web.
   bool isConfined(Value value) const { return confined.contains(value); }
 
+  /// The ops that are on the host, each with the reason to show to the user.
   MapVector<Operation *, std::string> reasons;
   MapVector<Value, Web> webs;
 

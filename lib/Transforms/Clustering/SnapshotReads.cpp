@@ -9,7 +9,8 @@ namespace statelift {
 
 namespace {
 
-/// A snapshot costs the variable's next update a copy.
+/// Only small variables are worth a snapshot, since it forces the variable's
+/// next update to make a copy.
 constexpr int64_t kMaxSnapshotElements = 1 << 16;
 
 bool isSmall(TensorType held) {

@@ -1,7 +1,12 @@
-// Each op gets a level: an even one if it is compiled, and an odd one if it is
-// on the host. The earliest levels give the number of stages. Compiled ops then
-// sink as late as they can, which keeps a variable's read with its update and
-// empties the clusters that only prepare for later ones.
+// Each op gets a level, which is even if the op is compiled and odd if it is on
+// the host. The ops of one level form a stage.
+//
+// 1. Give each op its earliest level. That fixes the number of stages.
+// 2. Sink the compiled ops as late as they can go. That keeps a variable's read
+//    with its update, and empties the clusters that only prepare inputs for
+//    later ones.
+// 3. Raise the ops of each web to one level, and each assignment to the level
+//    of the value that it stores.
 
 #include "Transforms/Clustering/Stages.h"
 
@@ -13,10 +18,10 @@
 namespace statelift {
 namespace {
 
-struct Task : TripOp {
+struct Task : BodyOp {
   struct Edge {
     size_t from;
-    /// The fewest levels between the two.
+    /// The least difference between the levels of the two ops.
     int gap;
   };
 
@@ -38,10 +43,10 @@ bool waitsForValues(Operation *op) {
       .wasInterrupted();
 }
 
-class Leveller {
+class StageAssigner {
 public:
-  Leveller(Block &block, const Placement &placement,
-           const EffectAnalysis &effects)
+  StageAssigner(Block &block, const Placement &placement,
+                const EffectAnalysis &effects)
       : block(block), placement(placement), effects(effects),
         isLoopBody(isRegionLoop(block.getParentOp()) &&
                    block.getParent()->getRegionNumber() == 1) {}
@@ -49,12 +54,12 @@ public:
   std::vector<Stage> run() {
     EffectOrder order(block, effects);
     for (Operation &op : block.without_terminator())
-      if (!isFree(&op))
+      if (!needsNoCluster(&op))
         addTask(&op, order.predecessorsOf(&op));
     findWebs();
     if (isLoopBody)
-      findTripRoles(
-          block, llvm::to_vector_of<TripOp *>(llvm::make_pointer_range(tasks)),
+      planLoopOverlap(
+          block, llvm::to_vector_of<BodyOp *>(llvm::make_pointer_range(tasks)),
           effects);
     setLimits();
     do
@@ -65,7 +70,7 @@ public:
     std::map<std::tuple<int, bool, size_t>, Stage> stages;
     for (const Task &task : tasks)
       stages
-          .try_emplace({task.level, !task.steers, task.lane},
+          .try_emplace({task.level, !task.feedsCondition, task.lane},
                        Stage{task.isHost})
           .first->second.ops.push_back(task.op);
     auto inOrder = llvm::make_second_range(stages);
@@ -94,7 +99,8 @@ private:
     tasks.push_back(std::move(task));
   }
 
-  /// Such a read becomes an argument of whichever cluster it is in.
+  /// Whether `op` is a read that follows nothing in the block. It becomes an
+  /// argument of whichever cluster it is in, and so needs no earlier stage.
   bool isFirstRead(Operation *op) const {
     return isa_and_present<tf::ReadVariableOp>(op) && indexOf.contains(op) &&
            tasks[indexOf.at(op)].before.empty();
@@ -114,7 +120,7 @@ private:
         if (auto found = indexOf.find(placement.unitOf(op));
             found != indexOf.end())
           members.push_back(found->second);
-      // In a ring, each member leads to all the others.
+      // Linking the members in a ring makes each depend on all the others.
       for (auto [index, member] : llvm::enumerate(members)) {
         tasks[member].needs.push_back(members[(index + 1) % members.size()]);
         tasks[member].isInWeb = true;
@@ -123,7 +129,8 @@ private:
     }
   }
 
-  /// What one trip leaves for the next is not put off, or they could not
+  /// Sets the latest level of each op. In a loop's body, what the next
+  /// iteration needs is not delayed, since the iterations could then not
   /// overlap.
   void setLimits() {
     int last = 0;
@@ -134,14 +141,16 @@ private:
         isFollowed.set(edge.from);
     }
     for (auto [index, task] : llvm::enumerate(tasks)) {
-      bool endsTrip = !isFollowed[index] ||
-                      llvm::is_contained(
-                          llvm::make_second_range(effects.of(task.op).accesses),
-                          Access::Write) ||
-                      llvm::is_contained(task.op->getUsers(), &block.back());
-      task.limit = task.isHost || task.steers || (isLoopBody && endsTrip)
-                       ? task.earliest
-                       : last;
+      bool endsIteration =
+          !isFollowed[index] ||
+          llvm::is_contained(
+              llvm::make_second_range(effects.of(task.op).accesses),
+              Access::Write) ||
+          llvm::is_contained(task.op->getUsers(), &block.back());
+      task.limit =
+          task.isHost || task.feedsCondition || (isLoopBody && endsIteration)
+              ? task.earliest
+              : last;
     }
   }
 
@@ -153,8 +162,8 @@ private:
         tasks[from].level = std::min(tasks[from].level, task.level - gap);
   }
 
-  /// Holds each web to the level of its first member, where all can be there.
-  /// Says whether that changed anything.
+  /// Limits the ops of each web to the lowest level that any of them has, where
+  /// their inputs allow that. Returns whether any limit changed.
   bool gatherWebs() {
     bool changed = false;
     for (ArrayRef<size_t> members : webs) {
@@ -172,8 +181,8 @@ private:
     return changed;
   }
 
-  /// An assignment stays with the op whose result it stores, to be done in
-  /// place.
+  /// Moves each assignment to the stage that computes its value, so that the
+  /// variable is updated in place.
   void raiseAssignments() {
     for (Task &task : tasks)
       if (!task.isInWeb && isa<tf::AssignVariableOp>(task.op))
@@ -194,7 +203,7 @@ private:
 
 std::vector<Stage> findStages(Block &block, const Placement &placement,
                               const EffectAnalysis &effects) {
-  return Leveller(block, placement, effects).run();
+  return StageAssigner(block, placement, effects).run();
 }
 
 } // namespace statelift

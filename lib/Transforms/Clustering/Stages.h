@@ -1,4 +1,5 @@
-// The second step of clustering: grouping the ops of a block on the host.
+// The second step of clustering: grouping the ops of a block that the host runs
+// into stages.
 #pragma once
 
 #include "Analysis/Effects.h"
@@ -12,8 +13,9 @@ struct Stage {
   SmallVector<Operation *> ops;
 };
 
-/// The fewest stages that hold the ops of `block`, but for the free ones, in an
-/// order that respects data and effects. A web is in one stage if it can be.
+/// Returns the fewest stages that hold the ops of `block`, in an order that
+/// respects data and effects. Ops that need no cluster are left out. Each web
+/// is in one stage if that is possible.
 std::vector<Stage> findStages(Block &block, const Placement &placement,
                               const EffectAnalysis &effects);
 

@@ -9,8 +9,10 @@ namespace statelift {
 
 namespace {
 
-/// A generator's three functions take its three groups of operands, the last
-/// two after the state that the first returns.
+/// Converts a tf.GeneratorDataset to its region form. Each of its three
+/// functions takes one group of the op's operands, and the last two also take
+/// the state that the first returns. So each region simply has its function's
+/// arguments.
 LogicalResult convertGenerator(Operation *op, CallGraph &calls) {
   constexpr std::array kFunctions{"init_func", "next_func", "finalize_func"};
   OperationState state(op->getLoc(), "tf.GeneratorDatasetRegion",

@@ -8,7 +8,8 @@
 namespace statelift {
 namespace {
 
-/// tf.ToBool, in StableHLO where the shape is known.
+/// Converts `value` to a predicate as tf.ToBool does. It emits StableHLO if the
+/// shape is static, and a tf.ToBool otherwise.
 Value predicateOf(OpBuilder &builder, Value value) {
   if (auto toBool = value.getDefiningOp<tf::ToBoolOp>())
     value = toBool.getInput();
@@ -41,7 +42,7 @@ void castOperands(Operation &op, TypeRange types) {
   op.setOperands(tf::castTo(builder, op.getOperands(), types));
 }
 
-/// The most specific type that covers both.
+/// Returns the most specific tensor type that both types are instances of.
 Type cover(Type first, Type second) {
   auto a = cast<TensorType>(first);
   auto b = cast<TensorType>(second);
@@ -65,7 +66,7 @@ void widen(Value value, Type type) {
   value.replaceAllUsesExcept(narrow, narrow.getDefiningOp());
 }
 
-Operation *makeLoopStrict(Operation *loop) {
+Operation *conformLoop(Operation *loop) {
   dropPassthrough(loop);
   Block &cond = loop->getRegion(0).front();
   Block &body = loop->getRegion(1).front();
@@ -99,9 +100,9 @@ Operation *makeLoopStrict(Operation *loop) {
 
 } // namespace
 
-Operation *makeStrict(Operation *op) {
+Operation *conformToHlo(Operation *op) {
   if (tf::isLoop(op))
-    return makeLoopStrict(op);
+    return conformLoop(op);
   if (isa<tf::IfRegionOp>(op))
     makePredicate(op->getOpOperand(0));
   else

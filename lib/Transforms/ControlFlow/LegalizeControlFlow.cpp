@@ -1,6 +1,10 @@
-// StableHLO asks more than TensorFlow does: a predicate is one boolean, and a
-// value has one type wherever it goes. So each op is first brought to that
-// strict form, and only then changes dialect.
+// Turns TensorFlow's branches and loops into StableHLO's.
+//
+// 1. An op that names functions becomes its region form, which calls them.
+// 2. The op is made to meet StableHLO's stricter rules: a predicate is one
+//    boolean, and a value has one type on every path (HloForm.h).
+// 3. The regions move into the StableHLO op or, on request, into the older mhlo
+//    op that passes tuples (TupleForm.h).
 
 #include "Dialect/TF/ControlFlow.h"
 #include "Transforms/ControlFlow/HloForm.h"
@@ -29,7 +33,7 @@ struct LegalizeControlFlow
       }
       if (!isa<tf::IfRegionOp, tf::CaseRegionOp, tf::WhileRegionOp>(op))
         return;
-      op = makeStrict(op);
+      op = conformToHlo(op);
       if (tuples)
         op->replaceAllUsesWith(convertToTuples(op, inputs));
       else

@@ -30,7 +30,8 @@ SmallVector<Value> unpack(Operation *before, Value tuple) {
   return values;
 }
 
-/// Has `region` take one tuple, whose elements stand for `values`.
+/// Replaces the arguments of `region` by one of the type of `tuple`, and its
+/// uses of `values` by that argument's elements.
 void takeTuple(Region &region, Value tuple, ValueRange values) {
   Block &block = region.front();
   unsigned count = block.getNumArguments();
@@ -63,7 +64,7 @@ convertToTuples(Operation *op,
       operands.push_back(shared ? shared : pack(op, values));
       takeTuple(branch, operands.back(), values);
     }
-    // A case has plain results.
+    // An mhlo.case returns its results without a tuple.
     if (isa<tf::CaseRegionOp>(op))
       return moveToDialect(op, "mhlo", operands, op->getResultTypes())
           ->getResults();

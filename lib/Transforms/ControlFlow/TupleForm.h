@@ -1,5 +1,5 @@
 // The older form of HLO's control flow, in the mhlo dialect, whose regions take
-// and give one tuple.
+// one tuple and return one.
 #pragma once
 
 #include "IR/Mlir.h"
@@ -7,9 +7,10 @@
 
 namespace statelift {
 
-/// Emits the tuple form of a strict op, and gives the values that stand for its
-/// results. If the op ran functions, its branches share the tuple of its
-/// `inputs`. Otherwise each takes a tuple of what it captures.
+/// Emits the tuple form of an op that conformToHlo has returned, and returns
+/// the values that replace its results. If the op originally named functions,
+/// its branches share one tuple of its `inputs`. Otherwise each branch takes a
+/// tuple of the values that it captures.
 SmallVector<Value>
 convertToTuples(Operation *op, const std::optional<SmallVector<Value>> &inputs);
 

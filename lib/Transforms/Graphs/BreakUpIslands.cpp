@@ -13,14 +13,15 @@ namespace {
 using executor::IslandOp;
 using Controls = llvm::SmallSetVector<Value, 4>;
 
-/// Whether TensorFlow's runtime could skip the op's effects if only its results
-/// were waited for.
+/// Whether TensorFlow's runtime could skip the op's effects unless its control
+/// output is waited for.
 bool needsControlOutput(Operation *op) {
   auto stateless = op->getAttrOfType<BoolAttr>("is_stateless");
   return isa<tf::IfOp, tf::CaseOp, tf::WhileOp>(op) && !stateless.getValue();
 }
 
-/// An island must wrap an op, so an empty one gets one that does nothing.
+/// Gives an empty island an op that does nothing, since each island must wrap
+/// one.
 void fillEmpty(IslandOp island) {
   Operation &yield = island.getBody().front().back();
   OpBuilder builder(&yield);
@@ -33,7 +34,8 @@ void fillEmpty(IslandOp island) {
                         ->getResults());
 }
 
-/// One control edge for all of `controls`, or null if there are none.
+/// Returns one control edge that waits for all of `controls`, or null if there
+/// are none.
 Value join(OpBuilder &builder, Location loc, ArrayRef<Value> controls) {
   if (controls.size() <= 1)
     return controls.empty() ? nullptr : controls.front();
@@ -43,7 +45,7 @@ Value join(OpBuilder &builder, Location loc, ArrayRef<Value> controls) {
 }
 
 void addControl(Operation *node, Value control) {
-  // An edge of data from the same node orders as much.
+  // A data edge from the same node already implies the order.
   if (llvm::none_of(node->getOperands(), [&](Value operand) {
         return operand.getDefiningOp() == control.getDefiningOp();
       }))
@@ -70,10 +72,12 @@ public:
   }
 
 private:
-  /// What must precede all of an island's ops.
+  /// Returns a control edge for all that must precede the island's ops, or
+  /// null.
   Value entryOf(IslandOp island, OpBuilder &builder) {
     Controls controls(llvm::from_range, island.getControlInputs());
-    // A value that only passes through was waited for all the same.
+    // The island also waited for the source of a value that it only passes
+    // through.
     for (Value yielded : tf::yieldedBy(island.getBody()))
       if (auto source = yielded.getDefiningOp<IslandOp>();
           source && source->getBlock() == &nodes)
@@ -130,8 +134,8 @@ private:
     island.erase();
   }
 
-  /// Whatever used the island's results waited for all of it, and so waits for
-  /// `exit` now.
+  /// Redirects the uses of a split island. Each user waited for the whole
+  /// island, and so now waits for `exit`.
   void redirectUses(IslandOp island, Value exit) {
     SetVector<Operation *> users;
     for (Value output : island.getOutputs())
@@ -156,7 +160,8 @@ private:
   executor::GraphOp graph;
   Block &nodes;
   const EffectAnalysis &effects;
-  /// For ops in islands still to be split.
+  /// The control edges that each op must wait for, once the island around it is
+  /// split.
   DenseMap<Operation *, Controls> awaitedBy;
 };
 
@@ -164,8 +169,8 @@ struct BreakUpIslands : impl::BreakUpIslandsBase<BreakUpIslands> {
   void runOnOperation() override {
     EffectAnalysis effects(getOperation());
     SmallVector<executor::GraphOp> graphs;
-    // Outer graphs first, while the analysis still knows the ops around inner
-    // ones.
+    // Outer graphs are split first, since splitting an inner one adds ops that
+    // the analysis has not seen.
     getOperation().walk<WalkOrder::PreOrder>(
         [&](executor::GraphOp graph) { graphs.push_back(graph); });
     for (executor::GraphOp graph : graphs)

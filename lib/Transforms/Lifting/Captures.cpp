@@ -13,7 +13,8 @@ Captures::Captures(Operation *cluster, const ResourceAliases &aliases) {
   DenseMap<Resource, Value> firstOf;
   IRMapping same;
   for (Value handle : handles) {
-    // Later steps know a variable by the handle behind all identities.
+    // Later steps identify a variable by its handle with all identities
+    // stripped.
     Value origin = tf::stripIdentities(handle);
     Resources resources = aliases.resourcesOf(origin);
     Value first = firstOf.try_emplace(resources.front(), origin).first->second;

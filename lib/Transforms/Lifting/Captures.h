@@ -5,10 +5,11 @@
 
 namespace statelift {
 
-/// Which of the handles that a cluster captures are safe to lift on their own.
+/// Decides which of the handles that a cluster captures can be lifted
+/// independently of all other handles.
 class Captures {
 public:
-  /// Also has the cluster use one handle for each variable.
+  /// Also rewrites the cluster to use a single handle for each variable.
   Captures(Operation *cluster, const ResourceAliases &aliases);
 
   /// Adds an obstacle to each variable that may be reached by another handle.
@@ -16,7 +17,8 @@ public:
                      VariableUses &uses) const;
 
 private:
-  /// The named and the unknown handles that the cluster and its callees make.
+  /// Returns the named and the unknown resources whose handles the cluster or
+  /// its callees make, each with the place where that happens.
   DenseMap<Resource, Location> handlesMadeIn(Operation *cluster,
                                              const CallGraph &calls) const;
 

@@ -8,10 +8,12 @@
 namespace statelift {
 namespace {
 
+/// Whether `op` passes values on through the terminators of its regions.
 bool carriesValues(Operation *op) {
   return yieldsThrough(op) || isa<tf::WhileRegionOp>(op);
 }
 
+/// Returns the ops inside `scope`, each after the ops that it contains.
 SmallVector<Operation *> opsIn(Operation *scope) {
   SmallVector<Operation *> ops;
   scope->walk([&](Operation *op) { ops.push_back(op); });
@@ -19,6 +21,7 @@ SmallVector<Operation *> opsIn(Operation *scope) {
   return ops;
 }
 
+/// Whether `value` is a handle whose variable is chosen at run time.
 bool isChosen(Value value, const HandleFlow &flow) {
   return tf::isHandle(value) && flow.originsOf(value).size() > 1;
 }
@@ -33,7 +36,8 @@ LogicalResult refuseChosenResult(Operation *scope, Value returned,
   return error;
 }
 
-/// Turns the handles that are chosen at run time into numbers.
+/// Replaces each handle that is chosen at run time by an int32 selector, which
+/// holds the number of the chosen variable.
 class Selectors {
 public:
   explicit Selectors(const HandleFlow &flow) : flow(flow) {}
@@ -55,7 +59,7 @@ public:
       return;
     for (Operation *op : ops)
       if (carriesValues(op))
-        numberInflows(op);
+        replaceIncomingHandles(op);
     for (Operation *op : ops)
       if (!carriesValues(op) && !op->hasTrait<OpTrait::IsTerminator>() &&
           !tf::isIdentity(op))
@@ -69,8 +73,9 @@ private:
                       builder.getI32IntegerAttr(number));
   }
 
-  /// A handle that flows into a choice does so as its number.
-  void numberInflows(Operation *op) {
+  /// Replaces each handle that flows into a selector result of `op` by the
+  /// number of its variable.
+  void replaceIncomingHandles(Operation *op) {
     SmallVector<Operation *> sources;
     for (Region &region : op->getRegions().drop_front(tf::isLoop(op)))
       sources.push_back(&region.front().back());
@@ -85,7 +90,8 @@ private:
     }
   }
 
-  /// Replaces `op` by a copy for each variable that an operand may be.
+  /// Replaces `op`, if it takes a selector, by branches on that selector, with
+  /// a copy of the op for each variable that may be selected.
   void branchOnChoices(Operation *op) {
     auto *use = llvm::find_if(op->getOpOperands(), [&](OpOperand &operand) {
       return choices.contains(operand.get());
@@ -123,7 +129,8 @@ private:
   DenseMap<Value, int32_t> numbers;
 };
 
-/// Points the users of handles that can only be one variable at its origin.
+/// Replaces each handle that can only be one variable by that variable's
+/// origin.
 void forwardOrigins(ArrayRef<Operation *> ops, const HandleFlow &flow) {
   auto forward = [&](ValueRange values) {
     for (Value value : values)
@@ -141,7 +148,8 @@ void forwardOrigins(ArrayRef<Operation *> ops, const HandleFlow &flow) {
   }
 }
 
-/// Identities of values go too, since they would hide what was forwarded.
+/// Erases an identity. Those of plain tensors go too, since they would hide
+/// that a read returns the value of an earlier assignment.
 void eraseIdentity(Operation *op) {
   for (auto [result, operand] : llvm::zip(op->getResults(), op->getOperands()))
     if (result.getType() == operand.getType())
@@ -215,8 +223,9 @@ LogicalResult HandleResolver::refuseNewHandle(Operation *op,
   return error;
 }
 
-/// Inlines the functions that take or give a handle chosen at run time, so that
-/// only region ops have to carry selectors. Gives the flow that results.
+/// Inlines the functions that take or return a handle chosen at run time, so
+/// that only region ops have to carry selectors. Returns the flow of handles
+/// after that.
 FailureOr<HandleFlow> HandleResolver::expandChoosingCalls(Operation *scope) {
   while (true) {
     HandleFlow flow(scope, callees);
@@ -244,6 +253,9 @@ FailureOr<HandleFlow> HandleResolver::expandChoosingCalls(Operation *scope) {
   }
 }
 
+/// Resolves the functions that `op` runs. A function that is passed one
+/// variable in several arguments is first replaced by a copy that uses only the
+/// first of them.
 LogicalResult HandleResolver::resolveCallees(Operation *op) {
   DenseMap<Value, unsigned> firstIndex;
   std::vector<unsigned> pattern;

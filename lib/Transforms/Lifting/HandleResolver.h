@@ -24,7 +24,8 @@ public:
       : callees(callees), calls(callees.calls), inliner(calls),
         explains(explains) {}
 
-  /// Fails, with a diagnostic, if a handle escapes from where it is made.
+  /// Resolves a cluster or a function. Fails, with a diagnostic, if a handle
+  /// leaves the region or function that makes it.
   LogicalResult resolve(Operation *scope);
 
 private:
@@ -41,13 +42,15 @@ private:
   Inliner inliner;
   bool explains;
   DenseSet<Operation *> resolved;
-  /// By function and, for each argument, the first one with the same variable.
+  /// The copies of functions that are passed one variable several times. The
+  /// key is the function and, for each argument, the index of the first
+  /// argument that is the same variable.
   std::map<std::pair<Operation *, std::vector<unsigned>>, func::FuncOp>
       specialized;
 };
 
-/// Whether the ops of `scope` run in order. Those of a graph need not, and are
-/// left as they are.
+/// Whether the ops of `scope` run in the order in which they are written. Those
+/// of a tf_executor.graph need not, so lifting leaves them alone.
 bool isSequential(Operation *scope);
 
 } // namespace statelift

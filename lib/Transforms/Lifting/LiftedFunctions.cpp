@@ -24,7 +24,7 @@ void LiftedFunctions::rewrite(func::FuncOp function, const Arguments &arguments,
   Block &block = function.front();
   SmallVector<Value> originals(block.getArguments());
   Promoter promoter(block, *this);
-  // The new arguments follow the old ones until those can go.
+  // The new arguments are added after the old ones, which are erased last.
   SmallVector<Value> replacements;
   SmallVector<DictionaryAttr> attributes;
   for (auto [index, argument, original] :

@@ -6,16 +6,19 @@
 
 namespace statelift {
 
-/// Lifted forms of functions, each made once for each way in which it is used.
+/// A cache of lifted functions, which take and return variables' values in
+/// place of handles. A function is lifted once for each distinct way in which
+/// it is called.
 class LiftedFunctions {
 public:
-  /// What becomes of one argument.
+  /// How lifting changes one argument.
   struct Argument {
-    /// Set if it is the handle of a variable to lift.
+    /// The argument is the handle of a variable that is lifted.
     bool isLifted = false;
-    /// It stays an argument: for a lifted variable, as its value.
+    /// The lifted function still has the argument. For a lifted variable, it is
+    /// then the variable's value.
     bool isPassed = true;
-    /// The variable's value is returned.
+    /// The lifted function returns the variable's final value.
     bool isWritten = false;
     TensorType type;
 
@@ -29,17 +32,18 @@ public:
 
   /// Which results a lifted function has.
   enum class Role : uint8_t {
-    /// Its own but the handles, then the variables that are written.
+    /// The original results without the handles, then the written variables.
     Callee,
-    /// One for each argument that it still has.
+    /// One result for each argument that the function still has.
     LoopBody,
-    /// Its own.
+    /// The original results.
     LoopCondition,
   };
 
   explicit LiftedFunctions(CallGraph &calls) : calls(calls), uses(calls) {}
 
-  /// Rewrites `function` itself if `inPlace` and nothing else uses it.
+  /// Returns the lifted form of `function`. That is a clone, unless `inPlace`
+  /// is set and the function has no other user.
   func::FuncOp get(func::FuncOp function, const Arguments &arguments, Role role,
                    bool inPlace);
 

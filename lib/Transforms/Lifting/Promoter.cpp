@@ -11,7 +11,8 @@ namespace {
 
 using Role = LiftedFunctions::Role;
 
-/// The region form of a resolved tf.While, which captures its handles.
+/// Converts a resolved tf.While to its region form, whose regions capture the
+/// handles in place of carrying them.
 Operation *toCapturingForm(Operation *loop, CallGraph &calls) {
   loop = toRegionForm(loop, calls);
   calls.addUses(loop);
@@ -25,7 +26,8 @@ Operation *toCapturingForm(Operation *loop, CallGraph &calls) {
   return eraseResults(loop, handles);
 }
 
-/// A condition cannot yield what it writes, so it moves into the body:
+/// A loop's condition has no results through which to pass what it writes. So
+/// such a condition moves into the body:
 ///
 ///     go = true; while (go) { go = condition(); if (go) body(); }
 Operation *moveConditionIntoBody(Operation *loop) {
@@ -113,8 +115,7 @@ void Promoter::promote(Operation *op) {
   if (isa<tf::ReadVariableOp, tf::AssignVariableOp, tf::VarIsInitializedOp>(
           op) ||
       destroysResource(op)) {
-    Variable *variable =
-        find(op->getOperand(0));
+    Variable *variable = find(op->getOperand(0));
     if (!variable)
       return;
     if (isa<tf::VarIsInitializedOp>(op))
@@ -129,7 +130,7 @@ void Promoter::promote(Operation *op) {
   auto found = scope.ofOp.find(op);
   if (found == scope.ofOp.end())
     return;
-  // Taken out, since a new op may come to have this one's address.
+  // The entry is removed, since a new op may be allocated at this op's address.
   VariableUses used = std::move(found->second);
   scope.ofOp.erase(found);
   if (tf::isLoop(op) && conditionWrites(op)) {
@@ -254,7 +255,8 @@ void Promoter::promoteFunctional(Operation *op, const VariableUses &used) {
   replaceFunctional(op, operands, arguments);
 }
 
-/// Gives `op` the results of its lifted functions.
+/// Replaces `op` by an op whose operands and results match its lifted
+/// functions.
 void Promoter::replaceFunctional(Operation *op, ValueRange operands,
                                  const LiftedFunctions::Arguments &arguments) {
   SmallVector<Value> handles =

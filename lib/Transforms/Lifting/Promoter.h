@@ -5,10 +5,11 @@
 
 namespace statelift {
 
-/// The type in which branches and loops carry a variable.
+/// Returns the type in which branches and loops carry a variable's value.
 TensorType carriedType(Value handle, const VariableUse &use);
 
-/// Walks one cluster or function, keeping the current value of each variable.
+/// Walks one cluster or function in order, and tracks the current value of each
+/// variable. A read is replaced by that value, and an assignment sets it.
 class Promoter {
 public:
   /// Finds the uses in `block`, which is to be promoted.
@@ -17,7 +18,8 @@ public:
   /// The uses of the variables from outside the block.
   const VariableUses &outerUses() const { return outer; }
 
-  /// Has a variable lifted. `value` may be null if the block does not need it.
+  /// Marks a variable for promotion, with its `value` on entry. That may be
+  /// null if the block never needs it.
   void lift(Value handle, TensorType type, Value value);
   void run();
   Value valueOf(Value handle) const { return variables.at(handle).value; }
@@ -39,7 +41,8 @@ private:
   void promoteFunctional(Operation *op, const VariableUses &used);
   void replaceFunctional(Operation *op, ValueRange operands,
                          const LiftedFunctions::Arguments &arguments);
-  /// Promotes a region, and gives the values that `handles` have at its end.
+  /// Promotes a region in which `handles` start with the values `onEntry`.
+  /// Returns their values at its end.
   SmallVector<Value> promoteRegion(Region &region, ArrayRef<Value> handles,
                                    ValueRange onEntry);
   bool conditionWrites(Operation *loop);

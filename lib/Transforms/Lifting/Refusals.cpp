@@ -3,7 +3,8 @@
 namespace statelift {
 namespace {
 
-/// In a diagnostic's metadata, which no message shows.
+/// The tag of a refusal. It is kept in the diagnostic's metadata, which is
+/// never printed.
 constexpr StringLiteral kRefusal = "statelift.refusal_to_lift";
 
 } // namespace

@@ -1,5 +1,6 @@
-// The errors of lifting that say what it is not meant to do, as opposed to
-// those of a program that is wrong or a pass that is.
+// A refusal is an error of lifting about a valid program that lifting does not
+// handle. The driver can still run such a program on the host, so it must tell
+// refusals from the errors of an invalid program or a faulty pass.
 #pragma once
 
 #include "IR/Mlir.h"
@@ -7,7 +8,7 @@
 
 namespace statelift {
 
-/// Marks `error` as such a refusal.
+/// Marks `error` as a refusal, and returns it.
 InFlightDiagnostic refuseToLift(InFlightDiagnostic error);
 bool isRefusalToLift(Diagnostic &diagnostic);
 

@@ -1,7 +1,15 @@
-// Lifts each cluster in three steps, which Lifting/ holds: resolve its handles
-// to the variables that they name, find what is done to each, and promote to
-// values those that nothing stands in the way of. This file decides which those
-// are, and puts their reads and writes around the cluster.
+// Turns the variables that a cluster uses into values: each is read once before
+// the cluster and, if the cluster writes it, assigned once after it.
+//
+// 1. Resolve the handles, so that each access names its variable directly
+//    (HandleResolver.h).
+// 2. Find what the cluster does to each variable (VariableUses.h), and whether
+//    another handle may refer to it (Captures.h).
+// 3. Promote each variable that has no obstacle to SSA values, through calls,
+//    branches and loops (Promoter.h).
+//
+// This file decides which variables are promoted, and puts their reads and
+// assignments around the cluster.
 
 #include "Dialect/TF/ControlFlow.h"
 #include "Transforms/Lifting/Captures.h"
@@ -18,7 +26,7 @@ namespace statelift {
 
 namespace {
 
-/// The clusters of a function, and the launches that stand in none.
+/// Returns the clusters of `function`, and the launches that are in no cluster.
 SmallVector<Operation *> clustersOf(func::FuncOp function) {
   SmallVector<Operation *> clusters;
   function.walk<WalkOrder::PreOrder>([&](Operation *op) {
@@ -30,7 +38,8 @@ SmallVector<Operation *> clustersOf(func::FuncOp function) {
   return clusters;
 }
 
-/// A cluster's result that is a handle from outside needs no cluster.
+/// Removes each result that is a handle from outside the cluster, and has its
+/// users use that handle. Returns the op that replaces `cluster`.
 Operation *forwardReturnedHandles(Operation *cluster) {
   BitVector forwarded;
   for (auto [result, returned] :
@@ -45,7 +54,7 @@ Operation *forwardReturnedHandles(Operation *cluster) {
   return eraseResults(cluster, forwarded);
 }
 
-/// The value with which a variable enters the cluster.
+/// Returns the value with which a variable enters the cluster.
 Value initialValue(Operation *cluster, Value handle, const VariableUse &use) {
   TensorType type = carriedType(handle, use);
   if (!use.changesShape)
@@ -54,15 +63,17 @@ Value initialValue(Operation *cluster, Value handle, const VariableUse &use) {
   if (use.reads || !use.mustWrite || !type.hasStaticShape() ||
       !type.getElementType().isIntOrFloat())
     return tf::ReadVariableOp::create(builder, handle.getLoc(), type, handle);
-  // It is only carried until it is overwritten, and may be uninitialized.
+  // The value is only carried until it is overwritten. The variable may be
+  // uninitialized, so zeros are used in place of a read.
   builder.setInsertionPointToStart(&cluster->getRegion(0).front());
   return tf::ConstOp::create(builder, handle.getLoc(),
                              cast<ElementsAttr>(builder.getZeroAttr(type)));
 }
 
-/// Where something keeps the variable from being lifted, if anything does.
+/// Returns what keeps the variable from being lifted, if anything does.
 std::optional<Obstacle> obstacleTo(Value handle, const VariableUse &use) {
-  // As in TensorFlow, a variable that a function is given has a value.
+  // As in TensorFlow, a variable that is a function's argument and is never
+  // written counts as initialized.
   if (use.obstacle || !use.asksIfInitialized ||
       (isa<BlockArgument>(handle) && !use.mayWrite))
     return use.obstacle;
@@ -115,8 +126,9 @@ struct ResourceOpLifting : impl::ResourceOpLiftingBase<ResourceOpLifting> {
     ResourceAliases aliases(getOperation());
     HandleResolver resolver(aliases.callees, /*explains=*/strict);
     LiftedFunctions functions(aliases.calls);
-    // In this order, the values that a cluster captures are still those that
-    // the alias analysis has seen.
+    // Lifting a cluster replaces its results. Going backwards through each
+    // function means that the values which a cluster captures are still those
+    // that the alias analysis has seen.
     for (func::FuncOp function : aliases.calls.calleesFirst()) {
       SmallVector<Operation *> clusters = clustersOf(function);
       for (Operation *cluster : llvm::reverse(clusters)) {

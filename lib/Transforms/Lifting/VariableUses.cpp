@@ -16,6 +16,7 @@ void append(VariableUses &uses, const VariableUses &next) {
     uses[handle].append(use);
 }
 
+/// Returns the uses by an op that runs exactly one of `branches`.
 VariableUses eitherOf(ArrayRef<VariableUses> branches) {
   VariableUses uses;
   DenseMap<Value, size_t> numBranches;
@@ -51,7 +52,8 @@ VariableUses ofLeaf(Operation *op) {
         return;
       for (Value operand : inner->getOperands()) {
         Value handle = tf::stripIdentities(operand);
-        // One that the op's own regions define is not seen around it.
+        // A handle that is defined in the op's own regions is not visible
+        // outside the op.
         if (tf::isHandle(operand) &&
             !op->isAncestor(handle.getParentRegion()->getParentOp()))
           uses[handle].obstacle = Obstacle{inner->getLoc()};
@@ -61,7 +63,8 @@ VariableUses ofLeaf(Operation *op) {
   return uses;
 }
 
-/// The op that destroys an anonymous variable after its last use, if any.
+/// Returns the op that destroys an anonymous variable after its last use, or
+/// null.
 Operation *finalDestruction(tf::VarHandleOp variable) {
   Operation *last = variable;
   for (Operation *user : variable->getUsers())
@@ -158,7 +161,8 @@ VariableUses VariableUseAnalysis::ofOp(Operation *op, ScopeUses &scope) {
   if (!tf::isLoop(op))
     return scope.ofOp[op] = eitherOf(parts);
 
-  // The condition runs, then the body perhaps. What either writes is carried.
+  // The condition always runs, and the body may. A variable that either writes
+  // is carried by the loop, and so needs a value on entry.
   VariableUses &uses = parts[0];
   append(uses, eitherOf({parts[1], {}}));
   for (VariableUse &use : llvm::make_second_range(uses))

@@ -15,27 +15,28 @@ struct Obstacle {
   SmallVector<Location, 0> calls;
 };
 
-/// What some ops, run in order, do to one variable.
+/// A summary of what a sequence of ops does to one variable.
 struct VariableUse {
-  /// They may read the value that it had before them.
+  /// The ops may read the value that the variable had before them.
   bool reads = false;
-  /// They need that value once lifted: to read it, or to pass it along a path
-  /// that does not write.
+  /// Once lifted, the ops need that earlier value: either to read it, or to
+  /// pass it along a path that does not write the variable.
   bool needsValue = false;
   bool mayWrite = false;
   bool mustWrite = false;
-  /// Where they ask if it is initialized, before they are sure to have written.
+  /// The place where the ops ask whether the variable is initialized, before
+  /// they are certain to have written it.
   std::optional<Location> asksIfInitialized;
-  /// Where they do something to it that cannot be lifted.
+  /// The first use of the variable that cannot be lifted.
   std::optional<Obstacle> obstacle;
-  /// All that the accesses say of its type, or null.
+  /// The most specific type that the accesses give the variable, or null.
   TensorType type;
-  /// The accesses disagree about its shape.
+  /// The accesses disagree about the variable's shape.
   bool changesShape = false;
 
-  /// Becomes the use by these ops and then those of `next`.
+  /// Extends this summary with ops that run afterwards.
   void append(const VariableUse &next);
-  /// Becomes the use by these ops or those of `other`.
+  /// Merges in the summary of another branch, which runs in place of these ops.
   void orElse(const VariableUse &other);
   void noteType(TensorType seen);
 
@@ -43,12 +44,12 @@ private:
   void mergeFacts(const VariableUse &other);
 };
 
-/// By handle, in the order of first use.
+/// The use of each variable by its handle, in the order of first use.
 using VariableUses = MapVector<Value, VariableUse>;
 
 /// The uses within one cluster or function.
 struct ScopeUses {
-  /// Of each op that has regions or callees.
+  /// The uses by each op that has regions or callees.
   DenseMap<Operation *, VariableUses> ofOp;
   /// The anonymous variables made inside that can become plain values.
   DenseMap<Value, VariableUse> locals;
@@ -58,10 +59,11 @@ class VariableUseAnalysis {
 public:
   explicit VariableUseAnalysis(const CallGraph &calls) : calls(calls) {}
 
-  /// The uses of the variables from outside `block`. Adds to `scope`.
+  /// Returns the uses of the variables from outside `block`, and records those
+  /// of its ops and its local variables in `scope`.
   VariableUses ofBlock(Block &block, ScopeUses &scope);
   VariableUses ofOp(Operation *op, ScopeUses &scope);
-  /// The uses by one of the functions or regions that `op` runs.
+  /// Returns the uses by one of the functions or regions that `op` runs.
   VariableUses ofPart(Operation *op, unsigned part, ScopeUses &scope);
 
 private:

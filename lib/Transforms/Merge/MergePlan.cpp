@@ -1,19 +1,20 @@
-// A block is planned as a whole, against an index of where each resource is
-// accessed.
+// A block is planned as a whole against an index of where each resource is
+// accessed, so that no query has to scan the ops between an access and its
+// execute op.
 
 #include "Transforms/Merge/MergePlan.h"
 
 #include "Dialect/Device/Ops.h"
+#include "Dialect/Statelift/Marks.h"
 #include "Dialect/Statelift/Ops.h"
 #include "Dialect/TF/ControlFlow.h"
-#include "Dialect/Statelift/Marks.h"
 
 #include <set>
 
 namespace statelift {
 namespace {
 
-/// Where in a block each resource is accessed.
+/// The positions in a block at which each resource is accessed.
 class AccessIndex {
 public:
   AccessIndex(Block &block, const EffectAnalysis &analysis) {
@@ -22,7 +23,8 @@ public:
       const Effects &effects = analysis.of(&op);
       for (auto [resource, access] : effects.accesses)
         add(resource, access, &op);
-      // The checks of a compiled program touch no variable.
+      // An op of unknown effects may write any variable. An execute op is a
+      // barrier only because of its checks, which touch none.
       if (effects.barrier() && !isa<ExecuteOp>(op))
         add(Resource(), Access::Write, &op);
     }
@@ -57,6 +59,8 @@ private:
     Positions writes;
   };
 
+  /// Whether no access of this `kind` to any of `resources` lies in [begin,
+  /// end).
   bool isClear(Resources resources, Positions Sites::*kind, size_t begin,
                size_t end) const {
     auto isClearIn = [&](const Sites &sites) {
@@ -76,7 +80,8 @@ private:
   Sites ofAny;
 };
 
-/// The assignment beside the anchor that is the only use of `result`, if any.
+/// Returns the assignment in the anchor's block that is the only use of
+/// `result`, or null.
 tf::AssignVariableOp soleAssignment(Value result, Operation *anchor) {
   while (result.hasOneUse() && result.getDefiningOp() != anchor &&
          isa<device::ReturnOp>(*result.user_begin()))
@@ -102,13 +107,15 @@ bool isOnDeviceOf(Value handle, const Merge &merge) {
   return device == merge.execute->getParentOp()->getAttr("device");
 }
 
-/// The reads and assignments around an execute op, by variable.
+/// Returns the reads that feed an execute op and the assignments of its
+/// results, paired by variable.
 SmallVector<MergedVariable> findCandidates(const Merge &merge,
                                            const ResourceAliases &aliases) {
   struct Group {
     MergedVariable variable;
     Value handle;
-    /// The variable fills two operands, or takes two results.
+    /// The variable feeds two operands or stores two results, and so is not
+    /// merged.
     bool isRepeated = false;
   };
   MapVector<Resource, Group> groups;

@@ -1,4 +1,4 @@
-// Deciding which reads and assignments can fold into each execute op.
+// Decides which reads and assignments can fold into each execute op.
 #pragma once
 
 #include "Analysis/Effects.h"
@@ -7,28 +7,32 @@
 namespace statelift {
 
 struct MergedVariable {
-  /// Null, with no `operand`, if the variable is only written.
+  /// The read that feeds `operand`. It is null if the variable is only written.
   tf::ReadVariableOp read;
   unsigned operand = 0;
-  /// Null, with no `result`, if the variable is only read.
+  /// The assignment that stores `result`. It is null if the variable is only
+  /// read.
   tf::AssignVariableOp assign;
   unsigned result = 0;
 };
 
 struct Merge {
   Operation *execute;
-  /// The execute op, or the launch or parallel_execute around it, that stands
-  /// in the block with the reads and assignments.
+  /// The op that is in the same block as the reads and assignments: the execute
+  /// op itself, or the launch or parallel_execute around it.
   Operation *anchor;
   SmallVector<MergedVariable> variables;
 };
 
-/// Null if `execute` is in no place where it can be merged.
+/// Returns the anchor of `execute`, or null if it is nested in a way that rules
+/// out merging.
 Operation *anchorOf(Operation *execute);
-/// The result of the enclosing op that a device op's terminator makes of `use`.
+/// Given an operand of a device op's terminator, returns the result of that
+/// device op which it becomes.
 Value resultFor(OpOperand &use);
 
-/// Sets the variables of `merges`, whose anchors are in `block`, in its order.
+/// Sets the `variables` of each of `merges`. Their anchors must be in `block`,
+/// in the order given.
 void planMerges(Block &block, MutableArrayRef<Merge> merges,
                 const EffectAnalysis &effects);
 

@@ -1,5 +1,15 @@
-// Merging moves a read down to the execute op, and an assignment up to it. All
-// blocks are planned (see Merging/) before any is changed.
+// Folds the variable reads before an execute op, and the assignments after it,
+// into the op, so that the compiled program can update the variables in place.
+//
+// 1. Plan every block before any changes (MergePlan.h). A read merges if it can
+//    move down to the execute op, and an assignment if it can move up to it,
+//    without crossing a conflicting access.
+// 2. Mark each written variable's argument in the program with the result that
+//    replaces it (OutputAliases.h).
+// 3. Pass the handles in place of the values that were read, and erase the
+//    assignments and the results that they stored.
+//
+// A tf.TPUExecute also changes into another op, which TPUForm.h describes.
 
 #include "Transforms/Merge/OutputAliases.h"
 #include "Transforms/Merge/TPUForm.h"
@@ -13,7 +23,8 @@ namespace statelift {
 
 namespace {
 
-/// Erases the `dead` results of `op`, and of the device ops that pass them on.
+/// Erases the `dead` results of `op`, and of each enclosing device op up to
+/// `anchor` that passes them on.
 void eraseUpTo(Operation *anchor, Operation *op, BitVector dead) {
   while (true) {
     Operation *parent = op->getParentOp();
@@ -37,7 +48,8 @@ void eraseUpTo(Operation *anchor, Operation *op, BitVector dead) {
   }
 }
 
-/// A variable that is only written gets an argument too, to be overwritten.
+/// Adds an argument for each variable that is only written, so that its result
+/// has a buffer to alias.
 void addWriteOnlyArguments(ExecuteOp execute, func::FuncOp callee,
                            MutableArrayRef<MergedVariable> variables) {
   SmallVector<DictionaryAttr> attributes;
@@ -85,11 +97,13 @@ void apply(Merge &merge, CallGraph &calls) {
       dead.set(result);
     }
   }
-  // An earlier merge in the same parallel_execute has replaced the anchor.
+  // The anchor is looked up again, since an earlier merge in the same
+  // parallel_execute may have replaced it.
   eraseUpTo(anchorOf(execute), execute, dead);
 }
 
-/// A statelift.execute that already has handles has been merged.
+/// Whether `op` is an execute op that is still to be merged. One that takes
+/// handles has been merged already.
 bool isUnmerged(Operation *op, const CallGraph &calls) {
   auto ours = dyn_cast<ExecuteOp>(op);
   return (ours ? calls.lookup(ours.getCalleeAttr()).getBody().hasOneBlock()

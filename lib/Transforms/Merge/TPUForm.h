@@ -1,5 +1,6 @@
-// The merge of a tf.TPUExecute. It has a second op for the merged form, and its
-// program is text within the op that compiles it.
+// The part of merging that only a tf.TPUExecute needs. Its merged form is a
+// different op, and its program is a serialized module in an attribute of the
+// op that compiles it.
 #pragma once
 
 #include "Transforms/Merge/MergePlan.h"

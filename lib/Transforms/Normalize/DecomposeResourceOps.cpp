@@ -56,8 +56,8 @@ void decompose(Operation *op, ArrayRef<Type> valueTypes) {
   op->erase();
 }
 
-/// Lifting takes assignments away, so the check that one asks for becomes an op
-/// of its own.
+/// Turns an assignment's `validate_shape` into a tf.EnsureShape, since lifting
+/// will remove the assignment.
 void splitOffShapeCheck(tf::AssignVariableOp assign, const HandleFlow &flow) {
   auto declared = llvm::map_to_vector(
       flow.originsOf(assign.getResource()),

@@ -18,8 +18,9 @@ void replaceAndErase(Operation *op, ValueRange values) {
   op->erase();
 }
 
-/// Replaces an op that runs each of its regions once by the ops in them. Those
-/// of a parallel_execute can still overlap, where their effects allow.
+/// Replaces an op that runs each of its regions once by the ops in those
+/// regions. The ops of a parallel_execute can still overlap, where their
+/// effects allow.
 void dissolve(Operation *op) {
   SmallVector<Value> returned;
   for (Region &region : op->getRegions()) {
@@ -52,7 +53,9 @@ LogicalResult unroll(device::ReplicateOp op, Inliner &inliner) {
   return success();
 }
 
-/// These ops are no calls, so the call graph does not see their recursion.
+/// Whether `op` is an execute op or a cluster_func that runs the function that
+/// it is in. The call graph does not count these ops as calls, and so misses
+/// that recursion.
 bool executesItsOwnFunction(Operation *op) {
   FlatSymbolRefAttr callee;
   if (auto execute = dyn_cast<ExecuteOp>(op))
@@ -86,7 +89,7 @@ LogicalResult refuseNesting(Operation *innermost) {
 LogicalResult flatten(Block &block, Inliner &inliner, int depth) {
   if (depth > kMaxNesting)
     return refuseNesting(block.getParentOp());
-  // What replaces an op is put before it, and is visited in its turn.
+  // An op's replacement is inserted before it, and so is visited next.
   for (Operation *done = nullptr; done != &block.back();) {
     Operation *op = done ? done->getNextNode() : &block.front();
     if (tf::isFunctional(op)) {
@@ -118,7 +121,8 @@ LogicalResult flatten(Block &block, Inliner &inliner, int depth) {
 }
 
 void forwardIdentities(func::FuncOp function) {
-  // Listed first, since forwarding one may add a cast, which is another.
+  // The identities are collected first, since forwarding one may add a cast,
+  // which is an identity too.
   SmallVector<Operation *> identities;
   function.walk([&](Operation *op) {
     if (tf::isIdentity(op))

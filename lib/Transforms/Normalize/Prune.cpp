@@ -1,5 +1,6 @@
-// Assumes that everything is dead, then marks what effects and the function's
-// results need. So a value that only feeds itself round a loop goes too.
+// Dead code elimination by mark and sweep. Everything starts as dead, and what
+// the effects and the function's results need is marked live. So a value that
+// only feeds itself around a loop is removed too.
 
 #include "Analysis/OpEffects.h"
 #include "Dialect/TF/ControlFlow.h"
@@ -17,6 +18,7 @@ bool isControlFlow(Operation *op) {
   return isRegionControlFlow(op) || isa<device::ClusterOp>(op);
 }
 
+/// Replaces each value that the loop never changes by its initial value.
 void forwardInvariants(Operation *loop) {
   Region &body = loop->getRegion(1);
   for (auto [initial, tested, current, next, result] :
@@ -27,6 +29,8 @@ void forwardInvariants(Operation *loop) {
         replaceCompatible(same, initial);
 }
 
+/// Replaces each result for which all branches yield the same outer value by
+/// that value.
 void forwardAgreed(Operation *branches) {
   for (auto [index, result] : llvm::enumerate(branches->getResults())) {
     Value first = tf::yieldedBy(branches->getRegion(0))[index];
@@ -113,7 +117,7 @@ void sweep(Block &block, const Liveness &liveness) {
     if (&op == &block.back())
       continue;
     if (!liveness.isLive(&op)) {
-      // What still uses it is a dead yield, which goes with its op's result.
+      // The only remaining uses are in yields, for results that are dead too.
       op.dropAllUses();
       op.erase();
     } else if (isControlFlow(&op)) {

@@ -4,7 +4,8 @@
 
 namespace statelift {
 
-/// Replaces calls by copies of their callees, up to a limit on their size.
+/// Replaces calls by copies of their callees, up to a limit on the total number
+/// of copied ops.
 class Inliner {
 public:
   explicit Inliner(CallGraph &calls) : calls(calls) {}
@@ -12,7 +13,7 @@ public:
   /// Replaces a functional op by the bodies of its functions. Fails, with a
   /// diagnostic, if that cannot be done.
   LogicalResult expand(Operation *op);
-  /// Copies the ops of `block`, but for its terminator, to before `user`.
+  /// Copies the ops of `block`, except its terminator, to before `user`.
   LogicalResult copyBlock(Block &block, Operation *user, IRMapping &mapping);
 
 private:
@@ -22,9 +23,9 @@ private:
   int64_t inlinedOps = 0;
 };
 
-/// Reports the recursion, if a functional op reaches any.
+/// Fails, with a diagnostic, if a functional op reaches a recursive call.
 LogicalResult refuseRecursion(Operation *op, const CallGraph &calls);
-/// Reports that inlining `op` goes beyond the limit.
+/// Returns an error at `op` which says that inlining passes the limit.
 InFlightDiagnostic refuseInlinedSize(Operation *op);
 
 } // namespace statelift

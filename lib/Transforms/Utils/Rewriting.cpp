@@ -18,7 +18,8 @@ auto without(const Range &items, const BitVector &dead) {
   return kept;
 }
 
-/// Erases the operands that `dead` marks, which may be fewer than there are.
+/// Erases the operands that `dead` marks. It may be shorter than the list of
+/// operands.
 void eraseOperands(Operation &op, BitVector dead) {
   dead.resize(op.getNumOperands());
   op.eraseOperands(dead);
@@ -47,7 +48,8 @@ SmallVector<func::FuncOp> hostFunctions(ModuleOp module) {
 Operation *rebuild(Operation *op, ValueRange operands, TypeRange results) {
   OperationState state(op->getLoc(), op->getName(), operands, results,
                        op->getAttrs());
-  // These list the types of the old operands and results, which say it anyway.
+  // These attributes describe the old operands and results. Nothing reads them,
+  // so they are dropped and not updated.
   for (StringRef derived : {"T", "Tin", "Tout", "_read_only_resource_inputs"})
     state.attributes.erase(derived);
   for (Region &region : op->getRegions())
@@ -87,7 +89,8 @@ SmallVector<Value> inputsAndCapturesOf(Operation *op) {
 }
 
 void replaceCaptures(Region &region, ValueRange captures, ValueRange inner) {
-  // By the region's operands: a capture may have many uses elsewhere.
+  // This walks the region and not the captures' uses, of which there may be
+  // many elsewhere.
   IRMapping mapping;
   mapping.map(captures, inner);
   region.walk([&](Operation *op) {
@@ -157,7 +160,8 @@ Operation *eraseResults(Operation *op, const BitVector &dead) {
 }
 
 void replaceCompatible(Value old, Value replacement) {
-  // Ops of TensorFlow's dialect take any type that says at least as much.
+  // TensorFlow's ops accept any type that is at least as specific as the old
+  // one.
   auto type = dyn_cast<TensorType>(replacement.getType());
   bool suitsTF = type && tf::areCompatible(type, old.getType()) &&
                  (tf::isHandle(type) ||

@@ -1,4 +1,4 @@
-// Changes to control flow that several passes make.
+// Queries and rewrites of control flow that several passes share.
 #pragma once
 
 #include "Analysis/CallGraph.h"
@@ -6,56 +6,63 @@
 
 namespace statelift {
 
-/// A loop of regions, TensorFlow's or StableHLO's.
+/// Whether `op` is a loop with regions, TensorFlow's or StableHLO's.
 bool isRegionLoop(Operation *op);
-/// Such a loop or branch.
+/// Whether `op` is a loop or a branch with regions, in either dialect.
 bool isRegionControlFlow(Operation *op);
 
-/// The functions that no statelift.execute runs.
+/// Returns the functions that no statelift.execute runs.
 SmallVector<func::FuncOp> hostFunctions(ModuleOp module);
 
-/// Puts an op like `op`, with its attributes and regions, before it. The caller
-/// redirects the uses of `op` and erases it.
+/// Creates an op before `op` with the same name and attributes, and moves the
+/// regions into it. The caller redirects the uses of `op` and erases it.
 Operation *rebuild(Operation *op, ValueRange operands, TypeRange results);
 
-/// Replaces `op` by one with more operands and results after its own.
+/// Replaces `op` by an op that has these `operands` and `results` after its
+/// own, and returns that op.
 Operation *extend(Operation *op, ValueRange operands, TypeRange results);
 
-/// Replaces `op` by one with these operands, and without some unused results.
+/// Replaces `op` by an op with these `operands` and without the `dead` results,
+/// which must be unused.
 Operation *replaceWithout(Operation *op, ValueRange operands,
                           const BitVector &dead);
 
-/// Replaces a region op by one without some unused results, and without what is
-/// yielded for them. A loop loses those operands and arguments too.
+/// Replaces a region op by one without the `dead` results, which must be
+/// unused, and without the values yielded for them. A loop also loses the
+/// matching operands and arguments.
 Operation *eraseResults(Operation *op, const BitVector &dead);
 
-/// The values from outside that `regions` use, in the order of first use.
+/// Returns the values from outside that `regions` use, in the order of first
+/// use.
 SmallVector<Value> capturesOf(MutableArrayRef<Region> regions);
-/// All the values that `op` needs from outside.
+/// Returns the values that the regions of `op` capture, then its operands.
 SmallVector<Value> inputsAndCapturesOf(Operation *op);
-/// Has `region` use `inner` in place of its `captures`.
+/// Replaces the uses of `captures` within `region` by `inner`.
 void replaceCaptures(Region &region, ValueRange captures, ValueRange inner);
 
-/// Makes a private function of `region`, which takes its `captures` last.
+/// Moves `region` into a new private function, whose last arguments replace its
+/// `captures`.
 func::FuncOp moveToFunction(Region &region, ValueRange captures,
                             TypeRange results, StringRef name,
                             SymbolTable &symbols);
 
-/// Has the condition of a region loop yield its predicate alone.
+/// Makes the condition of a region loop yield only its predicate.
 void dropPassthrough(Operation *loop);
 
-/// Replaces a value by one of compatible type, cast for users that mind.
+/// Replaces `old` by a value of a compatible type, with a cast for each user
+/// that needs the exact type.
 void replaceCompatible(Value old, Value replacement);
 
-/// Replaces an op that gives one boolean by the constant true.
+/// Replaces an op with one boolean result by the constant true.
 void replaceWithTrue(Operation *op);
 
 /// Replaces an If, Case or While by its region form, whose regions call its
 /// functions.
 Operation *toRegionForm(Operation *op, CallGraph &calls);
 
-/// Gives `region` a block that calls `callee` with `arguments`, or with the
-/// block's own if those are absent, and yields what it returns.
+/// Adds a block to `region` that calls `callee` and yields its results. If
+/// `arguments` is an empty optional, the block gets arguments of its own and
+/// passes those.
 void fillWithCall(Region &region, Location loc, func::FuncOp callee,
                   std::optional<ValueRange> arguments);
 
