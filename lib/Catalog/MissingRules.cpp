@@ -1,4 +1,4 @@
-// Telling the user which ops cannot run, and which of those never will.
+// Tells the user which ops cannot run, and which of those never will.
 
 #include "Catalog/Coverage.h"
 #include "Dialect/TF/OpView.h"
@@ -9,8 +9,8 @@
 namespace statelift {
 namespace {
 
-/// Only ops with a rule or a kernel ever run, so this list decides nothing. It
-/// keeps the user from waiting for support.
+/// The ops that will never be supported, with the reason. Only ops with a rule
+/// or a kernel ever run, so this list affects nothing but the message.
 constexpr std::pair<StringLiteral, StringLiteral> kUnsafe[] = {
     {"EagerPyFunc PyFunc PyFuncStateless",
      "calls Python code, which a SavedModel does not hold and statelift never "

@@ -5,7 +5,8 @@
 
 namespace statelift {
 
-/// For each result of `function`, the argument that it replaces, or null.
+/// Returns, for each result of `function`, the argument whose buffer it takes
+/// over, or null.
 inline SmallVector<Value> donorsOf(func::FuncOp function) {
   SmallVector<Value> donors(function.getNumResults());
   for (BlockArgument argument : function.getArguments())

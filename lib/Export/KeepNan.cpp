@@ -18,8 +18,8 @@ Op findUser(Operation *op) {
   return user == op->user_end() ? Op() : cast<Op>(*user);
 }
 
-/// Whether all that `reduce` does is to shift its input, whose exponentials are
-/// then summed. A NaN reaches that sum in any case.
+/// Whether `reduce` is the maximum that a softmax subtracts from its input. A
+/// NaN then reaches the softmax's sum anyway.
 bool shiftsSoftmax(ReduceOp reduce) {
   Operation *op = reduce;
   do {
@@ -34,8 +34,8 @@ bool shiftsSoftmax(ReduceOp reduce) {
   return total && total.getDimensions() == reduce.getDimensions();
 }
 
-/// The reduction stays a plain one, since XLA can finish no other across
-/// devices.
+/// Adds a second reduction that looks for NaN. The first keeps its plain
+/// combiner, since XLA can complete no other kind across devices.
 void lookForNan(Emitter &emit, ReduceOp reduce) {
   emit.builder.setInsertionPointAfter(reduce);
   Value extreme = reduce.getResult(0);
@@ -47,6 +47,8 @@ void lookForNan(Emitter &emit, ReduceOp reduce) {
     use->set(kept);
 }
 
+/// Replaces a maximum or a minimum by a select, which XLA does not drop a NaN
+/// from.
 void makeChoice(Emitter &emit, Operation *op) {
   emit.builder.setInsertionPoint(op);
   Expr a(emit, op->getOperand(0));

@@ -1,4 +1,4 @@
-// What a lowered function goes through to run outside the engine.
+// The passes that prepare a lowered function to run outside the engine.
 #pragma once
 
 #include "Dialect/StableHLO/Ops.h"
@@ -11,14 +11,14 @@ namespace statelift {
 #define GEN_PASS_REGISTRATION
 #include "Export/Passes.h.inc"
 
-/// What --statelift-report-checks does. Gives the messages that the new last
-/// result counts in, or none if it added no result.
+/// Runs --statelift-report-checks on `function`. Returns the messages that the
+/// new last result indexes from 1, or none if no result was added.
 std::vector<std::string> reportChecks(func::FuncOp function);
 
-/// What --statelift-keep-nan does.
+/// Runs --statelift-keep-nan on `function`.
 void keepNan(func::FuncOp function);
 
-/// What --statelift-make-portable does.
+/// Runs --statelift-make-portable on `function`.
 void makePortable(func::FuncOp function);
 
 } // namespace statelift

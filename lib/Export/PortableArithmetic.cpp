@@ -1,5 +1,6 @@
-// Elementwise ops whose edge cases the specification leaves open, or IREE 3.14
-// gets wrong. Each is left only the operands that every compiler agrees on.
+// Rewrites the elementwise ops whose edge cases the specification leaves open,
+// or IREE 3.14 gets wrong. Afterwards each op sees only operands on which all
+// compilers agree.
 
 #include "Export/PortableForms.h"
 #include "Export/ValueSources.h"
@@ -13,9 +14,9 @@ using namespace lowering;
 using hlo::Function;
 using std::numbers::pi;
 
-/// A divisor of 0 has failed its check, but the division still runs, and a CPU
-/// traps on it. So it does on the least integer over -1, which wraps as it
-/// would over 1.
+/// Replaces the divisors on which a CPU traps by 1. A divisor of 0 has failed
+/// its check, but the division still runs. The least integer divided by -1
+/// traps too, and its wrapped result is the same as for a divisor of 1.
 Expr divisorThatCannotTrap(const Expr &a, const Expr &b) {
   Expr traps = b == 0;
   if (isSigned(b.dtype()))
@@ -41,7 +42,7 @@ Expr saturate(Expr x, DType dtype) {
   return select(x >= limit, like(converted, kInfinity), converted);
 }
 
-/// IREE's power is exp(y log x).
+/// Handles the special cases of a power, which IREE computes as exp(y log x).
 Expr power(const Expr &x, const Expr &y) {
   Expr magnitude = select((y == 0) | ((abs(x) == 1) & ~isNan(y)) | (x == 1), 1,
                           select(y == 1, abs(x), pow(abs(x), y)));
@@ -58,9 +59,9 @@ Expr angleOf(const Expr &y, const Expr &x) {
   return withSignOf(select(pointsLeft, pi - acute, acute), y);
 }
 
-/// The float32 angle `x`, less its whole turns. This is the method of Payne and
-/// Hanek. With x = m 2^e, only 64 bits of 1 / 2 pi bear on the fraction of a
-/// turn: those before them give whole turns, and those after are too small.
+/// Reduces the float32 angle `x` modulo 2 pi, by the method of Payne and Hanek.
+/// With x = m 2^e, only 64 bits of 1 / (2 pi) affect the fraction of a turn:
+/// the bits before them give whole turns, and those after them are negligible.
 Expr withinOneTurn(const Expr &x) {
   constexpr std::array<uint64_t, 4> kTurnsPerRadian{
       0, 0x28BE60DB9391054A, 0x7F09D5F47D4D3770, 0x36D8A5664F10E410};
@@ -88,8 +89,9 @@ Expr withinOneTurn(const Expr &x) {
                 select(x < 0, -reduced, reduced), x);
 }
 
-/// IREE adds a turn to a negative angle, and so loses the digits of a small
-/// one.
+/// Applies a sine, cosine or tangent to the magnitude of the reduced angle.
+/// IREE adds 2 pi to a negative angle, and so loses the digits of a small one.
+/// Returns null for float64, which is left as it is.
 Expr periodic(Expr (*function)(Expr), const Expr &x, bool isOdd) {
   if (x.dtype() == DType::Float64)
     return {};

@@ -1,11 +1,13 @@
-// StableHLO has only values, but IREE 3.14 lets its buffers show. It writes
-// into an argument that is no donor, and into a value that has passed through a
-// branch while another name for it is still needed. It also returns one buffer
-// for several results, so that a later call's write to one changes the others.
+// StableHLO has value semantics, but IREE 3.14 lets its reuse of buffers show.
+// It writes into an argument that is not a donor, and into a value that has
+// passed through a branch while the original is still needed. It also returns
+// one buffer for several results, so that a later call's write to one changes
+// the others.
 //
-// So a buffer that is written in part has one owner at a time, and any other is
-// copied. The copy is a choice whose condition is behind a barrier, which IREE
-// does not see through. XLA folds it away, or fuses it with the value's source.
+// So this gives each buffer that is partly overwritten one owner at a time, and
+// copies it for any other. The copy is a select whose condition is behind an
+// optimization barrier, which IREE cannot see through. XLA folds it away, or
+// fuses it with the value's source.
 
 #include "Export/Donors.h"
 #include "Export/PortableForms.h"
@@ -22,15 +24,15 @@ bool isView(Operation *op) {
                          hlo::BitcastOp, hlo::OptimizationBarrierOp>(op);
 }
 
-/// A zero that the compiler cannot know.
+/// Returns a zero that the compiler cannot fold.
 Expr opaqueZero(Emitter &emit) {
   return {emit,
           hlo::OptimizationBarrierOp::create(
               emit.builder, emit.loc, emit.scalar(0.0, DType::Int32).value())};
 }
 
-/// Whether `other` cannot run together with `op` or after it. Two branches of
-/// one op exclude each other.
+/// Whether `other` never runs during or after `op`. That includes ops in
+/// another branch of the same op.
 bool finishesBefore(Operation *other, Operation *op) {
   for (;; op = op->getParentOp())
     if (Operation *beside = op->getBlock()->findAncestorOpInBlock(*other))
@@ -58,7 +60,8 @@ bool isLastUse(OpOperand &use) {
   return true;
 }
 
-/// Adds the uses where a copy gives each partial write a buffer of its own.
+/// Adds to `copied` the uses that must be copies, so that each partial write
+/// has a buffer of its own.
 void findSharedTargets(func::FuncOp function, ArrayRef<Value> donors,
                        SetVector<OpOperand *> &copied) {
   DenseSet<Value> writable(donors.begin(), donors.end());
@@ -73,7 +76,8 @@ void findSharedTargets(func::FuncOp function, ArrayRef<Value> donors,
   for (size_t next = 0; next != uses.size(); ++next) {
     OpOperand *use = uses[next];
     SmallVector<OpOperand *> sources = bufferSourcesOf(use->get());
-    // A fresh value may be merged with an equal one, or folded to an argument.
+    // A freshly computed value may share its buffer too: the compiler may merge
+    // it with an equal value, or fold it to an argument.
     bool isFresh = sources.empty() && !writable.contains(use->get());
     if (isFresh || (!isView(use->getOwner()) && !isLastUse(*use)))
       copied.insert(use);

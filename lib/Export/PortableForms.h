@@ -1,5 +1,5 @@
-// The rewrites of --statelift-make-portable. Each emits where the emitter
-// stands, which is before the op that it is for.
+// The rewrites of --statelift-make-portable. The emitter's insertion point must
+// be just before the op that is rewritten.
 #pragma once
 
 #include "Lowering/Builder/Builder.h"
@@ -16,16 +16,17 @@ void clampIndices(Emitter &emit, hlo::GatherOp gather);
 void keepInRange(Emitter &emit, hlo::ScatterOp scatter);
 void separateUpdate(Emitter &emit, hlo::DynamicUpdateSliceOp write);
 
-// PortableBuffers.cpp. These move the emitter.
+// PortableBuffers.cpp. These move the emitter's insertion point.
 
-/// Copies each value whose buffer a partial write, in this call or a later one,
-/// could change under another of its owners.
+/// Copies each value whose buffer is shared with the target of a partial write,
+/// in this call or a later one.
 void separateBuffers(Emitter &emit, func::FuncOp function);
 void useInBody(Emitter &emit, hlo::WhileOp loop);
 
 // PortableArithmetic.cpp.
 
-/// What takes the place of the op's result, or null if the op is portable.
+/// Returns the portable replacement of the op's result. Returns null if the op
+/// can stay, perhaps with changed operands.
 Expr spellOut(Emitter &emit, hlo::ElementwiseOp op);
 
 } // namespace statelift::portable

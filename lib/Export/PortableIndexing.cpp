@@ -1,6 +1,6 @@
-// The specification has a gather clamp its indices, and a scatter skip those
-// that are out of range. IREE 3.14 does neither, and reads and writes whatever
-// memory they lead to.
+// The specification says that a gather clamps its indices, and that a scatter
+// skips those that are out of range. IREE 3.14 does neither, and accesses
+// whatever memory they point to.
 
 #include "Export/PortableForms.h"
 
@@ -9,8 +9,8 @@ namespace {
 
 using namespace lowering;
 
-/// For each place in an index vector, the last start from which the window fits
-/// the operand, or the largest index that there can be.
+/// Returns, for each component of an index vector, the last start at which the
+/// window fits the operand, limited to what the indices' dtype can hold.
 Expr lastStarts(const Expr &indices, Value operand, Dims window, Dims axes) {
   int64_t largest = indices.dtype() == DType::Int32 ? INT32_MAX : INT64_MAX;
   Shape starts;
@@ -19,19 +19,22 @@ Expr lastStarts(const Expr &indices, Value operand, Dims window, Dims axes) {
   return indices.emitter().vector(starts, indices.dtype());
 }
 
-/// Whether each index vector is in range, or null if all are known to be.
+/// Returns whether each index vector is in range, or null if all are known to
+/// be.
 Expr findInRange(const Expr &indices, const Expr &last) {
   Expr inRange = reduceMin((indices >= 0) & (indices <= last), -1);
   std::optional<Tensor> all = reduceMin(inRange, allAxes(inRange)).constant();
   return all && std::get<uint64_t>(all->get(0)) ? Expr() : inRange;
 }
 
-/// `a` where `mask` holds for the first axes, and `b` elsewhere.
+/// Returns `a` where `mask`, which covers the leading axes, is true, and `b`
+/// elsewhere.
 Expr selectRows(const Expr &mask, const Expr &a, Term b) {
   return select(broadcastInDim(mask, a.shape(), allAxes(mask)), a, b);
 }
 
-/// The update that the combiner takes to no effect, or null if it has none.
+/// Returns the update that the combiner leaves without effect, or null if the
+/// combiner simply overwrites.
 Expr neutralUpdate(Emitter &emit, Block &combiner) {
   auto op = combiner.back().getOperand(0).getDefiningOp<hlo::ElementwiseOp>();
   if (!op)
@@ -60,9 +63,10 @@ Expr neutralUpdate(Emitter &emit, Block &combiner) {
   }
 }
 
-/// A plain write has no neutral update. So each that is out of range repeats
-/// the last that is in range, which no other overwrites. If there is none, it
-/// writes the operand's first row back.
+/// An overwriting scatter has no neutral update. So each out-of-range write is
+/// replaced by a repeat of the last write that is in range, which nothing
+/// overwrites. If there is none, it writes the operand's first row back.
+/// Returns the new indices and updates.
 std::pair<Expr, Expr> repeatLastInRange(const Expr &operand,
                                         const Expr &indices,
                                         const Expr &updates,
@@ -85,9 +89,10 @@ std::pair<Expr, Expr> repeatLastInRange(const Expr &operand,
                      select(last >= 0, lastOf(updates, rowShape), firstRow))};
 }
 
-/// Whether `value` may be computed from `source` in the loop that stores it.
+/// Whether `value` may depend on `source`, so that a fused loop could read
+/// `source` while it stores `value`.
 bool mayReadWhileStored(Value value, Value source) {
-  // To search on would make a long program's export quadratic.
+  // An unbounded search would make the export of a long program quadratic.
   constexpr size_t kMaxSearched = 128;
   while (auto reshape = source.getDefiningOp<hlo::ReshapeOp>())
     source = reshape.getOperand();

@@ -1,13 +1,14 @@
-// StableHLO cannot raise, so a function goes on after a failed check, and must
-// do no harm. The checks become one value, the error, which is 0 until the
-// first of them fails and then stays as it is.
+// StableHLO cannot raise, so an exported function keeps running after a failed
+// check, and must then do no harm. The checks become one int32 value, the
+// error. It is 0 until a check fails, and from then on identifies that check.
 //
-// 1. A loop whose condition has checks is rotated, since a condition can yield
+// 1. Rotate each loop whose condition has checks, since a condition can yield
 //    nothing but its predicate.
-// 2. The ops that the checks need move to the front, so that the others run
-//    when the error is final.
-// 3. The error is threaded through the ops in order, and ends each loop.
-// 4. Each result is replaced by what a failed call gives.
+// 2. Move the ops that the checks need to the front, so that the error is final
+//    before the other ops run.
+// 3. Thread the error through the ops in order, and end each loop once it is
+//    set.
+// 4. Make each result, after a failure, the variable's old value or NaN.
 
 #include "Dialect/Statelift/Ops.h"
 #include "Evaluator/Evaluator.h"
@@ -34,7 +35,8 @@ void append(Operation &terminator, Value value) {
   terminator.insertOperands(terminator.getNumOperands(), value);
 }
 
-/// Has the loop carry one more value, which the caller has the body yield.
+/// Adds a carried value to the loop, and returns the new loop. The caller must
+/// make the body yield that value.
 hlo::WhileOp carryAlso(hlo::WhileOp loop, Value initial) {
   loop = cast<hlo::WhileOp>(extend(loop, initial, initial.getType()));
   for (Region &region : loop->getRegions())
@@ -42,7 +44,8 @@ hlo::WhileOp carryAlso(hlo::WhileOp loop, Value initial) {
   return loop;
 }
 
-/// Has the predicate computed before the loop and at the end of each trip.
+/// Rotates the loop, so that its predicate is computed before it and at the end
+/// of its body, and is then carried.
 void rotate(hlo::WhileOp loop) {
   Block &condition = loop.getCond().front();
   auto testBefore = [&](Operation *place) {
@@ -62,7 +65,7 @@ void rotate(hlo::WhileOp loop) {
     unused->erase();
 }
 
-/// Moves the ops that no check needs behind the others, and gives them.
+/// Moves the ops that no check needs after all the others, and returns them.
 DenseSet<Operation *> putChecksFirst(Block &body) {
   DenseSet<Operation *> needed, rest;
   Operation *firstOfRest = &body.back();
@@ -79,9 +82,9 @@ DenseSet<Operation *> putChecksFirst(Block &body) {
   return rest;
 }
 
-/// A check of a tensor finds an element that fails, for its message, in the
-/// same reduction that finds whether any does. This gives that reduction's
-/// input for one of its results, and any other value itself.
+/// A check of a tensor uses one reduction to find both whether any element
+/// fails and the witnesses at such an element. If `value` is a result of that
+/// reduction, returns the matching input. Otherwise returns `value`.
 Value beforeReduction(CheckOp check, Value value) {
   auto reduction = check.getCondition().getDefiningOp<hlo::ReduceOp>();
   if (!reduction || reduction.getNumResults() == 1 ||
@@ -91,7 +94,8 @@ Value beforeReduction(CheckOp check, Value value) {
   return reduction.getInputs()[cast<OpResult>(value).getResultNumber()];
 }
 
-/// The check's message, with `?` for each witness that is not a constant.
+/// Returns the check's message, with `?` for each witness that is not a
+/// constant.
 std::string messageOf(CheckOp check) {
   Tensors witnesses;
   for (Value witness : check.getWitnesses()) {
@@ -107,7 +111,8 @@ class ErrorThreader {
 public:
   explicit ErrorThreader(Emitter &emit) : emit(emit) {}
 
-  /// Gives the error at the end of `block`, where the emitter is left.
+  /// Returns the error at the end of `block`, and leaves the insertion point
+  /// there.
   Expr thread(Block &block, Expr error) {
     for (Operation &op :
          llvm::make_early_inc_range(block.without_terminator())) {
@@ -150,14 +155,16 @@ private:
     return {emit, loop.getResults().back()};
   }
 
-  /// A trip starts only while nothing has failed.
+  /// Returns the error at the start of a loop's body. That is zero, since an
+  /// iteration starts only if nothing has failed.
   Expr zeroIn(Block &body) {
     emit.builder.setInsertionPointToStart(&body);
     return emit.scalar(0.0, DType::Int32);
   }
 
   void stopUnlessZero(hlo::WhileOp loop, const Expr &error) {
-    // A plain condition lets XLA count the trips.
+    // The condition is left alone if possible, so that XLA can still find the
+    // trip count.
     if (DenseElementsAttr known = hlo::constantOf(error.value());
         known && known.getSplatValue<APInt>().isZero())
       return;
@@ -183,7 +190,7 @@ private:
   StringMap<int64_t> codes;
 };
 
-/// Has a variable come back as it went in unless `passed`.
+/// Makes a variable keep its old value unless `passed` is true.
 class Rollback {
 public:
   /// `afterChecks` are the ops that `passed` does not depend on.
@@ -201,7 +208,8 @@ public:
   }
 
 private:
-  /// Whether `updated` is `old` once all of `writes` are skipped.
+  /// Whether `updated` equals `old` if a check has failed and some partial
+  /// writes are skipped. Adds those writes to `writes`.
   bool findPartialWrites(Value old, Value updated,
                          SetVector<Operation *> &writes) const {
     SetVector<Value> versions;
@@ -228,7 +236,8 @@ private:
     emit.builder.setInsertionPoint(write);
     Expr target(emit, write->getOperand(0));
     Expr second(emit, write->getOperand(1));
-    // A scatter skips the index -1. A slice is written with what is there.
+    // A scatter skips the index -1. A slice update writes back the elements
+    // that are already there.
     if (isa<hlo::ScatterOp>(write))
       return write->setOperand(1, select(passed, second, -1).value());
     Expr present = emit.make<hlo::DynamicSliceOp>(

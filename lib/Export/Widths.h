@@ -1,17 +1,17 @@
-// Checks that a value survives the dtype in which a caller holds it.
+// Emits checks that a value fits the dtype in which the caller holds it.
 #pragma once
 
 #include "Lowering/Builder/Emitter.h"
 
 namespace statelift {
 
-/// The integers `x` in another dtype. A check fails with `message` if that
-/// cannot hold them.
+/// Converts the integers `x` to `dtype`, with a check that fails with `message`
+/// if they do not fit.
 lowering::Expr convertExactly(const lowering::Expr &x, DType dtype,
                               StringRef message);
 
-/// Has a check fail with `message` unless 32 bits hold each part of `x`: an
-/// integer exactly, and a float but for its rounding.
+/// Emits a check that fails with `message` unless each part of `x` fits in 32
+/// bits: exactly for an integer, and apart from rounding for a float.
 void checkFits32Bits(const lowering::Expr &x, StringRef message);
 
 } // namespace statelift

@@ -60,7 +60,8 @@ DType dtypeOf(Value value) {
 
 RankedTensorType tensorType(MLIRContext *context, DType dtype,
                             ArrayRef<int64_t> shape) {
-  numElements(shape); // Refuses what the type could not represent.
+  // This throws for a shape that the type could not represent.
+  numElements(shape);
   return RankedTensorType::get(shape, toType(context, dtype));
 }
 

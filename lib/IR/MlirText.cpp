@@ -19,7 +19,8 @@ bool isInName(char c) {
   return llvm::isAlnum(c) || StringRef("_$.-").contains(c);
 }
 
-/// Takes a string, a name, an arrow or one character off the front of `rest`.
+/// Removes one token from the front of `rest`, and returns it. A token is a
+/// string, a name, an arrow or a single character.
 StringRef consumeToken(StringRef &rest) {
   for (rest = rest.ltrim(); rest.starts_with("//"); rest = rest.ltrim())
     rest = rest.substr(rest.find_first_of("\r\n"));
@@ -40,7 +41,8 @@ StringRef consumeToken(StringRef &rest) {
   return token;
 }
 
-/// Of a piece of text, with its aliases written out.
+/// The nesting depth and the size of a piece of text, with its aliases
+/// expanded.
 struct Extent {
   size_t depth = 0;
   int64_t bytes = 0;
@@ -85,7 +87,8 @@ void requireModest(StringRef rest) {
   }
 }
 
-/// What MLIR's verifier lets pass, and our passes rely on.
+/// Checks the structure that our passes rely on and MLIR's verifier does not
+/// enforce.
 void requireWellFormed(Operation *op) {
   require(!isa<ModuleOp, FunctionOpInterface>(op) ||
               !op->getParentOfType<FunctionOpInterface>(),
@@ -100,7 +103,8 @@ void requireWellFormed(Operation *op) {
           " cannot hold regions; use a control flow op such as tf.IfRegion");
   if (op->hasTrait<OpTrait::NoTerminator>())
     return;
-  // It takes any op that it does not know for a terminator, as most tf ops are.
+  // MLIR's verifier accepts any unregistered op as a terminator, and most tf
+  // ops are unregistered.
   for (Region &region : op->getRegions())
     for (Block &block : region)
       require(block.back().hasTrait<OpTrait::IsTerminator>(),
@@ -123,7 +127,8 @@ OwningOpRef<ModuleOp> readMlir(const std::filesystem::path &path,
   DiagnosticCapture capture(&context);
   auto module = parseSourceString<ModuleOp>(source, &context, path.native());
   capture.check(success(module.get() != nullptr), ErrorKind::DamagedFile);
-  // Afterwards, since MLIR's walks are not built for exceptions.
+  // The checks run after the walk, since MLIR's walks are not built for
+  // exceptions.
   SmallVector<Operation *> ops;
   module->walk([&](Operation *op) { ops.push_back(op); });
   llvm::for_each(ops, requireWellFormed);

@@ -11,7 +11,7 @@ namespace {
 
 constexpr int64_t kMaxReplicas = 1 << 16;
 
-/// The types that `regions` return, each `copies` times over.
+/// Returns the types that `regions` return, each repeated `copies` times.
 SmallVector<Type> returnedTypes(MutableArrayRef<Region> regions,
                                 unsigned copies) {
   SmallVector<Type> types;

@@ -7,7 +7,8 @@ namespace statelift::executor {
 namespace {
 
 using Operands = SmallVector<OpAsmParser::UnresolvedOperand>;
-/// The operand and result types that the short form stands for.
+/// Returns the operand and result types that the short form, with its one type,
+/// stands for.
 using Expand = function_ref<FunctionType(Type data)>;
 
 Type scalar(Builder builder, unsigned bits) {

@@ -198,7 +198,8 @@ ParseResult WhileOp::parse(OpAsmParser &parser, OperationState &state) {
 }
 
 void WhileOp::print(OpAsmPrinter &printer) {
-  // Both regions go by one set of names, since each numbers its own alike.
+  // The body's argument names serve for the condition too, since both regions
+  // number their arguments alike.
   printer << '(';
   llvm::interleaveComma(
       llvm::zip(getBody().getArguments(), getInput()), printer, [&](auto pair) {

@@ -47,8 +47,8 @@ void requireStarts(ValueRange starts, Value operand) {
             "a start index is not an integer scalar");
 }
 
-/// The shape of a gather's result or of a scatter's updates: one window of
-/// `operand`, less its `dropped` dimensions, for each index vector.
+/// Returns the shape of a gather's result or of a scatter's updates: for each
+/// index vector, one window of `operand` without its `dropped` dimensions.
 Shape windowsShape(Value operand, Value indices, int64_t vectorDim,
                    ArrayRef<int64_t> indexedDims, ArrayRef<int64_t> window,
                    ArrayRef<int64_t> dropped, ArrayRef<int64_t> windowDims) {
@@ -76,7 +76,7 @@ Shape windowsShape(Value operand, Value indices, int64_t vectorDim,
   return shape;
 }
 
-/// The shape that the inputs of a reduction share.
+/// Returns the shape that the inputs of a reduction share.
 template <typename Op>
 Shape reducedShape(Op op) {
   require(op.getNumResults() != 0 &&
@@ -358,7 +358,8 @@ Shape ConvolutionOp::inferShape() {
   ArrayRef<int64_t> input = shapeOf(getLhs());
   ArrayRef<int64_t> filter = shapeOf(getRhs());
   size_t rank = getDimensionNumbers().getSpatialRank();
-  // Checked first, since a constant of one value may claim any size.
+  // This is checked before the values are read, since a splat constant may
+  // claim any size.
   Shape widths{static_cast<int64_t>(rank), 2};
   require(getPadding().getType().getShape().equals(widths),
           "the padding must have the shape ", widths);
@@ -373,7 +374,7 @@ Shape ConvolutionOp::inferShape() {
       "a filter of shape ", filter, " does not fit an input of shape ", input);
   Shape shape{input.front()};
   for (size_t d = 0; d < rank; ++d) {
-    // The sum is refused if a width is negative.
+    // numElements refuses a negative width.
     int64_t padded = numElements({{padding[2 * d]}}) +
                      numElements({{padding[2 * d + 1]}}) +
                      dilated(input[d + 1], getLhsDilation()[d]);

@@ -16,7 +16,8 @@ OpId numberOps(Operation *root) {
   OpId first = next;
   Builder builder(root->getContext());
   root->walk([&](Operation *op) {
-    // Nothing is ever learned about these, and they are most of a graph.
+    // No split is ever made at a constant or a terminator, and they are most of
+    // a graph.
     bool isPlain =
         isa<tf::ConstOp>(op) || op->hasTrait<OpTrait::IsTerminator>();
     if (!isPlain && !op->hasAttr(kOpId))

@@ -5,7 +5,8 @@
 namespace statelift::tf {
 namespace {
 
-/// The attributes that name one function each. Case has a list instead.
+/// Returns the names of the attributes that each hold one callee. A Case has a
+/// list instead.
 SmallVector<StringRef, 2> calleeAttributes(Operation *op) {
   if (isa<IfOp>(op))
     return {"then_branch", "else_branch"};

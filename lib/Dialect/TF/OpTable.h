@@ -21,7 +21,8 @@ struct Port {
 struct OpSignature {
   SmallVector<Port> inputs;
   SmallVector<Port> outputs;
-  /// Each attribute, with its default in MLIR's syntax or "" if it has none.
+  /// Each attribute's name, with its default in MLIR's syntax, or with an empty
+  /// string if it has none.
   SmallVector<std::pair<StringRef, StringRef>> attributes;
   bool stateful;
 
@@ -32,7 +33,7 @@ struct OpSignature {
   Attribute defaultOf(MLIRContext *context, StringRef attribute) const;
 };
 
-/// The op that TensorFlow knows by `name`, or null.
+/// Returns the signature of the op that TensorFlow knows by `name`, or null.
 const OpSignature *lookupOp(StringRef name);
 
 /// The kind of lookup table that an op creates.

@@ -95,13 +95,15 @@ size_t OpView::choice(StringRef key, ArrayRef<StringRef> handled) {
 }
 
 void OpView::requireAllAttributesHandled() const {
-  // These ask for speed or locking, or describe the graph that the op was in.
+  // These attributes only tune speed or locking, or describe the graph that the
+  // op was in.
   static constexpr StringLiteral kHarmless[] = {
       "use_locking", "grad_a", "grad_b",
       "grad_x",      "grad_y", "use_cudnn_on_gpu"};
   for (auto [key, defaultText] : lookupOp(name())->attributes) {
     Attribute value = op->getAttr(key);
-    // Dtypes show in the inputs and results, and counts in how many there are.
+    // A dtype attribute is implied by the types of the inputs and results, and
+    // a count by their number.
     if (!value || defaultText.empty() || isa<TypeAttr>(value) ||
         asked.contains(key) || llvm::is_contained(kHarmless, key))
       continue;

@@ -1,4 +1,4 @@
-// What rules and host kernels ask of the shapes of an op's inputs.
+// The checks that rules and host kernels make of the shapes of an op's inputs.
 #pragma once
 
 #include "Text/Llvm.h"

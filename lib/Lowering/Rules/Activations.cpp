@@ -8,7 +8,7 @@ namespace {
 constexpr double kSeluScale = 1.0507009873554805;
 constexpr double kSeluAlpha = 1.6732632423543772;
 
-/// The axis of the features that a bias is added along.
+/// Returns the axis along which a bias is added.
 int64_t featureAxis(Node &n, const Expr &x) {
   require(x.rank() >= 2, "its input must have at least two dimensions");
   bool isFirst =
@@ -55,8 +55,8 @@ Exprs sparseCrossEntropy(Node &n) {
           softmax(n[0]) - convert(isLabel, n[0].dtype())};
 }
 
-/// A gradient that takes the one that comes in, then the op's input or, for Elu
-/// and Selu, its output.
+/// Adds the rule of a gradient op. Its inputs are the incoming gradient, then
+/// the forward op's input or, for Elu and Selu, its output.
 void addGradient(RuleTable &ops, StringRef name,
                  Expr (*gradient)(Expr dy, Expr x)) {
   ops.addWidened(name, [=](Node &n) {

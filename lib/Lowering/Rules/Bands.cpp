@@ -39,7 +39,8 @@ struct Band {
     return join({matrices.drop_back(2),
                  low == high ? Shape{length} : Shape{count(), length}});
   }
-  /// Where in its packed row each of `diagonals` starts.
+  /// Returns the position in its packed row at which each of `diagonals`
+  /// starts.
   Expr start(const Expr &diagonals, int64_t rows, int64_t columns) const {
     Expr slack = longest(rows, columns) -
                  min(rows + min(diagonals, 0), columns - max(diagonals, 0));
@@ -51,7 +52,8 @@ struct Band {
   bool upperToRight, lowerToRight;
 };
 
-/// For each element of a matrix, the diagonal that it is on.
+/// Returns, for each element of a matrix of `x`, the index of the diagonal that
+/// it is on.
 Expr diagonalsOf(const Expr &x) {
   Shape shape{x.dim(-2), x.dim(-1)};
   return x.emitter().iota(shape, 1) - x.emitter().iota(shape, 0);

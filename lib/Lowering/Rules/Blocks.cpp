@@ -39,7 +39,9 @@ struct Blocks {
   Shape batchOrder() const { return join({inner, 0, outer, rest}); }
   Shape depthOrder() const { return join({0, outer, inner, rest}); }
 
-  /// The shape with each spatial axis as two, and which axes of that are which.
+  /// `cut` is the shape with each spatial axis split in two: an `outer` axis
+  /// that counts blocks, and an `inner` one within a block. `rest` lists the
+  /// axes after the spatial ones.
   Shape cut, outer, inner, rest;
   /// The number of blocks along each spatial axis.
   Shape counts;
@@ -78,7 +80,8 @@ Expr spaceToBatch(Node &n) {
                             hlo::pick(blocks.cut, blocks.rest)}));
 }
 
-/// The shape from which `x` would have come, if one axis had taken the blocks.
+/// Returns the shape of `x` after its blocks are moved out of `axis` and back
+/// into the spatial axes.
 Shape unblocked(const Expr &x, Dims block, int64_t axis) {
   Shape shape = x.shape();
   require(numElements(block) > 0 && x.dim(axis) % numElements(block) == 0,
@@ -115,7 +118,7 @@ Expr depthToSpace(Node &n) {
   return order.fromLast(blocks.merge(x, blocks.depthOrder(), shape));
 }
 
-/// Where each letter of one format stands in the other.
+/// Returns the index in the format `in` of each letter of the format `of`.
 Expr positions(Node &n, std::string of, std::string in, int64_t count,
                DType dtype) {
   require((of.size() == 4 || of.size() == 5) &&

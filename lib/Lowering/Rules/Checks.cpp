@@ -43,7 +43,8 @@ Expr ensureShape(Node &n) {
   if (shape.getRanked()) {
     Shape sizes = shape.getSizes();
     llvm::replace(sizes, ShapedType::kDynamic, kOpenSize);
-    // The view's dtype, since here strings pass for integers.
+    // The error needs the declared dtype, and Node::resultDType gives int32 for
+    // strings.
     TensorSpec ensured{"", n.OpView::resultDType(), sizes};
     ensured.requireShape(n[0].shape(), "its value");
   }

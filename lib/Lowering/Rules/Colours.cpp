@@ -7,8 +7,8 @@ void requireThreeChannels(const Expr &images) {
   require(images.dim(-1) == 3, "its images must have three channels");
 }
 
-/// A colour by its hue, in turns, and the largest and the smallest of its
-/// channels.
+/// A colour as its hue, from 0 to 1, its value, which is the largest channel,
+/// and its range, which is the largest channel less the smallest.
 struct Colour {
   explicit Colour(const Expr &rgb) {
     requireThreeChannels(rgb);
@@ -36,7 +36,7 @@ Expr toRgb(const Expr &hue, const Expr &value, const Expr &range) {
          expandDims(range, -1) * (1 - clamp(levels, 0, 1));
 }
 
-/// The scalar by which an op adjusts its images.
+/// Returns the scalar by which the op adjusts its images.
 Expr amountOf(Node &n) {
   n.requireRanks({{3, SIZE_MAX}, 0});
   return n[1];

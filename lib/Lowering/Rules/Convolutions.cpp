@@ -57,7 +57,8 @@ public:
         convolve(order.toLast(x), reshape(weights, filter), window));
   }
 
-  /// The gradient, spread out by the strides, meets the filter turned around.
+  /// The input's gradient is a convolution of the output's gradient, dilated by
+  /// the strides, with the reversed filter.
   Expr inputGradient(const Expr &weights, Expr gradient) const {
     gradient = order.toLast(gradient, output, "its gradient");
     if (gradient.size() == 0 || numElements(input) == 0)
@@ -84,7 +85,8 @@ public:
         back));
   }
 
-  /// The gradient is the filter, and the batch takes the channels' part.
+  /// The filter's gradient is a convolution of the input with the output's
+  /// gradient as the filter, with the batch and the channels swapped.
   Expr filterGradient(const Expr &x, Expr gradient) const {
     gradient = order.toLast(gradient, output, "its gradient");
     if (gradient.size() == 0 || x.size() == 0)
@@ -92,8 +94,9 @@ public:
     ConvolutionWindow back{
         window.filterDilations, window.low,     {},
         Shape(rank(), 1),       window.strides, window.groups};
-    // What no window reaches is cut now, so that the transposes lead straight
-    // into the convolution, which can then do without them.
+    // The part of the input that no window reaches is cropped first. The
+    // transposes then feed the convolution directly, so the engine can fold
+    // them into it.
     Shape used = input;
     for (size_t d = 0; d < rank(); ++d) {
       int64_t reach = hlo::dilated(gradient.dim(static_cast<int64_t>(d) + 1),
@@ -119,7 +122,8 @@ private:
   ChannelOrder order;
   Shape input, output;
   Shape declaredFilter;
-  /// As one of groups, if it is depthwise.
+  /// The filter's shape. A depthwise filter is reshaped to that of a grouped
+  /// convolution.
   Shape filter;
   Shape extents;
   ConvolutionWindow window;
@@ -130,7 +134,7 @@ Expr forward(Node &n, bool depthwise) {
       .forward(n[0], n[1]);
 }
 
-/// The op of any rank, whose batch may have several axes.
+/// Lowers tf.Conv, which has any spatial rank and may have several batch axes.
 Expr general(Node &n) {
   int64_t inner = n[1].rank() - 1;
   int64_t batchDims = n.intAttr("batch_dims");
@@ -149,7 +153,8 @@ Expr general(Node &n) {
   return reshape(y, join({batch, Dims(y.shape()).drop_front()}));
 }
 
-/// A shape that is given as such, or by a tensor that has it.
+/// Returns a shape from an input that is either a vector of sizes, or a tensor
+/// of that shape.
 Shape shapeInput(Node &n, int64_t index) {
   return n[index].rank() == 1 ? n.integers(index) : n[index].shape();
 }

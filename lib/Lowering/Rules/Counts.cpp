@@ -5,7 +5,8 @@
 namespace statelift::lowering {
 namespace {
 
-/// The weights are the last input. They are empty for ones.
+/// Checks the weights, which are the last input. Empty weights mean that each
+/// value counts once.
 void requireWeights(Node &n, const Expr &values) {
   if (n[-1].size() > 0)
     requireShape("its tensor of weights", n[-1].shape(), values.shape());
@@ -16,7 +17,7 @@ void checkNotNegative(const Expr &values) {
                          "the value {} is negative, and has no bin", {values});
 }
 
-/// What each of `values` adds to its bin.
+/// Returns the amount that each of `values` adds to its bin.
 Expr weightsOf(Node &n, const Expr &values) {
   return n.flag("binary_output") || n[-1].size() == 0
              ? n.emit.full(values.shape(), 1.0, n[-1].dtype())
@@ -53,7 +54,7 @@ Expr sparseBincount(Node &n) {
   checkIndices(n[0], n[2]);
   if (n[2].size() == 1)
     return countAll(n, n[1]);
-  // Here TensorFlow passes over a negative value.
+  // For a matrix, TensorFlow ignores a negative value and does not raise.
   return countBins(n, n[1], at(n[0], 0, 1),
                    knownIntegers(at(n[2], 0), "the number of rows")[0]);
 }
@@ -64,8 +65,8 @@ Expr raggedBincount(Node &n) {
                    n[0].size() - 1);
 }
 
-/// Counts `given` into a sparse tensor. `batch` is its shape without the bins,
-/// which is empty or the number of `rows`.
+/// Counts `given` into a sparse tensor. `batch` is that tensor's shape without
+/// the axis of bins: empty for a vector, and the number of rows for a matrix.
 Exprs countSparsely(Node &n, const Expr &given, const Expr &rows,
                     const Expr &batch) {
   require(batch.size() <= 1, "its values must be a vector or a matrix");
@@ -76,7 +77,8 @@ Exprs countSparsely(Node &n, const Expr &given, const Expr &rows,
   Expr needed = max(max(reduceMax(values, 0), 0) + 1, n.intAttr("minlength"));
   Expr size = limit < 0 ? needed : like(needed, limit);
 
-  // Values that have no bin all go to a place that sorts last.
+  // Values beyond the last bin all get one index, which sorts after every
+  // other.
   Expr hasBin = values <= (limit < 0 ? INT64_MAX : limit - 1);
   Expr nowhere = n.emit.full({1, 2}, INT64_MAX, DType::Int64);
   Expr indices =

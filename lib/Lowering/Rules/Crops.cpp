@@ -110,7 +110,8 @@ Expr boxGradient(Node &n) {
   Expr topRight = s.pixels(n[1], floor(s.y), ceil(s.x));
   Expr bottomLeft = s.pixels(n[1], ceil(s.y), floor(s.x));
   Expr bottomRight = s.pixels(n[1], ceil(s.y), ceil(s.x));
-  // A point moves with each of the two corners by how near to it it is.
+  // A sample point moves with each of the box's two corners, in proportion to
+  // its nearness to that corner.
   auto ofCorners = [&](int64_t axis, const Expr &slope) {
     Expr moved =
         reduceSum(select(s.inside, n[0] * slope, 0), 3) * (n[1].dim(axis) - 1);

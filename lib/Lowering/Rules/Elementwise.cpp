@@ -12,7 +12,8 @@ Expr divisor(const Expr &b) {
   return b;
 }
 
-/// XLA would multiply by the inverse of a constant, even one that underflows.
+/// Divides strictly by a very large constant, whose inverse would underflow.
+/// XLA would otherwise multiply by that inverse.
 Expr divide(const Expr &a, const Expr &b) {
   std::optional<Tensor> known =
       isFloat(b.dtype()) ? b.constant() : std::nullopt;
@@ -53,7 +54,8 @@ Expr power(Node &n) {
 }
 
 Expr equal(Node &n) {
-  // Named, since the reversed views do not keep them alive.
+  // The shapes are stored in variables, since the reversed views would not keep
+  // temporaries alive.
   Shape first = n[0].shape();
   Shape second = n[1].shape();
   if (!n.flag("incompatible_shape_error"))
@@ -70,12 +72,13 @@ Expr cast(Node &n) {
               !isFloat(partOf(to)) ||
               sizeOf(partOf(from)) <= sizeOf(partOf(to)),
           ErrorKind::Unsupported, "a cast that truncates is not supported");
-  // Even a bool is made from the real part alone. A float that is beyond an
-  // integer's range saturates.
+  // A complex number is cast by its real part alone, even to bool. A float that
+  // is beyond an integer's range saturates.
   return convert(isComplex(to) ? n[0] : real(n[0]), to);
 }
 
-/// Reinterprets bytes. A change of size adds or takes a last axis.
+/// Reinterprets the bytes of `x`. A cast to a narrower dtype adds a last axis,
+/// and one to a wider dtype removes it.
 Expr reinterpret(Expr x, DType to) {
   auto from = static_cast<int64_t>(sizeOf(x.dtype()));
   auto size = static_cast<int64_t>(sizeOf(to));
@@ -90,7 +93,8 @@ Expr reinterpret(Expr x, DType to) {
   if (isComplex(x.dtype()))
     x = stack({real(x), imag(x)}, -1);
 
-  // Through the bytes, lowest first.
+  // The elements are split into bytes, least significant first, and then
+  // reassembled.
   auto shifts = [&](DType dtype) {
     return 8 * x.emitter().iota(static_cast<int64_t>(sizeOf(dtype)), 0, dtype);
   };
@@ -121,7 +125,8 @@ Expr populationCount(Node &n) {
       DType::UInt8);
 }
 
-/// The first Select takes a vector as a choice of rows.
+/// Lowers tf.Select. Unlike SelectV2, it does not broadcast, and a vector
+/// condition selects whole rows.
 Expr selectRows(Node &n) {
   Expr condition = n[0];
   if (condition.rank() == 1 && n[1].rank() > 1 &&
@@ -144,7 +149,7 @@ Expr nextAfter(Node &n) {
                 select(from == n[1], n[1], select(from == 0, smallest, next)));
 }
 
-/// `result`, once the update is known to have the variable's shape.
+/// Checks that the update has the variable's shape, and returns `result`.
 Expr updated(Node &n, const Expr &result) {
   require(n[0].shape() == n[1].shape(), "the variable has shape ", n[0].shape(),
           ", but the update ", n[1].shape());
@@ -155,14 +160,15 @@ Expr clip(Node &n) {
   for (int64_t limit : {1, 2})
     if (n[limit].rank() > 0)
       requireAlike(n, {0, limit});
-  // A limit that is NaN is no limit.
+  // As in TensorFlow, a limit that is NaN clips nothing.
   Expr below = mapParts(
       n[0], n[2], [](Expr x, Expr high) { return select(high < x, high, x); });
   return mapParts(below, n[1],
                   [](Expr x, Expr low) { return select(x < low, low, x); });
 }
 
-/// A gradient that takes the op's output `y`, then the gradient `dy` of that.
+/// Adds the rule of a gradient op whose inputs are the forward op's output `y`,
+/// then the gradient `dy` of that output.
 void addGradient(RuleTable &ops, StringRef names,
                  Expr (*gradient)(Expr y, Expr dy)) {
   ops.addWidened(names, [=](Node &n) {
@@ -177,8 +183,8 @@ void addGradients(RuleTable &ops) {
               [](Expr y, Expr dy) { return dy * (y * (1 - y)); });
   addGradient(ops, "TanhGrad",
               [](Expr y, Expr dy) { return dy * (1 - square(y)); });
-  // These have a pole. Where no gradient comes in, as at an element that is
-  // masked, none goes out.
+  // These derivatives have a pole. Where the incoming gradient is zero, as at a
+  // masked element, the result is zero and not NaN.
   addGradient(ops, "ReciprocalGrad InvGrad", [](Expr y, Expr dy) {
     return select(dy == 0, 0, -(dy * square(conj(y))));
   });

@@ -10,7 +10,7 @@ Expr transformAxes(Expr x, int64_t first, int64_t end, bool inverse) {
   return x;
 }
 
-/// Cuts the last axes to `sizes`. An empty one stands for zeros.
+/// Crops the last axes of `x` to `sizes`. An empty axis is filled with zeros.
 Expr fit(Expr x, Dims sizes) {
   for (int64_t i = 0; i < std::ssize(sizes); ++i) {
     int64_t axis = i - std::ssize(sizes);
@@ -31,8 +31,8 @@ Shape lengthsOf(Node &n, int64_t rank) {
 /// The spectrum of real numbers is symmetric, so half of its last axis is kept.
 int64_t halfOf(int64_t length) { return length == 0 ? 0 : length / 2 + 1; }
 
-/// The frequencies that are their own mirror images have no imaginary part, not
-/// even a NaN or a negative zero.
+/// Zeroes the imaginary parts of the zero and Nyquist frequencies. Those are
+/// exactly real, even where the transform has produced NaN or a negative zero.
 Expr withRealEnds(const Expr &half, int64_t length) {
   Expr frequency = half.emitter().iota(half.dim(-1), 0, DType::Int64);
   Expr isEnd = (frequency == 0) | (2 * frequency == length);

@@ -1,5 +1,5 @@
-// The gamma function and its kin. They are computed in float64 whatever they
-// are given, since their formulas cancel.
+// The gamma function and its relatives. They are computed in float64 for inputs
+// of any dtype, since their formulas lose digits to cancellation.
 
 #include "Lowering/Rules/Families.h"
 
@@ -11,13 +11,14 @@ namespace {
 
 using std::numbers::pi;
 
-// The asymptotic series start this far along.
+// The asymptotic series are accurate from this argument on. Recurrences shift
+// smaller arguments up by this much.
 constexpr int kShift = 12;
-/// B(2k), for k from 1.
+/// The Bernoulli numbers B(2k), for k from 1.
 constexpr double kBernoulli[] = {1. / 6,  -1. / 30,     1. / 42, -1. / 30,
                                  5. / 66, -691. / 2730, 7. / 6};
 
-/// The sum of B(2k) / (weight(2k) z^2k).
+/// Returns the sum over k of B(2k) / (weight(2k) z^2k).
 Expr bernoulliSeries(const Expr &z, function_ref<double(double)> weight) {
   std::vector<double> coefficients;
   for (size_t k = std::size(kBernoulli); k > 0; --k)
@@ -26,15 +27,16 @@ Expr bernoulliSeries(const Expr &z, function_ref<double(double)> weight) {
   return polynomial(1 / square(z), coefficients) / square(z);
 }
 
-/// What Stirling's formula leaves out of log Gamma(z), for z from kShift on.
+/// Returns log Gamma(z) less Stirling's approximation, for z of at least
+/// kShift.
 Expr stirlingRest(const Expr &z) {
   return z * bernoulliSeries(z, [](double n) { return n * (n - 1); });
 }
 
 Expr isPole(const Expr &x) { return (x <= 0) & (x == floor(x)); }
 
-/// sin(pi r) for |r| <= 1/2, by its power series. That is quicker than a sine
-/// that must take any angle, which in float64 is a call for each element.
+/// Returns sin(pi r) for |r| <= 1/2, by its power series. That is faster than
+/// the general sine, which in float64 costs a library call for each element.
 Expr sinPi(const Expr &r) {
   constexpr int kTerms = 11;
   std::vector<double> coefficients{pi};
@@ -72,7 +74,8 @@ Expr digamma(Expr x) {
 
 Expr isEven(const Expr &x) { return floor(x / 2) * 2 == x; }
 
-/// Hurwitz's zeta function for a large `z`, by Euler and Maclaurin's formula.
+/// Returns the Hurwitz zeta function for a large `z`, by the Euler-Maclaurin
+/// formula.
 Expr farZeta(const Expr &s, const Expr &z) {
   Expr series = z / (s - 1) + 0.5;
   Expr factor = s / (2 * z);
@@ -84,8 +87,9 @@ Expr farZeta(const Expr &s, const Expr &z) {
   return select(pow(z, -s) == 0, 0, pow(z, -s) * series);
 }
 
-/// Hurwitz's: the terms of its sum that are near zero one by one, and those on
-/// either side of them by the formula.
+/// Returns the Hurwitz zeta function. The terms of its sum whose bases are near
+/// zero are added one by one, and those on either side by the Euler-Maclaurin
+/// formula.
 Expr zeta(Expr s, Expr q) {
   Expr reach = floor(kShift + min(abs(s), 100));
   Expr startsFar = q < -reach - 1;
@@ -105,7 +109,8 @@ Expr zeta(Expr s, Expr q) {
   return select(s == 1, kInfinity, select(s > 1, value, kNaN));
 }
 
-/// At zero, TensorFlow's of order 0 is NaN, though its digamma is not.
+/// TensorFlow's polygamma of order 0 is NaN at zero, although its digamma is
+/// not.
 Expr polygamma(Expr order, Expr x) {
   Expr value = select(isEven(order), like(order, -1), 1) *
                exp(logGamma(order + 1)) * zeta(order + 1, x);
@@ -113,12 +118,14 @@ Expr polygamma(Expr order, Expr x) {
                 select(order == 0, select(x == 0, kNaN, digamma(x)), value));
 }
 
-/// A function at `x + i kStep` has its derivative times kStep for an imaginary
-/// part, and no difference has cancelled in that.
+/// The step for complex-step differentiation. The imaginary part of f(x + i
+/// kStep) is kStep times the derivative, without the cancellation of a finite
+/// difference.
 constexpr double kStep = 1e-30;
 
-/// 1 / (b(0) + a(1) / (b(1) + a(2) / ...)), by Lentz's method, where `wanted`.
-/// `terms` gives a and b for an index, which may be complex by about kStep.
+/// Evaluates 1 / (b(0) + a(1) / (b(1) + a(2) / ...)) by Lentz's method, at the
+/// elements where `wanted` is true. `terms` returns a and b for an index. They
+/// may have imaginary parts of about kStep.
 Expr continuedFraction(const Expr &wanted,
                        function_ref<std::pair<Expr, Expr>(Expr)> terms) {
   constexpr int kMaxTerms = 1'000'000;
@@ -144,8 +151,9 @@ Expr continuedFraction(const Expr &wanted,
   return select(state[0], kNaN, 1 / state[2]);
 }
 
-/// The logarithm of x^a exp(-x) / Gamma(a + 1). Where `x` is near a large `a`
-/// its terms cancel, which Stirling's formula lets them do beforehand.
+/// Returns the logarithm of x^a exp(-x) / Gamma(a + 1). Where `x` is near a
+/// large `a` its terms nearly cancel, so Stirling's formula is used to cancel
+/// them analytically.
 Expr logGammaFactor(const Expr &a, const Expr &x) {
   Expr t = (x - a) / a;
   return select((a >= kShift) & (abs(t) < 0.5),
@@ -153,15 +161,16 @@ Expr logGammaFactor(const Expr &a, const Expr &x) {
                 a * log(x) - x - logGamma(a + 1));
 }
 
-/// One tail of the gamma distribution of shape `a`, from `x`: the one whose
-/// continued fraction converges quickly.
+/// One tail, at `x`, of the gamma distribution of shape `a`: whichever of the
+/// two has the continued fraction that converges quickly.
 class GammaTail {
 public:
   GammaTail(const Expr &a, const Expr &x)
       : a(a), x(x), isLower(x < a + kCrossover),
         logFactor(logGammaFactor(a, x)) {}
 
-  /// The regularized incomplete gamma function, or its complement.
+  /// Returns the regularized lower incomplete gamma function, or its
+  /// complement.
   Expr share(bool complement) const {
     Expr tail = select(isAbove(kLogUnderflow),
                        exp(logFactor) * select(isLower, 1, a) * fraction(a), 0);
@@ -171,21 +180,23 @@ public:
     return complement ? select(isValid(), value, kNaN) : inDomain(value);
   }
 
-  /// The derivative of the first by `a`.
+  /// Returns the derivative of the lower function with respect to `a`.
   Expr slope() const {
     return inDomain(
         select(isAbove(kLogUnderflow), exp(logFactor) * scaledSlope(), 0));
   }
 
-  /// How a sample moves with `a`, if its quantile stays. As in TensorFlow, it
-  /// is 0 where the density is too small for `dtype`.
+  /// Returns the derivative of a sample with respect to `a`, at a fixed
+  /// quantile. As in TensorFlow, it is 0 where the density is too small for
+  /// `dtype`.
   Expr sampleSlope(DType dtype) const {
     Expr isDense = logFactor + log(a) > -std::log(largestFinite(dtype));
     return inDomain(select(isDense, -scaledSlope() * x / a, 0));
   }
 
 private:
-  /// At 1, the first step of the lower fraction would cancel.
+  /// The lower tail is used for x < a + kCrossover. With 1 here, the first step
+  /// of its continued fraction would cancel.
   static constexpr double kCrossover = 0.75;
   static constexpr double kLogUnderflow = -750;
 
@@ -195,7 +206,8 @@ private:
     return select(x == 0, 0, select(isValid(), value, kNaN));
   }
 
-  /// The lower tail over the factor, or the upper one over `a` times that.
+  /// Returns the lower tail divided by exp(logFactor), or the upper tail
+  /// divided by `a` times that.
   Expr fraction(const Expr &shape) const {
     Expr y = convert(x, shape.dtype());
     return continuedFraction(isAbove(kLogUnderflow), [&](Expr index) {
@@ -209,7 +221,7 @@ private:
     });
   }
 
-  /// The slope over the factor.
+  /// Returns `slope` divided by exp(logFactor).
   Expr scaledSlope() const {
     Expr stepped = fraction(complex(a, like(a, kStep)));
     Expr ofProduct =
@@ -225,7 +237,8 @@ Expr incompleteBeta(Expr a, Expr b, Expr x) {
     require(input.rank() == 0 || input.shape() == (a + b + x).shape(),
             "its inputs must be scalars or have one shape");
   Expr valid = (a > 0) & (b > 0) & (x >= 0) & (x <= 1);
-  // The fraction converges quickly below the mean. Above it, symmetry serves.
+  // The continued fraction converges quickly below the mean. Above it, I(x; a,
+  // b) = 1 - I(1 - x; b, a) is used.
   Expr flipped = x > (a + 1) / (a + b + 2);
   Expr p = select(flipped, b, a);
   Expr q = select(flipped, a, b);

@@ -17,8 +17,8 @@ int64_t batchDimsOf(Node &n) {
   return count < 0 ? count + n[1].rank() : count;
 }
 
-/// Checks the index vectors, unless the op passes over bad ones. Says whether
-/// it does that.
+/// Emits a check of the index vectors, unless the op's policy is to ignore bad
+/// ones. Returns whether it ignores them.
 bool checkVectors(Node &n, const Expr &indices, Dims shape) {
   require(indices.dim(-1) <= std::ssize(shape), "indices of length ",
           indices.dim(-1), " do not fit a tensor of shape ", shape);
@@ -45,7 +45,8 @@ Expr gatherNd(Node &n) {
                 0);
 }
 
-/// TensorFlow's kernels compare, and so pass over an update that is NaN.
+/// For a minimum or a maximum, replaces each NaN update by one that has no
+/// effect. TensorFlow's kernels compare, and so ignore such an update.
 Expr comparable(const Expr &updates, Update update) {
   if (update != larger && update != smaller)
     return updates;
@@ -54,7 +55,7 @@ Expr comparable(const Expr &updates, Update update) {
 
 Expr scatterNd(Node &n, const Expr &x, Expr indices, const Expr &updates,
                Update update) {
-  // The ops that update in place take a vector for a batch of single indices.
+  // The ops that update in place accept a vector as a batch of single indices.
   if (indices.rank() == 1) {
     require(x.size() == 0 || n.name().starts_with("Resource") ||
                 n.name() == "ScatterNdNonAliasingAdd",
@@ -78,7 +79,8 @@ Expr scatterVariable(Node &n, Update update) {
       update);
 }
 
-/// Adds the ops that update by `update`, under each name that has `suffix`.
+/// Adds the three scatter ops whose names end in `suffix`, which combine by
+/// `update`.
 void addScatters(RuleTable &ops, StringRef suffix, Update update,
                  Trait traits = Trait::None) {
   ops.add(text("ResourceScatter", suffix), traits,
@@ -110,7 +112,8 @@ Expr dynamicStitch(Node &n) {
       expandDims(all, -1), data, replace);
 }
 
-/// Has the call fail unless `indices`, which lie within `shape`, rise.
+/// Emits a check that `indices`, which lie within `shape`, are strictly
+/// increasing in row-major order.
 void checkRowMajor(const Expr &indices, Dims shape) {
   Emitter &emit = indices.emitter();
   Expr places = reduceSum(convert(indices, DType::Int64) *

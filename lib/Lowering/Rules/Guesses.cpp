@@ -6,7 +6,8 @@
 namespace statelift::lowering {
 namespace {
 
-/// The engine never shows a guess's message, so it is worded for an export.
+/// When a guess is wrong, the driver compiles other code. Only an export shows
+/// the message, so it is worded for one.
 constexpr StringLiteral kFixedSizes =
     ". TensorFlow would go on, but an export's sizes are fixed; ";
 
@@ -46,7 +47,8 @@ int64_t guessSize(Node &n, int64_t axis, const Expr &size,
 int64_t guessCapacity(Node &n, const Expr &needed, int64_t maxLength) {
   if (needed.constant())
     return std::max(maxLength, knownIntegers(needed, "the index")[0]);
-  // Such a list is nearly always written in order, so it gets one more place.
+  // A list that grows by index is nearly always written in order, so the guess
+  // is one more item.
   Guess guess{Guess::Basis::Capacity, {n.id(), 0}, maxLength + 1};
   if (std::optional<int64_t> most = sizeInPhase(n, guess.site))
     guess.size = std::max(maxLength, *most);
@@ -74,7 +76,8 @@ void guessTrips(const Expr &endsInTime, const Guess &guess, Location where) {
 
 void blameGuesses(Operation *function, const Error &error) {
   function->walk([&](Operation *op) {
-    // A sample is true of the call at hand, and the others change no shape.
+    // Only a window's guess can cause a shape error. A sampled size is right
+    // for the call at hand, and the other guesses change no shape.
     std::optional<Guess> guess = guessOf(op);
     if (!guess || guess->basis != Guess::Basis::Window)
       return;

@@ -15,14 +15,16 @@ Lowered factOf(const Expr &value) {
   return withConstants(fact);
 }
 
-/// Null unless a call computes the list's element_shape.
+/// Returns the list's element_shape if that is computed at run time, and
+/// otherwise null.
 Expr computedSizes(Emitter &emit, const Lowered &list) {
   return list.facts.size() > ComputedSizes
              ? list.facts[ComputedSizes].tensor(emit) - 1
              : Expr();
 }
 
-/// For each size, whether it is open on either side or the same on both.
+/// Returns, for each axis, whether the two sizes are equal or either is
+/// unknown.
 Expr agree(const Expr &sizes, Dims shape) {
   Expr other = sizes.emitter().vector(shape, DType::Int64);
   return (sizes == -1) | (other == -1) | (sizes == other);
@@ -66,7 +68,8 @@ void admitItems(Emitter &emit, Lowered &list, const Shape &shape,
 }
 
 void checkAskedShape(Node &n, const Lowered &list, int64_t index) {
-  // Whether a misfit is an error depends on the op, and on which items are set.
+  // Whether a mismatch is an error depends on the op and on which items are
+  // set, so that is left to the host.
   Shape shape = *rowShapeOf(list.children[0].shape);
   PartialShape asked = partialShape(n, index);
   if (!areCompatible(asked, shape))

@@ -1,6 +1,6 @@
-// Factorizations and solvers, as loops of rank-one updates over a whole batch.
-// StableHLO has no op for most of them, and so one rule serves the engine and a
-// bundle, for real and complex numbers.
+// Factorizations and solvers, written as loops of rank-one updates over a whole
+// batch. StableHLO has no op for most of them. As loops, one rule serves both
+// the engine and bundles, for real and complex numbers.
 
 #include "Lowering/Rules/Families.h"
 #include "Lowering/Rules/Matrices.h"
@@ -8,7 +8,7 @@
 namespace statelift::lowering {
 namespace {
 
-/// Reads only one triangle of `a`.
+/// Solves a x = b by substitution. It reads only one triangle of `a`.
 Expr solveTriangular(const Expr &a, Expr b, bool lower,
                      bool unitDiagonal = false) {
   int64_t order = orderOf(a);
@@ -39,8 +39,8 @@ struct Lu {
     Exprs state = emit.repeat(
         order, {a, numbers, emit.full(Dims(rows).drop_back(), 1.0, a.dtype())},
         [&](Expr k, const Exprs &s) {
-          // As where rows are compared in turn, a NaN is the pivot only if it
-          // comes first.
+          // TensorFlow compares the rows in turn, so a NaN becomes the pivot
+          // only if it comes first.
           Expr sizes = abs(squeeze(column(s[0], k), -1));
           Expr candidates = select(isNan(sizes) & (numbers == k), kInfinity,
                                    select(numbers >= k, sizes, -1));
@@ -64,8 +64,8 @@ struct Lu {
   }
 
   void requireInvertible() const {
-    // TensorFlow asks that the least pivot be above zero, and passes over NaN
-    // unless it is the first.
+    // TensorFlow requires the smallest pivot to be nonzero, and ignores a NaN
+    // unless it is the first pivot.
     Expr pivots = diagonal(factors);
     Expr isFirst = factors.emitter().iota(pivots.dim(-1), 0) == 0;
     factors.emitter().check((pivots != 0) & ~(isFirst & isNan(pivots)),
@@ -80,8 +80,9 @@ struct Lu {
     return reduceSum(log(abs(diagonal(factors))), -1);
   }
 
-  /// The product of the pivots may leave the range on its way to a number that
-  /// is within it. Their logarithms do not, but are less exact.
+  /// The running product of the pivots may overflow or underflow although the
+  /// determinant does not. The sum of their logarithms is then used, which is
+  /// safe but less exact.
   Expr determinant() const {
     Expr product = parity * reduceProduct(diagonal(factors), -1);
     return select(isFinite(product) & (product != 0), product,
@@ -98,7 +99,7 @@ struct Lu {
   /// U, with L below its diagonal.
   Expr factors;
   Expr permutation;
-  /// 1 or -1.
+  /// The sign of the permutation: 1 or -1.
   Expr parity;
 };
 
@@ -114,7 +115,8 @@ Expr solve(Node &n, const Expr &b) {
 /// A matrix that is not positive definite gives NaN, as in TensorFlow.
 Expr cholesky(Expr a) {
   int64_t order = orderOf(a);
-  // The diagonal keeps the squares, whose signs tell of a failure.
+  // The loop leaves the squares of the diagonal in place, since a square that
+  // is not positive shows a failure.
   Expr l = a.emitter().repeat(order, {a}, [&](Expr k, const Exprs &state) {
     Expr pivot = column(row(state[0], k), k);
     Expr factors = select(rowNumbers(a) == k, pivot,
@@ -130,8 +132,9 @@ Expr cholesky(Expr a) {
   return select(rowNumbers(a) >= columnNumbers(a), select(failed, kNaN, l), 0);
 }
 
-/// Householder's reflection `1 - tau v v*`, which leaves only `beta` of a
-/// column from its row `k` down. It has the signs that LAPACK and Eigen choose.
+/// The Householder reflection `1 - tau v v*` that maps a column's elements from
+/// row `k` down to `beta` followed by zeros. It uses the signs that LAPACK and
+/// Eigen choose.
 struct Reflection {
   Reflection(const Expr &whole, const Expr &k) {
     Expr lower = select(rowNumbers(whole) >= k, whole, 0);
@@ -163,7 +166,7 @@ Exprs qr(const Expr &a, bool full) {
   Emitter &emit = a.emitter();
   int64_t least = std::min(a.dim(-2), a.dim(-1));
   int64_t kept = full ? a.dim(-2) : least;
-  // Each reflection's vector takes the place of the zeros that it makes.
+  // Each reflection's vector is stored where the reflection produces zeros.
   Exprs packed = emit.repeat(
       least, {a, emit.zeros(join({batchOf(a), {1, a.dim(-1)}}), a.dtype())},
       [&](Expr k, const Exprs &s) {
@@ -175,7 +178,8 @@ Exprs qr(const Expr &a, bool full) {
                             select(columnNumbers(a) == k, whole, s[0])),
                      select(columnNumbers(a) == k, h.tau, s[1])};
       });
-  // From the last reflection back, which needs only the columns that are kept.
+  // Q is accumulated from the last reflection to the first, since that needs
+  // only the columns that are kept.
   Expr q = emit.repeat(
       least, {identityFor(a, a.dim(-2), kept)}, [&](Expr step, const Exprs &s) {
         Expr k = least - 1 - step;

@@ -18,14 +18,14 @@ const Lowered &listInput(Node &n, int64_t index = 0) {
   return n.input(index);
 }
 
-/// A new list, whose items have the shape that input `index` says.
+/// Returns a new list, whose element_shape is input `index`.
 Lowered newList(Node &n, int64_t length, int64_t index) {
   Lowered list = Lowered::ofList(n.emit.scalar(length, DType::Int32), length);
   declareItemShape(n, list, index);
   return list;
 }
 
-/// The shape of each item in a tensor that holds them stacked.
+/// Returns the shape of one item of a tensor that holds them stacked.
 Shape itemShapeIn(const Expr &items) { return *rowShapeOf(items.shape()); }
 
 void admit(Emitter &emit, Lowered &list, const Lowered &item) {
@@ -45,7 +45,7 @@ Lowered withLength(Lowered list, const Expr &length) {
   return withConstants(list);
 }
 
-/// The layout of `capacity` items like `item`, stacked.
+/// Returns the layout of `capacity` items like `item`, stacked.
 Lowered stacked(Lowered item, int64_t capacity) {
   forEachLeaf(item, [&](Lowered &leaf) {
     leaf.shape.insert(leaf.shape.begin(), capacity);
@@ -54,7 +54,7 @@ Lowered stacked(Lowered item, int64_t capacity) {
   return item;
 }
 
-/// `list`, with `items` in place of all that it has.
+/// Returns `list` with all its items replaced by the rows of `items`.
 Lowered holding(Lowered list, const Expr &items) {
   list.maxLength = items.dim(0);
   list.children = {items};
@@ -69,7 +69,8 @@ Lowered fromTensor(Node &n) {
   return holding(list, n[0]);
 }
 
-/// `list`, able to hold `item` as any of its first `maxLength` items.
+/// Returns `list` in a layout that can hold `item` at any index below
+/// `maxLength`.
 Lowered makeRoom(Emitter &emit, const Lowered &list, const Lowered &item,
                  int64_t maxLength) {
   Lowered wanted = list;
@@ -94,7 +95,8 @@ Lowered read(Emitter &emit, const Lowered &list, const Expr &index) {
   return item;
 }
 
-/// `list` must have room for `item`.
+/// Returns `list` with `item` stored at `index`. The list's layout must already
+/// cover the item.
 Lowered write(Emitter &emit, Lowered list, const Expr &index,
               const Lowered &item) {
   if (list.maxLength == 0)
@@ -109,8 +111,9 @@ Lowered write(Emitter &emit, Lowered list, const Expr &index,
   return list;
 }
 
-/// The list, with zeros for its items if none has been set. Then their shape
-/// must come from the list's own, or from input `shapeInput`.
+/// Returns the list in input 0, with a layout for its items. If none has been
+/// set they become zeros, whose shape must follow from the list's element_shape
+/// and input `shapeInput`.
 Lowered withItems(Node &n, std::optional<int64_t> shapeInput, DType dtype) {
   Lowered list = listInput(n);
   PartialShape asked = shapeInput ? partialShape(n, *shapeInput) : std::nullopt;
@@ -132,7 +135,8 @@ Lowered withItems(Node &n, std::optional<int64_t> shapeInput, DType dtype) {
   return list;
 }
 
-/// Checks a read of the items at `indices` by the shape in input `shapeInput`.
+/// Checks a read of the items at `indices`, whose element_shape is input
+/// `shapeInput`.
 void checkRead(Node &n, const Lowered &list, const Expr &indices,
                int64_t shapeInput) {
   checkIndices(indices, list.tensor(n.emit));
@@ -142,7 +146,8 @@ void checkRead(Node &n, const Lowered &list, const Expr &indices,
     checkHasShape(n, list, asked);
 }
 
-/// All the items of a list of tensors, and more zeros after them.
+/// Returns the stacked items of a list of tensors, up to its capacity, which
+/// may exceed its length.
 Expr itemsOf(Node &n, const Lowered &list) {
   require(list.children[0].form == Form::Tensor, ErrorKind::Unsupported,
           "a list of lists cannot be made a tensor");
@@ -153,7 +158,7 @@ int64_t knownLength(Node &n, const Lowered &list) {
   return knownIntegers(list.tensor(n.emit), "the length of the list")[0];
 }
 
-/// A length that input `index` gives.
+/// Returns the length in input `index`, which must be known and not negative.
 int64_t lengthInput(Node &n, int64_t index) {
   n.requireRanks({kScalar}, index);
   int64_t length = n.integer(index);
@@ -168,7 +173,7 @@ Lowered emptyList(Node &n) {
   return list;
 }
 
-/// `list`, with zeros beyond its length.
+/// Returns `list` with all items beyond its length set to zero.
 Lowered withoutLeftovers(Emitter &emit, Lowered list) {
   if (!std::exchange(list.hasLeftovers, false))
     return list;
@@ -181,7 +186,9 @@ Lowered withoutLeftovers(Emitter &emit, Lowered list) {
   return list;
 }
 
-/// The item that is read from a list of lists, or of optionals, needs no dtype.
+/// Returns the list in input 0, ready to be read. A list of lists or of
+/// optionals is returned as it is, since the op's result then has no numeric
+/// dtype.
 Lowered listForReading(Node &n, int64_t shapeInput, unsigned result) {
   const Lowered &list = listInput(n);
   bool holdsTensors =
@@ -212,7 +219,8 @@ Lowered setItem(Node &n) {
   } else {
     checkIndices(index, list.tensor(n.emit));
   }
-  // The other items may be unset, and so zero: none is known to be this one.
+  // Other items may be unset and thus zero, so this item's constants do not
+  // hold for the whole list.
   Lowered item = n.input(2);
   forEachLeaf(item, [&](Lowered &leaf) {
     leaf.value = leaf.tensor(n.emit);
@@ -231,7 +239,8 @@ Lowered pushBack(Node &n) {
   admit(n.emit, list, n.input(1));
   Lowered item = withConstants(n.input(1));
   Lowered grown = makeRoom(n.emit, list, item, list.maxLength + 1);
-  // A known item stands for every place, taken or not.
+  // A `known` constant applies to every position, including those beyond the
+  // length.
   forEachLeaf(item, [&](Lowered &leaf) {
     grown.hasLeftovers |= leaf.known != nullptr;
   });
@@ -252,7 +261,8 @@ Expr stackList(Node &n) {
   if (length == -1)
     length = knownLength(n, list);
   require(length >= 0, "a list cannot have ", length, " items");
-  // The items here have a shape even where no trip of a loop has written one.
+  // Compiled code knows the items' shape even if the loop that writes them
+  // never runs. TensorFlow does not, and raises.
   require(length > 0 || !list.isItemShapeFinal || !n[1].constant() ||
               isComplete(merge(list.itemShape, partialShape(n, 1))),
           "the list is empty, and nothing gives its items a shape; set its "
@@ -275,7 +285,7 @@ Expr elementShape(Node &n) {
                         : n.emit.scalar(int64_t{-1}, n.resultDType());
 }
 
-/// `list` with `length` items: those that it had, then zeros.
+/// Returns `list` truncated to `length` items, or extended with zeros.
 Lowered resized(Node &n, Lowered list, int64_t length) {
   if (list.children.empty()) {
     list.maxLength = length;
@@ -285,7 +295,8 @@ Lowered resized(Node &n, Lowered list, int64_t length) {
   return holding(list, padAxis(items, 0, 0, 0, length - items.dim(0)));
 }
 
-/// Writes rows at `indices`. A `length` of -1 has the list grow to hold them.
+/// Writes `rows` at `indices`, in a list of `length` items. If `length` is -1,
+/// the list grows to hold them.
 Lowered scatterInto(Node &n, Lowered list, const Expr &rows,
                     const Expr &indices, int64_t length) {
   Shape shape = itemShapeIn(rows);
@@ -313,7 +324,8 @@ Lowered scatterList(Node &n) {
                      n.numInputs() > 3 ? n.integer(3) : -1);
 }
 
-/// Clears the items of a TensorFlow 1 array that input 1 has been read from.
+/// Clears the items of a TensorFlow 1 array that have just been read into input
+/// 1.
 Lowered clearItems(Node &n) {
   const Lowered &list = listInput(n);
   if (list.children.empty() && !isComplete(list.itemShape))
@@ -350,13 +362,14 @@ Exprs concatList(Node &n) {
   merge(asked, itemShapeIn(items));
   checkReadable(n, list, n.emit.iota(items.dim(0), 0), std::nullopt);
   if (n.numInputs() == 1 || n[1].constant()) {
-    // An empty list needs no number of rows, and the leading sizes give one.
+    // An empty list needs no number of rows for its items, and otherwise the
+    // input `leading_dims` may supply one.
     Shape rows(items.rank() - 1, -1);
     if (items.dim(0) == 0 || (n.numInputs() > 2 && n[2].size() > 0))
       rows[0] = items.dim(1);
     checkHasShape(n, list, merge(asked, rows));
   }
-  // The leading sizes say how many rows each unset item has.
+  // The input `leading_dims` gives the number of rows of each unset item.
   if (n.numInputs() > 2 && llvm::any_of(n.integers(2), [&](int64_t rows) {
         return rows != items.dim(1);
       }))
@@ -377,7 +390,8 @@ Lowered splitList(Node &n) {
                     "pad them to one shape");
   require(numElements({{std::ssize(lengths), lengths[0]}}) == n[0].dim(0),
           "the lengths ", lengths, " do not add up to ", n[0].dim(0));
-  // Only a TensorFlow 1 array holds the pieces to its number of rows.
+  // Only a TensorFlow 1 array requires the pieces to have its declared number
+  // of rows.
   int64_t rows = tf::ArrayAccess::of(n).isStrict ? lengths[0] : -1;
   admitItems(n.emit, list, join({rows, rowShape}));
   int64_t count = std::ssize(lengths);
@@ -387,7 +401,8 @@ Lowered splitList(Node &n) {
       n.emit.iota(count, 0));
 }
 
-// Gradients make zeros of lists and optionals, and add them up.
+// Gradients apply ZerosLike and AddN to lists and optionals too, so their rules
+// are here.
 
 Lowered zerosLike(Node &n) {
   Lowered zeros = n.input(0);
@@ -416,7 +431,8 @@ Lowered addN(Node &n) {
                   if (leaf.form == Form::List ||
                       (leaf.known && leaf.form != Form::Tensor))
                     return;
-                  // What holds of either's items holds of the sum's.
+                  // Tensors are added. A flag or a fact that holds for either
+                  // list holds for the sum.
                   Update combine = leaf.form == Form::Tensor ? add : larger;
                   leaf.value =
                       combine(leaf.tensor(n.emit), other.tensor(n.emit));

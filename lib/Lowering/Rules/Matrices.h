@@ -8,25 +8,27 @@ namespace statelift::lowering {
 
 // Matrices.cpp.
 
-/// Refuses matrices that are not square.
+/// Returns the size of square matrices. Throws Error if they are not square.
 int64_t orderOf(const Expr &matrices);
 Shape batchOf(const Expr &matrices);
 Expr adjoint(const Expr &x);
 Expr rowNumbers(const Expr &x);
 Expr columnNumbers(const Expr &x);
-/// Both keep the axis that they cut.
+/// Return one row or column of each matrix, as an axis of size one.
 Expr row(const Expr &x, const Expr &index);
 Expr column(const Expr &x, const Expr &index);
 Expr diagonal(const Expr &x);
-/// Identity matrices with the batch and the dtype of `x`.
+/// Returns identity matrices with the batch and the dtype of `x`.
 Expr identityFor(const Expr &x, int64_t rows, int64_t columns);
-/// Whether any of a matrix's `flags` is set, in a shape that broadcasts to it.
+/// Returns whether any of each matrix's `flags` is set, in a shape that
+/// broadcasts to the matrices.
 Expr anyInMatrix(const Expr &flags);
 
-/// The power of two at or below the largest part along `axes`, which are kept,
-/// or 1 if there is none. Dividing by it is exact, and keeps squares in range.
+/// Returns the largest power of two that is not above the largest real or
+/// imaginary part along `axes`, or 1 if there is no such finite power. The axes
+/// are kept. Dividing by it is exact, and keeps squares from overflowing.
 Expr scaleOf(const Expr &x, Dims axes);
-/// These two take a real `scale`, also for a complex `x`.
+/// Multiply or divide `x`, which may be complex, by a real `scale`.
 Expr timesScale(const Expr &x, const Expr &scale);
 Expr overScale(const Expr &x, const Expr &scale);
 

@@ -7,8 +7,8 @@
 namespace statelift::lowering {
 namespace {
 
-/// An input by its name, where the op's lists of inputs do not hide which that
-/// is, and otherwise by its index.
+/// Describes an input for an error: by its name if that can be told, and by its
+/// index if a list of inputs comes in between.
 std::string describeInput(const Node &n, int64_t index) {
   const tf::OpSignature *signature = tf::lookupOp(n.name());
   // A random op's stream comes before the inputs that TensorFlow declares.

@@ -1,4 +1,4 @@
-// What a rule is given.
+// The argument of a rule: one op, with its lowered inputs.
 #pragma once
 
 #include "Dialect/TF/OpView.h"
@@ -14,18 +14,21 @@ public:
       : OpView(op), emit(emit), lowered(std::move(inputs)), widen(widen) {}
 
   int64_t numInputs() const { return std::ssize(lowered); }
-  /// Strings are their positions here.
+  /// Returns int32 for a string result, since compiled code holds strings as
+  /// indices.
   DType resultDType(unsigned index = 0) const {
     DType dtype = OpView::resultDType(index);
     return dtype == DType::String ? DType::Int32 : dtype;
   }
 
-  /// Which branch of the innermost If or Case the op is in, if it is in any.
+  /// Returns the index of the branch that holds the op, in the innermost If or
+  /// Case around it.
   std::optional<unsigned> enclosingBranch() const;
 
-  /// An input that is a tensor. Negative indices count from the end.
+  /// Returns an input that must be a tensor. Negative indices count from the
+  /// end.
   Expr operator[](int64_t index) const;
-  /// The inputs from `begin` on, less the last `dropped`.
+  /// Returns the inputs from `begin` on, without the last `dropped`.
   Exprs inputs(int64_t begin = 0, int64_t dropped = 0) const;
   const Lowered &input(int64_t index) const;
   /// Returns an input that must have one of these ranks.
@@ -42,7 +45,7 @@ public:
 
   OpId id() const { return idOf(op); }
 
-  /// The same op on other inputs.
+  /// Returns a Node for the same op with other inputs.
   Node with(std::vector<Lowered> inputs) const {
     return {op, std::move(inputs), emit, widen};
   }

@@ -14,8 +14,8 @@ ChannelOrder orderOfImages(Node &n) {
   return {n, n[0].rank()};
 }
 
-/// Its results are the output, the running mean and variance, and those of the
-/// batch, which the gradient takes.
+/// Returns the output, the running mean and variance, and then the batch's own
+/// mean and variance, which the gradient op takes.
 Exprs batchNorm(Node &n) {
   ChannelOrder order = orderOfImages(n);
   Expr x = order.toLast(n[0]);
@@ -61,7 +61,8 @@ Exprs batchNormGradient(Node &n) {
           ofOffset, unused, unused};
 }
 
-/// The sum over the channels within `depth_radius` of each.
+/// Returns, for each channel, the sum over the channels within `depth_radius`
+/// of it.
 Expr sumNearby(Node &n, const Expr &x) {
   n.requireRanks({4});
   require(n.intAttr("depth_radius") >= 0, ErrorKind::Unsupported,

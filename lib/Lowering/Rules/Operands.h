@@ -1,5 +1,5 @@
-// The shapes that TensorFlow's kernels ask of their inputs, where the builder
-// would broadcast.
+// Checks for the inputs whose shapes TensorFlow's kernels require to match
+// exactly, where the builder would broadcast them.
 #pragma once
 
 #include "Lowering/Rules/Node.h"

@@ -1,5 +1,6 @@
-// Each optimizer takes its variables first, and gives their new values. Its
-// sparse form is the same step on the rows that its indices pick.
+// Each optimizer takes its variables as its first inputs, and returns their new
+// values. Its sparse form applies the same step to the rows that its indices
+// select.
 
 #include "Dialect/TF/OpTable.h"
 #include "Lowering/Rules/Families.h"
@@ -17,12 +18,13 @@ Expr shrink(const Expr &x, const Expr &rate, const Expr &l1, const Expr &l2) {
   return sign(x) * max(abs(x) - rate * max(l1, 0), 0) / (1 + rate * l2);
 }
 
-/// The running average `old`, moved towards `x`.
+/// Returns the running average `old`, moved towards `x`.
 Expr decayed(const Expr &old, const Expr &x, const Expr &decay) {
   return old + (x - old) * (1 - decay);
 }
 
-/// The same in the form that some kernels have, where infinity stays infinite.
+/// Returns the same average by the formula that some kernels use, in which an
+/// infinite `old` stays infinite and does not become NaN.
 Expr blended(const Expr &old, const Expr &x, const Expr &decay) {
   return old * decay + x * (1 - decay);
 }
@@ -129,14 +131,15 @@ Exprs signStep(Node &n, bool isPower) {
           mean};
 }
 
-/// Where the op has the input of this name, or past the last if it has none.
+/// Returns the index of the op's input of this name, or the number of inputs if
+/// it has none.
 int64_t placeOf(Node &n, StringRef input) {
   ArrayRef<tf::Port> ports = tf::lookupOp(n.name())->inputs;
   return std::ranges::find(ports, input, &tf::Port::name) - ports.begin();
 }
 
-/// The variables have one shape, which a dense gradient has too. The settings
-/// are scalars.
+/// Requires that the variables and a dense gradient have one shape, and that
+/// the hyperparameters are scalars.
 void requireFittingShapes(Node &n) {
   int64_t gradient = std::min(placeOf(n, "grad"), placeOf(n, "delta"));
   int64_t indices = placeOf(n, "indices");
@@ -152,7 +155,8 @@ void requireFittingShapes(Node &n) {
   }
 }
 
-/// TensorFlow checks the settings of these ops, and of no others.
+/// Checks the ranges of the hyperparameters. TensorFlow does that for these ops
+/// only.
 void checkSettings(Node &n) {
   if (!n.name().contains("ProximalAdagrad") &&
       !n.name().contains("SparseApplyFtrl"))

@@ -21,7 +21,8 @@ std::vector<Lowered> getValue(Node &n) {
           "its input is not an optional");
   constexpr StringLiteral kEmpty = "the optional has no value; check has_value";
   require(!optional.children.empty(), ErrorKind::FailedCheck, kEmpty);
-  // The branches of a gradient are in the order of those that it is taken of.
+  // A gradient's branches are in the same order as the forward op's, so the
+  // enclosing branch tells which alternative is read.
   bool isOnly = optional.children.size() == 1;
   size_t index = isOnly ? 0 : n.enclosingBranch().value_or(-1);
   if (index >= optional.children.size() ||
@@ -32,7 +33,8 @@ std::vector<Lowered> getValue(Node &n) {
 
   const Lowered &alternative = optional.children[index];
   Expr isFilled = alternative.tensor(n.emit);
-  // The import of TensorFlow 1's branches reads an optional only where it is.
+  // The import of TensorFlow 1's branches marks a read that runs only where the
+  // optional is filled.
   if (n.flag("_is_filled") || isKnownTrue(isFilled))
     return alternative.children;
   if (isOnly)

@@ -4,18 +4,19 @@
 namespace statelift::lowering {
 namespace {
 
-/// The gradient of picking the elements at `indices` of the flattened `x`.
+/// Returns the gradient of taking the elements at `indices` of the flattened
+/// `x`.
 Expr gradientOfPicks(const Expr &x, const Expr &indices, const Expr &gradient) {
   Expr zeros = x.emitter().zeros(x.size(), gradient.dtype());
   return reshape(scatterRows(zeros, indices, gradient, add), x.shape());
 }
 
 /// TensorFlow's kernels keep a value until they meet a larger one, and so they
-/// pass over NaN.
+/// ignore NaN.
 Expr withoutNan(const Expr &x) { return replaceNan(x, -kInfinity); }
 
-/// Whether MaxPool3DGrad takes `x` for the `maximum`. Every element of a window
-/// that it takes so gets the whole gradient.
+/// Whether MaxPool3DGrad treats `x` as equal to the `maximum`. Each such
+/// element of a window receives the window's whole gradient.
 Expr isNearMaximum(const Expr &x, const Expr &maximum) {
   return abs(x - maximum) < 1e-5;
 }
@@ -24,13 +25,15 @@ Exprs preferFirstMaximum(const Exprs &a, const Exprs &b) {
   return preferFirst(a, b, /*largest=*/true);
 }
 
-/// The value and the index that every other pair is preferred to.
+/// Returns the identity of preferFirstMaximum: a value and an index that lose
+/// to every other pair.
 Exprs worst(const Expr &values, const Expr &indices) {
   return {values.emitter().scalar(-kInfinity, values.dtype()),
           values.emitter().scalar(kInfinity, indices.dtype())};
 }
 
-/// Windows that lie side by side. An axis that they span is split in two.
+/// Windows that tile the input without overlap or gaps. Each axis that they
+/// span is split in two: the tile's number, and the position within it.
 class Tiling {
 public:
   Tiling(Dims input, Dims window, Dims output) {
@@ -56,7 +59,7 @@ public:
     return pad(reshape(tiles, covered), 0, Shape(lack.size()), lack);
   }
 
-  /// Repeats each element all over its tile.
+  /// Broadcasts each pooled element over its tile.
   Expr spread(const Expr &pooled) const {
     return broadcastInDim(pooled, shape,
                           hlo::otherDimensions(shape.size(), within));
@@ -99,7 +102,8 @@ public:
     }
   }
 
-  /// An input that must have the shape of the pooled tensor.
+  /// Checks that `x` has the shape of the pooled output, and returns it with
+  /// the channels last.
   Expr pooled(const Expr &x, StringRef what = "its gradient") const {
     return order.toLast(x, output, what);
   }
@@ -112,7 +116,8 @@ public:
                 larger);
     if (window.back() == 1)
       return best;
-    // That for channels starts from the first of them, which may be NaN.
+    // The kernel that pools across channels starts from the first channel, so a
+    // NaN there is the result.
     Expr first = firstOfEach(x);
     return select(isNan(first), first, best);
   }
@@ -162,7 +167,8 @@ public:
       return tiles->merge(
           select(isNearMaximum(tiles->split(x, 0), tiles->spread(maxima)),
                  tiles->spread(gradient), 0));
-    // Each trip deals with one place in all the windows.
+    // Each iteration handles one position of the window, in all windows at
+    // once.
     return emit.repeat(
         numElements(window), {like(x, 0)}, [&](Expr place, const Exprs &sum) {
           Expr indices = pixelsAt(place);
@@ -173,7 +179,8 @@ public:
         })[0];
   }
 
-  /// As `argMaximum`, but that a NaN which comes first in its window is chosen.
+  /// Returns what `argMaximum` does, except that a NaN which comes first in its
+  /// window is chosen.
   Expr chosen(const Expr &x) const {
     Expr best = argMaximum(x);
     if (!isFloat(x.dtype()))
@@ -185,7 +192,7 @@ public:
     return select(isNan(firstOfEach(x)), first, best);
   }
 
-  /// The index into the flattened input of each window's first maximum.
+  /// Returns the index in the flattened input of each window's first maximum.
   Expr argMaximum(const Expr &x) const {
     DType dtype = x.size() < INT32_MAX ? DType::Int32 : DType::Int64;
     Expr indices = reshape(emit.iota(x.size(), 0, dtype), input);
@@ -198,8 +205,9 @@ public:
   ChannelOrder order;
 
 private:
-  /// Windows span either space or, side by side, the channels. TensorFlow's
-  /// kernels for images ignore the strides along the other of the two.
+  /// A window spans either the spatial axes or, without overlap, the channels.
+  /// TensorFlow's kernels for images ignore the strides along the axes that it
+  /// does not span.
   void requireSupportedAxes(bool maySpanChannels) {
     require(window.front() == 1 && strides.front() == 1, ErrorKind::Unsupported,
             "it cannot pool across the batch");
@@ -220,12 +228,13 @@ private:
     strides = window;
   }
 
-  /// Where along `axis` the windows with these `numbers` start in the input.
+  /// Returns the positions in the input, along `axis`, at which the windows
+  /// with these `numbers` start.
   Expr starts(const Expr &numbers, int64_t axis) const {
     return numbers * strides[axis] - low[axis];
   }
 
-  /// The first element of each window that is not padding.
+  /// Returns the first element of each window that is not padding.
   Expr firstOfEach(Expr x) const {
     Shape limits, steps;
     for (int64_t d = 0; d < x.rank(); ++d) {
@@ -237,8 +246,8 @@ private:
     return slice(x, Shape(x.rank()), limits, steps);
   }
 
-  /// The indices of the pixel that is at `place` in each window, counting in
-  /// row-major order. Those of padding are out of range.
+  /// Returns the input indices of the pixel at position `place` of each window,
+  /// counted in row-major order. The indices of padding are out of range.
   Expr pixelsAt(Expr place) const {
     Shape grid = Dims(output).drop_back();
     Exprs coordinates(grid.size());
@@ -249,8 +258,8 @@ private:
     return stack(coordinates, -1);
   }
 
-  /// Drops the parts of the window that only ever meet padding, since a window
-  /// of any size costs nothing to ask for.
+  /// Removes the parts of the window that only ever cover padding. A model may
+  /// ask for a huge window, and the work must not grow with it.
   void trim(size_t d) {
     int64_t room = low[d] + input[d] + high[d] - window[d];
     if (room < 0)
@@ -262,7 +271,8 @@ private:
     window[d] -= before + after;
   }
 
-  /// The windows as tiles, if they are. That makes a gradient elementwise.
+  /// Returns the windows as a Tiling if they form one. A gradient is then
+  /// elementwise.
   std::optional<Tiling> tiling() const {
     if (window != strides || low != Shape(low.size()) ||
         llvm::is_contained(output, 0) || llvm::is_contained(input, 0))
@@ -281,7 +291,7 @@ private:
     return slide(pad(x, neutral, low, high), neutral, strides, update);
   }
 
-  /// How many elements of each window are not padding.
+  /// Returns the number of elements in each window that are not padding.
   Expr counts(DType dtype) const {
     Shape ones = input;
     for (size_t d = 0; d < ones.size(); ++d)
@@ -294,7 +304,8 @@ private:
   Shape input, output, window, strides, low, high;
 };
 
-/// What is to be added to the op's indices to have them count over the batch.
+/// Returns the offsets that turn the op's indices into indices of the whole
+/// flattened batch.
 Expr batchOffsets(Node &n, const Expr &indices) {
   if (n.flag("include_batch_in_index"))
     return like(indices, 0);
@@ -318,7 +329,8 @@ Expr extractPatches(Node &n) {
           "its sizes, strides and rates must be 1 over the batch and channels");
   WindowPlacement placement(n, order, n[0].shape(), extents, strides);
   Expr x = pad(n[0], 0, placement.low, placement.high);
-  // Each spatial axis becomes two, of windows and of places in a window.
+  // Each spatial axis becomes two: the window's number, and the position within
+  // the window.
   Shape windows{0};
   Shape places;
   for (int64_t d = order.rank - 2; d > 0; --d) {
@@ -357,7 +369,8 @@ void addPoolingRules(RuleTable &ops) {
             "its original output is empty");
     Expr x = pool.order.toLast(n[0]);
     Expr best = pool.argMaximum(x);
-    // A window has no gradient unless it holds the maximum that it is given.
+    // A window gets a gradient only if its maximum equals the original output
+    // that the op is given.
     return pool.order.fromLast(select(
         take(flatten(x), best, 0) == pool.pooled(n[1], "its original output"),
         take(flatten(pool.order.toLast(n[2])), best, 0), 0));

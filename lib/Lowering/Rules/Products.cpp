@@ -50,7 +50,7 @@ Shape parseLabels(StringRef subscripts, int64_t underEllipsis) {
   return labels;
 }
 
-/// True where the indices along two axes agree.
+/// Returns a mask that is true where the indices along two axes are equal.
 Expr diagonalMask(const Expr &x, int64_t first, int64_t second) {
   return x.emitter().iota(x.shape(), first) ==
          x.emitter().iota(x.shape(), second);

@@ -1,4 +1,5 @@
-// Rounding floats as quantizing them would.
+// Fake quantization: rounding floats to the values that quantizing them would
+// give.
 
 #include "Lowering/Builder/StrictFloat.h"
 #include "Lowering/Rules/Families.h"
@@ -24,9 +25,9 @@ struct NudgedRange {
     isUnset = (low == 0) & (high == 0);
   }
 
-  /// Which way a number halfway between two levels goes depends on whether it
-  /// is divided by the step or multiplied by its inverse. TensorFlow's kernels
-  /// differ in that.
+  /// A number halfway between two levels rounds differently when it is divided
+  /// by the step than when it is multiplied by the step's inverse. TensorFlow's
+  /// kernels differ in that, so `divides` says which to do.
   Expr quantize(const Expr &x, bool divides) const {
     auto inSteps = [&](const Expr &y) {
       return divides ? strictQuotient(y, step) : strictProduct(y, inverseStep);
@@ -48,7 +49,8 @@ NudgedRange rangeOfAttributes(Node &n) {
           n.emit.scalar(high, DType::Float32)};
 }
 
-/// The range that the last two inputs give to the one before them.
+/// Returns the range given by the last two inputs, which applies to the input
+/// before them.
 NudgedRange rangeOfInputs(Node &n) {
   requireShapes(n, {n.numInputs() - 2, n.numInputs() - 1},
                 n.name().contains("PerChannel") ? Shape{n[-3].dim(-1)}
@@ -56,8 +58,9 @@ NudgedRange rangeOfInputs(Node &n) {
   return {n, n[-2], n[-1]};
 }
 
-/// The gradient goes to the input within the range, and to its ends outside.
-/// It is multiplied by a mask, so that a NaN in it reaches all three.
+/// The gradient flows to the input where that is within the range, and
+/// otherwise to the range's nearer end. It is multiplied by a mask, as in
+/// TensorFlow, so that a NaN in it reaches all three results.
 Exprs fakeQuantGradients(Node &n, const NudgedRange &range) {
   requireAlike(n, {0, 1});
   Expr x = n[1];
@@ -70,7 +73,7 @@ Exprs fakeQuantGradients(Node &n, const NudgedRange &range) {
       ofEnd(x < range.min), ofEnd(x > range.max)};
 }
 
-/// The axes that share a range.
+/// Returns the axes along which all elements have the same range.
 Shape sharedAxes(Node &n, const Expr &x) {
   int64_t axis = n.intAttr("axis");
   require(axis >= -1, ErrorKind::Unsupported, "its axis is ", axis,
@@ -78,7 +81,7 @@ Shape sharedAxes(Node &n, const Expr &x) {
   return axis == -1 ? allAxes(x) : hlo::otherDimensions(x.rank(), x.axis(axis));
 }
 
-/// One end of the ranges, in the shape of `x`.
+/// Broadcasts one end of the ranges to the shape of `x`.
 Expr alongAxis(Node &n, const Expr &end, const Expr &x) {
   Shape axes = hlo::otherDimensions(x.rank(), sharedAxes(n, x));
   require(end.shape() == hlo::pick(x.shape(), axes), "ranges of shape ",
@@ -108,7 +111,7 @@ Expr quantizeAndDequantize(Node &n) {
     n.emit.check(low <= high, "its input_min {} is above its input_max {}",
                  {low, high});
 
-  // The end that needs the coarser step decides it.
+  // The step is set by the end of the range that needs the larger one.
   double unbounded = largestFinite(x.dtype());
   Expr fromLow = select(low * least > 0, least / low, unbounded);
   Expr fromHigh = select(high * most > 0, most / high, unbounded);

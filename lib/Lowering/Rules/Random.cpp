@@ -9,7 +9,8 @@
 namespace statelift::lowering {
 namespace {
 
-/// How many blocks TensorFlow sets aside for each number that an op gives.
+/// The number of Philox blocks by which TensorFlow advances the counter for
+/// each number that an op returns.
 constexpr int64_t kBlocksPerOutput = 256;
 
 Expr lowWord(const Expr &x) { return convert(x, DType::UInt32); }
@@ -27,7 +28,8 @@ struct Stream {
     return {wide(at(state, 0)), wide(at(state, 1)), wide(at(state, 2))};
   }
 
-  /// An op's own stream is held in words of 32 bits, the low one first.
+  /// Reads a stateful op's stream from its variable, which holds 32-bit words,
+  /// the low one first.
   static Stream fromHeld(const Expr &words) {
     auto part = [&](int64_t index) {
       return fromWords(at(words, 2 * index), at(words, 2 * index + 1));
@@ -58,7 +60,7 @@ struct Stream {
                  0);
   }
 
-  /// The four words at the counter.
+  /// Returns the four 32-bit words that Philox generates for the counter.
   Exprs block() const {
     Exprs words{lowWord(low), highWord(low), lowWord(high), highWord(high)};
     std::array keys{lowWord(key), highWord(key)};
@@ -72,7 +74,8 @@ struct Stream {
     return words;
   }
 
-  /// The words of the blocks that are `offsets` ahead, along a new last axis.
+  /// Returns the words of the blocks that are `offsets` past the counter, along
+  /// a new last axis.
   Expr blocksAt(const Expr &offsets) const {
     return stack(skipped(offsets).block(), -1);
   }
@@ -84,7 +87,7 @@ struct Stream {
   }
 };
 
-/// The elements of the last axis that are at even places, and those at odd
+/// Splits the last axis into the elements at even indices and those at odd
 /// ones.
 std::pair<Expr, Expr> unzip(const Expr &x) {
   Expr pairs =
@@ -94,7 +97,7 @@ std::pair<Expr, Expr> unzip(const Expr &x) {
 
 int64_t wordsPerNumber(DType dtype) { return sizeOf(dtype) == 8 ? 2 : 1; }
 
-/// Numbers in [0, 1), whose mantissas are the low bits of `words`.
+/// Returns numbers in [0, 1) whose mantissas are the low bits of `words`.
 Expr toUniform(Expr words, DType dtype) {
   require(isFloat(dtype), ErrorKind::Unsupported, "it cannot give ", dtype);
   if (dtype == DType::Float64) {
@@ -107,7 +110,7 @@ Expr toUniform(Expr words, DType dtype) {
   return bitcast((convert(words, bits) & mantissa) | one, dtype) - 1;
 }
 
-/// Box and Muller's transform, on neighbouring pairs.
+/// Applies the Box-Muller transform to adjacent pairs of uniform numbers.
 Expr toNormal(const Expr &words, DType dtype) {
   Expr uniform = toUniform(words, isHalf(dtype) ? DType::Float32 : dtype);
   auto [radial, angular] = unzip(uniform);
@@ -117,7 +120,7 @@ Expr toNormal(const Expr &words, DType dtype) {
                  uniform.shape());
 }
 
-/// Gives `count` numbers of the dtype of the op's result.
+/// A function that draws `count` numbers of the dtype of the op's result.
 using Distribution = Expr (*)(Node &n, const Stream &stream, int64_t count);
 
 Expr uniform(Node &n, const Stream &stream, int64_t count) {
@@ -132,10 +135,10 @@ Expr normal(Node &n, const Stream &stream, int64_t count) {
   return convert(sliceAxis(numbers, 0, 0, count), dtype);
 }
 
-/// Each block's worth of outputs has a stream of its own, and takes the first
-/// draws from it that lie within two deviations.
+/// Each group of outputs that would fill one block has a stream of its own, and
+/// takes the first draws from it that lie within two standard deviations.
 Expr truncatedNormal(Node &n, const Stream &stream, int64_t count) {
-  // So many draws fall short less than once in 10^20 times.
+  // This many blocks hold too few such draws less than once in 10^20 times.
   constexpr int64_t kBlocksTried = 10;
   DType dtype = n.resultDType();
   int64_t group = 4 / wordsPerNumber(dtype);
@@ -170,7 +173,8 @@ Expr boundedInteger(Node &n, const Stream &stream, int64_t count) {
                          least.dtype());
 }
 
-/// Checks the logits, which are that input, and the count that follows them.
+/// Checks the logits, which are input `logits`, and returns the number of
+/// samples, which is the next input.
 int64_t numSamples(Node &n, int64_t logits) {
   require(n[logits].rank() == 2 && n[logits].dim(1) > 0,
           "its logits must be a matrix with at least one class, not of shape ",
@@ -211,8 +215,8 @@ void requireVector(const Expr &x, int64_t least, StringRef name) {
           x.shape());
 }
 
-/// A stateful op has been given its stream's state as a first input. This gives
-/// the stream, and the state after `count` outputs.
+/// A stateful op receives its stream's state as input 0. Returns that stream,
+/// and its state after `count` outputs.
 std::pair<Stream, Expr> reserve(Node &n, int64_t count) {
   n.ignore({"seed", "seed2"});
   Stream stream = Stream::fromHeld(n[0]);
@@ -251,7 +255,7 @@ Exprs keyAndCounter(Node &n) {
   return results;
 }
 
-/// A tf.random.Generator's state, before and after it is advanced.
+/// Returns a tf.random.Generator's state before and after it is advanced.
 Exprs readAndSkip(Node &n) {
   requirePhilox(n, 1);
   requireVector(n[0], 3, "state");
@@ -261,7 +265,7 @@ Exprs readAndSkip(Node &n) {
           dynamicUpdate(n[0], convert(next, n[0].dtype()), {})};
 }
 
-/// Each row swaps with one of those from it on, in turn.
+/// A Fisher-Yates shuffle: each row in turn swaps with itself or a later one.
 Exprs shuffle(Node &n) {
   n.ignore({"seed", "seed2"});
   int64_t size = n[1].rank() == 0 ? 0 : n[1].dim(0);

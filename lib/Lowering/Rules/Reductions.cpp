@@ -35,7 +35,8 @@ Expr logAddExp(Expr a, Expr b) {
 
 /// A scan that takes one element at a time, as TensorFlow's kernel does.
 Expr scanInOrder(const Expr &x, int64_t axis, double neutral, Update combine) {
-  // Each total takes the place of its term, so a trip reads adjacent elements.
+  // Each total overwrites its term, and the scanned axis comes first, so an
+  // iteration touches adjacent elements.
   Expr terms = moveAxis(x, axis, 0);
   Exprs state = x.emitter().repeat(
       terms.dim(0), {terms, like(at(terms, 0), neutral)},
@@ -46,11 +47,12 @@ Expr scanInOrder(const Expr &x, int64_t axis, double neutral, Update combine) {
   return moveAxis(state[0], 0, axis);
 }
 
-/// Running sums or products. `scan` combines later elements with each other
-/// first, and floats may then overflow or cancel where in order they do not.
-/// They cannot where every element moves the total the same way. That is
-/// the usual case on a long axis, where a loop would be slow on an accelerator.
-/// Code that is made for a call runs on the engine, where the loop is faster.
+/// Returns running sums or products. The parallel `scan` combines later
+/// elements with each other first, so floats may overflow or cancel where they
+/// would not in order. That cannot happen if every element moves the total in
+/// the same direction, which is usual on a long axis. An export tests for that
+/// at run time, since a loop is slow on an accelerator. On the engine, the loop
+/// is always the faster.
 Expr accumulate(const Expr &x, int64_t axis, double neutral, Update combine) {
   constexpr int64_t kLongAxis = 256;
   if (isInteger(x.dtype()) || x.size() == 0)
@@ -74,7 +76,8 @@ Expr accumulate(const Expr &x, int64_t axis, double neutral, Update combine) {
   return {emit, choice.getResult(0)};
 }
 
-/// Applies an `inclusive` scan as the op's attributes say.
+/// Applies an `inclusive` scan, made exclusive or reversed as the op's
+/// attributes ask.
 Expr cumulative(Node &n, double neutral,
                 function_ref<Expr(const Expr &, int64_t axis)> inclusive) {
   int64_t axis = axisOf(n);

@@ -9,10 +9,11 @@ namespace {
 
 /// One axis of a resize: each output is a weighted sum of a few inputs.
 struct Taps {
-  /// All are `[outputs, taps]`. There are no weights for one tap.
+  /// These have the shape `[outputs, taps]`. `weights` is null if each output
+  /// has one tap.
   Expr indices, weights;
-  /// Which taps count, where outputs differ in how many they have. A weight of
-  /// zero would not do for the others, since it passes on a NaN.
+  /// If outputs differ in their number of taps, this marks the real ones. A
+  /// weight of zero would not do for the others, since zero times NaN is NaN.
   Expr isUsed;
 
   Expr apply(const Expr &x, int64_t axis) const {
@@ -21,8 +22,9 @@ struct Taps {
     return reduceSum(weighted(take(x, indices, axis), axis), axis + 1);
   }
 
-  /// The same for two taps whose weights sum to one, as a step from the first
-  /// toward the second. Equal pixels then give their very value.
+  /// Does what `apply` does for two taps whose weights sum to one, as a step
+  /// from the first pixel towards the second. Equal pixels then give exactly
+  /// their value.
   Expr interpolate(const Expr &x, int64_t axis) const {
     Expr first = take(x, at(indices, 0, 1), axis);
     Expr second = take(x, at(indices, 1, 1), axis);
@@ -30,7 +32,8 @@ struct Taps {
                        broadcastInDim(at(weights, 1, 1), first.shape(), axis);
   }
 
-  /// The gradient of `apply`, for an input of `size`.
+  /// Returns the gradient of `apply`, for an input with `size` elements along
+  /// `axis`.
   Expr transposed(Expr gradient, int64_t axis, int64_t size) const {
     gradient = moveAxis(gradient, axis, 0);
     Shape rest = Dims(gradient.shape()).drop_front();
@@ -42,7 +45,8 @@ struct Taps {
     return moveAxis(scatterRows(zeros, indices, shares, add), 0, axis);
   }
 
-  /// `x` has the outputs along `axis`, and the taps along the next.
+  /// Multiplies `x` by the weights. It has the outputs along `axis`, and the
+  /// taps along the next axis.
   Expr weighted(const Expr &x, int64_t axis) const {
     auto spread = [&](const Expr &perTap) {
       return broadcastInDim(perTap, x.shape(), {axis, axis + 1});
@@ -55,14 +59,15 @@ struct Taps {
 /// Makes the taps for axis 1 or 2, from the sizes of the input and the output.
 using Method = Taps (*)(Node &n, int64_t axis, int64_t from, int64_t to);
 
-/// How many inputs lie between one output and the next.
+/// Returns the distance, in input pixels, from one output to the next.
 float stepOf(Node &n, int64_t from, int64_t to) {
   int corners = n.flag("align_corners") && from > 1 && to > 1;
   return static_cast<float>(from - corners) / static_cast<float>(to - corners);
 }
 
-/// Where each output lies in the input, as a column. `shift` moves that from
-/// the measure of pixels' edges to that of their centres.
+/// Returns the position of each output in the input, as a column. With
+/// half_pixel_centers, `shift` is subtracted, to measure from pixels' centres
+/// and not their edges.
 Expr positions(Node &n, int64_t from, int64_t to, double shift) {
   float scale = stepOf(n, from, to);
   Expr outputs = n.emit.iota({to, 1}, 0, DType::Float32);
@@ -87,7 +92,7 @@ Taps bilinear(Node &n, int64_t, int64_t from, int64_t to) {
           concat({1 - fraction, fraction}, 1)};
 }
 
-/// Keys's cubic, with the slope `a` at a distance of one.
+/// Returns Keys's cubic kernel, with the slope `a` at a distance of one.
 Expr cubic(const Expr &distance, double a) {
   return select(distance <= 1, polynomial(distance, {a + 2, -a - 3, 0, 1}),
                 select(distance < 2,
@@ -120,7 +125,8 @@ Taps area(Node &n, int64_t, int64_t from, int64_t to) {
   Expr end = (n.emit.iota({to, 1}, 0, DType::Float32) + 1) * scale;
   // A span of a whole number of pixels starts at the edge of one.
   int64_t count = std::llround(std::ceil(scale)) + (scale != std::floor(scale));
-  // A weight of zero would pass on a NaN, so spare taps share the last pixel.
+  // Spare taps share the last pixel's weight, since a weight of zero would
+  // still pass on a NaN.
   Expr last = ceil(end) - 1;
   Expr places =
       min(floor(start) + n.emit.iota({1, count}, 1, DType::Float32), last);
@@ -129,7 +135,7 @@ Taps area(Node &n, int64_t, int64_t from, int64_t to) {
           (min(places + 1, end) - max(places, start)) / (scale * sharers)};
 }
 
-/// ScaleAndTranslate's kernel at `distance`.
+/// Returns the value of one of ScaleAndTranslate's kernels at `distance`.
 Expr kernelAt(size_t kernel, const Expr &distance, double radius) {
   using std::numbers::pi;
   enum : uint8_t {
@@ -208,7 +214,7 @@ void requirePixels(Dims images, Dims size) {
           ", since each height and width must be positive");
 }
 
-/// The height and the width that input 1 gives.
+/// Returns the height and the width in input 1.
 Shape sizeInput(Node &n) {
   requireShape("its size", n[1].shape(), {2});
   return n.integers(1);

@@ -1,4 +1,4 @@
-// The rule of each op, by its name.
+// The table of rules, which has one entry for each op that can be compiled.
 #pragma once
 
 #include "Dialect/TF/Traits.h"
@@ -10,6 +10,8 @@ namespace statelift::lowering {
 
 using tf::Trait;
 
+/// The results of a rule. A formula may return any of the types that convert to
+/// this.
 struct Results {
   Results(const Expr &tensor) : values{tensor} {}
   Results(const Exprs &tensors) : values(tensors.begin(), tensors.end()) {}

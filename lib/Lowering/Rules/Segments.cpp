@@ -15,7 +15,8 @@ void checkSorted(const Expr &ids) {
       "the segment id {} is negative, or below the one before it", {ids});
 }
 
-/// The number of segments, which the last of the sorted `ids` decides.
+/// Returns the number of segments, which is one more than the last of the
+/// sorted `ids`.
 int64_t countSegments(const Expr &ids) {
   if (ids.size() == 0)
     return 0;
@@ -25,13 +26,14 @@ int64_t countSegments(const Expr &ids) {
          1;
 }
 
-/// The number of segments, which the last input gives.
+/// Returns the number of segments from the last input.
 int64_t numSegments(Node &n) {
   n.requireRanks({0}, -1);
   return n.integer(-1);
 }
 
-/// How many rows each segment has, in a shape that broadcasts with `like`.
+/// Returns the number of rows in each segment, broadcast to the shape of
+/// `like`.
 Expr sizesOf(const Expr &ids, const Expr &like) {
   Expr sizes = bySegment(ids.emitter().full(ids.shape(), 1.0, DType::Int32),
                          ids, like.dim(0), 0, add);
@@ -76,7 +78,7 @@ void addSparse(RuleTable &ops, StringRef suffix, Scaling scaling) {
   };
   ops.addWidened(name + "Grad",
                  [=](Node &n) { return gradient(n, n[1], n.integer(3)); });
-  // This one gives only the rows that were used, and their indices.
+  // The second version returns only the rows that were used, and their indices.
   ops.addWidened(name + "GradV2", [=](Node &n) {
     Expr indices = expandDims(flatten(n[1]), 1);
     Expr rows = rankRows(indices);
@@ -110,7 +112,8 @@ void requireSparse(const Expr &indices, const Expr &values, const Expr &shape) {
 
 Expr orderOfRows(const Expr &matrix) {
   Expr order = matrix.emitter().iota({matrix.dim(0)}, 0);
-  // Each sort is stable, so the column sorted last counts most.
+  // Each sort is stable, so the column that is sorted last is the most
+  // significant.
   for (int64_t column = matrix.dim(1) - 1; column >= 0; --column)
     order = take(order, argSort(take(at(matrix, column, 1), order, 0)), 0);
   return order;
@@ -141,7 +144,7 @@ Expr rowsOfValues(const Expr &splits, int64_t count) {
   emit.check((at(splits, 0) == 0) & (at(splits, ends.size()) == count) &
                  reduceMin(sliceAxis(splits, 0, 0, ends.size()) <= ends, 0),
              text("the row splits must rise from 0 to ", count));
-  // A value's row is the number of rows that have ended by it.
+  // A value's row is the number of rows that end at or before it.
   return scan(scatterRows(emit.zeros({count}, splits.dtype()), ends,
                           like(ends, 1), add),
               0, add);

@@ -12,13 +12,16 @@ Expr bySegment(const Expr &data, const Expr &ids, int64_t count, double start,
 /// Throws Error unless the three have the shapes of one sparse tensor's parts.
 void requireSparse(const Expr &indices, const Expr &values, const Expr &shape);
 
-/// The order that sorts the rows of a matrix, with equal ones as they were.
+/// Returns the permutation that stably sorts the rows of a matrix,
+/// lexicographically.
 Expr orderOfRows(const Expr &matrix);
-/// For each row of a matrix, how many distinct rows sort before it.
+/// Returns, for each row of a matrix, the number of distinct rows that sort
+/// before it.
 Expr rankRows(const Expr &matrix);
-/// How many distinct rows a matrix has. It must be known when compiling.
+/// Returns the number of distinct rows of a matrix, which must be known when
+/// compiling.
 int64_t countDistinctRows(const Expr &matrix);
-/// The row that each of a ragged tensor's `count` values is in.
+/// Returns the row of each of a ragged tensor's `count` values.
 Expr rowsOfValues(const Expr &splits, int64_t count);
 
 } // namespace statelift::lowering

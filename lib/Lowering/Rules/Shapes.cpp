@@ -18,7 +18,7 @@ Lowered constant(Node &n) {
   return n.emit.constant(toTensor(value));
 }
 
-/// The shape of an input. A list or an optional is a scalar.
+/// Returns the shape of an input. A list or an optional counts as a scalar.
 Shape shapeOfInput(Node &n, int64_t index) {
   const Lowered &input = n.input(index);
   require(input.form != Lowered::Form::Text, ErrorKind::Unsupported,
@@ -37,8 +37,8 @@ Expr reshapeRule(Node &n) {
   Shape shape = n.integers(1, kScalarOrVector);
   auto open = llvm::find(shape, -1);
   if (open != shape.end()) {
-    // TensorFlow leaves zeros out of both sides, so that an empty tensor has a
-    // size too.
+    // If the new shape has a zero, TensorFlow leaves zeros out of both
+    // products, so that the -1 of an empty tensor can be inferred too.
     auto product = [&](Dims sizes) {
       Shape kept;
       llvm::copy_if(sizes, std::back_inserter(kept), [&](int64_t size) {
@@ -85,16 +85,16 @@ Expr tile(Node &n) {
   return reshape(broadcastInDim(n[0], spread, axes), tiled);
 }
 
-/// How far an integer range goes. As an unsigned number, since that may be
-/// beyond an int64.
+/// Returns the distance from an integer range's start to its limit. It is
+/// unsigned, since it may not fit an int64.
 uint64_t rangeDistance(Node &n, bool isRising) {
   Expr low = n.scalar(isRising ? 0 : 1);
   Expr high = n.scalar(isRising ? 1 : 0);
   n.emit.check(low <= high,
                text("a step of ", n.integer(2), " never leads from {} to {}"),
                {n.scalar(0), n.scalar(1)});
-  // A window that moves, as in range(i, i + 4), has a length all the same. If
-  // its end wraps, it has failed the check.
+  // A moving window such as range(i, i + 4) has a static length although its
+  // ends are unknown. If its end wraps, the check above fails.
   if (std::optional<int64_t> known = constantDifference(low, high); known >= 0)
     return *known;
   Expr distance = select(
@@ -136,7 +136,8 @@ Expr oneHot(Node &n) {
                 n[2], n[3]);
 }
 
-/// The axes that each of two gradients is summed over, to undo a broadcast.
+/// Returns the axes over which each of two gradients must be summed to undo a
+/// broadcast.
 Exprs broadcastGradientArgs(Node &n) {
   std::array shapes{n.integers(0, kVector), n.integers(1, kVector)};
   Shape both = broadcastShapes(shapes[0], shapes[1]);

@@ -5,7 +5,8 @@
 namespace statelift::lowering {
 namespace {
 
-/// A size such as minimum(32, n - i) is a window's, and is guessed.
+/// Returns the sizes of a tf.Slice. One such as minimum(32, n - i) is the size
+/// of a window, and is guessed.
 Shape sliceSizes(Node &n) {
   Shape sizes;
   for (int64_t axis : allAxes(n[0])) {
@@ -64,7 +65,7 @@ Exprs unpack(Node &n) {
   return items;
 }
 
-/// The widths before and after each axis.
+/// Returns the widths of the padding before and after each axis.
 std::pair<Shape, Shape> paddingOf(Node &n) {
   require(n[1].shape() == Shape{n[0].rank(), 2}, "paddings of shape ",
           n[1].shape(), " do not fit the shape ", n[0].shape());
@@ -82,7 +83,8 @@ Expr padRule(Node &n) {
   return pad(n[0], n.numInputs() > 2 ? Term(n.scalar(2)) : Term(0), low, high);
 }
 
-/// How far from the edge a mirror image starts.
+/// Returns the distance from the edge at which the mirror image starts: 1 if
+/// the edge element is not repeated, and otherwise 0.
 int64_t mirrorOffset(Node &n) {
   return n.choice("mode", {"SYMMETRIC", "REFLECT"}) == 1;
 }

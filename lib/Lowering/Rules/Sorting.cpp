@@ -32,7 +32,8 @@ Expr inTopK(Node &n) {
          reduceMin(isFinite(n[0]), 1);
 }
 
-/// How many of each row of `sorted` come before each of that row of `values`.
+/// Returns, for each of `values`, how many elements of the same row of `sorted`
+/// come before it. This is a binary search.
 Expr search(const Expr &sorted, const Expr &values, bool afterEqual,
             DType dtype) {
   require(sorted.rank() == 2 && values.rank() == 2 &&

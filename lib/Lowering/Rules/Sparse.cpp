@@ -10,7 +10,7 @@ void checkSizes(const Expr &shape) {
   shape.emitter().check(shape >= 0, "the size {} is negative", {shape});
 }
 
-/// Has the call fail if there are `indices` into a tensor of no elements.
+/// Emits a check that a sparse tensor with entries has no size of zero.
 void checkHasRoom(const Expr &indices, const Expr &shape) {
   if (indices.dim(0) > 0)
     shape.emitter().check(shape != 0,
@@ -23,7 +23,7 @@ struct Sparse {
         shape(convert(shape, DType::Int64)) {
     requireSparse(indices, values, shape);
   }
-  /// The first three inputs.
+  /// Takes the parts from the op's first three inputs.
   explicit Sparse(Node &n) : Sparse(n[0], n[1], n[2]) {}
 
   int64_t rank() const { return shape.size(); }
@@ -68,8 +68,8 @@ Exprs sparseReshape(Node &n) {
 
   Expr places = reduceSum(indices * stridesOf(from), 1, Keep);
   Expr moved = places / max(stridesOf(to), 1);
-  // As in TensorFlow, indices out of bounds are kept if the shape is, and
-  // otherwise overflow into the first axis.
+  // As in TensorFlow, out-of-range indices are unchanged if the shape is
+  // unchanged. Otherwise their excess ends up in the first axis.
   moved = select(n.emit.iota(to.shape(), 0) == 0, moved, moved % max(to, 1));
   if (to.size() == from.size())
     moved = select(reduceMin(to == from, 0), indices, moved);
@@ -133,8 +133,8 @@ Expr denseAdd(Node &n) {
   return scatter(n[3], a.indices, a.values, add);
 }
 
-/// Applies the elementwise op `name` to each entry, and to what the dense
-/// operand broadcasts to there.
+/// Applies the elementwise op `name` to each entry and the element of the
+/// broadcast dense operand at the same index.
 Results withDense(Node &n, StringRef name) {
   Sparse x(n);
   int64_t added = x.rank() - n[3].rank();
@@ -152,7 +152,8 @@ Results withDense(Node &n, StringRef name) {
   return RuleTable::get().find(name)->lower(elementwise);
 }
 
-/// Combines values that have the same index, and leaves zeros where none is.
+/// Returns a dense tensor in which values with the same index are combined, and
+/// all other elements are zero.
 Expr collect(const Expr &indices, const Expr &values, Dims shape,
              Update update) {
   Expr start = values.emitter().zeros(shape, values.dtype());
@@ -161,7 +162,8 @@ Expr collect(const Expr &indices, const Expr &values, Dims shape,
   return scatter(start, indices, values, update);
 }
 
-/// The entries as they are indexed once the reduced axes are gone, or are 1.
+/// Returns the entries with the reduced axes removed from their indices or,
+/// under keep_dims, set to zero.
 Sparse projected(Node &n) {
   Sparse x(n);
   checkSizes(x.shape);
@@ -210,7 +212,7 @@ Expr sparseSoftmax(Node &n) {
   return weights / overRow(weights, add);
 }
 
-/// Pairs the entries of a sparse tensor with the equal ones of other indices.
+/// Matches the indices of a sparse tensor with the equal ones among `others`.
 struct Pairing {
   Pairing(const Expr &indices, const Expr &others) {
     Expr ids = rankRows(concat({indices, others}, 0));
@@ -224,12 +226,14 @@ struct Pairing {
   Expr occurrences(const Expr &ids) const {
     return bySegment(like(ids, 1), ids, count, 0, add);
   }
-  /// What a tensor of these `values` holds at the other indices, or zeros.
+  /// Given the tensor's `values`, returns its element at each of the other
+  /// indices, or zero where it has no entry.
   Expr lookUp(const Expr &values) const {
     return take(bySegment(values, held, count, 0, replace), wanted, 0);
   }
 
-  /// Equal indices have one id, which is below `count`.
+  /// The ids of the tensor's own indices and of the others. Equal indices have
+  /// the same id, which is below `count`.
   Expr held, wanted;
   int64_t count;
 };

@@ -13,8 +13,9 @@ namespace {
 using std::numbers::pi;
 using Real = long double;
 
-/// `function` on [low, high], as a Chebyshev series that is fitted here, to the
-/// C++ library's values, with as many terms as the dtype can tell apart.
+/// Approximates `function` on [low, high] by a Chebyshev series. The series is
+/// fitted at compile time to the C++ library's values, and keeps the terms that
+/// matter in the dtype of `x`.
 Expr approximate(const Expr &x, double low, double high,
                  function_ref<Real(Real)> function) {
   constexpr int kSamples = 48;
@@ -46,7 +47,7 @@ Expr approximate(const Expr &x, double low, double high,
   return twice / 2 * current - previous + terms[0] / 2;
 }
 
-/// erfc |x| over the Gaussian. That is smooth in 2 / (2 + x).
+/// Returns erfc(|x|) exp(x^2), which is smooth as a function of 2 / (2 + |x|).
 Expr scaledErfc(const Expr &x) {
   constexpr double kUnderflow = 28;
   Expr t = 2 / (2 + min(abs(x), kUnderflow));
@@ -70,14 +71,16 @@ Expr erf(Expr x) {
   return select(abs(x) < 1, central, withSignOf(1 - erfcOfMagnitude(x), x));
 }
 
-/// The x >= 0 whose erfc is `tail` and whose erf is `centre`, by Newton's
-/// method from a rough guess. Each is used where it is the more exact.
+/// Returns the x >= 0 whose erfc is `tail` and whose erf is `centre`, by
+/// Newton's method from a rough first guess. Each of the two is used where it
+/// is the more accurate.
 Expr inverseErf(const Expr &tail, const Expr &centre) {
   Expr logarithm = -log(tail * (2 - tail));
   Expr guess = select(centre < 0.5, centre,
                       sqrt(max(logarithm - log(1 + logarithm) / 2, 0)));
   Expr x = tail.emitter().repeat(6, {guess}, [&](Expr, const Exprs &state) {
-    // The tail is followed by its logarithm, which does not underflow.
+    // In the tail, the iteration works on the logarithm, which does not
+    // underflow.
     Expr y = state[0];
     Expr scaled = scaledErfc(y);
     Expr step = select(centre < 0.5, (centre - erf(y)) * exp(square(y)),
@@ -87,10 +90,10 @@ Expr inverseErf(const Expr &tail, const Expr &centre) {
   return select(tail == 0, kInfinity, select(tail < 0, kNaN, x));
 }
 
-/// I(x) / exp |x|, for the modified Bessel function of order 0 or 1.
+/// Returns I(x) / exp |x|, for the modified Bessel function I of order 0 or 1.
 Expr scaledBessel(const Expr &x, int order) {
   constexpr double kFar = 8;
-  // The power series, less its factor of x^order.
+  // The power series, without its factor of x^order.
   auto series = [=](Real y) {
     Real sum = 0;
     Real term = order ? 0.5L : 1;

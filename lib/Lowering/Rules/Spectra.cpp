@@ -13,8 +13,9 @@ namespace {
 
 /// Most matrices take about ten sweeps, and large graded ones a few dozen.
 constexpr int kMaxSweeps = 200;
-/// The size that a matrix's largest element is brought to. It leaves room for
-/// sums of squares above, and for the squares of small columns below.
+/// Each matrix is scaled so that its largest element is about this large. Sums
+/// of squares then do not overflow, and the squares of small columns do not
+/// underflow.
 constexpr double kWorkingSize = 0x1p40;
 
 enum class Sides : bool { Columns, Both };
@@ -26,7 +27,7 @@ struct Precision {
         leastWeight(limits.min() / epsilon / epsilon) {}
 
   double epsilon;
-  /// A sum of products that is smaller may have lost some to underflow.
+  /// A sum of products below this may have lost terms to underflow.
   double leastWeight;
 };
 
@@ -36,7 +37,7 @@ Precision precisionOf(DType dtype) {
              : Precision(std::numeric_limits<float>());
 }
 
-/// `x / |x|`, or one for zero.
+/// Returns `x / |x|`, or one if `x` is zero.
 Expr phase(const Expr &x) { return select(x == 0, 1, sign(x)); }
 
 /// The rotations of one round. In round r, column i is paired with column
@@ -53,7 +54,8 @@ public:
     };
     Expr weight = real(against(a));
     Expr coupling = against(partners(a));
-    // Both columns of a pair must agree to the last bit.
+    // Both columns of a pair must use exactly the same coupling, so one takes
+    // the other's.
     coupling = select(own < partner, coupling, conj(partners(coupling)));
 
     Precision precision = precisionOf(a.dtype());
@@ -75,30 +77,32 @@ public:
   }
 
   /// The cosine of a small angle rounds to 1, which would lengthen the columns
-  /// a little in every round. So the change is worked out, and then applied.
+  /// a little in every round. So the change is computed from the versine, and
+  /// then subtracted.
   Expr rotateColumns(const Expr &x) const {
     return x - (timesScale(x, versine) + sine * partners(x));
   }
 
-  /// What the rotations cancel is set to zero, so that no rounding error comes
-  /// back off the diagonal.
+  /// The elements that the rotations cancel are set to exactly zero, so that no
+  /// rounding error remains off the diagonal.
   Expr rotateBothSides(const Expr &x) const {
     return select(rotates & (rowNumbers(x) == partner), 0,
                   adjoint(rotateColumns(adjoint(rotateColumns(x)))));
   }
 
-  /// For each column, whether it was still short of convergence.
+  /// For each column, whether it had not yet converged.
   Expr matters;
 
 private:
   Expr partners(const Expr &x) const { return take(x, partner, -1); }
 
   Expr partner, sine, rotates;
-  /// 1 less the cosine.
+  /// One minus the cosine.
   Expr versine;
 };
 
-/// What becomes of `a`, and then, if asked for, the product of the rotations.
+/// Returns the rotated `a` and, if `withVectors` is set, the product of the
+/// rotations.
 Exprs jacobi(const Expr &a, Sides sides, bool withVectors) {
   Emitter &emit = a.emitter();
   int64_t order = a.dim(-1);
@@ -117,8 +121,8 @@ Exprs jacobi(const Expr &a, Sides sides, bool withVectors) {
     s.back() = s.back() | round.matters;
     return s;
   };
-  // After the matrices come the columns that the last sweep found unfinished,
-  // and the count of sweeps.
+  // After the matrices, the state holds the columns that had not converged in
+  // the last sweep, and the number of sweeps.
   state.push_back(emit.full(join({batchOf(a), {1, order}}), 1.0, DType::Bool));
   state.push_back(emit.scalar(0.0, DType::Int32));
   state = emit.iterate(
@@ -136,7 +140,8 @@ Exprs jacobi(const Expr &a, Sides sides, bool withVectors) {
   return state;
 }
 
-/// The elements of each vector, or the columns of each matrix, in `order`.
+/// Permutes the elements of each vector, or the columns of each matrix, by
+/// `order`.
 Expr reordered(const Expr &x, const Expr &order) {
   return take(x, order, -1, order.rank() - 1);
 }
@@ -180,7 +185,8 @@ Exprs eigenvalues(Node &n) {
 Exprs singularValues(Node &n) {
   bool isWide = n[0].dim(-2) < n[0].dim(-1);
   Expr a = isWide ? adjoint(n[0]) : n[0];
-  // As in TensorFlow, one element that is not finite spoils all the results.
+  // As in TensorFlow, one element that is not finite makes all of its matrix's
+  // results NaN.
   Expr isSpoilt = anyInMatrix(~(isFinite(real(a)) & isFinite(imag(a))));
   Expr scale = scaleOf(a, {-2, -1});
   bool withVectors = n.flag("compute_uv");

@@ -9,13 +9,14 @@ namespace {
 
 /// What a strided slice takes along one axis of its input.
 struct Span {
-  /// The index of the first element taken, and how many are. Both are int64.
+  /// The index of the first element taken, and the number of elements. Both are
+  /// int64.
   Expr first, count;
   int64_t stride = 1;
-  /// Where the result has it. An index has no axis there.
+  /// The result's axis for this span. A single index has none.
   std::optional<size_t> resultAxis;
-  /// The bounds as they are given, if neither is a constant, as in x[i : i +
-  /// 2].
+  /// The bounds as the op gives them, if neither is a constant, as in x[i:i+2].
+  /// Otherwise they are null.
   Expr begin, end;
 
   /// The number of elements that the code is compiled for.
@@ -23,19 +24,20 @@ struct Span {
 
   int64_t step() const { return size <= 1 ? 1 : std::abs(stride); }
   int64_t extent() const { return size == 0 ? 0 : (size - 1) * step() + 1; }
-  /// The lowest index of those `size` elements.
+  /// Returns the lowest index among the `size` elements.
   Expr start() const {
     if (size == 0)
       return like(first, 0);
     return stride < 0 ? first - (extent() - 1) : first;
   }
-  /// How many elements there are in a distance, where no edge is in the way.
+  /// Returns the number of elements that the stride takes over `distance`, if
+  /// no edge cuts it short.
   int64_t countIn(int64_t distance) const {
     return std::max<int64_t>(llvm::divideCeilSigned(distance, stride), 0);
   }
 };
 
-/// Python's slice notation, as StridedSlice and its kin encode it.
+/// Python's slice notation, as StridedSlice and the related ops encode it.
 class StridedSlice {
 public:
   /// Inputs 1 to 3 of `n` are the begins, the ends and the strides.
@@ -97,8 +99,9 @@ public:
     return update(n.emit.zeros(inputShape, dy.dtype()), dy, {});
   }
 
-  /// Nothing is guessed here either, as a rule, since a guess would have the
-  /// whole variable copied. What a window must leave alone is masked instead.
+  /// Assigns `given` to the slice. This avoids guesses where it can, since
+  /// undoing a wrong one needs a copy of the whole variable. It writes a window
+  /// of fixed size, and masks the elements that must keep their values.
   Expr assign(const Expr &x, const Expr &given) {
     Expr isEmpty = n.emit.scalar(0.0, DType::Bool);
     for (const Span &span : spans) {
@@ -107,7 +110,7 @@ public:
       if (!span.count.constant())
         isEmpty = isEmpty | (span.count == 0);
     }
-    // TensorFlow takes any value for an empty slice.
+    // TensorFlow accepts a value of any shape for an empty slice.
     std::optional<Shape> aligned = align(given.shape());
     if (!aligned) {
       n.emit.check(isEmpty,
@@ -125,7 +128,8 @@ public:
       else
         span.size = sizeAlong(axis);
     }
-    // The checks have then let only an empty slice pass.
+    // If the window is larger than the input, only an empty slice passes the
+    // checks above.
     for (auto [span, size] : llvm::zip(spans, inputShape))
       if (span.extent() > size)
         return x;
@@ -136,7 +140,7 @@ public:
   }
 
 private:
-  /// TensorFlow's masks have a bit for each.
+  /// TensorFlow's masks are 32 bits wide, with one bit for each index.
   static constexpr size_t kMaxIndices = 32;
 
   static bool isKnown(const Expr &flag, bool value) {
@@ -203,7 +207,8 @@ private:
     if (!span.begin)
       return knownIntegers(span.count, what)[0];
     // A window that is longer than its axis is cut short wherever it starts.
-    // Only in a loop is there no better way than to guess that it takes all.
+    // Only inside a loop, where its true size cannot be made known, is it
+    // guessed to take the whole axis.
     int64_t size = inputShape[axis];
     std::optional<int64_t> likely = likelyDifference(span.begin, span.end);
     if (likely && *likely != std::clamp(*likely, -size, size) && !isInLoop())
@@ -228,8 +233,8 @@ private:
                  {spans[axis].count});
   }
 
-  /// A value's shape with the result's rank, unless it is too large where the
-  /// result has no axis of the input.
+  /// Returns `shape` adjusted to the result's rank. Returns an empty optional
+  /// if it has a size other than one where the result has no axis of the input.
   std::optional<Shape> align(Dims shape) const {
     Shape aligned = join({Shape(resultRank, 1), shape});
     aligned.erase(aligned.begin(), aligned.end() - resultRank);
@@ -242,15 +247,17 @@ private:
                : std::nullopt;
   }
 
-  /// Replaces a span that moves by the run of elements that it lies within
-  /// wherever it starts, and gives the mask of its own among those. Null, and
-  /// no change, if its bounds are not a constant apart.
+  /// Replaces a span whose start is unknown by a contiguous window of fixed
+  /// size that always contains it, and returns the mask of the span's elements
+  /// within that window. If the span's bounds are not a constant distance
+  /// apart, changes nothing and returns null.
   Expr widen(size_t axis) {
     Span &span = spans[axis];
     int64_t size = inputShape[axis];
     std::optional<int64_t> distance =
         span.begin ? constantDifference(span.begin, span.end) : std::nullopt;
-    // Bounds that wrap, or that differ in sign, can enclose more than that.
+    // Bounds that wrap, or that differ in sign, can enclose more elements than
+    // their distance.
     if (!distance || *distance == 0 || (*distance > 0) != (span.stride > 0) ||
         *distance != std::clamp(*distance, -size, size) ||
         size >= int64_t{1} << (8 * sizeOf(span.begin.dtype()) - 3))

@@ -1,6 +1,6 @@
-// Matrices that are given by three diagonals, each a row: the one above the
-// main one, the main one and the one below. The first ends, and the last
-// begins, with an element that is not read.
+// Tridiagonal matrices, which are given as three rows: the superdiagonal, the
+// diagonal and the subdiagonal. The last element of the first row, and the
+// first element of the last, are ignored.
 
 #include "Lowering/Rules/Matrices.h"
 #include "Lowering/Rules/Operands.h"
@@ -8,7 +8,7 @@
 namespace statelift::lowering {
 namespace {
 
-/// The three diagonals as columns, with zeros where they are not read.
+/// Returns the three diagonals as columns, with zeros for the ignored elements.
 Exprs asColumns(Exprs bands) {
   for (Expr &band : bands)
     band = moveAxis(band, -1, -2);
@@ -17,14 +17,15 @@ Exprs asColumns(Exprs bands) {
           select(place == 0, 0, bands[2])};
 }
 
-/// One equation of each system. Its last axis has the coefficients of three
-/// unknowns in a row, and then the right-hand sides.
+/// One equation of each system in the batch. Its last axis holds the
+/// coefficients of three consecutive unknowns, and then the right-hand sides.
 struct Equation {
   Expr coefficient(int64_t index) const {
     return sliceAxis(all, -1, index, index + 1);
   }
   Expr sides() const { return sliceAxis(all, -1, 3, all.dim(-1)); }
-  /// The same, once its first unknown is eliminated.
+  /// Returns the equation without its first unknown, which must have been
+  /// eliminated.
   Expr shifted() const {
     return concat({sliceAxis(all, -1, 1, 3), like(coefficient(0), 0), sides()},
                   -1);

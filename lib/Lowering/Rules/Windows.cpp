@@ -56,7 +56,8 @@ WindowPlacement::WindowPlacement(Node &n, const ChannelOrder &order, Dims input,
       low[d] = total / 2;
       high[d] = total - low[d];
     }
-    // As in TensorFlow, a window that is only a little too long fits no times.
+    // As in TensorFlow, a window that is only slightly too long gives an empty
+    // output, and not an error.
     int64_t room = low[d] + input[d] + high[d] - numElements({{window[d]}});
     bool isSpatial = 0 < d && d + 1 < input.size();
     require(kind == Same || !isSpatial || room / strides[d] >= -1,

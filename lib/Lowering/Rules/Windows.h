@@ -12,12 +12,13 @@ public:
   ChannelOrder(Node &n, int64_t rank);
 
   Expr toLast(const Expr &x) const;
-  /// The same, but throws Error unless that gives `shape`.
+  /// Also throws Error unless the result has `shape`. `what` names `x` in that
+  /// error.
   Expr toLast(const Expr &x, Shape shape, StringRef what) const;
   Expr fromLast(const Expr &x) const {
     return isFirst ? moveAxis(x, -1, 1) : x;
   }
-  /// A list with an entry, or `width` of them, for each axis.
+  /// Reorders a list that has `width` entries for each axis.
   Shape toLast(Shape values, int64_t width = 1) const;
 
   int64_t rank;
