@@ -22,7 +22,7 @@ void runPipeline(ModuleOp module, function_ref<void(OpPassManager &)> build) {
     return failure();
   });
   try {
-    capture.check(passes.run(module));
+    capture.check(passes.run(module), ErrorKind::Unsupported);
   } catch (const Error &error) {
     if (numRefusals > 0 && numRefusals == numErrors)
       throw CannotLift(error.what());

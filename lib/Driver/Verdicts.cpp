@@ -12,7 +12,7 @@ void Verdicts::learn(const lowering::NotStatic &problem, int64_t knownThen) {
   auto wasTried = [&](int64_t since) {
     return 0 < since && since <= knownThen;
   };
-  require(!wasTried(verdict.notStaticSince), problem.what());
+  require(!wasTried(verdict.notStaticSince), problem.kind(), problem.what());
   int64_t &since = problem.reason == lowering::NotStatic::Reason::NeedsValues &&
                            !wasTried(verdict.needsValuesSince)
                        ? verdict.needsValuesSince

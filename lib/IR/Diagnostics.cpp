@@ -41,8 +41,10 @@ DiagnosticCapture::DiagnosticCapture(MLIRContext *context)
         if (diagnostic.getSeverity() != DiagnosticSeverity::Error)
           return;
         messages += text(messages.empty() ? "" : "\n", lineOf(diagnostic));
+        // A note points at a place, and says nothing if the place is unknown.
         for (const Diagnostic &note : diagnostic.getNotes())
-          messages += text("\nnote: ", lineOf(note));
+          if (!describe(note.getLocation()).empty())
+            messages += text("\nnote: ", lineOf(note));
       }) {
   context->printOpOnDiagnostic(false);
 }

@@ -34,7 +34,7 @@ def ResourceOpLifting : ModulePass<"tf-resource-op-lifting"> {
     is true of a function argument that the cluster never writes.
   }];
   let options = [Option<"strict", "strict", "bool", "false",
-                        "Fail at the op that keeps a resource in a cluster">];
+                        "Fail at the op that keeps a resource in a cluster, and add notes to all errors">];
   let dependentDialects = ["tf::TFDialect"];
 }
 

@@ -13,6 +13,7 @@ func.func @too_few_arguments() {
   "tf.PartitionedCall"() <{f = @f}> : () -> ()
   return
 }
+// expected-note @below {{the function is declared here}}
 func.func private @f(tensor<f32>)
 
 // -----

@@ -38,5 +38,6 @@ func.func @equal_messages_share_a_code(%a: tensor<i1>, %b: tensor<i1>) {
 
 // expected-error @below {{an export needs one block, and static shapes}}
 func.func @open_shape(%x: tensor<?xf32>) -> tensor<?xf32> {
+  // expected-note @below {{this op takes a value whose shape is not static}}
   return %x : tensor<?xf32>
 }

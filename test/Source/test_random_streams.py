@@ -143,16 +143,24 @@ LOGITS = np.zeros((2, 3), np.float32)
 @pytest.mark.parametrize(
     ("op", "inputs", "message"),
     [
-        ("RandomUniform", {"shape": 3}, "shape must be a vector"),
-        ("StatelessRandomNormal", {"shape": [[3]], "seed": [1, 2]}, "shape must be a vector"),
-        ("RandomUniformInt", {"shape": [2], "minval": [1], "maxval": 5}, "minval must be a scalar"),
+        ("RandomUniform", {"shape": 3}, "'shape' .* must have rank 1"),
+        ("StatelessRandomNormal", {"shape": [[3]], "seed": [1, 2]}, "'shape' .* must have rank 1"),
+        (
+            "RandomUniformInt",
+            {"shape": [2], "minval": [1], "maxval": 5},
+            "'minval' .* must have rank 0",
+        ),
         ("StatelessRandomUniformV2", KEYED | {"key": np.uint64(1)}, "key must have the shape"),
         ("StatelessRandomUniformV2", KEYED | {"counter": np.uint64([1])}, "counter must be"),
         ("StatelessRandomUniformV2", KEYED | {"counter": np.uint64([[1], [2]])}, "counter must be"),
-        ("StatelessRandomUniformV2", KEYED | {"alg": [1]}, "alg must be a scalar"),
+        ("StatelessRandomUniformV2", KEYED | {"alg": [1]}, "'alg' .* must have rank 0"),
         ("Multinomial", {"logits": LOGITS[:, :0], "num_samples": 0}, "at least one class"),
         ("Multinomial", {"logits": LOGITS, "num_samples": -1}, "negative"),
-        ("Multinomial", {"logits": LOGITS, "num_samples": [1]}, "num_samples must be a scalar"),
+        (
+            "Multinomial",
+            {"logits": LOGITS, "num_samples": [1]},
+            "'num_samples' .* must have rank 0",
+        ),
     ],
 )
 def test_what_tensorflow_refuses_is_refused(tmp_path, op, inputs, message):

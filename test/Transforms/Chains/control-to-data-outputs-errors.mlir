@@ -2,6 +2,7 @@
 
 // expected-error @below {{the body of each function must be one tf_executor.graph}}
 func.func @no_graph() {
+  // expected-note @below {{this op is outside that graph}}
   "tf.NoOp"() : () -> ()
   return
 }
@@ -13,7 +14,23 @@ func.func @island_of_two_ops() {
     // expected-error @below {{each island must wrap a single op}}
     %done = tf_executor.island {
       "tf.NoOp"() : () -> ()
+      // expected-note @below {{this is its second op}}
       "tf.NoOp"() : () -> ()
+    }
+    tf_executor.fetch %done : !tf_executor.control
+  }
+  return
+}
+
+// -----
+
+func.func @island_that_yields_another_value(%x: tensor<f32>) {
+  tf_executor.graph {
+    // expected-error @below {{each island must wrap a single op}}
+    %y, %done = tf_executor.island {
+      "tf.NoOp"() : () -> ()
+      // expected-note @below {{this does not yield exactly the results of one op}}
+      tf_executor.yield %x : tensor<f32>
     }
     tf_executor.fetch %done : !tf_executor.control
   }
@@ -25,6 +42,7 @@ func.func @island_of_two_ops() {
 !i1 = tensor<i1>
 func.func @remark_names_the_unknown_op(%p: !i1) {
   tf_executor.graph {
+    // expected-note @below {{this loop runs that body}}
     %0, %done = tf_executor.island wraps "tf.While"(%p) <{cond = @test, body = @step, is_stateless = false}> : (!i1) -> !i1
     tf_executor.fetch %done : !tf_executor.control
   }

@@ -32,6 +32,7 @@ func.func @named_variable_made_inside() {
   "tf_device.cluster"() ({
     // expected-error @below {{this resource is made or used in a way that cannot be lifted}}
     %v = "tf.VarHandleOp"() <{shared_name = "inner"}> : () -> !var
+    // expected-note @below {{it is used here}}
     %x = "tf.ReadVariableOp"(%v) : (!var) -> tensor<f32>
     tf_device.return
   }) : () -> ()
@@ -64,6 +65,7 @@ func.func @branch_yields_unknown_handle(%v: !var, %p: tensor<i1>) {
     %chosen = "tf.IfRegion"(%p) <{is_stateless = false}> ({
       "tf.Yield"(%v) : (!var) -> ()
     }, {
+      // expected-note @below {{the handle is made here}}
       %other = "tf.Mystery"() : () -> !var
       "tf.Yield"(%other) : (!var) -> ()
     }) : (tensor<i1>) -> !var
@@ -78,6 +80,7 @@ func.func @branch_yields_unknown_handle(%v: !var, %p: tensor<i1>) {
 !var = tensor<!tf_type.resource<tensor<f32>>>
 func.func @callee_returns_unknown_handle(%v: !var) {
   "tf_device.cluster"() ({
+    // expected-note @below {{the function is called here}}
     %h = "tf.StatefulPartitionedCall"(%v) <{f = @conjure}> : (!var) -> !var
     %x = "tf.ReadVariableOp"(%h) : (!var) -> tensor<f32>
     tf_device.return
@@ -86,6 +89,7 @@ func.func @callee_returns_unknown_handle(%v: !var) {
 }
 // expected-error @below {{resource return value does not alias}}
 func.func private @conjure(%v: !var) -> !var {
+  // expected-note @below {{the handle is made here}}
   %h = "tf.Mystery"() : () -> !var
   return %h : !var
 }
@@ -119,6 +123,7 @@ func.func @loop_yields_unknown_handle(%v: !var, %p: tensor<i1>) {
       "tf.Yield"(%p) : (tensor<i1>) -> ()
     }, {
     ^bb0(%current: !var):
+      // expected-note @below {{the handle is made here}}
       %other = "tf.Mystery"() : () -> !var
       "tf.Yield"(%other) : (!var) -> ()
     }) : (!var) -> !var
@@ -142,6 +147,7 @@ func.func private @keep(%v: !var) -> !var {
   return %v : !var
 }
 func.func private @conjure(%v: !var) -> !var {
+  // expected-note @below {{the handle is made here}}
   %h = "tf.Mystery"() : () -> !var
   return %h : !var
 }
@@ -153,6 +159,7 @@ func.func @handles_that_may_be_one_variable(%x: tensor<f32>) {
   // expected-error @below {{this keeps a variable from being lifted}}
   // expected-note @below {{the variable's handle comes from here}}
   %a = "tf.Mystery"() : () -> !var
+  // expected-note @below {{this handle may refer to the same variable}}
   %b = "tf.VarHandleOp"() <{shared_name = "b"}> : () -> !var
   "tf_device.cluster"() ({
     "tf.AssignVariableOp"(%a, %x) : (!var, tensor<f32>) -> ()
@@ -168,6 +175,7 @@ func.func @handles_that_may_be_one_variable(%x: tensor<f32>) {
 // expected-note @below {{the variable's handle comes from here}}
 func.func @callee_without_a_body(%v: !var) {
   "tf_device.cluster"() ({
+    // expected-note @below {{it is reached through this call}}
     "tf.StatefulPartitionedCall"(%v) <{f = @declared}> : (!var) -> ()
     tf_device.return
   }) : () -> ()
@@ -198,6 +206,7 @@ func.func private @declared(!var)
 // -----
 
 !var = tensor<!tf_type.resource<tensor<f32>>>
+// expected-note @below {{its handle comes from here}}
 func.func @access_in_a_graph(%v: !var) {
   "tf_device.cluster"() ({
     tf_executor.graph {
@@ -207,5 +216,28 @@ func.func @access_in_a_graph(%v: !var) {
     }
     tf_device.return
   }) : () -> ()
+  return
+}
+
+// -----
+
+!var = tensor<!tf_type.resource<tensor<f32>>>
+// expected-note @below {{the variable's handle comes from here}}
+func.func @obstacle_two_calls_deep(%v: !var) {
+  "tf_device.cluster"() ({
+    // expected-note @below {{it is reached through this call}}
+    "tf.StatefulPartitionedCall"(%v) <{f = @outer}> : (!var) -> ()
+    tf_device.return
+  }) : () -> ()
+  return
+}
+func.func private @outer(%v: !var) {
+  // expected-note @below {{it is reached through this call}}
+  "tf.StatefulPartitionedCall"(%v) <{f = @inner}> : (!var) -> ()
+  return
+}
+func.func private @inner(%v: !var) {
+  // expected-error @below {{this keeps a variable from being lifted}}
+  "tf.Mystery"(%v) : (!var) -> ()
   return
 }

@@ -20,3 +20,12 @@ func.func @callee_without_a_body() {
 }
 // expected-note @below {{the function is declared here}}
 func.func private @declared()
+
+// -----
+
+// expected-note @below {{the function is declared here}}
+func.func @runs_itself() {
+  // expected-error @below {{this op runs the function that it is in}}
+  statelift.execute @runs_itself() : () -> ()
+  return
+}
