@@ -18,7 +18,7 @@ reuse_precompiled_header(statelift-tests statelift-precompiled)
 # the linker takes from the archive what that leaves undefined.
 set(lib ${PROJECT_SOURCE_DIR}/lib)
 file(GLOB threaded CONFIGURE_DEPENDS ${lib}/State/*.cpp ${lib}/Host/*.cpp ${lib}/Driver/*.cpp)
-foreach(stem Exec/Arenas Engine/Executable Host/Kernels/Kernel Host/Kernels/Lists Host/Kernels/Lookups
+foreach(stem Exec/Arenas Exec/Executable Host/Kernels/Kernel Host/Kernels/Lists Host/Kernels/Lookups
         Host/Kernels/VariableAccess Base/Tensor Exec/UndoLog Base/Watch)
   list(APPEND threaded ${lib}/${stem}.cpp)
 endforeach()

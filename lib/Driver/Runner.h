@@ -1,7 +1,7 @@
 #pragma once
 
 #include "Driver/Environment.h"
-#include "Engine/Executable.h"
+#include "Exec/Executable.h"
 #include "Lowering/Lowering.h"
 #include "State/Journal.h"
 

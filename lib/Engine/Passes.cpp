@@ -4,8 +4,8 @@
 
 #include "Base/Fail.h"
 #include "Dialect/Library/Ops.h"
-#include "Engine/Instructions.h"
-#include "Engine/Prepare.h"
+#include "Engine/Codegen/Assembler.h"
+#include "Engine/Rewrite/Prepare.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"

@@ -5,7 +5,7 @@
 #include "Base/Profile.h"
 #include "Dialect/Registry.h"
 #include "Engine/Codegen/CodeCache.h"
-#include "Engine/Executable.h"
+#include "Exec/Executable.h"
 #include "IR/Attributes.h"
 #include "mlir/Parser/Parser.h"
 

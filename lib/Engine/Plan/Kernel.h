@@ -4,7 +4,7 @@
 #pragma once
 
 #include "Dialect/StableHLO/Ops.h"
-#include "Engine/Plan/Fusion.h"
+#include "Engine/Rewrite/Fusion.h"
 #include "statelift/Tensor.h"
 
 namespace statelift::engine {

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "Dialect/Statelift/Guess.h"
-#include "Engine/Library/Library.h"
 #include "Engine/Options.h"
 #include "Engine/Plan/Kernel.h"
+#include "Engine/Plan/LibraryCalls.h"
 
 namespace statelift::engine {
 

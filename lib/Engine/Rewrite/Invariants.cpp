@@ -1,8 +1,8 @@
 // Takes out of loops what does not change in them.
 
-#include "Engine/Library/Library.h"
-#include "Engine/Prepare.h"
-#include "Engine/Rewriting.h"
+#include "Engine/Plan/LibraryCalls.h"
+#include "Engine/Rewrite/Prepare.h"
+#include "Engine/Rewrite/Rewriting.h"
 #include "mlir/Transforms/LoopInvariantCodeMotionUtils.h"
 
 namespace statelift::engine {

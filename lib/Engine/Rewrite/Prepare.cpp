@@ -1,8 +1,8 @@
-#include "Engine/Prepare.h"
+#include "Engine/Rewrite/Prepare.h"
 
 #include "Base/Fail.h"
 #include "Dialect/Statelift/Ops.h"
-#include "Engine/Library/Library.h"
+#include "Engine/Plan/LibraryCalls.h"
 #include "IR/Attributes.h"
 #include "mlir/IR/Dominance.h"
 #include "mlir/IR/PatternMatch.h"

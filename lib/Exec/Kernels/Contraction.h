@@ -2,9 +2,9 @@
 // in the caches.
 #pragma once
 
-#include "Engine/Library/Nest.h"
-#include "Engine/Library/Packing.h"
-#include "Engine/Library/Tiles.h"
+#include "Exec/Kernels/Nest.h"
+#include "Exec/Kernels/Packing.h"
+#include "Exec/Kernels/Tiles.h"
 
 namespace statelift::library {
 

@@ -4,7 +4,7 @@
 #include "Dialect/StableHLO/Ops.h"
 #include "Dialect/Statelift/Guess.h"
 #include "Dialect/Statelift/Ops.h"
-#include "Engine/Prepare.h"
+#include "Engine/Rewrite/Prepare.h"
 
 #include <queue>
 

@@ -1,4 +1,4 @@
-#include "Engine/Rewriting.h"
+#include "Engine/Rewrite/Rewriting.h"
 
 namespace statelift::engine {
 

@@ -2,9 +2,9 @@
 // a pass over memory each, or next to nothing while a tile is in registers.
 // The steps round as the ops do, and in the same order.
 
-#include "Engine/Library/Contract.h"
-#include "Engine/Plan/Fusion.h"
-#include "Engine/Rewriting.h"
+#include "Engine/Rewrite/Contract.h"
+#include "Engine/Rewrite/Fusion.h"
+#include "Engine/Rewrite/Rewriting.h"
 
 namespace statelift::library {
 namespace {

@@ -1,4 +1,4 @@
-#include "Engine/Instructions.h"
+#include "Engine/Codegen/Assembler.h"
 
 #include "IR/Diagnostics.h"
 

@@ -1,4 +1,4 @@
-#include "Engine/Library/Nest.h"
+#include "Exec/Kernels/Nest.h"
 
 #include "llvm/ADT/STLExtras.h"
 

@@ -1,8 +1,8 @@
-#include "Engine/Plan/Fusion.h"
+#include "Engine/Rewrite/Fusion.h"
 
 #include "Dialect/Statelift/Ops.h"
-#include "Engine/Library/Library.h"
-#include "Engine/Rewriting.h"
+#include "Engine/Plan/LibraryCalls.h"
+#include "Engine/Rewrite/Rewriting.h"
 
 namespace statelift::engine {
 namespace {

@@ -1,15 +1,15 @@
 // A call walks the listing. The addresses of all operands are worked out
 // beforehand, so that a step costs little more than an indirect call.
 
-#include "Engine/Executable.h"
+#include "Exec/Executable.h"
 
 #include "Base/Cancellation.h"
 #include "Base/Fail.h"
 #include "Base/FloatMode.h"
 #include "Base/Memory.h"
+#include "Engine/Codegen/Assembler.h"
 #include "Engine/Codegen/CodeCache.h"
-#include "Engine/Instructions.h"
-#include "Engine/Prepare.h"
+#include "Engine/Rewrite/Prepare.h"
 #include "Evaluator/Evaluator.h"
 #include "Exec/ThreadTrials.h"
 #include "Exec/Threads.h"

@@ -1,4 +1,4 @@
-#include "Engine/Library/Library.h"
+#include "Engine/Plan/LibraryCalls.h"
 #include "IR/Attributes.h"
 
 namespace statelift::engine {

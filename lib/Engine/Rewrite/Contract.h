@@ -2,8 +2,8 @@
 #pragma once
 
 #include "Dialect/Library/Ops.h"
-#include "Engine/Library/Contraction.h"
-#include "Engine/Library/Library.h"
+#include "Engine/Plan/LibraryCalls.h"
+#include "Exec/Kernels/Contraction.h"
 
 namespace statelift::library {
 

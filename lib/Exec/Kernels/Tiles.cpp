@@ -2,7 +2,7 @@
 // is inlined into the functions that name an instruction set, and every loop
 // over a tile is unrolled, so that the tile never leaves its registers.
 
-#include "Engine/Library/Tiles.h"
+#include "Exec/Kernels/Tiles.h"
 
 namespace statelift::library {
 namespace {

@@ -1,8 +1,8 @@
 // Other ways to compute an op, which make better kernels.
 
 #include "Base/Limits.h"
-#include "Engine/Prepare.h"
-#include "Engine/Rewriting.h"
+#include "Engine/Rewrite/Prepare.h"
+#include "Engine/Rewrite/Rewriting.h"
 
 namespace statelift::engine {
 namespace {

@@ -1,7 +1,7 @@
-#include "Engine/Library/Packing.h"
+#include "Exec/Kernels/Packing.h"
 
 #include "Base/ProcessForks.h"
-#include "Engine/Library/Tiles.h"
+#include "Exec/Kernels/Tiles.h"
 #include "llvm/ADT/SmallVector.h"
 
 #include <map>

@@ -1,4 +1,4 @@
-#include "Engine/Library/Contract.h"
+#include "Engine/Rewrite/Contract.h"
 
 #include "Dialect/Statelift/Ops.h"
 #include "Exec/DerivedValues.h"

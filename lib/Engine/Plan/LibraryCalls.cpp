@@ -1,6 +1,6 @@
-#include "Engine/Library/Library.h"
+#include "Engine/Plan/LibraryCalls.h"
 
-#include "Engine/Library/Contract.h"
+#include "Engine/Rewrite/Contract.h"
 
 namespace statelift::engine {
 

@@ -1,7 +1,7 @@
 // A block of the right operand stays in the second-level cache while the rows
 // pass by it, each tile's own elements staying in the first.
 
-#include "Engine/Library/Contraction.h"
+#include "Exec/Kernels/Contraction.h"
 
 #include "Exec/Threads.h"
 #include "llvm/Support/MathExtras.h"

@@ -1,7 +1,7 @@
-#include "Engine/Library/Views.h"
+#include "Engine/Rewrite/Views.h"
 
-#include "Engine/Plan/Fusion.h"
-#include "Engine/Rewriting.h"
+#include "Engine/Rewrite/Fusion.h"
+#include "Engine/Rewrite/Rewriting.h"
 
 namespace statelift::library {
 namespace {

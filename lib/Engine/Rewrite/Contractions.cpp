@@ -1,8 +1,8 @@
 // Describes each large product and convolution as nests of loops.
 
-#include "Engine/Library/Contract.h"
-#include "Engine/Library/Views.h"
-#include "Engine/Rewriting.h"
+#include "Engine/Rewrite/Contract.h"
+#include "Engine/Rewrite/Rewriting.h"
+#include "Engine/Rewrite/Views.h"
 #include "mlir/IR/Iterators.h"
 
 #include <numeric>
