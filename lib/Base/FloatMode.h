@@ -8,15 +8,15 @@ namespace statelift {
 
 class FloatMode {
 public:
-  /// This thread's.
+  /// Returns the calling thread's mode.
   static FloatMode current();
   /// IEEE 754's default, in which a conversion keeps a denormal number.
   static FloatMode standard();
-  /// That of TensorFlow's kernels: the standard one, but denormal operands and
+  /// The mode of TensorFlow's kernels. It is the standard one, except that denormal operands and
   /// results of float32 and float64 are zero.
   static FloatMode flushing();
 
-  /// Makes it this thread's.
+  /// Switches the calling thread to this mode.
   void enter() const;
 
 private:
@@ -25,7 +25,7 @@ private:
   uint64_t control;
 };
 
-/// Puts the thread's earlier mode back at the end of a scope.
+/// Switches the calling thread to a mode, and back at the end of the scope.
 class ScopedFloatMode {
 public:
   explicit ScopedFloatMode(FloatMode mode) { mode.enter(); }

@@ -4,16 +4,19 @@
 
 #include "Base/Machine.h"
 
-#include "llvm/ADT/STLExtras.h"
-#include "llvm/ADT/StringExtras.h"
-#include "llvm/ADT/StringMap.h"
-#include "llvm/Support/MathExtras.h"
-#include "llvm/Support/Threading.h"
+#include "Base/Arithmetic.h"
 
+#include <algorithm>
+#include <charconv>
+#include <climits>
 #include <fstream>
+#include <map>
+#include <ranges>
+#include <sched.h>
+#include <thread>
+#include <vector>
 
 namespace fs = std::filesystem;
-using llvm::StringRef;
 
 namespace statelift {
 namespace {
@@ -21,18 +24,38 @@ namespace {
 /// Version 1 writes "no limit" as a number that is larger than this.
 constexpr uint64_t kMaxLimit = uint64_t{1} << 62;
 
-/// Empty if there is no such file.
+using Table = std::map<std::string, uint64_t>;
+
+std::vector<std::string_view> split(std::string_view text, char separator) {
+  std::vector<std::string_view> parts;
+  for (auto part : std::views::split(text, separator))
+    parts.emplace_back(part.begin(), part.end());
+  return parts;
+}
+
+/// Returns what comes before and after the first `separator`. If there is none,
+/// the second part is empty.
+std::pair<std::string_view, std::string_view> cutAt(std::string_view text,
+                                                    std::string_view separator) {
+  size_t at = text.find(separator);
+  if (at == std::string_view::npos)
+    return {text, {}};
+  return {text.substr(0, at), text.substr(at + separator.size())};
+}
+
+/// Returns an empty string if there is no such file.
 std::string contentsOf(const fs::path &file) {
   std::string contents;
   std::getline(std::ifstream(file), contents, '\0');
   return contents;
 }
 
-/// Absent for "max", -1 and a missing file.
-std::optional<uint64_t> leadingNumber(StringRef text) {
+/// Returns an empty optional for "max", -1 and an empty text.
+std::optional<uint64_t> leadingNumber(std::string_view text) {
   uint64_t number = 0;
-  if (text = text.ltrim();
-      text.consumeInteger(10, number) || number > kMaxLimit)
+  text.remove_prefix(std::min(text.find_first_not_of(" \t"), text.size()));
+  if (std::from_chars(text.begin(), text.end(), number).ec != std::errc() ||
+      number > kMaxLimit)
     return std::nullopt;
   return number;
 }
@@ -41,25 +64,25 @@ std::optional<uint64_t> numberIn(const fs::path &file) {
   return leadingNumber(contentsOf(file));
 }
 
-/// From lines that have a name and then a number.
-llvm::StringMap<uint64_t> tableIn(const fs::path &file) {
-  llvm::StringMap<uint64_t> table;
+/// Reads a file whose lines have a name and then a number.
+Table tableIn(const fs::path &file) {
+  Table table;
   std::string contents = contentsOf(file);
-  for (StringRef line : llvm::split(contents, '\n'))
-    if (auto [name, rest] = line.split(' '); auto number = leadingNumber(rest))
-      table[name] = *number;
+  for (std::string_view line : split(contents, '\n'))
+    if (auto [name, rest] = cutAt(line, " "); auto number = leadingNumber(rest))
+      table[std::string(name)] = *number;
   return table;
 }
 
 /// The list of mounts writes spaces and backslashes in octal.
-fs::path unescape(StringRef field) {
+fs::path unescape(std::string_view field) {
   std::string path;
-  for (; !field.empty(); field = field.drop_front()) {
+  for (; !field.empty(); field.remove_prefix(1)) {
     unsigned code = 0;
     if (field.size() > 3 && field[0] == '\\' &&
-        !field.substr(1, 3).getAsInteger(8, code)) {
+        std::from_chars(&field[1], &field[1] + 3, code, 8).ptr == &field[1] + 3) {
       path += static_cast<char>(code);
-      field = field.drop_front(3);
+      field.remove_prefix(3);
     } else {
       path += field[0];
     }
@@ -67,38 +90,38 @@ fs::path unescape(StringRef field) {
   return path;
 }
 
-bool listHas(StringRef list, StringRef item) {
-  return llvm::is_contained(llvm::split(list, ','), item);
+bool listHas(std::string_view list, std::string_view item) {
+  return std::ranges::count(split(list, ','), item) != 0;
 }
 
-/// The process's group in version 1's hierarchy for `controller` or, if that is
+/// Returns the process's group in version 1's hierarchy for `controller` or, if that is
 /// empty, in version 2's. The lines are `id:controllers:group`.
-std::optional<fs::path> groupIn(StringRef memberships, StringRef controller) {
-  for (StringRef line : llvm::split(memberships, '\n'))
-    if (auto [controllers, group] = line.split(':').second.split(':');
+std::optional<fs::path> groupIn(std::string_view memberships, std::string_view controller) {
+  for (std::string_view line : split(memberships, '\n'))
+    if (auto [controllers, group] = cutAt(cutAt(line, ":").second, ":");
         !group.empty() &&
         (controllers == controller || listHas(controllers, controller)))
-      return group.str();
+      return group;
   return std::nullopt;
 }
 
-/// The folders of the process's groups and of those above them that it can see.
-std::vector<fs::path> groupsOf(const fs::path &root, StringRef controller) {
+/// Returns the folders of the process's groups and of those above them that it can see.
+std::vector<fs::path> groupsOf(const fs::path &root, std::string_view controller) {
   std::string memberships = contentsOf(root / "proc/self/cgroup");
   std::string mounts = contentsOf(root / "proc/self/mountinfo");
   std::vector<fs::path> folders;
-  for (StringRef line : llvm::split(mounts, '\n')) {
+  for (std::string_view line : split(mounts, '\n')) {
     // id parent device top mount-point ... - type source options
-    auto [place, system] = line.split(" - ");
+    auto [place, system] = cutAt(line, " - ");
     std::optional<fs::path> group;
     if (system.starts_with("cgroup2 "))
       group = groupIn(memberships, "");
     else if (system.starts_with("cgroup ") &&
-             listHas(system.rsplit(' ').second, controller))
+             listHas(split(system, ' ').back(), controller))
       group = groupIn(memberships, controller);
     if (!group)
       continue;
-    auto fields = llvm::to_vector(llvm::split(place, ' '));
+    auto fields = split(place, ' ');
     fields.resize(5);
     // A container's mount may have the container's own group at its top.
     fs::path below = group->lexically_relative(unescape(fields[3]));
@@ -125,13 +148,13 @@ bool mayLimitInVersion1(const fs::path &group) {
           !has(group.parent_path(), "memory.limit_in_bytes"));
 }
 
-/// Bytes that are left, of memory, of swap, and of both together.
+/// The bytes that are left of memory, of swap, and of both together.
 struct Headroom {
   void addGroup(const fs::path &group) {
     if (auto max = numberIn(group / "memory.swap.max"))
       bound(swap, *max, group / "memory.swap.current", 0);
     if (auto max = numberIn(group / "memory.max")) {
-      llvm::StringMap<uint64_t> stats = tableIn(group / "memory.stat");
+      Table stats = tableIn(group / "memory.stat");
       limit = std::min(limit, *max);
       bound(memory, *max, group / "memory.current",
             stats["active_file"] + stats["inactive_file"] +
@@ -142,10 +165,10 @@ struct Headroom {
   }
 
   void addVersion1(const fs::path &group) {
-    llvm::StringMap<uint64_t> stats = tableIn(group / "memory.stat");
+    Table stats = tableIn(group / "memory.stat");
     uint64_t cached = stats["total_active_file"] + stats["total_inactive_file"];
     // The statistics also have the limits of groups that cannot be seen.
-    auto limitOf = [&](const char *file, StringRef inherited) {
+    auto limitOf = [&](const char *file, const char *inherited) {
       uint64_t own = numberIn(group / file).value_or(UINT64_MAX);
       return stats.contains(inherited) ? std::min(own, stats[inherited]) : own;
     };
@@ -179,11 +202,11 @@ std::optional<int> cpuQuota(const fs::path &root) {
   auto add = [&](std::optional<uint64_t> time, std::optional<uint64_t> period) {
     if (time && period && *period != 0)
       least = static_cast<int>(std::clamp<uint64_t>(
-          llvm::divideCeil(*time, *period), 1, least.value_or(INT_MAX)));
+          divideRoundingUp(*time, *period), 1, least.value_or(INT_MAX)));
   };
   for (const fs::path &group : groupsOf(root, "cpu")) {
     std::string max = contentsOf(group / "cpu.max");
-    add(leadingNumber(max), leadingNumber(StringRef(max).split(' ').second));
+    add(leadingNumber(max), leadingNumber(cutAt(max, " ").second));
     add(numberIn(group / "cpu.cfs_quota_us"),
         numberIn(group / "cpu.cfs_period_us"));
   }
@@ -191,21 +214,24 @@ std::optional<int> cpuQuota(const fs::path &root) {
 }
 
 int usableCores() {
-  return std::min(
-      static_cast<int>(llvm::hardware_concurrency().compute_thread_count()),
-      cpuQuota().value_or(INT_MAX));
+  // The call fails on a machine that has more cores than the set has bits.
+  cpu_set_t allowed;
+  int cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0
+                  ? CPU_COUNT(&allowed)
+                  : static_cast<int>(std::thread::hardware_concurrency());
+  return std::clamp(cores, 1, cpuQuota().value_or(INT_MAX));
 }
 
 MemoryRoom memoryRoom(const fs::path &root) {
   Headroom room;
-  llvm::StringMap<uint64_t> kibibytes = tableIn(root / "proc/meminfo");
+  Table kibibytes = tableIn(root / "proc/meminfo");
   if (kibibytes.contains("MemAvailable:"))
     room.memory = kibibytes["MemAvailable:"] * 1024;
   room.swap = kibibytes["SwapFree:"] * 1024;
   for (const fs::path &group : groupsOf(root, "memory"))
     room.addGroup(group);
   return {room.limit,
-          std::min(llvm::SaturatingAdd(room.memory, room.swap), room.both)};
+          std::min(saturatingSum(room.memory, room.swap), room.both)};
 }
 
 } // namespace statelift

@@ -1,5 +1,6 @@
 // How much of the machine this process may use. In a container, its control
-// groups allow less than the machine has. /proc and /sys are under `root`.
+// groups allow less than the machine has. Tests pass a `root` under which
+// they have made their own /proc and /sys.
 #pragma once
 
 #include <cstdint>
@@ -8,12 +9,13 @@
 
 namespace statelift {
 
-/// The least quota of the process's groups, in cores and rounded up.
+/// Returns the least CPU quota of the process's groups, in cores and rounded up,
+/// or an empty optional if none has a quota.
 std::optional<int> cpuQuota(const std::filesystem::path &root = "/");
 /// The cores that the process may run on, but no more than its quota.
 int usableCores();
 
-/// In bytes. Each is UINT64_MAX if nothing is known of it.
+/// Both figures are in bytes, and are UINT64_MAX if they are not known.
 struct MemoryRoom {
   /// The least limit of the process's groups.
   uint64_t limit = UINT64_MAX;

@@ -1,17 +1,18 @@
 #include "Base/Memory.h"
 
+#include "Base/Arithmetic.h"
 #include "Base/Machine.h"
-#include "llvm/Support/ErrorHandling.h"
-#include "llvm/Support/MathExtras.h"
 
 #include <algorithm>
+#include <memory>
 #include <sys/mman.h>
 
 namespace statelift {
 namespace {
 
-/// How much is allocated between two looks at the system. Filling the greater
-/// takes far longer than a look, but a small container needs them more often.
+/// How many bytes are allocated between two readings of the system's free
+/// memory. Filling the larger stride takes far longer than a reading, but a
+/// small container needs readings more often.
 constexpr uint64_t kMinStride = 8 << 20;
 constexpr uint64_t kMaxStride = 64 << 20;
 constexpr uint64_t kStridesPerLimit = 32;
@@ -23,36 +24,28 @@ const Error kNoMemory(
     "there is not enough memory; use a smaller model or smaller inputs",
     ErrorKind::OutOfMemory);
 
-/// LLVM would end the process. This copy of it is ours alone.
-// NOLINTNEXTLINE(bugprone-throwing-static-initialization)
-const bool kLlvmThrows = [] {
-  llvm::install_bad_alloc_error_handler(
-      [](void *, const char *, bool) { failForMemory(); });
-  return true;
-}();
-
 } // namespace
 
 bool hasMemoryFor(uint64_t bytes) {
   // Small requests count too, since enough of them fill any machine.
   thread_local uint64_t unchecked = 0;
   thread_local uint64_t stride = kMinStride;
-  unchecked = llvm::SaturatingAdd(unchecked, bytes);
+  unchecked = saturatingSum(unchecked, bytes);
   if (unchecked < stride)
     return true;
-  // The look itself allocates.
+  // The reading allocates too, and must not start another.
   unchecked = 0;
   stride = kMaxStride;
   MemoryRoom room = memoryRoom();
   stride = std::clamp(room.limit / kStridesPerLimit, kMinStride, kMaxStride);
-  return llvm::SaturatingAdd(bytes, 2 * stride) <= room.available;
+  return saturatingSum(bytes, 2 * stride) <= room.available;
 }
 
 void preferHugePages(std::span<std::byte> memory) {
   void *start = memory.data();
   size_t size = memory.size();
   if (std::align(kHugePageBytes, kHugePageBytes, start, size))
-    madvise(start, llvm::alignDown(size, kHugePageBytes), MADV_HUGEPAGE);
+    madvise(start, size - size % kHugePageBytes, MADV_HUGEPAGE);
 }
 
 void failForMemory() { throw Error(kNoMemory); }

@@ -1,4 +1,4 @@
-// Running out of memory as an Error, and before the system ends the process.
+// Reports a lack of memory as an Error, before the system kills the process.
 #pragma once
 
 #include "Base/Fail.h"
@@ -7,8 +7,8 @@
 
 namespace statelift {
 
-/// Whether that many more bytes can be filled. The system grants more than it
-/// has, so that an allocation succeeds does not show it.
+/// Returns whether that many more bytes can be filled. A successful allocation
+/// does not prove it, since the system grants more memory than it has.
 bool hasMemoryFor(uint64_t bytes);
 
 /// Throws Error unless there is memory for `count` items of `size` bytes.
@@ -20,18 +20,19 @@ void requireMemory(uint64_t count, uint64_t size, const Parts &...what) {
           "; use a smaller model or smaller inputs");
 }
 
-/// For memory that is about to be filled, which takes half as long in huge
-/// pages.
+/// Asks for huge pages behind memory that is about to be filled, which then takes
+/// half as long.
 void preferHugePages(std::span<std::byte> memory);
 
 /// Throws an Error that takes no memory to make.
 [[noreturn]] void failForMemory();
 
-/// The exception as an Error. A failed allocation is OutOfMemory.
+/// Converts an exception to an Error. A failed allocation is OutOfMemory.
 Error toError(const std::exception &exception);
 
-/// Gives what `work` gives, and turns any exception into an Error. It is for
-/// the shared libraries, such as protobuf, which have the process's `new`.
+/// Returns the result of `work`, and rethrows any exception as an Error. It is
+/// for calls into shared libraries, such as protobuf, whose `new` is the
+/// process's and throws std::bad_alloc.
 template <typename Work>
 decltype(auto) throwingOnlyErrors(Work &&work) {
   try {

@@ -6,9 +6,9 @@
 
 namespace statelift {
 
-/// With the seed that TensorFlow gives it.
+/// Hashes `bytes` with the seed that TensorFlow uses.
 uint64_t murmurHash(std::string_view bytes);
-/// One hash of two, which depends on their order.
+/// Combines two hashes into one. The result depends on their order.
 uint64_t combineHashes(uint64_t first, uint64_t second);
 
 } // namespace statelift

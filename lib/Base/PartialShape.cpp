@@ -1,6 +1,8 @@
 #include "Base/PartialShape.h"
 
-#include "Text/Llvm.h"
+#include "Base/Fail.h"
+
+#include <algorithm>
 
 namespace statelift {
 
@@ -8,17 +10,17 @@ PartialShape toPartialShape(const Shape &sizes, size_t rank) {
   if (rank == 0 && sizes == Shape{-1})
     return std::nullopt;
   require(rank == 1 &&
-              llvm::all_of(sizes, [](int64_t size) { return size >= -1; }),
+              std::ranges::all_of(sizes, [](int64_t size) { return size >= -1; }),
           sizes, " is no shape; give a vector of sizes, or -1 for any shape");
   return sizes;
 }
 
 bool isComplete(const PartialShape &shape) {
-  return shape && !llvm::is_contained(*shape, -1);
+  return shape && std::ranges::count(*shape, -1) == 0;
 }
 
 bool areCompatible(const PartialShape &a, const PartialShape &b) {
-  return !a || !b || llvm::equal(*a, *b, [](int64_t size, int64_t other) {
+  return !a || !b || std::ranges::equal(*a, *b, [](int64_t size, int64_t other) {
     return size == other || size == -1 || other == -1;
   });
 }
@@ -29,8 +31,8 @@ PartialShape merge(const PartialShape &a, const PartialShape &b) {
   require(areCompatible(a, b), "the list's items cannot have both the shape ",
           *a, " and the shape ", *b);
   Shape merged = *a;
-  for (auto [size, other] : llvm::zip(merged, *b))
-    size = std::max(size, other);
+  for (size_t d = 0; d < merged.size(); ++d)
+    merged[d] = std::max(merged[d], (*b)[d]);
   return merged;
 }
 

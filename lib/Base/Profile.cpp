@@ -1,7 +1,7 @@
 #include "Base/Profile.h"
 
-#include "Text/Llvm.h"
-#include "llvm/Support/FormatVariadic.h"
+#include <iomanip>
+#include <sstream>
 
 namespace statelift {
 
@@ -21,14 +21,20 @@ std::string Profile::report() const {
     if (row.second.runs > 0)
       rows.emplace(milliseconds, &row);
   }
-  std::string table = llvm::formatv("{0,10} {1,6} {2,8}  {3,-14} {4}\n", "ms",
-                                    "share", "runs", "kernel", "node");
-  for (auto [milliseconds, row] : rows)
-    table += llvm::formatv("{0,10:F3} {1,6:P1} {2,8}  {3,-14} {4}\n",
-                           milliseconds, total > 0 ? milliseconds / total : 0,
-                           row->second.runs.load(), row->first.second,
-                           row->first.first);
-  return table + text(llvm::formatv("{0,10:F3} in all\n", total));
+  std::ostringstream table;
+  table.imbue(std::locale::classic());
+  table << std::fixed << "        ms  share     runs  kernel         node\n";
+  for (auto [milliseconds, row] : rows) {
+    const auto &[node, kind] = row->first;
+    table << std::right << std::setprecision(3) << std::setw(10) << milliseconds
+          << ' ' << std::setprecision(1) << std::setw(5)
+          << (total > 0 ? 100 * milliseconds / total : 0) << "% "
+          << std::setw(8) << row->second.runs << "  " << std::left
+          << std::setw(14) << kind << ' ' << node << '\n';
+  }
+  table << std::right << std::setprecision(3) << std::setw(10) << total
+        << " in all\n";
+  return table.str();
 }
 
 } // namespace statelift

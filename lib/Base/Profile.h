@@ -10,7 +10,7 @@
 
 namespace statelift {
 
-/// Where the time of some calls went, by kernel.
+/// Records how often each kernel has run, and for how long. It is thread-safe.
 class STATELIFT_API Profile {
 public:
   class Entry {
@@ -26,11 +26,11 @@ public:
     std::atomic<int64_t> nanoseconds = 0;
   };
 
-  /// The entry for a `kind` of kernel, such as "convolution", that computes
+  /// Returns the entry for a `kind` of kernel, such as "convolution", that computes
   /// `node`. It lives as long as the profile.
   Entry &entry(const std::string &node, const std::string &kind);
 
-  /// A table of the kernels that have run, the slowest first.
+  /// Returns a table of the kernels that have run, the slowest first.
   std::string report() const;
 
 private:

@@ -4,9 +4,9 @@
 
 namespace statelift {
 
-/// The T that this thread last had, with whatever it had allocated, so that a
-/// steady call needs no more. T should be a type that one function alone uses.
-/// A nested use gets a new one.
+/// A T that reuses the allocations of the last one on this thread, so that a
+/// steady call allocates nothing. Only one function should use a given T. A
+/// nested use starts from an empty T.
 template <typename T>
 class Recycled : public T {
 public:

@@ -1,12 +1,14 @@
 #include "statelift/Specs.h"
 
-#include "Text/Llvm.h"
+#include "Base/Fail.h"
+
+#include <algorithm>
 
 namespace statelift {
 
 bool TensorSpec::admits(const Shape &actual) const {
   return !shape ||
-         llvm::equal(*shape, actual, [](int64_t wanted, int64_t size) {
+         std::ranges::equal(*shape, actual, [](int64_t wanted, int64_t size) {
            return wanted == kOpenSize || wanted == size;
          });
 }

@@ -2,10 +2,9 @@
 
 #include "Base/Limits.h"
 #include "Base/Memory.h"
-#include "Text/Llvm.h"
-#include "llvm/ADT/APFloat.h"
-#include "llvm/Support/MathExtras.h"
 
+#include <algorithm>
+#include <array>
 #include <charconv>
 #include <cstdlib>
 #include <cstring>
@@ -85,21 +84,47 @@ To castScalar(Scalar value) {
   return std::visit([](auto from) { return castNumber<To>(from); }, value);
 }
 
-const llvm::fltSemantics &halfSemantics(DType dtype) {
-  return dtype == DType::Float16 ? llvm::APFloat::IEEEhalf()
-                                 : llvm::APFloat::BFloat();
+/// A bfloat16 is the upper half of a float32.
+constexpr int kBFloat16Shift = 16;
+
+/// Goes by the exponent and the significand, and not through a float32, so that
+/// a denormal bfloat16 survives any floating-point mode.
+double bfloat16ToDouble(uint16_t bits) {
+  constexpr uint16_t kSign = 0x8000, kExponent = 0x7f80;
+  constexpr double kLeastDenormal = 0x1p-133;
+  if ((bits & kExponent) != 0)
+    return std::bit_cast<float>(uint32_t{bits} << kBFloat16Shift);
+  double magnitude = (bits & ~kSign) * kLeastDenormal;
+  return (bits & kSign) != 0 ? -magnitude : magnitude;
+}
+
+double halfToDouble(uint16_t bits, DType dtype) {
+  return dtype == DType::BFloat16 ? bfloat16ToDouble(bits)
+                                  : std::bit_cast<_Float16>(bits);
+}
+
+/// Rounds to the nearest, and ties to even. A NaN becomes a quiet one.
+uint16_t floatToHalf(float value, DType dtype) {
+  if (dtype == DType::Float16)
+    return std::bit_cast<uint16_t>(static_cast<_Float16>(value));
+  constexpr uint32_t kQuiet = 1 << 22, kBelowHalf = 0x7fff;
+  auto bits = std::bit_cast<uint32_t>(value);
+  uint32_t rounded = std::isnan(value)
+                         ? bits | kQuiet
+                         : bits + kBelowHalf + (bits >> kBFloat16Shift & 1);
+  return rounded >> kBFloat16Shift;
 }
 
 /// Whether `value` is a whole number that an integer or bool `dtype` can hold.
 bool fitsInteger(Scalar value, DType dtype) {
   int bits = dtype == DType::Bool ? 1 : static_cast<int>(8 * sizeOf(dtype));
   int magnitudeBits = bits - isSigned(dtype);
-  uint64_t max = llvm::maxUIntN(magnitudeBits);
+  uint64_t max = UINT64_MAX >> (64 - magnitudeBits);
   if (auto *number = std::get_if<uint64_t>(&value))
     return *number <= max;
   if (auto *number = std::get_if<int64_t>(&value))
     return *number >= 0 ? std::cmp_less_equal(*number, max)
-                        : isSigned(dtype) && llvm::isIntN(bits, *number);
+                        : isSigned(dtype) && std::cmp_less_equal(~*number, max);
   auto real = castScalar<double>(value);
   double end = std::ldexp(1.0, magnitudeBits);
   return real == std::trunc(real) && real < end &&
@@ -109,15 +134,14 @@ bool fitsInteger(Scalar value, DType dtype) {
 } // namespace
 
 int64_t numElements(std::span<const int64_t> shape) {
-  llvm::ArrayRef sizes(shape.data(), shape.size());
-  require(std::ssize(shape) <= kMaxRank, "a tensor has ", shape.size(),
+  require(std::ssize(shape) <= kMaxRank, ErrorKind::Unsupported, "a tensor has ", shape.size(),
           " dimensions, and the limit is ", kMaxRank);
-  // Zeros are passed over so that the strides of an empty tensor fit too.
+  // Zeros count as ones, so that the strides of an empty tensor fit too.
   int64_t product = 1;
   bool empty = false;
   for (int64_t size : shape) {
-    require(size >= 0, "the shape ", sizes, " has a negative size");
-    require(size <= kMaxElements / product, "the shape ", sizes,
+    require(size >= 0, "the shape ", shape, " has a negative size");
+    require(size <= kMaxElements / product, ErrorKind::Unsupported, "the shape ", shape,
             " is beyond the limit of ", kMaxElements, " elements");
     product *= std::max<int64_t>(size, 1);
     empty |= size == 0;
@@ -165,7 +189,7 @@ Tensor::Tensor(DType dtype, Shape shape)
   }
   void *memory =
       hasMemoryFor(byteSize()) ? std::malloc(byteSize() + kAlignment) : nullptr;
-  require(memory, "there is no memory for a ", dtype, " tensor of shape ",
+  require(memory, ErrorKind::OutOfMemory, "there is no memory for a ", dtype, " tensor of shape ",
           sizes);
   owner = std::shared_ptr<void>(memory, std::free);
   size_t space = byteSize() + kAlignment;
@@ -207,8 +231,7 @@ Scalar Tensor::get(int64_t index) const {
     else if constexpr (std::is_signed_v<T>)
       return int64_t{value};
     else if (isHalf(type))
-      return llvm::APFloat(halfSemantics(type), llvm::APInt(16, value))
-          .convertToDouble();
+      return halfToDouble(value, type);
     else
       return type == DType::Bool ? uint64_t{value != 0} : uint64_t{value};
   });
@@ -218,11 +241,7 @@ void Tensor::set(int64_t index, Scalar value) {
   if (type == DType::Bool) {
     value = uint64_t{castScalar<Complex>(value) != 0.0};
   } else if (isHalf(type)) {
-    llvm::APFloat half(castScalar<float>(value));
-    bool inexact = false;
-    half.convert(halfSemantics(type), llvm::APFloat::rmNearestTiesToEven,
-                 &inexact);
-    value = half.bitcastToAPInt().getZExtValue();
+    value = uint64_t{floatToHalf(castScalar<float>(value), type)};
   }
   withCppType(type, [&]<typename T>(T) {
     T element = castScalar<T>(value);
@@ -233,7 +252,7 @@ void Tensor::set(int64_t index, Scalar value) {
 Tensor Tensor::clone() const {
   Tensor copy(type, sizes);
   if (type == DType::String)
-    llvm::copy(strings(), copy.strings().begin());
+    std::ranges::copy(strings(), copy.strings().begin());
   else
     std::copy_n(elements, byteSize(), copy.elements);
   return copy;

@@ -397,15 +397,4 @@ Tensor evaluateSlice(Value value, const BackwardSlice &slice,
   return evaluator.valueOf(value);
 }
 
-std::string checkFailure(StringRef message, ArrayRef<Tensor> witnesses) {
-  std::string result;
-  for (const Tensor &witness : witnesses) {
-    auto [before, after] = message.split("{}");
-    result +=
-        text(before, witness ? toString(witness.get(0), witness.dtype()) : "?");
-    message = after;
-  }
-  return result + message.str();
-}
-
 } // namespace statelift

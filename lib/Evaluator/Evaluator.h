@@ -2,6 +2,7 @@
 // the lowering, and is the reference that the engine is tested against.
 #pragma once
 
+#include "Base/Checks.h"
 #include "Dialect/StableHLO/Ops.h"
 #include "Evaluator/BackwardSlice.h"
 #include "statelift/Tensor.h"
@@ -33,9 +34,5 @@ Tensor evaluateSlice(Value value, const BackwardSlice &slice,
 /// Returns zero if `value` is denormal in `dtype`, and otherwise `value`. The
 /// engine's arithmetic treats its inputs and results so.
 Scalar flushDenormal(Scalar value, DType dtype);
-
-/// Returns the message of a failed statelift.check, with each `{}` replaced by
-/// the next witness, or by `?` if that is a null tensor.
-std::string checkFailure(StringRef message, ArrayRef<Tensor> witnesses);
 
 } // namespace statelift
