@@ -17,7 +17,8 @@ demo: build
 
 test: export STATELIFT_CACHE_DIR = $(CURDIR)/build/test-cache
 test: build $(VENV)/test.stamp test-packages
-	cmake --build build --target statelift-tests statelift-race-tests
+	cmake --build build --target statelift-tests statelift-exec-tests statelift-race-tests
+	build/bin/statelift-exec-tests --gtest_brief=1
 	build/bin/statelift-tests --gtest_brief=1
 	STATELIFT_SEEDS=80 build/bin/statelift-race-tests --gtest_brief=1
 	lit --succinct --verbose --no-progress-bar build/test
@@ -47,7 +48,9 @@ sanitize: export ASAN_OPTIONS += use_sigaltstack=0
 # Python is not instrumented either: it needs the runtime preloaded, and it leaks. The C++ API's
 # tests link programs that have no sanitizer.
 sanitize: build-sanitize/build.ninja $(VENV)/test.stamp
-	cmake --build build-sanitize --target statelift-command statelift-opt _native statelift-tests
+	cmake --build build-sanitize --target statelift-command statelift-opt _native statelift-tests \
+	  statelift-exec-tests
+	build-sanitize/bin/statelift-exec-tests --gtest_brief=1
 	build-sanitize/bin/statelift-tests --gtest_brief=1
 	lit --succinct --verbose --no-progress-bar build-sanitize/test
 	PATH=$(CURDIR)/build-sanitize/bin:$$PATH PYTHONPATH=$(CURDIR)/build-sanitize/python \

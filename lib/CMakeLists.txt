@@ -56,14 +56,14 @@ protobuf(SavedModel/Graph/saved_model saved_model_proto)
 protobuf(Host/Kernels/Parsing/example example_proto)
 add_custom_target(statelift-generated DEPENDS ${generated} ${saved_model_proto} ${example_proto})
 
-# The engine has a header of its own, since it alone needs MLIR's large arith, vector and LLVM
+# The engine's code generator has a header of its own, since it alone needs MLIR's large arith, vector and LLVM
 # dialects.
 add_precompiled_header(statelift-precompiled Precompiled.h)
 add_precompiled_header(statelift-precompiled-engine Engine/Precompiled.h)
 
 # The layers, from the bottom up. docs/architecture.md says what each holds.
 
-add_layer(Base LINKS llvm-support)
+add_layer(Base)
 add_layer(Exec USES Base)
 
 add_layer(Text USES Base LINKS llvm-support)
@@ -106,7 +106,10 @@ add_layer(Transforms USES Lowering Transforms/Normalize Transforms/Clustering Tr
           Transforms/Merge Transforms/ControlFlow Transforms/Graphs Transforms/Chains
           Transforms/Testing)
 
-add_layer(Engine USES Evaluator Exec HEADER statelift-precompiled-engine)
+add_layer(Engine/Rewrite USES Dialect Exec)
+add_layer(Engine/Plan USES Engine/Rewrite)
+add_layer(Engine/Codegen USES Engine/Plan HEADER statelift-precompiled-engine)
+add_layer(Engine USES Engine/Codegen HEADER statelift-precompiled-engine)
 
 add_layer(Host USES Host/Kernels)
 add_layer(Source USES Analysis Lowering SavedModel State)

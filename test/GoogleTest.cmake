@@ -2,6 +2,8 @@ find_package(GTest REQUIRED)
 
 file(GLOB helpers CONFIGURE_DEPENDS Helpers/*.cpp)
 file(GLOB_RECURSE unit_tests CONFIGURE_DEPENDS *Test.cpp)
+file(GLOB exec_tests CONFIGURE_DEPENDS Exec/*Test.cpp)
+list(REMOVE_ITEM unit_tests ${exec_tests})
 set(executor_tests Host/ExecutorTest.cpp ${helpers})
 include_directories(.)
 
@@ -14,17 +16,23 @@ target_compile_options(statelift-tests PRIVATE -fPIC)
 set_target_properties(statelift-tests PROPERTIES POSITION_INDEPENDENT_CODE OFF)
 reuse_precompiled_header(statelift-tests statelift-precompiled)
 
+# Exec's tests are a program of their own, which shows that it links without MLIR and LLVM.
+add_executable(statelift-exec-tests ${exec_tests})
+link_layers(statelift-exec-tests Exec)
+target_link_libraries(statelift-exec-tests PRIVATE GTest::gmock_main)
+
 # The executor's tests under ThreadSanitizer. Only the code that threads share is compiled again;
 # the linker takes from the archive what that leaves undefined.
 set(lib ${PROJECT_SOURCE_DIR}/lib)
-file(GLOB threaded CONFIGURE_DEPENDS ${lib}/State/*.cpp ${lib}/Host/*.cpp ${lib}/Driver/*.cpp)
-foreach(stem Exec/Arenas Exec/Executable Host/Kernels/Kernel Host/Kernels/Lists Host/Kernels/Lookups
-        Host/Kernels/VariableAccess Base/Tensor Exec/UndoLog Base/Watch)
+file(GLOB threaded CONFIGURE_DEPENDS ${lib}/Exec/*.cpp ${lib}/State/*.cpp
+     ${lib}/Host/*.cpp ${lib}/Driver/*.cpp)
+foreach(stem Host/Kernels/Kernel Host/Kernels/Lists Host/Kernels/Lookups
+        Host/Kernels/VariableAccess Base/Tensor Base/Watch)
   list(APPEND threaded ${lib}/${stem}.cpp)
 endforeach()
 add_library(statelift-archive STATIC EXCLUDE_FROM_ALL)
 link_layers(statelift-archive Model)
-add_executable(statelift-race-tests EXCLUDE_FROM_ALL ${executor_tests} ${threaded})
+add_executable(statelift-race-tests EXCLUDE_FROM_ALL ${executor_tests} ${exec_tests} ${threaded})
 target_link_libraries(statelift-race-tests PRIVATE statelift-archive statelift-headers mlir
                       GTest::gmock_main)
 target_compile_options(statelift-race-tests PRIVATE -fsanitize=thread -O1 -gline-tables-only)

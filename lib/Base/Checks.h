@@ -30,7 +30,7 @@ struct Guess {
 };
 
 /// Returns the error text of a failed check: `message`, with each `{}` replaced
-/// by the next of the scalar `witnesses`.
+/// by the next of the scalar `witnesses`, or by `?` if that is a null tensor.
 std::string checkFailure(std::string_view message,
                          std::span<const Tensor> witnesses);
 

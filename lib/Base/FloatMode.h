@@ -12,8 +12,8 @@ public:
   static FloatMode current();
   /// IEEE 754's default, in which a conversion keeps a denormal number.
   static FloatMode standard();
-  /// The mode of TensorFlow's kernels. It is the standard one, except that denormal operands and
-  /// results of float32 and float64 are zero.
+  /// The mode of TensorFlow's kernels. It is the standard one, except that
+  /// denormal operands and results of float32 and float64 are zero.
   static FloatMode flushing();
 
   /// Switches the calling thread to this mode.

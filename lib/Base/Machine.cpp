@@ -35,8 +35,8 @@ std::vector<std::string_view> split(std::string_view text, char separator) {
 
 /// Returns what comes before and after the first `separator`. If there is none,
 /// the second part is empty.
-std::pair<std::string_view, std::string_view> cutAt(std::string_view text,
-                                                    std::string_view separator) {
+std::pair<std::string_view, std::string_view>
+cutAt(std::string_view text, std::string_view separator) {
   size_t at = text.find(separator);
   if (at == std::string_view::npos)
     return {text, {}};
@@ -80,7 +80,8 @@ fs::path unescape(std::string_view field) {
   for (; !field.empty(); field.remove_prefix(1)) {
     unsigned code = 0;
     if (field.size() > 3 && field[0] == '\\' &&
-        std::from_chars(&field[1], &field[1] + 3, code, 8).ptr == &field[1] + 3) {
+        std::from_chars(&field[1], &field[1] + 3, code, 8).ptr ==
+            &field[1] + 3) {
       path += static_cast<char>(code);
       field.remove_prefix(3);
     } else {
@@ -94,9 +95,10 @@ bool listHas(std::string_view list, std::string_view item) {
   return std::ranges::count(split(list, ','), item) != 0;
 }
 
-/// Returns the process's group in version 1's hierarchy for `controller` or, if that is
-/// empty, in version 2's. The lines are `id:controllers:group`.
-std::optional<fs::path> groupIn(std::string_view memberships, std::string_view controller) {
+/// Returns the process's group in version 1's hierarchy for `controller` or, if
+/// that is empty, in version 2's. The lines are `id:controllers:group`.
+std::optional<fs::path> groupIn(std::string_view memberships,
+                                std::string_view controller) {
   for (std::string_view line : split(memberships, '\n'))
     if (auto [controllers, group] = cutAt(cutAt(line, ":").second, ":");
         !group.empty() &&
@@ -105,8 +107,10 @@ std::optional<fs::path> groupIn(std::string_view memberships, std::string_view c
   return std::nullopt;
 }
 
-/// Returns the folders of the process's groups and of those above them that it can see.
-std::vector<fs::path> groupsOf(const fs::path &root, std::string_view controller) {
+/// Returns the folders of the process's groups and of those above them that it
+/// can see.
+std::vector<fs::path> groupsOf(const fs::path &root,
+                               std::string_view controller) {
   std::string memberships = contentsOf(root / "proc/self/cgroup");
   std::string mounts = contentsOf(root / "proc/self/mountinfo");
   std::vector<fs::path> folders;

@@ -9,8 +9,8 @@
 
 namespace statelift {
 
-/// Returns the least CPU quota of the process's groups, in cores and rounded up,
-/// or an empty optional if none has a quota.
+/// Returns the least CPU quota of the process's groups, in cores and rounded
+/// up, or an empty optional if none has a quota.
 std::optional<int> cpuQuota(const std::filesystem::path &root = "/");
 /// The cores that the process may run on, but no more than its quota.
 int usableCores();

@@ -20,8 +20,8 @@ void requireMemory(uint64_t count, uint64_t size, const Parts &...what) {
           "; use a smaller model or smaller inputs");
 }
 
-/// Asks for huge pages behind memory that is about to be filled, which then takes
-/// half as long.
+/// Asks for huge pages behind memory that is about to be filled, which then
+/// takes half as long.
 void preferHugePages(std::span<std::byte> memory);
 
 /// Throws an Error that takes no memory to make.

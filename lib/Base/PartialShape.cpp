@@ -9,8 +9,8 @@ namespace statelift {
 PartialShape toPartialShape(const Shape &sizes, size_t rank) {
   if (rank == 0 && sizes == Shape{-1})
     return std::nullopt;
-  require(rank == 1 &&
-              std::ranges::all_of(sizes, [](int64_t size) { return size >= -1; }),
+  require(rank == 1 && std::ranges::all_of(
+                           sizes, [](int64_t size) { return size >= -1; }),
           sizes, " is no shape; give a vector of sizes, or -1 for any shape");
   return sizes;
 }
@@ -20,9 +20,10 @@ bool isComplete(const PartialShape &shape) {
 }
 
 bool areCompatible(const PartialShape &a, const PartialShape &b) {
-  return !a || !b || std::ranges::equal(*a, *b, [](int64_t size, int64_t other) {
-    return size == other || size == -1 || other == -1;
-  });
+  return !a || !b ||
+         std::ranges::equal(*a, *b, [](int64_t size, int64_t other) {
+           return size == other || size == -1 || other == -1;
+         });
 }
 
 PartialShape merge(const PartialShape &a, const PartialShape &b) {

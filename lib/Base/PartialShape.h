@@ -9,13 +9,15 @@ namespace statelift {
 /// open.
 using PartialShape = std::optional<Shape>;
 
-/// Converts the `sizes` that a tensor of rank `rank` holds. The scalar -1 stands
-/// for an open rank. Throws Error if the tensor does not describe a shape.
+/// Converts the `sizes` that a tensor of rank `rank` holds. The scalar -1
+/// stands for an open rank. Throws Error if the tensor does not describe a
+/// shape.
 PartialShape toPartialShape(const Shape &sizes, size_t rank);
 
 bool isComplete(const PartialShape &shape);
 bool areCompatible(const PartialShape &a, const PartialShape &b);
-/// Combines two partial shapes of a list's items. Throws Error if they disagree.
+/// Combines two partial shapes of a list's items. Throws Error if they
+/// disagree.
 PartialShape merge(const PartialShape &a, const PartialShape &b);
 
 /// Returns the shape of one row of a list's item. Throws Error for a scalar.

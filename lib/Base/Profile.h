@@ -26,8 +26,8 @@ public:
     std::atomic<int64_t> nanoseconds = 0;
   };
 
-  /// Returns the entry for a `kind` of kernel, such as "convolution", that computes
-  /// `node`. It lives as long as the profile.
+  /// Returns the entry for a `kind` of kernel, such as "convolution", that
+  /// computes `node`. It lives as long as the profile.
   Entry &entry(const std::string &node, const std::string &kind);
 
   /// Returns a table of the kernels that have run, the slowest first.

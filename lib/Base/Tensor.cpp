@@ -134,15 +134,17 @@ bool fitsInteger(Scalar value, DType dtype) {
 } // namespace
 
 int64_t numElements(std::span<const int64_t> shape) {
-  require(std::ssize(shape) <= kMaxRank, ErrorKind::Unsupported, "a tensor has ", shape.size(),
-          " dimensions, and the limit is ", kMaxRank);
+  require(std::ssize(shape) <= kMaxRank, ErrorKind::Unsupported,
+          "a tensor has ", shape.size(), " dimensions, and the limit is ",
+          kMaxRank);
   // Zeros count as ones, so that the strides of an empty tensor fit too.
   int64_t product = 1;
   bool empty = false;
   for (int64_t size : shape) {
     require(size >= 0, "the shape ", shape, " has a negative size");
-    require(size <= kMaxElements / product, ErrorKind::Unsupported, "the shape ", shape,
-            " is beyond the limit of ", kMaxElements, " elements");
+    require(size <= kMaxElements / product, ErrorKind::Unsupported,
+            "the shape ", shape, " is beyond the limit of ", kMaxElements,
+            " elements");
     product *= std::max<int64_t>(size, 1);
     empty |= size == 0;
   }
@@ -189,8 +191,8 @@ Tensor::Tensor(DType dtype, Shape shape)
   }
   void *memory =
       hasMemoryFor(byteSize()) ? std::malloc(byteSize() + kAlignment) : nullptr;
-  require(memory, ErrorKind::OutOfMemory, "there is no memory for a ", dtype, " tensor of shape ",
-          sizes);
+  require(memory, ErrorKind::OutOfMemory, "there is no memory for a ", dtype,
+          " tensor of shape ", sizes);
   owner = std::shared_ptr<void>(memory, std::free);
   size_t space = byteSize() + kAlignment;
   elements = static_cast<std::byte *>(

@@ -20,7 +20,7 @@ struct Environment {
   /// Held during each use of the model.
   Watch watch;
   Store store;
-  engine::Arenas arenas;
+  exec::Arenas arenas;
   /// The text of each program that a tf._TPUCompileMlir holds, by its key.
   StringMap<std::string> devicePrograms;
 

@@ -71,8 +71,8 @@ struct Frame {
   }
 
   std::vector<void *> addresses;
-  std::vector<engine::DerivedValues *> versions;
-  std::vector<UndoLog *> logs;
+  std::vector<exec::DerivedValues *> versions;
+  std::vector<exec::UndoLog *> logs;
   std::vector<Tensor> made;
 };
 
@@ -94,12 +94,12 @@ struct Runner::Code {
       if (std::optional<Guess> guess = guessOf(check))
         guesses.push_back(*guess);
     });
-    executable.emplace(lowered, options);
+    executable = engine::Compilation(lowered, options).finish();
     isShared = options.sharesKernels;
   }
 
   /// Whether it is sure to guess wrongly where other code has.
-  bool repeats(const engine::WrongGuess &wrong) const {
+  bool repeats(const exec::WrongGuess &wrong) const {
     return llvm::any_of(guesses, [&](const Guess &guess) {
       return guess.site == wrong.guess.site && guess.size != wrong.actual;
     });
@@ -111,7 +111,7 @@ struct Runner::Code {
   /// Absent for a result that is written over its argument.
   std::vector<std::optional<ArgumentSpec>> results;
   std::vector<Guess> guesses;
-  std::optional<engine::Executable> executable;
+  std::optional<exec::Executable> executable;
   bool isShared = false;
   int64_t calls = 0;
 };
@@ -151,7 +151,7 @@ Runner::Operand Runner::pass(Variable &variable, unsigned argument) const {
 }
 
 Runner::Choice Runner::codeFor(ArrayRef<Operand> operands,
-                               ArrayRef<engine::WrongGuess> wrong) {
+                               ArrayRef<exec::WrongGuess> wrong) {
   std::scoped_lock lock(mutex);
   auto found = llvm::find_if(cache, [&](const std::shared_ptr<Code> &code) {
     return llvm::equal(operands, code->arguments, fits) &&
@@ -249,12 +249,12 @@ OwningOpRef<func::FuncOp> Runner::lower(func::FuncOp source,
 
 Runner::Problem Runner::run(ArrayRef<Operand> operands, Results &outputs,
                             Journal &journal, int threads) {
-  std::vector<engine::WrongGuess> wrong;
+  std::vector<exec::WrongGuess> wrong;
   while (true) {
     auto [code, problem, isNew] = codeFor(operands, wrong);
     if (problem)
       return problem;
-    std::optional<engine::WrongGuess> miss =
+    std::optional<exec::WrongGuess> miss =
         tryCode(*code, operands, outputs, journal, threads);
     if (!miss)
       return nullptr;
@@ -277,9 +277,10 @@ Runner::Problem Runner::giveUp(Code &code, const Guess &guess) {
   return code.problem = problem;
 }
 
-std::optional<engine::WrongGuess>
-Runner::tryCode(Code &code, ArrayRef<Operand> operands, Results &outputs,
-                Journal &journal, int threads) {
+std::optional<exec::WrongGuess> Runner::tryCode(Code &code,
+                                                ArrayRef<Operand> operands,
+                                                Results &outputs,
+                                                Journal &journal, int threads) {
   Recycled<Frame> frame;
   auto &[addresses, versions, logs, made] = static_cast<Frame &>(frame);
 
@@ -287,7 +288,7 @@ Runner::tryCode(Code &code, ArrayRef<Operand> operands, Results &outputs,
   bool saves = code.executable->savesArguments();
   bool ownsLogs = saves && !journal.spansSteps;
   llvm::scope_exit undo([&] {
-    for (UndoLog *log : logs)
+    for (exec::UndoLog *log : logs)
       if (ownsLogs && log)
         log->undo();
   });
@@ -296,7 +297,7 @@ Runner::tryCode(Code &code, ArrayRef<Operand> operands, Results &outputs,
   for (auto [argument, operand, spec] :
        llvm::zip(arguments, operands, code.arguments)) {
     const Tensor *tensor = operand.tensor;
-    UndoLog *log = nullptr;
+    exec::UndoLog *log = nullptr;
     if (tensor && argument.updatedBy && !code.results[*argument.updatedBy]) {
       journal.beforeOverwriting(*operand.updated);
       tensor = &operand.updated->modify();
@@ -321,7 +322,7 @@ Runner::tryCode(Code &code, ArrayRef<Operand> operands, Results &outputs,
   try {
     code.executable->run(addresses, environment.arenas,
                          {threads, versions, &*environment.watch.token, logs});
-  } catch (const engine::WrongGuess &wrong) {
+  } catch (const exec::WrongGuess &wrong) {
     return wrong;
   }
 
@@ -329,7 +330,7 @@ Runner::tryCode(Code &code, ArrayRef<Operand> operands, Results &outputs,
     if (result.isString)
       tensor = stringsAt(tensor, operands);
   deliver(made, operands, outputs, journal);
-  for (UndoLog *log : logs)
+  for (exec::UndoLog *log : logs)
     if (ownsLogs && log)
       log->end();
   undo.release();

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "Driver/Environment.h"
-#include "Exec/Executable.h"
+#include "Engine/Compilation.h"
 #include "Lowering/Lowering.h"
 #include "State/Journal.h"
 
@@ -19,8 +19,8 @@ public:
     const Tensor *tensor = nullptr;
     /// The variable that the argument's aliased result goes to, if it has one.
     Variable *updated = nullptr;
-    /// As in engine::CallOptions.
-    engine::DerivedValues *derived = nullptr;
+    /// As in exec::CallOptions.
+    exec::DerivedValues *derived = nullptr;
   };
   using Operands = SmallVector<Operand, 16>;
   using Results = SmallVector<Tensor, 4>;
@@ -69,18 +69,17 @@ private:
   };
 
   /// `wrong` has the guesses that this call has proved wrong so far.
-  Choice codeFor(ArrayRef<Operand> operands,
-                 ArrayRef<engine::WrongGuess> wrong);
+  Choice codeFor(ArrayRef<Operand> operands, ArrayRef<exec::WrongGuess> wrong);
   std::shared_ptr<Code> build(ArrayRef<Operand> operands, bool isTailored);
   OwningOpRef<func::FuncOp> lower(func::FuncOp source,
                                   ArrayRef<Operand> operands,
                                   std::vector<ArgumentSpec> &specs);
   func::FuncOp scratchCopy(size_t addedBytes);
   /// Does as `run` does. If it gives a wrong guess, nothing has changed.
-  std::optional<engine::WrongGuess> tryCode(Code &code,
-                                            ArrayRef<Operand> operands,
-                                            Results &outputs, Journal &journal,
-                                            int threads);
+  std::optional<exec::WrongGuess> tryCode(Code &code,
+                                          ArrayRef<Operand> operands,
+                                          Results &outputs, Journal &journal,
+                                          int threads);
   Problem giveUp(Code &code, const Guess &guess);
 
   func::FuncOp function;

@@ -13,13 +13,15 @@
 
 namespace statelift::engine {
 
+#define GEN_PASS_DEF_DERIVEVALUES
 #define GEN_PASS_DEF_PREPAREFORENGINE
 #define GEN_PASS_DEF_STABLEHLOTOLOOPS
 #include "Engine/Passes.h.inc"
 
 namespace {
 
-/// That of AVX2, so that the output is the same on every machine.
+/// The vector size is fixed at AVX2's, so that the output is the same on every
+/// machine.
 constexpr int64_t kVectorBytes = 32;
 
 LogicalResult onMain(ModuleOp module, function_ref<void(func::FuncOp)> stage) {
@@ -41,14 +43,21 @@ struct PrepareForEngine : impl::PrepareForEngineBase<PrepareForEngine> {
   }
 };
 
+struct DeriveValues : impl::DeriveValuesBase<DeriveValues> {
+  void runOnOperation() override {
+    if (failed(onMain(getOperation(), deriveValues)))
+      signalPassFailure();
+  }
+};
+
 struct StableHLOToLoops : impl::StableHLOToLoopsBase<StableHLOToLoops> {
   void runOnOperation() override {
     if (failed(onMain(getOperation(), [&](func::FuncOp main) {
-          Plan plan = planFunction(main, {});
-          Listing listing = assemble(plan, {}, kVectorBytes);
+          Plan plan = planFunction(main, /*savesAllWrites=*/false);
+          Assembly assembly = assemble(plan, kVectorBytes);
           OwningOpRef<ModuleOp> loops = emitRoutines(
               &getContext(), llvm::to_vector_of<const Routine *>(
-                                 llvm::make_pointer_range(listing.routines)));
+                                 llvm::make_pointer_range(assembly.routines)));
           getOperation().getBodyRegion().takeBody(loops->getBodyRegion());
         })))
       signalPassFailure();

@@ -6,9 +6,22 @@ def PrepareForEngine : Pass<"statelift-engine-prepare", "::mlir::ModuleOp"> {
   let summary = "Puts StableHLO in the form and the order that the engine runs it in";
   let description = [{
     Invariants leave loops, large products and convolutions become calls, long sums
-    are split into parts for threads, and equal ops are merged. Checks then come as
-    early as they can, and the ops that overwrite a variable as late, so that a failed
-    call changes nothing and an update needs no copy.
+    are split into parts for threads, equal ops are merged, and derived values are
+    set apart. Checks then come as early as they can, and the ops that overwrite a
+    variable as late, so that a failed call changes nothing and an update needs no copy.
+  }];
+  let dependentDialects = ["::statelift::library::LibraryDialect"];
+}
+
+def DeriveValues : Pass<"statelift-engine-derive", "::mlir::ModuleOp"> {
+  let summary = "Sets apart the work that depends only on constants and unwritten variables";
+  let description = [{
+    Such work moves into `library.derive` ops, whose results the engine caches for all
+    shapes and forks, until a variable that they read is written. The arguments that are
+    unwritten variables are marked `library.unwritten`. A value is not cached if it is
+    larger than what it is made from, as a broadcast or a dequantized matrix is, or if
+    its readers compute it at next to no cost, as they do a slice or `w * 2`.
+    `--statelift-engine-prepare` includes this pass.
   }];
   let dependentDialects = ["::statelift::library::LibraryDialect"];
 }

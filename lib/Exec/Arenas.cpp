@@ -2,7 +2,7 @@
 
 #include "Base/Memory.h"
 
-namespace statelift::engine {
+namespace statelift::exec {
 
 Tensor Arenas::take(int64_t bytes) {
   std::scoped_lock lock(mutex);
@@ -12,7 +12,7 @@ Tensor Arenas::take(int64_t bytes) {
     idle.pop_back();
   }
   if (!arena || arena.size() < bytes) {
-    // The old one goes first, so that the two are never held together.
+    // The old arena is freed first, so that the two are never held together.
     arena = {};
     requireMemory(bytes, 1, "the ", bytes, " bytes of its intermediate values");
     idle.reserve(idle.size() + numTaken + 1);
@@ -28,4 +28,4 @@ void Arenas::giveBack(Tensor arena) noexcept {
   idle.push_back(std::move(arena));
 }
 
-} // namespace statelift::engine
+} // namespace statelift::exec

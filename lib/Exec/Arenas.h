@@ -4,22 +4,22 @@
 
 #include <mutex>
 
-namespace statelift::engine {
+namespace statelift::exec {
 
-/// The memory for calls' intermediate values. Executables share it, so that it
-/// grows with the calls that run at once, and not with the shapes that have
-/// been compiled for. Threads may use it at once.
+/// A pool of arenas, the memory in which a call keeps its intermediate values.
+/// Executables share the pool, so that it grows with the number of calls that
+/// run at once, and not with the number of shapes. It is thread-safe.
 class Arenas {
 public:
-  /// At least that many bytes. Throws Error for lack of memory.
+  /// Returns an arena of at least `bytes`. Throws Error for lack of memory.
   Tensor take(int64_t bytes);
   void giveBack(Tensor arena) noexcept;
 
 private:
   std::mutex mutex;
-  /// It has room for those that are taken too.
+  /// Its capacity covers the taken arenas too, so `giveBack` never allocates.
   std::vector<Tensor> idle;
   size_t numTaken = 0;
 };
 
-} // namespace statelift::engine
+} // namespace statelift::exec

@@ -2,27 +2,47 @@
 
 #include <atomic>
 #include <cstdint>
+#include <unordered_set>
 
-namespace statelift::engine {
+namespace statelift::exec {
 
-/// What has been computed from one value of a variable. It lives as long as
-/// that value, so forks that share the value share this too. Threads may use it
-/// at once.
+struct DerivedEntry;
+
+/// Tracks what has been computed from one value of a variable, or from a
+/// constant. It lives as long as that value, so forks that share the value
+/// share the results. It is thread-safe. DerivedCache.h describes the cache.
 class DerivedValues {
 public:
-  /// The value is about to be overwritten. No other thread is using it.
-  void forget() noexcept { stamp.store(0, std::memory_order_relaxed); }
+  DerivedValues() = default;
+  DerivedValues(const DerivedValues &) = delete;
+  ~DerivedValues() { forget(); }
 
-  /// A number that no other value of any variable has, and that is not zero.
+  /// Frees all that was derived from the value, which is about to be
+  /// overwritten. No other thread may be using the value.
+  void forget() noexcept {
+    if (stamp.load(std::memory_order_relaxed) != 0)
+      dropEntries();
+  }
+
+  /// Returns a nonzero number that no other value has ever had. It changes with
+  /// each `forget`.
   uint64_t version() {
-    static std::atomic<uint64_t> last = 0;
-    if (uint64_t none = 0; stamp == none)
-      stamp.compare_exchange_strong(none, ++last);
-    return stamp;
+    uint64_t known = stamp.load(std::memory_order_relaxed);
+    return known != 0 ? known : assignVersion();
   }
 
 private:
+  friend class DerivedCache;
+
+  void dropEntries() noexcept;
+  uint64_t assignVersion();
+
+  /// Zero until a version is asked for, and until then there are no entries.
   std::atomic<uint64_t> stamp = 0;
+  /// The entries that have this value among their sources, and the bytes of
+  /// those that count against its budget. The cache's lock guards both.
+  std::unordered_set<DerivedEntry *> entries;
+  int64_t chargedBytes = 0;
 };
 
-} // namespace statelift::engine
+} // namespace statelift::exec

@@ -1,46 +1,50 @@
-// The engine: StableHLO to native code. It knows nothing of TensorFlow.
+// Runs compiled functions. Nothing in this folder needs MLIR or LLVM.
 #pragma once
 
-#include "Dialect/Statelift/Guess.h"
-#include "Engine/Options.h"
+#include "Base/Checks.h"
 #include "Exec/Arenas.h"
-#include "IR/Mlir.h"
-#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "Exec/CallOptions.h"
 #include "statelift/Error.h"
 
-namespace statelift::engine {
+namespace statelift::exec {
+
+struct Listing;
 
 /// Ends a call that the code was not compiled for. No argument has changed.
 class WrongGuess : public Error {
 public:
   WrongGuess(const Guess &guess, int64_t actual)
-      : Error("a size is not the one that the code was compiled for"),
+      : Error("a size is not the one that the code was compiled for",
+              ErrorKind::Unsupported),
         guess(guess), actual(actual) {}
 
   Guess guess;
   int64_t actual;
 };
 
+/// A listing that many threads may run at once.
 class Executable {
 public:
-  /// Compiles a function of static shapes, and may change it. The executable
-  /// keeps no reference to it, nor to its context. Throws Error.
-  Executable(func::FuncOp function, const CompileOptions &options);
+  explicit Executable(Listing listing);
+  Executable(Executable &&) noexcept;
+  Executable &operator=(Executable &&) noexcept;
   ~Executable();
 
-  /// Runs one call. `addresses` has where it finds each argument, and then
-  /// where it puts each result. A result that aliases an argument is written
-  /// there, and its own entry is not used. Calls may overlap. Throws Error if a
-  /// check fails, WrongGuess, or Cancelled.
-  void run(ArrayRef<void *> addresses, Arenas &arenas,
-           const CallOptions &options);
+  /// Runs one call. `addresses` holds the address of each argument, and then of
+  /// each result. A result that aliases an argument is written over that, and
+  /// its own address is not used. Throws Error if a check fails or memory runs
+  /// out, WrongGuess, or Cancelled.
+  void run(std::span<void *const> addresses, Arenas &arenas,
+           const CallOptions &options) const;
 
-  /// If not, a call that fails has changed no argument, and needs no logs.
+  /// Whether a call may fail after it has written to an argument. If not, it
+  /// needs no undo logs.
   bool savesArguments() const;
 
 private:
-  struct State;
-  std::unique_ptr<State> state;
+  class Walkers;
+  std::unique_ptr<Walkers> walkers;
+  bool hasSaves;
 };
 
-} // namespace statelift::engine
+} // namespace statelift::exec

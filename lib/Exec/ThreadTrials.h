@@ -3,11 +3,12 @@
 #include <algorithm>
 #include <chrono>
 
-namespace statelift::engine {
+namespace statelift::exec {
 
-/// Whether threads pay for a function of short kernels depends on how far apart
-/// and how busy the cores are, which changes. So now and then a few calls try
-/// the other choice. Results are the same either way.
+/// Decides whether a call uses threads. Whether they pay for a function of
+/// short kernels depends on how far apart and how busy the cores are, which
+/// changes. So now and then a few calls try the other choice, and the faster
+/// one is kept. The results are the same either way.
 class ThreadTrials {
 public:
   using Duration = std::chrono::nanoseconds;
@@ -33,16 +34,17 @@ public:
 private:
   static constexpr int kLength = 4;
   static constexpr int kPeriod = 200;
-  /// Its kernels are long too, and a trial would be felt.
+  /// A longer call always uses threads: its kernels are long too, and a trial
+  /// on one thread would be a noticeable delay.
   static constexpr auto kLongCall = std::chrono::milliseconds(10);
 
   bool isTrial() const { return 2 * kLength <= step && step < 3 * kLength; }
 
   bool prefersAlone = false;
   int step = 0;
-  /// The best times just before the trial, and in it.
+  /// The shortest call just before the trial, and the shortest during it.
   Duration usual = Duration::max();
   Duration tried = Duration::max();
 };
 
-} // namespace statelift::engine
+} // namespace statelift::exec

@@ -4,33 +4,33 @@
 
 #include "Exec/Threads.h"
 
+#include "Base/Arithmetic.h"
 #include "Base/FloatMode.h"
 #include "Base/ProcessForks.h"
 
-#include "llvm/ADT/STLExtras.h"
-#include "llvm/ADT/Sequence.h"
-#include "llvm/ADT/SmallVector.h"
-#include "llvm/Support/MathExtras.h"
-
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <chrono>
 #include <deque>
 #include <mutex>
+#include <span>
 #include <thread>
 
-namespace statelift::engine {
+namespace statelift::exec {
 namespace {
 
 using Clock = std::chrono::steady_clock;
-using Work = llvm::function_ref<void(size_t thread)>;
+using Work = FunctionRef<void(size_t thread)>;
 using namespace std::chrono_literals;
 
 constexpr size_t kCacheLine = 64;
 constexpr size_t kMaxThreads = 256;
-/// More than one, so that the others can make up for a thread that is late.
+/// Each thread gets several ranges, so that the others can take over from a
+/// thread that is late.
 constexpr int64_t kRangesPerThread = 4;
-/// How long a wait keeps its core to itself, and how long a helper stays awake.
+/// How long a wait spins before it starts to yield, and how long an idle helper
+/// stays awake.
 constexpr auto kSpinTime = 50us;
 constexpr auto kWakefulTime = 2ms;
 
@@ -95,20 +95,18 @@ private:
 
 class Pool {
 public:
-  /// Runs `work` as thread 0, and meanwhile on those others that can.
+  /// Runs `work` as thread 0, and on each helper that takes it up in time.
   void run(size_t threads, Work work) {
     std::unique_lock lock(mutex, std::try_to_lock);
     if (!lock)
       return work(0);
     grow(threads - 1);
-    auto team = llvm::make_range(
-        helpers.begin(), helpers.begin() + static_cast<ptrdiff_t>(std::min(
-                                               helpers.size(), threads - 1)));
-    for (Helper &helper : team)
-      helper.offer(work);
+    size_t team = std::min(helpers.size(), threads - 1);
+    for (size_t i = 0; i < team; ++i)
+      helpers[i].offer(work);
     work(0);
-    for (Helper &helper : team)
-      helper.release();
+    for (size_t i = 0; i < team; ++i)
+      helpers[i].release();
   }
 
 private:
@@ -126,6 +124,8 @@ private:
   size_t maxHelpers = kMaxThreads;
 };
 
+/// The tasks that one thread starts with. Threads that finish early take from
+/// the others' shares.
 struct alignas(kCacheLine) Share {
   int64_t next;
   int64_t end;
@@ -133,12 +133,15 @@ struct alignas(kCacheLine) Share {
 
 } // namespace
 
-void parallelFor(int64_t count, int threads,
-                 llvm::function_ref<void(int64_t)> task) {
+void parallelFor(int64_t count, int threads, FunctionRef<void(int64_t)> task) {
   int64_t team = std::min<int64_t>({count, threads, kMaxThreads});
-  if (team <= 1)
-    return static_cast<void>(llvm::for_each(llvm::seq(count), task));
-  llvm::SmallVector<Share, kMaxThreads> shares(team);
+  if (team <= 1) {
+    for (int64_t index = 0; index < count; ++index)
+      task(index);
+    return;
+  }
+  std::array<Share, kMaxThreads> storage;
+  std::span shares(storage.data(), team);
   for (int64_t thread = 0; thread < team; ++thread)
     shares[thread] = {count * thread / team, count * (thread + 1) / team};
   std::exception_ptr failure;
@@ -164,8 +167,8 @@ void parallelFor(int64_t count, int threads,
 }
 
 void shareOut(int64_t size, int64_t grain, int threads,
-              llvm::function_ref<void(int64_t, int64_t)> work) {
-  int64_t grains = llvm::divideCeilSigned(size, grain);
+              FunctionRef<void(int64_t, int64_t)> work) {
+  int64_t grains = divideRoundingUp(size, grain);
   int64_t ranges = std::min(grains, threads * kRangesPerThread);
   parallelFor(ranges, threads, [&](int64_t index) {
     work(grains * index / ranges * grain,
@@ -173,4 +176,4 @@ void shareOut(int64_t size, int64_t grain, int threads,
   });
 }
 
-} // namespace statelift::engine
+} // namespace statelift::exec

@@ -1,19 +1,21 @@
 // The engine's pool of threads.
 #pragma once
 
-#include "llvm/ADT/STLFunctionalExtras.h"
+#include "Base/FunctionRef.h"
 
-namespace statelift::engine {
+#include <cstdint>
 
-/// Runs `count` tasks on up to `threads` threads, or on the caller's alone
-/// while another call has the pool. Each thread starts with the same range of
-/// them each time, and so finds its data in its cache. If tasks throw, it
-/// throws what one of them did.
-void parallelFor(int64_t count, int threads,
-                 llvm::function_ref<void(int64_t)> task);
+namespace statelift::exec {
 
-/// The same, for ranges of [0, size) that start at multiples of `grain`.
+/// Runs `count` tasks on up to `threads` threads, or on the calling thread
+/// alone while another call is using the pool. A given thread always starts
+/// with the same range of tasks, so it finds their data in its cache. If tasks
+/// throw, one of their exceptions is rethrown.
+void parallelFor(int64_t count, int threads, FunctionRef<void(int64_t)> task);
+
+/// Splits [0, size) into ranges that start at multiples of `grain`, and runs
+/// `work` on them as `parallelFor` would.
 void shareOut(int64_t size, int64_t grain, int threads,
-              llvm::function_ref<void(int64_t begin, int64_t end)> work);
+              FunctionRef<void(int64_t begin, int64_t end)> work);
 
-} // namespace statelift::engine
+} // namespace statelift::exec

@@ -1,11 +1,11 @@
 #include "Exec/UndoLog.h"
 
 #include "Base/Memory.h"
-#include "Text/Llvm.h"
 
+#include <algorithm>
 #include <cstring>
 
-namespace statelift {
+namespace statelift::exec {
 
 void UndoLog::begin(const Tensor &target) {
   end();
@@ -15,7 +15,8 @@ void UndoLog::begin(const Tensor &target) {
 void UndoLog::save(size_t offset, size_t size) {
   if (hasSnapshot)
     return;
-  // A vector may reserve twice what it holds.
+  // A vector may reserve twice what it holds, so the log switches to a snapshot
+  // at half the buffer's size.
   if (2 * (entries.size() + size + sizeof(Entry)) > buffer.size())
     return saveAll();
   size_t used = entries.size();
@@ -52,7 +53,8 @@ void UndoLog::end() noexcept {
   hasSnapshot = false;
 }
 
-// The last entry goes first, so that the oldest contents of a part remain.
+// Entries are replayed from the last to the first, so that a part that was
+// saved twice ends up with its oldest contents.
 void UndoLog::replayOnto(std::byte *contents) const {
   for (size_t rest = entries.size(); rest != 0;) {
     Entry entry{};
@@ -62,4 +64,4 @@ void UndoLog::replayOnto(std::byte *contents) const {
   }
 }
 
-} // namespace statelift
+} // namespace statelift::exec

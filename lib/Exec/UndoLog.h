@@ -1,32 +1,34 @@
-// Taking back what a failed call has written in place.
+// Undoes the writes that a failed call has made in place.
 #pragma once
 
 #include "statelift/Tensor.h"
 
-namespace statelift {
+namespace statelift::exec {
 
-/// The old contents of the parts of one buffer that have been overwritten. Once
-/// those would take half its size, it keeps one snapshot and nothing more. It
-/// holds on to its memory, so that a steady call allocates none.
+/// Keeps the old contents of the overwritten parts of one buffer. Once those
+/// would take half the buffer's size, it takes one snapshot and logs no more.
+/// It keeps its memory between calls, so that a steady call allocates none.
 class UndoLog {
 public:
-  /// Starts to keep what `target` now holds, which must outlast `end` or
-  /// `undo`.
+  /// Starts logging for `target`, which must live until `end` or `undo`.
   void begin(const Tensor &target);
   bool covers(const void *address) const { return buffer.data() == address; }
 
-  /// These must come before the write. They throw Error for lack of memory.
+  /// Saves a range of bytes, or all of them, and must be called before the
+  /// write. Throws Error for lack of memory.
   void save(size_t offset, size_t size);
   void saveAll();
   /// Whether further saves would add nothing.
   bool hasAll() const { return hasSnapshot; }
 
-  /// Each stops the keeping. `undo` puts the buffer back as it was at `begin`.
+  /// Restores the buffer to what it held at `begin`, and stops logging.
   void undo() noexcept;
+  /// Stops logging, and leaves the buffer as it is.
   void end() noexcept;
 
 private:
-  /// It follows the bytes that it describes, so that the log reads backwards.
+  /// An entry follows the bytes that it describes, so the log can be read
+  /// backwards.
   struct Entry {
     size_t offset;
     size_t size;
@@ -40,4 +42,4 @@ private:
   bool hasSnapshot = false;
 };
 
-} // namespace statelift
+} // namespace statelift::exec

@@ -1,6 +1,7 @@
 #include "Opt/Opt.h"
 
 #include "Catalog/Coverage.h"
+#include "Dialect/Library/Ops.h"
 #include "Engine/Passes.h"
 #include "Export/Passes.h"
 #include "Transforms/Passes.h"
@@ -53,6 +54,7 @@ int run(int argc, char **argv, StringRef version) {
   registerSymbolDCEPass();
   DialectRegistry registry;
   registerDialects(registry);
+  registry.insert<library::LibraryDialect>();
   registry.insert<arith::ArithDialect>();
 
   llvm::cl::opt<bool> listOps(

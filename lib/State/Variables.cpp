@@ -74,7 +74,7 @@ void readAll(ArrayRef<Variable *> variables, int threads) {
         !llvm::is_contained(*variable->spec.shape, kOpenSize))
       elements += numElements(*variable->spec.shape);
   if (elements >= kMinElementsToShare)
-    engine::parallelFor(std::ssize(unread), threads, [&](int64_t index) {
+    exec::parallelFor(std::ssize(unread), threads, [&](int64_t index) {
       try {
         unread[index]->read();
       } catch (const Error &) {

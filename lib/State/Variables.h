@@ -45,7 +45,7 @@ public:
   void keepAsStart();
 
   uint64_t version() { return derived.version(); }
-  engine::DerivedValues derived;
+  exec::DerivedValues derived;
 
   const std::string key;
   /// That and its aliases, by all of which users and their files know it.
@@ -58,7 +58,7 @@ public:
   /// Whether each fetch gives another value.
   bool startsAtRandom = false;
   /// What the running call has overwritten of its value.
-  UndoLog undoLog;
+  exec::UndoLog undoLog;
 
 private:
   const Tensor &load();

@@ -19,7 +19,8 @@ TEST(Tensor, ConvertsEach16BitFloatAsLlvmDoes) {
     Tensor half(dtype, {}, &bits);
     for (uint32_t pattern = 0; pattern <= UINT16_MAX; ++pattern) {
       bits = pattern;
-      double expected = APFloat(semantics, llvm::APInt(16, bits)).convertToDouble();
+      double expected =
+          APFloat(semantics, llvm::APInt(16, bits)).convertToDouble();
       if (ScopedFloatMode mode(FloatMode::flushing()); !std::isnan(expected))
         ASSERT_EQ(std::bit_cast<uint64_t>(std::get<double>(half.get(0))),
                   std::bit_cast<uint64_t>(expected));
@@ -27,7 +28,8 @@ TEST(Tensor, ConvertsEach16BitFloatAsLlvmDoes) {
         ASSERT_TRUE(std::isnan(std::get<double>(half.get(0))));
 
       // These lower halves make ties, and their neighbours, in both types.
-      for (uint32_t lower : {0, 0x1000, 0x1001, 0x3000, 0x7fff, 0x8000, 0x8001}) {
+      for (uint32_t lower :
+           {0, 0x1000, 0x1001, 0x3000, 0x7fff, 0x8000, 0x8001}) {
         double wide = std::bit_cast<float>(pattern << 16 | lower);
         APFloat rounded(static_cast<float>(wide));
         bool isInexact = false;
@@ -42,7 +44,8 @@ TEST(Tensor, ConvertsEach16BitFloatAsLlvmDoes) {
 TEST(Tensor, ConvertsFaithfullyUpToTheEndsOfAnIntegersRange) {
   auto converts = [](int64_t value, DType dtype) {
     try {
-      return static_cast<bool>(convertFaithfully(Tensor(DType::Int64, {}, &value), dtype));
+      return static_cast<bool>(
+          convertFaithfully(Tensor(DType::Int64, {}, &value), dtype));
     } catch (const Error &) {
       return false;
     }

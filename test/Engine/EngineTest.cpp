@@ -5,13 +5,15 @@
 #include "Base/Profile.h"
 #include "Dialect/Registry.h"
 #include "Engine/Codegen/CodeCache.h"
-#include "Exec/Executable.h"
+#include "Engine/Compilation.h"
+#include "Exec/DerivedValues.h"
 #include "IR/Attributes.h"
 #include "mlir/Parser/Parser.h"
 
 #include <future>
 #include <gtest/gtest.h>
 #include <random>
+#include <regex>
 
 namespace statelift::engine {
 namespace {
@@ -27,6 +29,34 @@ std::string withSizes(std::string program, int64_t m, int64_t n) {
 class Compiled {
 public:
   Compiled(const std::string &program, const CompileOptions &options) {
+    executable = start(program, options).finish();
+  }
+
+  std::vector<Tensor> call(int threads = 1) {
+    std::vector<Tensor> results;
+    for (const auto &[dtype, shape] : resultTypes)
+      results.emplace_back(dtype, shape);
+    SmallVector<void *> addresses;
+    for (const Tensor &tensor : llvm::concat<Tensor>(inputs, results))
+      addresses.push_back(tensor.data());
+    exec::Arenas arenas;
+    executable->run(addresses, arenas, {threads, derived});
+    return results;
+  }
+
+  std::string bits(int threads = 1) {
+    std::string all;
+    for (const Tensor &result : call(threads))
+      all += result.bytes();
+    return all;
+  }
+
+  std::vector<Tensor> inputs;
+  std::vector<exec::DerivedValues *> derived;
+
+private:
+  /// The context ends here, so `finish` must do without it.
+  Compilation start(const std::string &program, const CompileOptions &options) {
     DialectRegistry registry;
     registerDialects(registry);
     MLIRContext context(registry, MLIRContext::Threading::DISABLED);
@@ -41,33 +71,11 @@ public:
     }
     for (Value result : main.front().back().getOperands())
       resultTypes.emplace_back(dtypeOf(result), shapeOf(result));
-    executable.emplace(main, options);
+    return {main, options};
   }
 
-  std::vector<Tensor> call(int threads = 1) {
-    std::vector<Tensor> results;
-    for (const auto &[dtype, shape] : resultTypes)
-      results.emplace_back(dtype, shape);
-    SmallVector<void *> addresses;
-    for (const Tensor &tensor : llvm::concat<Tensor>(inputs, results))
-      addresses.push_back(tensor.data());
-    engine::Arenas arenas;
-    executable->run(addresses, arenas, {threads});
-    return results;
-  }
-
-  std::string bits(int threads = 1) {
-    std::string all;
-    for (const Tensor &result : call(threads))
-      all += result.bytes();
-    return all;
-  }
-
-  std::vector<Tensor> inputs;
-
-private:
   std::vector<std::pair<DType, Shape>> resultTypes;
-  std::optional<Executable> executable;
+  std::optional<exec::Executable> executable;
 };
 
 double numberAt(const Tensor &tensor, int64_t index) {
@@ -160,6 +168,17 @@ func.func @main(%v: !v {tf.aliasing_output = 0}, %bad: !i) -> !v {
   return %r#1 : !v
 })";
 
+/// Scales the rows of `%x` by a function of `%variance`.
+constexpr auto kScaling = R"(
+!all = tensor<$Mx$Nxf32>
+!row = tensor<$Nxf32>
+func.func @main(%x: !all, %variance: !row) -> !all {
+  %scale = stablehlo.rsqrt %variance : !row loc("scale")
+  %rows = stablehlo.broadcast_in_dim %scale, dims = [1] : (!row) -> !all
+  %y = stablehlo.multiply %x, %rows : !all
+  return %y : !all
+})";
+
 constexpr std::pair<int64_t, int64_t> kSizes[] = {
     {0, 5},   {3, 0},    {1, 1},     {2, 7},    {6, 8},     {9, 45},
     {70, 33}, {1100, 3}, {2, 40000}, {5, 1000}, {1500, 203}};
@@ -174,7 +193,7 @@ TEST(Engine, AWrongGuessLeavesALargeVariableAsItWas) {
   Compiled loop(withGuess(kGuessing, "within"), {});
   Tensor before = loop.inputs[0].clone();
   loop.inputs[1].set(0, int64_t{3});
-  EXPECT_THROW(loop.call(), WrongGuess);
+  EXPECT_THROW(loop.call(), exec::WrongGuess);
   EXPECT_TRUE(loop.inputs[0].bytes() == before.bytes());
   loop.inputs[1].set(0, int64_t{9});
   loop.call();
@@ -261,6 +280,36 @@ TEST(Engine, CallsAndCompilationsOverlap) {
     }));
   for (std::future<bool> &caller : callers)
     EXPECT_TRUE(caller.get());
+}
+
+TEST(Engine, AValueIsDerivedOnceForAllShapesAndAgainAfterAWrite) {
+  Profile profile;
+  auto numDerivations = [&] {
+    std::string report = profile.report();
+    std::smatch match;
+    std::regex_search(report, match, std::regex("([0-9]+) +rsqrt"));
+    return match.str(1);
+  };
+  exec::DerivedValues derived;
+  Tensor variance(DType::Float32, {64});
+  std::vector<Compiled> shapes;
+  for (int64_t rows : {2, 9, 40}) {
+    Compiled &scaling =
+        shapes.emplace_back(withSizes(kScaling, rows, 64),
+                            CompileOptions{.sharesKernels = rows > 2,
+                                           .isUnwritten = {false, true},
+                                           .profile = &profile});
+    scaling.inputs[1] = variance;
+    scaling.derived = {nullptr, &derived};
+  }
+  for (int root : {1, 2}) {
+    derived.forget();
+    std::ranges::fill(variance.as<float>(), root * root);
+    for (Compiled &scaling : shapes)
+      EXPECT_EQ(numberAt(scaling.call()[0], 70),
+                numberAt(scaling.inputs[0], 70) / root);
+    EXPECT_EQ(numDerivations(), std::to_string(root));
+  }
 }
 
 TEST(Engine, AProfileNamesTheKernels) {

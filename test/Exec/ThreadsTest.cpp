@@ -9,7 +9,7 @@
 #include <ranges>
 #include <vector>
 
-namespace statelift::engine {
+namespace statelift::exec {
 namespace {
 
 TEST(Threads, EachTaskRunsOnceAndMayThrow) {
@@ -37,4 +37,4 @@ TEST(Threads, AreUsedWhileTheyPay) {
 }
 
 } // namespace
-} // namespace statelift::engine
+} // namespace statelift::exec

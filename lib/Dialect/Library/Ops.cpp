@@ -1,5 +1,6 @@
 #include "Dialect/Library/Ops.h"
 
+#include "Dialect/StableHLO/Ops.h"
 #include "mlir/IR/DialectImplementation.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -13,7 +14,16 @@ namespace statelift::library {
 
 void LibraryDialect::initialize() {
   addAttributes<NestAttr>();
-  addOperations<ContractOp>();
+  addOperations<ContractOp, DeriveOp>();
+}
+
+LogicalResult DeriveOp::verifyRegions() {
+  if (getBody().front().back().getOperandTypes() != getResultTypes())
+    return emitOpError("must have the types that its body returns");
+  if ((*this)->getParentOfType<hlo::WhileOp>() ||
+      (*this)->getParentOfType<DeriveOp>())
+    return emitOpError("may not be within a loop or another derivation");
+  return success();
 }
 
 } // namespace statelift::library

@@ -11,3 +11,10 @@
 #include "Dialect/Library/Ops.attrdef.h.inc"
 #define GET_OP_CLASSES
 #include "Dialect/Library/Ops.op.h.inc"
+
+namespace statelift::library {
+
+/// On an argument: it is a variable that the signature never writes.
+inline constexpr StringLiteral kUnwritten = "library.unwritten";
+
+} // namespace statelift::library

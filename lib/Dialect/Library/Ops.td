@@ -4,7 +4,7 @@ include "mlir/Interfaces/SideEffectInterfaces.td"
 
 def Library_Dialect : Dialect {
   let name = "library";
-  let summary = "Calls that the engine makes in place of several StableHLO ops";
+  let summary = "The ops that the engine rewrites StableHLO into";
   let cppNamespace = "::statelift::library";
   let useDefaultAttributePrinterParser = 1;
 }
@@ -42,4 +42,18 @@ def Library_ContractOp : Op<Library_Dialect, "contract", [Pure]> {
                        DenseI64ArrayAttr:$low, DenseI64ArrayAttr:$high);
   let results = (outs AnyTensor:$result);
   let assemblyFormat = "operands attr-dict `:` functional-type(operands, results)";
+}
+
+def Library_DeriveOp : Op<Library_Dialect, "derive", [RecursiveMemoryEffects, NoRegionArguments]> {
+  let summary = "Work whose results are cached from call to call";
+  let description = [{
+    The results are what the body returns. The values that the body captures are
+    its sources: constants, and arguments that are marked `library.unwritten`. The
+    body runs only if no call has yet run an equal one on the same sources. It
+    may not be within a loop.
+  }];
+  let results = (outs Variadic<AnyTensor>:$results);
+  let regions = (region SizedRegion<1>:$body);
+  let assemblyFormat = "$body attr-dict `:` type($results)";
+  let hasRegionVerifier = 1;
 }

@@ -5,18 +5,25 @@
 namespace statelift::engine {
 namespace {
 
+using exec::Instruction;
 using Instructions = std::vector<Instruction>;
 using Action = Instruction::Kind;
 
 class Assembler {
 public:
-  Assembler(const Plan &plan, const CompileOptions &options,
-            int64_t vectorBytes)
-      : plan(plan), options(options), vectorBytes(vectorBytes) {}
+  Assembler(const Plan &plan, int64_t vectorBytes, bool sharesKernels,
+            Profile *profile)
+      : plan(plan), vectorBytes(vectorBytes), sharesKernels(sharesKernels),
+        profile(profile) {}
 
-  Listing run() {
+  Assembly run() {
     listing.instructions = assemble(plan.steps);
-    return std::move(listing);
+    listing.libraryCalls = plan.libraryCalls;
+    listing.checks = plan.checks;
+    listing.derivations = plan.derivations;
+    listing.constants = plan.constantValues;
+    listing.arenaBytes = plan.arenaBytes;
+    return {std::move(listing), std::move(routines)};
   }
 
 private:
@@ -31,19 +38,19 @@ private:
   Instruction call(Action kind, Routine routine, ArrayRef<Cell> buffers) {
     Instruction instruction = start(kind, buffers);
     auto [entry, isNew] =
-        indexOfRoutine.try_emplace(routine.key, listing.routines.size());
+        indexOfRoutine.try_emplace(routine.key, routines.size());
     if (isNew)
-      listing.routines.push_back(std::move(routine));
+      routines.push_back(std::move(routine));
     instruction.index = entry->second;
     return instruction;
   }
 
-  /// Has the instruction's time go under the op that computes the step's
-  /// result.
+  /// Adds the instruction. The profile lists its time under the op that
+  /// computes the step's result.
   void addTimed(Instruction instruction, const Step &step, Instructions &out) {
-    if (options.profile && !step.writes.empty()) {
+    if (profile && !step.writes.empty()) {
       Value result = plan.valueOfCell[step.writes.back()];
-      instruction.profile = &options.profile->entry(
+      instruction.profile = &profile->entry(
           describe(result.getLoc()),
           step.kind == Step::Kind::Copy
               ? "copy"
@@ -53,7 +60,7 @@ private:
   }
 
   Instruction callKernel(const Kernel &kernel) {
-    LoopOrder order(kernel, vectorBytes, options.sharesKernels);
+    LoopOrder order(kernel, vectorBytes, sharesKernels);
     std::vector<int64_t> numbers;
     Instruction instruction = call(
         Action::Kernel, kernelRoutine(kernel, order, numbers), kernel.buffers);
@@ -65,14 +72,9 @@ private:
     return instruction;
   }
 
-  Instruction check(const Step &step) {
-    Instruction instruction = start(Action::Check, step.reads);
-    instruction.index = step.index;
-    return instruction;
-  }
-
   Instruction control(Action kind, const Step &step) {
     Instruction instruction = start(kind, step.reads);
+    instruction.index = step.index;
     for (ArrayRef<Step> block : step.blocks)
       instruction.blocks.push_back(assemble(block));
     return instruction;
@@ -80,14 +82,13 @@ private:
 
   void addLoop(const Step &step, Instructions &out) {
     std::optional<LoopRoutine> whole =
-        options.sharesKernels ? std::nullopt
-                              : loopRoutine(plan, step, vectorBytes);
+        sharesKernels ? std::nullopt : loopRoutine(plan, step, vectorBytes);
     if (!whole)
       return out.push_back(control(Action::Loop, step));
     Instruction instruction =
         call(Action::WholeLoop, std::move(whole->routine), whole->buffers);
     for (const Step *inner : whole->checks)
-      instruction.blocks.push_back({check(*inner)});
+      instruction.blocks.push_back({control(Action::Check, *inner)});
     llvm::append_range(instruction.numbers, whole->saves);
     addTimed(std::move(instruction), step, out);
   }
@@ -112,7 +113,9 @@ private:
       return addTimed(std::move(library), step, out);
     }
     case Step::Kind::Check:
-      return out.push_back(check(step));
+      return out.push_back(control(Action::Check, step));
+    case Step::Kind::Derive:
+      return out.push_back(control(Action::Derive, step));
     case Step::Kind::Branch:
       return out.push_back(control(plan.dtypeOf(step.reads[0]) == DType::Bool
                                        ? Action::If
@@ -131,17 +134,19 @@ private:
   }
 
   const Plan &plan;
-  const CompileOptions &options;
   int64_t vectorBytes;
-  Listing listing;
+  bool sharesKernels;
+  Profile *profile;
+  exec::Listing listing;
+  std::vector<Routine> routines;
   StringMap<size_t> indexOfRoutine;
 };
 
 } // namespace
 
-Listing assemble(const Plan &plan, const CompileOptions &options,
-                 int64_t vectorBytes) {
-  return Assembler(plan, options, vectorBytes).run();
+Assembly assemble(const Plan &plan, int64_t vectorBytes, bool sharesKernels,
+                  Profile *profile) {
+  return Assembler(plan, vectorBytes, sharesKernels, profile).run();
 }
 
 } // namespace statelift::engine

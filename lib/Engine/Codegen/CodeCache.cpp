@@ -2,6 +2,7 @@
 
 #include "Base/Machine.h"
 #include "Engine/Codegen/DiskCache.h"
+#include "Engine/Codegen/NativeCode.h"
 
 #include <future>
 #include <list>
@@ -10,15 +11,17 @@
 namespace statelift::engine {
 namespace {
 
+using exec::LoadedRoutine;
+
 constexpr size_t kMaxCachedRoutines = 2048;
 /// What a routine costs LLVM beyond its operations, in operations.
 constexpr double kRoutineOverhead = 30;
-/// A batch of the least size takes about as long to compile as to set up. The
-/// greatest bounds the memory that LLVM takes.
+/// The smallest batch takes about as long to compile as to set up. The largest
+/// bounds the memory that LLVM takes.
 constexpr double kMinBatchSize = 150;
 constexpr double kMaxBatchSize = 10000;
 
-/// The routines that were used last. Executables keep their own alive.
+/// An LRU cache of routines. An executable keeps its own alive after eviction.
 class RecentRoutines {
 public:
   LoadedRoutine find(StringRef key) {
@@ -68,10 +71,10 @@ struct Batch {
   std::optional<std::string> object;
 };
 
-/// Deals the routines out, the largest first, each to the least batch so far.
-/// The batches are keys of the disk's cache, and so ignore the count of
-/// threads.
-std::vector<Batch> deal(std::vector<const Routine *> routines) {
+/// Splits the routines into batches: the largest first, each into the smallest
+/// batch so far. Batches are the keys of the disk cache, so they must not
+/// depend on the number of threads.
+std::vector<Batch> splitIntoBatches(std::vector<const Routine *> routines) {
   double total = 0;
   for (const Routine *routine : routines)
     total += routine->size + kRoutineOverhead;
@@ -92,7 +95,8 @@ std::vector<Batch> deal(std::vector<const Routine *> routines) {
   return batches;
 }
 
-/// On threads that end, so that the process can fork afterwards.
+/// Compiles on threads of its own that end, so that the process can fork
+/// afterwards.
 void compile(ArrayRef<Batch *> batches, int threads) {
   std::atomic<size_t> next = 0;
   auto work = [&] {
@@ -125,7 +129,7 @@ std::vector<LoadedRoutine> loadRoutines(ArrayRef<Routine> routines,
   if (missing.empty())
     return loaded;
 
-  std::vector<Batch> batches = deal(std::move(missing));
+  std::vector<Batch> batches = splitIntoBatches(std::move(missing));
   std::vector<Batch *> uncompiled;
   for (Batch &batch : batches) {
     batch.object = readFromDiskCache(batch.key);
@@ -138,9 +142,9 @@ std::vector<LoadedRoutine> loadRoutines(ArrayRef<Routine> routines,
     auto code = std::make_shared<const NativeCode>(*batch.object);
     for (auto [index, routine] : llvm::enumerate(batch.routines)) {
       LoadedRoutine &result = loaded[routine - routines.data()];
-      result = {
-          reinterpret_cast<EntryPoint>(code->addressOf(routineName(index))),
-          code};
+      result = {reinterpret_cast<exec::EntryPoint>(
+                    code->addressOf(routineName(index))),
+                code};
       recentRoutines().add(routine->key, result);
     }
   }

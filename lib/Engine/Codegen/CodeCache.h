@@ -1,21 +1,16 @@
 #pragma once
 
-#include "Engine/Codegen/NativeCode.h"
 #include "Engine/Codegen/Routine.h"
 
 namespace statelift::engine {
 
-struct LoadedRoutine {
-  EntryPoint entry = nullptr;
-  std::shared_ptr<const NativeCode> owner;
-};
+/// Returns the code of each routine, from the process's cache or else the
+/// disk's. What neither has is compiled, on up to `threads` threads. It is
+/// thread-safe.
+std::vector<exec::LoadedRoutine> loadRoutines(ArrayRef<Routine> routines,
+                                              int threads);
 
-/// The code of each routine: from the process's cache, or else from the disk's,
-/// or else compiled, on up to `threads` threads. Calls may overlap.
-std::vector<LoadedRoutine> loadRoutines(ArrayRef<Routine> routines,
-                                        int threads);
-
-/// How many routines the process has not found in its own cache.
+/// Returns how many routines the process has not found in its own cache.
 int64_t numRoutinesMissed();
 
 } // namespace statelift::engine

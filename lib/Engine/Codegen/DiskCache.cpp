@@ -33,7 +33,7 @@ StringRef buildIdIn(StringRef notes) {
   return {};
 }
 
-/// From memory, since the library's file may have been replaced by now.
+/// Reads the id from memory, since the library's file may have been replaced.
 StringRef ownBuildId() {
   StringRef id;
   dl_iterate_phdr(
@@ -92,7 +92,7 @@ std::optional<std::string> readFromDiskCache(StringRef key) {
   std::optional<Entry> entry = entryFor(key);
   if (!entry || !fs::is_regular_file(entry->path()))
     return std::nullopt;
-  // Read and not mapped, so that no one can truncate it under us.
+  // The file is read and not mapped, since another process could truncate it.
   auto file = llvm::MemoryBuffer::getFile(entry->path(), /*IsText=*/false,
                                           /*RequiresNullTerminator=*/true,
                                           /*IsVolatile=*/true);
@@ -109,7 +109,8 @@ void writeToDiskCache(StringRef key, StringRef object) {
   std::optional<Entry> entry = entryFor(key);
   int descriptor = 0;
   SmallString<128> draft;
-  // Whoever can write to the folder can have us run their code.
+  // The folder is private, since whoever can write to it can make us run their
+  // code.
   if (!entry ||
       fs::create_directories(entry->folder, /*IgnoreExisting=*/true,
                              fs::owner_all) ||

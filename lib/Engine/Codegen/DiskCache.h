@@ -7,7 +7,8 @@
 
 namespace statelift::engine {
 
-/// What this build of the library wrote for `key`, on such a processor.
+/// Returns what this build of the library wrote for `key` on the same kind of
+/// processor, if anything.
 std::optional<std::string> readFromDiskCache(StringRef key);
 
 void writeToDiskCache(StringRef key, StringRef object);

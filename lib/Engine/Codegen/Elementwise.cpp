@@ -31,7 +31,8 @@ Value compare(LaneBuilder &b, hlo::Direction direction, DType dtype, Value x,
       isSigned(dtype) ? kSigned[index] : kUnsigned[index], x, y);
 }
 
-/// `y` if it beats `x` or is NaN. For a constant `y` that is one instruction.
+/// Returns `y` if it beats `x` or is NaN. For a constant `y` that is one
+/// instruction.
 Value better(LaneBuilder &b, CmpFPredicate beats, Value x, Value y) {
   return b.make<arith::SelectOp>(
       b.make<arith::CmpFOp>(CmpFPredicate::UNO, y, y), y,

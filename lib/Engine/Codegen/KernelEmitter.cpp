@@ -29,7 +29,8 @@ public:
 private:
   using Body = function_ref<Values(Value counter, const Values &carried)>;
 
-  /// `field` must be the kernel's or the order's own, and no copy.
+  /// Returns a number, which may be passed at run time. `field` must refer into
+  /// the kernel or the order, since its address is what identifies it.
   Value number(const int64_t &field) {
     Value given = inputs.numbers.lookup(&field);
     return given ? given : b.i64(field);
@@ -56,8 +57,8 @@ private:
     return loop.getResults();
   }
 
-  /// Runs the stages of `loop`. The body is given the loops that then have a
-  /// counter.
+  /// Runs the stages of `loop`. The body is passed a bit for each loop that
+  /// then has a counter.
   Values inStages(size_t loop, Value begin, Value end, uint64_t outer,
                   Values carried,
                   function_ref<Values(uint64_t bound, const Values &)> body) {
@@ -233,8 +234,8 @@ private:
            (kernel.irregularLoops(offset) >> *order.vectorLoop & 1) != 0;
   }
 
-  /// The offset of the first lane, less what differs from lane to lane. What
-  /// changes least often is added first.
+  /// Returns the offset of the first lane, without the terms that differ from
+  /// lane to lane. The terms that change least often are added first.
   Value valueOf(const Offset &offset, int64_t row) {
     Value sum = b.i64(0);
     for (const auto &[node, factor] : offset.perNode)
@@ -255,8 +256,8 @@ private:
                      valueOf(place.offset, row));
   }
 
-  /// Emits the nodes that need only the `bound` loops, and the `newest` of
-  /// them.
+  /// Emits the nodes that vary with no loops but the `bound` ones, and do vary
+  /// with the `newest` of those.
   void emitNodes(uint64_t bound, uint64_t newest) {
     for (auto [id, node] : llvm::enumerate(kernel.nodes)) {
       bool isProduct =

@@ -9,7 +9,8 @@ namespace statelift::engine {
 struct KernelInputs {
   /// The address of each buffer.
   SmallVector<Value> buffers;
-  /// The free numbers of the kernel and its order, by where those hold them.
+  /// The free numbers of the kernel and its order, keyed by their fields'
+  /// addresses.
   DenseMap<const int64_t *, Value> numbers;
   /// If set, the part of the outermost loop to run.
   Value begin;

@@ -6,7 +6,7 @@
 namespace statelift::engine {
 namespace {
 
-/// A mapped checkpoint packs its tensors with no regard to alignment.
+/// A caller's array, or a slice of a buffer, may have any alignment.
 constexpr unsigned kAnyAlignment = 1;
 
 Value splat(LaneBuilder &b, Type type, TypedAttr element) {

@@ -20,7 +20,7 @@ public:
         ->getResult(0);
   }
 
-  /// As `make`, but gives a constant or an operand where that is the result.
+  /// Like `make`, but folds the op to a constant or an operand where it can.
   template <typename Op, typename... Arguments>
   Value fold(Arguments &&...arguments) {
     return OpBuilder::createOrFold<Op>(getLoc(),
@@ -42,42 +42,43 @@ public:
   /// A constant of the type of `model`.
   Value integerLike(Value model, int64_t value);
   Value floatLike(Value model, double value);
-  /// The element that has the low bits of an int64 as its bits in memory.
+  /// Reinterprets the low bits of an int64 as an element of `dtype`.
   Value fromBits(Value bits, DType dtype);
 
-  /// `value` in `lanes` lanes, if it has only one.
+  /// Broadcasts a scalar to `lanes` lanes. A vector of that size is returned as
+  /// it is.
   Value spread(Value value, int64_t lanes);
   Value lane(Value vector, int64_t index);
   Value fromLanes(ArrayRef<Value> scalars);
   /// The lanes at `indices` of `a` followed by `b`.
   Value shuffle(Value a, Value b, ArrayRef<int32_t> indices);
-  /// Of a square whose side is a power of two.
+  /// Transposes a square whose side is a power of two.
   void transpose(MutableArrayRef<Value> rows);
 
   Type pointerType() { return getType<LLVM::LLVMPointerType>(); }
-  /// An item of an array that does not change.
+  /// Loads an item of an array that does not change while the routine runs.
   Value entryOf(Value array, size_t index, Type type);
   Value advance(Value pointer, DType dtype, Value elements);
   /// `stride` is in elements, from lane to lane.
   Value load(Value pointer, DType dtype, int64_t lanes = 1, Value stride = {});
-  /// The elements at `offsets` from `pointer`.
+  /// Loads the elements at `offsets` from `pointer`.
   Value gather(Value pointer, DType dtype, Value offsets);
   void store(Value value, Value pointer, DType dtype, Value stride = {});
   Value fromMemory(Value stored, DType dtype);
   Value toMemory(Value value, DType dtype);
 
-  /// Calls a function of the C library, and gives its result.
+  /// Calls a function of the C library, and returns its result.
   Value call(StringRef name, Type result, ValueRange arguments);
   /// Returns from the function.
   void finish(int32_t result);
 
-  // Elementwise.cpp. Operands have as many lanes as each other.
+  // Elementwise.cpp. All operands have the same number of lanes.
 
   /// `dtype` is that of the last operand.
   Value apply(const KernelNode &node, DType dtype, ArrayRef<Value> operands);
   Value convert(Value value, DType from, DType to);
   Value multiplyAdd(Value a, Value b, Value c);
-  /// The next value of each of the kernel's stores.
+  /// Applies the kernel's combiner, and returns the next value of each store.
   SmallVector<Value> combine(const Kernel &kernel, ArrayRef<Value> partials,
                              ArrayRef<Value> terms);
 

@@ -10,7 +10,7 @@ using hlo::Function;
 
 /// A longer sum is added up in blocks.
 constexpr int64_t kMaxRunningTerms = 1024;
-/// Enough to hide the latency of two multiply-adds a cycle.
+/// Enough accumulators to hide the latency of two multiply-adds a cycle.
 constexpr int64_t kAccumulators = 8;
 /// The narrowest vector that a sum is spread across.
 constexpr int64_t kMinSummedLanes = 8;
@@ -19,7 +19,7 @@ constexpr double kSeriesInstructions = 20;
 constexpr double kMinUnrolledWork = 4000;
 constexpr double kMaxUnrolledTerms = 9;
 constexpr double kMaxUnrolledSumSize = 400;
-/// Some microseconds' worth, which is what it costs to share it out.
+/// A few microseconds of work, which is what sharing it among threads costs.
 constexpr double kMinThreadedWork = 24000;
 
 bool isIrregular(const Kernel &kernel, const Place &place, size_t loop) {
@@ -42,7 +42,7 @@ double instructionsOf(const KernelNode &node) {
   return llvm::is_contained(kLong, node.function) ? kSeriesInstructions : 1;
 }
 
-/// The instructions of one trip of `loop`.
+/// Counts the instructions of one iteration of `loop`.
 double bodyOf(const Kernel &kernel, size_t loop) {
   double body = 0;
   for (const KernelNode &node : kernel.nodes)
@@ -115,7 +115,8 @@ std::optional<size_t> loopThatReuses(const Kernel &kernel, size_t vectorLoop) {
   return std::nullopt;
 }
 
-/// The loop along which what a small kernel transposes lies in memory.
+/// For a small kernel that transposes a load, returns the loop along which that
+/// load is contiguous.
 std::optional<size_t> loopThatTransposes(const Kernel &kernel,
                                          size_t vectorLoop, int64_t lanes) {
   constexpr int64_t kMaxTileNodes = 128;
@@ -156,7 +157,7 @@ bool isLongChain(const Kernel &kernel, size_t loop) {
          numElements(kernel.sizes) >= kMinElements;
 }
 
-/// One stage of full width, and one for all that it leaves.
+/// Returns a stage of full width, and another for the remainder.
 SmallVector<int64_t, 3> exactWidths(int64_t size, int64_t width) {
   if (size <= width)
     return {size};
@@ -201,7 +202,7 @@ void chooseWidths(LoopOrder &order, const Kernel &kernel, size_t loop,
   }
 }
 
-/// Has a product go through its largest operand in the order of its memory.
+/// Orders a product's loops so that it reads its largest operand sequentially.
 void followMemory(LoopOrder &order, const Kernel &kernel) {
   std::ranges::sort(order.parallel, {}, [&](size_t loop) {
     int64_t stride = 0;
@@ -222,7 +223,8 @@ void chooseBlocks(LoopOrder &order, const Kernel &kernel) {
   }
 }
 
-/// What such a stage of a sum would add is the initial value.
+/// Drops the stages of a sum that run no iteration. They would only add the
+/// initial value, which is the identity.
 void dropIdleStages(SmallVector<int64_t, 3> &widths, int64_t size) {
   if (size != 0)
     llvm::erase_if(widths, [&](int64_t width) {

@@ -1,6 +1,6 @@
 // A loop of small kernels as one routine. Its small buffers move to the stack
-// for as long as it runs, and its least kernels are unrolled, which lets LLVM
-// keep those buffers in registers.
+// for as long as it runs, and its smallest kernels are unrolled, which lets
+// LLVM keep those buffers in registers.
 
 #include "Engine/Codegen/KernelEmitter.h"
 #include "Engine/Codegen/Routine.h"
@@ -12,10 +12,10 @@ constexpr double kMaxUnrolledSize = 256;
 /// LLVM's time grows faster than a function does.
 constexpr double kMaxLoopSize = 3000;
 constexpr int64_t kMaxStackBytes = 256;
-/// The most trips, of all its loops, and the most work between two questions
-/// whether to stop.
-constexpr int32_t kMaxUnaskedTrips = 1024;
-constexpr double kMaxUnaskedWork = 1 << 22;
+/// The most iterations, of all its loops together, and the most work between
+/// two polls for cancellation.
+constexpr int32_t kMaxUnpolledTrips = 1024;
+constexpr double kMaxUnpolledWork = 1 << 22;
 
 bool unrolls(const LoopOrder &order) {
   return order.unrolledSize <= kMaxUnrolledSize;
@@ -27,7 +27,7 @@ public:
   Survey(const Plan &plan, int64_t vectorBytes)
       : plan(plan), vectorBytes(vectorBytes) {}
 
-  /// False if the step cannot be part of a routine.
+  /// Returns false if the step cannot be part of a routine.
   bool visit(const Step &step) {
     Routine &routine = result.routine;
     if (step.kind == Step::Kind::Copy && plan.isFree(step))
@@ -67,9 +67,9 @@ public:
     return step.kind != Step::Kind::Library && routine.size <= kMaxLoopSize;
   }
 
-  int32_t tripsPerQuestion() const {
+  int32_t tripsPerPoll() const {
     return static_cast<int32_t>(
-        std::clamp<double>(kMaxUnaskedWork / work, 1, kMaxUnaskedTrips));
+        std::clamp<double>(kMaxUnpolledWork / work, 1, kMaxUnpolledTrips));
   }
 
   const Plan &plan;
@@ -93,7 +93,7 @@ private:
     }
   }
 
-  /// That of each step once, which is at least that of any one trip.
+  /// The work of all steps, counted once each. No single iteration has more.
   double work = 1;
 };
 
@@ -124,7 +124,7 @@ public:
           b.i64(static_cast<int64_t>(survey.maxSaveOperands)));
     emitLoop(loop);
     writeBack(loop.writes);
-    b.finish(kNoFailure);
+    b.finish(exec::kNoFailure);
   }
 
 private:
@@ -145,7 +145,8 @@ private:
                              /*isVolatile=*/false);
   }
 
-  /// Only cells that are alive may go home, since others share their memory.
+  /// Copies cells from the stack to their buffers. They must be live, since a
+  /// dead cell may share its buffer with a live one.
   void writeBack(ArrayRef<Cell> cells) {
     for (Cell cell : cells)
       if (plan.bytesOf(cell) <= kMaxStackBytes &&
@@ -155,8 +156,8 @@ private:
 
   void jump(Block *target) { LLVM::BrOp::create(b, b.getLoc(), target); }
 
-  /// Goes on in a new block if `condition` holds. Gives the block for
-  /// otherwise.
+  /// Continues in a new block if `condition` holds. Returns the block that runs
+  /// if it does not.
   Block *continueIf(Value condition) {
     Block *next = function.addBlock();
     Block *otherwise = function.addBlock();
@@ -199,7 +200,7 @@ private:
     b.finish(numChecks++);
   }
 
-  /// Goes on in a new block, unless the callback at `offset` ends the loop.
+  /// Continues in a new block, unless the callback at `offset` ends the loop.
   void callBack(size_t offset, ValueRange arguments) {
     Value callbacks = function.getArgument(1);
     SmallVector<Value> operands{
@@ -215,7 +216,7 @@ private:
         arith::CmpIPredicate::eq, ends, b.integerLike(ends, 0)));
     OpBuilder::InsertionGuard guard(b);
     b.setInsertionPointToEnd(stop);
-    b.finish(kStopped);
+    b.finish(exec::kEndedByCallback);
   }
 
   void emitSave(const Step &step) {
@@ -224,7 +225,8 @@ private:
           b, b.getLoc(), addressOf(cell),
           b.make<LLVM::GEPOp>(b.pointerType(), b.pointerType(), saveOperands,
                               ValueRange{b.i64(static_cast<int64_t>(index))}));
-    callBack(offsetof(LoopCallbacks, save), {b.i64(numSaves++), saveOperands});
+    callBack(offsetof(exec::LoopCallbacks, save),
+             {b.i64(numSaves++), saveOperands});
   }
 
   void emitBranches(const Step &step) {
@@ -254,24 +256,24 @@ private:
     emit(step.blocks[0]);
     Block *done = continueIf(loadScalar(step.reads[0]));
     emit(step.blocks[1]);
-    jumpUnlessStopped(test);
+    jumpUnlessCancelled(test);
     b.setInsertionPointToEnd(done);
   }
 
-  void jumpUnlessStopped(Block *next) {
+  void jumpUnlessCancelled(Block *next) {
     Value count = b.make<arith::AddIOp>(
         b.make<LLVM::LoadOp>(b.getI64Type(), trips), b.i64(1));
     LLVM::StoreOp::create(b, b.getLoc(), count, trips);
     Value isDue = b.make<arith::CmpIOp>(arith::CmpIPredicate::eq, count,
-                                        b.i64(survey.tripsPerQuestion()));
-    Block *ask = function.addBlock();
+                                        b.i64(survey.tripsPerPoll()));
+    Block *poll = function.addBlock();
     // The weights keep the saving of registers off the common path.
-    LLVM::CondBrOp::create(b, b.getLoc(), isDue, ask, next)
-        .setBranchWeights(ArrayRef<int32_t>{1, kMaxUnaskedTrips});
+    LLVM::CondBrOp::create(b, b.getLoc(), isDue, poll, next)
+        .setBranchWeights(ArrayRef<int32_t>{1, kMaxUnpolledTrips});
 
-    b.setInsertionPointToEnd(ask);
+    b.setInsertionPointToEnd(poll);
     LLVM::StoreOp::create(b, b.getLoc(), b.i64(0), trips);
-    callBack(offsetof(LoopCallbacks, wantsStop), {});
+    callBack(offsetof(exec::LoopCallbacks, isCancelled), {});
     jump(next);
   }
 
@@ -280,7 +282,7 @@ private:
   const Survey &survey;
   const Plan &plan;
   SmallVector<Value> addresses;
-  /// Where the trips since the last question are counted.
+  /// Where the iterations since the last poll are counted.
   Value trips;
   /// Where a save is passed the addresses of its operands.
   Value saveOperands;

@@ -31,7 +31,8 @@ namespace {
 
 void check(llvm::Error error) {
   if (error)
-    fail("native code cannot be generated: ", llvm::toString(std::move(error)));
+    fail(ErrorKind::Unsupported,
+         "native code cannot be generated: ", llvm::toString(std::move(error)));
 }
 
 template <typename T>

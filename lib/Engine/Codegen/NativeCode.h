@@ -9,16 +9,18 @@ class JITDylib;
 
 namespace statelift::engine {
 
-/// The size of the vectors that this machine is best served by.
+/// Returns the best size of vector for this machine.
 int64_t hostVectorBytes();
 
-/// All about this machine that its code depends on.
+/// Returns a description of all that code for this machine depends on.
 std::string describeHost();
 
-/// The object file of a module of loops, which is consumed.
+/// Compiles a module of loops to an object file. The module is lowered in
+/// place.
 std::string compileForHost(ModuleOp loops);
 
-/// An object file, loaded. It may call the runtime functions.
+/// An object file that has been linked into the process. It may call the
+/// runtime functions.
 class NativeCode {
 public:
   explicit NativeCode(StringRef object);

@@ -25,7 +25,7 @@ void emitKernelRoutine(LaneBuilder &b, LLVM::LLVMFuncOp function,
     inputs.end = function.getArgument(3);
   }
   emitKernel(b, kernel, order, inputs, /*unroll=*/false);
-  b.finish(kNoFailure);
+  b.finish(exec::kNoFailure);
 }
 
 } // namespace

@@ -22,7 +22,7 @@ constexpr double kLn2High = 355.0 / 512;
 constexpr double kLn2Low = -2.1219444005469057e-4;
 constexpr double kPiHigh = 0x1.921fb5p1;
 constexpr double kPiLow = 3.178650954705639e-8;
-/// Up to here, two parts of pi are enough.
+/// Up to this angle, two parts of pi are enough for the range reduction.
 constexpr double kMaxAngle = 0x1p26;
 
 struct Format {
@@ -106,7 +106,8 @@ public:
                   x, corrected);
   }
 
-  // These two take float32s that have been widened, and are as good as those.
+  // The next two functions take float32s that have been widened, and are
+  // accurate only to float32's precision.
 
   Value pow(Value x, Value y) {
     Value size = b.make<math::AbsFOp>(x);
@@ -147,10 +148,10 @@ public:
 private:
   static double factorial(int n) { return n == 0 ? 1 : n * factorial(n - 1); }
 
-  /// Adding this leaves the nearest integer in the lowest bits.
+  /// Adding this number leaves the nearest integer in the lowest bits.
   Value shifter() { return number(std::ldexp(1.5, format.mantissaBits)); }
 
-  /// Gives `excess` and the integer `power` with exp x = (1 + excess) *
+  /// Returns `excess` and the integer `power` with exp x = (1 + excess) *
   /// 2^power.
   std::pair<Value, Value> reduce(Value x) {
     Value shifted = b.multiplyAdd(x, number(std::numbers::log2e), shifter());
@@ -163,7 +164,7 @@ private:
             b.make<arith::SubIOp>(toBits(shifted), toBits(shifter()))};
   }
 
-  /// For `x` whose exponential is a normal float.
+  /// The exponential of `x` must be a normal float.
   Value expm1Within(Value x) {
     auto [excess, power] = reduce(x);
     Value scale = twoTo(power);

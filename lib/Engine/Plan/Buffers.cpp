@@ -8,15 +8,18 @@
 namespace statelift::engine {
 namespace {
 
+using exec::Buffer;
+
 constexpr int64_t kAlignment = 64;
 constexpr int64_t kMaxArenaBytes = int64_t{1} << 60;
 /// Smaller buffers stay in the cache in any case.
 constexpr int64_t kMinOverwrittenBytes = 4096;
-/// A smaller variable is worked on in a copy for as long as a check or a stop
-/// can end the call. That is quicker than saves, and may keep it in registers.
+/// A smaller variable is worked on in a copy for as long as a check or a
+/// cancellation can end the call. That is quicker than saves, and may keep it
+/// in registers.
 constexpr int64_t kMaxCopiedBytes = 1 << 20;
 
-/// Hands out the first gap that fits.
+/// A first-fit allocator of offsets.
 class Arena {
 public:
   int64_t take(int64_t bytes) {
@@ -39,7 +42,7 @@ public:
   }
 
 private:
-  /// From the start of each to its end.
+  /// Maps the start of each gap to its end.
   std::map<int64_t, int64_t> gaps{{0, INT64_MAX}};
 };
 
@@ -47,7 +50,7 @@ class Assigner {
 public:
   explicit Assigner(Plan &plan)
       : plan(plan), lifetimes(plan), classes(plan.valueOfCell.size()),
-        entryOf(plan.valueOfCell.size()) {}
+        pinned(plan.valueOfCell.size()) {}
 
   void run(bool savesAllWrites) {
     pinOutsideBuffers();
@@ -73,12 +76,18 @@ public:
   }
 
 private:
+  void pin(auto &&cells, Buffer::Home home) {
+    for (auto [position, cell] : llvm::enumerate(cells))
+      pinned[cell] = {home, static_cast<int64_t>(position), plan.bytesOf(cell)};
+  }
+
   void pinOutsideBuffers() {
-    for (auto [entry, cell] : llvm::enumerate(
-             llvm::concat<Cell>(plan.arguments, plan.results, plan.constants)))
-      entryOf[cell] = entry;
-    for (Cell constant : plan.constants)
-      lifetimes.ofCell[constant].add(0, lifetimes.end);
+    pin(llvm::concat<Cell>(plan.arguments, plan.results), Buffer::Home::Caller);
+    pin(plan.constants, Buffer::Home::Constant);
+    pin(plan.derived, Buffer::Home::Derived);
+    // These outlast the call, so nothing may overwrite them.
+    for (Cell cell : llvm::concat<Cell>(plan.constants, plan.derived))
+      lifetimes.ofCell[cell].add(lifetimes.written[cell], lifetimes.end);
     for (auto [argument, isDonated] : llvm::zip(plan.arguments, plan.isDonated))
       if (!isDonated)
         lifetimes.ofCell[argument].add(0, lifetimes.end);
@@ -92,15 +101,15 @@ private:
     Cell leader = classes.join(a, b);
     Cell other = leader == a ? b : a;
     lifetimes.ofCell[leader].absorb(lifetimes.ofCell[other]);
-    if (!entryOf[leader])
-      entryOf[leader] = entryOf[other];
+    if (!pinned[leader])
+      pinned[leader] = pinned[other];
   }
 
   void coalesce(ArrayRef<Lifetimes::Copy> copies) {
     for (auto [from, to, loopDepth] : copies) {
       Cell a = classes.findLeader(from);
       Cell b = classes.findLeader(to);
-      if (!(entryOf[a] && entryOf[b]) &&
+      if (!(pinned[a] && pinned[b]) &&
           !lifetimes.ofCell[a].overlaps(lifetimes.ofCell[b]))
         merge(a, b);
     }
@@ -115,8 +124,7 @@ private:
         for (Cell output : step.writes) {
           Cell a = classes.findLeader(input);
           Cell b = classes.findLeader(output);
-          if (!entryOf[a] && !entryOf[b] &&
-              plan.dtypeOf(a) == plan.dtypeOf(b) &&
+          if (!pinned[a] && !pinned[b] && plan.dtypeOf(a) == plan.dtypeOf(b) &&
               plan.bytesOf(a) == plan.bytesOf(b) &&
               plan.bytesOf(a) >= kMinOverwrittenBytes &&
               !lifetimes.ofCell[a].overlaps(lifetimes.ofCell[b]))
@@ -138,36 +146,29 @@ private:
 
   void place() {
     std::vector<Cell> inArena;
-    size_t numOfCaller = plan.arguments.size() + plan.results.size();
     plan.buffers.resize(plan.valueOfCell.size());
     for (Cell cell = 0; cell < plan.valueOfCell.size(); ++cell) {
       plan.bufferOfCell.push_back(classes.findLeader(cell));
       if (plan.bufferOfCell.back() != cell)
         continue;
       Buffer &buffer = plan.buffers[cell];
-      buffer.bytes = plan.bytesOf(cell);
-      if (std::optional<size_t> entry = entryOf[cell]) {
-        bool isConstant = *entry >= numOfCaller;
-        buffer.home =
-            isConstant ? Buffer::Home::Constant : Buffer::Home::Caller;
-        buffer.position =
-            static_cast<int64_t>(*entry - (isConstant ? numOfCaller : 0));
-      } else if (buffer.bytes != 0 && !lifetimes.ofCell[cell].isEmpty()) {
+      buffer = pinned[cell].value_or(Buffer{.bytes = plan.bytesOf(cell)});
+      if (!pinned[cell] && buffer.bytes != 0 &&
+          !lifetimes.ofCell[cell].isEmpty())
         inArena.push_back(cell);
-      }
     }
     packArena(inArena);
   }
 
-  /// In the order in which the buffers come alive.
+  /// Places the buffers in the order in which they become live.
   void packArena(std::vector<Cell> &cells) {
     std::ranges::sort(
         cells, {}, [&](Cell cell) { return lifetimes.ofCell[cell].first(); });
     Arena arena;
     std::multimap<Time, Buffer> byLastStep;
     for (Cell cell : cells) {
-      // Whole steps, since buffers that only partly overlap cannot be shared
-      // by a read and a write.
+      // Lifetimes are rounded to whole steps, since a step cannot read one
+      // buffer and write another that partly overlaps it.
       Time start = lifetimes.ofCell[cell].first() / 2;
       while (!byLastStep.empty() && byLastStep.begin()->first < start) {
         Buffer dead = byLastStep.extract(byLastStep.begin()).mapped();
@@ -180,7 +181,7 @@ private:
       byLastStep.emplace(lifetimes.ofCell[cell].last() / 2, buffer);
       plan.arenaBytes =
           std::max(plan.arenaBytes, buffer.position + buffer.bytes);
-      require(plan.arenaBytes < kMaxArenaBytes,
+      require(plan.arenaBytes < kMaxArenaBytes, ErrorKind::OutOfMemory,
               "the function needs more memory than can be addressed");
     }
   }
@@ -188,9 +189,8 @@ private:
   Plan &plan;
   Lifetimes lifetimes;
   llvm::IntEqClasses classes;
-  /// For each class's leader, its place among the arguments, results and
-  /// constants, if it is one of those.
-  std::vector<std::optional<size_t>> entryOf;
+  /// For each class's leader, its buffer if that lies outside the arena.
+  std::vector<std::optional<Buffer>> pinned;
 };
 
 } // namespace

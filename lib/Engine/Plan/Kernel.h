@@ -10,7 +10,7 @@
 namespace statelift::engine {
 
 using NodeId = unsigned;
-/// A value in memory. Those that are given one place share a buffer.
+/// Names a value in memory. Several cells may be assigned to one buffer.
 using Cell = unsigned;
 
 /// A constant, plus multiples of the loops' counters and of some nodes.
@@ -34,7 +34,7 @@ struct Place {
 struct KernelNode {
   enum class Kind : uint8_t {
     Load,
-    /// What has `number` as its bits in memory.
+    /// The element whose bits in memory are `number`.
     Constant,
     /// The value of its place's offset, as an int64.
     Counter,
@@ -68,7 +68,7 @@ struct KernelNode {
 struct KernelStore {
   Place place;
   NodeId value;
-  /// What a reduction starts from, which must change no result.
+  /// What a reduction starts from. It must be the combiner's identity.
   NodeId initial = 0;
   /// The node of the combiner that gives its next value.
   NodeId combined = 0;
@@ -86,10 +86,11 @@ struct Kernel {
   };
 
   Kind kind = Kind::Map;
-  /// The trips of each loop, outermost first. The summed loops are the last.
+  /// The iterations of each loop, outermost first. The summed loops are the
+  /// last.
   Shape sizes;
   size_t numSummed = 0;
-  /// Each comes after its operands.
+  /// Each node comes after its operands.
   std::vector<KernelNode> nodes;
   SmallVector<KernelStore, 1> stores;
   std::vector<KernelNode> combiner;
@@ -99,21 +100,23 @@ struct Kernel {
 
   size_t numParallel() const { return sizes.size() - numSummed; }
   bool isSum() const { return kind == Kind::Reduce || kind == Kind::Product; }
-  /// The loops along which `offset` depends on data.
+  /// Returns a bit for each loop along which `offset` depends on data.
   uint64_t irregularLoops(const Offset &offset) const;
   /// Whether a result may take the place of a buffer that is loaded from.
   bool canOverwrite(unsigned buffer) const;
   SmallVector<Offset *> offsets();
   /// Removes a store, and its buffer.
   void dropStore(unsigned store);
-  /// Drops loops of one trip, and merges those that run on.
+  /// Drops loops of one iteration, and merges those that are contiguous in
+  /// memory.
   void simplify();
   /// Fills in the `loops` of each node.
   void findVariation();
 };
 
-/// The kernels that compute an op that is not fused. For an op that updates its
-/// first operand, the result must already hold that.
+/// Returns the kernels that compute an op that is not fused. For an op that
+/// updates its first operand, the result must already hold a copy of that
+/// operand.
 std::vector<Kernel> buildKernels(Operation *op, const Fusion &fusion,
                                  const DenseMap<Value, Cell> &cells);
 

@@ -1,6 +1,6 @@
 #include "Engine/Plan/KernelBuilder.h"
 
-#include "IR/Attributes.h"
+#include "Engine/Rewrite/Rewriting.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 namespace statelift::engine {
@@ -9,7 +9,7 @@ namespace {
 using namespace hlo;
 using NodeKind = KernelNode::Kind;
 
-/// The node of an elementwise op or a splat constant, less its operands.
+/// Returns the node of an elementwise op or a splat constant, without operands.
 KernelNode nodeOf(Operation *op) {
   KernelNode node{NodeKind::Apply, dtypeOf(op->getResult(0))};
   if (auto compare = dyn_cast<CompareOp>(op))
@@ -219,7 +219,7 @@ NodeId KernelBuilder::add(KernelNode node) {
 
 NodeId KernelBuilder::load(Value value, const Offset &offset, DType dtype) {
   value = storageOf(value);
-  // An empty tensor is read only by loops of no trips.
+  // An empty tensor is read only by loops of no iterations.
   if (numElements(value) == 0)
     return add({NodeKind::Constant, dtype});
   Cell cell = cells.at(value);

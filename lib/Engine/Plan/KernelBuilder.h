@@ -1,5 +1,6 @@
-// An element is asked for by an offset for each dimension; a view changes those
-// and passes the question on, and a value with a buffer answers with a load.
+// Builds a kernel's expression by walking from an op to its operands. An
+// element is named by an index, which has an offset for each dimension. A view
+// changes the index on the way, and a value that has a buffer becomes a load.
 #pragma once
 
 #include "Engine/Plan/Kernel.h"
@@ -26,7 +27,7 @@ public:
       kernel.buffers.push_back(cells.at(result));
   }
 
-  /// Adds a loop for each size, and gives their counters.
+  /// Adds a loop for each size, and returns their counters.
   Index loops(ArrayRef<int64_t> sizes);
   Index summedLoops(ArrayRef<int64_t> sizes);
 
@@ -40,8 +41,8 @@ public:
   void addStarts(Index &index, ValueRange starts, ArrayRef<int64_t> window,
                  Value whole);
 
-  /// The index vector of one element of a gather's result or a scatter's
-  /// updates.
+  /// Returns the index vector of one element of a gather's result or a
+  /// scatter's updates.
   SmallVector<NodeId> indexVector(Value indices, const Index &at,
                                   ArrayRef<int64_t> windowDims);
 
@@ -49,7 +50,7 @@ public:
   void store(const Index &index, NodeId value, NodeId initial = 0);
   void storeProduct(const Index &index, NodeId a, NodeId b);
 
-  /// Has the stores combine their values by `body`.
+  /// Makes `body` the combiner of the stores.
   void combineBy(Block &body);
 
   /// Adds the kernel to `kernels`, unless it has nothing to store.
@@ -61,7 +62,7 @@ private:
   static bool isScalarConstant(Value value);
   NodeId add(KernelNode node);
   NodeId load(Value value, const Offset &offset, DType dtype);
-  /// The index into a view's operand.
+  /// Maps an index into a view to the index into its operand.
   Index throughView(Operation *view, const Index &index);
 
   Operation *root;

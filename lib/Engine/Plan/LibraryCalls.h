@@ -1,28 +1,16 @@
-// The ops that precompiled code does better than generated loops.
+// From ops to the parameters of the library kernels that run them.
 #pragma once
 
-#include "Dialect/StableHLO/Ops.h"
-#include "Engine/Options.h"
-#include "mlir/Dialect/Func/IR/FuncOps.h"
-
-#include <functional>
+#include "Exec/Listing.h"
+#include "IR/Mlir.h"
 
 namespace statelift::engine {
 
-/// Is given the addresses of the op's operands, then of its results. Calls may
-/// overlap.
-using LibraryCall = std::function<void(void *const *, const CallOptions &)>;
+/// `op` must be one for which `usesLibrary` holds.
+exec::LibraryCall libraryCallFor(Operation *op);
 
-/// Turns large products and convolutions into `library.contract` ops, and
-/// brings the others into the form that generated loops take.
-void prepareForLibrary(func::FuncOp function);
-
-/// Such an op fails only for lack of memory, and has no effect but its results.
-bool usesLibrary(Operation *op);
-/// The call refers to nothing of `op`'s.
-LibraryCall makeLibraryCall(Operation *op);
-
-LibraryCall makeFourierTransform(hlo::FftOp fft);
-LibraryCall makeSort(hlo::SortOp sort);
+/// Describes the windows that `write`, a scatter or the update of a slice,
+/// overwrites in `argument`.
+exec::SaveWindows saveOfWindows(unsigned argument, Operation *write);
 
 } // namespace statelift::engine

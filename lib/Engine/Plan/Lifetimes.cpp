@@ -20,10 +20,10 @@ private:
   /// A branch or a loop that the walk is in.
   struct Scope {
     bool isLoop;
-    /// When the op starts, and when this block of it does.
+    /// The start of the op, and the start of this block of it.
     Time opStart;
     Time blockStart;
-    /// For a loop: the cells from outside, which must last for all its trips.
+    /// The cells from outside a loop, which must last for all its iterations.
     SetVector<Cell> captured;
   };
 
@@ -61,6 +61,8 @@ private:
         visitLoop(step);
       else if (step.kind == Step::Kind::Branch)
         visitBranches(step);
+      else if (step.kind == Step::Kind::Derive)
+        visitDerivation(step);
       else
         visitSimple(step);
     }
@@ -99,6 +101,12 @@ private:
     define(step.writes, tick());
   }
 
+  /// A derivation is like a single branch, and allocates its results.
+  void visitDerivation(const Step &step) {
+    visitBranches(step);
+    result.lastLibraryCall = now;
+  }
+
   void visitLoop(const Step &step) {
     Time start = tick();
     use(step.initial, start);
@@ -114,13 +122,13 @@ private:
     use(scope.captured.getArrayRef(), end);
     define(step.writes, end + 1);
     result.lastLoop = end;
-    // A check within the loop runs again after all that its trip writes.
+    // A check in the loop runs again after all the writes of an iteration.
     for (Time *last : {&result.lastCheck, &result.lastGuess})
       if (*last > start)
         *last = end;
   }
 
-  ArrayRef<CheckInfo> checks;
+  ArrayRef<exec::Check> checks;
   Lifetimes &result;
   Time now = 0;
   std::vector<Scope> scopes;

@@ -10,8 +10,8 @@ namespace statelift::engine {
 /// writes at the next.
 using Time = int64_t;
 
-/// The times at which memory must be left alone. It has holes: a value that one
-/// branch needs is free in the others.
+/// The times at which a buffer holds a live value. It has holes: a value that
+/// one branch needs is free in the others.
 class Lifetime {
 public:
   void add(Time first, Time last);
@@ -19,13 +19,13 @@ public:
   void absorb(Lifetime &other);
   bool overlaps(const Lifetime &other) const;
 
-  /// As for a value that a merged kernel no longer stores.
+  /// True for a value that a merged kernel no longer stores.
   bool isEmpty() const { return spans.empty(); }
   Time first() const { return spans.begin()->first; }
   Time last() const { return spans.rbegin()->second; }
 
 private:
-  /// From the first time of each span to its last. No two overlap.
+  /// Maps the first time of each span to its last. No two spans overlap.
   std::map<Time, Time> spans;
 };
 
@@ -44,11 +44,11 @@ struct Lifetimes {
   std::vector<Copy> copies;
   /// The time after which no check can fail.
   Time lastCheck = 0;
-  /// The same for the checks that are guesses.
+  /// The time after which no guess can prove wrong.
   Time lastGuess = 0;
-  /// The time after which no loop can be stopped.
+  /// The time after which no loop can be cancelled.
   Time lastLoop = 0;
-  /// The time after which no library call can run out of memory.
+  /// The time after which no library call or derivation can run out of memory.
   Time lastLibraryCall = 0;
   Time end = 0;
 };

@@ -20,7 +20,7 @@ constexpr size_t kMaxSums = 4;
 /// A loop is not cut into pieces that are shorter than this.
 constexpr int64_t kMinInnerTrips = 16;
 
-/// The loops that those of both `a` and `b` can be split into.
+/// Returns a nest of loops that both `a` and `b` can be split into, if any.
 std::optional<Shape> commonLoops(const Shape &a, const Shape &b) {
   if (a == b)
     return a;
@@ -59,7 +59,8 @@ Kernel withLoops(Kernel kernel, const Shape &sizes) {
   return kernel;
 }
 
-/// One kernel that stores what `first` and then `second` do, on the same loops.
+/// Joins two kernels with the same loops into one that makes the stores of
+/// both.
 class Joiner {
 public:
   std::optional<Kernel> join(const Kernel &first, const Kernel &second) {
@@ -169,7 +170,7 @@ private:
     });
   }
 
-  /// What the step's results are meant to take the places of.
+  /// Returns the cells that the step's results are meant to overwrite.
   SmallVector<Cell> replacedBy(const Step &step) const {
     if (step.kind == Step::Kind::Copy)
       return step.reads;
@@ -180,7 +181,7 @@ private:
     return cells;
   }
 
-  /// Whether `later` may go before `earlier`, and bring no copy about.
+  /// Whether `later` may go before `earlier`, without making a copy necessary.
   bool commute(const Step &earlier, const Step &later) const {
     return !intersect(earlier.writes, later.reads) &&
            !intersect(earlier.reads, replacedBy(later));
@@ -223,7 +224,8 @@ private:
     return step;
   }
 
-  /// Gives where the merged step is, if a partner is found.
+  /// Merges a step with an earlier one if it can, and returns the merged step's
+  /// index.
   std::optional<size_t> mergeBackwards(Steps &steps, size_t at) {
     const Step &second = steps[at];
     if (!isCandidate(second))

@@ -9,10 +9,11 @@ namespace {
 
 using namespace hlo;
 
-/// From this size on, padding writes only the frame, though by more kernels.
+/// From this size on, a pad fills only the border, though that takes more
+/// kernels.
 constexpr int64_t kMinFramedBytes = 256 << 10;
 
-/// Builds the kernels of the ops that cannot be asked for one element.
+/// Builds the kernels of an op that is not fused.
 class RootBuilder {
 public:
   RootBuilder(Operation *root, const Fusion &fusion,
@@ -149,7 +150,8 @@ public:
     });
   }
 
-  /// Its padding has been made explicit.
+  /// The convolution has no padding, since `formContractions` has made that an
+  /// op.
   void build(ConvolutionOp op) {
     ArrayRef<int64_t> filter = shapeOf(op.getRhs());
     size_t rank = filter.size() - 2;
@@ -188,7 +190,7 @@ private:
     builder.finish(kernels);
   }
 
-  /// Stores each element of `source` at its index, as `move` changes that.
+  /// Stores each element of `source` at the index that `move` maps its own to.
   void copy(Value source, function_ref<void(KernelBuilder &, Index &)> move) {
     emit([&](KernelBuilder &b) {
       Index index = b.loops(shapeOf(source));

@@ -4,8 +4,12 @@
 
 #include "Engine/Plan/Plan.h"
 
+#include "Dialect/Statelift/Guess.h"
 #include "Dialect/Statelift/Ops.h"
-#include "IR/Attributes.h"
+#include "Engine/Plan/LibraryCalls.h"
+#include "Engine/Plan/Recipe.h"
+#include "Engine/Rewrite/Rewriting.h"
+#include "mlir/Transforms/RegionUtils.h"
 
 namespace statelift::engine {
 namespace {
@@ -18,7 +22,7 @@ public:
   explicit Planner(func::FuncOp function)
       : function(function), fusion(function) {}
 
-  Plan run(const CompileOptions &options) {
+  Plan run(bool savesAllWrites) {
     plan.arguments = define(function.getArguments());
     std::vector<std::pair<unsigned, unsigned>> donations;
     for (auto [index, argument] : llvm::enumerate(plan.arguments)) {
@@ -37,13 +41,14 @@ public:
       noteReplacement(function.front(), result, argument);
     }
     mergeKernels(plan);
-    assignBuffers(plan, options.savesAllWrites);
+    assignBuffers(plan, savesAllWrites);
     return std::move(plan);
   }
 
 private:
   Cell newCell(Value value) {
     plan.valueOfCell.push_back(value);
+    plan.typeOfCell.push_back({dtypeOf(value), byteSizeOf(value)});
     return plan.valueOfCell.size() - 1;
   }
 
@@ -81,7 +86,7 @@ private:
         planOp(&op, steps);
   }
 
-  /// Gives copies of what the block returns.
+  /// Returns copies of what the block returns.
   SmallVector<Cell> planBlock(Block &block, Steps &steps) {
     planOps(block, steps);
     return copies(cellsOf(block.back().getOperands()), steps);
@@ -92,27 +97,56 @@ private:
       return planLoop(loop, steps);
     if (isa<IfOp, CaseOp>(op))
       return planBranches(op, steps);
+    if (auto derive = dyn_cast<library::DeriveOp>(op))
+      return planDerivation(derive, steps);
     if (auto check = dyn_cast<CheckOp>(op)) {
-      steps.push_back({.kind = Step::Kind::Check,
-                       .reads = cellsOf(op->getOperands()),
-                       .index = static_cast<unsigned>(plan.checks.size())});
-      plan.checks.push_back({check.getMessage().str(),
-                             llvm::map_to_vector(check.getWitnesses(), dtypeOf),
-                             guessOf(op)});
+      planCheck(check, steps);
     } else if (isa<ConstantOp>(op) && !isRealSplat(op->getResult(0))) {
       plan.constants.push_back(define(op->getResults())[0]);
       plan.constantValues.push_back(
-          toTensor(constantOf(op->getResult(0))).clone());
+          exec::internConstant(toTensor(constantOf(op->getResult(0))).bytes()));
     } else if (usesLibrary(op)) {
       steps.push_back(
           {.kind = Step::Kind::Library,
            .reads = cellsOf(op->getOperands()),
            .writes = define(op->getResults()),
            .index = static_cast<unsigned>(plan.libraryCalls.size())});
-      plan.libraryCalls.push_back(makeLibraryCall(op));
+      plan.libraryCalls.push_back(libraryCallFor(op));
     } else {
       planKernels(op, steps);
     }
+  }
+
+  void planCheck(CheckOp op, Steps &steps) {
+    steps.push_back({.kind = Step::Kind::Check,
+                     .reads = cellsOf(op->getOperands()),
+                     .index = static_cast<unsigned>(plan.checks.size())});
+    exec::Check &check = plan.checks.emplace_back(op.getMessage().str());
+    for (Value witness : op.getWitnesses())
+      check.witnesses.push_back(dtypeOf(witness));
+    check.guess = guessOf(op);
+  }
+
+  void planDerivation(library::DeriveOp op, Steps &steps) {
+    SetVector<Value> sources;
+    getUsedValuesDefinedAbove(op.getBody(), sources);
+    require(llvm::all_of(sources, isWeight), ErrorKind::Unsupported,
+            "the engine derives only from constants and unwritten arguments");
+    Step step{.kind = Step::Kind::Derive,
+              .reads = cellsOf(sources.getArrayRef()),
+              .writes = define(op.getResults()),
+              .index = static_cast<unsigned>(plan.derivations.size())};
+    exec::Derivation &derivation =
+        plan.derivations.emplace_back(recipes.write(op, sources.getArrayRef()),
+                                      sources.size(), std::ssize(plan.derived));
+    for (Cell result : step.writes) {
+      plan.derived.push_back(result);
+      derivation.resultBytes.push_back(plan.bytesOf(result));
+    }
+    step.yields.push_back(
+        planBlock(op.getBody().front(), step.blocks.emplace_back()));
+    tie(step.yields.back(), step.writes);
+    steps.push_back(std::move(step));
   }
 
   void planKernels(Operation *op, Steps &steps) {
@@ -168,6 +202,7 @@ private:
 
   func::FuncOp function;
   Fusion fusion;
+  RecipeWriter recipes;
   Plan plan;
   DenseMap<Value, Cell> cells;
 };
@@ -185,19 +220,13 @@ void Step::addLoadsOfKernels() {
   }
 }
 
-DType Plan::dtypeOf(Cell cell) const {
-  return statelift::dtypeOf(valueOfCell[cell]);
-}
-
-int64_t Plan::bytesOf(Cell cell) const { return byteSizeOf(valueOfCell[cell]); }
-
 bool Plan::isFree(const Step &copy) const {
   return bufferOfCell[copy.reads[0]] == bufferOfCell[copy.writes[0]] ||
          bytesOf(copy.writes[0]) == 0;
 }
 
-Plan planFunction(func::FuncOp function, const CompileOptions &options) {
-  return Planner(function).run(options);
+Plan planFunction(func::FuncOp function, bool savesAllWrites) {
+  return Planner(function).run(savesAllWrites);
 }
 
 } // namespace statelift::engine

@@ -1,10 +1,8 @@
 // A function as steps over buffers, each of which has its place in memory.
 #pragma once
 
-#include "Dialect/Statelift/Guess.h"
-#include "Engine/Options.h"
 #include "Engine/Plan/Kernel.h"
-#include "Engine/Plan/LibraryCalls.h"
+#include "Exec/Listing.h"
 
 namespace statelift::engine {
 
@@ -16,11 +14,13 @@ struct Step {
     Save,
     Check,
     Branch,
-    Loop
+    Loop,
+    Derive
   };
 
   Kind kind;
-  /// For a branch, its selector, and for a loop its predicate.
+  /// A branch reads its selector, a loop its predicate, and a derivation its
+  /// sources.
   SmallVector<Cell> reads;
   SmallVector<Cell> writes;
 
@@ -30,74 +30,69 @@ struct Step {
   /// The reads whose memory the kernels can also write to.
   SmallVector<Cell> overwritable;
 
-  /// For a partial write: its indices, if a save can read them.
+  /// The indices of a partial write, if a save can read them.
   SmallVector<Cell> indices;
 
-  /// The index of a check, or of the library call that it makes. A save is one
-  /// too, but is short enough to be part of a loop's routine.
+  /// The index of its check, derivation or library call. A save is a library
+  /// call too, but one that is short enough to be made from a loop's routine.
   unsigned index = 0;
 
-  /// The branches, or a loop's condition and body.
+  /// The branches, a loop's condition and body, or a derivation's body.
   std::vector<std::vector<Step>> blocks;
   /// What a loop starts from, and what its blocks see as their arguments.
   SmallVector<Cell> initial;
   SmallVector<Cell> arguments;
-  /// What each branch, or a loop's body, leaves for the results.
+  /// What each branch or body leaves for the results.
   std::vector<SmallVector<Cell>> yields;
 
   /// Adds what the kernels load to `reads` and `overwritable`.
   void addLoadsOfKernels();
 };
 
-struct Buffer {
-  enum class Home : uint8_t { Arena, Caller, Constant };
-
-  Home home = Home::Arena;
-  /// The offset in the arena, the index among the caller's addresses, or the
-  /// index among the constants.
-  int64_t position = 0;
-  int64_t bytes = 0;
-};
-
-struct CheckInfo {
-  std::string message;
-  SmallVector<DType> witnesses;
-  std::optional<Guess> guess;
+/// What the code generator needs to know of a cell. It does not read the IR,
+/// which may be gone by then.
+struct CellType {
+  DType dtype;
+  int64_t bytes;
 };
 
 struct Plan {
   std::vector<Step> steps;
   /// The value that each cell holds, or holds a copy of.
   std::vector<Value> valueOfCell;
+  std::vector<CellType> typeOfCell;
   /// Cells that must share a buffer.
   std::vector<std::pair<Cell, Cell>> ties;
-  /// For the next value of a variable or of what a loop carries, the last one.
+  /// Maps the new value of a variable, or of what a loop carries, to the old
+  /// one.
   DenseMap<Cell, Cell> replaces;
 
   SmallVector<Cell> arguments;
   SmallVector<Cell> results;
   SmallVector<Cell> constants;
+  /// The results of all derivations.
+  SmallVector<Cell> derived;
   /// For each argument, whether a result takes its place.
   std::vector<bool> isDonated;
-  std::vector<Tensor> constantValues;
-  std::vector<LibraryCall> libraryCalls;
-  std::vector<CheckInfo> checks;
+  std::vector<std::shared_ptr<exec::Constant>> constantValues;
+  std::vector<exec::LibraryCall> libraryCalls;
+  std::vector<exec::Check> checks;
+  std::vector<exec::Derivation> derivations;
 
-  // What assignBuffers fills in.
+  // assignBuffers fills these in.
   std::vector<unsigned> bufferOfCell;
-  std::vector<Buffer> buffers;
+  std::vector<exec::Buffer> buffers;
   int64_t arenaBytes = 0;
-  /// Whether any step is a save.
-  bool savesArguments = false;
 
-  DType dtypeOf(Cell cell) const;
-  int64_t bytesOf(Cell cell) const;
+  DType dtypeOf(Cell cell) const { return typeOfCell[cell].dtype; }
+  int64_t bytesOf(Cell cell) const { return typeOfCell[cell].bytes; }
   /// Whether a copy has nothing to do.
   bool isFree(const Step &copy) const;
 };
 
-/// Plans a prepared function. The plan refers to its values.
-Plan planFunction(func::FuncOp function, const CompileOptions &options);
+/// Plans a prepared function. The plan's `valueOfCell` refers to its values.
+/// `savesAllWrites` is as in CompileOptions.
+Plan planFunction(func::FuncOp function, bool savesAllWrites);
 
 /// Joins kernels that run over the same elements.
 void mergeKernels(Plan &plan);

@@ -1,18 +1,18 @@
-// Bias, batch norm, a residual, a ReLU and the next convolution's padding cost
-// a pass over memory each, or next to nothing while a tile is in registers.
-// The steps round as the ops do, and in the same order.
+// Moves the ops that follow a contraction into its epilogue. Bias, batch norm,
+// a residual, a ReLU and the next convolution's padding each cost a pass over
+// memory, but next to nothing while a tile is still in registers. The steps
+// round as the ops do, and in the same order.
 
 #include "Engine/Rewrite/Contract.h"
-#include "Engine/Rewrite/Fusion.h"
 #include "Engine/Rewrite/Rewriting.h"
 
-namespace statelift::library {
+namespace statelift::engine {
 namespace {
 
 using namespace hlo;
 using StepKind = EpilogueStep::Kind;
 
-/// The number that a constant, or a broadcast of one, has everywhere.
+/// Returns the value of a splat constant, or of a broadcast of one.
 std::optional<APFloat> uniformValue(Value value) {
   while (isa_and_present<BroadcastOp, ReshapeOp>(value.getDefiningOp()))
     value = value.getDefiningOp()->getOperand(0);
@@ -22,8 +22,8 @@ std::optional<APFloat> uniformValue(Value value) {
   return constant.getSplatValue<APFloat>();
 }
 
-/// Emits one period of a value that repeats every `channels` elements. Gives
-/// null if it is not seen to repeat.
+/// Emits one period of a value that repeats every `channels` elements. Returns
+/// null if it is not known to repeat.
 Value emitPeriod(OpBuilder &builder, Value value, int64_t channels) {
   MLIRContext *context = builder.getContext();
   if (DenseElementsAttr constant = constantOf(value);
@@ -31,7 +31,7 @@ Value emitPeriod(OpBuilder &builder, Value value, int64_t channels) {
     return ConstantOp::create(
         builder, value.getLoc(),
         constant.resizeSplat(tensorType(context, dtypeOf(value), channels)));
-  auto broadcast = engine::storageOf(value).getDefiningOp<BroadcastOp>();
+  auto broadcast = storageOf(value).getDefiningOp<BroadcastOp>();
   if (!broadcast)
     return nullptr;
   ArrayRef<int64_t> period = shapeOf(broadcast);
@@ -53,16 +53,16 @@ Value emitPeriod(OpBuilder &builder, Value value, int64_t channels) {
     return nullptr;
   if (numElements(source) == channels && llvm::is_sorted(dimensions))
     return source;
-  return BroadcastOp::create(
-      builder, value.getLoc(), tensorType(context, dtypeOf(value), period),
-      engine::emitReshape(builder, source, sizes), dimensions);
+  return BroadcastOp::create(builder, value.getLoc(),
+                             tensorType(context, dtypeOf(value), period),
+                             emitReshape(builder, source, sizes), dimensions);
 }
 
 bool absorbStep(Contract &contract, OpOperand &use) {
   Operation *op = use.getOwner();
   auto &steps = contract.epilogue.steps;
   bool subtracts = isa<SubtractOp>(op) && use.getOperandNumber() == 0;
-  if (steps.size() == kMaxSteps ||
+  if (steps.size() == exec::kMaxSteps ||
       !(subtracts || isa<AddOp, MultiplyOp, MaximumOp, MinimumOp>(op)))
     return false;
   Value other = op->getOperand(1 - use.getOperandNumber());
@@ -78,20 +78,20 @@ bool absorbStep(Contract &contract, OpOperand &use) {
   OpBuilder builder(op);
   if (Value period = emitPeriod(builder, other, contract.epilogue.channels)) {
     steps.push_back({isa<MultiplyOp>(op) ? StepKind::Scale : StepKind::Shift});
-    contract.extras.push_back(
-        subtracts ? engine::emitShaped<NegateOp>(builder, period) : period);
+    contract.extras.push_back(subtracts ? emitShaped<NegateOp>(builder, period)
+                                        : period);
     return true;
   }
   // A broadcast would have to be written out.
-  if (!isa<AddOp>(op) || engine::storageOf(other).getDefiningOp<BroadcastOp>())
+  if (!isa<AddOp>(op) || storageOf(other).getDefiningOp<BroadcastOp>())
     return false;
   steps.push_back({StepKind::Add});
   contract.extras.push_back(other);
   return true;
 }
 
-/// Has the nest write where its elements lie in the result of `pad`. Fails if a
-/// loop runs from one dimension into the next.
+/// Redirects the nest's output into the result of `pad`. Returns false if one
+/// of its loops crosses from one dimension into the next.
 bool moveInto(PadOp pad, Nest &nest) {
   ArrayRef<int64_t> shape = shapeOf(pad.getOperand());
   Shape strides = rowMajorStrides(shape);
@@ -108,7 +108,7 @@ bool moveInto(PadOp pad, Nest &nest) {
     offset = moved;
   };
   move(nest.start.out, 1);
-  for (Axis &axis : nest.axes)
+  for (exec::Axis &axis : nest.axes)
     move(axis.step.out, axis.size - 1);
   for (auto [low, stride] : llvm::zip(pad.getEdgePaddingLow(), newStrides))
     nest.start.out += low * stride;
@@ -155,4 +155,4 @@ Value absorbUsers(Contract &contract, Value result) {
   return result;
 }
 
-} // namespace statelift::library
+} // namespace statelift::engine

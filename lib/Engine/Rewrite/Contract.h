@@ -1,32 +1,30 @@
-// What a library.contract op holds, in the form that it is built and run in.
+// The contents of a library.contract op, in a form that is easy to build on.
 #pragma once
 
 #include "Dialect/Library/Ops.h"
-#include "Engine/Plan/LibraryCalls.h"
-#include "Exec/Kernels/Contraction.h"
+#include "Exec/Kernels/NestProduct.h"
+#include "statelift/Tensor.h"
 
-namespace statelift::library {
+namespace statelift::engine {
+
+using exec::EpilogueStep;
+using exec::Nest;
 
 struct Contract {
-  static Contract of(ContractOp op);
+  static Contract of(library::ContractOp op);
   Value emit(OpBuilder &builder, Location loc, Type result) const;
 
   Value lhs, rhs;
-  SmallVector<Nest, 1> nests;
-  Epilogue epilogue;
+  std::vector<Nest> nests;
+  exec::Epilogue epilogue;
   /// The operands of the epilogue's steps.
   SmallVector<Value> extras;
   /// The padding around the result, if it has any.
   Shape low, high;
 };
 
-/// Has `contract` take over from the ops that follow `result`, as far as it
-/// can. Gives the last result that it then stands for.
+/// Adds to `contract` as many as it can of the ops that follow `result`.
+/// Returns the result of the last of those, which the contract now computes.
 Value absorbUsers(Contract &contract, Value result);
 
-/// Whether a call may keep a packed form of the operand.
-bool isWeight(Value operand);
-
-engine::LibraryCall makeContraction(ContractOp op);
-
-} // namespace statelift::library
+} // namespace statelift::engine

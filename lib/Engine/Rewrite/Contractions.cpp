@@ -1,9 +1,10 @@
-// Describes each large product and convolution as nests of loops.
+// Turns each large product and convolution into a library.contract, which
+// describes it as nests of loops.
 
 #include "Engine/Rewrite/Contract.h"
+#include "Engine/Rewrite/Prepare.h"
 #include "Engine/Rewrite/Rewriting.h"
 #include "Engine/Rewrite/Views.h"
-#include "mlir/IR/Iterators.h"
 
 #include <numeric>
 
@@ -11,7 +12,8 @@ namespace statelift::engine {
 namespace {
 
 using namespace hlo;
-using namespace library;
+using exec::Offsets;
+using library::ContractOp;
 
 /// With fewer multiplications to a matrix, a call costs more than it saves.
 constexpr double kMinWork = 1 << 12;
@@ -49,14 +51,21 @@ bool isLarge(DotGeneralOp dot) {
              sizeAlong(dot.getLhs(), dims.getLhsContractingDimensions()));
 }
 
-/// An operand whose columns are not adjacent is transposed by each call. In a
-/// loop that does not change it, a transpose op can be hoisted instead.
+/// Returns the view through which a product reads its right operand. Part of a
+/// weight, such as one layer of a stack, is read and packed where it lies. An
+/// operand whose columns are not adjacent is transposed in each run of the
+/// contraction, so in a loop that does not change it, this emits a transpose
+/// that can be hoisted.
 View viewOfRhs(DotGeneralOp dot) {
-  View view = View::of(dot.getRhs(), shapeOf(dot.getRhs()));
+  View view =
+      View::of(dot.getRhs(), shapeOf(dot.getRhs()), /*throughSlices=*/true);
+  if (isWeight(view.storage))
+    return view;
+  view = View::of(dot.getRhs(), shapeOf(dot.getRhs()));
   Shape free = freeDimensions(dot, 1);
   auto loop = dyn_cast<WhileOp>(dot->getParentOp());
   if (!loop || !isInvariant(view.storage, loop) ||
-      view.strides[free.back()] == 1 || isWeight(view.storage))
+      view.strides[free.back()] == 1)
     return view;
   Shape order = otherDimensions(view.shape.size(), free);
   llvm::append_range(order, free);
@@ -93,7 +102,8 @@ Contract describe(DotGeneralOp dot) {
           {.channels = sizeAlong(dot.getRhs(), freeDimensions(dot, 1))}};
 }
 
-/// The shape with its channels as groups, and those within a group.
+/// Returns the value's shape, with its last dimension split into the groups and
+/// the channels within a group.
 Shape grouped(Value value, ConvolutionOp convolution) {
   auto groups = static_cast<int64_t>(convolution.getFeatureGroupCount());
   Shape shape = shapeOf(value).drop_back();
@@ -119,9 +129,8 @@ bool isLarge(ConvolutionOp convolution) {
 /// Where the input is dilated, most of the filter meets zeros. Results that lie
 /// one dilation apart use the same taps, so each such phase gets its own nest,
 /// with only those. Splits each of `nests` along spatial dimension `d`.
-SmallVector<Nest, 1> splitByPhase(ArrayRef<Nest> nests,
-                                  ConvolutionOp convolution, size_t d,
-                                  Offsets step) {
+std::vector<Nest> splitByPhase(ArrayRef<Nest> nests, ConvolutionOp convolution,
+                               size_t d, Offsets step) {
   int64_t size = shapeOf(convolution)[d + 1];
   int64_t taps = shapeOf(convolution.getRhs())[d];
   // A step that is never taken may be large enough to overflow.
@@ -132,7 +141,7 @@ SmallVector<Nest, 1> splitByPhase(ArrayRef<Nest> nests,
   int64_t low = convolution.getPaddingValues()[2 * d] % phases;
   int64_t tapStep = phases / std::gcd(gap, phases);
 
-  SmallVector<Nest, 1> split;
+  std::vector<Nest> split;
   for (int64_t phase = 0; phase < std::min(phases, size); ++phase) {
     auto position = [&](int64_t tap) {
       return phase * stride + tap * gap - low;
@@ -180,7 +189,7 @@ Contract describe(ConvolutionOp convolution) {
   View lhs = viewOf(convolution.getLhs()).padded(builder, low, high);
   View rhs = viewOf(convolution.getRhs());
 
-  SmallVector<Nest, 1> nests{
+  std::vector<Nest> nests{
       {{lhs.start, rhs.start},
        {{shape[0], {lhs.strides[0], 0, out[0]}},
         {shape[group], {lhs.strides[group], rhs.strides[group], out[group]}},
@@ -195,7 +204,8 @@ Contract describe(ConvolutionOp convolution) {
           {.channels = shapeOf(convolution).back()}};
 }
 
-/// Generated loops read no padding, and no dilated input.
+/// Pads and dilates the input with an op of its own, since generated loops can
+/// do neither.
 void makePaddingExplicit(ConvolutionOp convolution) {
   Shape ones(convolution.getLhsDilation().size(), 1);
   if (convolution.getLhsDilation().equals(ones) &&
@@ -219,25 +229,18 @@ void makePaddingExplicit(ConvolutionOp convolution) {
       builder.getZeroAttr(convolution.getPadding().getType())));
 }
 
-/// Erases what the calls have made needless, users first.
-void eraseDeadOps(func::FuncOp function) {
-  function->walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
-    if (isOpTriviallyDead(op))
-      op->erase();
-  });
-}
-
 } // namespace
 
-void prepareForLibrary(func::FuncOp function) {
-  function.getContext()->loadDialect<LibraryDialect>();
+void formContractions(func::FuncOp function) {
+  function.getContext()->loadDialect<library::LibraryDialect>();
   SmallVector<Operation *> products;
   function.walk([&](Operation *op) {
     if (isa<DotGeneralOp, ConvolutionOp>(op))
       products.push_back(op);
   });
-  // A contraction first stands alone, so that the padding which its users add
-  // is there to be absorbed.
+  // All contractions are formed before any absorbs its users, since a
+  // convolution emits the padding of its input, which the one before it can
+  // absorb.
   for (Operation *op : products) {
     auto dot = dyn_cast<DotGeneralOp>(op);
     auto convolution = dyn_cast<ConvolutionOp>(op);

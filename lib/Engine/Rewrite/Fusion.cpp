@@ -1,7 +1,6 @@
 #include "Engine/Rewrite/Fusion.h"
 
 #include "Dialect/Statelift/Ops.h"
-#include "Engine/Plan/LibraryCalls.h"
 #include "Engine/Rewrite/Rewriting.h"
 
 namespace statelift::engine {
@@ -17,11 +16,6 @@ constexpr int64_t kMinRecomputedBytes = 128 << 10;
 constexpr int kMaxRecomputedOperations = 6;
 /// A smaller variable is saved whole as quickly as its windows are found.
 constexpr int64_t kMinBytesSavedInPart = 4096;
-
-bool isView(Operation *op) {
-  return isa<BroadcastOp, TransposeOp, ReverseOp, SliceOp, DynamicSliceOp,
-             GatherOp, ReshapeOp, RealOp, ImagOp>(op);
-}
 
 /// Whether something may want to overwrite `value` where it lies.
 bool mayBeOverwritten(Value value) {
@@ -65,11 +59,6 @@ bool repeatsReads(Operation *op, Value operand) {
           numElements(op->getResult(0)) > numElements(operand));
 }
 
-bool isCheap(Operation *op) {
-  return isa<AbsOp, AddOp, AndOp, CompareOp, ConvertOp, MaximumOp, MinimumOp,
-             MultiplyOp, NegateOp, NotOp, OrOp, SelectOp, SubtractOp>(op);
-}
-
 /// Whether reading all of `value` takes little memory.
 bool isCompact(Value value) {
   auto broadcast = value.getDefiningOp<BroadcastOp>();
@@ -80,14 +69,14 @@ bool isCompact(Value value) {
 
 } // namespace
 
-Value storageOf(Value value) {
-  while (auto reshape = value.getDefiningOp<ReshapeOp>())
-    value = reshape.getOperand();
-  return value;
+bool isView(Operation *op) {
+  return isa<BroadcastOp, TransposeOp, ReverseOp, SliceOp, DynamicSliceOp,
+             GatherOp, ReshapeOp, RealOp, ImagOp>(op);
 }
 
-bool isRealSplat(Value constant) {
-  return constantOf(constant).isSplat() && !isComplex(dtypeOf(constant));
+bool isCheap(Operation *op) {
+  return isa<AbsOp, AddOp, AndOp, CompareOp, ConvertOp, MaximumOp, MinimumOp,
+             MultiplyOp, NegateOp, NotOp, OrOp, SelectOp, SubtractOp>(op);
 }
 
 std::optional<Shape> splitDimensions(Operation *reshape) {
@@ -119,7 +108,7 @@ Fusion::Fusion(func::FuncOp function) {
     return isa<ShapedOp>(op) ? WalkResult::skip() : WalkResult::advance();
   });
   for (Operation *op : ops)
-    findRecipe(op);
+    findRecomputation(op);
   for (Operation *op : llvm::reverse(ops))
     visit(op);
 }
@@ -135,28 +124,28 @@ OperandRange Fusion::storedIndicesOf(Operation *op) const {
   return dtype == DType::Int32 || dtype == DType::Int64 ? indices : none;
 }
 
-void Fusion::findRecipe(Operation *op) {
+void Fusion::findRecomputation(Operation *op) {
   if (!isCheap(op) || llvm::none_of(op->getOperands(), [](Value operand) {
         return byteSizeOf(operand) >= kMinRecomputedBytes;
       }))
     return;
-  Recipe recipe{.operations = 1};
+  Recomputation expression{.operations = 1};
   for (Value operand : op->getOperands()) {
     if (isCompact(operand))
       continue;
-    Recipe part = recipes.lookup_or(operand, Recipe{operand});
-    if (recipe.source && part.source && recipe.source != part.source)
+    Recomputation part = recomputed.lookup_or(operand, Recomputation{operand});
+    if (expression.source && part.source && expression.source != part.source)
       return;
-    recipe.source = part.source ? part.source : recipe.source;
-    recipe.operations += part.operations;
+    expression.source = part.source ? part.source : expression.source;
+    expression.operations += part.operations;
   }
-  if (recipe.source) {
-    Operation *origin = storageOf(recipe.source).getDefiningOp();
-    if (mayBeOverwritten(recipe.source) || (origin && isView(origin)))
+  if (expression.source) {
+    Operation *origin = storageOf(expression.source).getDefiningOp();
+    if (mayBeOverwritten(expression.source) || (origin && isView(origin)))
       return;
   }
-  if (recipe.operations <= kMaxRecomputedOperations)
-    recipes[op->getResult(0)] = recipe;
+  if (expression.operations <= kMaxRecomputedOperations)
+    recomputed[op->getResult(0)] = expression;
 }
 
 bool Fusion::canFuse(Operation *op, const Demand &demand) const {
@@ -175,7 +164,7 @@ bool Fusion::canFuse(Operation *op, const Demand &demand) const {
            isCaptured(op->getOperand(0), op) ||
            !mayBeOverwritten(op->getOperand(0));
   return isa<ElementwiseOp>(op) &&
-         (!demand.hasSeveralReaders || recipes.contains(op->getResult(0))) &&
+         (!demand.hasSeveralReaders || recomputed.contains(op->getResult(0))) &&
          demand.block == op->getBlock() &&
          (!demand.isRepeated || numElements(op->getResult(0)) == 1);
 }

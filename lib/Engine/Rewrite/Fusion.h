@@ -11,14 +11,15 @@ namespace statelift::engine {
 ///
 /// A view (a broadcast, slice, transpose or gather) only changes which element
 /// is read, so it is fused into any number of kernels. Arithmetic is fused only
-/// where that has each element computed once, or is cheaper than storing it.
+/// where each element is then computed once, or recomputing beats storing.
 class Fusion {
 public:
   explicit Fusion(func::FuncOp function);
 
   bool isFused(Value value) const { return fused.contains(value); }
-  /// The indices of a partial write that may be to a variable. They get
-  /// buffers, so that its windows can be saved. Any other op has none.
+  /// Returns the indices of a partial write whose target may be a variable.
+  /// They get buffers, so that its windows can be saved. For any other op, the
+  /// range is empty.
   OperandRange storedIndicesOf(Operation *op) const;
 
 private:
@@ -31,37 +32,39 @@ private:
     Block *block = nullptr;
     int depth = 0;
     bool hasSeveralReaders = false;
-    /// Each element is read more than once.
+    /// Whether each element is read more than once.
     bool isRepeated = false;
     bool needsBuffer = false;
   };
 
-  /// A few operations on the elements of at most one large value.
-  struct Recipe {
+  /// A value that is cheaper to compute again than to store: a few operations
+  /// on the elements of at most one large value.
+  struct Recomputation {
     Value source;
     int operations = 0;
   };
 
-  void findRecipe(Operation *op);
+  void findRecomputation(Operation *op);
   void visit(Operation *op);
   bool canFuse(Operation *op, const Demand &demand) const;
   void add(Value value, const Demand &demand);
 
   /// The sizes in bytes of the donated arguments that are saved in part.
   DenseSet<int64_t> sizesOfVariables;
-  DenseMap<Value, Recipe> recipes;
+  DenseMap<Value, Recomputation> recomputed;
   DenseMap<Value, Demand> demands;
   DenseSet<Value> fused;
 };
 
-/// The value that holds the elements of `value`, which may be a reshape of it.
-Value storageOf(Value value);
+/// Whether `op` only changes which element of its first operand is read.
+bool isView(Operation *op);
 
-/// Whether a kernel can write the constant, which then takes no lasting memory.
-bool isRealSplat(Value constant);
+/// Whether `op` is elementwise, and takes about one instruction.
+bool isCheap(Operation *op);
 
-/// If a reshape merges no dimensions: for each dimension of its result, the
-/// one of its operand that it is a part of. Those of size one have -1.
+/// For each dimension of a reshape's result, returns the dimension of its
+/// operand that it is a part of, or -1 if its size is one. Returns an empty
+/// optional if the reshape merges dimensions.
 std::optional<Shape> splitDimensions(Operation *reshape);
 
 } // namespace statelift::engine

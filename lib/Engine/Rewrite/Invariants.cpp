@@ -1,6 +1,5 @@
-// Takes out of loops what does not change in them.
+// Moves out of loops what does not change in them.
 
-#include "Engine/Plan/LibraryCalls.h"
 #include "Engine/Rewrite/Prepare.h"
 #include "Engine/Rewrite/Rewriting.h"
 #include "mlir/Transforms/LoopInvariantCodeMotionUtils.h"
@@ -30,7 +29,7 @@ std::optional<int64_t> integerOf(Value value) {
 
 Operation &yieldOf(WhileOp loop) { return loop.getBody().front().back(); }
 
-/// Whether a scalar in the loop is the number of trips that are done.
+/// Whether `value` counts the iterations that the loop has completed.
 bool countsTrips(Value value, WhileOp loop) {
   auto argument = dyn_cast<BlockArgument>(value);
   if (!argument || argument.getOwner()->getParentOp() != loop)
@@ -42,7 +41,8 @@ bool countsTrips(Value value, WhileOp loop) {
          integerOf(next.getRhs()) == 1;
 }
 
-/// After how many trips `condition` first fails.
+/// Returns the number of iterations after which `condition` first fails, if
+/// that is known.
 std::optional<int64_t> tripsUntil(Value condition, WhileOp loop,
                                   int depth = 4) {
   if (auto both = condition.getDefiningOp<AndOp>(); both && depth > 0) {
@@ -57,8 +57,9 @@ std::optional<int64_t> tripsUntil(Value condition, WhileOp loop,
              : std::nullopt;
 }
 
-/// The update with which each trip puts one and the same row into a carried
-/// value, until it holds nothing else. Gradients keep a loop's weights so.
+/// Matches a carried value that the loop fills, row by row, with copies of one
+/// invariant row. That is how a gradient saves a loop's weights. Returns the
+/// update that writes the row, or null.
 DynamicUpdateSliceOp stacksInvariant(WhileOp loop, unsigned index) {
   Value stack = loop.getBody().getArgument(index);
   auto update =
@@ -76,7 +77,7 @@ DynamicUpdateSliceOp stacksInvariant(WhileOp loop, unsigned index) {
   return fills ? update : nullptr;
 }
 
-/// Has the users of `stack` read `row`, which it repeats.
+/// Replaces `stack`, all of whose rows are `row`, by a broadcast of `row`.
 void replaceByRow(Value stack, Value row, OpBuilder &builder) {
   for (Operation *user : stack.getUsers())
     if (isa<DynamicSliceOp>(user) && user->getResultTypes()[0] == row.getType())
@@ -93,7 +94,7 @@ void dropStacksOfInvariants(WhileOp loop) {
     if (!update)
       continue;
     replaceByRow(loop.getResult(index), update.getUpdate(), builder);
-    // The slot stays, and carries nothing.
+    // The loop keeps its operand, which becomes an empty tensor.
     auto type = tensorType(loop.getContext(), DType::Int32, {0});
     loop->setOperand(index, IotaOp::create(builder, loop.getLoc(), type, 0));
     yieldOf(loop).setOperand(index, loop.getBody().getArgument(index));

@@ -1,8 +1,9 @@
 #include "Engine/Rewrite/Prepare.h"
 
 #include "Base/Fail.h"
+#include "Dialect/Library/Ops.h"
 #include "Dialect/Statelift/Ops.h"
-#include "Engine/Plan/LibraryCalls.h"
+#include "Engine/Rewrite/Rewriting.h"
 #include "IR/Attributes.h"
 #include "mlir/IR/Dominance.h"
 #include "mlir/IR/PatternMatch.h"
@@ -13,12 +14,12 @@ namespace statelift::engine {
 using namespace hlo;
 
 void requireSupported(func::FuncOp function) {
-  require(function.getBody().hasOneBlock(),
+  require(function.getBody().hasOneBlock(), ErrorKind::Unsupported,
           "the engine needs a body of one block");
   auto requireStatic = [](ValueRange values) {
     for (Value value : values) {
       auto type = dyn_cast<RankedTensorType>(value.getType());
-      require(type && type.hasStaticShape(),
+      require(type && type.hasStaticShape(), ErrorKind::Unsupported,
               "the engine needs static shapes, not ", value.getType());
       byteSizeOf(value); // Refuses other element types, and absurd sizes.
     }
@@ -28,22 +29,24 @@ void requireSupported(func::FuncOp function) {
   function.getBody().walk([&](Operation *op) { ops.push_back(op); });
   for (Operation *op : ops) {
     require(isa_and_present<StableHLODialect>(op->getDialect()) ||
-                isa<CheckOp, func::ReturnOp>(op) || usesLibrary(op),
-            "the engine cannot run ", op->getName());
+                isa<CheckOp, func::ReturnOp, library::DeriveOp>(op) ||
+                usesLibrary(op),
+            ErrorKind::Unsupported, "the engine cannot run ", op->getName());
     require(!isa<ConstantOp>(op) || constantOf(op->getResult(0)),
-            "the engine needs dense constants");
+            ErrorKind::Unsupported, "the engine needs dense constants");
     requireStatic(op->getResults());
   }
 }
 
 void prepare(func::FuncOp function) {
   hoistInvariants(function);
-  prepareForLibrary(function);
+  formContractions(function);
   reformulate(function);
   hoistInvariants(function);
   IRRewriter rewriter(function.getContext());
   DominanceInfo dominance;
   eliminateCommonSubExpressions(rewriter, dominance, function);
+  deriveValues(function);
   schedule(function);
 }
 

@@ -1,3 +1,4 @@
+// The rewrites that bring StableHLO into the form that the planner takes.
 #pragma once
 
 #include "IR/Mlir.h"
@@ -8,17 +9,24 @@ namespace statelift::engine {
 /// Throws Error unless `function` is StableHLO of static shapes.
 void requireSupported(func::FuncOp function);
 
-/// What --statelift-engine-prepare does.
+/// Runs all the rewrites below, as --statelift-engine-prepare does.
 void prepare(func::FuncOp function);
 
-// Its stages.
-
+/// Moves out of loops what does not change in them.
 void hoistInvariants(func::FuncOp function);
+
+/// Turns large products and convolutions into library.contract ops, and brings
+/// the others into the form that generated loops take.
+void formContractions(func::FuncOp function);
 
 /// Rewrites ops into others that make better kernels.
 void reformulate(func::FuncOp function);
 
-/// Reorders the ops of `function`: checks early, overwrites late.
+/// Moves work that depends only on constants and unwritten variables into
+/// library.derive ops, whose results are cached between calls.
+void deriveValues(func::FuncOp function);
+
+/// Reorders the ops, so that checks come early and overwrites late.
 void schedule(func::FuncOp function);
 
 } // namespace statelift::engine

@@ -1,4 +1,4 @@
-// Other ways to compute an op, which make better kernels.
+// Rewrites ops into equivalent forms that make better kernels.
 
 #include "Base/Limits.h"
 #include "Engine/Rewrite/Prepare.h"
@@ -13,12 +13,12 @@ using namespace hlo;
 constexpr int64_t kMinBroadcastElements = 1 << 11;
 constexpr int64_t kMinSplitElements = 1 << 16;
 constexpr int64_t kMaxParts = 16;
-/// About as many streams of memory as a processor fetches ahead.
+/// About the number of memory streams that a processor can prefetch.
 constexpr int64_t kRowsPerPart = 16;
-/// Shorter rows are read from end to end as it is.
+/// A matrix with shorter rows is read in the order of its memory anyway.
 constexpr int64_t kMinSplitRow = 128;
 
-/// A bit for each dimension along which `value` may vary.
+/// Returns a bit for each dimension along which `value` may vary.
 uint64_t varyingDimensions(Value value) {
   if (DenseElementsAttr known = constantOf(value); known && known.isSplat())
     return 0;
@@ -34,7 +34,7 @@ uint64_t varyingDimensions(Value value) {
   return varying;
 }
 
-/// The first elements of `value` along each dimension.
+/// Emits the first `sizes` elements of `value` along each dimension.
 Value emitCorner(OpBuilder &builder, Value value, const Shape &sizes) {
   if (auto broadcast = value.getDefiningOp<BroadcastOp>();
       broadcast && shapeOf(broadcast.getOperand()).equals(sizes) &&
@@ -83,7 +83,8 @@ int64_t firstWideDimension(Value value) {
          shape.begin();
 }
 
-/// Sees dimension `d` of an operand as two, the first of size `parts`.
+/// Reshapes an operand so that dimension `d` becomes two, the first of size
+/// `parts`.
 void splitDimension(OpOperand &use, int64_t d, int64_t parts) {
   OpBuilder builder(use.getOwner());
   Shape shape = shapeOf(use.get());
@@ -92,7 +93,8 @@ void splitDimension(OpOperand &use, int64_t d, int64_t parts) {
   use.set(emitReshape(builder, use.get(), shape));
 }
 
-/// Where `dims` are once dimension `d` is split. It becomes the second part.
+/// Renumbers `dims` for a split of dimension `d`, which maps to its second
+/// part.
 Shape afterSplit(Shape dims, int64_t d) {
   for (int64_t &dim : dims)
     dim += dim >= d;
@@ -105,8 +107,8 @@ void addLeadingDimension(Value value, int64_t size) {
   value.setType(tensorType(value.getContext(), dtypeOf(value), shape));
 }
 
-/// Reduces parts of the outermost dimension apart, so that threads can take
-/// them. The parts do not depend on the number of threads.
+/// Reduces parts of the outermost dimension separately, so that threads can
+/// take them. The parts do not depend on the number of threads.
 void reduceInParts(ReduceOp reduce) {
   Value input = reduce.getInputs().front();
   int64_t outer = firstWideDimension(input);
@@ -151,8 +153,8 @@ Value emitSumOfParts(OpBuilder &builder, Value parts, Type result) {
   return sum.getResult(0);
 }
 
-/// Weighs the rows of a large matrix a few at a time, so that it is read in the
-/// order of its memory.
+/// Splits a vector-matrix product into products with a few rows each, and their
+/// sum, so that a large matrix is read in the order of its memory.
 void multiplyInParts(DotGeneralOp dot) {
   DotDimensionsAttr dims = dot.getDotDimensionNumbers();
   std::array<Shape, 2> batch{dims.getLhsBatchingDimensions(),

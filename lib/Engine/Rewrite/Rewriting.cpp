@@ -1,11 +1,45 @@
 #include "Engine/Rewrite/Rewriting.h"
 
+#include "Dialect/Library/Ops.h"
+#include "mlir/IR/Iterators.h"
+
 namespace statelift::engine {
 
 using namespace hlo;
 
 bool isInvariant(Value value, WhileOp loop) {
   return !loop->isAncestor(value.getParentRegion()->getParentOp());
+}
+
+bool isWeight(Value value) {
+  auto argument = dyn_cast<BlockArgument>(value);
+  if (!argument)
+    return constantOf(value) && !isRealSplat(value);
+  auto function = dyn_cast<func::FuncOp>(argument.getOwner()->getParentOp());
+  return function &&
+         function.getArgAttr(argument.getArgNumber(), library::kUnwritten);
+}
+
+Value storageOf(Value value) {
+  while (auto reshape = value.getDefiningOp<ReshapeOp>())
+    value = reshape.getOperand();
+  return value;
+}
+
+bool isRealSplat(Value constant) {
+  return constantOf(constant).isSplat() && !isComplex(dtypeOf(constant));
+}
+
+bool usesLibrary(Operation *op) {
+  return isa<library::ContractOp, SortOp, FftOp>(op);
+}
+
+void eraseDeadOps(func::FuncOp function) {
+  // Users are visited first, so one walk erases whole chains.
+  function->walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
+    if (isOpTriviallyDead(op))
+      op->erase();
+  });
 }
 
 Value emitReshape(OpBuilder &builder, Value value, ArrayRef<int64_t> shape) {

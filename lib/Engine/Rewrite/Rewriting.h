@@ -1,15 +1,33 @@
-// What the engine's rewrites of StableHLO have in common.
+// The queries and builders that the engine's rewrites and its planner share.
 #pragma once
 
 #include "Dialect/StableHLO/Ops.h"
 #include "IR/Attributes.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 
 namespace statelift::engine {
 
 /// Whether `value` comes from outside the loop.
 bool isInvariant(Value value, hlo::WhileOp loop);
 
-/// Emits an op, and has the op work out its shape.
+/// Whether `value` lies in memory that is the same from call to call: it is an
+/// unwritten variable, or a constant that no kernel writes.
+bool isWeight(Value value);
+
+/// Returns the value that holds the elements of `value`, looking through
+/// reshapes.
+Value storageOf(Value value);
+
+/// Whether a kernel can write the constant, which then takes no lasting memory.
+bool isRealSplat(Value constant);
+
+/// Whether a precompiled kernel runs `op`. Such an op fails only for lack of
+/// memory, and has no effect but its results.
+bool usesLibrary(Operation *op);
+
+void eraseDeadOps(func::FuncOp function);
+
+/// Emits an op whose result has the dtype of `first`, and an inferred shape.
 template <typename Op, typename... Arguments>
 Value emitShaped(OpBuilder &builder, Value first, Arguments... arguments) {
   auto op =
@@ -20,7 +38,7 @@ Value emitShaped(OpBuilder &builder, Value first, Arguments... arguments) {
 }
 
 Value emitReshape(OpBuilder &builder, Value value, ArrayRef<int64_t> shape);
-/// A scalar of the dtype of `like`.
+/// Emits a scalar zero of the dtype of `like`.
 Value emitZero(OpBuilder &builder, Value like);
 /// Pads with zeros.
 Value emitPad(OpBuilder &builder, Value value, ArrayRef<int64_t> low,

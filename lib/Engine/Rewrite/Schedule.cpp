@@ -1,6 +1,7 @@
 // List scheduling: of the ops whose operands are ready, the most urgent goes
-// next, and among equals the one that was first.
+// next, and ties keep their original order.
 
+#include "Dialect/Library/Ops.h"
 #include "Dialect/StableHLO/Ops.h"
 #include "Dialect/Statelift/Guess.h"
 #include "Dialect/Statelift/Ops.h"
@@ -12,7 +13,7 @@ namespace statelift::engine {
 namespace {
 
 enum class Urgency : uint8_t {
-  /// It tells whether this is the code for the call at all.
+  /// Needed by the check that tells whether this code fits the call at all.
   LeadsToSample,
   LeadsToCheck,
   Ordinary,
@@ -29,7 +30,8 @@ struct Task {
 /// Whether the op's result is meant to take the place of an earlier value.
 bool overwrites(Operation *op) {
   return isa<hlo::DynamicUpdateSliceOp, hlo::ScatterOp>(op) ||
-         llvm::is_contained(op->getUsers(), &op->getBlock()->back());
+         (!isa<library::DeriveOp>(op) &&
+          llvm::is_contained(op->getUsers(), &op->getBlock()->back()));
 }
 
 void scheduleBlock(Block &block) {

@@ -1,17 +1,17 @@
 #include "Engine/Rewrite/Views.h"
 
-#include "Engine/Rewrite/Fusion.h"
 #include "Engine/Rewrite/Rewriting.h"
 
-namespace statelift::library {
+namespace statelift::engine {
 namespace {
 
 using namespace hlo;
 
-/// Fails if a dimension of `shape` would not be evenly spaced.
+/// Returns an empty optional if a dimension of `shape` would not be evenly
+/// spaced.
 std::optional<View> reshaped(const View &view, ArrayRef<int64_t> shape) {
   View result{view.storage, shape, Shape(shape.size()), view.start};
-  // What is left of the evenly spaced run that is being handed out.
+  // The part of the current evenly spaced run that no dimension has taken yet.
   int64_t left = 1;
   int64_t stride = 1;
   size_t next = view.shape.size();
@@ -35,13 +35,14 @@ std::optional<View> reshaped(const View &view, ArrayRef<int64_t> shape) {
 } // namespace
 
 View View::plain(Value value, ArrayRef<int64_t> shape) {
-  return {engine::storageOf(value), shape, rowMajorStrides(shape)};
+  return {storageOf(value), shape, rowMajorStrides(shape)};
 }
 
-View View::of(Value value, ArrayRef<int64_t> shape) {
+View View::of(Value value, ArrayRef<int64_t> shape, bool throughSlices) {
   SmallVector<Operation *> moves;
   for (Operation *op = value.getDefiningOp();
-       isa_and_present<ReshapeOp, TransposeOp, ReverseOp>(op);
+       isa_and_present<ReshapeOp, TransposeOp, ReverseOp>(op) ||
+       (throughSlices && isa_and_present<SliceOp>(op));
        op = op->getOperand(0).getDefiningOp())
     moves.push_back(op);
   Value source = moves.empty() ? value : moves.back()->getOperand(0);
@@ -56,6 +57,17 @@ View View::of(Value value, ArrayRef<int64_t> shape) {
     if (auto transpose = dyn_cast<TransposeOp>(op)) {
       view.shape = pick(view.shape, transpose.getPermutation());
       view.strides = pick(view.strides, transpose.getPermutation());
+      continue;
+    }
+    if (auto slice = dyn_cast<SliceOp>(op)) {
+      view.shape = shapeOf(slice);
+      for (auto [stride, first, step, size] :
+           llvm::zip(view.strides, slice.getStartIndices(), slice.getStrides(),
+                     view.shape)) {
+        view.start += first * stride;
+        // A step that is never taken may be large enough to overflow.
+        stride *= size > 1 ? step : 1;
+      }
       continue;
     }
     for (int64_t d : cast<ReverseOp>(op).getDimensions()) {
@@ -83,9 +95,9 @@ View View::padded(OpBuilder &builder, ArrayRef<int64_t> low,
   std::ranges::sort(order, {}, [&](int64_t d) {
     return std::pair(-std::abs(strides[d]), d);
   });
-  Value copy = engine::emitPad(
-      builder, engine::emitReshape(builder, storage, pick(shape, order)),
-      pick(before, order), pick(after, order), Shape(order.size()));
+  Value copy =
+      emitPad(builder, emitReshape(builder, storage, pick(shape, order)),
+              pick(before, order), pick(after, order), Shape(order.size()));
 
   View result{copy, shape, strides};
   for (auto [d, size, stride] :
@@ -97,4 +109,4 @@ View View::padded(OpBuilder &builder, ArrayRef<int64_t> low,
   return result;
 }
 
-} // namespace statelift::library
+} // namespace statelift::engine

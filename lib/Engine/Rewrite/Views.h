@@ -5,16 +5,18 @@
 #include "Dialect/StableHLO/Ops.h"
 #include "IR/Attributes.h"
 
-namespace statelift::library {
+namespace statelift::engine {
 
-/// Every element of `storage`, in some order.
+/// The elements of a value, as strides over the memory of `storage`.
 struct View {
-  /// Sees `value` as having `shape`, and looks through as much as it can.
-  static View of(Value value, ArrayRef<int64_t> shape);
-  /// The same, from memory that holds `value` itself.
+  /// Views `value` as having `shape`, looking through as many ops as it can.
+  static View of(Value value, ArrayRef<int64_t> shape,
+                 bool throughSlices = false);
+  /// Views `value` as having `shape`, in memory that holds `value` itself.
   static View plain(Value value, ArrayRef<int64_t> shape);
 
-  /// Emits a copy that is padded with zeros. It keeps the storage's order.
+  /// Emits a copy that is padded with zeros. It keeps the storage's order. The
+  /// view must cover all of its storage, so it may not look through slices.
   View padded(OpBuilder &builder, ArrayRef<int64_t> low,
               ArrayRef<int64_t> high) const;
 
@@ -23,4 +25,4 @@ struct View {
   int64_t start = 0;
 };
 
-} // namespace statelift::library
+} // namespace statelift::engine

@@ -1,285 +1,90 @@
-// A block of the right operand stays in the second-level cache while the rows
-// pass by it, each tile's own elements staying in the first.
-
 #include "Exec/Kernels/Contraction.h"
 
-#include "Exec/Threads.h"
-#include "llvm/Support/MathExtras.h"
+#include "statelift/Error.h"
 
-namespace statelift::library {
+#include <algorithm>
+
+namespace statelift::exec {
 namespace {
 
-using llvm::ArrayRef;
-using llvm::divideCeilSigned;
-using llvm::MutableArrayRef;
-
-constexpr int64_t kBlockBytes = 192 << 10;
-constexpr int64_t kMaxBlockTerms = 384;
-/// The rows that are packed together. An odd number of cache lines, which then
-/// do not compete for one set.
-constexpr int64_t kGroupRows = 8 * kTileRows;
-/// With up to this many rows, packing costs more than it saves.
-constexpr int64_t kMaxUnpackedRows = 24;
-/// The multiplications that are worth waking a thread for.
-constexpr int64_t kMinThreadWork = 1 << 17;
-/// Spare tasks let a thread make up for another that is held up.
-constexpr int64_t kTasksPerThread = 4;
-
 template <typename T>
-struct alignas(kCacheLine) Scratch {
-  T rhs[kBlockBytes / sizeof(T)];
-  T lhs[kGroupRows * kMaxBlockTerms];
-
-  static Scratch &ofThisThread() {
-    thread_local auto scratch = std::make_unique_for_overwrite<Scratch>();
-    return *scratch;
-  }
-};
-
-/// Offsets on the stack.
-template <int64_t Capacity>
-class OffsetList {
+class ContractionKernel : public LibraryKernel {
 public:
-  ArrayRef<int64_t> of(const Axes &axes, int64_t Offsets::*array, auto range) {
-    MutableArrayRef offsets(storage, range.size());
-    axes.list(array, range.first, offsets);
-    return offsets;
+  explicit ContractionKernel(const Contraction &contraction)
+      : steps(contraction.epilogue.steps), shape(contraction.shape),
+        strides(rowMajorStrides(shape)), low(contraction.low),
+        high(contraction.high) {
+    for (const Nest &nest : contraction.nests)
+      parts.push_back({{nest, contraction.epilogue}});
+    // The dimensions after the last one that is padded need no visit.
+    while (!low.empty() && low.back() + high[low.size() - 1] == 0)
+      low.pop_back();
+  }
+
+  void run(const KernelCall &call) override {
+    void *const *address = call.addresses;
+    auto next = [&] { return static_cast<T *>(*address++); };
+    typename NestProduct<T>::Arrays arrays{next(), next()};
+    for (size_t i = 0; i < steps.size(); ++i)
+      arrays.operands[i] = steps[i].hasOperand() ? next() : nullptr;
+    arrays.out = next();
+    zeroPadding(arrays.out, 0);
+    DerivedSource weight = call.sourceOf(1);
+    for (Part &part : parts)
+      part.product.run(arrays, part.packedForm(arrays.rhs, weight),
+                       call.options.threads);
   }
 
 private:
-  int64_t storage[Capacity];
+  struct Part {
+    /// Returns the cached packed form of `rhs`, or null if it has none.
+    const T *packedForm(const T *rhs, DerivedSource weight) {
+      if (!weight.derived || packedBytes == 0)
+        return nullptr;
+      if (!slot)
+        slot.emplace(product.packedLayout(), std::vector{packedBytes},
+                     DeriveOn::SecondUse);
+      auto dataOf = [](const DerivedResults &results) {
+        return reinterpret_cast<T *>(results[0].storage.data());
+      };
+      try {
+        DerivedResults *packed =
+            slot->get({&weight, 1}, [&](DerivedResults &results) {
+              product.packAll(rhs, dataOf(results));
+            });
+        return packed ? dataOf(*packed) : nullptr;
+      } catch (const Error &) {
+        // Memory has run out, and the product does not need the packed form.
+        return nullptr;
+      }
+    }
+
+    NestProduct<T> product;
+    int64_t packedBytes = product.packedBytes();
+    std::optional<DerivedSlot> slot;
+  };
+
+  void zeroPadding(T *out, size_t d) const {
+    if (d == low.size())
+      return;
+    int64_t end = shape[d] - high[d];
+    std::fill_n(out, low[d] * strides[d], 0);
+    std::fill_n(out + end * strides[d], high[d] * strides[d], 0);
+    for (int64_t i = low[d]; i < end && d + 1 < low.size(); ++i)
+      zeroPadding(out + i * strides[d], d + 1);
+  }
+
+  std::vector<EpilogueStep> steps;
+  Shape shape, strides, low, high;
+  std::vector<Part> parts;
 };
-
-template <int64_t Count>
-constexpr std::array<int64_t, Count> multiplesOf(int64_t step) {
-  std::array<int64_t, Count> multiples;
-  for (int64_t i = 0; i < Count; ++i)
-    multiples[i] = i * step;
-  return multiples;
-}
-
-/// The size of the fewest equal parts of `size` that are within `limit`.
-int64_t evenPart(int64_t size, int64_t limit) {
-  size = std::max<int64_t>(size, 1);
-  return divideCeilSigned(size, divideCeilSigned(size, limit));
-}
 
 } // namespace
 
-template <typename T>
-Contraction<T>::Contraction(const Nest &nest, Epilogue epilogue)
-    : matrices(nest), epilogue(std::move(epilogue)),
-      kernel(TileKernel<T>::forHost(matrices.isLanewise)),
-      blockTerms(evenPart(matrices.terms.size(), kMaxBlockTerms)),
-      blockColumns(std::min<int64_t>(kBlockBytes / sizeof(T) / blockTerms,
-                                     kMaxPackedColumns) /
-                   kernel.width * kernel.width) {}
-
-template <typename T>
-void Contraction<T>::run(Arrays arrays, int threads, uint64_t version) {
-  // Panels that are mostly empty are not worth their memory.
-  if (paddedColumns() > 2 * matrices.columns.size())
-    version = 0;
-  std::shared_ptr<const Tensor> kept =
-      weight.get(arrays.rhs, version, [&] { return packAll(arrays.rhs); });
-  const T *packed = kept ? reinterpret_cast<const T *>(kept->data()) : nullptr;
-
-  int64_t rows = matrices.rows.size();
-  int64_t columns = matrices.columns.size();
-  // Storing an element costs as much as some multiplications do.
-  double work = static_cast<double>(matrices.batch.size() * rows * columns) *
-                static_cast<double>(matrices.terms.size() + 16);
-  auto workers = static_cast<int>(
-      std::clamp<double>(work / kMinThreadWork, 1, std::max(threads, 1)));
-  Grid grid = chooseGrid(workers, packed != nullptr);
-  auto part = [](int64_t index, int64_t parts, int64_t size, int64_t unit) {
-    int64_t units = divideCeilSigned(size, unit);
-    return Range{units * index / parts * unit,
-                 std::min(units * (index + 1) / parts * unit, size)};
-  };
-  int64_t perMatrix = grid.rows * grid.columns;
-  int64_t tasks = matrices.batch.size() * perMatrix;
-  engine::parallelFor(tasks, workers > 1 ? threads : 1, [&](int64_t index) {
-    runTask(arrays, packed,
-            {index / perMatrix,
-             part(index % grid.rows, grid.rows, rows, kTileRows),
-             part(index % perMatrix / grid.rows, grid.columns, columns,
-                  kernel.width)});
-  });
+std::unique_ptr<LibraryKernel> makeKernel(const Contraction &contraction) {
+  if (contraction.dtype == DType::Float32)
+    return std::make_unique<ContractionKernel<float>>(contraction);
+  return std::make_unique<ContractionKernel<double>>(contraction);
 }
 
-/// Each task reads its rows and its columns, so square ones read the least.
-template <typename T>
-auto Contraction<T>::chooseGrid(int threads, bool isPacked) const -> Grid {
-  Grid grid;
-  while (threads > 1) {
-    int64_t tasks = matrices.batch.size() * grid.rows * grid.columns;
-    int64_t rows = matrices.rows.size() / grid.rows;
-    int64_t columns = paddedColumns() / grid.columns;
-    bool isEnough = tasks % threads == 0;
-    // A task that packs its own blocks needs many rows to repay that.
-    bool cutsRows = rows >= (!isEnough  ? 2 * kTileRows
-                             : isPacked ? 2 * kGroupRows
-                                        : 16 * kGroupRows);
-    bool cutsColumns = columns >= 2 * (isEnough ? blockColumns : kernel.width);
-    if (tasks >= kTasksPerThread * threads || !(cutsRows || cutsColumns))
-      break;
-    (cutsRows && (!cutsColumns || rows > columns) ? grid.rows : grid.columns) *=
-        2;
-  }
-  return grid;
-}
-
-template <typename T>
-void Contraction<T>::runTask(const Arrays &arrays, const T *packed,
-                             Task task) const {
-  const auto &[start, batch, rows, columns, terms, isLanewise] = matrices;
-  Offsets matrix = batch.at(task.matrix);
-  const T *rhs = arrays.rhs + start.rhs + matrix.rhs;
-  bool readsInPlace = columns.step().rhs == 1 &&
-                      columns.isLinear(&Offsets::rhs) &&
-                      terms.isLinear(&Offsets::rhs) &&
-                      (task.rows.size() <= kMaxUnpackedRows || isLanewise ||
-                       std::abs(terms.step().rhs) <= 2 * kernel.width);
-
-  Range across = columnsFrom(task.columns.first, task.columns.end);
-  Range down = termsFrom(0);
-  while (across.size() > 0) {
-    int64_t out = start.out + matrix.out + across.first;
-    TermBlock<T> block{.depth = down.size(),
-                       .columns = across.size(),
-                       .lhs = arrays.lhs + start.lhs + matrix.lhs +
-                              (isLanewise ? across.first : 0),
-                       .rhsStride = kernel.width,
-                       .panelStride = down.size() * kernel.width,
-                       .out = arrays.out + out,
-                       .accumulates = down.first > 0};
-    bool isLast = down.end == terms.size();
-    Range nextDown = termsFrom(isLast ? 0 : down.end);
-    Range nextAcross =
-        isLast ? columnsFrom(across.end, task.columns.end) : across;
-
-    if (isLast)
-      block.steps = epilogue.steps;
-    for (auto [i, step] : llvm::enumerate(block.steps)) {
-      if (step.kind == EpilogueStep::Kind::Add)
-        block.operands[i] = arrays.operands[i] + out;
-      else if (step.hasOperand())
-        block.operands[i] = arrays.operands[i] + out % epilogue.channels;
-    }
-    if (packed) {
-      block.rhs = packed + packedOffset(task.matrix, down, across.first);
-      if (nextAcross.size() > 0)
-        block.ahead = reinterpret_cast<const char *>(
-            packed + packedOffset(task.matrix, nextDown, nextAcross.first));
-    } else if (readsInPlace) {
-      block.rhsStride = terms.step().rhs;
-      block.panelStride = kernel.width;
-      block.rhs = rhs + down.first * block.rhsStride + across.first;
-    } else {
-      T *scratch = Scratch<T>::ofThisThread().rhs;
-      packBlock(rhs, down, across, scratch);
-      block.rhs = scratch;
-    }
-    runRows(block, task.rows, down);
-    down = nextDown;
-    across = nextAcross;
-  }
-}
-
-template <typename T>
-void Contraction<T>::runRows(TermBlock<T> block, Range rows,
-                             Range terms) const {
-  static constexpr auto kPackedRows = multiplesOf<kGroupRows>(1);
-  static constexpr auto kPackedTerms = multiplesOf<kMaxBlockTerms>(kGroupRows);
-  OffsetList<kMaxBlockTerms> termList;
-  OffsetList<kGroupRows> lhsList;
-  OffsetList<kGroupRows> outList;
-  const T *lhs = block.lhs;
-  ArrayRef<int64_t> lhsTerms =
-      termList.of(matrices.terms, &Offsets::lhs, terms);
-  // Unpacked, each term would take a cache line of its own.
-  bool packsLhs =
-      !matrices.isLanewise && block.columns > 2 * kernel.width &&
-      std::abs(matrices.terms.step().lhs) * sizeof(T) > 2 * kCacheLine;
-  block.lhsTerms = packsLhs ? kPackedTerms.data() : lhsTerms.data();
-
-  // The tiles share the fetching of the next block.
-  int64_t tiles = divideCeilSigned(rows.size(), kTileRows);
-  if (block.ahead)
-    block.aheadBytes = kernel.width * sizeof(T) / tiles;
-  else
-    block.ahead = reinterpret_cast<const char *>(block.rhs);
-
-  int64_t groupTiles = evenPart(tiles, kGroupRows / kTileRows);
-  for (Range group{0, rows.first}; group.end < rows.end;) {
-    group = {group.end, std::min(group.end + groupTiles * kTileRows, rows.end)};
-    ArrayRef<int64_t> lhsRows = lhsList.of(matrices.rows, &Offsets::lhs, group);
-    if (packsLhs) {
-      T *scratch = Scratch<T>::ofThisThread().lhs;
-      pack(lhs, lhsTerms, lhsRows, kGroupRows, scratch);
-      block.lhs = scratch;
-      lhsRows = ArrayRef(kPackedRows).take_front(group.size());
-    }
-    kernel.run(block, lhsRows,
-               outList.of(matrices.rows, &Offsets::out, group).data());
-    block.ahead += block.aheadBytes * groupTiles * block.depth *
-                   (block.columns / kernel.width);
-  }
-}
-
-template <typename T>
-auto Contraction<T>::termsFrom(int64_t first) const -> Range {
-  return {first, std::min(first + blockTerms, matrices.terms.size())};
-}
-
-template <typename T>
-auto Contraction<T>::columnsFrom(int64_t first, int64_t end) const -> Range {
-  int64_t panels = evenPart(divideCeilSigned(end - first, kernel.width),
-                            blockColumns / kernel.width);
-  return {first, std::min(first + panels * kernel.width, end)};
-}
-
-template <typename T>
-int64_t Contraction<T>::paddedColumns() const {
-  return divideCeilSigned(matrices.columns.size(), kernel.width) * kernel.width;
-}
-
-template <typename T>
-int64_t Contraction<T>::packedOffset(int64_t matrix, Range terms,
-                                     int64_t column) const {
-  return (matrix * matrices.terms.size() + terms.first) * paddedColumns() +
-         terms.size() * column;
-}
-
-template <typename T>
-void Contraction<T>::packBlock(const T *rhs, Range terms, Range columns,
-                               T *to) const {
-  OffsetList<kMaxBlockTerms> termList;
-  OffsetList<kMaxPackedColumns> columnList;
-  pack(rhs, termList.of(matrices.terms, &Offsets::rhs, terms),
-       columnList.of(matrices.columns, &Offsets::rhs, columns), kernel.width,
-       to);
-}
-
-template <typename T>
-Tensor Contraction<T>::packAll(const T *rhs) const {
-  int64_t count = packedOffset(matrices.batch.size(), {}, 0);
-  Tensor packed(DType::UInt8, {count * static_cast<int64_t>(sizeof(T))});
-  T *to = reinterpret_cast<T *>(packed.data());
-  // Copies are compared whole, with what their last panels leave empty.
-  std::fill_n(to, count, 0);
-  int64_t end = matrices.columns.size();
-  for (int64_t matrix = 0; matrix < matrices.batch.size(); ++matrix)
-    for (Range down = termsFrom(0); down.size() > 0; down = termsFrom(down.end))
-      for (Range across = columnsFrom(0, end); across.size() > 0;
-           across = columnsFrom(across.end, end))
-        packBlock(rhs + matrices.start.rhs + matrices.batch.at(matrix).rhs,
-                  down, across, to + packedOffset(matrix, down, across.first));
-  return packed;
-}
-
-template class Contraction<float>;
-template class Contraction<double>;
-
-} // namespace statelift::library
+} // namespace statelift::exec

@@ -1,67 +1,24 @@
-// Runs a nest: cuts it into tasks for threads, and those into blocks that fit
-// in the caches.
 #pragma once
 
-#include "Exec/Kernels/Nest.h"
-#include "Exec/Kernels/Packing.h"
-#include "Exec/Kernels/Tiles.h"
+#include "Exec/Kernels/LibraryKernel.h"
+#include "Exec/Kernels/NestProduct.h"
 
-namespace statelift::library {
+namespace statelift::exec {
 
-struct Epilogue {
-  llvm::SmallVector<EpilogueStep, kMaxSteps> steps;
-  /// After this many elements of the result, its channels repeat. The nest's
-  /// columns must lie within one such period.
-  int64_t channels = 1;
-};
-
-template <typename T>
-class Contraction {
-public:
-  struct Arrays {
-    const T *lhs, *rhs;
-    T *out;
-    /// One for each step of the epilogue.
-    std::array<const T *, kMaxSteps> operands;
-  };
-
-  Contraction(const Nest &nest, Epilogue epilogue);
-
-  /// The result is the same to the bit for any number of `threads`, and whether
-  /// or not `rhs` has a `version`. Calls may overlap.
-  void run(Arrays arrays, int threads, uint64_t version);
-
-private:
-  struct Range {
-    int64_t first, end;
-    int64_t size() const { return end - first; }
-  };
-  struct Task {
-    int64_t matrix;
-    Range rows, columns;
-  };
-  /// Into how many parts each matrix is cut.
-  struct Grid {
-    int64_t rows = 1, columns = 1;
-  };
-
-  Grid chooseGrid(int threads, bool isPacked) const;
-  void runTask(const Arrays &arrays, const T *packed, Task task) const;
-  void runRows(TermBlock<T> block, Range rows, Range terms) const;
-
-  Range termsFrom(int64_t first) const;
-  Range columnsFrom(int64_t first, int64_t end) const;
-  int64_t paddedColumns() const;
-  /// Where a block lies in what `packAll` gives.
-  int64_t packedOffset(int64_t matrix, Range terms, int64_t column) const;
-  void packBlock(const T *rhs, Range terms, Range columns, T *to) const;
-  Tensor packAll(const T *rhs) const;
-
-  Matrices matrices;
+/// A product or a convolution, with the elementwise steps and the padding after
+/// it. Its operands are the two factors, and those of the epilogue's steps.
+struct Contraction {
+  /// Float32 or Float64.
+  DType dtype;
+  /// Each nest writes its own elements of the result.
+  std::vector<Nest> nests;
   Epilogue epilogue;
-  TileKernel<T> kernel;
-  int64_t blockTerms, blockColumns;
-  PackedWeight weight;
+  /// The result's shape, with its padding.
+  Shape shape;
+  /// The zeros before and after each dimension. Both are empty for no padding.
+  Shape low, high;
 };
 
-} // namespace statelift::library
+std::unique_ptr<LibraryKernel> makeKernel(const Contraction &contraction);
+
+} // namespace statelift::exec

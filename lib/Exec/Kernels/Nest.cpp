@@ -1,8 +1,9 @@
 #include "Exec/Kernels/Nest.h"
 
-#include "llvm/ADT/STLExtras.h"
+#include <algorithm>
+#include <utility>
 
-namespace statelift::library {
+namespace statelift::exec {
 namespace {
 
 bool continues(const Axis &outer, const Axis &inner, int64_t Offsets::*array) {
@@ -15,8 +16,10 @@ void Axes::add(Axis axis) {
   count *= axis.size;
   if (!axes.empty() && continues(axes.back(), axis, &Offsets::lhs) &&
       continues(axes.back(), axis, &Offsets::rhs) &&
-      continues(axes.back(), axis, &Offsets::out))
-    axis.size *= axes.pop_back_val().size;
+      continues(axes.back(), axis, &Offsets::out)) {
+    axis.size *= axes.back().size;
+    axes.pop_back();
+  }
   axes.push_back(axis);
 }
 
@@ -29,7 +32,8 @@ bool Axes::isLinear(int64_t Offsets::*array) const {
 
 Offsets Axes::at(int64_t index) const {
   Offsets sum;
-  for (auto [size, step] : llvm::reverse(axes)) {
+  for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) {
+    auto [size, step] = *axis;
     int64_t counter = index % size;
     index /= size;
     sum = {sum.lhs + counter * step.lhs, sum.rhs + counter * step.rhs,
@@ -39,7 +43,7 @@ Offsets Axes::at(int64_t index) const {
 }
 
 void Axes::list(int64_t Offsets::*array, int64_t first,
-                llvm::MutableArrayRef<int64_t> offsets) const {
+                std::span<int64_t> offsets) const {
   Axis inner = axes.empty() ? Axis{1} : axes.back();
   while (!offsets.empty()) {
     int64_t run =
@@ -47,18 +51,31 @@ void Axes::list(int64_t Offsets::*array, int64_t first,
     int64_t offset = at(first).*array;
     for (int64_t i = 0; i < run; ++i)
       offsets[i] = offset + i * inner.step.*array;
-    offsets = offsets.drop_front(run);
+    offsets = offsets.subspan(run);
     first += run;
   }
 }
 
+std::vector<int64_t> Axes::patternIn(int64_t Offsets::*array) const {
+  std::vector<int64_t> pattern;
+  int64_t size = 1;
+  for (size_t i = 0; i < axes.size(); ++i) {
+    size *= axes[i].size;
+    if (i + 1 == axes.size() || !continues(axes[i], axes[i + 1], array))
+      pattern.insert(pattern.end(),
+                     {std::exchange(size, 1), axes[i].step.*array});
+  }
+  return pattern;
+}
+
 Matrices::Matrices(const Nest &nest) : start(nest.start) {
-  auto axes = llvm::to_vector(llvm::make_filter_range(
-      nest.axes, [](const Axis &axis) { return axis.size != 1; }));
+  std::vector<Axis> axes = nest.axes;
+  std::erase_if(axes, [](const Axis &axis) { return axis.size == 1; });
   std::ranges::sort(axes, std::greater(), [](const Axis &axis) {
     return std::pair(axis.step.out, std::abs(axis.step.rhs));
   });
-  auto summed = llvm::find_if(axes, [](Axis a) { return a.step.out == 0; });
+  auto summed =
+      std::ranges::find_if(axes, [](Axis a) { return a.step.out == 0; });
 
   auto firstColumn = summed;
   for (int64_t width = 1; firstColumn != axes.begin(); --firstColumn) {
@@ -72,7 +89,7 @@ Matrices::Matrices(const Nest &nest) : start(nest.start) {
     width *= size;
   }
 
-  // The others may come in any order, so they follow `lhs` through memory.
+  // The other axes may come in any order, so they follow `lhs` through memory.
   std::ranges::sort(axes.begin(), firstColumn, std::greater(),
                     [](const Axis &axis) { return std::abs(axis.step.lhs); });
   for (auto axis = axes.begin(); axis != axes.end(); ++axis) {
@@ -84,4 +101,4 @@ Matrices::Matrices(const Nest &nest) : start(nest.start) {
   }
 }
 
-} // namespace statelift::library
+} // namespace statelift::exec

@@ -3,10 +3,11 @@
 // counters.
 #pragma once
 
-#include "llvm/ADT/ArrayRef.h"
-#include "llvm/ADT/SmallVector.h"
+#include <cstdint>
+#include <span>
+#include <vector>
 
-namespace statelift::library {
+namespace statelift::exec {
 
 /// A number of elements in each of the three arrays.
 struct Offsets {
@@ -21,13 +22,13 @@ struct Axis {
 
 struct Nest {
   Offsets start;
-  llvm::SmallVector<Axis> axes;
+  std::vector<Axis> axes;
 };
 
-/// Some axes, counted through as one.
+/// Several nested axes that one flat index runs through.
 class Axes {
 public:
-  /// Adds one inside the others.
+  /// Adds `axis` as the innermost one.
   void add(Axis axis);
 
   int64_t size() const { return count; }
@@ -36,12 +37,17 @@ public:
   /// Whether the offsets in `array` are evenly spaced.
   bool isLinear(int64_t Offsets::*array) const;
   Offsets at(int64_t index) const;
-  /// Lists the offsets in `array`, from index `first` on.
+  /// Fills `offsets` with the offsets in `array` of the indices from `first`
+  /// on.
   void list(int64_t Offsets::*array, int64_t first,
-            llvm::MutableArrayRef<int64_t> offsets) const;
+            std::span<int64_t> offsets) const;
+  /// Returns the size and the step in `array` of each axis, with axes merged
+  /// where they are contiguous there. Equal sequences of offsets have equal
+  /// patterns.
+  std::vector<int64_t> patternIn(int64_t Offsets::*array) const;
 
 private:
-  llvm::SmallVector<Axis, 4> axes;
+  std::vector<Axis> axes;
   int64_t count = 1;
 };
 
@@ -52,9 +58,9 @@ struct Matrices {
   Offsets start;
   /// The columns are adjacent in `out`.
   Axes batch, rows, columns, terms;
-  /// Whether they are adjacent in both operands too. If not, all of them take
-  /// the same elements of `lhs`.
+  /// Whether the columns are adjacent in both operands too. If not, all columns
+  /// read the same elements of `lhs`.
   bool isLanewise = false;
 };
 
-} // namespace statelift::library
+} // namespace statelift::exec

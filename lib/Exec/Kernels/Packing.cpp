@@ -1,21 +1,24 @@
 #include "Exec/Kernels/Packing.h"
 
-#include "Base/ProcessForks.h"
 #include "Exec/Kernels/Tiles.h"
-#include "llvm/ADT/SmallVector.h"
 
-#include <map>
+#include <algorithm>
 
-namespace statelift::library {
+namespace statelift::exec {
 namespace {
 
-using llvm::ArrayRef;
+using OffsetSpan = std::span<const int64_t>;
+
+/// Returns up to `count` offsets, starting at `first`.
+OffsetSpan atMost(OffsetSpan offsets, int64_t first, int64_t count) {
+  return offsets.subspan(first, std::min(count, std::ssize(offsets) - first));
+}
 
 /// Elements are moved four at a time, which every processor's vectors can do.
 constexpr int64_t kQuad = 4;
 
-/// How many of the leading `offsets` are adjacent.
-int64_t adjacent(ArrayRef<int64_t> offsets) {
+/// Returns how many of the leading `offsets` are adjacent.
+int64_t adjacent(OffsetSpan offsets) {
   int64_t count = 1;
   while (count < std::ssize(offsets) && offsets[count] == offsets[0] + count)
     ++count;
@@ -24,7 +27,7 @@ int64_t adjacent(ArrayRef<int64_t> offsets) {
 
 /// Copies adjacent columns, of which there are at least four.
 template <typename T>
-void copyRun(const T *from, ArrayRef<int64_t> terms, int64_t run, int64_t width,
+void copyRun(const T *from, OffsetSpan terms, int64_t run, int64_t width,
              T *to) {
   auto copy = [&](int64_t column, size_t count) {
     for (size_t i = 0; i < terms.size(); ++i)
@@ -62,33 +65,11 @@ void transposeQuads(const T *from, const int64_t *columns, int64_t depth,
   }
 }
 
-/// A signature has code for each shape of input, and each packs its weights.
-/// This gives an equal packing that is already held, so that only one stays in
-/// memory.
-std::shared_ptr<const Tensor> share(const void *weight, Tensor packed) {
-  ForkBarrier barrier;
-  static std::mutex mutex;
-  static std::multimap<const void *, std::weak_ptr<const Tensor>> copies;
-  std::scoped_lock lock(mutex);
-  for (auto [entry, end] = copies.equal_range(weight); entry != end; ++entry)
-    if (auto copy = entry->second.lock();
-        copy && copy->bytes() == packed.bytes())
-      return copy;
-  static size_t sweepAt = 0;
-  if (copies.size() >= sweepAt) {
-    std::erase_if(copies, [](auto &entry) { return entry.second.expired(); });
-    sweepAt = 2 * copies.size();
-  }
-  auto copy = std::make_shared<const Tensor>(std::move(packed));
-  copies.emplace(weight, copy);
-  return copy;
-}
-
 } // namespace
 
 template <typename T>
-void pack(const T *from, ArrayRef<int64_t> terms, ArrayRef<int64_t> columns,
-          int64_t width, T *to) {
+void pack(const T *from, OffsetSpan terms, OffsetSpan columns, int64_t width,
+          T *to) {
   int64_t depth = std::ssize(terms);
   bool canTranspose = depth >= kQuad && adjacent(terms) == depth;
   struct Run {
@@ -96,13 +77,13 @@ void pack(const T *from, ArrayRef<int64_t> terms, ArrayRef<int64_t> columns,
     int64_t size;
     T *to;
   };
-  llvm::SmallVector<Run, kMaxPackedColumns / kQuad> runs;
+  std::array<Run, kMaxPackedColumns / kQuad> runs;
+  size_t numRuns = 0;
   for (int64_t column = 0; column < std::ssize(columns);) {
-    ArrayRef<int64_t> rest =
-        columns.drop_front(column).take_front(width - column % width);
+    OffsetSpan rest = atMost(columns, column, width - column % width);
     T *place = to + column / width * width * depth + column % width;
     if (int64_t size = adjacent(rest); size >= kQuad) {
-      runs.push_back({from + rest[0], size, place});
+      runs[numRuns++] = {from + rest[0], size, place};
       column += size;
     } else if (canTranspose && std::ssize(rest) >= kQuad) {
       transposeQuads(from + terms[0], rest.data(), depth, width, place);
@@ -113,30 +94,16 @@ void pack(const T *from, ArrayRef<int64_t> terms, ArrayRef<int64_t> columns,
       ++column;
     }
   }
-  // A few terms at a time, so that memory is read along its rows.
+  // Runs are copied a few terms at a time, so that memory is read along its
+  // rows.
   constexpr int64_t kTerms = 8;
   for (int64_t term = 0; term < depth; term += kTerms)
-    for (Run run : runs)
-      copyRun(run.from, terms.drop_front(term).take_front(kTerms), run.size,
-              width, run.to + term * width);
+    for (Run run : std::span(runs).first(numRuns))
+      copyRun(run.from, atMost(terms, term, kTerms), run.size, width,
+              run.to + term * width);
 }
 
-template void pack(const float *, ArrayRef<int64_t>, ArrayRef<int64_t>, int64_t,
-                   float *);
-template void pack(const double *, ArrayRef<int64_t>, ArrayRef<int64_t>,
-                   int64_t, double *);
+template void pack(const float *, OffsetSpan, OffsetSpan, int64_t, float *);
+template void pack(const double *, OffsetSpan, OffsetSpan, int64_t, double *);
 
-std::shared_ptr<const Tensor>
-PackedWeight::get(const void *weight, uint64_t version,
-                  llvm::function_ref<Tensor()> makePacked) {
-  if (version == 0)
-    return nullptr;
-  std::scoped_lock lock(mutex);
-  if (std::pair now(weight, version); std::exchange(lastSeen, now) != now)
-    packed = nullptr;
-  else if (!packed)
-    packed = share(weight, makePacked());
-  return packed;
-}
-
-} // namespace statelift::library
+} // namespace statelift::exec

@@ -1,58 +1,58 @@
-#include "Engine/Plan/LibraryCalls.h"
-#include "IR/Attributes.h"
+#include "Exec/Kernels/Sort.h"
 
-namespace statelift::engine {
+#include <algorithm>
+
+namespace statelift::exec {
 namespace {
 
-using namespace hlo;
-
-/// How many of the first elements of each sorted row are read.
-int64_t neededOf(SortOp sort) {
-  int64_t needed = 0;
-  for (Operation *user : sort->getUsers()) {
-    auto slice = dyn_cast<SliceOp>(user);
-    needed = std::max(needed, slice ? slice.getLimitIndices().back()
-                                    : shapeOf(sort.getResult(0)).back());
-  }
-  return needed;
-}
-
 template <typename Key>
-LibraryCall sortRows(SortOp sort) {
-  Value keys = sort.getInputs().front();
-  auto sizes = llvm::map_to_vector(sort.getInputs(),
-                                   [](Value v) { return sizeOf(dtypeOf(v)); });
-  return [sizes, count = numElements(keys), length = shapeOf(keys).back(),
-          needed = neededOf(sort)](void *const *addresses,
-                                   const CallOptions &) {
-    // The index breaks ties, which makes the sort stable.
+class SortKernel : public LibraryKernel {
+public:
+  explicit SortKernel(Sort sort) : sort(std::move(sort)) {}
+
+  void run(const KernelCall &call) override {
+    const auto &[sizes, count, length, needed] = sort;
+    const auto *keys = static_cast<const Key *>(call.addresses[0]);
+    // Each key is paired with its index, which breaks ties in a stable way.
     thread_local std::vector<std::pair<int64_t, int64_t>> row;
     row.resize(length);
     for (int64_t start = 0; start < count; start += length) {
       for (int64_t i = 0; i < length; ++i)
-        row[i] = {static_cast<const Key *>(addresses[0])[start + i], start + i};
-      // A heap is the quicker only for a few.
+        row[i] = {keys[start + i], start + i};
+      // A partial sort is quicker only where few elements are needed.
       if (8 * needed < length)
         std::ranges::partial_sort(row, row.begin() + needed);
       else
         std::ranges::sort(row);
-      for (auto [input, size] : llvm::enumerate(sizes)) {
-        auto *from = static_cast<std::byte *>(addresses[input]);
-        auto *to = static_cast<std::byte *>(addresses[sizes.size() + input]);
+      for (size_t input = 0; input < sizes.size(); ++input) {
+        size_t size = sizes[input];
+        auto *from = static_cast<std::byte *>(call.addresses[input]);
+        auto *to =
+            static_cast<std::byte *>(call.addresses[sizes.size() + input]);
         for (int64_t i = 0; i < needed; ++i)
           std::copy_n(from + row[i].second * size, size,
                       to + (start + i) * size);
       }
     }
-  };
-}
+  }
+
+private:
+  Sort sort;
+};
 
 } // namespace
 
-LibraryCall makeSort(SortOp sort) {
-  constexpr std::array kSorts{sortRows<int8_t>, sortRows<int16_t>,
-                              sortRows<int32_t>, sortRows<int64_t>};
-  return kSorts[llvm::Log2_64(sizeOf(dtypeOf(sort->getOperand(0))))](sort);
+std::unique_ptr<LibraryKernel> makeKernel(const Sort &sort) {
+  switch (sort.elementBytes.front()) {
+  case 1:
+    return std::make_unique<SortKernel<int8_t>>(sort);
+  case 2:
+    return std::make_unique<SortKernel<int16_t>>(sort);
+  case 4:
+    return std::make_unique<SortKernel<int32_t>>(sort);
+  default:
+    return std::make_unique<SortKernel<int64_t>>(sort);
+  }
 }
 
-} // namespace statelift::engine
+} // namespace statelift::exec

@@ -4,10 +4,10 @@
 
 #include "Exec/Kernels/Tiles.h"
 
-namespace statelift::library {
-namespace {
+#include <algorithm>
 
-using llvm::ArrayRef;
+namespace statelift::exec {
+namespace {
 
 /// Where the rows of a tile start, and how far its prefetching has come.
 template <int Rows>
@@ -73,7 +73,7 @@ private:
       lhs[row] = block.lhs + strip.lhs[row] + (IsLanewise ? column : 0);
     const char *ahead = strip.ahead;
 #pragma unroll 4
-    for (int64_t term : ArrayRef(block.lhsTerms, block.depth)) {
+    for (int64_t term : std::span(block.lhsTerms, block.depth)) {
       forEach([&](Vector &sum, int row, int lane) {
         Vector left;
         Vector right;
@@ -140,18 +140,17 @@ struct Tiling {
   static constexpr int kWidth = kLanes * Vectors;
 
   [[gnu::always_inline]] static void run(const TermBlock<T> &block,
-                                         ArrayRef<int64_t> lhsRows,
+                                         std::span<const int64_t> lhsRows,
                                          const int64_t *outRows) {
     const char *ahead = block.ahead;
     auto count = std::ssize(lhsRows);
     for (int64_t row = 0; row < count;) {
       // Two tiles of four rows waste less than one of six and one of two.
       if (int64_t left = count - row; left > 8 || left == 5 || left == 6) {
-        runStrip<kTileRows>(block, lhsRows.drop_front(row), outRows + row,
-                            ahead);
+        runStrip<kTileRows>(block, lhsRows.subspan(row), outRows + row, ahead);
         row += kTileRows;
       } else {
-        runStrip<4>(block, lhsRows.drop_front(row), outRows + row, ahead);
+        runStrip<4>(block, lhsRows.subspan(row), outRows + row, ahead);
         row += 4;
       }
     }
@@ -159,7 +158,7 @@ struct Tiling {
 
   template <int Rows>
   [[gnu::always_inline]] static void
-  runStrip(const TermBlock<T> &block, ArrayRef<int64_t> lhsRows,
+  runStrip(const TermBlock<T> &block, std::span<const int64_t> lhsRows,
            const int64_t *outRows, const char *&ahead) {
     Strip<Rows> strip{.ahead = ahead};
     // With too few rows, the last is computed and stored more than once.
@@ -237,4 +236,4 @@ TileKernel<T> TileKernel<T>::forHost(bool isLanewise) {
 template struct TileKernel<float>;
 template struct TileKernel<double>;
 
-} // namespace statelift::library
+} // namespace statelift::exec

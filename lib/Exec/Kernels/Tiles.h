@@ -2,9 +2,11 @@
 // vector registers. Lanes run along the result's columns.
 #pragma once
 
-#include "llvm/ADT/ArrayRef.h"
+#include <array>
+#include <cstdint>
+#include <span>
 
-namespace statelift::library {
+namespace statelift::exec {
 
 inline constexpr int64_t kCacheLine = 64;
 inline constexpr int64_t kTileRows = 6;
@@ -14,10 +16,10 @@ inline constexpr size_t kMaxSteps = 8;
 /// What is done to a tile after its last sum, before it is stored.
 struct EpilogueStep {
   enum class Kind : uint8_t {
-    /// Their operands have an element for each channel.
+    /// These add, or multiply by, an operand with one element for each channel.
     Shift,
     Scale,
-    /// Its operand is laid out as the result is.
+    /// Adds an operand that is laid out as the result is.
     Add,
     /// These compare with `bound`, and pass NaN on.
     AtLeast,
@@ -30,8 +32,8 @@ struct EpilogueStep {
   double bound = 0;
 };
 
-/// Some terms of the sums, for some columns. Every pointer is to the first of
-/// those columns.
+/// A range of the sums' terms, for a range of columns. Every pointer addresses
+/// the first of those columns.
 template <typename T>
 struct TermBlock {
   int64_t depth, columns;
@@ -39,29 +41,30 @@ struct TermBlock {
   /// The offset in `lhs` of each term.
   const int64_t *lhsTerms;
   const T *rhs;
-  /// How far apart in `rhs` the terms lie, and the panels of columns.
+  /// The distance in `rhs` between terms, and between panels of columns.
   int64_t rhsStride, panelStride;
   T *out;
   /// Whether `out` holds the sums of earlier terms.
   bool accumulates;
-  llvm::ArrayRef<EpilogueStep> steps;
+  std::span<const EpilogueStep> steps;
   std::array<const T *, kMaxSteps> operands;
-  /// Memory to bring into the cache meanwhile, `aheadBytes` for each term.
+  /// Memory to prefetch, at a rate of `aheadBytes` for each term.
   const char *ahead;
   int64_t aheadBytes;
 };
 
 template <typename T>
 struct TileKernel {
-  /// The best one for this processor. If `isLanewise`, each column has its own
-  /// element of the left operand too, as in a depthwise convolution.
+  /// Returns the best kernel for this processor. If `isLanewise`, each column
+  /// has its own element of the left operand too, as in a depthwise
+  /// convolution.
   static TileKernel forHost(bool isLanewise);
 
-  /// The columns of a panel.
+  /// The number of columns in a panel.
   int64_t width;
-  /// Is given the offsets of the rows in `lhs` and in `out`.
-  void (*run)(const TermBlock<T> &, llvm::ArrayRef<int64_t> lhsRows,
+  /// Takes the offset of each row in `lhs` and in `out`.
+  void (*run)(const TermBlock<T> &, std::span<const int64_t> lhsRows,
               const int64_t *outRows);
 };
 
-} // namespace statelift::library
+} // namespace statelift::exec

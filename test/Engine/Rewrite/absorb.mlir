@@ -38,25 +38,15 @@ func.func @main(%x: !x) -> (!x, !x) {
 
 // -----
 
-!x = tensor<1x20x16xf32>
-!y = tensor<1x40x16xf32>
-// A dilated input is never written out. Even and odd results take different taps, and
-// both go straight into the padded result.
+// A bound that is NaN is no clamp, and stays an op.
 // CHECK-LABEL: func @main
-// CHECK:         stablehlo.pad {{.*}} interior = [0, 0]
-// CHECK-NEXT:    %[[Y:.*]] = library.contract
-// CHECK-SAME:      start[0, 0, 16] sizes[1, 1, 16, 16, 20, 2]
-// CHECK-SAME:      start[16, 256, 32] sizes[1, 1, 16, 16, 20, 1]
-// CHECK-NEXT:    return %[[Y]]
-func.func @main(%x: !x, %w: tensor<3x16x16xf32>) -> tensor<1x42x16xf32> {
-  %0 = "stablehlo.convolution"(%x, %w) {
-    dimension_numbers = #stablehlo.conv<[b, 0, f]x[0, i, o]->[b, 0, f]>,
-    window_strides = array<i64: 1>, padding = dense<[[2, 1]]> : tensor<1x2xi64>,
-    lhs_dilation = array<i64: 2>, rhs_dilation = array<i64: 1>,
-    feature_group_count = 1 : i64, batch_group_count = 1 : i64
-  } : (!x, tensor<3x16x16xf32>) -> !y
-  %zero = stablehlo.constant dense<0.0> : tensor<f32>
-  %1 = stablehlo.pad %0, %zero, low = [0, 1, 0], high = [0, 1, 0], interior = [0, 0, 0]
-      : (!y, tensor<f32>) -> tensor<1x42x16xf32>
-  return %1 : tensor<1x42x16xf32>
+// CHECK:         library.contract {{.*}} steps = []
+// CHECK:         stablehlo.maximum
+!x = tensor<32x32xf32>
+func.func @main(%x: !x) -> !x {
+  %0 = "stablehlo.dot_general"(%x, %x) {dot_dimension_numbers = #stablehlo.dot<
+      lhs_contracting_dimensions = [1], rhs_contracting_dimensions = [0]>} : (!x, !x) -> !x
+  %nan = stablehlo.constant dense<0x7FC00000> : !x
+  %1 = stablehlo.maximum %0, %nan : !x
+  return %1 : !x
 }

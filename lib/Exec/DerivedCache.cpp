@@ -1,0 +1,191 @@
+#include "Exec/DerivedCache.h"
+
+#include "Base/ProcessForks.h"
+
+#include <algorithm>
+#include <mutex>
+#include <numeric>
+#include <utility>
+
+namespace statelift::exec {
+
+struct DerivedEntry {
+  enum class State : uint8_t { Absent, Computing, Ready };
+
+  std::vector<DerivedValues *> key;
+  /// The largest source, whose budget the entry counts against.
+  DerivedValues *payer;
+  int64_t cost;
+  State state = State::Absent;
+  DerivedResults results;
+  /// Chains the entries that are being freed, which must not allocate.
+  DerivedEntry *nextToFree = nullptr;
+};
+
+namespace {
+
+/// What is cached for a value may take this many times the bytes of its
+/// sources, and a little more. That bounds the cache where each of many forks
+/// combines a shared weight with a small variable of its own, and where each
+/// shape has another recipe.
+constexpr int64_t kBudgetPerSourceByte = 4;
+constexpr int64_t kBaseBudget = 64 << 10;
+/// Roughly what an entry takes besides its results.
+constexpr int64_t kEntryBytes = 512;
+
+/// Guards the links and the states of all entries. It is held only briefly, and
+/// a steady call does not take it.
+class CacheLock {
+  static constinit inline std::mutex mutex;
+  ForkBarrier barrier;
+  std::scoped_lock<std::mutex> lock{mutex};
+};
+
+} // namespace
+
+/// The operations on the links between entries and their sources. Each needs
+/// the CacheLock.
+class DerivedCache {
+public:
+  static DerivedEntry *find(const std::vector<DerivedValues *> &key) {
+    DerivedValues *leastUsed = std::ranges::min(
+        key, {}, [](DerivedValues *source) { return source->entries.size(); });
+    auto found = std::ranges::find(leastUsed->entries, key, &DerivedEntry::key);
+    return found == leastUsed->entries.end() ? nullptr : *found;
+  }
+
+  /// Adds the entry `wanted`, or returns null if that would exceed the
+  /// `budget`.
+  static DerivedEntry *add(DerivedEntry wanted, int64_t budget) {
+    if (wanted.payer->chargedBytes + wanted.cost > budget)
+      return nullptr;
+    auto entry = std::make_unique<DerivedEntry>(std::move(wanted));
+    entry->payer->chargedBytes += entry->cost;
+    try {
+      for (DerivedValues *source : entry->key)
+        source->entries.insert(entry.get());
+    } catch (...) {
+      unlink(*entry);
+      throw;
+    }
+    return entry.release();
+  }
+
+  static void unlink(DerivedEntry &entry) noexcept {
+    entry.payer->chargedBytes -= entry.cost;
+    for (DerivedValues *source : entry.key)
+      source->entries.erase(&entry);
+  }
+};
+
+namespace {
+
+using State = DerivedEntry::State;
+
+/// Returns the entry if it is ready, or if the caller is now to compute it.
+std::pair<DerivedEntry *, State> findOrClaim(DerivedEntry wanted,
+                                             int64_t budget, DeriveOn when) {
+  CacheLock lock;
+  DerivedEntry *entry = DerivedCache::find(wanted.key);
+  if (!entry) {
+    entry = DerivedCache::add(std::move(wanted), budget);
+    if (!entry || when == DeriveOn::SecondUse)
+      return {};
+  }
+  if (entry->state == State::Computing)
+    return {};
+  if (entry->state == State::Absent)
+    entry->state = State::Computing;
+  return {entry, entry->state};
+}
+
+void setState(DerivedEntry &entry, State state) {
+  CacheLock lock;
+  entry.state = state;
+}
+
+} // namespace
+
+uint64_t DerivedValues::assignVersion() {
+  static constinit std::atomic<uint64_t> last = 0;
+  uint64_t none = 0;
+  stamp.compare_exchange_strong(none, ++last);
+  return stamp;
+}
+
+void DerivedValues::dropEntries() noexcept {
+  DerivedEntry *dropped = nullptr;
+  for (CacheLock lock; !entries.empty();) {
+    DerivedEntry *entry = *entries.begin();
+    DerivedCache::unlink(*entry);
+    entry->nextToFree = std::exchange(dropped, entry);
+  }
+  stamp.store(0, std::memory_order_relaxed);
+  // The lock has been released, since results are sources in their turn.
+  while (dropped)
+    delete std::exchange(dropped, dropped->nextToFree);
+}
+
+DerivedResults allocateResults(std::span<const int64_t> bytes) {
+  DerivedResults results(bytes.size());
+  for (size_t i = 0; i < bytes.size(); ++i)
+    results[i].storage = Tensor(DType::UInt8, {bytes[i]});
+  return results;
+}
+
+DerivedSlot::DerivedSlot(std::string_view recipe,
+                         std::vector<int64_t> resultBytes, DeriveOn when)
+    : recipe(internConstant(recipe)), resultBytes(std::move(resultBytes)),
+      when(when) {}
+
+bool DerivedSlot::isCurrent(std::span<const DerivedSource> sources) const {
+  return results &&
+         std::ranges::equal(
+             sources, versions, [](DerivedSource source, uint64_t version) {
+               return source.derived && source.derived->version() == version;
+             });
+}
+
+DerivedResults *DerivedSlot::get(std::span<const DerivedSource> sources,
+                                 FunctionRef<void(DerivedResults &)> compute) {
+  if (isCurrent(sources))
+    return results;
+  if (!std::ranges::all_of(sources, &DerivedSource::derived))
+    return nullptr;
+
+  results = nullptr;
+  versions.clear();
+  // Having a version is what makes a source drop its entries in the end.
+  recipe->derived.version();
+  DerivedEntry wanted{
+      .key = {&recipe->derived},
+      .payer =
+          sources.empty()
+              ? &recipe->derived
+              : std::ranges::max(sources, {}, &DerivedSource::bytes).derived,
+      .cost = std::reduce(resultBytes.begin(), resultBytes.end(), kEntryBytes)};
+  int64_t budget = kBaseBudget;
+  for (DerivedSource source : sources) {
+    versions.push_back(source.derived->version());
+    wanted.key.push_back(source.derived);
+    budget += kBudgetPerSourceByte * source.bytes;
+  }
+
+  auto [entry, state] = findOrClaim(std::move(wanted), budget, when);
+  if (!entry)
+    return nullptr;
+  if (state == State::Computing) {
+    try {
+      DerivedResults fresh = allocateResults(resultBytes);
+      compute(fresh);
+      entry->results = std::move(fresh);
+    } catch (...) {
+      setState(*entry, State::Absent);
+      throw;
+    }
+    setState(*entry, State::Ready);
+  }
+  return results = &entry->results;
+}
+
+} // namespace statelift::exec

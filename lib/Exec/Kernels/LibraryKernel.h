@@ -1,0 +1,29 @@
+// Library kernels are the precompiled code that a listing calls where that does
+// better than generated loops. Each has a struct of parameters, which is what
+// the listing holds, and an overload of `makeKernel` that takes it.
+#pragma once
+
+#include "Exec/CallOptions.h"
+#include "Exec/DerivedCache.h"
+
+namespace statelift::exec {
+
+struct KernelCall {
+  /// The addresses of the op's operands, and then of its results.
+  void *const *addresses;
+  const CallOptions &options;
+  /// Says whether, and under what, a form of an operand can be cached.
+  FunctionRef<DerivedSource(size_t operand)> sourceOf;
+};
+
+/// A kernel that has been set up for its parameters. One thread at a time uses
+/// it, so it may keep tables and scratch space between runs.
+class LibraryKernel {
+public:
+  virtual ~LibraryKernel() = default;
+
+  /// Throws only for lack of memory.
+  virtual void run(const KernelCall &call) = 0;
+};
+
+} // namespace statelift::exec

@@ -1,0 +1,291 @@
+// A block of the right operand stays in the second-level cache while the rows
+// pass by it, each tile's own elements staying in the first.
+
+#include "Exec/Kernels/NestProduct.h"
+
+#include "Base/Arithmetic.h"
+#include "Base/Text.h"
+#include "Exec/Kernels/Packing.h"
+#include "Exec/Threads.h"
+
+#include <algorithm>
+
+namespace statelift::exec {
+namespace {
+
+constexpr int64_t kBlockBytes = 192 << 10;
+constexpr int64_t kMaxBlockTerms = 384;
+/// The number of rows that are packed together. They fill an odd number of
+/// cache lines, so successive terms do not compete for one cache set.
+constexpr int64_t kGroupRows = 8 * kTileRows;
+/// With up to this many rows, packing costs more than it saves.
+constexpr int64_t kMaxUnpackedRows = 24;
+/// The number of multiplications that is worth waking a thread for.
+constexpr int64_t kMinThreadWork = 1 << 17;
+/// Spare tasks let a thread make up for another that is held up.
+constexpr int64_t kTasksPerThread = 4;
+
+template <typename T>
+struct alignas(kCacheLine) Scratch {
+  T rhs[kBlockBytes / sizeof(T)];
+  T lhs[kGroupRows * kMaxBlockTerms];
+
+  static Scratch &ofThisThread() {
+    thread_local auto scratch = std::make_unique_for_overwrite<Scratch>();
+    return *scratch;
+  }
+};
+
+/// A list of offsets that lives on the stack.
+template <int64_t Capacity>
+class OffsetList {
+public:
+  std::span<const int64_t> of(const Axes &axes, int64_t Offsets::*array,
+                              auto range) {
+    std::span offsets(storage, range.size());
+    axes.list(array, range.first, offsets);
+    return offsets;
+  }
+
+private:
+  int64_t storage[Capacity];
+};
+
+template <int64_t Count>
+constexpr std::array<int64_t, Count> multiplesOf(int64_t step) {
+  std::array<int64_t, Count> multiples;
+  for (int64_t i = 0; i < Count; ++i)
+    multiples[i] = i * step;
+  return multiples;
+}
+
+/// Cuts `size` into the fewest equal parts of at most `limit`, and returns
+/// their size.
+int64_t evenPart(int64_t size, int64_t limit) {
+  size = std::max<int64_t>(size, 1);
+  return divideRoundingUp(size, divideRoundingUp(size, limit));
+}
+
+} // namespace
+
+template <typename T>
+NestProduct<T>::NestProduct(const Nest &nest, Epilogue epilogue)
+    : matrices(nest), epilogue(std::move(epilogue)),
+      kernel(TileKernel<T>::forHost(matrices.isLanewise)),
+      blockTerms(evenPart(matrices.terms.size(), kMaxBlockTerms)),
+      blockColumns(std::min<int64_t>(kBlockBytes / sizeof(T) / blockTerms,
+                                     kMaxPackedColumns) /
+                   kernel.width * kernel.width) {}
+
+template <typename T>
+void NestProduct<T>::run(Arrays arrays, const T *packed, int threads) const {
+  int64_t rows = matrices.rows.size();
+  int64_t columns = matrices.columns.size();
+  // Storing an element costs about as much as 16 multiplications.
+  double work = static_cast<double>(matrices.batch.size() * rows * columns) *
+                static_cast<double>(matrices.terms.size() + 16);
+  auto workers = static_cast<int>(
+      std::clamp<double>(work / kMinThreadWork, 1, std::max(threads, 1)));
+  Grid grid = chooseGrid(workers, packed != nullptr);
+  auto part = [](int64_t index, int64_t parts, int64_t size, int64_t unit) {
+    int64_t units = divideRoundingUp(size, unit);
+    return Range{units * index / parts * unit,
+                 std::min(units * (index + 1) / parts * unit, size)};
+  };
+  int64_t perMatrix = grid.rows * grid.columns;
+  int64_t tasks = matrices.batch.size() * perMatrix;
+  parallelFor(tasks, workers > 1 ? threads : 1, [&](int64_t index) {
+    runTask(arrays, packed,
+            {index / perMatrix,
+             part(index % grid.rows, grid.rows, rows, kTileRows),
+             part(index % perMatrix / grid.rows, grid.columns, columns,
+                  kernel.width)});
+  });
+}
+
+/// Each task reads its rows and its columns, so square ones read the least.
+template <typename T>
+auto NestProduct<T>::chooseGrid(int threads, bool isPacked) const -> Grid {
+  Grid grid;
+  while (threads > 1) {
+    int64_t tasks = matrices.batch.size() * grid.rows * grid.columns;
+    int64_t rows = matrices.rows.size() / grid.rows;
+    int64_t columns = paddedColumns() / grid.columns;
+    bool isEnough = tasks % threads == 0;
+    // A task that packs its own blocks needs many rows to repay that.
+    bool cutsRows = rows >= (!isEnough  ? 2 * kTileRows
+                             : isPacked ? 2 * kGroupRows
+                                        : 16 * kGroupRows);
+    bool cutsColumns = columns >= 2 * (isEnough ? blockColumns : kernel.width);
+    if (tasks >= kTasksPerThread * threads || !(cutsRows || cutsColumns))
+      break;
+    (cutsRows && (!cutsColumns || rows > columns) ? grid.rows : grid.columns) *=
+        2;
+  }
+  return grid;
+}
+
+template <typename T>
+void NestProduct<T>::runTask(const Arrays &arrays, const T *packed,
+                             Task task) const {
+  const auto &[start, batch, rows, columns, terms, isLanewise] = matrices;
+  Offsets matrix = batch.at(task.matrix);
+  const T *rhs = arrays.rhs + start.rhs + matrix.rhs;
+  bool readsInPlace = columns.step().rhs == 1 &&
+                      columns.isLinear(&Offsets::rhs) &&
+                      terms.isLinear(&Offsets::rhs) &&
+                      (task.rows.size() <= kMaxUnpackedRows || isLanewise ||
+                       std::abs(terms.step().rhs) <= 2 * kernel.width);
+
+  Range across = columnsFrom(task.columns.first, task.columns.end);
+  Range down = termsFrom(0);
+  while (across.size() > 0) {
+    int64_t out = start.out + matrix.out + across.first;
+    TermBlock<T> block{.depth = down.size(),
+                       .columns = across.size(),
+                       .lhs = arrays.lhs + start.lhs + matrix.lhs +
+                              (isLanewise ? across.first : 0),
+                       .rhsStride = kernel.width,
+                       .panelStride = down.size() * kernel.width,
+                       .out = arrays.out + out,
+                       .accumulates = down.first > 0};
+    bool isLast = down.end == terms.size();
+    Range nextDown = termsFrom(isLast ? 0 : down.end);
+    Range nextAcross =
+        isLast ? columnsFrom(across.end, task.columns.end) : across;
+
+    if (isLast)
+      block.steps = epilogue.steps;
+    for (size_t i = 0; i < block.steps.size(); ++i) {
+      const EpilogueStep &step = block.steps[i];
+      if (step.kind == EpilogueStep::Kind::Add)
+        block.operands[i] = arrays.operands[i] + out;
+      else if (step.hasOperand())
+        block.operands[i] = arrays.operands[i] + out % epilogue.channels;
+    }
+    if (packed) {
+      block.rhs = packed + packedOffset(task.matrix, down, across.first);
+      if (nextAcross.size() > 0)
+        block.ahead = reinterpret_cast<const char *>(
+            packed + packedOffset(task.matrix, nextDown, nextAcross.first));
+    } else if (readsInPlace) {
+      block.rhsStride = terms.step().rhs;
+      block.panelStride = kernel.width;
+      block.rhs = rhs + down.first * block.rhsStride + across.first;
+    } else {
+      T *scratch = Scratch<T>::ofThisThread().rhs;
+      packBlock(rhs, down, across, scratch);
+      block.rhs = scratch;
+    }
+    runRows(block, task.rows, down);
+    down = nextDown;
+    across = nextAcross;
+  }
+}
+
+template <typename T>
+void NestProduct<T>::runRows(TermBlock<T> block, Range rows,
+                             Range terms) const {
+  static constexpr auto kPackedRows = multiplesOf<kGroupRows>(1);
+  static constexpr auto kPackedTerms = multiplesOf<kMaxBlockTerms>(kGroupRows);
+  OffsetList<kMaxBlockTerms> termList;
+  OffsetList<kGroupRows> lhsList;
+  OffsetList<kGroupRows> outList;
+  const T *lhs = block.lhs;
+  std::span<const int64_t> lhsTerms =
+      termList.of(matrices.terms, &Offsets::lhs, terms);
+  // Unpacked, each term would take a cache line of its own.
+  bool packsLhs =
+      !matrices.isLanewise && block.columns > 2 * kernel.width &&
+      std::abs(matrices.terms.step().lhs) * sizeof(T) > 2 * kCacheLine;
+  block.lhsTerms = packsLhs ? kPackedTerms.data() : lhsTerms.data();
+
+  // The tiles share the fetching of the next block.
+  int64_t tiles = divideRoundingUp(rows.size(), kTileRows);
+  if (block.ahead)
+    block.aheadBytes = kernel.width * sizeof(T) / tiles;
+  else
+    block.ahead = reinterpret_cast<const char *>(block.rhs);
+
+  int64_t groupTiles = evenPart(tiles, kGroupRows / kTileRows);
+  for (Range group{0, rows.first}; group.end < rows.end;) {
+    group = {group.end, std::min(group.end + groupTiles * kTileRows, rows.end)};
+    std::span<const int64_t> lhsRows =
+        lhsList.of(matrices.rows, &Offsets::lhs, group);
+    if (packsLhs) {
+      T *scratch = Scratch<T>::ofThisThread().lhs;
+      pack(lhs, lhsTerms, lhsRows, kGroupRows, scratch);
+      block.lhs = scratch;
+      lhsRows = std::span(kPackedRows).first(group.size());
+    }
+    kernel.run(block, lhsRows,
+               outList.of(matrices.rows, &Offsets::out, group).data());
+    block.ahead += block.aheadBytes * groupTiles * block.depth *
+                   (block.columns / kernel.width);
+  }
+}
+
+template <typename T>
+auto NestProduct<T>::termsFrom(int64_t first) const -> Range {
+  return {first, std::min(first + blockTerms, matrices.terms.size())};
+}
+
+template <typename T>
+auto NestProduct<T>::columnsFrom(int64_t first, int64_t end) const -> Range {
+  int64_t panels = evenPart(divideRoundingUp(end - first, kernel.width),
+                            blockColumns / kernel.width);
+  return {first, std::min(first + panels * kernel.width, end)};
+}
+
+template <typename T>
+int64_t NestProduct<T>::paddedColumns() const {
+  return divideRoundingUp(matrices.columns.size(), kernel.width) * kernel.width;
+}
+
+template <typename T>
+int64_t NestProduct<T>::packedOffset(int64_t matrix, Range terms,
+                                     int64_t column) const {
+  return (matrix * matrices.terms.size() + terms.first) * paddedColumns() +
+         terms.size() * column;
+}
+
+template <typename T>
+void NestProduct<T>::packBlock(const T *rhs, Range terms, Range columns,
+                               T *to) const {
+  OffsetList<kMaxBlockTerms> termList;
+  OffsetList<kMaxPackedColumns> columnList;
+  pack(rhs, termList.of(matrices.terms, &Offsets::rhs, terms),
+       columnList.of(matrices.columns, &Offsets::rhs, columns), kernel.width,
+       to);
+}
+
+template <typename T>
+int64_t NestProduct<T>::packedBytes() const {
+  return paddedColumns() > 2 * matrices.columns.size()
+             ? 0
+             : packedOffset(matrices.batch.size(), {}, 0) * sizeof(T);
+}
+
+template <typename T>
+std::string NestProduct<T>::packedLayout() const {
+  return text("pack ", kDTypeOf<T>, " in panels of ", kernel.width, " from ",
+              matrices.start.rhs, matrices.batch.patternIn(&Offsets::rhs),
+              matrices.terms.patternIn(&Offsets::rhs),
+              matrices.columns.patternIn(&Offsets::rhs));
+}
+
+template <typename T>
+void NestProduct<T>::packAll(const T *rhs, T *to) const {
+  int64_t end = matrices.columns.size();
+  for (int64_t matrix = 0; matrix < matrices.batch.size(); ++matrix)
+    for (Range down = termsFrom(0); down.size() > 0; down = termsFrom(down.end))
+      for (Range across = columnsFrom(0, end); across.size() > 0;
+           across = columnsFrom(across.end, end))
+        packBlock(rhs + matrices.start.rhs + matrices.batch.at(matrix).rhs,
+                  down, across, to + packedOffset(matrix, down, across.first));
+}
+
+template class NestProduct<float>;
+template class NestProduct<double>;
+
+} // namespace statelift::exec

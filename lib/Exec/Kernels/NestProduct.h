@@ -1,0 +1,74 @@
+// Runs a nest: cuts it into tasks for threads, and those into blocks that fit
+// in the caches.
+#pragma once
+
+#include "Exec/Kernels/Nest.h"
+#include "Exec/Kernels/Tiles.h"
+
+#include <string>
+
+namespace statelift::exec {
+
+struct Epilogue {
+  std::vector<EpilogueStep> steps;
+  /// The result's channels repeat with this period. The nest's columns must lie
+  /// within one period.
+  int64_t channels = 1;
+};
+
+template <typename T>
+class NestProduct {
+public:
+  struct Arrays {
+    const T *lhs, *rhs;
+    T *out;
+    /// The operand of each step of the epilogue.
+    std::array<const T *, kMaxSteps> operands;
+  };
+
+  NestProduct(const Nest &nest, Epilogue epilogue);
+
+  /// `packed` is null, or what `packAll` made of `arrays.rhs`. The result is
+  /// the same to the bit in both cases, and for any number of `threads`.
+  void run(Arrays arrays, const T *packed, int threads) const;
+
+  /// Returns the size of the packed right operand, or zero if its panels would
+  /// be mostly empty, and so not worth their memory.
+  int64_t packedBytes() const;
+  /// Returns a description of what `packAll` does. It is equal for all nests
+  /// that can share a packed operand, whatever their left operands are.
+  std::string packedLayout() const;
+  void packAll(const T *rhs, T *to) const;
+
+private:
+  struct Range {
+    int64_t first, end;
+    int64_t size() const { return end - first; }
+  };
+  struct Task {
+    int64_t matrix;
+    Range rows, columns;
+  };
+  /// The number of parts that each matrix is cut into.
+  struct Grid {
+    int64_t rows = 1, columns = 1;
+  };
+
+  Grid chooseGrid(int threads, bool isPacked) const;
+  void runTask(const Arrays &arrays, const T *packed, Task task) const;
+  void runRows(TermBlock<T> block, Range rows, Range terms) const;
+
+  Range termsFrom(int64_t first) const;
+  Range columnsFrom(int64_t first, int64_t end) const;
+  int64_t paddedColumns() const;
+  /// Returns where a block starts in the packed operand.
+  int64_t packedOffset(int64_t matrix, Range terms, int64_t column) const;
+  void packBlock(const T *rhs, Range terms, Range columns, T *to) const;
+
+  Matrices matrices;
+  Epilogue epilogue;
+  TileKernel<T> kernel;
+  int64_t blockTerms, blockColumns;
+};
+
+} // namespace statelift::exec

@@ -1,0 +1,102 @@
+// A compiled function, as the data that the walker runs. It refers to nothing
+// in the compiler, and its only code is the routines' entry points.
+#pragma once
+
+#include "Base/Checks.h"
+#include "Base/Profile.h"
+#include "Exec/Constant.h"
+#include "Exec/EntryPoint.h"
+#include "Exec/Kernels/Contraction.h"
+#include "Exec/Kernels/Fourier.h"
+#include "Exec/Kernels/Saves.h"
+#include "Exec/Kernels/Sort.h"
+
+namespace statelift::exec {
+
+/// Where an operand lies in memory.
+struct Buffer {
+  enum class Home : uint8_t { Arena, Caller, Constant, Derived };
+
+  Home home = Home::Arena;
+  /// The offset in the arena, or else the index among the caller's addresses,
+  /// the constants, or the results of all derivations.
+  int64_t position = 0;
+  int64_t bytes = 0;
+};
+
+struct Instruction {
+  enum class Kind : uint8_t {
+    /// Calls the routine of one kernel.
+    Kernel,
+    /// Calls the routine of a loop of small kernels.
+    WholeLoop,
+    /// Copies its first operand to its second.
+    Copy,
+    Library,
+    /// Fails unless its first operand is true. The others are its witnesses.
+    Check,
+    If,
+    Case,
+    Loop,
+    /// Looks up the results of a derivation, and runs its block if they are not
+    /// cached. Its operands are the derivation's sources.
+    Derive
+  };
+
+  Kind kind;
+  /// The index of its first operand among the listing's.
+  size_t operands = 0;
+  /// The index of its routine, library call, check or derivation.
+  size_t index = 0;
+  /// The bytes of a copy, or the iterations of a kernel's outermost loop.
+  int64_t size = 0;
+  /// If not zero, threads may share the iterations out, in multiples of this.
+  int64_t grain = 0;
+  /// A kernel's free numbers, or the library calls of a whole loop's saves.
+  std::vector<int64_t> numbers;
+  /// The branches, or a loop's condition and body. A whole loop has a block for
+  /// each of its checks, which reports the failure.
+  std::vector<std::vector<Instruction>> blocks;
+  Profile::Entry *profile = nullptr;
+};
+
+struct LoadedRoutine {
+  EntryPoint entry = nullptr;
+  /// Keeps the code in memory. It is null for code that is linked in.
+  std::shared_ptr<const void> owner;
+};
+
+/// The parameters of a precompiled kernel.
+using LibraryCall =
+    std::variant<Contraction, FourierTransform, Sort, SaveAll, SaveWindows>;
+
+struct Check {
+  /// It has a `{}` for each witness.
+  std::string message;
+  std::vector<DType> witnesses;
+  std::optional<Guess> guess;
+};
+
+/// A computation that reads only constants and unwritten variables.
+struct Derivation {
+  /// Equal only for derivations that compute the same from the same sources.
+  std::string recipe;
+  size_t numSources = 0;
+  /// The position of its first result, which the others follow.
+  int64_t firstResult = 0;
+  std::vector<int64_t> resultBytes;
+};
+
+struct Listing {
+  std::vector<Instruction> instructions;
+  /// The operands of all instructions, end to end.
+  std::vector<Buffer> operands;
+  std::vector<LoadedRoutine> routines;
+  std::vector<LibraryCall> libraryCalls;
+  std::vector<Check> checks;
+  std::vector<Derivation> derivations;
+  std::vector<std::shared_ptr<Constant>> constants;
+  int64_t arenaBytes = 0;
+};
+
+} // namespace statelift::exec

@@ -1,0 +1,239 @@
+#include "Exec/Walker.h"
+
+#include "Base/Cancellation.h"
+#include "Base/Memory.h"
+#include "Exec/Executable.h"
+#include "Exec/Threads.h"
+
+#include <cstring>
+
+namespace statelift::exec {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+using Home = Buffer::Home;
+
+template <typename T>
+T load(const void *address) {
+  T value;
+  std::memcpy(&value, address, sizeof(T));
+  return value;
+}
+
+} // namespace
+
+/// The callbacks of one run of a whole loop. No exception may pass through
+/// generated code, so one that a save throws is kept here until the loop ends.
+struct Walker::LoopContext : LoopCallbacks {
+  LoopContext(Walker &walker, std::span<const int64_t> saves)
+      : LoopCallbacks{poll, runSave}, walker(walker), saves(saves) {}
+
+  static int32_t poll(LoopCallbacks *callbacks) noexcept {
+    return static_cast<LoopContext *>(callbacks)->walker.isCancelled();
+  }
+
+  static int32_t runSave(LoopCallbacks *callbacks, int64_t which,
+                         void *const *operands) noexcept {
+    auto &context = *static_cast<LoopContext *>(callbacks);
+    try {
+      context.walker.kernels[context.saves[which]]->run(
+          {operands, *context.walker.options});
+    } catch (const std::exception &) {
+      context.failure = std::current_exception();
+    }
+    return context.failure != nullptr;
+  }
+
+  Walker &walker;
+  std::span<const int64_t> saves;
+  std::exception_ptr failure;
+};
+
+Walker::Walker(const Listing &listing)
+    : listing(listing), operands(listing.operands.size()) {
+  for (const LibraryCall &call : listing.libraryCalls)
+    kernels.push_back(std::visit(
+        [](const auto &parameters) { return makeKernel(parameters); }, call));
+
+  std::vector<size_t> derivationOfResult;
+  for (const Derivation &derivation : listing.derivations) {
+    derivationOfResult.resize(derivation.firstResult +
+                                  derivation.resultBytes.size(),
+                              derivations.size());
+    derivations.push_back(
+        {{derivation.recipe, derivation.resultBytes, DeriveOn::FirstUse},
+         std::vector<DerivedSource>(derivation.numSources)});
+  }
+  derivedFromResult.resize(derivationOfResult.size());
+
+  for (size_t operand = 0; operand < operands.size(); ++operand) {
+    const Buffer &buffer = listing.operands[operand];
+    auto position = static_cast<size_t>(buffer.position);
+    if (buffer.home == Home::Constant) {
+      operands[operand] = listing.constants[position]->storage.data();
+    } else if (buffer.home == Home::Caller) {
+      operandsOfCaller.push_back({operand, position});
+    } else if (buffer.home == Home::Derived) {
+      size_t owner = derivationOfResult[position];
+      derivations[owner].uses.push_back(
+          {operand, position - listing.derivations[owner].firstResult});
+    }
+  }
+}
+
+void Walker::run(std::span<void *const> addresses, std::byte *arena,
+                 const CallOptions &callOptions) {
+  if (std::exchange(currentArena, arena) != arena)
+    for (size_t operand = 0; operand < operands.size(); ++operand)
+      if (listing.operands[operand].home == Home::Arena)
+        operands[operand] = arena + listing.operands[operand].position;
+  for (auto [operand, index] : operandsOfCaller)
+    operands[operand] = addresses[index];
+  options = &callOptions;
+  isDeriving = false;
+  walk(listing.instructions);
+}
+
+void Walker::walk(std::span<const Instruction> block) {
+  for (const Instruction &instruction : block) {
+    Clock::time_point start =
+        instruction.profile ? Clock::now() : Clock::time_point();
+    execute(instruction);
+    if (instruction.profile)
+      instruction.profile->add(Clock::now() - start);
+  }
+}
+
+void Walker::execute(const Instruction &instruction) {
+  void *const *own = operands.data() + instruction.operands;
+  const auto &blocks = instruction.blocks;
+  switch (instruction.kind) {
+  case Instruction::Kind::Kernel:
+    return callKernel(instruction);
+  case Instruction::Kind::WholeLoop:
+    return callLoop(instruction);
+  case Instruction::Kind::Copy:
+    std::memcpy(own[1], own[0], instruction.size);
+    return;
+  case Instruction::Kind::Library:
+    return callLibrary(instruction);
+  case Instruction::Kind::Check:
+    if (load<uint8_t>(own[0]) == 0)
+      failCheck(instruction);
+    return;
+  case Instruction::Kind::If:
+    return walk(blocks[load<uint8_t>(own[0]) == 0]);
+  case Instruction::Kind::Case:
+    return walk(
+        blocks[std::min<size_t>(load<uint32_t>(own[0]), blocks.size() - 1)]);
+  case Instruction::Kind::Loop:
+    return runLoop(instruction);
+  case Instruction::Kind::Derive:
+    return derive(instruction);
+  }
+}
+
+void Walker::callKernel(const Instruction &call) const {
+  auto run = [&](int64_t begin, int64_t end) {
+    listing.routines[call.index].entry(operands.data() + call.operands,
+                                       call.numbers.data(), begin, end);
+  };
+  if (call.grain != 0 && options->threads > 1)
+    shareOut(call.size, call.grain, options->threads, run);
+  else
+    run(0, call.size);
+}
+
+void Walker::callLoop(const Instruction &call) {
+  LoopContext context(*this, call.numbers);
+  int32_t outcome = listing.routines[call.index].entry(
+      operands.data() + call.operands,
+      reinterpret_cast<const int64_t *>(static_cast<LoopCallbacks *>(&context)),
+      0, 0);
+  if (context.failure)
+    std::rethrow_exception(context.failure);
+  if (outcome == kEndedByCallback)
+    throw Cancelled();
+  if (outcome != kNoFailure)
+    failCheck(call.blocks[outcome][0]);
+}
+
+void Walker::callLibrary(const Instruction &call) {
+  auto sourceOf = [&](size_t index) { return sourceAt(call.operands + index); };
+  throwingOnlyErrors([&] {
+    kernels[call.index]->run(
+        {operands.data() + call.operands, *options, sourceOf});
+  });
+}
+
+void Walker::runLoop(const Instruction &loop) {
+  for (walk(loop.blocks[0]); load<uint8_t>(operands[loop.operands]) != 0;
+       walk(loop.blocks[0])) {
+    if (isCancelled())
+      throw Cancelled();
+    walk(loop.blocks[1]);
+  }
+}
+
+void Walker::derive(const Instruction &instruction) {
+  const Derivation &derivation = listing.derivations[instruction.index];
+  DerivationState &state = derivations[instruction.index];
+  auto pointAt = [&](const DerivedResults &results) {
+    for (auto [operand, index] : state.uses)
+      operands[operand] = results[index].storage.data();
+  };
+  auto compute = [&](DerivedResults &results) {
+    pointAt(results);
+    isDeriving = true;
+    walk(instruction.blocks[0]);
+    isDeriving = false;
+  };
+
+  for (size_t index = 0; index < derivation.numSources; ++index)
+    state.sources[index] = sourceAt(instruction.operands + index);
+  DerivedResults *cached = state.slot.get(state.sources, compute);
+  if (cached)
+    pointAt(*cached);
+  else
+    compute(uncached.emplace_back(allocateResults(derivation.resultBytes)));
+  for (size_t index = 0; index < derivation.resultBytes.size(); ++index)
+    derivedFromResult[derivation.firstResult + index] =
+        cached ? &(*cached)[index].derived : nullptr;
+}
+
+void Walker::failCheck(const Instruction &instruction) const {
+  const Check &check = listing.checks[instruction.index];
+  void *const *witness = operands.data() + instruction.operands + 1;
+  if (check.guess)
+    throw WrongGuess(*check.guess, load<int64_t>(*witness));
+  std::vector<Tensor> witnesses;
+  for (DType dtype : check.witnesses)
+    witnesses.emplace_back(dtype, Shape(), *witness++);
+  fail(ErrorKind::FailedCheck, checkFailure(check.message, witnesses));
+}
+
+DerivedSource Walker::sourceAt(size_t operand) const {
+  // A derivation runs only once, so its own steps have no use for a cache.
+  if (isDeriving)
+    return {};
+  auto [home, position, bytes] = listing.operands[operand];
+  switch (home) {
+  case Home::Caller:
+    return {position < std::ssize(options->derived) ? options->derived[position]
+                                                    : nullptr,
+            bytes};
+  case Home::Constant:
+    return {&listing.constants[position]->derived, bytes};
+  case Home::Derived:
+    return {derivedFromResult[position], bytes};
+  case Home::Arena:
+    break;
+  }
+  return {};
+}
+
+bool Walker::isCancelled() const {
+  return options->cancellation && options->cancellation->isCancelled();
+}
+
+} // namespace statelift::exec

@@ -1,0 +1,64 @@
+#pragma once
+
+#include "Exec/Listing.h"
+
+namespace statelift::exec {
+
+/// Interprets a listing, for one call at a time. It keeps the addresses of all
+/// operands in one array from call to call, so that an instruction costs little
+/// more than an indirect call.
+class Walker {
+public:
+  /// The listing must outlive the walker.
+  explicit Walker(const Listing &listing);
+
+  /// `addresses` and the exceptions are those of Executable::run.
+  void run(std::span<void *const> addresses, std::byte *arena,
+           const CallOptions &options);
+  /// Frees the derived results that the last call had to compute for itself.
+  void freeUncachedResults() noexcept { uncached.clear(); }
+
+private:
+  struct LoopContext;
+
+  /// An operand whose address changes, and the index that it is found by.
+  struct Relocation {
+    size_t operand;
+    size_t index;
+  };
+  struct DerivationState {
+    DerivedSlot slot;
+    std::vector<DerivedSource> sources;
+    /// The operands that are its results.
+    std::vector<Relocation> uses;
+  };
+
+  void walk(std::span<const Instruction> block);
+  void execute(const Instruction &instruction);
+  void callKernel(const Instruction &call) const;
+  void callLoop(const Instruction &call);
+  void callLibrary(const Instruction &call);
+  void runLoop(const Instruction &loop);
+  void derive(const Instruction &instruction);
+  [[noreturn]] void failCheck(const Instruction &instruction) const;
+  DerivedSource sourceAt(size_t operand) const;
+  bool isCancelled() const;
+
+  const Listing &listing;
+  std::vector<void *> operands;
+  std::vector<Relocation> operandsOfCaller;
+  /// The arena that the operands point into.
+  std::byte *currentArena = nullptr;
+  std::vector<std::unique_ptr<LibraryKernel>> kernels;
+  std::vector<DerivationState> derivations;
+
+  // The rest belongs to the call that is running.
+  const CallOptions *options = nullptr;
+  /// For each derived result, what is derived from it in turn, or null if the
+  /// result is not cached.
+  std::vector<DerivedValues *> derivedFromResult;
+  std::vector<DerivedResults> uncached;
+  bool isDeriving = false;
+};
+
+} // namespace statelift::exec
