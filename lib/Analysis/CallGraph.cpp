@@ -82,7 +82,8 @@ func::FuncOp CallGraph::clone(func::FuncOp function, StringRef suffix,
                               IRMapping &mapping) {
   auto copy = cast<func::FuncOp>(function->clone(mapping));
   std::string name = (function.getName() + suffix).str();
-  // Numbered here, since the table would try each earlier number in turn.
+  // The clone is numbered here, since SymbolTable would try each earlier number
+  // in turn, which is quadratic.
   if (unsigned earlier = numClones[name]++)
     name += "_" + std::to_string(earlier);
   copy.setName(name);

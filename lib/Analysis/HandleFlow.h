@@ -1,4 +1,5 @@
-// Where handles come from, seen through identities, calls, branches and loops.
+// Traces handles to their origins, through identities, calls, branches and
+// loops.
 #pragma once
 
 #include "Analysis/CallGraph.h"

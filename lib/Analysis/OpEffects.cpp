@@ -11,7 +11,8 @@
 namespace statelift {
 namespace {
 
-/// Each random op has a counter of its own.
+/// Each random op writes a counter of its own, which the op's address
+/// identifies.
 OpEffects randomEffects(Operation *op) {
   auto identity = static_cast<int64_t>(reinterpret_cast<intptr_t>(op));
   return {.state = Builder(op->getContext()).getI64IntegerAttr(identity),
@@ -25,7 +26,7 @@ OpEffects registeredEffects(Operation *op, StringRef name,
   if (hasTrait(name, tf::Trait::OnlyReadsResources) &&
       !op->hasAttr(tf::kTakesValue))
     return {.handles = Access::Read};
-  // An op that is defined on resources has no state but theirs.
+  // An op that is declared to take resources touches no other state.
   if (signature.takesResources())
     return {.handles = Access::Write,
             .unknown = hasTrait(name, tf::Trait::OrdersAllEffects)};

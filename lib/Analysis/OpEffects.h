@@ -29,7 +29,7 @@ struct OpEffects {
 
 OpEffects effectsOfLeaf(Operation *op);
 
-/// Whether some values of its operands may make an op without effects raise.
+/// Whether `op` may raise an error for some values of its operands.
 bool mayFail(Operation *op);
 
 /// Whether `op` destroys the resource that its first operand refers to.

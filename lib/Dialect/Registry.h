@@ -5,7 +5,8 @@
 
 namespace statelift {
 
-/// XLA's older dialect. We only write its control flow, and declare no ops.
+/// XLA's older dialect. We only emit its control flow, in generic form, and so
+/// declare none of its ops.
 class MhloDialect : public mlir::Dialect {
 public:
   MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(MhloDialect)

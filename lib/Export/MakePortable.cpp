@@ -7,7 +7,8 @@ namespace statelift {
 void makePortable(func::FuncOp function) {
   using namespace portable;
   Emitter emit(function.front());
-  // A scatter goes before its combiner, which it has to recognize.
+  // The walk is in pre-order, so that a scatter is handled while its combiner
+  // is still the single op that keepInRange recognizes.
   function.walk<WalkOrder::PreOrder>([&](Operation *op) {
     emit.builder.setInsertionPoint(op);
     if (auto gather = dyn_cast<hlo::GatherOp>(op)) {

@@ -6,7 +6,7 @@ def ReportChecks : Pass<"statelift-report-checks", "::mlir::func::FuncOp"> {
   let summary = "Turns a lowered function's checks into a last result that says which failed";
   let description = [{
     The result is 0, or the position from 1 of the first failure's message in
-    `statelift.errors`. After a failure no loop makes another trip, each result that
+    `statelift.errors`. After a failure no loop runs another iteration, each result that
     aliases an argument is that argument, and the other floating results are NaN.
 
     What the checks need is computed first. A later write to part of a variable is then
@@ -24,10 +24,10 @@ def KeepNan : Pass<"statelift-keep-nan", "::mlir::func::FuncOp"> {
     error, would hide that a model has diverged.
 
     A reduction to a maximum or a minimum gets a second one that looks for NaN, unless it is
-    only the shift of a softmax. An elementwise one that leads to a reduction becomes a choice.
+    only the shift of a softmax. An elementwise one that leads to a reduction becomes a select.
 
-    XLA also takes a product with a mask for a choice between the number and zero. It becomes
-    one between the number and its product with zero.
+    XLA also rewrites a product with a mask as a select between the number and zero. Such a product
+    becomes a select between the number and its product with zero.
   }];
   let dependentDialects = ["hlo::StableHLODialect"];
 }
@@ -35,12 +35,12 @@ def KeepNan : Pass<"statelift-keep-nan", "::mlir::func::FuncOp"> {
 def MakePortable : Pass<"statelift-make-portable", "::mlir::func::FuncOp"> {
   let summary = "Spells out the edge cases that not every compiler of StableHLO gets right";
   let description = [{
-    | Op | What no longer falls to it |
+    | Op | The case that the compiler no longer has to handle |
     | --- | --- |
     | `gather`, `scatter` | An index that is out of range |
     | `dynamic_update_slice` | An update that overlaps the place that it is read from |
-    | `scatter`, `dynamic_update_slice` | Sparing an argument that is no donor, and a value that is still needed |
-    | `return` | Keeping the results' buffers apart |
+    | `scatter`, `dynamic_update_slice` | A target that is still needed, or is an argument but no donor |
+    | `return` | Two results with one buffer |
     | `while` | A value that only the condition uses |
     | `divide`, `remainder` | An integer divisor of 0, and the least integer over -1 |
     | `convert` | A float that the integer type cannot hold |

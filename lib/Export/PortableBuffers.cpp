@@ -67,7 +67,7 @@ void findSharedTargets(func::FuncOp function, ArrayRef<Value> donors,
   DenseSet<Value> writable(donors.begin(), donors.end());
   SetVector<OpOperand *> uses;
   function.walk([&](Operation *op) {
-    // IREE itself gives a write a copy of a constant.
+    // IREE already copies a constant before it writes to it.
     if (isPartialWrite(op) &&
         !isa_and_present<hlo::ConstantOp, hlo::BroadcastOp>(
             op->getOperand(0).getDefiningOp()))
@@ -86,7 +86,7 @@ void findSharedTargets(func::FuncOp function, ArrayRef<Value> donors,
   }
 }
 
-/// Whether a result can lie in no buffer but its donor's.
+/// Whether the buffer of a result is always that of its donor.
 bool staysInDonor(OpOperand &result, Value donor) {
   SetVector<OpOperand *> uses;
   uses.insert(&result);

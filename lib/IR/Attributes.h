@@ -1,4 +1,4 @@
-// Between our dtypes and tensors, and MLIR's types and attributes.
+// Converts between our dtypes and tensors and MLIR's types and attributes.
 #pragma once
 
 #include "IR/Mlir.h"
@@ -9,11 +9,11 @@
 
 namespace statelift {
 
-/// The element type of a numeric dtype. Signed integers are signless, as in
-/// TensorFlow's dialect and StableHLO.
+/// Returns the element type of a numeric dtype. Signed integers are signless,
+/// as in TensorFlow's dialect and StableHLO.
 Type toType(MLIRContext *context, DType dtype);
 
-/// The dtype of a numeric element type, or of a tensor type's elements.
+/// Returns the dtype of a numeric element type, or of a tensor type's elements.
 std::optional<DType> toDType(Type type);
 
 /// Throws unless `value` is a tensor of numbers.
@@ -31,7 +31,7 @@ RankedTensorType tensorType(MLIRContext *context, DType dtype,
                             ArrayRef<int64_t> shape);
 
 DenseElementsAttr toAttribute(MLIRContext *context, const Tensor &tensor);
-/// The result may refer to the attribute's memory: never write to it.
+/// The result may share the attribute's memory, so it must never be written.
 Tensor toTensor(DenseElementsAttr attribute);
 
 } // namespace statelift

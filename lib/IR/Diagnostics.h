@@ -1,4 +1,4 @@
-// From MLIR's diagnostics to errors that name the model's nodes.
+// Turns MLIR's diagnostics into errors that name the model's nodes.
 #pragma once
 
 #include "IR/Mlir.h"
@@ -7,14 +7,16 @@
 
 namespace statelift {
 
-/// The location of a graph node. `function` is empty in the main graph.
+/// Returns the location of a graph node. `function` is empty for the main
+/// graph.
 Location nodeLocation(MLIRContext *context, StringRef node, StringRef function);
 
-/// "node 'dense/MatMul' in 'step'", or "file.mlir:3:8", or "".
+/// Describes a location as "node 'dense/MatMul' in 'step'" or "file.mlir:3:8".
+/// Returns an empty string for an unknown one.
 std::string describe(Location loc);
 
-/// While it lives, gathers the errors that the context is told of, with their
-/// notes.
+/// Collects the errors that are reported to the context during its lifetime,
+/// with their notes.
 class DiagnosticCapture {
 public:
   explicit DiagnosticCapture(MLIRContext *context);

@@ -7,7 +7,7 @@
 
 namespace statelift {
 
-/// Parses and verifies a .mlir file from anyone. Throws Error.
+/// Parses and verifies an untrusted .mlir file. Throws Error.
 OwningOpRef<ModuleOp> readMlir(const std::filesystem::path &path,
                                MLIRContext &context);
 

@@ -16,7 +16,7 @@ namespace statelift {
 #define GEN_PASS_REGISTRATION
 #include "Transforms/Passes.h.inc"
 
-/// What --statelift-prune does, to one function.
+/// Runs --statelift-prune on one function.
 void prune(func::FuncOp function);
 
 /// Leaves each public function on its own, with control flow as regions, and no

@@ -10,7 +10,7 @@ def ResourceOpLifting : ModulePass<"tf-resource-op-lifting"> {
   let summary = "Moves variable reads before each cluster, and writes after it";
   let description = [{
     No variable access stays inside a `tf_device.cluster`, or inside a
-    `tf_device.launch` that stands in no cluster. Stores are forwarded to loads,
+    `tf_device.launch` that is in no cluster. Stores are forwarded to loads,
     the first read moves before the cluster, and the last write after it, as an
     extra result. This reaches through calls, branches and loops at any depth,
     and drops the handles that they no longer use. Named resources made inside
@@ -41,8 +41,8 @@ def ResourceOpLifting : ModulePass<"tf-resource-op-lifting"> {
 def ControlToDataOutputs : ModulePass<"tf-executor-convert-control-to-data-outputs"> {
   let summary = "Lets the iterations of a loop overlap, ordered only by each resource";
   let description = [{
-    The control outputs of a `tf.While` body make each iteration wait for the
-    whole of the last. They are replaced by one `tensor<i32>` chain for each
+    The control outputs of a `tf.While` body make each iteration wait for all
+    of the previous one. They are replaced by one `tensor<i32>` chain for each
     class of resources that some op accesses together, and the loop and its
     condition carry the chains. A resource allocated afresh in each iteration
     needs no chain, and one that the loop only reads joins no classes. A loop
@@ -51,7 +51,7 @@ def ControlToDataOutputs : ModulePass<"tf-executor-convert-control-to-data-outpu
 
     ### Differences from tf-opt
 
-    - Every access that had a path to the fetch keeps one, whatever lay on it.
+    - Every access that had a path to the fetch keeps one, whichever ops were on that path.
     - An op that can fail keeps a path to the fetch, through one more chain.
     - The condition's accesses wait for the chains.
     - Handles that a caller binds to one variable, or that the body swaps, share
@@ -117,7 +117,7 @@ def FunctionalControlFlowToRegions : ModulePass<"tf-functional-control-flow-to-r
 }
 
 def BreakUpIslands : ModulePass<"tf-executor-break-up-islands"> {
-  let summary = "Gives each op an island of its own";
+  let summary = "Moves each op into an island of its own";
   let description = [{
     Control edges keep the order that the ops' effects need, and whatever waited
     for an island waits for the last of its ops.
@@ -184,7 +184,7 @@ def Cluster : ModulePass<"statelift-cluster"> {
 }
 
 def ClusterToExecute : ModulePass<"statelift-cluster-to-execute"> {
-  let summary = "Has the engine run each outlined cluster";
+  let summary = "Turns each outlined cluster into an op that the engine runs";
   let description = [{
     Each `tf_device.cluster_func` becomes a `statelift.execute`.
   }];
@@ -192,7 +192,7 @@ def ClusterToExecute : ModulePass<"statelift-cluster-to-execute"> {
 }
 
 def SnapshotReads : ModulePass<"statelift-snapshot-reads"> {
-  let summary = "Has a stage of a host loop read another stage's variable beforehand";
+  let summary = "Passes a small variable by value to the stages of a host loop that only read it";
   let description = [{
     An execute op that reads one variable and updates another would put both on
     one chain. So a small variable that the loop writes elsewhere is read by the

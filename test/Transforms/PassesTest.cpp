@@ -99,7 +99,7 @@ protected:
   }
 
 private:
-  /// Gives whether the passes changed the program.
+  /// Returns whether the passes changed the program.
   bool checkProgram(const std::string &program, const Property &property) {
     auto module = parseSourceString<ModuleOp>(program, &context);
     require(bool(module), "the program does not parse");

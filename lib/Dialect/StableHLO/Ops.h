@@ -25,19 +25,21 @@ LogicalResult verifyShape(Operation *op);
 std::vector<int64_t> inferElementwise(Operation *op, Function function,
                                       StringRef kinds);
 
-/// The dimensions below `rank` that are in neither list, in order.
+/// Returns the dimensions below `rank` that are in neither list, in order.
 std::vector<int64_t> otherDimensions(size_t rank, ArrayRef<int64_t> first,
                                      ArrayRef<int64_t> second = {});
-/// The `items` at the given `positions`.
+/// Returns the `items` at the given `positions`.
 std::vector<int64_t> pick(ArrayRef<int64_t> items, ArrayRef<int64_t> positions);
 
-/// The extent of `size` elements that lie `dilation` apart.
+/// Returns the extent of `size` elements that lie `dilation` apart.
 int64_t dilated(int64_t size, int64_t dilation);
 
-/// The precision_config under which accelerators too round as a CPU does.
+/// Returns the precision_config that makes accelerators compute products in
+/// full precision, as a CPU does.
 ArrayAttr fullPrecision(MLIRContext *context);
 
-/// The value of a stablehlo.constant, or null.
+/// Returns the elements of `value` if it is a stablehlo.constant, and otherwise
+/// null.
 DenseElementsAttr constantOf(Value value);
 
 } // namespace statelift::hlo

@@ -1,5 +1,5 @@
-// The part of StableHLO that we emit, written from its public specification.
-// What it prints, XLA parses.
+// The subset of StableHLO that we emit, written from its public specification.
+// Its printed form is one that XLA parses.
 
 include "mlir/IR/AttrTypeBase.td"
 include "mlir/IR/EnumAttr.td"
@@ -95,7 +95,8 @@ class Typed<string syntax> {
   string format = syntax # " attr-dict `:` functional-type(operands, results)";
 }
 
-// Elementwise ops. `kinds` holds the letter of each Kind of dtype that one takes.
+// Elementwise ops. `kinds` holds the letter of each Kind of dtype that the op
+// accepts.
 
 class HLO_ElementwiseOp<string name, string function, string kinds>
     : HLO_Op<name, [Pure, ShapedOpInterface, ElementwiseOpInterface]> {
@@ -282,7 +283,8 @@ def HLO_ReturnOp : HLO_Op<"return", [Pure, Terminator]> {
 }
 
 defvar HasBody = SingleBlockImplicitTerminator<"ReturnOp">;
-// Stricter than the specification, so that a combiner can be run on its own.
+// This is stricter than the specification, so that a combiner can be evaluated
+// on its own.
 defvar HasCombiner = [HasBody, IsolatedFromAbove];
 
 def HLO_ScatterOp : HLO_ShapedOp<"scatter", HasCombiner> {

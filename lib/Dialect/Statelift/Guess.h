@@ -1,5 +1,6 @@
-// A guess is a statelift.check of a size that the code was compiled for. If it
-// fails, the code is wrong and the program is not.
+// A guess is a statelift.check that a size is the one that the code was
+// compiled for. Its failure is not an error in the program: it means that other
+// code is needed.
 #pragma once
 
 #include "Base/Checks.h"
@@ -9,9 +10,11 @@
 
 namespace statelift {
 
-/// The check's first witness must be the true size, as an int64.
+/// Marks `check` as a guess. Its first witness must be the true size, as an
+/// int64.
 void markAsGuess(Operation *check, const Guess &guess);
-/// Nothing, unless `op` is a check that has been so marked.
+/// Returns an empty optional unless `op` is a check that markAsGuess has
+/// marked.
 std::optional<Guess> guessOf(Operation *op);
 
 } // namespace statelift

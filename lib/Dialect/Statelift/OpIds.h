@@ -1,5 +1,5 @@
-// Numbers that tell an op from all others, before and after the passes of the
-// bridge. A location would not: the copies of an inlined function share theirs.
+// Ids that identify an op before and after the passes of the bridge. A location
+// cannot serve, since all inlined copies of an op share one.
 #pragma once
 
 #include "IR/Mlir.h"
@@ -14,8 +14,8 @@ inline constexpr StringLiteral kOpId = "statelift.id";
 
 OpId idOf(Operation *op);
 
-/// Gives a new id to each op within `root` that has none. All the ids that were
-/// given out before the call are below the result, and its own are not.
+/// Gives a new id to each op within `root` that has none. Returns a bound: all
+/// ids given out before this call are below it, and the new ones are not.
 OpId numberOps(Operation *root);
 
 } // namespace statelift

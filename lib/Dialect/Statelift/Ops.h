@@ -13,17 +13,20 @@
 
 namespace statelift {
 
-/// On an argument: the index of the result that replaces it in memory.
+/// An argument attribute that holds the index of the result which takes over
+/// the argument's buffer.
 inline constexpr StringLiteral kAliasingOutput = "tf.aliasing_output";
-/// On an argument: it is there to be overwritten, and is never read.
+/// Marks an argument that is never read, and exists only to be overwritten.
 inline constexpr StringLiteral kWriteOnly = "statelift.write_only";
-/// On a tf.VarHandleOp: the variable always has a value.
+/// Marks a tf.VarHandleOp whose variable always has a value.
 inline constexpr StringLiteral kInitialized = "statelift.initialized";
 
-/// The result that the function's `argument` is marked as aliasing, if any.
+/// Returns the index of the result that aliases the function's `argument`, if
+/// any does.
 std::optional<unsigned> aliasedResult(FunctionOpInterface function,
                                       unsigned argument);
-/// Those of `results`, one for each of the function's, that alias no argument.
+/// Given a value for each of the function's results, returns those whose
+/// results alias no argument.
 SmallVector<Value> unaliasedResults(FunctionOpInterface function,
                                     ValueRange results);
 

@@ -1,5 +1,5 @@
-// TensorFlow 1's TensorArray is imported as a tensor list. What it has beyond
-// one is in the attributes of the ops on that list.
+// TensorFlow 1's TensorArray is imported as a tensor list. The ways in which it
+// behaves differently are recorded in attributes of the ops on that list.
 #pragma once
 
 #include "Dialect/TF/OpView.h"
@@ -31,8 +31,9 @@ struct ArrayAccess {
   bool keepsLength = false;
   /// The first item that is written gives all the others their shape.
   bool hasOneShape = false;
-  /// A read is followed by a TensorListScatterIntoExistingList that clears its
-  /// items. That op takes what was read only so as to come after the read.
+  /// A read clears its items. The clearing is done by a
+  /// TensorListScatterIntoExistingList with this flag, which takes the value
+  /// that was read only so that it runs after the read.
   bool clears = false;
 
 private:
@@ -44,11 +45,11 @@ private:
       {"_clears", &ArrayAccess::clears}};
 };
 
-/// Marks the read of a local variable that is assigned next. It takes the list
-/// out, so that the host can change that without a copy.
+/// Marks a read of a local variable that is assigned next. The read moves the
+/// list out of the variable, so that the host can change it without a copy.
 inline constexpr StringLiteral kTakesValue = "_takes_value";
 
-/// What follows "the item 3" in an error.
+/// The endings of error messages that start with "the item 3".
 inline constexpr StringLiteral kWrittenTwice =
     " of the TensorArray has been written or cleared already; write each once";
 inline constexpr StringLiteral kReadTwice =

@@ -1,4 +1,4 @@
-// One view of calls, branches and loops, whichever op spells them.
+// A uniform view of calls, branches and loops, whichever op represents them.
 #pragma once
 
 #include "Dialect/TF/Ops.h"
@@ -6,22 +6,23 @@
 
 namespace statelift::tf {
 
-/// func.call, or one of TensorFlow's two calls.
+/// Whether `op` is a func.call, or one of TensorFlow's two call ops.
 bool isCall(Operation *op);
-/// A call, If, Case or While: an op that runs functions.
+/// Whether `op` runs functions that it names: a call, If, Case or While.
 bool isFunctional(Operation *op);
 bool isLoop(Operation *op);
 
-/// The functions that a functional op runs: for a loop, condition then body.
+/// Returns the functions that a functional op runs. For a loop, they are the
+/// condition and then the body.
 SmallVector<FlatSymbolRefAttr> calleesOf(Operation *op);
 void setCallees(Operation *op, ArrayRef<FlatSymbolRefAttr> callees);
-/// The operands that a functional op passes to each of its functions.
+/// Returns the operands that a functional op passes to each of its functions.
 OperandRange inputsOf(Operation *op);
 
 /// Checks that the functions of a functional op exist and fit it.
 LogicalResult verifyCallees(Operation *op, SymbolTableCollection &symbols);
 
-/// What the single block of `region` yields or returns.
+/// Returns the values that the single block of `region` yields or returns.
 inline OperandRange yieldedBy(Region &region) {
   return region.front().back().getOperands();
 }

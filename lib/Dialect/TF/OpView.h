@@ -7,7 +7,8 @@
 
 namespace statelift::tf {
 
-/// The name of the op in TensorFlow, before any decomposition.
+/// Returns the op's name in TensorFlow, without the suffix that decomposition
+/// adds.
 StringRef originalName(Operation *op);
 
 /// Whether this is a tensor of strings.
@@ -15,7 +16,7 @@ bool isString(Type type);
 /// Whether this is a tensor of lists or optionals.
 bool isVariant(Type type);
 
-/// One TensorFlow op, as the code that implements it reads it. Every accessor
+/// The view of one TensorFlow op that its rule or kernel has. Every accessor
 /// throws Error if the op does not have what is asked for.
 class OpView {
 public:
@@ -25,8 +26,8 @@ public:
   int64_t numResults() const { return op->getNumResults(); }
   DType resultDType(unsigned index = 0) const;
 
-  // Attributes, or their defaults. One that is never asked for must have its
-  // default, so that none is ever ignored by mistake.
+  // These return an attribute, or its default. An attribute that is never read
+  // must have its default value, so that none is ignored by mistake.
   bool flag(StringRef key);
   int64_t intAttr(StringRef key);
   double floatAttr(StringRef key);
@@ -35,7 +36,7 @@ public:
   std::vector<double> floatsAttr(StringRef key);
   std::vector<std::string> stringsAttr(StringRef key);
   Attribute attr(StringRef key);
-  /// The index of a string attribute's value among those that we handle.
+  /// Returns the index of a string attribute's value in `handled`.
   size_t choice(StringRef key, ArrayRef<StringRef> handled);
   /// Accepts attributes that make no difference to the results.
   void ignore(ArrayRef<StringRef> keys) { asked.insert_range(keys); }

@@ -12,27 +12,28 @@
 
 namespace statelift::tf {
 
-/// The name that TensorFlow knows the op by, or "" if it is not a tf op.
+/// Returns the op's name in TensorFlow, or an empty string if it is not a tf
+/// op.
 StringRef opName(Operation *op);
 
-/// Ends the name of a variable op that has been rewritten to take the values of
-/// its variables, and to give their new values after its other results.
+/// The suffix of a variable op that has been rewritten to take the values of
+/// its variables, and to return their new values after its other results.
 inline constexpr StringLiteral kOnValues = ".values";
 
-/// Creates a tf op, declared or not, by that name.
+/// Creates the tf op called `name`, which need not be declared in TableGen.
 Operation *create(OpBuilder &builder, Location loc, StringRef name,
                   ValueRange operands, TypeRange results,
                   ArrayRef<NamedAttribute> attributes = {});
 
-/// A tf.Const of rank zero.
+/// Creates a tf.Const of rank zero.
 Value scalar(OpBuilder &builder, Location loc, TypedAttr value);
 
-/// `value`, cast if it has another type.
+/// Returns `value`, through a tf.Cast if it does not have `type`.
 Value castTo(OpBuilder &builder, Value value, Type type);
 SmallVector<Value> castTo(OpBuilder &builder, ValueRange values,
                           TypeRange types);
 
-/// `value` as the `tensor<i1>` that tf.ToBool makes of it.
+/// Returns `value` as a `tensor<i1>`, through a tf.ToBool if it is not one.
 Value toPredicate(OpBuilder &builder, Value value);
 
 bool takesHandles(Operation *op);
@@ -40,7 +41,8 @@ bool givesHandles(Operation *op);
 
 /// Whether each result is the operand at the same index, unchanged.
 bool isIdentity(Operation *op);
-/// The value that `value` is an identity of, or itself.
+/// Follows `value` back through identities, and returns the first value that is
+/// not the result of one.
 Value stripIdentities(Value value);
 
 } // namespace statelift::tf

@@ -166,7 +166,8 @@ def TF_TPUExecuteAndUpdateVariablesOp : TF_Op<"TPUExecuteAndUpdateVariables"> {
   let results = (outs Tensors:$output);
 }
 
-// Declared so that their attributes print as TensorFlow's do.
+// These two are declared only so that their attributes print as TensorFlow's
+// do.
 
 def TF_PrintOp : TF_Op<"Print"> {
   let arguments = (ins Tensors:$input, OptionalAttr<StrAttr>:$message,

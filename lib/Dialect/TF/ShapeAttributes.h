@@ -5,7 +5,7 @@
 
 namespace statelift::tf {
 
-/// What an attribute says of a shape. One that is absent says nothing.
+/// Converts a shape attribute. A null attribute gives a shape of unknown rank.
 inline PartialShape partialShapeOf(Attribute attribute) {
   auto shape = dyn_cast_or_null<ShapeAttr>(attribute);
   if (!shape || !shape.getRanked())

@@ -17,14 +17,14 @@ namespace statelift::tf {
 bool isHandle(Type type);
 inline bool isHandle(Value value) { return isHandle(value.getType()); }
 
-/// The type of a handle to a variable of type `held`.
+/// Returns the type of a handle to a variable of type `held`.
 TensorType handleTo(TensorType held);
-/// The type that a handle says its variable has, or null.
+/// Returns the variable's type that a handle's type declares, or null.
 TensorType heldType(Type handle);
 
 /// Whether one tensor could have both types.
 bool areCompatible(Type a, Type b);
-/// Of two compatible types, the one that says all that either says.
+/// Returns the most specific type that follows from two compatible types.
 TensorType refine(TensorType a, TensorType b);
 
 ShapeAttr shapeAttrOf(TensorType type);

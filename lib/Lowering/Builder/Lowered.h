@@ -51,8 +51,7 @@ struct Lowered {
   int64_t maxLength = 0;
   /// The shape that the program declares for a list's items.
   PartialShape itemShape;
-  /// The declared shape is complete as far as it goes: no part of it is
-  /// computed at run time.
+  /// No part of the declared shape is computed at run time.
   bool isItemShapeFinal = false;
   /// The items beyond the list's length may be nonzero, as they are after a
   /// pop.

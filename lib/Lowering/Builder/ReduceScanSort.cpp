@@ -89,7 +89,8 @@ Expr reduceMean(Expr x, Dims axes, KeepDims keep) {
   if (!isInteger(x.dtype()))
     return mapParts(reduceSum(x, axes, keep),
                     [&](Expr sum) { return sum / count; });
-  // The sum may not fit where the mean does.
+  // The sum is taken in 64 bits, since it may overflow a dtype that the mean
+  // fits.
   Expr wide = convert(x, isSigned(x.dtype()) ? DType::Int64 : DType::UInt64);
   return convert(reduceSum(wide, axes, keep) / std::max<int64_t>(count, 1),
                  x.dtype());

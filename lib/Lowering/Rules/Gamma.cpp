@@ -175,7 +175,8 @@ public:
     Expr tail = select(isAbove(kLogUnderflow),
                        exp(logFactor) * select(isLower, 1, a) * fraction(a), 0);
     Expr value = select(complement ? ~isLower : isLower, tail, 1 - tail);
-    // TensorFlow gives 0 for both where `a` and `x` are infinite.
+    // Where `a` and `x` are both infinite, TensorFlow gives 0 for the function
+    // and for its complement.
     value = select((a == kInfinity) & (x == kInfinity), 0, value);
     return complement ? select(isValid(), value, kNaN) : inDomain(value);
   }

@@ -45,7 +45,8 @@ Expr anyInMatrix(const Expr &flags) { return reduceMax(flags, {-2, -1}, Keep); }
 Expr scaleOf(const Expr &x, Dims axes) {
   Expr largest = reduceMax(max(abs(real(x)), abs(imag(x))), axes, Keep);
   DType bits = *findDType(Kind::Signed, sizeOf(largest.dtype()));
-  // Infinity has all the bits of the exponent, and no others.
+  // Infinity's bits are exactly those of the exponent, so it serves as their
+  // mask.
   Expr power =
       bitcast(bitcast(largest, bits) & bitcast(like(largest, kInfinity), bits),
               largest.dtype());

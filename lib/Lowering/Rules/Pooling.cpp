@@ -148,7 +148,8 @@ public:
       return gradientOfPicks(x, chosen(x), gradient);
     Expr numbers = emit.iota(numElements(window), 0);
     Expr places = tiles->inEach(numbers);
-    // Nothing is larger than a NaN that comes first.
+    // A NaN that comes first in its window is the maximum, since nothing
+    // compares greater than it.
     Expr forNan =
         select(numbers == 0, emit.scalar(kInfinity, x.dtype()), -kInfinity);
     Expr values =

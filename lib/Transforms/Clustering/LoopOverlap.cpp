@@ -103,7 +103,7 @@ private:
   /// iteration. Otherwise returns null.
   Operation *sourceOfCarried(Value value) const {
     // The body may pass one argument on in another's place, even in a cycle.
-    for (unsigned trips = 0; trips < body.getNumArguments(); ++trips) {
+    for (unsigned hops = 0; hops < body.getNumArguments(); ++hops) {
       auto argument = dyn_cast<BlockArgument>(value);
       if (!argument || argument.getOwner()->getParentOp() != body.getParentOp())
         break;

@@ -54,7 +54,8 @@ Type cover(Type first, Type second) {
   return a.clone(sizes);
 }
 
-/// Gives `value` a wider type, and its users a cast back to the old one.
+/// Changes `value` to a less specific type, and casts it back to the old type
+/// for its users.
 void widen(Value value, Type type) {
   Type old = value.getType();
   if (old == type)

@@ -93,7 +93,8 @@ tf::AssignVariableOp soleAssignment(Value result, Operation *anchor) {
 }
 
 bool isOnDeviceOf(Value handle, const Merge &merge) {
-  // The engine has one device, and a replica's variables are on its own.
+  // The engine has only one device, and a replica's variables are on that
+  // replica's device.
   if (isa<ExecuteOp>(merge.execute) ||
       isa<device::ReplicateOp>(merge.anchor->getParentOp()))
     return true;

@@ -5,7 +5,8 @@
 namespace statelift {
 
 void markAliases(func::FuncOp function, ArrayRef<MergedVariable> variables) {
-  // All at once, since setting one argument's attributes copies everyone's.
+  // The attributes are set in one call, since setting those of one argument
+  // copies those of all.
   Builder builder(function.getContext());
   SmallVector<DictionaryAttr> all;
   function.getAllArgAttrs(all);

@@ -26,7 +26,7 @@ func.func private @test(%a: !var, %b: !var, %x: !f32) -> !f32 {
   return %0 : !f32
 }
 
-// Apart from @test, since what one caller binds to a function's arguments holds for all.
+// This is separate from @test, since the aliases that one caller gives a function's arguments hold for all callers.
 func.func private @test_aliased(%a: !var, %b: !var, %x: !f32) -> !f32 {
   %0 = tf_executor.graph {
     tf_executor.fetch %x : !f32
