@@ -113,10 +113,10 @@ add_layer(Engine USES Engine/Codegen HEADER statelift-precompiled-engine)
 
 add_layer(Host USES Host/Kernels)
 add_layer(Source USES Analysis Lowering SavedModel State)
-add_layer(Driver USES Engine Host Transforms)
-add_layer(Inspect USES Driver Source)
+add_layer(Driver USES Engine Host Source Transforms)
+add_layer(Inspect USES Driver)
 add_layer(Export USES Inspect)
-add_layer(Saving USES Driver Source)
+add_layer(Saving USES Driver)
 add_layer(Model USES Export Saving)
 add_layer(Opt USES Export)
 

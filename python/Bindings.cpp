@@ -179,6 +179,7 @@ void defineModel(nb::module_ &module) {
                                     .shouldStop = wasInterrupted});
           },
           kWithoutGil)
+      .def("fork", &Model::fork, kWithoutGil)
       .def("signature_names", &Model::signatureNames)
       .def("signature",
            [](Model &model, const std::string &name) {

@@ -4,7 +4,6 @@ file(GLOB helpers CONFIGURE_DEPENDS Helpers/*.cpp)
 file(GLOB_RECURSE unit_tests CONFIGURE_DEPENDS *Test.cpp)
 file(GLOB exec_tests CONFIGURE_DEPENDS Exec/*Test.cpp)
 list(REMOVE_ITEM unit_tests ${exec_tests})
-set(executor_tests Host/ExecutorTest.cpp ${helpers})
 include_directories(.)
 
 add_executable(statelift-tests ${unit_tests} ${helpers})
@@ -21,18 +20,20 @@ add_executable(statelift-exec-tests ${exec_tests})
 link_layers(statelift-exec-tests Exec)
 target_link_libraries(statelift-exec-tests PRIVATE GTest::gmock_main)
 
-# The executor's tests under ThreadSanitizer. Only the code that threads share is compiled again;
+# The tests of threads, under ThreadSanitizer. Only the code that threads share is compiled again;
 # the linker takes from the archive what that leaves undefined.
 set(lib ${PROJECT_SOURCE_DIR}/lib)
-file(GLOB threaded CONFIGURE_DEPENDS ${lib}/Exec/*.cpp ${lib}/State/*.cpp
-     ${lib}/Host/*.cpp ${lib}/Driver/*.cpp)
-foreach(stem Host/Kernels/Kernel Host/Kernels/Lists Host/Kernels/Lookups
-        Host/Kernels/VariableAccess Base/Tensor Base/Watch)
+set(race_tests Driver/ModuleTest.cpp Host/ExecutorTest.cpp Model/ForksTest.cpp)
+file(GLOB threaded CONFIGURE_DEPENDS ${lib}/Driver/*.cpp ${lib}/Exec/*.cpp ${lib}/Host/*.cpp
+     ${lib}/Model/*.cpp ${lib}/State/*.cpp)
+foreach(stem Base/Cancellation Base/ProcessForks Base/Tensor Host/Kernels/Kernel Host/Kernels/Lists
+        Host/Kernels/Lookups Host/Kernels/VariableAccess)
   list(APPEND threaded ${lib}/${stem}.cpp)
 endforeach()
 add_library(statelift-archive STATIC EXCLUDE_FROM_ALL)
 link_layers(statelift-archive Model)
-add_executable(statelift-race-tests EXCLUDE_FROM_ALL ${executor_tests} ${exec_tests} ${threaded})
+add_executable(statelift-race-tests EXCLUDE_FROM_ALL ${race_tests} ${helpers}
+               ${exec_tests} ${threaded})
 target_link_libraries(statelift-race-tests PRIVATE statelift-archive statelift-headers mlir
                       GTest::gmock_main)
 target_compile_options(statelift-race-tests PRIVATE -fsanitize=thread -O1 -gline-tables-only)

@@ -1,6 +1,7 @@
 // The one API that the tools and the Python package share. Every function
 // throws Error for a problem with the model or the inputs, and then changes
-// nothing.
+// nothing. Threads may use a model at once, and the outcome is as if they had
+// taken turns.
 #pragma once
 
 #include "statelift/Error.h"
@@ -13,7 +14,7 @@ namespace statelift {
 using NamedShapes = std::map<std::string, Shape, std::less<>>;
 
 struct BundleOptions {
-  /// All of them, if empty.
+  /// The signatures to export. If empty, all are.
   std::vector<std::string> signatures;
   /// For inputs whose shapes the model leaves open.
   NamedShapes shapes;
@@ -40,8 +41,8 @@ struct JaxDTypes {
   bool hasX64 = true;
 };
 
-/// There can be no PureFunction without this input's shape or, if that was
-/// given, its value.
+/// Thrown when an export needs this input's shape or, if that was given, its
+/// value.
 class STATELIFT_API InputNeeded : public Error {
 public:
   InputNeeded(const std::string &message, std::string input)
@@ -61,24 +62,26 @@ public:
 
   /// Takes and gives tensors in the order of `inputs` and `outputs`; an input
   /// that is left out is null. Each is cast to its dtype if that loses nothing
-  /// but precision. The first call with some shapes compiles for them. Calls on
-  /// one model take turns. This form allocates nothing but the outputs.
+  /// but precision. The first call with some shapes compiles for them. Calls
+  /// that write nothing overlap, as do those on different forks. This form
+  /// allocates nothing but the outputs.
   virtual void call(std::span<const Tensor> values,
                     std::span<Tensor> results) = 0;
   std::vector<Tensor> call(const std::vector<Tensor> &values);
   NamedTensors call(const NamedTensors &values);
 
-  /// The place of an input in `inputs`.
-  size_t indexOf(std::string_view input) const;
-  /// `value` as a call takes it for that input, or its default if it is null.
+  /// Returns the place of an input in `inputs`.
+  virtual size_t indexOf(std::string_view input) const = 0;
+  /// Returns `value` as a call takes it for that input, or the input's default
+  /// if `value` is null.
   virtual Tensor accept(size_t index, Tensor value) const = 0;
 
-  /// What a bundle holds of it, with `shapes` and `constants` as in
+  /// Returns what a bundle holds of it, with `shapes` and `constants` as in
   /// BundleOptions.
   virtual PureFunction toStableHLO(const NamedShapes &shapes,
                                    const NamedTensors &constants) = 0;
-  /// The form that `to_jax` merges into a JAX program. It also checks that each
-  /// value fits the dtype that it is converted to.
+  /// Returns the form that `to_jax` merges into a JAX program. It also checks
+  /// that each value fits the dtype that it is converted to.
   virtual PureFunction toJax(const NamedShapes &shapes,
                              const NamedTensors &constants,
                              const JaxDTypes &dtypes) = 0;
@@ -94,15 +97,20 @@ public:
   Model &operator=(Model &&) noexcept;
   ~Model();
 
+  /// Returns a model with the same code and a state of its own, which starts as
+  /// this one's is now. Neither sees the other's later writes, and either may
+  /// outlive the other. They share each tensor and table until it is written.
+  Model fork() const;
+
   std::vector<std::string> signatureNames() const;
   Signature &signature(std::string_view name);
-  /// The only signature, or the one named serving_default.
+  /// Returns the only signature, or the one named serving_default.
   Signature &defaultSignature();
 
-  /// Those of the variables that have a value.
+  /// Returns the keys of the variables that have a value.
   std::vector<std::string> variableKeys() const;
   bool hasVariable(std::string_view keyOrName) const;
-  /// A copy of the variable's value.
+  /// Returns a copy of the variable's value.
   Tensor variable(std::string_view keyOrName) const;
   /// Gives the variable a copy of `value`, which is cast as an input is.
   void setVariable(std::string_view keyOrName, const Tensor &value);
@@ -122,27 +130,28 @@ public:
   void checkSaveState(const std::filesystem::path &file) const;
   void checkSave(const std::filesystem::path &folder) const;
 
-  /// The signatures, their split between clusters and the host, and the
-  /// variables, for people or as JSON.
+  /// Describes the signatures, their split between clusters and the host, and
+  /// the variables, for people or as JSON.
   std::string describe(bool asJson) const;
-  /// The split of each signature, for Graphviz.
+  /// Draws the split of each signature, for Graphviz.
   std::string draw() const;
 
-  /// Writes the folder of StableHLO that docs/bundle.md describes. Gives a
+  /// Writes the folder of StableHLO that docs/bundle.md describes. Returns a
   /// note for each signature whose caller has to look at `_error`.
   std::vector<std::string> writeBundle(const std::filesystem::path &folder,
                                        const BundleOptions &options) const;
 
-  /// A table of the time that each kernel has taken so far. Needs
-  /// LoadOptions::profile.
+  /// Returns a table of the time that each kernel has taken so far, in this
+  /// model and its forks. Needs LoadOptions::profile.
   std::string profile() const;
   /// Writes a Chrome trace of the calls so far. Needs LoadOptions::trace.
   void writeTrace(const std::filesystem::path &file) const;
 
-  struct State;
-
 private:
-  std::unique_ptr<State> state;
+  struct Implementation;
+  explicit Model(std::unique_ptr<Implementation> self);
+
+  std::unique_ptr<Implementation> self;
 };
 
 } // namespace statelift

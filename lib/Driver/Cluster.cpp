@@ -1,6 +1,5 @@
 #include "Driver/Cluster.h"
 
-#include "Driver/Program.h"
 #include "Transforms/Passes.h"
 
 namespace statelift::executor {
@@ -29,109 +28,114 @@ OwningOpRef<ModuleOp> moduleOfOp(MLIRContext *context, StringRef name,
   return module;
 }
 
+/// A variable that has no value is passed as an empty tensor.
+std::vector<Tensor> tensorsOf(ArrayRef<Operand> operands) {
+  std::vector<Tensor> tensors;
+  for (const Operand &operand : operands)
+    tensors.push_back(operand.tensor
+                          ? *operand.tensor
+                          : Tensor(operand.updated->spec.dtype, {0}));
+  return tensors;
+}
+
 } // namespace
 
-Cluster::Cluster(OwningOpRef<ModuleOp> source, Environment &environment,
+Cluster::Cluster(OwningOpRef<ModuleOp> source, Compiler &compiler,
                  Verdicts &verdicts, bool endsCall)
-    : module(std::move(source)), environment(environment), verdicts(verdicts),
-      numVerdicts(verdicts.count()),
+    : module(std::move(source)),
       numArguments(entryOf(*module).getNumArguments()),
-      firstOwnOp(numberOps(*module)),
-      runner(legalize(*module), environment, endsCall) {}
+      splitter(*module, compiler, &verdicts),
+      runner(legalize(*module), compiler, endsCall) {}
 
-Data Cluster::run(host::KernelCall &call) {
-  require(call.numInputs() == numArguments, "its program takes ", numArguments,
-          " inputs, not ", call.numInputs());
-  auto variableAt = [&](int64_t index) -> Variable & {
-    return call.object<Variable>(index, "a variable of the model");
+Data Cluster::run(host::KernelCall &kernelCall) {
+  Call &call = kernelCall.call;
+  require(kernelCall.numInputs() == numArguments, ErrorKind::DamagedFile,
+          "its program takes ", numArguments, " inputs, not ",
+          kernelCall.numInputs());
+  auto variableAt = [&](int64_t index) -> const Variable & {
+    return *kernelCall.handle<const Variable *>(index,
+                                                "a variable of the model");
   };
-  // In the order of their addresses, so that no two clusters wait on each
-  // other.
-  std::map<Variable *, std::unique_lock<std::mutex>> updated;
+  // They are locked in the order of their addresses, so that no two clusters
+  // wait for each other.
+  std::map<const Variable *, std::unique_lock<std::mutex>> updated;
   for (int64_t index = 0; index < numArguments; ++index)
     require(!runner.updates(index) ||
                 updated.try_emplace(&variableAt(index)).second,
-            "it updates one variable twice");
+            ErrorKind::Unsupported, "it updates one variable twice");
 
-  // A variable that is only read is not kept locked, so that trips can share
-  // it.
+  // A variable that this cluster only reads is not kept locked, so that trips
+  // can share it. If the call may write it, its value is held instead.
   Runner::Operands operands(numArguments);
-  SmallVector<Tensor, 8> held(numArguments);
-  for (auto [index, operand, tensor] : llvm::enumerate(operands, held)) {
-    auto input = static_cast<int64_t>(index);
-    if (const auto *given = std::get_if<Tensor>(&call.input(input))) {
-      operand.tensor = given;
+  SmallVector<std::shared_ptr<const VariableValue>, 8> held;
+  for (int64_t index = 0; index < numArguments; ++index) {
+    if (const auto *given = std::get_if<Tensor>(&kernelCall.input(index))) {
+      operands[index].tensor = given;
     } else if (!runner.updates(index)) {
-      Variable &variable = variableAt(input);
-      std::scoped_lock lock(variable.mutex);
-      tensor = updated.contains(&variable) ? variable.share() : variable.read();
-      operand = {.tensor = &tensor, .derived = &variable.derived};
+      const Variable &variable = variableAt(index);
+      std::unique_lock lock = call.lock(variable);
+      if (lock)
+        held.push_back(call.state.share(variable));
+      operands[index] = runner.pass(variable, index, call);
     }
   }
   for (auto &[variable, lock] : updated)
-    lock = std::unique_lock(variable->mutex);
+    lock = call.lock(*variable);
   for (int64_t index = 0; index < numArguments; ++index)
     if (runner.updates(index))
-      operands[index] = runner.pass(variableAt(index), index);
+      operands[index] = runner.pass(variableAt(index), index, call);
 
   Runner::Results results;
-  if (Runner::Problem problem =
-          runner.run(operands, results, call.journal, call.threads))
-    runSplit(splitFor(*problem), operands, results, call);
+  splitter.run(
+      call,
+      [&] { return runner.run(operands, results, call, kernelCall.threads); },
+      [&](const SplitProgram &program) {
+        std::vector<Tensor> all =
+            program.run(tensorsOf(operands), call, kernelCall.threads);
+        runner.deliver(all, operands, results, call);
+      });
   return {std::move_iterator(results.begin()),
           std::move_iterator(results.end())};
 }
 
-void Cluster::runSplit(const HostProgram &program,
-                       ArrayRef<Runner::Operand> operands,
-                       Runner::Results &results, host::KernelCall &call) {
-  std::vector<Tensor> inputs;
-  for (const Runner::Operand &operand : operands)
-    inputs.push_back(operand.tensor ? *operand.tensor
-                                    : Tensor(operand.updated->spec.dtype, {0}));
-  std::vector<Tensor> all = program.call(inputs, call.journal, call.threads);
-  runner.deliver(all, operands, results, call.journal);
+Cluster *LazyClusters::find(StringRef key) {
+  std::scoped_lock lock(mutex);
+  auto found = byKey.find(key);
+  return found == byKey.end() ? nullptr : found->second.get();
 }
 
-const HostProgram &Cluster::splitFor(const lowering::NotStatic &problem) {
-  std::scoped_lock lock(environment.contextMutex);
-  if (split)
-    return *split;
-  // One odd shape should not send a loop to the host for all the others.
-  bool isLasting = problem.reason != lowering::NotStatic::Reason::MayNotRun &&
-                   problem.op < firstOwnOp;
-  Verdicts &learner = isLasting ? verdicts : ownVerdicts.emplace(verdicts);
-  learner.learn(problem, numVerdicts);
-  OwningOpRef<ModuleOp> copy = module->clone();
-  // Values that a loop only passes round are captured again.
-  prune(entryOf(*copy));
-  split = std::make_unique<HostProgram>(std::move(copy), environment, learner);
-  return *split;
+Cluster &LazyClusters::get(StringRef key, Call &call) {
+  if (Cluster *cluster = find(key))
+    return *cluster;
+  call.compile([this, key = key.str()] {
+    std::scoped_lock compiling(compiler.mutex);
+    if (find(key))
+      return;
+    auto cluster =
+        std::make_unique<Cluster>(makeModule(key), compiler, verdicts);
+    std::scoped_lock lock(mutex);
+    byKey[key] = std::move(cluster);
+  });
+  return *find(key);
 }
 
-Cluster &LazyClusters::get(StringRef key,
-                           function_ref<OwningOpRef<ModuleOp>()> makeModule) {
-  std::scoped_lock lock(environment.contextMutex);
-  if (auto found = byKey.find(key); found != byKey.end())
-    return found->second;
-  return byKey.try_emplace(key.str(), makeModule(), environment, verdicts)
-      .first->second;
-}
-
-host::Compiled compileOp(StringRef name, Environment &environment,
-                         Verdicts &verdicts) {
-  return [context = environment.context.get(), name = name.str(),
-          clusters = std::make_shared<LazyClusters>(environment, verdicts)](
-             ArrayRef<Tensor> operands) {
+host::CompiledOp compileOp(StringRef name, Compiler &compiler,
+                           Verdicts &verdicts) {
+  // A key is the number of operands and their dtype, a byte each.
+  auto clusters = std::make_shared<LazyClusters>(
+      compiler, verdicts,
+      [context = compiler.context.get(), name = name.str()](StringRef key) {
+        return moduleOfOp(context, name, static_cast<DType>(key[1]), key[0]);
+      });
+  return [clusters](Call &call, ArrayRef<Tensor> operands) {
     DType dtype = operands.front().dtype();
-    require(dtype != DType::String, "it cannot compute with strings");
-    Cluster &cluster = clusters->get(nameOf(dtype), [&] {
-      return moduleOfOp(context, name, dtype, operands.size());
-    });
+    require(dtype != DType::String, ErrorKind::Unsupported,
+            "it cannot compute with strings");
+    std::string key{static_cast<char>(operands.size()),
+                    static_cast<char>(dtype)};
     Data inputs(operands.begin(), operands.end());
-    Journal unused;
-    host::KernelCall call(inputs, unused, /*threads=*/1);
-    return std::get<Tensor>(cluster.run(call).front());
+    host::KernelCall kernelCall(inputs, call, /*threads=*/1);
+    return std::get<Tensor>(clusters->get(key, call).run(kernelCall).front());
   };
 }
 

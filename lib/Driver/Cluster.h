@@ -1,7 +1,7 @@
 #pragma once
 
-#include "Driver/HostProgram.h"
 #include "Driver/Runner.h"
+#include "Driver/Splitter.h"
 
 namespace statelift::executor {
 
@@ -9,51 +9,44 @@ namespace statelift::executor {
 /// acts as statelift.execute does. Threads may run it at once.
 class Cluster {
 public:
-  /// Takes a normalized module of one function. No other thread may use its
-  /// context meanwhile. `endsCall` is as for a Runner. Throws Error.
-  Cluster(OwningOpRef<ModuleOp> module, Environment &environment,
-          Verdicts &verdicts, bool endsCall = false);
+  /// Takes a normalized module of one function. The compiler's mutex must be
+  /// held. `endsCall` is as for a Runner. Throws Error.
+  Cluster(OwningOpRef<ModuleOp> module, Compiler &compiler, Verdicts &verdicts,
+          bool endsCall = false);
 
-  Data run(host::KernelCall &call);
+  Data run(host::KernelCall &kernelCall);
 
 private:
-  void runSplit(const HostProgram &program, ArrayRef<Runner::Operand> operands,
-                Runner::Results &results, host::KernelCall &call);
-  const HostProgram &splitFor(const lowering::NotStatic &problem);
-
   OwningOpRef<ModuleOp> module;
-  Environment &environment;
-  Verdicts &verdicts;
-  /// The count of the verdicts that the cluster was made by.
-  int64_t numVerdicts;
   int64_t numArguments;
-  /// The ops from this id on are the cluster's own, and not the signature's.
-  OpId firstOwnOp;
+  Splitter splitter;
   Runner runner;
-
-  std::optional<Verdicts> ownVerdicts;
-  /// The function, split in its turn, for shapes that turn out not to be
-  /// static.
-  std::unique_ptr<HostProgram> split;
 };
 
 /// Clusters that are made when first needed. Threads may ask at once.
 class LazyClusters {
 public:
-  LazyClusters(Environment &environment, Verdicts &verdicts)
-      : environment(environment), verdicts(verdicts) {}
+  /// Returns the module for a key. It is called with the compiler's mutex held.
+  using MakeModule = std::function<OwningOpRef<ModuleOp>(StringRef key)>;
 
-  /// Calls `makeModule`, with the context locked, only for a new key.
-  Cluster &get(StringRef key, function_ref<OwningOpRef<ModuleOp>()> makeModule);
+  LazyClusters(Compiler &compiler, Verdicts &verdicts, MakeModule makeModule)
+      : compiler(compiler), verdicts(verdicts),
+        makeModule(std::move(makeModule)) {}
+
+  Cluster &get(StringRef key, Call &call);
 
 private:
-  Environment &environment;
+  Cluster *find(StringRef key);
+
+  Compiler &compiler;
   Verdicts &verdicts;
-  std::map<std::string, Cluster, std::less<>> byKey;
+  MakeModule makeModule;
+  std::mutex mutex;
+  StringMap<std::unique_ptr<Cluster>> byKey;
 };
 
-/// A host kernel's way to an op that has a rule.
-host::Compiled compileOp(StringRef name, Environment &environment,
-                         Verdicts &verdicts);
+/// Returns a function by which a host kernel can run an op that has a rule.
+host::CompiledOp compileOp(StringRef name, Compiler &compiler,
+                           Verdicts &verdicts);
 
 } // namespace statelift::executor

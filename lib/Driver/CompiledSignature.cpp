@@ -1,79 +1,86 @@
 #include "Driver/CompiledSignature.h"
 
-#include "Base/Memory.h"
+#include "Base/Recycled.h"
 #include "Catalog/HostNeeds.h"
+#include "Driver/Footprint.h"
 #include "Transforms/Passes.h"
-#include "llvm/ADT/ScopeExit.h"
 
 namespace statelift {
+namespace {
 
-CompiledSignature::CompiledSignature(OwningOpRef<ModuleOp> imported,
-                                     Environment &environment)
-    : module(std::move(imported)), environment(environment) {
+OwningOpRef<ModuleOp> normalize(OwningOpRef<ModuleOp> module) {
   runPipeline(*module, addNormalizePipeline);
   requireRunnable(*module);
-  numberOps(*module);
+  return module;
+}
+
+/// The lists that one whole call passes to its runner.
+struct WholeCall {
+  void clear() {
+    operands.clear();
+    results.clear();
+  }
+
+  std::vector<Operand> operands;
+  Runner::Results results;
+};
+
+} // namespace
+
+CompiledSignature::CompiledSignature(Import import, Environment &environment)
+    : compiler{environment}, module(normalize(import(*compiler.context))),
+      splitter(*module, compiler),
+      footprint(footprintOf(*module, environment.schema.variables)) {
   if (needsHost(entryOf(*module)))
     return;
   try {
-    program.emplace(normalized(), environment.store.variables);
+    program.emplace(normalized(), environment.schema.variables);
   } catch (const CannotLift &) {
     // The split leaves the accesses to that variable on the host.
     return;
   }
-  runner.emplace(program->function, environment, /*endsCall=*/true);
+  repeatsResult =
+      DenseSet<unsigned>(llvm::from_range, program->outputs).size() <
+      program->outputs.size();
+  // To copy a result takes memory, so the call could still fail then.
+  runner.emplace(program->function, compiler, /*endsCall=*/!repeatsResult);
 }
 
-void CompiledSignature::call(std::span<const Tensor> inputs,
-                             std::span<Tensor> outputs) {
-  Journal journal;
-  try {
-    if (!program || !callWhole(inputs, outputs, journal))
-      callSplit(inputs, outputs, journal);
-  } catch (const Cancelled &) {
-    journal.rollBack();
-    throw;
-  } catch (const std::exception &error) {
-    // First, since even the message may find no memory.
-    journal.rollBack();
-    throw toError(error);
-  }
-  journal.commit();
+void CompiledSignature::call(State &state, std::span<const Tensor> inputs,
+                             std::span<Tensor> outputs,
+                             CancellationToken &cancellation) {
+  Environment &environment = compiler.environment;
+  Call call(state, footprint, environment.memory, cancellation);
+  auto whole = [&] { return runWhole(inputs, outputs, call); };
+  auto split = [&](const SplitProgram &split) {
+    llvm::move(split.run(inputs, call, environment.options.threads),
+               outputs.begin());
+  };
+  call.run([&] {
+    splitter.run(call, program ? function_ref<Problem()>(whole) : nullptr,
+                 split);
+  });
 }
 
-bool CompiledSignature::callWhole(std::span<const Tensor> inputs,
-                                  std::span<Tensor> outputs, Journal &journal) {
-  readAll(program->touched, environment.threads);
-  operands.clear();
+Problem CompiledSignature::runWhole(std::span<const Tensor> inputs,
+                                    std::span<Tensor> outputs, Call &call) {
+  const executor::Options &options = compiler.environment.options;
+  call.state.load(program->touched, options.threads);
+  Recycled<WholeCall> lists;
   for (auto [index, argument] : llvm::enumerate(program->arguments))
-    operands.push_back(argument.variable
-                           ? runner->pass(*argument.variable, index)
-                           : Runner::Operand{&inputs[argument.input]});
-  Clock::time_point start =
-      environment.trace ? Clock::now() : Clock::time_point();
-  auto release = llvm::scope_exit([&] { results.clear(); });
-  if (Runner::Problem problem =
-          runner->run(operands, results, journal, environment.threads)) {
-    if (verdicts.count() == 0)
-      verdicts.learn(*problem, 0);
-    return false;
-  }
-  if (environment.trace)
-    environment.trace->add("cluster", "", std::nullopt, start, Clock::now());
-  for (auto [output, result] : llvm::zip(outputs, program->outputs))
-    output = results[result];
-  return true;
-}
-
-void CompiledSignature::callSplit(std::span<const Tensor> inputs,
-                                  std::span<Tensor> outputs, Journal &journal) {
-  // A cluster that was split as it ran had its variables as values. A new split
-  // updates them in place.
-  if (!split || split->numVerdicts != verdicts.count())
-    split = std::make_unique<HostProgram>(normalized(), environment, verdicts);
-  journal.spansSteps = true;
-  llvm::move(split->call(inputs, journal, environment.threads),
-             outputs.begin());
+    lists.operands.push_back(argument.variable
+                                 ? runner->pass(*argument.variable, index, call)
+                                 : Operand{&inputs[argument.input]});
+  Clock::time_point start = options.trace ? Clock::now() : Clock::time_point();
+  if (Problem problem =
+          runner->run(lists.operands, lists.results, call, options.threads))
+    return problem;
+  if (options.trace)
+    options.trace->add("cluster", "", std::nullopt, start, Clock::now());
+  for (auto [output, index] : llvm::zip(outputs, program->outputs))
+    output =
+        repeatsResult ? lists.results[index] : std::move(lists.results[index]);
+  return nullptr;
 }
 
 } // namespace statelift

@@ -1,45 +1,49 @@
 #pragma once
 
-#include "Driver/HostProgram.h"
-#include "Driver/Program.h"
 #include "Driver/Runner.h"
+#include "Driver/Splitter.h"
+#include "Driver/WholeProgram.h"
 
 namespace statelift {
 
-/// Runs a signature: as one cluster where it can be one, and else split between
-/// clusters and the host. Every function throws Error, and calls must not
-/// overlap.
+/// A signature's IR and code, which hold no state. It runs as one cluster where
+/// it can, and is otherwise split between clusters and the host. Threads may
+/// call it at once. Every function throws Error.
 class CompiledSignature {
 public:
-  /// Takes a module that has one public function.
-  CompiledSignature(OwningOpRef<ModuleOp> imported, Environment &environment);
+  /// Returns a module that has one public function.
+  using Import = function_ref<OwningOpRef<ModuleOp>(MLIRContext &)>;
 
-  /// Updates the model's state and sets the outputs, which are the caller's.
-  /// The inputs must have the signature's dtypes.
-  void call(std::span<const Tensor> inputs, std::span<Tensor> outputs);
+  CompiledSignature(Import import, Environment &environment);
 
-  /// The signature as one cluster, or null if it has an op that prevents that.
-  const Program *whole() const { return program ? &*program : nullptr; }
-  /// A copy of the signature with its calls inlined, and only what it needs.
+  /// Updates the state and sets the outputs, which are then the caller's. The
+  /// inputs must have the signature's dtypes.
+  void call(State &state, std::span<const Tensor> inputs,
+            std::span<Tensor> outputs, CancellationToken &cancellation);
+
+  /// Returns the signature as one cluster, or null if an op prevents that.
+  const WholeProgram *whole() const { return program ? &*program : nullptr; }
+
+  /// This must be held to use the IR of `whole`, or the next two functions.
+  std::unique_lock<std::mutex> lockContext() {
+    return std::unique_lock(compiler.mutex);
+  }
+  /// Returns a copy with its calls inlined, and only the ops that it needs.
   OwningOpRef<ModuleOp> normalized() const { return module.get().clone(); }
-
-  Verdicts verdicts;
+  const Verdicts &verdicts() const { return splitter.verdicts(); }
 
 private:
-  /// False, with nothing changed, if these inputs lead to no static shapes.
-  bool callWhole(std::span<const Tensor> inputs, std::span<Tensor> outputs,
-                 Journal &journal);
-  void callSplit(std::span<const Tensor> inputs, std::span<Tensor> outputs,
-                 Journal &journal);
+  Problem runWhole(std::span<const Tensor> inputs, std::span<Tensor> outputs,
+                   Call &call);
 
+  Compiler compiler;
   OwningOpRef<ModuleOp> module;
-  Environment &environment;
-  std::optional<Program> program;
+  Splitter splitter;
+  Footprint footprint;
+  std::optional<WholeProgram> program;
   std::optional<Runner> runner;
-  /// Kept from call to call, so that a steady one need not allocate them.
-  Runner::Operands operands;
-  Runner::Results results;
-  std::unique_ptr<HostProgram> split;
+  /// Whether two outputs of the whole program are one result.
+  bool repeatsResult = false;
 };
 
 } // namespace statelift

@@ -6,7 +6,6 @@
 #include "Catalog/Coverage.h"
 #include "Catalog/HostNeeds.h"
 #include "Driver/Cluster.h"
-#include "Driver/Program.h"
 #include "IR/Diagnostics.h"
 #include "Transforms/Passes.h"
 #include "mlir/Parser/Parser.h"
@@ -21,8 +20,10 @@ using Updates = SmallVector<std::pair<int64_t, int64_t>>;
 host::HostKernel compile(tf::TPUCompileMlirOp op, Environment &environment) {
   StringRef source = op.getMlirModule().value_or("");
   std::string key = text("program ", llvm::xxh3_64bits(source));
+  std::scoped_lock lock(environment.deviceProgramsMutex);
   environment.devicePrograms[key] = source;
-  // A status that says nothing, then a key of three parts for each core.
+  // The results are an empty status, and then a key of three parts for each
+  // core.
   Data results(op.getNumResults(), host::stringTensor({3}, {key, "", ""}));
   results.front() = host::zeros(DType::String, {});
   return [results](host::KernelCall &) { return results; };
@@ -42,12 +43,13 @@ OwningOpRef<ModuleOp> parseProgram(const std::string &source,
   main.setPublic();
   runPipeline(*module, addNormalizePipeline);
   std::string missing = reportMissingRules(*module);
-  require(missing.empty(), missing);
+  require(missing.empty(), ErrorKind::Unsupported, missing);
   require(!needsHost(main) &&
               !main.walk([](Operation *op) {
                      return WalkResult(success(!tf::takesHandles(op)));
                    })
                    .wasInterrupted(),
+          ErrorKind::Unsupported,
           "its program must be a pure function of numbers");
 
   main.removeArgAttrsAttr();
@@ -75,21 +77,25 @@ Updates updatesOf(Operation *op) {
   return updates;
 }
 
-host::HostKernel execute(Operation *op, Environment &environment,
+std::string textOfProgram(StringRef key, Environment &environment) {
+  std::scoped_lock lock(environment.deviceProgramsMutex);
+  require(environment.devicePrograms.contains(key),
+          "its key is none that a tf._TPUCompileMlir gave");
+  return environment.devicePrograms[key];
+}
+
+host::HostKernel execute(Operation *op, Compiler &compiler,
                          Verdicts &verdicts) {
-  return [&environment, updates = updatesOf(op),
-          clusters = std::make_shared<LazyClusters>(environment, verdicts)](
-             host::KernelCall &call) {
-    std::span<const std::string> parts = call.strings(-1);
-    StringRef key = parts.empty() ? StringRef() : parts[0];
-    Cluster &cluster = clusters->get(key, [&] {
-      require(environment.devicePrograms.contains(key),
-              "its key is none that a tf._TPUCompileMlir gave");
-      return parseProgram(environment.devicePrograms[key], updates,
-                          environment.context.get());
-    });
-    host::KernelCall withoutKey({&call.input(0), &call.input(-1)}, call.journal,
-                                call.threads);
+  auto clusters = std::make_shared<LazyClusters>(
+      compiler, verdicts, [&compiler, updates = updatesOf(op)](StringRef key) {
+        return parseProgram(textOfProgram(key, compiler.environment), updates,
+                            compiler.context.get());
+      });
+  return [clusters](host::KernelCall &c) {
+    std::span<const std::string> parts = c.strings(-1);
+    Cluster &cluster =
+        clusters->get(parts.empty() ? StringRef() : parts[0], c.call);
+    host::KernelCall withoutKey({&c.input(0), &c.input(-1)}, c.call, c.threads);
     return cluster.run(withoutKey);
   };
 }
@@ -102,12 +108,12 @@ bool isDeviceOp(Operation *op) {
          tf::opName(op) == "TPUCompileSucceededAssert";
 }
 
-host::HostKernel makeDeviceKernel(Operation *op, Environment &environment,
+host::HostKernel makeDeviceKernel(Operation *op, Compiler &compiler,
                                   Verdicts &verdicts) {
   if (auto compiles = dyn_cast<tf::TPUCompileMlirOp>(op))
-    return compile(compiles, environment);
+    return compile(compiles, compiler.environment);
   if (isa<tf::TPUExecuteOp, tf::TPUExecuteAndUpdateVariablesOp>(op))
-    return execute(op, environment, verdicts);
+    return execute(op, compiler, verdicts);
   // A program that does not compile fails where it is executed.
   return [](host::KernelCall &) { return Data(); };
 }

@@ -1,7 +1,7 @@
 // TensorFlow's ops for programs on a TPU, with the engine as the device.
 #pragma once
 
-#include "Driver/Environment.h"
+#include "Driver/Compiler.h"
 #include "Driver/Verdicts.h"
 #include "Host/Kernels/Kernel.h"
 
@@ -10,7 +10,7 @@ namespace statelift::executor {
 bool isDeviceOp(Operation *op);
 
 /// Throws Error.
-host::HostKernel makeDeviceKernel(Operation *op, Environment &environment,
+host::HostKernel makeDeviceKernel(Operation *op, Compiler &compiler,
                                   Verdicts &verdicts);
 
 } // namespace statelift::executor

@@ -11,7 +11,7 @@
 namespace statelift::executor {
 namespace {
 
-/// TensorFlow's default.
+/// This is TensorFlow's default for parallel_iterations.
 constexpr int64_t kDefaultTrips = 10;
 /// More trips in flight would only hold more memory.
 constexpr int64_t kMaxTrips = 64;
@@ -36,7 +36,7 @@ size_t maxTripsOf(tf::WhileOp loop, GraphOp body) {
       1, kMaxTrips);
 }
 
-/// The nodes of a graph that `last` waits for, and `last` itself.
+/// Returns the nodes of a graph that `last` waits for, and `last` itself.
 DenseSet<Operation *> nodesWithPathTo(Operation *last) {
   DenseSet<Operation *> needed{last};
   for (Operation &node : llvm::reverse(*last->getBlock()))
@@ -48,8 +48,25 @@ DenseSet<Operation *> nodesWithPathTo(Operation *last) {
   return needed;
 }
 
-/// The op that waits for all others of the graph that can fail, or null.
+/// Returns, for each result of the graph, whether a cluster makes it for that
+/// result alone.
+std::vector<bool> findFreshResults(GraphOp graph) {
+  std::vector<bool> isFresh;
+  DenseSet<Value> seen;
+  for (Value result :
+       graph.getFetch().getValues().take_front(graph.getNumResults())) {
+    auto island = result.getDefiningOp<IslandOp>();
+    isFresh.push_back(island && isa<ExecuteOp>(island.getWrapped()) &&
+                      seen.insert(result).second);
+  }
+  return isFresh;
+}
+
+/// Returns the op after which nothing in the graph can fail, or null.
 Operation *findLastToFail(GraphOp graph) {
+  // Such a result is copied at the end, which can fail for lack of memory.
+  if (llvm::is_contained(findFreshResults(graph), false))
+    return nullptr;
   auto islands = llvm::filter_to_vector(
       graph.getBody().getOps<IslandOp>(), [](IslandOp island) {
         Operation *op = island.getWrapped();
@@ -66,9 +83,9 @@ Operation *findLastToFail(GraphOp graph) {
 
 class GraphBuilder {
 public:
-  GraphBuilder(func::FuncOp entry, Environment &environment, Verdicts &verdicts)
-      : symbols(entry->getParentOp()), environment(environment),
-        verdicts(verdicts), lastToFail(findLastToFail(graphOf(entry))) {}
+  GraphBuilder(func::FuncOp entry, Compiler &compiler, Verdicts &verdicts)
+      : symbols(entry->getParentOp()), compiler(compiler), verdicts(verdicts),
+        lastToFail(findLastToFail(graphOf(entry))) {}
 
   Graph build(func::FuncOp function) {
     return build(graphOf(function), function.getArguments());
@@ -104,6 +121,7 @@ private:
     for (Value result :
          source.getFetch().getValues().take_front(source.getNumResults()))
       edgesOf.at(result)->push_back({Edge::kNone, graph.numResults++});
+    graph.isFreshResult = findFreshResults(source);
     return graph;
   }
 
@@ -127,12 +145,13 @@ private:
       node.kernel = std::bind_front(
           &Cluster::run,
           std::make_shared<Cluster>(isolate(lookup(execute.getCalleeAttr())),
-                                    environment, verdicts, node.endsCall));
+                                    compiler, verdicts, node.endsCall));
     } else if (!tf::isIdentity(op) && node.op != "NoOp") {
       try {
-        defineLeaf(node, op);
+        // All that a kernel is made from is in the model's file.
+        withBadInputAs(ErrorKind::DamagedFile, [&] { defineLeaf(node, op); });
       } catch (const Error &error) {
-        fail(node.name, " (", node.op, "): ", error.what());
+        failWithin(error, node.name, " (", node.op, "): ");
       }
     }
   }
@@ -154,16 +173,17 @@ private:
     }
     node.kind = Node::Kind::Kernel;
     if (isDeviceOp(op)) {
-      node.kernel = makeDeviceKernel(op, environment, verdicts);
+      node.kernel = makeDeviceKernel(op, compiler, verdicts);
       return;
     }
     const host::KernelEntry *entry = host::KernelTable::get().find(node.op);
-    require(entry, "statelift cannot run this op on strings, lists or "
-                   "handles; do this step outside the model");
+    require(entry, ErrorKind::Unsupported,
+            "statelift cannot run this op on strings, lists or "
+            "handles; do this step outside the model");
     auto compile = [&](StringRef name) {
-      return compileOp(name, environment, verdicts);
+      return compileOp(name, compiler, verdicts);
     };
-    host::Setup setup(op, environment.store, compile);
+    host::Setup setup(op, compiler.environment.schema, compile);
     node.kernel = [kernel = entry->make(setup)](host::KernelCall &call) {
       ScopedFloatMode mode(FloatMode::flushing());
       return kernel(call);
@@ -171,7 +191,7 @@ private:
     setup.requireAllAttributesHandled();
   }
 
-  /// A module with only a copy of `function`.
+  /// Returns a module with only a copy of `function`.
   static OwningOpRef<ModuleOp> isolate(func::FuncOp function) {
     OwningOpRef<ModuleOp> module = ModuleOp::create(function.getLoc());
     func::FuncOp copy = function.clone();
@@ -181,7 +201,7 @@ private:
   }
 
   SymbolTable symbols;
-  Environment &environment;
+  Compiler &compiler;
   Verdicts &verdicts;
   Operation *lastToFail;
 };
@@ -193,9 +213,9 @@ bool runsOnHost(Operation *op) {
          host::KernelTable::get().find(tf::originalName(op));
 }
 
-Graph buildGraph(func::FuncOp function, Environment &environment,
+Graph buildGraph(func::FuncOp function, Compiler &compiler,
                  Verdicts &verdicts) {
-  return GraphBuilder(function, environment, verdicts).build(function);
+  return GraphBuilder(function, compiler, verdicts).build(function);
 }
 
 } // namespace statelift::executor

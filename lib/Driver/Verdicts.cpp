@@ -4,6 +4,14 @@
 
 namespace statelift {
 
+Verdicts &Verdicts::operator=(const Verdicts &other) {
+  if (this != &other) {
+    byOp = other.byOp;
+    numLearned = other.count();
+  }
+  return *this;
+}
+
 void Verdicts::learn(const lowering::NotStatic &problem, int64_t knownThen) {
   // An op that a pass has made is not in the module that `mark` is given.
   if (problem.op == 0)

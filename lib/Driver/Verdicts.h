@@ -3,6 +3,7 @@
 #include "Lowering/Builder/KnownValues.h"
 #include "mlir/IR/BuiltinOps.h"
 
+#include <atomic>
 #include <map>
 
 namespace statelift {
@@ -11,7 +12,12 @@ namespace statelift {
 /// is told of it, and so finds a split that does lower.
 class Verdicts {
 public:
-  /// Grows with each verdict that is new.
+  Verdicts() = default;
+  Verdicts(const Verdicts &other) { *this = other; }
+  Verdicts &operator=(const Verdicts &other);
+
+  /// The count grows with each new verdict. Any thread may ask for it. For all
+  /// else, the mutex of the signature's compiler must be held.
   int64_t count() const { return numLearned; }
 
   /// Learns from a cluster that was made when the count was `knownThen`. Throws
@@ -24,13 +30,13 @@ public:
 private:
   struct Verdict {
     std::string cause;
-    /// When each remedy was decided on, or zero.
+    /// The count at which each remedy was decided on, or zero if it was not.
     int64_t needsValuesSince = 0;
     int64_t notStaticSince = 0;
   };
 
   std::map<OpId, Verdict> byOp;
-  int64_t numLearned = 0;
+  std::atomic<int64_t> numLearned = 0;
 };
 
 } // namespace statelift

@@ -1,8 +1,9 @@
-// Writing the bundle that docs/bundle.md describes.
+#include "Export/Bundle.h"
 
 #include "Export/Signature.h"
 #include "Formats/Files.h"
 #include "Formats/Json.h"
+#include "Inspect/Describe.h"
 #include "Text/Choices.h"
 #include "Text/Utf8.h"
 #include "llvm/ADT/StringExtras.h"
@@ -21,10 +22,11 @@ constexpr const char *kManifest = "manifest.json";
 constexpr const char *kState = "state.safetensors";
 constexpr const char *kExtension = ".mlir";
 
-/// A name that the bundle's reader will look things up by, so it cannot be
-/// escaped.
+/// Returns a name that the bundle's reader will look things up by. It cannot be
+/// escaped, so it must be UTF-8 as it is.
 std::string exactName(const std::string &name) {
-  require(json::isUTF8(name), "the name '", escapeNonUtf8(name),
+  require(json::isUTF8(name), ErrorKind::Unsupported, "the name '",
+          escapeNonUtf8(name),
           "' is not UTF-8, so a bundle cannot hold it; save the model again");
   return name;
 }
@@ -73,8 +75,8 @@ private:
   llvm::StringSet<> taken;
 };
 
-/// The files of the bundle in `folder`. There are none if its manifest is
-/// missing, or is some other tool's.
+/// Returns the files of the bundle in `folder`. There are none if its manifest
+/// is missing, or is some other tool's.
 llvm::StringSet<> filesOfBundle(const fs::path &folder) {
   std::error_code ignored;
   if (!fs::is_regular_file(folder / kManifest, ignored))
@@ -112,11 +114,11 @@ void requireReplaceable(const fs::path &folder) {
   require(!error, "cannot read ", folder, ": ", error.message());
 }
 
-void requireKnownInputs(ArrayRef<LoadedSignature *> signatures,
+void requireKnownInputs(ArrayRef<ModuleSignature *> signatures,
                         const BundleOptions &options) {
   std::set<std::string> known;
-  for (LoadedSignature *signature : signatures)
-    for (const TensorSpec &input : signature->inputs())
+  for (ModuleSignature *signature : signatures)
+    for (const TensorSpec &input : signature->spec.inputs)
       known.insert(input.name);
   for (const std::string &name : llvm::concat<const std::string>(
            llvm::make_first_range(options.shapes),
@@ -126,16 +128,17 @@ void requireKnownInputs(ArrayRef<LoadedSignature *> signatures,
            offerChoices(name, {known.begin(), known.end()}, "inputs"));
 }
 
-json::Object writeState(const fs::path &file, Variables &variables) {
+json::Object writeVariables(const fs::path &file, State &snapshot) {
   NamedTensors state;
   json::Object described;
-  for (Variable &variable : llvm::make_second_range(variables.byKey)) {
-    if (!variable.isInitialized() || variable.spec.dtype == DType::String)
+  for (const Variable *variable : snapshot.schema.variables.list()) {
+    if (!snapshot.isInitialized(*variable) ||
+        variable->spec.dtype == DType::String)
       continue;
-    const Tensor &value = variable.read();
+    const Tensor &value = snapshot.read(*variable).tensor;
     json::Object entry = toJson(value.dtype(), value.shape());
-    entry["name"] = escapeNonUtf8(variable.spec.name);
-    for (const std::string &key : variable.keys) {
+    entry["name"] = escapeNonUtf8(variable->spec.name);
+    for (const std::string &key : variable->keys) {
       state[key] = value;
       described[exactName(key)] = json::Object(entry);
     }
@@ -146,43 +149,49 @@ json::Object writeState(const fs::path &file, Variables &variables) {
 
 } // namespace
 
-std::vector<std::string>
-Model::writeBundle(const fs::path &folder, const BundleOptions &options) const {
-  std::scoped_lock lock(state->mutex);
-  SetVector<LoadedSignature *> chosen;
-  for (const std::string &name :
-       options.signatures.empty() ? signatureNames() : options.signatures)
-    chosen.insert(&state->signature(name));
+std::vector<std::string> writeBundle(Module &module, State &state,
+                                     const fs::path &folder,
+                                     const BundleOptions &options,
+                                     CancellationToken &cancellation) {
+  SetVector<ModuleSignature *> chosen;
+  for (const std::string &name : options.signatures.empty()
+                                     ? module.source->signatureNames()
+                                     : options.signatures)
+    chosen.insert(&module.signature(name));
   require(!chosen.empty(),
           "the model has no signatures; pass some to tf.saved_model.save");
   requireKnownInputs(chosen.getArrayRef(), options);
   requireReplaceable(folder);
 
+  for (ModuleSignature *signature : chosen)
+    prepareForExport(*signature, module.schema.variables, cancellation);
+  std::unique_ptr<State> snapshot = state.snapshot(cancellation);
+
   FileNames names;
   std::map<std::string, std::string> files;
   json::Object signatures;
   std::vector<std::string> notes;
-  for (LoadedSignature *signature : chosen) {
-    PureFunction pure =
-        exportSignature(*state, *signature, options.shapes, options.constants);
-    std::string file = names.add(exactName(signature->name()));
-    signatures[signature->name()] = json::Object{
+  for (ModuleSignature *signature : chosen) {
+    PureFunction pure = exportSignature(*signature, *snapshot, options.shapes,
+                                        options.constants);
+    std::string file = names.add(exactName(signature->name));
+    signatures[signature->name] = json::Object{
         {"file", file},
         {"arguments", describePorts(pure.variables, "input", pure.inputs)},
         {"results", describePorts(pure.updates, "output", pure.outputs)},
         {"errors", json::Array(llvm::map_range(pure.errors, escapeNonUtf8))}};
     files[file] = std::move(pure.text);
     if (!pure.errors.empty())
-      notes.push_back(text("'", signature->name(),
+      notes.push_back(text("'", signature->name,
                            "' has checks; a call of it has failed unless its "
                            "last result, _error, is 0"));
   }
 
   replaceFolder(folder, [&](const fs::path &draft) {
-    json::Value manifest = json::Object{
-        {"format", kFormat},
-        {"variables", writeState(draft / kState, state->variables)},
-        {"signatures", std::move(signatures)}};
+    json::Value manifest =
+        json::Object{{"format", kFormat},
+                     {"variables", writeVariables(draft / kState, *snapshot)},
+                     {"signatures", std::move(signatures)}};
     files[kManifest] = llvm::formatv("{0:2}\n", manifest);
     for (const auto &[name, contents] : files)
       writeFile(draft / name, [&](llvm::raw_ostream &os) { os << contents; });

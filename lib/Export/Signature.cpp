@@ -14,33 +14,16 @@ TensorSpec specOf(const std::string &name, Value value) {
   return {name, dtypeOf(value), shapeOf(value).vec()};
 }
 
-void requireNoHostOps(LoadedSignature &signature, Variables &variables) {
-  if (signature.routine().whole())
-    return;
-  std::string ops = listHostOps(
-      splitOf(signature.routine(), signature.inputs(), variables), 2);
-  fail("StableHLO holds only compiled code, but '", signature.name(),
-       "' needs ", ops.empty() ? "strings\n" : "these host ops:\n", ops,
-       "call it with `statelift run` or as signature(...) in Python, or do "
-       "those steps outside the model");
-}
-
-void requireInputsOf(const Signature &signature, const NamedShapes &shapes,
-                     const NamedTensors &constants) {
-  for (const auto &entry : shapes)
-    signature.indexOf(entry.first);
-  for (const auto &entry : constants)
-    signature.indexOf(entry.first);
-}
-
 /// Lowers a signature, puts the variables first among its arguments and its
-/// results, and has it report its checks last.
-class Export {
+/// results, and adds a last result that reports its checks.
+class Exporter {
 public:
-  Export(LoadedSignature &signature, const NamedShapes &shapes,
-         const NamedTensors &constants, const JaxDTypes *jax)
-      : signature(signature), program(*signature.routine().whole()),
-        shapes(shapes), constants(constants), jax(jax) {}
+  Exporter(ModuleSignature &signature, State &snapshot,
+           const NamedShapes &shapes, const NamedTensors &constants,
+           const JaxDTypes *jax)
+      : signature(signature), snapshot(snapshot),
+        program(*signature.compiled().whole()), shapes(shapes),
+        constants(constants), jax(jax) {}
 
   PureFunction run() && {
     lower();
@@ -60,9 +43,10 @@ public:
   }
 
 private:
-  /// What the model and the caller say of an input, if they fix its shape.
+  /// Returns what the model and the caller say of an input, if they fix its
+  /// shape.
   std::optional<ArgumentSpec> specOfInput(size_t index) const {
-    const TensorSpec &input = signature.inputs()[index];
+    const TensorSpec &input = signature.spec.inputs[index];
     if (auto constant = constants.find(input.name);
         constant != constants.end()) {
       Tensor value = signature.accept(index, constant->second);
@@ -70,7 +54,7 @@ private:
     }
     if (auto given = shapes.find(input.name); given != shapes.end()) {
       require(input.admits(given->second), "the input '", input.name, "' of '",
-              signature.name(), "' is ", toString(input), ", which the shape ",
+              signature.name, "' is ", toString(input), ", which the shape ",
               given->second, " does not fit");
       numElements(given->second);
       return ArgumentSpec{input.dtype, given->second};
@@ -80,16 +64,16 @@ private:
     return std::nullopt;
   }
 
-  ArgumentSpec specOfArgument(const Program::Argument &argument) const {
+  ArgumentSpec specOfArgument(const WholeProgram::Argument &argument) const {
     if (argument.variable) {
-      const Tensor &value = argument.variable->read();
+      const Tensor &value = snapshot.read(*argument.variable).tensor;
       return {value.dtype(), value.shape()};
     }
     if (std::optional<ArgumentSpec> spec = specOfInput(argument.input))
       return *spec;
-    const TensorSpec &input = signature.inputs()[argument.input];
-    throw InputNeeded(text("the input '", input.name, "' of '",
-                           signature.name(), "' is ", toString(input),
+    const TensorSpec &input = signature.spec.inputs[argument.input];
+    throw InputNeeded(text("the input '", input.name, "' of '", signature.name,
+                           "' is ", toString(input),
                            "; give its sizes, as in --shape ", input.name,
                            "=8,28,28, or in `shapes` from Python"),
                       input.name);
@@ -97,17 +81,18 @@ private:
 
   void lower() {
     std::vector<ArgumentSpec> specs;
-    for (const Program::Argument &argument : program.arguments)
+    for (const WholeProgram::Argument &argument : program.arguments)
       specs.push_back(specOfArgument(argument));
     try {
       main = lowerToStableHLO(program.function, specs);
     } catch (const lowering::NeedsArguments &needs) {
-      const Program::Argument &first =
+      const WholeProgram::Argument &first =
           program.arguments[needs.arguments.front()];
       if (first.variable)
-        fail(needs.what(), ", but depends on the variable '",
-             first.variable->key, "'; make that a constant of the model");
-      const std::string &input = signature.inputs()[first.input].name;
+        fail(ErrorKind::Unsupported, needs.what(),
+             ", but depends on the variable '", first.variable->key,
+             "'; make that a constant of the model");
+      const std::string &input = signature.spec.inputs[first.input].name;
       throw InputNeeded(text(needs.what(),
                              "; give the input's value, as in --constant ",
                              input, "=VALUE, or in `constants` from Python"),
@@ -122,9 +107,10 @@ private:
       std::optional<unsigned> update = aliasedResult(program.function, index);
       if (!update)
         continue;
-      require(aliasedResult(*main, index).has_value(), "the signature '",
-              signature.name(), "' changes the shape of the variable '",
-              argument.variable->key, "', which StableHLO cannot do in place");
+      require(aliasedResult(*main, index).has_value(), ErrorKind::Unsupported,
+              "the signature '", signature.name,
+              "' changes the shape of the variable '", argument.variable->key,
+              "', which StableHLO cannot do in place");
       // A caller's state has the variable under each of its keys.
       for (const std::string &key : argument.variable->keys) {
         values.push_back(terminator.getOperand(*update));
@@ -134,7 +120,7 @@ private:
     SmallVector<Value> others =
         unaliasedResults(program.function, terminator.getOperands());
     for (auto [output, result] :
-         llvm::zip(signature.outputs(), program.outputs)) {
+         llvm::zip(signature.spec.outputs, program.outputs)) {
       values.push_back(others[result]);
       exported.outputs.push_back(specOf(output.name, values.back()));
     }
@@ -154,7 +140,7 @@ private:
     };
 
     SmallVector<Value> olds(body.getArguments());
-    SmallVector<Value> oldInputs(signature.inputs().size());
+    SmallVector<Value> oldInputs(signature.spec.inputs.size());
     int32_t updates = 0;
     for (auto [index, argument, old] :
          llvm::enumerate(program.arguments, olds)) {
@@ -171,7 +157,7 @@ private:
     }
     // An input that nothing reads is an argument all the same, if it can be.
     for (auto [index, input, old] :
-         llvm::enumerate(signature.inputs(), oldInputs))
+         llvm::enumerate(signature.spec.inputs, oldInputs))
       if (auto spec = specOfInput(index);
           spec && !spec->value && spec->dtype != DType::String)
         exported.inputs.push_back(specOf(
@@ -185,7 +171,7 @@ private:
     main->setAllArgAttrs(attributes);
   }
 
-  /// Has the function take its integer inputs in the caller's dtypes.
+  /// Changes the function to take its integer inputs in the caller's dtypes.
   void convertInputs() {
     Block &body = main->front();
     lowering::Emitter emit(body);
@@ -231,8 +217,8 @@ private:
     if (exported.errors.empty())
       return;
     for (const TensorSpec &output : exported.outputs)
-      require(output.name != kErrorOutput, "'", signature.name(),
-              "' has an output named '", kErrorOutput,
+      require(output.name != kErrorOutput, ErrorKind::Unsupported, "'",
+              signature.name, "' has an output named '", kErrorOutput,
               "', which is where an export reports its checks; rename it");
     exported.outputs.push_back({kErrorOutput, DType::Int32, Shape{}});
   }
@@ -261,8 +247,9 @@ private:
     module->print(os, flags);
   }
 
-  LoadedSignature &signature;
-  const Program &program;
+  ModuleSignature &signature;
+  State &snapshot;
+  const WholeProgram &program;
   const NamedShapes &shapes;
   const NamedTensors &constants;
   /// Null for a bundle.
@@ -273,28 +260,26 @@ private:
 
 } // namespace
 
-PureFunction exportSignature(Model::State &model, LoadedSignature &signature,
+void prepareForExport(ModuleSignature &signature, const Variables &variables,
+                      CancellationToken &cancellation) {
+  if (!signature.compiled().whole()) {
+    std::string ops = listHostOps(
+        splitOf(signature.compiled(), signature.spec.inputs, variables), 2);
+    fail(ErrorKind::Unsupported, "StableHLO holds only compiled code, but '",
+         signature.name, "' needs ",
+         ops.empty() ? "strings\n" : "these host ops:\n", ops,
+         "call it with `statelift run` or as signature(...) in Python, or do "
+         "those steps outside the model");
+  }
+  signature.initialized(cancellation);
+}
+
+PureFunction exportSignature(ModuleSignature &signature, State &snapshot,
                              const NamedShapes &shapes,
                              const NamedTensors &constants,
                              const JaxDTypes *jax) {
-  requireNoHostOps(signature, model.variables);
-  model.initialize(signature.name());
-  return Export(signature, shapes, constants, jax).run();
-}
-
-PureFunction LoadedSignature::toStableHLO(const NamedShapes &shapes,
-                                          const NamedTensors &constants) {
-  requireInputsOf(*this, shapes, constants);
-  std::scoped_lock lock(model.mutex);
-  return exportSignature(model, *this, shapes, constants);
-}
-
-PureFunction LoadedSignature::toJax(const NamedShapes &shapes,
-                                    const NamedTensors &constants,
-                                    const JaxDTypes &dtypes) {
-  requireInputsOf(*this, shapes, constants);
-  std::scoped_lock lock(model.mutex);
-  return exportSignature(model, *this, shapes, constants, &dtypes);
+  std::unique_lock lock = signature.compiled().lockContext();
+  return Exporter(signature, snapshot, shapes, constants, jax).run();
 }
 
 } // namespace statelift

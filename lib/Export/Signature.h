@@ -1,13 +1,19 @@
-// One signature as StableHLO, for a bundle or for JAX.
+// One signature as StableHLO, for a bundle or for JAX. Both functions throw
+// Error.
 #pragma once
 
-#include "Model/Implementation.h"
+#include "Driver/Module.h"
+#include "statelift/Model.h"
 
 namespace statelift {
 
-/// Signature::toStableHLO or, with `jax`, Signature::toJax, for a caller that
-/// holds the model's mutex.
-PureFunction exportSignature(Model::State &model, LoadedSignature &signature,
+/// Refuses a signature that has host ops, and runs its initializers. This may
+/// declare variables, so a snapshot for the export is taken afterwards.
+void prepareForExport(ModuleSignature &signature, const Variables &variables,
+                      CancellationToken &cancellation);
+
+/// Does the work of Signature::toStableHLO or, with `jax`, of Signature::toJax.
+PureFunction exportSignature(ModuleSignature &signature, State &snapshot,
                              const NamedShapes &shapes,
                              const NamedTensors &constants,
                              const JaxDTypes *jax = nullptr);

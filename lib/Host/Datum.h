@@ -1,21 +1,14 @@
 // What flows along an edge of a host graph.
 #pragma once
 
-#include "IR/Mlir.h"
+#include "Text/Llvm.h"
 #include "statelift/Tensor.h"
-
-#include <mutex>
 
 namespace statelift {
 
-/// What a resource handle refers to: a variable or a table.
-struct Object {
-  virtual ~Object() = default;
-
-  /// Held during an access. Control edges order accesses, but a graph that was
-  /// written by hand may leave some out.
-  std::mutex mutex;
-};
+struct LocalVariable;
+class Table;
+struct Variable;
 
 /// A list or an optional.
 struct Variant {
@@ -23,9 +16,12 @@ struct Variant {
 };
 
 /// A value that passes along an edge of a host graph. A control edge carries
-/// std::monostate. The elements of a tensor are shared, and never changed.
-using Datum = std::variant<std::monostate, Tensor, std::shared_ptr<Object>,
-                           std::shared_ptr<const Variant>>;
+/// std::monostate. The elements of a tensor are shared, and never changed. A
+/// handle refers to a variable of the model, to a local one, or to a table.
+using Datum =
+    std::variant<std::monostate, Tensor, const Variable *,
+                 std::shared_ptr<LocalVariable>, std::shared_ptr<Table>,
+                 std::shared_ptr<const Variant>>;
 using Data = SmallVector<Datum, 2>;
 
 } // namespace statelift

@@ -20,8 +20,9 @@ namespace {
 
 constexpr auto kSlow = std::chrono::microseconds(20);
 constexpr auto kWakefulTime = std::chrono::microseconds(500);
-/// Only the caller hears of a stop, and it needs the mutex for that. So a
-/// helper hands back work that takes this many steps with no kernel among them.
+/// Only the caller notices a cancellation, and it needs the mutex for that. So
+/// a helper hands back work that takes this many steps with no kernel among
+/// them.
 constexpr int kMaxHelperSteps = 4096;
 
 bool isSlowKernel(Task task) {
@@ -29,15 +30,40 @@ bool isSlowKernel(Task task) {
   return node.kind == Node::Kind::Kernel && node.isSlow;
 }
 
-class Run : public Caller, public std::enable_shared_from_this<Run> {
-public:
-  Run(Environment &environment, Journal &journal, int threads)
-      : environment(environment), journal(journal), kernelThreads(threads) {
-    if (environment.shuffle)
-      shuffle.emplace(*environment.shuffle);
+/// Why a run ends early.
+struct Failure {
+  [[noreturn]] void raise() const {
+    if (!node)
+      std::rethrow_exception(exception);
+    try {
+      std::rethrow_exception(exception);
+    } catch (const std::exception &thrown) {
+      Error error = toError(thrown);
+      if (node->isCluster)
+        throw error;
+      // A host op's inputs come from the model's own code.
+      fail(error.kind() == ErrorKind::BadInput ? ErrorKind::FailedCheck
+                                               : error.kind(),
+           node->name, " (", node->op, "): ", error.what());
+    }
   }
 
-  Data call(const Graph &graph, Data arguments) {
+  std::exception_ptr exception;
+  /// Cancelled and Restart have no node. Their position is empty, and so comes
+  /// before that of every op.
+  const Node *node = nullptr;
+  SmallVector<int64_t> position;
+};
+
+class Run : public Caller, public std::enable_shared_from_this<Run> {
+public:
+  Run(Call &call, const Options &options, int kernelThreads)
+      : call(call), options(options), kernelThreads(kernelThreads) {
+    if (options.shuffle)
+      shuffle.emplace(*options.shuffle);
+  }
+
+  Data finish(const Graph &graph, Data arguments) {
     Lock lock(mutex);
     results.resize(graph.numResults);
     Activation root(graph, {}, *this, ready);
@@ -45,14 +71,13 @@ public:
       root.feed(index, std::move(argument));
     for (work(lock); numRunning > 0 || !ready.empty(); work(lock)) {
       isCallerIdle = true;
-      changed.wait_for(lock, Watch::kPeriod,
+      changed.wait_for(lock, CancellationToken::kPeriod,
                        [&] { return !isCallerIdle || numRunning == 0; });
       isCallerIdle = false;
     }
-    if (failure && failure->position.empty())
-      throw Cancelled();
-    if (failure)
-      fail(failure->message);
+    // A late helper may be the last to hold the run, so the error leaves it.
+    if (std::optional<Failure> first = std::exchange(failure, std::nullopt))
+      first->raise();
     return std::move(results);
   }
 
@@ -64,25 +89,21 @@ public:
 private:
   using Lock = std::unique_lock<std::mutex>;
 
-  /// A stop has no position, and so comes before every op.
-  struct Failure {
-    SmallVector<int64_t> position;
-    std::string message;
-  };
-
   /// Returns when nothing is ready, or likely to be soon.
   void work(Lock &lock) {
     do {
-      // Otherwise the call may be over, and a helper may outlive its model.
+      // With nothing running, the call may be over. A helper that is late must
+      // not touch it then.
       if (numRunning > 0)
-        watchForStop();
+        noticeCancellation();
       runReady(lock);
     } while (numRunningSlow > 0 && staysAwakeForWork(lock));
     if (numRunning == 0)
       ++numNudges;
   }
 
-  /// The stages of a loop hand over more often than a thread can be woken.
+  /// Spins for a while, and returns whether there may be new work. The stages
+  /// of a loop hand work over more often than a sleeping thread can be woken.
   bool staysAwakeForWork(Lock &lock) {
     unsigned seen = numNudges;
     ++numAwake;
@@ -110,27 +131,26 @@ private:
         continue;
       steps = isHelper && node.kind != Node::Kind::Kernel ? steps + 1 : 0;
       if (node.kind == Node::Kind::While)
-        watchForStop();
+        noticeCancellation();
       try {
         if (node.kind == Node::Kind::Kernel)
           activation->finish(index, runKernel(*activation, index, lock));
         else
           activation->step(index);
       } catch (const Cancelled &) {
-        failure = Failure();
-      } catch (const std::exception &error) {
+        failure = {std::current_exception()};
+      } catch (const Restart &) {
+        failure = {std::current_exception()};
+      } catch (const std::exception &) {
         if (comesBeforeFailure(task))
-          failure = {task.position(), node.isCluster
-                                          ? toError(error).what()
-                                          : text(node.name, " (", node.op,
-                                                 "): ", toError(error).what())};
+          failure = {std::current_exception(), &node, task.position()};
       }
     }
   }
 
-  void watchForStop() {
-    if (environment.watch.wantsStop())
-      failure = Failure();
+  void noticeCancellation() {
+    if (call.cancellation.isCancelled())
+      failure = {std::make_exception_ptr(Cancelled())};
   }
 
   /// Earlier ops still run after a failure, so that which error a call ends
@@ -157,16 +177,15 @@ private:
     Data inputs = activation.takeInputs(index);
     lock.unlock();
 
-    host::KernelCall call(inputs, journal, isAlone ? kernelThreads : 1);
+    host::KernelCall kernelCall(inputs, call, isAlone ? kernelThreads : 1);
     Clock::time_point start = Clock::now();
-    Data outputs = node.kernel(call);
+    Data outputs = node.kernel(kernelCall);
     Clock::time_point end = Clock::now();
     node.isSlow.store(end - start > kSlow, std::memory_order_relaxed);
-    if (environment.trace)
-      environment.trace->add(node.op, node.name, activation.place.trip, start,
-                             end);
-    if (environment.profile && !node.isCluster)
-      environment.profile->entry(node.name, node.op).add(end - start);
+    if (options.trace)
+      options.trace->add(node.op, node.name, activation.place.trip, start, end);
+    if (options.profile && !node.isCluster)
+      options.profile->entry(node.name, node.op).add(end - start);
     return outputs;
   }
 
@@ -177,7 +196,7 @@ private:
     }
     if (std::exchange(isCallerIdle, false))
       return changed.notify_one();
-    if (numHelpers + 1 >= environment.threads)
+    if (numHelpers + 1 >= options.threads)
       return;
     ++numHelpers;
     ofThisProcess<llvm::DefaultThreadPool>().async(
@@ -191,8 +210,8 @@ private:
     changed.notify_one();
   }
 
-  Environment &environment;
-  Journal &journal;
+  Call &call;
+  const Options &options;
   int kernelThreads;
   std::thread::id callingThread = std::this_thread::get_id();
 
@@ -213,10 +232,10 @@ private:
 
 } // namespace
 
-Data run(const Graph &graph, Data arguments, Environment &environment,
-         Journal &journal, int threads) {
-  return std::make_shared<Run>(environment, journal, threads)
-      ->call(graph, std::move(arguments));
+Data run(const Graph &graph, Data arguments, Call &call, const Options &options,
+         int kernelThreads) {
+  return std::make_shared<Run>(call, options, kernelThreads)
+      ->finish(graph, std::move(arguments));
 }
 
 } // namespace statelift::executor

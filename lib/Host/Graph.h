@@ -13,9 +13,9 @@ namespace statelift::executor {
 struct Edge {
   static constexpr unsigned kNone = ~0U;
 
-  /// kNone for a result of the graph.
+  /// The node that it leads to, or kNone for a result of the graph.
   unsigned node;
-  /// The index among the node's inputs or the graph's results. kNone for a
+  /// The index among the node's inputs or the graph's results, or kNone for a
   /// control edge.
   unsigned index;
 };
@@ -39,24 +39,24 @@ struct Node {
 
   Kind kind = Kind::Forward;
   std::string op;
-  /// "node 'x' in 'f'".
+  /// How errors name it, as in "node 'x' in 'f'".
   std::string name;
 
   /// Where its inputs lie among those of all the graph's nodes.
   unsigned firstInput = 0;
   unsigned numInputs = 0;
-  /// The edges of both kinds that lead to it.
+  /// How many data and control edges lead to it.
   unsigned numAwaited = 0;
   std::vector<Edges> outputs;
   Edges control;
 
   Data constant;
   host::HostKernel kernel;
-  /// Its errors name the nodes within it.
+  /// A cluster's errors already name the node within it that failed.
   bool isCluster = false;
-  /// A cluster that nothing can fail after, and whose last writes are therefore
-  /// not saved. The calling thread runs it, so that no stop is heard meanwhile
-  /// but by the cluster itself.
+  /// It is a cluster that nothing can fail after, so its last writes are not
+  /// saved. The calling thread runs it, since that thread would otherwise be
+  /// free to notice a cancellation, and to fail a call that cannot be undone.
   bool endsCall = false;
   std::vector<Graph> graphs;
   /// How many trips of a loop may be in flight.
@@ -71,11 +71,13 @@ struct Graph {
   Graph(Graph &&) = default;
   Graph &operator=(Graph &&) = default;
 
-  /// Only those with a path to the fetch.
+  /// It has only the nodes that have a path to the fetch.
   std::deque<Node> nodes;
   std::vector<Edges> arguments;
   unsigned numInputs = 0;
   unsigned numResults = 0;
+  /// For each result, whether it is memory that nothing else refers to.
+  std::vector<bool> isFreshResult;
 };
 
 } // namespace statelift::executor

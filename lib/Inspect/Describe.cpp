@@ -1,9 +1,8 @@
-// What `statelift inspect` shows.
+#include "Inspect/Describe.h"
 
 #include "Analysis/Effects.h"
 #include "Dialect/TF/ControlFlow.h"
 #include "Inspect/Split.h"
-#include "Model/Implementation.h"
 #include "Text/Utf8.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -25,10 +24,12 @@ struct SignatureFacts {
 };
 
 /// An op that updates a variable from its old value both reads and writes it.
-void findAccesses(ModuleOp module, const Variables &variables,
+void findAccesses(CompiledSignature &signature, const Variables &variables,
                   SignatureFacts &facts) {
-  ResourceAliases aliases(module);
-  module.walk([&](Operation *op) {
+  std::unique_lock lock = signature.lockContext();
+  OwningOpRef<ModuleOp> module = signature.normalized();
+  ResourceAliases aliases(*module);
+  module->walk([&](Operation *op) {
     if (tf::isIdentity(op) || tf::isLoop(op))
       return;
     Access access = effectsOfLeaf(op).handles;
@@ -36,7 +37,7 @@ void findAccesses(ModuleOp module, const Variables &variables,
       for (Resource resource :
            tf::isHandle(operand) ? aliases.resourcesOf(operand) : Resources()) {
         std::string key = sharedNameOf(resource).str();
-        if (!variables.byKey.contains(key))
+        if (!variables.findByKey(key))
           continue;
         if (access == Access::Write)
           facts.writes.insert(key);
@@ -47,13 +48,14 @@ void findAccesses(ModuleOp module, const Variables &variables,
   });
 }
 
-SignatureFacts factsOf(Model::State &model, const std::string &name) {
+SignatureFacts factsOf(Module &module, const std::string &name) {
   SignatureFacts facts;
   try {
-    facts.spec = model.source->signature(name);
-    const CompiledSignature &routine = model.signature(name).routine();
-    findAccesses(*routine.normalized(), model.variables, facts);
-    facts.split = splitOf(routine, facts.spec.inputs, model.variables);
+    ModuleSignature &signature = module.signature(name);
+    facts.spec = signature.spec;
+    findAccesses(signature.compiled(), module.schema.variables, facts);
+    facts.split = splitOf(signature.compiled(), facts.spec.inputs,
+                          module.schema.variables);
   } catch (const Error &error) {
     facts.problem = error.what();
   }
@@ -81,11 +83,11 @@ std::string jsonOf(const AllFacts &all, const Variables &variables) {
         {"problem", facts.problem.empty() ? json::Value(nullptr)
                                           : escapeNonUtf8(facts.problem)}};
   json::Object described;
-  for (const auto &[key, variable] : variables.byKey) {
+  for (const Variable *variable : variables.list()) {
     json::Object entry =
-        statelift::toJson(variable.spec.dtype, variable.spec.shape);
-    entry["name"] = escapeNonUtf8(variable.spec.name);
-    described[escapeNonUtf8(key)] = std::move(entry);
+        statelift::toJson(variable->spec.dtype, variable->spec.shape);
+    entry["name"] = escapeNonUtf8(variable->spec.name);
+    described[escapeNonUtf8(variable->key)] = std::move(entry);
   }
   return llvm::formatv("{0:2}\n", json::Value(json::Object{
                                       {"signatures", std::move(signatures)},
@@ -110,11 +112,11 @@ std::string textOf(const AllFacts &all, const Variables &variables) {
       os << "  cannot be run: "
          << llvm::join(llvm::split(facts.problem, '\n'), "\n    ") << "\n";
   }
-  os << (variables.byKey.empty() ? "no variables\n" : "variables\n");
-  for (const auto &[key, variable] : variables.byKey) {
-    os << "  " << key << ": " << toString(variable.spec);
-    if (!variable.spec.name.empty() && variable.spec.name != key)
-      os << " (" << variable.spec.name << ")";
+  os << (variables.list().empty() ? "no variables\n" : "variables\n");
+  for (const Variable *variable : variables.list()) {
+    os << "  " << variable->key << ": " << toString(variable->spec);
+    if (!variable->spec.name.empty() && variable->spec.name != variable->key)
+      os << " (" << variable->spec.name << ")";
     os << "\n";
   }
   return result;
@@ -131,19 +133,18 @@ json::Object toJson(DType dtype, const std::optional<Shape> &shape) {
       {"shape", shape ? json::Value(std::move(sizes)) : nullptr}};
 }
 
-std::string Model::describe(bool asJson) const {
-  std::scoped_lock lock(state->mutex);
+std::string describeModule(Module &module, bool asJson) {
   AllFacts all;
-  for (const std::string &name : signatureNames())
-    all[name] = factsOf(*state, name);
-  return asJson ? jsonOf(all, state->variables) : textOf(all, state->variables);
+  for (const std::string &name : module.source->signatureNames())
+    all[name] = factsOf(module, name);
+  return asJson ? jsonOf(all, module.schema.variables)
+                : textOf(all, module.schema.variables);
 }
 
-std::string Model::draw() const {
-  std::scoped_lock lock(state->mutex);
+std::string drawModule(Module &module) {
   std::map<std::string, Split> splits;
-  for (const std::string &name : signatureNames()) {
-    SignatureFacts facts = factsOf(*state, name);
+  for (const std::string &name : module.source->signatureNames()) {
+    SignatureFacts facts = factsOf(module, name);
     splits[facts.problem.empty() ? name : name + "\n" + facts.problem] =
         std::move(facts.split);
   }

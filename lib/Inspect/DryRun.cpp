@@ -8,9 +8,9 @@ namespace statelift {
 namespace {
 
 /// Lowers each cluster whose arguments have known shapes.
-class Rehearsal {
+class DryRun {
 public:
-  Rehearsal(ModuleOp module, Variables &variables, Verdicts &verdicts)
+  DryRun(ModuleOp module, const Variables &variables, Verdicts &verdicts)
       : symbols(module), variables(variables), verdicts(verdicts),
         numKnown(verdicts.count()) {}
 
@@ -26,7 +26,7 @@ public:
     if (auto execute = dyn_cast<ExecuteOp>(op)) {
       lower(execute);
     } else if (auto handle = dyn_cast<tf::VarHandleOp>(op)) {
-      if (Variable *variable =
+      if (const Variable *variable =
               variables.find(handle.getSharedName().value_or("")))
         assume(handle, variable->spec);
     } else if (isa<tf::ReadVariableOp>(op)) {
@@ -70,7 +70,7 @@ private:
   }
 
   SymbolTable symbols;
-  Variables &variables;
+  const Variables &variables;
   Verdicts &verdicts;
   int64_t numKnown;
   DenseMap<Value, ArgumentSpec> specs;
@@ -78,19 +78,19 @@ private:
 
 } // namespace
 
-Verdicts rehearse(const CompiledSignature &routine, ArrayRef<TensorSpec> inputs,
-                  Variables &variables) {
-  Verdicts verdicts = routine.verdicts;
+Verdicts dryRun(const CompiledSignature &signature, ArrayRef<TensorSpec> inputs,
+                const Variables &variables) {
+  Verdicts verdicts = signature.verdicts();
   for (int64_t known = -1; known != verdicts.count();) {
     known = verdicts.count();
-    OwningOpRef<ModuleOp> module = routine.normalized();
+    OwningOpRef<ModuleOp> module = signature.normalized();
     verdicts.mark(*module);
     runPipeline(*module, addDryRunPipeline);
     func::FuncOp main = entryOf(*module);
-    Rehearsal rehearsal(*module, variables, verdicts);
+    DryRun run(*module, variables, verdicts);
     for (auto [argument, spec] : llvm::zip(main.getArguments(), inputs))
-      rehearsal.assume(argument, spec);
-    main.walk<WalkOrder::PreOrder>([&](Operation *op) { rehearsal.visit(op); });
+      run.assume(argument, spec);
+    main.walk<WalkOrder::PreOrder>([&](Operation *op) { run.visit(op); });
   }
   return verdicts;
 }

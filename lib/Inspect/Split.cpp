@@ -37,7 +37,8 @@ public:
 
   Split read(executor::GraphOp graph) {
     Split split;
-    // The steps that each island is, or else that it waits for.
+    // Maps a shown island to its step, and a hidden one to the steps that it
+    // waits for.
     DenseMap<Operation *, std::set<int>> stepsOf;
     for (auto island : graph.getBody().getOps<executor::IslandOp>()) {
       std::set<int> after;
@@ -138,12 +139,13 @@ private:
 
 } // namespace
 
-Split splitOf(const CompiledSignature &routine, ArrayRef<TensorSpec> inputs,
-              Variables &variables) {
-  OwningOpRef<ModuleOp> module = routine.normalized();
-  Verdicts verdicts = rehearse(routine, inputs, variables);
+Split splitOf(CompiledSignature &signature, ArrayRef<TensorSpec> inputs,
+              const Variables &variables) {
+  std::unique_lock lock = signature.lockContext();
+  OwningOpRef<ModuleOp> module = signature.normalized();
+  Verdicts verdicts = dryRun(signature, inputs, variables);
   verdicts.mark(*module);
-  bool isWhole = routine.whole() && verdicts.count() == 0;
+  bool isWhole = signature.whole() && verdicts.count() == 0;
   runPipeline(*module, [&](OpPassManager &passes) {
     addInspectionPipeline(passes, isWhole);
   });

@@ -40,17 +40,17 @@ struct SplitStep {
 
 using Split = std::vector<SplitStep>;
 
-/// The split as far as it can be known before a call. Throws Error.
-Split splitOf(const CompiledSignature &routine, ArrayRef<TensorSpec> inputs,
-              Variables &variables);
+/// Returns the split as far as it can be known before a call. Throws Error.
+Split splitOf(CompiledSignature &signature, ArrayRef<TensorSpec> inputs,
+              const Variables &variables);
 
-/// A line for each step, which starts with `indent` spaces or more.
+/// Returns a line for each step, which starts with `indent` spaces or more.
 std::string toText(const Split &split, unsigned indent);
-/// The lines of the host ops that hold no others.
+/// Returns only the lines of the host ops that hold no others.
 std::string listHostOps(const Split &split, unsigned indent);
 llvm::json::Array toJson(const Split &split);
 llvm::json::Array toJson(const std::set<std::string> &names);
-/// A Graphviz drawing of several signatures.
+/// Returns a Graphviz drawing of several signatures.
 std::string toDot(const std::map<std::string, Split> &splits);
 
 } // namespace statelift

@@ -1,101 +1,85 @@
-#include "Base/Machine.h"
+// A model is a module, which its forks share, and a state of its own. Whatever
+// reads much of the state, as saving does, works on a snapshot, so that calls
+// go on meanwhile.
+
 #include "Base/Memory.h"
-#include "Model/Implementation.h"
-#include "Text/Choices.h"
-#include "llvm/Support/Process.h"
+#include "Export/Bundle.h"
+#include "Inspect/Describe.h"
+#include "Model/Signature.h"
+#include "Saving/SavedModelCopy.h"
+#include "Saving/StateFiles.h"
+
+namespace fs = std::filesystem;
 
 namespace statelift {
 
-Model::State::State(const std::filesystem::path &path,
-                    const LoadOptions &options) {
-  require(options.threads >= 0, "the number of threads cannot be ",
-          options.threads);
-  environment.threads = options.threads > 0 ? options.threads : usableCores();
-  environment.chains = !llvm::sys::Process::GetEnv("STATELIFT_NO_CHAINS");
-  environment.watch.shouldStop = options.shouldStop;
-  if (options.profile)
-    environment.profile.emplace();
-  if (options.trace)
-    environment.trace.emplace();
-  source = Source::open(path, options, *environment.context, environment.store);
-  std::scoped_lock lock(mutex);
-  initialize(std::nullopt);
-}
-
-void Model::State::runInitializer(OwningOpRef<ModuleOp> module) {
-  // What it leaves is how the model starts, so a reset need not run it again.
-  CompiledSignature routine(std::move(module), environment);
-  variables.keepChangesOf([&] {
-    environment.store.tables.keepChangesOf([&] { routine.call({}, {}); });
-  });
-}
-
-void Model::State::initialize(std::optional<StringRef> signature) {
-  source->initialize(signature, std::bind_front(&State::runInitializer, this));
-}
-
-void Model::State::completeVariables() {
-  if (isComplete)
-    return;
-  for (const std::string &name : source->signatureNames()) {
-    try {
-      source->import(name);
-    } catch (const Error &) {
-      // It cannot be called, and so has no state.
-      continue;
-    }
+struct Model::Implementation {
+  /// Returns null if no variable has that key or name.
+  const Variable *findVariable(std::string_view keyOrName,
+                               CancellationToken &cancellation) const {
+    const Variable *variable = module->schema.variables.find(keyOrName);
+    if (variable && variable->startsInitialized())
+      return variable;
+    module->completeSchema(cancellation);
+    return module->schema.variables.find(keyOrName);
   }
-  source->initializeState(std::bind_front(&State::runInitializer, this));
-  isComplete = true;
-}
 
-Variable *Model::State::findVariable(std::string_view keyOrName) {
-  Variable *variable = variables.find(keyOrName);
-  if (variable && variable->isInitialized())
-    return variable;
-  completeVariables();
-  return variables.find(keyOrName);
-}
+  const Variable &getVariable(std::string_view keyOrName,
+                              CancellationToken &cancellation) const {
+    const Variable *variable = findVariable(keyOrName, cancellation);
+    return variable ? *variable : module->schema.variables.get(keyOrName);
+  }
 
-Variable &Model::State::variable(std::string_view keyOrName) {
-  Variable *found = findVariable(keyOrName);
-  return found ? *found : variables.get(keyOrName);
-}
+  std::shared_ptr<Module> module;
+  std::unique_ptr<State> state;
+  std::mutex signaturesMutex;
+  std::map<std::string_view, BoundSignature> signatures;
+};
 
-LoadedSignature &Model::State::signature(std::string_view name) {
-  if (auto found = signatures.find(name); found != signatures.end())
-    return found->second;
-  std::vector<std::string> names = source->signatureNames();
-  if (!llvm::is_contained(names, name))
-    fail("the model has no signature '", name, "'; ",
-         offerChoices(name, names, "signatures"));
-  return signatures.try_emplace(std::string(name), *this, std::string(name))
-      .first->second;
-}
-
-Model::Model(const std::filesystem::path &path, const LoadOptions &options)
-    : state(throwingOnlyErrors(
-          [&] { return std::make_unique<State>(path, options); })) {}
+Model::Model(const fs::path &path, const LoadOptions &options)
+    : self(throwingOnlyErrors([&] {
+        auto module = std::make_shared<Module>(path, options);
+        return std::make_unique<Implementation>(
+            module, std::make_unique<State>(module->schema));
+      })) {}
+Model::Model(std::unique_ptr<Implementation> self) : self(std::move(self)) {}
 Model::Model(Model &&) noexcept = default;
 
 Model &Model::operator=(Model &&other) noexcept {
   Model replaced(std::move(other));
-  std::swap(state, replaced.state);
+  std::swap(self, replaced.self);
   return *this;
 }
 
 Model::~Model() {
-  if (state && state->mutex.isAbandoned())
-    std::ignore = state.release();
+  if (!self)
+    return;
+  if (self->module->gate.isAbandoned()) {
+    std::ignore = self.release();
+    return;
+  }
+  // Other forks share the values, so no process may fork while they are freed.
+  ForkGate::Entry entry(self->module->gate);
+  self->state.reset();
+}
+
+Model Model::fork() const {
+  Module::Use use(*self->module);
+  return Model(std::make_unique<Implementation>(
+      self->module, self->state->fork(use.cancellation)));
 }
 
 std::vector<std::string> Model::signatureNames() const {
-  return state->source->signatureNames();
+  return self->module->source->signatureNames();
 }
 
 Signature &Model::signature(std::string_view name) {
-  std::scoped_lock lock(state->mutex);
-  return state->signature(name);
+  Module::Use use(*self->module);
+  ModuleSignature &shared = self->module->signature(name);
+  std::scoped_lock lock(self->signaturesMutex);
+  return self->signatures
+      .try_emplace(shared.name, *self->module, shared, *self->state)
+      .first->second;
 }
 
 Signature &Model::defaultSignature() {
@@ -108,52 +92,99 @@ Signature &Model::defaultSignature() {
 }
 
 std::vector<std::string> Model::variableKeys() const {
-  std::scoped_lock lock(state->mutex);
-  state->completeVariables();
+  Module::Use use(*self->module);
+  self->module->completeSchema(use.cancellation);
   std::vector<std::string> keys;
-  for (const Variable &variable :
-       llvm::make_second_range(state->variables.byKey))
-    if (variable.isInitialized())
-      llvm::append_range(keys, variable.keys);
+  for (const Variable *variable : self->state->initializedAmong(
+           self->module->schema.variables.list(), use.cancellation))
+    llvm::append_range(keys, variable->keys);
   llvm::sort(keys);
   return keys;
 }
 
 bool Model::hasVariable(std::string_view keyOrName) const {
-  std::scoped_lock lock(state->mutex);
-  Variable *variable = state->findVariable(keyOrName);
-  return variable && variable->isInitialized();
+  Module::Use use(*self->module);
+  const Variable *variable = self->findVariable(keyOrName, use.cancellation);
+  return variable &&
+         !self->state->initializedAmong(variable, use.cancellation).empty();
 }
 
 Tensor Model::variable(std::string_view keyOrName) const {
-  std::scoped_lock lock(state->mutex);
-  return state->variable(keyOrName).read().clone();
+  Module::Use use(*self->module);
+  return self->state->get(self->getVariable(keyOrName, use.cancellation),
+                          use.cancellation);
 }
 
 void Model::setVariable(std::string_view keyOrName, const Tensor &value) {
-  std::scoped_lock lock(state->mutex);
-  Variable &variable = state->variable(keyOrName);
+  Module::Use use(*self->module);
+  const Variable &variable = self->getVariable(keyOrName, use.cancellation);
   Tensor accepted = variable.accept(value);
-  variable.assign(accepted.data() == value.data() ? value.clone() : accepted);
+  self->state->set(variable,
+                   accepted.data() == value.data() ? value.clone() : accepted,
+                   use.cancellation);
 }
 
 void Model::reset() {
-  std::scoped_lock lock(state->mutex);
-  state->environment.store.reset();
+  Module::Use use(*self->module);
+  self->state->replaceWith(std::make_unique<State>(self->module->schema),
+                           use.cancellation);
+}
+
+void Model::checkSaveState(const fs::path &file) const { checkStateFile(file); }
+
+void Model::saveState(const fs::path &file) const {
+  Module::Use use(*self->module);
+  self->module->completeSchema(use.cancellation);
+  writeState(*self->state->snapshot(use.cancellation), file);
+}
+
+void Model::loadState(const fs::path &file) {
+  Module::Use use(*self->module);
+  self->module->completeSchema(use.cancellation);
+  self->state->replaceWith(
+      readState(file, self->module->schema, self->module->source->savedModel()),
+      use.cancellation);
+}
+
+void Model::checkSave(const fs::path &folder) const {
+  checkSavedModelCopy(*self->module, folder);
+}
+
+void Model::save(const fs::path &folder) const {
+  Module::Use use(*self->module);
+  writeSavedModelCopy(*self->module, *self->state->snapshot(use.cancellation),
+                      folder, use.cancellation);
+}
+
+std::string Model::describe(bool asJson) const {
+  Module::Use use(*self->module);
+  return describeModule(*self->module, asJson);
+}
+
+std::string Model::draw() const {
+  Module::Use use(*self->module);
+  return drawModule(*self->module);
+}
+
+std::vector<std::string>
+Model::writeBundle(const fs::path &folder, const BundleOptions &options) const {
+  Module::Use use(*self->module);
+  return statelift::writeBundle(*self->module, *self->state, folder, options,
+                                use.cancellation);
 }
 
 std::string Model::profile() const {
-  std::scoped_lock lock(state->mutex);
-  require(state->environment.profile.has_value(),
+  Module::Use use(*self->module);
+  require(self->module->profile.has_value(),
           "the model was loaded without the option to profile it");
-  return state->environment.profile->report();
+  return self->module->profile->report();
 }
 
-void Model::writeTrace(const std::filesystem::path &file) const {
-  std::scoped_lock lock(state->mutex);
-  require(state->environment.trace.has_value(),
+void Model::writeTrace(const fs::path &file) const {
+  Module::Use use(*self->module);
+  require(self->module->trace.has_value(),
           "the model was loaded without the option to trace it");
-  state->environment.trace->write(file);
+  self->module->trace->write(file);
 }
 
 } // namespace statelift

@@ -1,5 +1,6 @@
-#include "Model/Implementation.h"
-#include "Text/Choices.h"
+#include "Model/Signature.h"
+
+#include "Export/Signature.h"
 
 namespace statelift {
 namespace {
@@ -9,15 +10,6 @@ bool isReady(const Tensor &value, const TensorSpec &input) {
 }
 
 } // namespace
-
-size_t Signature::indexOf(std::string_view input) const {
-  auto found = std::ranges::find(inputs(), input, &TensorSpec::name);
-  if (found != inputs().end())
-    return found - inputs().begin();
-  auto names = llvm::map_range(inputs(), std::mem_fn(&TensorSpec::name));
-  fail("the signature '", name(), "' has no input '", input, "'; ",
-       offerChoices(input, {names.begin(), names.end()}, "inputs"));
-}
 
 std::vector<Tensor> Signature::call(const std::vector<Tensor> &values) {
   std::vector<Tensor> results(outputs().size());
@@ -31,42 +23,16 @@ NamedTensors Signature::call(const NamedTensors &values) {
     ordered[indexOf(input)] = tensor;
   NamedTensors results;
   for (auto [output, tensor] : llvm::zip(outputs(), call(ordered)))
-    results[output.name] = tensor;
+    results[output.name] = std::move(tensor);
   return results;
 }
 
-LoadedSignature::LoadedSignature(Model::State &model, std::string name)
-    : model(model), ownName(std::move(name)),
-      spec(model.source->signature(ownName)) {}
-
-Tensor LoadedSignature::accept(size_t index, Tensor value) const {
-  const TensorSpec &input = spec.inputs[index];
-  if (!value) {
-    auto given = spec.defaults.find(input.name);
-    if (given == spec.defaults.end())
-      fail("the signature '", ownName, "' needs the input '", input.name,
-           "', a ", toString(input), "; its inputs are ",
-           quotedList(
-               llvm::map_range(inputs(), std::mem_fn(&TensorSpec::name))));
-    value = given->second;
-  }
-  if (isReady(value, input))
-    return value;
-  return input.fit(value,
-                   text("the input '", input.name, "' of '", ownName, "'"));
-}
-
-CompiledSignature &LoadedSignature::routine() {
-  if (!imported)
-    imported.emplace(model.source->import(ownName), model.environment);
-  return *imported;
-}
-
-void LoadedSignature::call(std::span<const Tensor> values,
-                           std::span<Tensor> results) {
-  require(values.size() == spec.inputs.size(), "the signature '", ownName,
+void BoundSignature::call(std::span<const Tensor> values,
+                          std::span<Tensor> results) {
+  const SignatureSpec &spec = shared.spec;
+  require(values.size() == spec.inputs.size(), "the signature '", shared.name,
           "' takes ", spec.inputs.size(), " inputs, not ", values.size());
-  require(results.size() == spec.outputs.size(), "the signature '", ownName,
+  require(results.size() == spec.outputs.size(), "the signature '", shared.name,
           "' gives ", spec.outputs.size(), " outputs, not ", results.size());
   std::vector<Tensor> accepted;
   if (!llvm::equal(values, spec.inputs, isReady)) {
@@ -74,12 +40,32 @@ void LoadedSignature::call(std::span<const Tensor> values,
       accepted.push_back(accept(index, value));
     values = accepted;
   }
-  std::scoped_lock lock(model.mutex);
-  CompiledSignature &callee = routine();
-  if (!isInitialized)
-    model.initialize(ownName);
-  isInitialized = true;
-  callee.call(values, results);
+  Module::Use use(module);
+  shared.initialized(use.cancellation)
+      .call(state, values, results, use.cancellation);
+}
+
+PureFunction BoundSignature::toStableHLO(const NamedShapes &shapes,
+                                         const NamedTensors &constants) {
+  return exportFor(shapes, constants, nullptr);
+}
+
+PureFunction BoundSignature::toJax(const NamedShapes &shapes,
+                                   const NamedTensors &constants,
+                                   const JaxDTypes &dtypes) {
+  return exportFor(shapes, constants, &dtypes);
+}
+
+PureFunction BoundSignature::exportFor(const NamedShapes &shapes,
+                                       const NamedTensors &constants,
+                                       const JaxDTypes *jax) {
+  for (const std::string &input : llvm::concat<const std::string>(
+           llvm::make_first_range(shapes), llvm::make_first_range(constants)))
+    indexOf(input);
+  Module::Use use(module);
+  prepareForExport(shared, module.schema.variables, use.cancellation);
+  return exportSignature(shared, *state.snapshot(use.cancellation), shapes,
+                         constants, jax);
 }
 
 } // namespace statelift

@@ -1,6 +1,5 @@
-// Saving a model's variables and tables to a file, and loading them from one.
+#include "Saving/StateFiles.h"
 
-#include "Model/Implementation.h"
 #include "Saving/StateFormats.h"
 #include "Saving/StateMigrations.h"
 #include "Source/RandomStreams.h"
@@ -18,12 +17,13 @@ std::string valuesOf(StringRef table) {
   return text(kTables, table, "/values");
 }
 
-const Variable &variableFor(const std::string &key, Store &store) {
-  if (const Variable *variable = store.variables.find(key))
+const Variable &variableFor(const std::string &key, Schema &schema) {
+  if (const Variable *variable = schema.variables.find(key))
     return *variable;
-  auto keys = llvm::make_first_range(store.variables.byKey);
-  std::vector<std::string> known(keys.begin(), keys.end());
-  for (const auto &[name, spec] : store.tables.specs)
+  std::vector<std::string> known;
+  for (const Variable *variable : schema.variables.list())
+    known.push_back(variable->key);
+  for (const auto &[name, spec] : schema.tables.specs())
     if (!spec.isStatic)
       llvm::append_values(known, keysOf(name), valuesOf(name));
   fail("'", key, "' is no key of the model; ",
@@ -31,25 +31,25 @@ const Variable &variableFor(const std::string &key, Store &store) {
 }
 
 /// Refuses what cannot be right by its key and shape, however large it is.
-void screen(Store &store, const SavedModel *model, const std::string &key,
+void screen(Schema &schema, const SavedModel *model, const std::string &key,
             const Shape &shape) {
   if (key.starts_with(kTables) || isUnrestoredNode(key, model))
     return;
-  std::vector<std::string> streams = streamsOfCallSites(store.variables, key);
+  std::vector<std::string> streams = streamsOfCallSites(schema.variables, key);
   const Variable &variable =
-      variableFor(streams.empty() ? key : streams.front(), store);
+      variableFor(streams.empty() ? key : streams.front(), schema);
   if (variable.declared && variable.declared->dtype != DType::String &&
       !isStreamOfThreeNumbers(key, shape))
     variable.declared->requireShape(shape, text("the variable '", key, "'"));
 }
 
-/// What a file holds, checked against the model, of which it changes nothing.
+/// What a file holds, checked against the model's schema.
 class IncomingState {
 public:
-  IncomingState(const fs::path &file, NamedTensors tensors, Store &store)
+  IncomingState(const fs::path &file, NamedTensors tensors, Schema &schema)
       : hasPairs(stateFormatOf(file) == StateFormat::Safetensors),
-        store(store) {
-    for (const auto &[name, spec] : store.tables.specs)
+        schema(schema) {
+    for (const auto &[name, spec] : schema.tables.specs())
       takeTable(name, spec, tensors);
     for (const auto &[key, tensor] : tensors)
       takeVariable(key, tensor);
@@ -71,12 +71,13 @@ public:
             "; to change only some variables, assign those to model.variables");
   }
 
-  void apply() {
-    store.reset();
+  std::unique_ptr<State> toState() && {
+    auto state = std::make_unique<State>(schema);
     for (auto &[key, value] : variables)
-      store.variables.get(key).assign(std::move(value));
+      state->assign(schema.variables.get(key), std::move(value));
     for (auto &[name, contents] : tables)
-      store.tables.replace(name, std::move(contents));
+      state->assign(schema.tables.get(name), std::move(contents));
+    return state;
   }
 
 private:
@@ -105,7 +106,7 @@ private:
   }
 
   void takeVariable(const std::string &key, const Tensor &stored) {
-    const Variable &variable = variableFor(key, store);
+    const Variable &variable = variableFor(key, schema);
     Tensor value = variable.accept(decode(stored, variable.spec));
     auto [earlier, isNew] = variables.try_emplace(variable.key, value);
     if (variable.keys.size() > 1)
@@ -118,51 +119,45 @@ private:
   }
 
   bool hasPairs;
-  Store &store;
+  Schema &schema;
   NamedTensors variables;
   std::map<std::string, TableContents> tables;
 };
 
 } // namespace
 
-void Model::checkSaveState(const fs::path &file) const {
+void checkStateFile(const fs::path &file) {
   stateFormatOf(file);
   checkWritable(file);
 }
 
-void Model::saveState(const fs::path &file) const {
-  std::scoped_lock lock(state->mutex);
-  state->completeVariables();
+void writeState(State &snapshot, const fs::path &file) {
   NamedTensors tensors;
-  for (Variable &variable : llvm::make_second_range(state->variables.byKey))
-    if (variable.isInitialized())
-      for (const std::string &key : variable.keys)
+  for (const Variable *variable : snapshot.schema.variables.list())
+    if (snapshot.isInitialized(*variable))
+      for (const std::string &key : variable->keys)
         // What could not be loaded again must not replace an earlier file.
-        tensors[key] = variable.accept(variable.read());
-  for (const auto &[name, contents] :
-       state->environment.store.tables.contents())
+        tensors[key] = variable->accept(snapshot.read(*variable).tensor);
+  for (const auto &[name, contents] : snapshot.contentsOfTables())
     require(tensors.try_emplace(keysOf(name), contents.keys).second &&
                 tensors.try_emplace(valuesOf(name), contents.values).second,
-            "a variable has the key that the table '", name,
-            "' needs; rename it");
+            ErrorKind::Unsupported, "a variable has the key that the table '",
+            name, "' needs; rename it");
   writeStateFile(file, std::move(tensors));
 }
 
-void Model::loadState(const fs::path &file) {
-  std::scoped_lock lock(state->mutex);
-  state->completeVariables();
-  Store &store = state->environment.store;
-  const SavedModel *model = state->source->savedModel();
+std::unique_ptr<State> readState(const fs::path &file, Schema &schema,
+                                 const SavedModel *model) {
   NamedTensors tensors =
-      readStateFile(file, std::bind_front(screen, std::ref(store), model));
+      readStateFile(file, std::bind_front(screen, std::ref(schema), model));
   try {
-    migrateState(tensors, store.variables, model);
-    IncomingState incoming(file, std::move(tensors), store);
+    migrateState(tensors, schema.variables, model);
+    IncomingState incoming(file, std::move(tensors), schema);
     if (model)
       incoming.requireAllOf(*model);
-    incoming.apply();
+    return std::move(incoming).toState();
   } catch (const Error &error) {
-    fail("cannot load ", file, ": ", error.what());
+    failWithin(error, "cannot load ", file, ": ");
   }
 }
 

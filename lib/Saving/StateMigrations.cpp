@@ -15,9 +15,9 @@ void splitStreamsIntoWords(NamedTensors &tensors) {
     }
 }
 
-/// There was one stream for all the call sites of a seeded op, under the op's
-/// name alone. Each of theirs goes on from there.
-void spreadStreams(NamedTensors &tensors, Variables &variables) {
+/// Version 0.1 had one stream for all the call sites of a seeded op, under the
+/// op's name alone. Each of theirs goes on from there.
+void spreadStreams(NamedTensors &tensors, const Variables &variables) {
   for (const auto &[key, counter] : NamedTensors(tensors)) {
     std::vector<std::string> streams = streamsOfCallSites(variables, key);
     for (const std::string &stream : streams)
@@ -27,32 +27,35 @@ void spreadStreams(NamedTensors &tensors, Variables &variables) {
   }
 }
 
-/// Each node with a shared name had a variable of its own. One that still has
-/// its starting value missed the writes to the others.
-void dropStaleAliases(NamedTensors &tensors, Variables &variables) {
-  for (const Variable &variable : llvm::make_second_range(variables.byKey)) {
+/// In version 0.1, each node with a shared name had a variable of its own. One
+/// that still has its starting value missed the writes to the others.
+void dropStaleAliases(NamedTensors &tensors, const Variables &variables) {
+  for (const Variable *variable : variables.list()) {
     auto stored =
-        llvm::filter_to_vector(variable.keys, [&](const std::string &key) {
+        llvm::filter_to_vector(variable->keys, [&](const std::string &key) {
           return tensors.contains(key);
         });
     if (llvm::all_of(stored, [&](const std::string &key) {
           return areSame(tensors[key], tensors[stored.front()]);
         }))
       continue;
-    Tensor start = variable.startingValue();
+    Tensor start = variable->startsInitialized()
+                       ? variable->startingValue()->tensor
+                       : Tensor();
     for (const std::string &key : stored)
       if (start && areSame(tensors[key], start))
         tensors.erase(key);
   }
 }
 
-/// Such a variable now has the key of an unsaved one, if a signature uses it.
-void rekeyUnrestoredNodes(NamedTensors &tensors, Variables &variables,
+/// A variable that the saver does not restore now has the key of an unsaved
+/// one, if a signature uses it.
+void rekeyUnrestoredNodes(NamedTensors &tensors, const Variables &variables,
                           const SavedModel *model) {
   for (const auto &[key, value] : NamedTensors(tensors))
     if (isUnrestoredNode(key, model) && !variables.find(key)) {
       tensors.erase(key);
-      if (Variable *variable =
+      if (const Variable *variable =
               variables.find(unsavedKeyOf(*model->graph.find(key), "")))
         tensors.try_emplace(variable->key, value);
     }
@@ -71,7 +74,7 @@ bool isUnrestoredNode(StringRef key, const SavedModel *model) {
          !model->state.keyOfNode.contains(key);
 }
 
-void migrateState(NamedTensors &tensors, Variables &variables,
+void migrateState(NamedTensors &tensors, const Variables &variables,
                   const SavedModel *model) {
   rekeyUnrestoredNodes(tensors, variables, model);
   splitStreamsIntoWords(tensors);

@@ -15,7 +15,7 @@ bool isUnrestoredNode(StringRef key, const SavedModel *model);
 
 /// Rewrites what version 0.1 stored in another way. It changes no variable.
 /// `model` is null if it is no SavedModel.
-void migrateState(NamedTensors &tensors, Variables &variables,
+void migrateState(NamedTensors &tensors, const Variables &variables,
                   const SavedModel *model);
 
 } // namespace statelift

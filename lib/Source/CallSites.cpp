@@ -7,8 +7,11 @@
 namespace statelift {
 
 const SavedCallSites::Counts &SavedCallSites::counts() const {
-  if (found)
-    return *found;
+  std::call_once(isCounted, [&] { found = count(); });
+  return found;
+}
+
+SavedCallSites::Counts SavedCallSites::count() const {
   const proto::Graph &graph = model.meta.graph_def();
   Counts counts;
   NodeList main;
@@ -20,7 +23,7 @@ const SavedCallSites::Counts &SavedCallSites::counts() const {
     for (const proto::Node &node : function.node_def())
       ++counts.nodes[node.name()];
   counts.references = model.library.countReferences(main);
-  return found.emplace(std::move(counts));
+  return counts;
 }
 
 std::string SavedCallSites::nameOf(Operation *op) const {

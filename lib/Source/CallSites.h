@@ -1,9 +1,11 @@
-// What tells apart the places from which a model reaches an op. It holds for
-// the whole model, and so does not depend on which signatures have been
+// Names that tell apart the places from which a model reaches an op. They hold
+// for the whole model, and so do not depend on which signatures have been
 // imported.
 #pragma once
 
 #include "SavedModel/SavedModel.h"
+
+#include <mutex>
 
 namespace statelift {
 
@@ -11,7 +13,7 @@ class CallSites {
 public:
   virtual ~CallSites() = default;
 
-  /// A name for a random op or a functional one, which no other has.
+  /// Returns a unique name for a random op or a functional one.
   virtual std::string nameOf(Operation *op) const = 0;
   /// Whether the function is run from more than one place.
   virtual bool isShared(func::FuncOp function) const = 0;
@@ -19,7 +21,8 @@ public:
   virtual bool isInlined(func::FuncOp function) const { return true; }
 };
 
-/// An op is `node`, or `function/node` where several have a node of that name.
+/// Names an op `node`, or `function/node` where several have a node of that
+/// name.
 class SavedCallSites : public CallSites {
 public:
   explicit SavedCallSites(const SavedModel &model) : model(model) {}
@@ -33,14 +36,16 @@ private:
     StringMap<int> nodes, references;
   };
 
-  /// Found when first needed, since most models have no random op.
+  /// They are counted when first needed, since most models have no random op.
   const Counts &counts() const;
+  Counts count() const;
 
   const SavedModel &model;
-  mutable std::optional<Counts> found;
+  mutable std::once_flag isCounted;
+  mutable Counts found;
 };
 
-/// An op is its kind and a number, such as `RandomUniform_0`.
+/// Names an op by its kind and a number, such as `RandomUniform_0`.
 class MlirCallSites : public CallSites {
 public:
   explicit MlirCallSites(ModuleOp module);

@@ -12,7 +12,7 @@ namespace statelift {
 namespace {
 
 /// Folds all that tells one variable or table from another into the op's
-/// shared_name, and gives that. Devices make no difference here.
+/// shared_name, and returns that. Devices make no difference here.
 std::string makeNameUnique(Operation *op) {
   auto attribute = [&](StringRef key) {
     auto value = op->getAttrOfType<StringAttr>(key);
@@ -34,8 +34,8 @@ bool makesNamedTable(Operation *op) {
   return table && !table->isAnonymous;
 }
 
-/// The type that two of the op's attributes give, in which no shape means a
-/// scalar. Null unless that is a tensor of numbers or strings.
+/// Returns the type that two of the op's attributes give, in which no shape
+/// means a scalar. It is null unless that is a tensor of numbers or strings.
 TensorType typeInAttributes(Operation *op, StringRef dtype, StringRef shape) {
   auto element = op->getAttrOfType<TypeAttr>(dtype);
   if (!element || (!isa<tf::StringType>(element.getValue()) &&
@@ -46,7 +46,7 @@ TensorType typeInAttributes(Operation *op, StringRef dtype, StringRef shape) {
                : RankedTensorType::get({}, element.getValue());
 }
 
-/// Absent if the op is malformed, which its kernel will report.
+/// Returns no spec if the op is malformed, which its kernel will report.
 std::optional<TensorSpec> columnOf(Operation *table, StringRef column) {
   TensorType type =
       typeInAttributes(table, text(column, "_dtype"), text(column, "_shape"));
@@ -82,7 +82,7 @@ TensorSpec specOf(std::string name, Type type) {
                                    ? DType::String
                                    : toDType(type);
   if (!tensor || !dtype)
-    fail("'", name, "' has the type ", type,
+    fail(ErrorKind::Unsupported, "'", name, "' has the type ", type,
          ", which is no tensor of numbers or strings");
   TensorSpec spec{std::move(name), *dtype, std::nullopt};
   if (tensor.hasRank())
@@ -101,9 +101,11 @@ void addUnsavedVariables(ModuleOp module, Variables &variables) {
     if (!held)
       held = typeInAttributes(handle, "dtype", "shape");
     if (held)
-      variables.add(key, specOf(name.str(), held));
-    else if (!variables.byKey.contains(key))
-      variables.add(key, {name.str(), DType::Float32}).declared.reset();
+      variables.add({key, specOf(name.str(), held)});
+    else
+      variables.add({.key = key,
+                     .spec = {name.str(), DType::Float32},
+                     .declared = std::nullopt});
   });
 }
 
@@ -116,7 +118,7 @@ void addSavedTable(const SavedModel &model, const SavedTable &saved,
   auto keys = columnOf(model.checkpoint, saved.keys);
   auto values = columnOf(model.checkpoint, saved.values);
   if (keys && values)
-    tables.specs.try_emplace(saved.name, *keys, *values);
+    tables.addSpec(saved.name, {*keys, *values});
 }
 
 void nameTables(ModuleOp module) {
@@ -134,8 +136,8 @@ void declareTables(ModuleOp module, Tables &tables) {
     auto keys = columnOf(op, "key");
     auto values = columnOf(op, "value");
     if (name && keys && values)
-      tables.specs.try_emplace(name.str(), *keys, *values,
-                               !tf::tableMadeBy(tf::opName(op))->isMutable);
+      tables.addSpec(name.str(), {*keys, *values,
+                                  !tf::tableMadeBy(tf::opName(op))->isMutable});
   });
 }
 

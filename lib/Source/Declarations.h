@@ -1,16 +1,16 @@
-// Telling the store which variables and tables a model has. Every function
+// Declaring a model's variables and tables in its schema. Every function
 // throws Error.
 #pragma once
 
 #include "SavedModel/SavedModel.h"
-#include "State/Store.h"
+#include "State/Schema.h"
 
 namespace statelift {
 
 TensorSpec specOf(std::string name, Type type);
 
-/// Gives each variable that no checkpoint holds a key, and has it start
-/// uninitialized.
+/// Assigns a key to each variable that no checkpoint holds, and declares it. It
+/// starts uninitialized.
 void addUnsavedVariables(ModuleOp module, Variables &variables);
 
 /// `model` must outlive `tables`.

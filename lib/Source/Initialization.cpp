@@ -1,6 +1,6 @@
 #include "Source/Initialization.h"
 
-#include "Base/Watch.h"
+#include "Base/Cancellation.h"
 #include "Text/Llvm.h"
 #include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/ADT/StringSet.h"
@@ -12,9 +12,8 @@ bool overlap(const StateSet &few, const StateSet &many) {
   return llvm::any_of(few, [&](auto &each) { return many.contains(each); });
 }
 
-const std::string *
-firstError(const StateSet &state,
-           const std::map<std::string, std::string> &errors) {
+const Error *firstError(const StateSet &state,
+                        const std::map<std::string, Error> &errors) {
   for (const std::string &each : state)
     if (auto found = errors.find(each); found != errors.end())
       return &found->second;
@@ -37,17 +36,17 @@ std::vector<Initializer> Initialization::relatedTo(StateSet state) const {
   return related;
 }
 
-std::map<std::string, std::string>
-Initialization::runRelated(const StateSet &state, Run run) {
-  // Gives the error, if there is one.
-  auto attempt = [&](ArrayRef<Initializer> some) -> std::optional<std::string> {
+std::map<std::string, Error> Initialization::runRelated(const StateSet &state,
+                                                        Run run) {
+  // Returns the error, if there is one.
+  auto attempt = [&](ArrayRef<Initializer> some) -> std::optional<Error> {
     auto names = llvm::map_to_vector(some, std::mem_fn(&Initializer::name));
     try {
       run(names);
     } catch (const Cancelled &) {
       throw;
     } catch (const Error &error) {
-      return error.what();
+      return error;
     }
     llvm::StringSet<> done(llvm::from_range, names);
     std::erase_if(pending,
@@ -59,9 +58,9 @@ Initialization::runRelated(const StateSet &state, Run run) {
   std::vector<Initializer> related = relatedTo(state);
   if (related.size() > 1 && !attempt(related))
     return {};
-  std::map<std::string, std::string> errors;
+  std::map<std::string, Error> errors;
   for (const Initializer &each : related) {
-    const std::string *earlier = firstError(each.uses, errors);
+    const Error *earlier = firstError(each.uses, errors);
     if (auto error = earlier ? std::optional(*earlier) : attempt(each))
       for (const std::string &written : each.writes)
         errors.try_emplace(written, *error);
@@ -89,9 +88,9 @@ void Initialization::runForState(ArrayRef<std::string> tables, Run run) {
 }
 
 void Initialization::runFor(const StateSet &state, Run run) {
-  std::map<std::string, std::string> errors = runRelated(state, run);
-  if (const std::string *error = firstError(state, errors))
-    fail("the model's initializer failed: ", *error);
+  std::map<std::string, Error> errors = runRelated(state, run);
+  if (const Error *error = firstError(state, errors))
+    failWithin(*error, "the model's initializer failed: ");
 }
 
 } // namespace statelift

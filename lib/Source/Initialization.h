@@ -1,5 +1,6 @@
 #pragma once
 
+#include "Base/Fail.h"
 #include "SavedModel/Initializers.h"
 
 #include <map>
@@ -22,18 +23,18 @@ public:
   /// Runs those that read or write a saved variable, which any call may change.
   /// Their failures are left for `runFor` to find.
   void runAtLoad(Run run);
-  /// The same for those that write any variable, or one of `tables`.
+  /// Likewise runs those that write any variable, or one of `tables`.
   void runForState(ArrayRef<std::string> tables, Run run);
   /// Runs those that come before a use of `state`. Throws Error if that leaves
   /// some of it spoiled.
   void runFor(const StateSet &state, Run run);
 
 private:
-  /// The pending initializers that share state with `state`, directly or
-  /// through one another.
+  /// Returns the pending initializers that share state with `state`, directly
+  /// or through one another.
   std::vector<Initializer> relatedTo(StateSet state) const;
-  /// Runs those, and gives the error behind each piece of state left spoiled.
-  std::map<std::string, std::string> runRelated(const StateSet &state, Run run);
+  /// Runs those, and returns the error behind each piece of state left spoiled.
+  std::map<std::string, Error> runRelated(const StateSet &state, Run run);
 
   std::vector<Initializer> pending;
 };

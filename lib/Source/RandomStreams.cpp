@@ -13,7 +13,7 @@
 #include "Text/Llvm.h"
 #include "mlir/IR/IRMapping.h"
 
-#include <random>
+#include <cstdlib>
 
 namespace statelift {
 namespace {
@@ -38,21 +38,22 @@ constexpr int64_t kStreamWords = 6;
 
 Tensor startOfStream(uint64_t seed, uint64_t seed2) {
   if (seed == 0 && seed2 == 0) {
-    std::random_device entropy;
-    std::uniform_int_distribution<uint64_t> anySeed;
-    seed = anySeed(entropy);
-    seed2 = anySeed(entropy);
+    // Unlike a std::random_device, this costs little to start, and every fork
+    // starts its streams anew.
+    arc4random_buf(&seed, sizeof seed);
+    arc4random_buf(&seed2, sizeof seed2);
   }
   return streamOf({0, seed2, seed});
 }
 
 void addStream(Operation *op, const std::string &key, Variables &variables) {
-  variables
-      .add(key, {key, DType::UInt32, Shape{kStreamWords}},
-           [seed = seedOf(op, "seed"), seed2 = seedOf(op, "seed2")] {
-             return startOfStream(seed, seed2);
-           })
-      .startsAtRandom = !isSeeded(op);
+  variables.add({.key = key,
+                 .spec = {key, DType::UInt32, Shape{kStreamWords}},
+                 .fetch =
+                     [seed = seedOf(op, "seed"), seed2 = seedOf(op, "seed2")] {
+                       return startOfStream(seed, seed2);
+                     },
+                 .startsAtRandom = !isSeeded(op)});
   OpBuilder builder(op);
   auto held =
       RankedTensorType::get(kStreamWords, builder.getIntegerType(32, false));
@@ -81,10 +82,11 @@ public:
     }
     while (!pending.empty())
       visit(pending.pop_back_val());
-    // Only now, so that each copy was made from what the model says.
+    // The calls are redirected last, so that every copy is of an unchanged
+    // function.
     for (const auto &[op, callees] : redirections)
       calls.redirect(op, callees);
-    // An original that only its copies stand for has no streams.
+    // A function that is now run only through its copies needs no streams.
     keys.remove_if([&](const auto &entry) {
       auto function = entry.first->template getParentOfType<func::FuncOp>();
       return copied.contains(function) && !instances.contains({function, ""});
@@ -135,7 +137,7 @@ private:
       // A long name costs as much as many ops do.
       numCopiedOps += std::ssize(path.suffix) / kNameBytesPerOp +
                       std::ssize(instance.mapping.getOperationMap());
-      require(numCopiedOps <= kMaxInlinedOps,
+      require(numCopiedOps <= kMaxInlinedOps, ErrorKind::Unsupported,
               "inlining the calls takes more than the limit of ",
               kMaxInlinedOps, " ops; write repeated calls as a loop");
     }
@@ -213,12 +215,9 @@ void addRandomStreams(ModuleOp module, Variables &variables,
 std::vector<std::string> streamsOfCallSites(const Variables &variables,
                                             StringRef key) {
   std::vector<std::string> keys;
-  std::string start = text(key, kSiteMark);
-  for (auto each = variables.byKey.lower_bound(start);
-       isKeyOfStream(key) && each != variables.byKey.end() &&
-       each->first.starts_with(start);
-       ++each)
-    keys.push_back(each->first);
+  if (isKeyOfStream(key))
+    for (const Variable *stream : variables.list(text(key, kSiteMark)))
+      keys.push_back(stream->key);
   return keys;
 }
 

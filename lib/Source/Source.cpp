@@ -3,6 +3,7 @@
 #include "Base/ProcessForks.h"
 #include "Catalog/Coverage.h"
 #include "Dialect/TF/Ops.h"
+#include "IR/Bytecode.h"
 #include "IR/Diagnostics.h"
 #include "IR/MlirText.h"
 #include "SavedModel/ImportSignature.h"
@@ -19,21 +20,22 @@ namespace {
 class SavedModelSource : public Source {
 public:
   SavedModelSource(const std::filesystem::path &path,
-                   const LoadOptions &options, MLIRContext &context,
-                   Store &store)
-      : model(path, options), context(context), store(store),
+                   const LoadOptions &options, Schema &schema)
+      : model(path, options), schema(schema),
         initialization(findInitializers(model)) {
-    store.files = model.files.get();
+    schema.files = model.files.get();
     for (const SavedTable &saved : model.state.tables)
-      addSavedTable(model, saved, store.tables);
+      addSavedTable(model, saved, schema.tables);
     for (const SavedVariable &saved : model.state.variables)
-      store.variables
-          .add(saved.key, saved.spec,
-               [this, &saved] { return read(saved, model.checkpoint); })
-          .declared->shape = saved.declaredShape;
+      schema.variables.add(
+          {.key = saved.key,
+           .spec = saved.spec,
+           .fetch = [this, &saved] { return read(saved, model.checkpoint); },
+           .declared = TensorSpec{saved.spec.name, saved.spec.dtype,
+                                  saved.declaredShape}});
     for (const auto &[node, key] : model.state.keyOfNode)
       if (node != key)
-        store.variables.addAlias(node, store.variables.get(key));
+        schema.variables.addAlias(node, key);
   }
 
   std::vector<std::string> signatureNames() const override {
@@ -43,21 +45,24 @@ public:
     return model.signature(name);
   }
 
-  OwningOpRef<ModuleOp> import(StringRef name) const override {
+  OwningOpRef<ModuleOp> import(StringRef name,
+                               MLIRContext &context) const override {
     ForkBarrier barrier;
     return prepare(importSignature(model, &context, name));
   }
 
-  void initialize(std::optional<StringRef> signature, Run run) override {
-    if (!signature)
-      initialization.runAtLoad(byNames(run));
-    else if (!initialization.isDone())
-      initialization.runFor(stateUsedBy(model, *signature), byNames(run));
+  void initializeAtLoad(Run run) override {
+    initialization.runAtLoad(byNames(run));
+  }
+
+  void initializeFor(StringRef signature, Run run) override {
+    if (!initialization.isDone())
+      initialization.runFor(stateUsedBy(model, signature), byNames(run));
   }
 
   void initializeState(Run run) override {
     std::vector<std::string> names;
-    for (const auto &[name, spec] : store.tables.specs)
+    for (const auto &[name, spec] : schema.tables.specs())
       if (!spec.isStatic)
         names.push_back(name);
     initialization.runForState(names, byNames(run));
@@ -69,45 +74,45 @@ public:
 
 private:
   std::function<void(ArrayRef<std::string>)> byNames(Run run) const {
-    return [this, run](ArrayRef<std::string> names) { run(importAll(names)); };
+    return [this, run](ArrayRef<std::string> names) {
+      run([&](MLIRContext &context) {
+        ForkBarrier barrier;
+        return prepare(importInitializers(model, &context, names));
+      });
+    };
   }
 
-  OwningOpRef<ModuleOp> importAll(ArrayRef<std::string> initializers) const {
-    ForkBarrier barrier;
-    return prepare(importInitializers(model, &context, initializers));
-  }
-
-  /// Verifies the module, and adds its variables to the store.
+  /// Verifies the module, and declares its variables and tables.
   OwningOpRef<ModuleOp> prepare(OwningOpRef<ModuleOp> module) const {
-    DiagnosticCapture capture(&context);
+    DiagnosticCapture capture(module->getContext());
     if (failed(verify(*module))) {
       // The likely cause is a custom op, whose result types we had to guess.
       std::string missing = reportMissingRules(*module);
-      require(missing.empty(), missing);
+      require(missing.empty(), ErrorKind::Unsupported, missing);
       capture.check(failure());
     }
-    addUnsavedVariables(*module, store.variables);
-    declareTables(*module, store.tables);
-    addRandomStreams(*module, store.variables, sites);
+    addUnsavedVariables(*module, schema.variables);
+    declareTables(*module, schema.tables);
+    addRandomStreams(*module, schema.variables, sites);
     return module;
   }
 
   SavedModel model;
-  MLIRContext &context;
-  Store &store;
+  Schema &schema;
   Initialization initialization;
   SavedCallSites sites{model};
 };
 
 class MlirSource : public Source {
 public:
-  MlirSource(const std::filesystem::path &path, MLIRContext &context,
-             Store &store) {
-    module = readMlir(path, context);
-    addUnsavedVariables(*module, store.variables);
+  MlirSource(const std::filesystem::path &path, Schema &schema,
+             std::unique_ptr<MLIRContext> parsedIn)
+      : ownContext(std::move(parsedIn)), module(readMlir(path, *ownContext)) {
+    addUnsavedVariables(*module, schema.variables);
     nameTables(*module);
-    declareTables(*module, store.tables);
-    addRandomStreams(*module, store.variables, MlirCallSites(*module));
+    declareTables(*module, schema.tables);
+    addRandomStreams(*module, schema.variables, MlirCallSites(*module));
+    bytecode = toBytecode(*module);
   }
 
   std::vector<std::string> signatureNames() const override {
@@ -119,9 +124,12 @@ public:
   }
 
   SignatureSpec signature(StringRef name) const override {
-    auto function = module.get().lookupSymbol<func::FuncOp>(name);
-    require(function.getBody().hasOneBlock(), "the function '", name,
-            "' needs a body of one block");
+    // A lookup by symbol would make an attribute, which only one thread may do.
+    func::FuncOp function = *llvm::find_if(
+        module.get().getOps<func::FuncOp>(),
+        [&](func::FuncOp each) { return each.getName() == name; });
+    require(function.getBody().hasOneBlock(), ErrorKind::Unsupported,
+            "the function '", name, "' needs a body of one block");
     SignatureSpec spec;
     for (auto [index, type] : llvm::enumerate(function.getArgumentTypes()))
       spec.inputs.push_back(specOf(text("arg", index), type));
@@ -130,8 +138,10 @@ public:
     return spec;
   }
 
-  OwningOpRef<ModuleOp> import(StringRef name) const override {
-    OwningOpRef<ModuleOp> copy = module.get().clone();
+  OwningOpRef<ModuleOp> import(StringRef name,
+                               MLIRContext &context) const override {
+    ForkBarrier barrier;
+    OwningOpRef<ModuleOp> copy = fromBytecode(bytecode, context);
     for (auto function : copy->getOps<func::FuncOp>())
       if (function.getName() != name)
         function.setPrivate();
@@ -139,19 +149,23 @@ public:
   }
 
 private:
+  std::unique_ptr<MLIRContext> ownContext;
   OwningOpRef<ModuleOp> module;
+  /// The module, in the form in which it moves to a signature's context.
+  std::string bytecode;
 };
 
 } // namespace
 
-std::unique_ptr<Source> Source::open(const std::filesystem::path &path,
-                                     const LoadOptions &options,
-                                     MLIRContext &context, Store &store) {
+std::unique_ptr<Source>
+Source::open(const std::filesystem::path &path, const LoadOptions &options,
+             Schema &schema,
+             function_ref<std::unique_ptr<MLIRContext>()> makeContext) {
   ForkBarrier barrier;
   std::filesystem::path file = findModelFile(path);
   if (hasExtension(file, ".mlir"))
-    return std::make_unique<MlirSource>(file, context, store);
-  return std::make_unique<SavedModelSource>(file, options, context, store);
+    return std::make_unique<MlirSource>(file, schema, makeContext());
+  return std::make_unique<SavedModelSource>(file, options, schema);
 }
 
 } // namespace statelift

@@ -1,37 +1,46 @@
 #pragma once
 
 #include "SavedModel/SavedModel.h"
-#include "State/Store.h"
+#include "State/Schema.h"
 
 namespace statelift {
 
-/// A model as it is on disk, in whichever format.
+/// A model as it is on disk, in whichever format. Threads may use its const
+/// functions at once. Every function throws Error.
 class Source {
 public:
-  /// Adds the model's variables to `store`. Throws Error.
-  static std::unique_ptr<Source> open(const std::filesystem::path &path,
-                                      const LoadOptions &options,
-                                      MLIRContext &context, Store &store);
+  /// Declares the model's saved variables and tables in `schema`. A format that
+  /// is parsed as IR calls `makeContext`.
+  static std::unique_ptr<Source>
+  open(const std::filesystem::path &path, const LoadOptions &options,
+       Schema &schema,
+       function_ref<std::unique_ptr<MLIRContext>()> makeContext);
   virtual ~Source() = default;
 
   virtual std::vector<std::string> signatureNames() const = 0;
   virtual SignatureSpec signature(StringRef name) const = 0;
-  /// A verified module whose only public function is the signature. Each of its
-  /// named variables and tables is in the store, under that name.
-  virtual OwningOpRef<ModuleOp> import(StringRef name) const = 0;
+  /// Returns a verified module whose only public function is the signature.
+  /// Each of its named variables and tables is in the schema, under that name.
+  virtual OwningOpRef<ModuleOp> import(StringRef name,
+                                       MLIRContext &context) const = 0;
 
-  /// Runs a module whose only public function takes and gives nothing.
-  using Run = function_ref<void(OwningOpRef<ModuleOp>)>;
-  /// Has `run` execute the initializers that have not run yet: those that the
-  /// signature needs or, with no signature, those that decide what the model's
-  /// saved variables hold once it is loaded. Throws Error, and may then be
-  /// called again.
-  virtual void initialize(std::optional<StringRef> signature, Run run) {}
-  /// The same for those of any variable, and of the store's mutable tables. One
-  /// that fails is left for the signatures that need it.
+  using Import = function_ref<OwningOpRef<ModuleOp>(MLIRContext &)>;
+  /// Imports and runs a module whose only public function takes and gives
+  /// nothing.
+  using Run = function_ref<void(Import)>;
+
+  // Each of these has `run` execute some of the initializers that have not run
+  // yet. They must not overlap.
+
+  /// Runs those that decide what the saved variables hold. One that fails is
+  /// left for the signatures that need it.
+  virtual void initializeAtLoad(Run run) {}
+  /// Runs those of any variable, and of the mutable tables, in the same way.
   virtual void initializeState(Run run) {}
+  /// Runs those that the signature needs. After an error it may be tried again.
+  virtual void initializeFor(StringRef signature, Run run) {}
 
-  /// Null if the model is in another format.
+  /// Returns null if the model is in another format.
   virtual const SavedModel *savedModel() const { return nullptr; }
 };
 

@@ -23,7 +23,8 @@ size_t ByteMap::slotOf(StringRef key, uint32_t hash) const {
 void ByteMap::reserve(int64_t count) {
   if (count <= std::ssize(slots) / 2)
     return;
-  require(count <= INT32_MAX, "a table cannot hold ", count, " keys");
+  require(count <= INT32_MAX, ErrorKind::Unsupported, "a table cannot hold ",
+          count, " keys");
   size_t numSlots = std::bit_ceil(static_cast<size_t>(count) * 2);
   all.reserve(numSlots / 2);
   for (Slot slot : std::exchange(slots, std::vector<Slot>(numSlots)))
@@ -45,6 +46,17 @@ std::optional<std::string> ByteMap::set(StringRef key, StringRef value) {
   all.push_back({key.str(), value.str()});
   slot = {hash, static_cast<uint32_t>(size() - 1)};
   return std::nullopt;
+}
+
+void ByteMap::putBack(Entry entry) {
+  uint32_t hash = hashOf(entry.key);
+  Slot &slot = slots[slotOf(entry.key, hash)];
+  if (slot.entry != kFree) {
+    all[slot.entry].value = std::move(entry.value);
+    return;
+  }
+  all.push_back(std::move(entry));
+  slot = {hash, static_cast<uint32_t>(size() - 1)};
 }
 
 std::optional<std::string> ByteMap::erase(StringRef key) {

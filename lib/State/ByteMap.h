@@ -1,6 +1,6 @@
 #pragma once
 
-#include "IR/Mlir.h"
+#include "Text/Llvm.h"
 
 #include <string>
 #include <vector>
@@ -20,14 +20,18 @@ public:
   ArrayRef<Entry> entries() const { return all; }
   void reserve(int64_t count);
 
-  /// Null if there is no such key.
+  /// Returns null if there is no such key.
   const std::string *find(StringRef key) const;
-  /// These two give the value that the key had.
+  /// Each returns the value that the key had. If `set` throws, the map is as it
+  /// was. `erase` needs no memory.
   std::optional<std::string> set(StringRef key, StringRef value);
   std::optional<std::string> erase(StringRef key);
+  /// Puts back an entry that was overwritten or erased. The map never shrinks,
+  /// so this needs no memory.
+  void putBack(Entry entry);
 
   void prefetchSlot(StringRef key) const;
-  /// Some searches after the key's slot was asked for.
+  /// Call this a few searches after `prefetchSlot`, once the slot has arrived.
   void prefetchEntry(StringRef key) const;
 
 private:
@@ -38,10 +42,10 @@ private:
   };
 
   size_t wrap(size_t index) const { return index & (slots.size() - 1); }
-  /// The key's slot, or else the free one where it would go.
+  /// Returns the key's slot, or else the free one where it would go.
   size_t slotOf(StringRef key, uint32_t hash) const;
 
-  /// A power of two of them, at least half of which are free.
+  /// Their number is a power of two, and at least half of them are free.
   std::vector<Slot> slots = std::vector<Slot>(2);
   std::vector<Entry> all;
 };

@@ -172,13 +172,7 @@ void LookupTable::requireOrdinary(StringRef key) const {
                            "key; choose two that never occur in the data");
 }
 
-int64_t LookupTable::size() {
-  std::scoped_lock lock(mutex);
-  return entries.size();
-}
-
-Tensor LookupTable::find(const Tensor &keys, const Tensor &defaults) {
-  std::scoped_lock lock(mutex);
+Tensor LookupTable::find(const Tensor &keys, const Tensor &defaults) const {
   requireFilled();
   Tensor values(layout.value.dtype, shapeOfValues(keys));
   requireDenseBatch(keys);
@@ -221,8 +215,7 @@ std::vector<const ByteMap::Entry *> LookupTable::arrange() const {
   return buckets;
 }
 
-TableContents LookupTable::contents() {
-  std::scoped_lock lock(mutex);
+TableContents LookupTable::contents() const {
   requireFilled();
   std::vector<const ByteMap::Entry *> arranged = arrange();
   int64_t count = std::ssize(arranged);
@@ -246,28 +239,15 @@ TableContents LookupTable::contents() {
 }
 
 void LookupTable::change(const Tensor &keys, const Tensor *values,
-                         Journal &journal) {
-  require(!layout.isStatic,
-          "a static table cannot be changed; use a MutableHashTable");
+                         Changes &earlier) {
   Shape shape = shapeOfValues(keys);
   requireDenseBatch(keys);
   if (values)
     requireValues(*values, shape);
 
-  ++changes;
-  using Change = std::pair<std::string, std::optional<std::string>>;
-  auto earlier = std::make_shared<std::vector<Change>>();
-  journal.record(
-      [this, alive = shared_from_this(), earlier, earlierBuckets = numBuckets] {
-        numBuckets = earlierBuckets;
-        for (auto &[key, value] : llvm::reverse(*earlier))
-          if (value)
-            entries.set(key, *value);
-          else
-            entries.erase(key);
-      });
-
   Rows keyRows(keys, layout.key);
+  earlier.keys.reserve(keyRows.count());
+  earlier.numBuckets = numBuckets;
   if (values && numBuckets)
     while (static_cast<float>(entries.size() + keyRows.count()) >
                maxLoad * static_cast<float>(numBuckets) &&
@@ -276,19 +256,22 @@ void LookupTable::change(const Tensor &keys, const Tensor *values,
   Rows valueRows(values ? *values : keys, layout.value);
   forEachKey(keyRows, entries, [&](int64_t row, StringRef key) {
     requireOrdinary(key);
-    earlier->emplace_back(key, values ? entries.set(key, valueRows.get(row))
-                                      : entries.erase(key));
+    // The key is copied first, so that nothing can fail between a change and
+    // the note of it.
+    std::string copy = key.str();
+    earlier.keys.emplace_back(std::move(copy),
+                              values ? entries.set(key, valueRows.get(row))
+                                     : entries.erase(key));
   });
 }
 
-void LookupTable::insert(const TableContents &contents, Journal &journal) {
-  std::scoped_lock lock(mutex);
-  change(contents.keys, &contents.values, journal);
-}
-
-void LookupTable::remove(const Tensor &keys, Journal &journal) {
-  std::scoped_lock lock(mutex);
-  change(keys, nullptr, journal);
+void LookupTable::undo(Changes &earlier) {
+  numBuckets = earlier.numBuckets.value_or(numBuckets);
+  for (auto &[key, value] : llvm::reverse(earlier.keys))
+    if (value)
+      entries.putBack({std::move(key), std::move(*value)});
+    else
+      entries.erase(key);
 }
 
 ByteMap LookupTable::entriesOf(const TableContents &contents) const {
@@ -322,8 +305,8 @@ void LookupTable::restore(const TableContents &contents) {
     numBuckets = std::max<int64_t>(Rows(contents.keys, layout.key).count(), 1);
 }
 
-void LookupTable::import(const TableContents &contents, Journal &journal) {
-  std::scoped_lock lock(mutex);
+std::shared_ptr<LookupTable>
+LookupTable::imported(const TableContents &contents) const {
   const auto &[keys, values] = contents;
   require(!layout.isStatic || keys.size() > 0,
           "a static table cannot be filled with no keys");
@@ -341,18 +324,14 @@ void LookupTable::import(const TableContents &contents, Journal &journal) {
     // Tables that share a name each bring an initializer. The first one counts.
     require(entriesOf(contents).size() == entries.size(),
             "the table is already initialized, with other data");
-    return;
+    return nullptr;
   }
-  ++changes;
-  journal.record(
-      [this, alive = shared_from_this(),
-       earlier = std::make_shared<ByteMap>(std::exchange(entries, {})),
-       wasFilled = isFilled, earlierBuckets = numBuckets] {
-        entries = std::move(*earlier);
-        isFilled = wasFilled;
-        numBuckets = earlierBuckets;
-      });
-  restore(contents);
+  auto fresh = std::make_shared<LookupTable>(layout);
+  fresh->specialKeys = specialKeys;
+  fresh->numBuckets = numBuckets;
+  fresh->maxLoad = maxLoad;
+  fresh->restore(contents);
+  return fresh;
 }
 
 } // namespace statelift

@@ -1,15 +1,18 @@
 #pragma once
 
 #include "State/ByteMap.h"
-#include "State/Journal.h"
-#include "State/Tables.h"
+#include "statelift/Tensor.h"
 
 namespace statelift {
 
-/// A map from tensors of one shape to tensors of another. Every function takes
-/// a batch of keys, holds the mutex, and throws Error.
-class LookupTable : public Object,
-                    public std::enable_shared_from_this<LookupTable> {
+/// The value of each key is at the same place along the leading dimensions.
+struct TableContents {
+  Tensor keys, values;
+};
+
+/// A map from tensors of one shape to tensors of another. Its functions take a
+/// batch of keys, and throw Error. It has no lock: see Table.
+class LookupTable {
 public:
   /// The type of each key, or of each value.
   struct Column {
@@ -37,20 +40,29 @@ public:
 
   /// False for a static table that has not been filled.
   bool isUsable() const { return isFilled || !layout.isStatic; }
-  /// How many ops have written it.
-  int64_t numChanges() const { return changes; }
 
-  int64_t size();
-  Tensor find(const Tensor &keys, const Tensor &defaults);
-  /// In an order that depends on the keys alone. A dense table's are in the
+  int64_t size() const { return entries.size(); }
+  Tensor find(const Tensor &keys, const Tensor &defaults) const;
+  /// The order depends on the keys alone. A dense table's entries are in the
   /// buckets where TensorFlow looks for them.
-  TableContents contents();
+  TableContents contents() const;
 
-  void insert(const TableContents &contents, Journal &journal);
-  void remove(const Tensor &keys, Journal &journal);
-  /// Replaces all that the table holds, or fills a static one.
-  void import(const TableContents &contents, Journal &journal);
-  /// The same for good, before anything else can reach the table.
+  /// What one `change` has overwritten.
+  struct Changes {
+    /// Each key in turn, with the value that it had if it had one.
+    std::vector<std::pair<std::string, std::optional<std::string>>> keys;
+    std::optional<int64_t> numBuckets;
+  };
+  /// Gives `keys` the `values`, or removes them if that is null. Even if it
+  /// throws, `earlier` has all that `undo` needs.
+  void change(const Tensor &keys, const Tensor *values, Changes &earlier);
+  /// This needs no memory.
+  void undo(Changes &earlier);
+
+  /// Returns a table of this type that holds `contents`, as an op imports them.
+  /// Returns null for a static table that is filled already, which stays.
+  std::shared_ptr<LookupTable> imported(const TableContents &contents) const;
+  /// Fills a new table with contents that were saved.
   void restore(const TableContents &contents);
 
   const Layout layout;
@@ -63,16 +75,13 @@ private:
   void requireFilled() const;
   bool isSpecial(StringRef key) const;
   void requireOrdinary(StringRef key) const;
-  /// Gives `keys` the `values`, or removes them if that is null.
-  void change(const Tensor &keys, const Tensor *values, Journal &journal);
   ByteMap entriesOf(const TableContents &contents) const;
-  /// Each entry in its place in `contents`, and null for a free bucket.
+  /// Returns each entry in its place in `contents`, and null for a free bucket.
   std::vector<const ByteMap::Entry *> arrange() const;
 
   /// Keys and values are held as bytes, so that one map serves all dtypes.
   ByteMap entries;
   bool isFilled = false;
-  int64_t changes = 0;
   SmallVector<std::string, 2> specialKeys;
   /// Zero unless the table is dense.
   int64_t numBuckets = 0;

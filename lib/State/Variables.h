@@ -1,8 +1,8 @@
+// The variables that a model has. Their values are in a State.
 #pragma once
 
 #include "Exec/DerivedValues.h"
-#include "Exec/UndoLog.h"
-#include "Host/Datum.h"
+#include "State/StartingValue.h"
 #include "statelift/Specs.h"
 
 #include <functional>
@@ -10,91 +10,72 @@
 
 namespace statelift {
 
-/// A model's variable. Its saved value is fetched when first needed.
-class Variable : public Object {
-public:
-  /// `fetch` gives a tensor that nothing else refers to. It is empty for a
-  /// variable that starts uninitialized.
-  Variable(std::string key, TensorSpec spec, std::function<Tensor()> fetch)
-      : key(std::move(key)), spec(std::move(spec)), declared(this->spec),
-        fetch(std::move(fetch)) {}
+/// One value of a variable. States share it until one of them writes.
+struct VariableValue {
+  explicit VariableValue(Tensor tensor) : tensor(std::move(tensor)) {}
 
-  bool isInitialized() const { return value || start || fetch; }
-  /// Throws Error if it is uninitialized, or its saved value is damaged.
-  const Tensor &read() { return value ? value : load(); }
-  /// The value, in memory that may be overwritten.
-  const Tensor &modify();
-  /// The value, which no later write will change.
-  const Tensor &share();
-  /// Takes over `tensor`, which nothing else may refer to.
-  void assign(Tensor tensor);
-
-  /// `given` as it would be held, which may be `given` itself. Throws Error if
-  /// it does not fit.
-  Tensor accept(const Tensor &given) const;
-
-  /// The value as it is held: null if it has none, or has not been fetched.
-  const Tensor &current() const { return value; }
-  /// Goes back to what `current` gave.
-  void restore(Tensor tensor);
-  /// What it starts with, or null if it starts uninitialized.
-  Tensor startingValue() const { return start || !fetch ? start : fetch(); }
-  /// Goes back to how it started.
-  void reset();
-  /// Has it start with the value that it now has.
-  void keepAsStart();
-
-  uint64_t version() { return derived.version(); }
-  exec::DerivedValues derived;
-
-  const std::string key;
-  /// That and its aliases, by all of which users and their files know it.
-  std::vector<std::string> keys{key};
-  /// Its name is the variable's own.
-  const TensorSpec spec;
-  /// What it may hold, which can be more than the shape that was saved. Absent
-  /// if the model does not even give its dtype.
-  std::optional<TensorSpec> declared;
-  /// Whether each fetch gives another value.
-  bool startsAtRandom = false;
-  /// What the running call has overwritten of its value.
-  exec::UndoLog undoLog;
-
-private:
-  const Tensor &load();
-
-  std::function<Tensor()> fetch;
-  /// If set, it takes the place of what `fetch` gives.
-  Tensor start;
-  Tensor value;
-  bool isOwned = false;
-  bool isAsFetched = false;
+  Tensor tensor;
+  mutable exec::DerivedValues derived;
 };
 
-/// Has each of them read, on several threads if there is much to fetch. Throws
-/// what the first to fail does.
-void readAll(ArrayRef<Variable *> variables, int threads);
+/// The declaration of a variable, which all forks share.
+struct Variable {
+  /// Returns `given` as the variable would hold it, which may be `given`
+  /// itself. Throws Error if it does not fit.
+  Tensor accept(const Tensor &given) const;
 
+  /// Whether the variable has a value in a state that has not written it.
+  bool startsInitialized() const { return fetch || start->peek(); }
+  /// Returns that value. Throws Error if there is none, or if the saved one is
+  /// damaged.
+  std::shared_ptr<VariableValue> startingValue() const;
+  [[noreturn]] void failAsUninitialized() const;
+
+  std::string key;
+  /// Its name is the variable's own.
+  TensorSpec spec;
+  /// Returns a new tensor with the saved value. It is empty for a variable that
+  /// starts uninitialized.
+  std::function<Tensor()> fetch;
+  /// What it may hold, which can be more than the shape that was saved. Absent
+  /// if the model does not even give its dtype.
+  std::optional<TensorSpec> declared = spec;
+  /// It is the stream of a random op with no seed. Each fetch gives another
+  /// value, so each state fetches its own.
+  bool startsAtRandom = false;
+
+  /// The key and its aliases, by all of which users and their files know it.
+  std::vector<std::string> keys{key};
+  /// Where each state keeps the variable's value.
+  size_t slot = 0;
+  std::unique_ptr<StartingValue<VariableValue>> start =
+      std::make_unique<StartingValue<VariableValue>>();
+};
+
+/// The declarations by key. Importing a signature may add some, and none is
+/// ever removed. Threads may use it at once.
 class Variables {
 public:
-  /// Does nothing if there is already a variable with that key.
-  Variable &add(const std::string &key, TensorSpec spec,
-                std::function<Tensor()> fetch = {});
+  /// Assigns the slot. If the key is taken, this returns the earlier variable.
+  const Variable &add(Variable variable);
   /// Gives a variable that several nodes declare the key of another of them.
-  void addAlias(const std::string &alias, Variable &variable);
+  /// This is for loading, before any other thread can see the variable.
+  void addAlias(const std::string &alias, const std::string &key);
 
-  /// By a key or, where that is unique, by its own name. Null if none.
-  Variable *find(std::string_view keyOrName);
-  /// Throws Error where `find` would give null.
-  Variable &get(std::string_view keyOrName);
-
-  /// Has each variable that `initialize` writes start with what it is given.
-  void keepChangesOf(function_ref<void()> initialize);
-
-  std::map<std::string, Variable, std::less<>> byKey;
+  /// Returns null unless `key` is a variable's own key.
+  const Variable *findByKey(std::string_view key) const;
+  /// Looks for a key, an alias or, where that is unique, a variable's own name.
+  /// Returns null if there is none.
+  const Variable *find(std::string_view keyOrName) const;
+  /// Throws Error where `find` would return null.
+  const Variable &get(std::string_view keyOrName) const;
+  /// Returns those whose keys start with `prefix`, sorted by key.
+  std::vector<const Variable *> list(std::string_view prefix = "") const;
 
 private:
-  StringMap<Variable *> byAlias;
+  mutable std::mutex mutex;
+  std::map<std::string, Variable, std::less<>> byKey;
+  StringMap<const Variable *> byAlias;
 };
 
 } // namespace statelift

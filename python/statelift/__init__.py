@@ -7,9 +7,10 @@ model.save("trained")
 
 from __future__ import annotations
 
+import copy
 import operator
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 from statelift import _native
 from statelift._mappings import Variables, View
@@ -82,11 +83,25 @@ class Model:
         chosen = tags.split(",") if isinstance(tags, str) else list(tags)
         if threads is not None and threads < 1:
             raise BadInputError(f"threads must be at least 1, not {threads}")
-        model = _native.Model(path, chosen, dict(feeds or {}), dict(fetches or {}), threads or 0)
+        self._wrap(
+            _native.Model(path, chosen, dict(feeds or {}), dict(fetches or {}), threads or 0)
+        )
+
+    def _wrap(self, model: _native.Model) -> None:
         names = model.signature_names()
         self._model = model
         self.signatures = View(names.copy, names.__contains__, model.signature)
         self.variables = Variables(model)
+
+    def fork(self) -> Self:
+        """Returns a model with the same code and a state of its own, a copy of this one's.
+
+        Neither sees the other's later writes, either may outlive the other, and their calls run at
+        once. They share each tensor and table until it is written, so a fork costs very little.
+        """
+        fork = copy.copy(self)
+        fork._wrap(self._model.fork())
+        return fork
 
     def reset(self) -> None:
         """Puts the variables and tables back as they were when the model was loaded."""

@@ -4,6 +4,7 @@
 #include "Driver/CompiledSignature.h"
 #include "Helpers/Interpreter.h"
 #include "Helpers/RandomProgram.h"
+#include "IR/Bytecode.h"
 #include "Transforms/Utils/Rewriting.h"
 #include "mlir/Parser/Parser.h"
 
@@ -32,44 +33,53 @@ std::vector<int32_t> numbersOf(ArrayRef<Tensor> tensors) {
 class Loaded {
 public:
   explicit Loaded(const std::string &program)
-      : module(
-            parseSourceString<ModuleOp>(program, environment.context.get())) {
+      : module(parseSourceString<ModuleOp>(program, context.get())) {
     require(bool(module), "the program does not parse");
-    environment.threads = 4;
+    environment.options.threads = 4;
     // Each cluster would otherwise cost a compilation.
-    environment.tailoredShapes = 0;
+    environment.specializedShapes = 0;
     for (size_t index = 0; index < kInitialVariables.size(); ++index)
-      variables.push_back(&environment.store.variables.add(
-          text("v", index), {"", DType::Int32, Shape()}));
+      variables.push_back(&environment.schema.variables.add(
+          {text("v", index), {"", DType::Int32, Shape()}}));
     reset();
   }
 
   void reset() {
     for (auto [variable, value] : llvm::zip(variables, kInitialVariables))
-      variable->assign(number(value));
+      values.assign(*variable, number(value));
   }
 
   std::vector<int32_t> call(ArrayRef<int32_t> inputs, uint64_t schedule) {
-    environment.shuffle = schedule;
-    if (!routine)
-      routine.emplace(module->clone(), environment);
-    std::vector<Tensor> outputs(
-        entryOf(*routine->normalized()).getNumResults());
-    routine->call(llvm::map_to_vector(inputs, number), outputs);
+    environment.options.shuffle = schedule;
+    if (!signature)
+      signature.emplace(
+          [&](MLIRContext &target) {
+            return fromBytecode(toBytecode(*module), target);
+          },
+          environment);
+    std::vector<Tensor> outputs(entryOf(*module).getNumResults());
+    CancellationToken cancellation(shouldStop);
+    signature->call(values, llvm::map_to_vector(inputs, number), outputs,
+                    cancellation);
     return numbersOf(outputs);
   }
 
-  std::vector<int32_t> state() const {
-    return numbersOf(llvm::map_to_vector(
-        variables, [](Variable *variable) { return variable->read(); }));
+  std::vector<int32_t> state() {
+    return numbersOf(
+        llvm::map_to_vector(variables, [&](const Variable *variable) {
+          return values.read(*variable).tensor;
+        }));
   }
 
   Environment environment;
+  std::unique_ptr<MLIRContext> context = makeContext();
   OwningOpRef<ModuleOp> module;
+  std::function<bool()> shouldStop;
 
 private:
-  std::vector<Variable *> variables;
-  std::optional<CompiledSignature> routine;
+  State values{environment.schema};
+  std::vector<const Variable *> variables;
+  std::optional<CompiledSignature> signature;
 };
 
 /// Has @main open v2 and v3, in place of its two arguments that are handles.
@@ -210,11 +220,10 @@ TEST(Executor, AFailureLeavesVariablesAndTablesAsTheyWere) {
   EXPECT_EQ(loaded.call({20, -1}, 1), totalsOfPipeline(20));
 }
 
-TEST(Executor, AStopIsToldFromOtherFailures) {
+TEST(Executor, ACancellationIsToldFromOtherFailures) {
   Loaded loaded(kPipeline);
   std::vector<int32_t> before = loaded.state();
-  loaded.environment.watch.shouldStop = [] { return true; };
-  std::scoped_lock turn(loaded.environment.watch);
+  loaded.shouldStop = [] { return true; };
   EXPECT_THROW(loaded.call({INT32_MAX, -1}, 1), Cancelled);
   EXPECT_EQ(loaded.state(), before);
 }
@@ -273,7 +282,7 @@ func.func @main(%x: !n) -> (!n, !n) {
 TEST(CompiledSignature, ARefusalToLiftLeadsToTheHost) {
   Loaded loaded(kUnliftable);
   EXPECT_THROW(
-      Program(loaded.module->clone(), loaded.environment.store.variables),
+      WholeProgram(loaded.module->clone(), loaded.environment.schema.variables),
       CannotLift);
   EXPECT_THAT(loaded.call({5}, 1), ::testing::ElementsAre(5, 1));
 }
@@ -286,9 +295,8 @@ TEST(CompiledSignature, NoOtherErrorOfTheBridgeDoes) {
       %y = "tf.ReadVariableOp"(%v) : (tensor<!tf_type.resource<tensor<i32>>>) -> tensor<i32>
       return %y : tensor<i32>
     })");
-  EXPECT_THAT(
-      [&] { CompiledSignature(loaded.module->clone(), loaded.environment); },
-      ThrowsMessage<Error>(HasSubstr("'absent'")));
+  EXPECT_THAT([&] { loaded.call({}, 1); },
+              ThrowsMessage<Error>(HasSubstr("'absent'")));
 }
 
 /// Leaves a function that returns nothing, whatever its type says.

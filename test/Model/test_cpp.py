@@ -97,7 +97,7 @@ def test_the_headers_include_only_each_other_and_the_standard_library(prefix):
     assert [path.name for path in (prefix / "include").iterdir()] == ["statelift"]
     for header in (prefix / "include/statelift").iterdir():
         for name in re.findall(r"#include [<\"](.*)[>\"]", header.read_text()):
-            assert name.isidentifier() or (header.parent / name).is_file(), (header.name, name)
+            assert name.isidentifier() or (header.parents[1] / name).is_file(), (header.name, name)
 
 
 def test_the_library_exports_its_namespace_and_nothing_else(prefix):

@@ -7,8 +7,8 @@
 #include "Dialect/TF/OpView.h"
 #include "Dialect/TF/ShapeChecks.h"
 #include "Dialect/TF/Traits.h"
-#include "State/Journal.h"
-#include "State/Store.h"
+#include "Host/Datum.h"
+#include "State/Call.h"
 
 namespace statelift::host {
 
@@ -16,8 +16,8 @@ namespace statelift::host {
 /// asked for. Negative indices count from the end.
 class KernelCall {
 public:
-  KernelCall(MutableArrayRef<Datum> inputs, Journal &journal, int threads)
-      : journal(journal), threads(threads), inputs(inputs) {}
+  KernelCall(MutableArrayRef<Datum> inputs, Call &call, int threads)
+      : call(call), threads(threads), inputs(inputs) {}
 
   int64_t numInputs() const { return std::ssize(inputs); }
   /// If this is the last use of a value, the kernel has the only reference.
@@ -34,16 +34,17 @@ public:
   void requireRanks(std::initializer_list<RankRange> ranks,
                     int64_t first = 0) const;
 
-  /// What a handle refers to. `noun` says what that should be: "a table".
-  template <typename T>
-  T &object(int64_t index, StringRef noun) const {
-    auto *handle = std::get_if<std::shared_ptr<Object>>(&input(index));
-    auto *found = handle ? dynamic_cast<T *>(handle->get()) : nullptr;
+  /// Returns an input that must be the `Handle` alternative of Datum. `noun`
+  /// names that in the error, as in "a table".
+  template <typename Handle>
+  const Handle &handle(int64_t index, StringRef noun) const {
+    const auto *found = std::get_if<Handle>(&input(index));
     require(found, "input ", index, " is not ", noun);
     return *found;
   }
 
-  Journal &journal;
+  /// The call of the signature, through which a kernel reaches the state.
+  Call &call;
   /// The most threads that the kernel may use.
   int threads;
 
@@ -54,22 +55,22 @@ private:
 using HostKernel = std::function<Data(KernelCall &)>;
 
 /// Runs an op that has a rule, on tensors of one dtype.
-using Compiled = std::function<Tensor(ArrayRef<Tensor>)>;
+using CompiledOp = std::function<Tensor(Call &, ArrayRef<Tensor>)>;
 
 /// What a kernel is made from.
 class Setup : public tf::OpView {
 public:
-  using Compiler = function_ref<Compiled(StringRef name)>;
+  using CompileOp = function_ref<CompiledOp(StringRef name)>;
 
-  Setup(Operation *op, Store &store, Compiler compile)
-      : OpView(op), store(store), compile(compile) {}
+  Setup(Operation *op, Schema &schema, CompileOp compile)
+      : OpView(op), schema(schema), compile(compile) {}
 
   TypeRange inputTypes() const { return op->getOperandTypes(); }
   TypeRange resultTypes() const { return op->getResultTypes(); }
 
-  Store &store;
+  Schema &schema;
   /// Gives a kernel the engine's arithmetic, as in `compile("AddV2")`.
-  Compiler compile;
+  CompileOp compile;
 };
 
 struct KernelEntry {

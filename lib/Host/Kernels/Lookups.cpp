@@ -6,7 +6,6 @@
 #include "Host/Kernels/Families.h"
 #include "Host/Kernels/Vocabulary.h"
 #include "IR/Attributes.h"
-#include "State/LookupTable.h"
 
 namespace statelift::host {
 namespace {
@@ -41,11 +40,11 @@ TableMaker makerOf(Setup &op, const LookupTable::Layout &layout) {
     };
   return [layout, count = op.intAttr("initial_num_buckets"),
           maxLoad = static_cast<float>(op.floatAttr("max_load_factor"))](
-             KernelCall &call) {
+             KernelCall &c) {
     LookupTable::Layout dense = layout;
-    dense.key.shape = call[0].shape();
+    dense.key.shape = c[0].shape();
     return std::make_shared<LookupTable>(
-        dense, LookupTable::Buckets{call[0], call[1], count, maxLoad});
+        dense, LookupTable::Buckets{c[0], c[1], count, maxLoad});
   };
 }
 
@@ -59,29 +58,32 @@ HostKernel tableHandle(Setup &op) {
           layout.value.shape);
   TableMaker make = makerOf(op, layout);
   if (kind.isAnonymous)
-    return [make](KernelCall &call) { return Data{make(call)}; };
+    return [make](KernelCall &c) {
+      return Data{std::make_shared<Table>(make(c), nullptr)};
+    };
 
   // The importer has folded these into the name.
   op.ignore({"container", "use_node_name_sharing"});
-  return [make, layout, name = op.stringAttr("shared_name").str(),
-          &tables = op.store.tables](KernelCall &call) {
-    std::shared_ptr<LookupTable> table =
-        tables.get(name, [&] { return make(call); });
+  return [make, layout,
+          &named = op.schema.tables.get(op.stringAttr("shared_name").str())](
+             KernelCall &c) {
+    std::shared_ptr<Table> table =
+        c.call.state.open(named, [&] { return make(c); });
     require(table->layout.key.dtype == layout.key.dtype &&
                 table->layout.value == layout.value &&
                 table->layout.isStatic == layout.isStatic,
-            "a table of another type is also named '", name,
+            "a table of another type is also named '", named.name,
             "'; give each a name of its own");
     return Data{table};
   };
 }
 
-LookupTable &tableOf(KernelCall &call) {
-  return call.object<LookupTable>(0, "a table");
+Table &tableOf(KernelCall &c) {
+  return *c.handle<std::shared_ptr<Table>>(0, "a table");
 }
 
-LookupTable &staticTableOf(KernelCall &call) {
-  LookupTable &table = tableOf(call);
+Table &staticTableOf(KernelCall &c) {
+  Table &table = tableOf(c);
   require(table.layout.isStatic,
           "a mutable table takes no initializer; insert its keys");
   return table;
@@ -93,21 +95,23 @@ HostKernel initializeFromFile(Setup &op) {
   VocabularyFormat format{op.intAttr("key_index"), op.intAttr("value_index"),
                           delimiter[0], op.intAttr("offset"),
                           op.intAttr("vocab_size")};
-  return [format, files = op.store.files](KernelCall &call) {
-    LookupTable &table = staticTableOf(call);
+  return [format, files = op.schema.files](KernelCall &c) {
+    Table &table = staticTableOf(c);
     // TensorFlow does not look at the file of a table that is already filled.
-    if (table.size() != 0)
+    if (table.read(std::mem_fn(&LookupTable::size)) != 0)
       return Data{};
-    std::filesystem::path name = call.string(1);
+    std::filesystem::path name = c.string(1);
     require(files != nullptr, name,
             " is outside the model's folder, since a .mlir model has none");
     files->read(name, [&](StringRef contents) {
       try {
         table.import(parseVocabulary(contents, format, table.layout.key.dtype,
                                      table.layout.value.dtype),
-                     call.journal);
+                     c.call);
       } catch (const Error &error) {
-        fail("in the vocabulary ", files->folder / name, ": ", error.what());
+        fail(error.kind() == ErrorKind::BadInput ? ErrorKind::DamagedFile
+                                                 : error.kind(),
+             "in the vocabulary ", files->folder / name, ": ", error.what());
       }
     });
     return Data{};
@@ -123,35 +127,40 @@ void addTableKernels(KernelTable &ops) {
           "AnonymousMutableDenseHashTable",
           tableHandle);
   ops.add("InitializeTableFromTextFileV2", initializeFromFile);
-  ops.addPlain("InitializeTableV2", [](KernelCall &call) {
-    require(call[1].shape().size() == 1,
-            "its keys must be a vector, but have the shape ", call[1].shape());
-    staticTableOf(call).import({call[1], call[2]}, call.journal);
+  ops.addPlain("InitializeTableV2", [](KernelCall &c) {
+    require(c[1].shape().size() == 1,
+            "its keys must be a vector, but have the shape ", c[1].shape());
+    staticTableOf(c).import({c[1], c[2]}, c.call);
     return Data{};
   });
-  ops.addPlain("LookupTableImportV2", [](KernelCall &call) {
-    tableOf(call).import({call[1], call[2]}, call.journal);
+  ops.addPlain("LookupTableImportV2", [](KernelCall &c) {
+    tableOf(c).import({c[1], c[2]}, c.call);
     return Data{};
   });
-  ops.addPlain("LookupTableInsertV2", [](KernelCall &call) {
-    tableOf(call).insert({call[1], call[2]}, call.journal);
+  ops.addPlain("LookupTableInsertV2", [](KernelCall &c) {
+    tableOf(c).insert({c[1], c[2]}, c.call);
     return Data{};
   });
-  ops.addPlain("LookupTableRemoveV2", [](KernelCall &call) {
-    tableOf(call).remove(call[1], call.journal);
+  ops.addPlain("LookupTableRemoveV2", [](KernelCall &c) {
+    tableOf(c).remove(c[1], c.call);
     return Data{};
   });
   ops.addPlain("LookupTableFindV2", tf::Trait::OnlyReadsResources,
-               [](KernelCall &call) {
-                 return Data{tableOf(call).find(call[1], call[2])};
+               [](KernelCall &c) {
+                 return Data{tableOf(c).read([&](const LookupTable &entries) {
+                   return entries.find(c[1], c[2]);
+                 })};
                });
   ops.addPlain(
-      "LookupTableSizeV2", tf::Trait::OnlyReadsResources, [](KernelCall &call) {
-        return Data{integerTensor(DType::Int64, {}, tableOf(call).size())};
+      "LookupTableSizeV2", tf::Trait::OnlyReadsResources, [](KernelCall &c) {
+        return Data{
+            integerTensor(DType::Int64, {},
+                          tableOf(c).read(std::mem_fn(&LookupTable::size)))};
       });
   ops.addPlain("LookupTableExportV2", tf::Trait::OnlyReadsResources,
-               [](KernelCall &call) {
-                 auto [keys, values] = tableOf(call).contents();
+               [](KernelCall &c) {
+                 auto [keys, values] =
+                     tableOf(c).read(std::mem_fn(&LookupTable::contents));
                  return Data{keys, values};
                });
 }

@@ -155,8 +155,8 @@ struct Union {
     }
   }
 
-  Tensor combine(KernelCall &call, const Compiled &op) const {
-    return op({take(call[1], fromA), take(call[4], fromB)});
+  Tensor combine(KernelCall &call, const CompiledOp &op) const {
+    return op(call.call, {take(call[1], fromA), take(call[4], fromB)});
   }
 
   SparsityPattern pattern;

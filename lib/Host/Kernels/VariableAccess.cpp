@@ -5,35 +5,42 @@
 #include "Dialect/TF/OpTable.h"
 #include "Host/Kernels/Families.h"
 
-namespace statelift::host {
-namespace {
+namespace statelift {
 
 /// A variable that one call makes for itself. It may hold a list.
-struct LocalVariable : Object {
+struct LocalVariable {
+  std::mutex mutex;
   Datum value;
 };
+
+} // namespace statelift
+
+namespace statelift::host {
+namespace {
 
 HostKernel handle(Setup &op) {
   op.ignore({"container", "debug_name", "allowed_devices"});
   StringRef key = op.stringAttr("shared_name");
   if (key == tf::kAnonymousName)
     return [](KernelCall &) { return Data{std::make_shared<LocalVariable>()}; };
-  // The store owns it.
-  std::shared_ptr<Object> variable(std::shared_ptr<void>(),
-                                   &op.store.variables.get(key));
-  return [variable](KernelCall &) { return Data{variable}; };
+  return [variable = &op.schema.variables.get(key)](KernelCall &) {
+    return Data{variable};
+  };
 }
 
-/// A kernel that does one thing to a variable of the model, and another to a
-/// local one.
-HostKernel access(Data (*onShared)(KernelCall &, Variable &),
+/// Returns a kernel that does one thing to a variable of the model, and another
+/// to a local one.
+HostKernel access(Data (*onShared)(KernelCall &, const Variable &),
                   Data (*onLocal)(KernelCall &, Datum &)) {
-  return [=](KernelCall &call) {
-    auto &object = call.object<Object>(0, "a variable");
-    std::scoped_lock lock(object.mutex);
-    if (auto *local = dynamic_cast<LocalVariable *>(&object))
-      return onLocal(call, local->value);
-    return onShared(call, call.object<Variable>(0, "a variable"));
+  return [=](KernelCall &c) {
+    if (auto *local =
+            std::get_if<std::shared_ptr<LocalVariable>>(&c.input(0))) {
+      std::scoped_lock lock((*local)->mutex);
+      return onLocal(c, (*local)->value);
+    }
+    const Variable &variable = *c.handle<const Variable *>(0, "a variable");
+    std::unique_lock lock = c.call.lock(variable);
+    return onShared(c, variable);
   };
 }
 
@@ -49,36 +56,41 @@ Data takeLocal(KernelCall &, Datum &value) {
   return {std::exchange(value, {})};
 }
 
-Data readLocal(KernelCall &call, Datum &value) {
+Data readLocal(KernelCall &c, Datum &value) {
   Datum copy = value;
-  return takeLocal(call, copy);
+  return takeLocal(c, copy);
+}
+
+/// The tensor owns the value, so a write copies that only while the tensor is
+/// still in use.
+Data readShared(KernelCall &c, const Variable &variable) {
+  std::shared_ptr<const VariableValue> value = c.call.state.share(variable);
+  const Tensor &tensor = value->tensor;
+  return {Tensor(tensor.dtype(), tensor.shape(), tensor.data(), value)};
 }
 
 HostKernel read(Setup &op) {
-  return access(
-      [](KernelCall &, Variable &variable) { return Data{variable.share()}; },
-      op.flag(tf::kTakesValue) ? takeLocal : readLocal);
+  return access(readShared, op.flag(tf::kTakesValue) ? takeLocal : readLocal);
 }
 
 HostKernel assign(Setup &op) {
   op.ignore({"validate_shape"});
   return access(
-      [](KernelCall &call, Variable &variable) {
-        Tensor copy = call[1].clone();
-        call.journal.beforeAssigning(variable);
-        variable.assign(std::move(copy));
+      [](KernelCall &c, const Variable &variable) {
+        c.call.journal().assign(variable,
+                                std::make_shared<VariableValue>(c[1].clone()));
         return Data();
       },
-      [](KernelCall &call, Datum &value) {
-        value = std::move(call.input(1));
+      [](KernelCall &c, Datum &value) {
+        value = std::move(c.input(1));
         return Data();
       });
 }
 
 HostKernel isInitialized() {
   return access(
-      [](KernelCall &, Variable &variable) {
-        return flag(variable.isInitialized());
+      [](KernelCall &c, const Variable &variable) {
+        return flag(c.call.state.isInitialized(variable));
       },
       [](KernelCall &, Datum &value) { return flag(hasValue(value)); });
 }
@@ -86,9 +98,9 @@ HostKernel isInitialized() {
 HostKernel destroy(Setup &op) {
   op.ignore({"ignore_lookup_error"});
   return access(
-      [](KernelCall &, Variable &variable) -> Data {
-        fail("it would destroy the variable '", variable.key,
-             "'; assign to it instead");
+      [](KernelCall &, const Variable &variable) -> Data {
+        fail(ErrorKind::Unsupported, "it would destroy the variable '",
+             variable.key, "'; assign to it instead");
       },
       [](KernelCall &, Datum &value) {
         value = {};

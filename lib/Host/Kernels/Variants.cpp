@@ -69,7 +69,8 @@ Datum zerosLike(const Datum &datum) {
   return copy;
 }
 
-Datum sum(const Datum &a, const Datum &b, const Compiled &add) {
+Datum sum(const Datum &a, const Datum &b,
+          function_ref<Tensor(ArrayRef<Tensor>)> add) {
   if (isUnset(a) || isUnset(b))
     return isUnset(a) ? b : a;
   if (auto *x = std::get_if<Tensor>(&a)) {
@@ -100,7 +101,8 @@ HostKernel addN(Setup &op) {
   return [add = op.compile("AddV2")](KernelCall &call) {
     Datum total = call.input(0);
     for (int64_t i = 1; i < call.numInputs(); ++i)
-      total = sum(total, call.input(i), add);
+      total = sum(total, call.input(i),
+                  std::bind_front(std::cref(add), std::ref(call.call)));
     return Data{total};
   };
 }

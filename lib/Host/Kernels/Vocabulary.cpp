@@ -7,7 +7,7 @@
 namespace statelift::host {
 namespace {
 
-constexpr StringLiteral kByteOrderMark = "\xEF\xBB\xBF";
+constexpr llvm::StringLiteral kByteOrderMark = "\xEF\xBB\xBF";
 
 std::vector<StringRef> linesOf(StringRef rest, int64_t count) {
   require(!rest.starts_with("\xFF\xFE") && !rest.starts_with("\xFE\xFF"),

@@ -1,6 +1,5 @@
-// Writing a SavedModel that has the current variables and tables.
+#include "Saving/SavedModelCopy.h"
 
-#include "Model/Implementation.h"
 #include "SavedModel/Copying.h"
 #include "SavedModel/ImportSignature.h"
 #include "SavedModel/SessionBindings.h"
@@ -13,20 +12,21 @@ namespace {
 const SavedModel &requireSavedModel(const Source &source) {
   const SavedModel *model = source.savedModel();
   require(
-      model != nullptr,
+      model != nullptr, ErrorKind::Unsupported,
       "only a SavedModel can be saved as one, and this is a frozen graph or "
       "a .mlir file; save its state to a .safetensors or .npz file");
   return *model;
 }
 
-/// By the keys of the checkpoint.
-NamedTensors valuesOfVariables(const SavedModel &model, Variables &variables) {
+/// Returns the saved variables' values, by the keys of the checkpoint.
+NamedTensors valuesOfVariables(const SavedModel &model, State &snapshot) {
+  const Variables &variables = snapshot.schema.variables;
   NamedTensors values;
   NamedTensors partitioned;
   for (const SavedVariable &saved : model.state.variables) {
     // TensorFlow would not load one that a call has given a wrong shape.
-    Variable &variable = variables.get(saved.key);
-    Tensor value = variable.accept(variable.read());
+    const Variable &variable = variables.get(saved.key);
+    Tensor value = variable.accept(snapshot.read(variable).tensor);
     if (!saved.part) {
       require(
           areSame(values.try_emplace(saved.checkpointKey, value).first->second,
@@ -45,25 +45,31 @@ NamedTensors valuesOfVariables(const SavedModel &model, Variables &variables) {
   values.merge(partitioned);
   for (const auto &[checkpointKey, key] : findSessionBindings(model))
     if (auto copy = values.find(checkpointKey); copy != values.end())
-      copy->second = variables.get(key).read();
+      copy->second = snapshot.read(variables.get(key)).tensor;
   return values;
 }
 
 void addTables(const SavedModel &model, Environment &environment,
-               NamedTensors &values) {
-  Tables &tables = environment.store.tables;
+               State &snapshot, NamedTensors &values,
+               CancellationToken &cancellation) {
   // Contents from a state file may repeat keys, or have them in other buckets
-  // than TensorFlow's. The table itself puts that right.
+  // than TensorFlow's. To ask for the table's size makes the table, which puts
+  // that right.
   for (const SavedTable &saved : model.state.tables)
-    if (std::array<Tensor, 1> size; tables.isWaiting(saved.name))
+    if (std::array<Tensor, 1> size;
+        snapshot.isPending(environment.schema.tables.get(saved.name)))
       CompiledSignature(
-          importTableSize(model, environment.context.get(), saved), environment)
-          .call({}, size);
-  std::map<std::string, TableContents> contents = tables.contents();
+          [&](MLIRContext &context) {
+            return importTableSize(model, &context, saved);
+          },
+          environment)
+          .call(snapshot, {}, size, cancellation);
+  std::map<std::string, TableContents> contents = snapshot.contentsOfTables();
   for (const SavedTable &saved : model.state.tables) {
     require(model.checkpoint.entries().contains(saved.keys) &&
                 model.checkpoint.entries().contains(saved.values),
-            "the checkpoint lacks the table '", saved.name, "'");
+            ErrorKind::DamagedFile, "the checkpoint lacks the table '",
+            saved.name, "'");
     if (auto table = contents.find(saved.name); table != contents.end()) {
       values[saved.keys] = table->second.keys;
       values[saved.values] = table->second.values;
@@ -73,15 +79,16 @@ void addTables(const SavedModel &model, Environment &environment,
 
 } // namespace
 
-void Model::checkSave(const fs::path &folder) const {
-  checkCopy(requireSavedModel(*state->source), folder);
+void checkSavedModelCopy(const Module &module, const fs::path &folder) {
+  checkCopy(requireSavedModel(*module.source), folder);
 }
 
-void Model::save(const fs::path &folder) const {
-  std::scoped_lock lock(state->mutex);
-  const SavedModel &model = requireSavedModel(*state->source);
-  NamedTensors values = valuesOfVariables(model, state->variables);
-  addTables(model, state->environment, values);
+void writeSavedModelCopy(Module &module, State &snapshot,
+                         const fs::path &folder,
+                         CancellationToken &cancellation) {
+  const SavedModel &model = requireSavedModel(*module.source);
+  NamedTensors values = valuesOfVariables(model, snapshot);
+  addTables(model, module.environment, snapshot, values, cancellation);
   writeCopy(model, folder, values);
 }
 

@@ -1,49 +1,20 @@
-#include "Driver/Program.h"
+#include "Driver/WholeProgram.h"
 
 #include "Base/Fail.h"
-#include "Base/ProcessForks.h"
 #include "IR/Diagnostics.h"
-#include "Transforms/Lifting/Refusals.h"
 #include "Transforms/Passes.h"
 
 namespace statelift {
 
-void runPipeline(ModuleOp module, function_ref<void(OpPassManager &)> build) {
-  ForkBarrier barrier;
-  PassManager passes(module.getContext());
-  build(passes);
-  DiagnosticCapture capture(module.getContext());
-  int numErrors = 0;
-  int numRefusals = 0;
-  ScopedDiagnosticHandler count(module.getContext(), [&](Diagnostic &error) {
-    numErrors += error.getSeverity() == DiagnosticSeverity::Error;
-    numRefusals += isRefusalToLift(error);
-    // Leaves it to the capture.
-    return failure();
-  });
-  try {
-    capture.check(passes.run(module), ErrorKind::Unsupported);
-  } catch (const Error &error) {
-    if (numRefusals > 0 && numRefusals == numErrors)
-      throw CannotLift(error.what());
-    throw;
-  }
-}
-
-func::FuncOp entryOf(ModuleOp module) {
-  return *llvm::find_if(
-      module.getOps<func::FuncOp>(),
-      [](func::FuncOp function) { return function.isPublic(); });
-}
-
-Program::Program(OwningOpRef<ModuleOp> source, Variables &variables)
+WholeProgram::WholeProgram(OwningOpRef<ModuleOp> source,
+                           const Variables &variables)
     : module(std::move(source)) {
   func::FuncOp main = entryOf(*module);
   runPipeline(*module, addBridgePipeline);
   bind(main, variables);
 }
 
-void Program::bind(func::FuncOp main, Variables &variables) {
+void WholeProgram::bind(func::FuncOp main, const Variables &variables) {
   auto variableOf = [&](Value handle) {
     return &variables.get(
         *handle.getDefiningOp<tf::VarHandleOp>().getSharedName());
@@ -58,7 +29,8 @@ void Program::bind(func::FuncOp main, Variables &variables) {
       throw CannotLift(text(describe(op.getLoc()), ": ", op.getName(),
                             " cannot be merged into one compiled program"));
     else if (!isa<tf::VarHandleOp>(op))
-      fail(describe(op.getLoc()), ": the bridge has left ", op.getName(),
+      fail(ErrorKind::Unsupported, describe(op.getLoc()),
+           ": the bridge has left ", op.getName(),
            " outside the compiled program; this is a bug in statelift");
   }
   // A signature that does nothing still needs a function to compile.

@@ -1,0 +1,89 @@
+// All of a loaded model that is not state: its source, its schema and its
+// compiled code. Forks share one module, and threads may use it at once. Every
+// function throws Error.
+#pragma once
+
+#include "Base/ProcessForks.h"
+#include "Driver/CompiledSignature.h"
+#include "Source/Source.h"
+
+namespace statelift {
+
+class Module;
+
+/// A signature as the module has it, apart from any state. It is imported when
+/// it is first needed.
+class ModuleSignature {
+public:
+  ModuleSignature(Module &module, std::string name);
+
+  /// Returns the place of an input in `spec.inputs`.
+  size_t indexOf(std::string_view input) const;
+  /// Returns `value` as a call takes it for that input, or the input's default
+  /// if `value` is null.
+  Tensor accept(size_t index, Tensor value) const;
+
+  CompiledSignature &compiled();
+  /// Also runs the initializers that it needs, so that it can be called.
+  CompiledSignature &initialized(CancellationToken &cancellation);
+
+  const std::string name;
+  const SignatureSpec spec;
+
+private:
+  Module &module;
+  std::mutex importMutex;
+  std::optional<CompiledSignature> imported;
+  std::atomic<bool> isInitialized = false;
+};
+
+class Module {
+public:
+  /// Spans each use of a module by the API, on the thread that makes it.
+  class Use {
+  public:
+    /// Throws Error if the module cannot be used here: from within one of its
+    /// own calls, or after a fork of the process has abandoned it.
+    explicit Use(Module &module);
+
+  private:
+    ForkGate::Entry entry;
+
+  public:
+    CancellationToken cancellation;
+  };
+
+  /// Opens the model, and runs the initializers of its saved variables.
+  Module(const std::filesystem::path &path, const LoadOptions &options);
+
+  ModuleSignature &signature(std::string_view name);
+
+  /// Declares all the state that any signature has, with its starting values.
+  /// Until then the schema has only what the checkpoint and the signatures used
+  /// so far have brought.
+  void completeSchema(CancellationToken &cancellation);
+
+  ForkGate gate;
+  std::optional<Profile> profile;
+  std::optional<Trace> trace;
+  Environment environment;
+  Schema &schema = environment.schema;
+  const std::unique_ptr<Source> source;
+
+private:
+  friend class ModuleSignature;
+
+  /// Locks the initializers, and has `choose` run some of them.
+  void initialize(CancellationToken &cancellation,
+                  function_ref<void(Source::Run)> choose);
+
+  std::function<bool()> shouldStop;
+  /// An initializer may be endless, so the wait for it can be cancelled.
+  ReadWriteLock initializersLock;
+  std::atomic<bool> isSchemaComplete = false;
+
+  std::mutex signaturesMutex;
+  std::map<std::string, ModuleSignature, std::less<>> signatures;
+};
+
+} // namespace statelift

@@ -1,0 +1,48 @@
+#include "Driver/Splitter.h"
+
+#include "Transforms/Passes.h"
+
+namespace statelift {
+
+Splitter::Splitter(ModuleOp module, Compiler &compiler, Verdicts *outer)
+    : module(module), compiler(compiler), firstOwnOp(numberOps(module)),
+      learnt(outer ? outer : &own), numKnown(learnt->count()) {}
+
+void Splitter::run(Call &call, function_ref<Problem()> whole,
+                   function_ref<void(const SplitProgram &)> split) {
+  Problem problem = whole ? whole() : nullptr;
+  if (whole && !problem)
+    return;
+  // A cluster that is split as it runs has its variables as values. A new split
+  // around it updates them in place again.
+  if (const SplitProgram *program = latest; !program || program->isOutdated())
+    call.compile([this, problem] { makeSplit(problem); });
+  split(*latest);
+}
+
+void Splitter::makeSplit(const Problem &problem) {
+  std::scoped_lock lock(compiler.mutex);
+  if (!splits.empty() && !splits.back()->isOutdated())
+    return;
+  if (splits.empty() && problem)
+    learn(*problem);
+  OwningOpRef<ModuleOp> copy = module.clone();
+  // This has values that a loop only passes round be captured again.
+  prune(entryOf(*copy));
+  splits.push_back(
+      std::make_unique<SplitProgram>(std::move(copy), compiler, *learnt));
+  latest = splits.back().get();
+}
+
+void Splitter::learn(const lowering::NotStatic &problem) {
+  // One odd shape should not send a loop to the host for all the others, and
+  // the outer function has no use for a verdict on an op that it lacks.
+  bool concernsOuter =
+      problem.reason != lowering::NotStatic::Reason::MayNotRun &&
+      problem.op < firstOwnOp;
+  if (!concernsOuter && learnt != &own)
+    learnt = &(own = *learnt);
+  learnt->learn(problem, numKnown);
+}
+
+} // namespace statelift

@@ -1,0 +1,113 @@
+#include "State/Call.h"
+
+#include "Base/Memory.h"
+
+namespace statelift {
+namespace {
+
+/// Other calls may keep changing what this one needs. After this many restarts
+/// it keeps the lock while it compiles, so that it is sure to end.
+constexpr int kMaxRestarts = 16;
+/// How often a call that waits for a compile looks for others that wait for it.
+constexpr std::chrono::milliseconds kPollPeriod{1};
+
+} // namespace
+
+Call::~Call() {
+  if (borrowed.empty())
+    return;
+  std::scoped_lock lock(memory.journalsMutex);
+  memory.idleJournals.splice(memory.idleJournals.begin(), borrowed);
+}
+
+void Call::run(function_ref<void()> body) {
+  throwingOnlyErrors([&] {
+    for (;; ++numRestarts) {
+      try {
+        return attempt(body);
+      } catch (const Restart &) {
+        finishCompiles();
+      }
+    }
+  });
+}
+
+void Call::attempt(function_ref<void()> body) {
+  hasStarted.store(false, std::memory_order_relaxed);
+  using Mode = ReadWriteLock::Mode;
+  ReadWriteLock::Guard guard(state.lock,
+                             footprint.writesState ? Mode::Write : Mode::Read,
+                             cancellation);
+  if (!footprint.writesState)
+    return body();
+  borrowJournal();
+  journal().begin(state, footprint.writtenVariables);
+  try {
+    body();
+  } catch (...) {
+    journal().rollBack();
+    throw;
+  }
+  journal().commit();
+}
+
+void Call::borrowJournal() {
+  if (!borrowed.empty())
+    return;
+  std::scoped_lock lock(memory.journalsMutex);
+  if (memory.idleJournals.empty())
+    memory.idleJournals.emplace_back();
+  borrowed.splice(borrowed.end(), memory.idleJournals,
+                  memory.idleJournals.begin());
+}
+
+void Call::compile(std::function<void()> work) {
+  if (numRestarts >= kMaxRestarts ||
+      (hasStarted && footprint.hasOutsideEffects))
+    return work();
+  if (!hasStarted)
+    restartAfter(std::async(std::launch::deferred, std::move(work)));
+  // Now a restart would throw work away, so the call gives up the lock only if
+  // another wants it. To watch for that, it compiles on another thread.
+  std::future<void> compiled =
+      std::async(std::launch::async | std::launch::deferred, std::move(work));
+  while (compiled.wait_for(kPollPeriod) == std::future_status::timeout)
+    if (state.lock.isAwaited())
+      restartAfter(std::move(compiled));
+  compiled.get();
+}
+
+void Call::restartAfter(std::future<void> compiled) {
+  std::scoped_lock lock(compilesMutex);
+  compiles.push_back(std::move(compiled));
+  throw Restart();
+}
+
+void Call::finishCompiles() {
+  for (std::future<void> &compiled : std::exchange(compiles, {})) {
+    try {
+      compiled.get();
+    } catch (const Error &) {
+      if (!hasStarted)
+        throw;
+      // An earlier op may fail first. The next attempt meets the errors in the
+      // order of the program.
+      numRestarts = kMaxRestarts;
+    }
+  }
+  if (cancellation.isCancelled())
+    throw Cancelled();
+}
+
+Journal &Call::journal() {
+  require(!borrowed.empty(), ErrorKind::DamagedFile,
+          "an op that is marked as stateless writes a variable or a table");
+  return borrowed.front();
+}
+
+std::unique_lock<std::mutex> Call::lock(const Variable &variable) const {
+  std::mutex *mutex = mutexOf(variable);
+  return mutex ? std::unique_lock(*mutex) : std::unique_lock<std::mutex>();
+}
+
+} // namespace statelift
