@@ -2,7 +2,7 @@
 // buffer if they are never alive at once, and the copy is then free.
 
 #include "Base/Fail.h"
-#include "Engine/Plan/Saves.h"
+#include "Engine/Plan/InsertSaves.h"
 #include "llvm/ADT/IntEqClasses.h"
 
 namespace statelift::engine {

@@ -2,7 +2,7 @@
 // costs only its rows. Any other write has the whole variable saved, once in a
 // call.
 
-#include "Engine/Plan/Saves.h"
+#include "Engine/Plan/InsertSaves.h"
 
 #include "Engine/Plan/LibraryCalls.h"
 
