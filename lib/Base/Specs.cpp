@@ -24,7 +24,7 @@ Tensor TensorSpec::fit(const Tensor &value, std::string_view what) const {
   try {
     return convertFaithfully(value, dtype);
   } catch (const Error &error) {
-    fail(what, " must be ", toString(*this), ", but ", error.what());
+    failWithin(error, what, " must be ", toString(*this), ", but ");
   }
 }
 

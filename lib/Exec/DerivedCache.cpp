@@ -13,9 +13,8 @@ struct DerivedEntry {
   enum class State : uint8_t { Absent, Computing, Ready };
 
   std::vector<DerivedValues *> key;
-  /// The largest source, whose budget the entry counts against.
-  DerivedValues *payer;
-  int64_t cost;
+  /// The share of its bytes that counts against each source in the key.
+  std::vector<int64_t> charges;
   State state = State::Absent;
   DerivedResults results;
   /// Chains the entries that are being freed, which must not allocate.
@@ -24,10 +23,10 @@ struct DerivedEntry {
 
 namespace {
 
-/// What is cached for a value may take this many times the bytes of its
-/// sources, and a little more. That bounds the cache where each of many forks
-/// combines a shared weight with a small variable of its own, and where each
-/// shape has another recipe.
+/// An entry's bytes are charged to its sources, in proportion to their sizes. A
+/// source may be charged this many times its own size, and a little more. That
+/// bounds the cache where each of many forks combines a shared weight with a
+/// small variable of its own, and where each shape has another recipe.
 constexpr int64_t kBudgetPerSourceByte = 4;
 constexpr int64_t kBaseBudget = 64 << 10;
 /// Roughly what an entry takes besides its results.
@@ -54,13 +53,16 @@ public:
     return found == leastUsed->entries.end() ? nullptr : *found;
   }
 
-  /// Adds the entry `wanted`, or returns null if that would exceed the
-  /// `budget`.
-  static DerivedEntry *add(DerivedEntry wanted, int64_t budget) {
-    if (wanted.payer->chargedBytes + wanted.cost > budget)
-      return nullptr;
+  /// Adds the entry `wanted`, or returns null if that would exceed one of the
+  /// `budgets`, which are in the order of its key.
+  static DerivedEntry *add(DerivedEntry wanted,
+                           std::span<const int64_t> budgets) {
+    for (size_t i = 0; i < budgets.size(); ++i)
+      if (wanted.key[i]->chargedBytes + wanted.charges[i] > budgets[i])
+        return nullptr;
     auto entry = std::make_unique<DerivedEntry>(std::move(wanted));
-    entry->payer->chargedBytes += entry->cost;
+    for (size_t i = 0; i < budgets.size(); ++i)
+      entry->key[i]->chargedBytes += entry->charges[i];
     try {
       for (DerivedValues *source : entry->key)
         source->entries.insert(entry.get());
@@ -72,9 +74,10 @@ public:
   }
 
   static void unlink(DerivedEntry &entry) noexcept {
-    entry.payer->chargedBytes -= entry.cost;
-    for (DerivedValues *source : entry.key)
-      source->entries.erase(&entry);
+    for (size_t i = 0; i < entry.key.size(); ++i) {
+      entry.key[i]->chargedBytes -= entry.charges[i];
+      entry.key[i]->entries.erase(&entry);
+    }
   }
 };
 
@@ -82,13 +85,15 @@ namespace {
 
 using State = DerivedEntry::State;
 
-/// Returns the entry if it is ready, or if the caller is now to compute it.
+/// Returns the entry and its state, which is Computing if the caller is now to
+/// compute it. Returns null if the caller must do without.
 std::pair<DerivedEntry *, State> findOrClaim(DerivedEntry wanted,
-                                             int64_t budget, DeriveOn when) {
+                                             std::span<const int64_t> budgets,
+                                             DeriveOn when) {
   CacheLock lock;
   DerivedEntry *entry = DerivedCache::find(wanted.key);
   if (!entry) {
-    entry = DerivedCache::add(std::move(wanted), budget);
+    entry = DerivedCache::add(std::move(wanted), budgets);
     if (!entry || when == DeriveOn::SecondUse)
       return {};
   }
@@ -157,21 +162,23 @@ DerivedResults *DerivedSlot::get(std::span<const DerivedSource> sources,
   versions.clear();
   // Having a version is what makes a source drop its entries in the end.
   recipe->derived.version();
-  DerivedEntry wanted{
-      .key = {&recipe->derived},
-      .payer =
-          sources.empty()
-              ? &recipe->derived
-              : std::ranges::max(sources, {}, &DerivedSource::bytes).derived,
-      .cost = std::reduce(resultBytes.begin(), resultBytes.end(), kEntryBytes)};
-  int64_t budget = kBaseBudget;
+  DerivedEntry wanted{.key = {&recipe->derived}, .charges = {0}};
+  std::vector<int64_t> budgets{0};
+  double sourceBytes = 1;
+  for (DerivedSource source : sources)
+    sourceBytes += source.bytes;
+  double chargePerByte =
+      std::reduce(resultBytes.begin(), resultBytes.end(), kEntryBytes) /
+      sourceBytes;
   for (DerivedSource source : sources) {
     versions.push_back(source.derived->version());
     wanted.key.push_back(source.derived);
-    budget += kBudgetPerSourceByte * source.bytes;
+    wanted.charges.push_back(
+        static_cast<int64_t>(chargePerByte * source.bytes));
+    budgets.push_back(kBaseBudget + kBudgetPerSourceByte * source.bytes);
   }
 
-  auto [entry, state] = findOrClaim(std::move(wanted), budget, when);
+  auto [entry, state] = findOrClaim(std::move(wanted), budgets, when);
   if (!entry)
     return nullptr;
   if (state == State::Computing) {

@@ -39,8 +39,8 @@ private:
 
   /// Zero until a version is asked for, and until then there are no entries.
   std::atomic<uint64_t> stamp = 0;
-  /// The entries that have this value among their sources, and the bytes of
-  /// those that count against its budget. The cache's lock guards both.
+  /// The entries that have this value among their sources, and its share of
+  /// their bytes. The cache's lock guards both.
   std::unordered_set<DerivedEntry *> entries;
   int64_t chargedBytes = 0;
 };

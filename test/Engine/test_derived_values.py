@@ -33,6 +33,11 @@ def outputs(v, x):
     return {
         "normalized": tf.nn.relu(normalized),
         "sliced": x[:, :20] @ v["stack"][1, 40:0:-2, 3::2],
+        "sliced_left": tf.matmul(v["stack"][2, 5:45, 8:], x[:, :40], transpose_b=True),
+        "filtered": tf.nn.conv1d(x[None], v["stack"][1:, :, 4:30], 1, "SAME"),
+        "depthwise": tf.nn.depthwise_conv2d(
+            x[None, None], v["stack"][:1, 2:7, :, None], [1, 1, 1, 1], "SAME"
+        ),
         "joined": x @ tf.concat([second, third], 1),
         "masked": x @ (third * v["mask"]),
         "unit_columns": x @ tf.nn.l2_normalize(v["mask"], 0),

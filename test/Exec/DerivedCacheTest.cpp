@@ -86,6 +86,16 @@ TEST(DerivedCache, BoundsWhatManyForksDeriveFromOneWeight) {
   EXPECT_TRUE(counted.get({{&scales.back(), 4}, {&weight, kBytes}}));
 }
 
+TEST(DerivedCache, JoiningManyWeightsLeavesRoomToPackEach) {
+  std::deque<DerivedValues> weights(16);
+  std::vector<DerivedSource> sources;
+  for (DerivedValues &weight : weights)
+    sources.push_back({&weight, kBytes});
+  DerivedSlot joined("concatenate", {16 * kBytes}, DeriveOn::FirstUse);
+  EXPECT_TRUE(joined.get(sources, [](DerivedResults &) {}));
+  EXPECT_TRUE(Counted("pack").get({sources.front()}));
+}
+
 TEST(DerivedCache, RecoversFromALackOfMemory) {
   DerivedValues source;
   std::vector<DerivedSource> sources{{&source, kBytes}};

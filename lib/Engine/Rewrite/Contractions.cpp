@@ -51,21 +51,16 @@ bool isLarge(DotGeneralOp dot) {
              sizeAlong(dot.getLhs(), dims.getLhsContractingDimensions()));
 }
 
-/// Returns the view through which a product reads its right operand. Part of a
-/// weight, such as one layer of a stack, is read and packed where it lies. An
-/// operand whose columns are not adjacent is transposed in each run of the
-/// contraction, so in a loop that does not change it, this emits a transpose
-/// that can be hoisted.
+/// Returns the view through which a product reads its right operand. Unless it
+/// is a packed weight, an operand whose columns are not adjacent is transposed
+/// in each run of the contraction. So in a loop that does not change it, this
+/// emits a transpose that can be hoisted.
 View viewOfRhs(DotGeneralOp dot) {
-  View view =
-      View::of(dot.getRhs(), shapeOf(dot.getRhs()), /*throughSlices=*/true);
-  if (isWeight(view.storage))
-    return view;
-  view = View::of(dot.getRhs(), shapeOf(dot.getRhs()));
+  View view = View::ofPart(dot.getRhs(), shapeOf(dot.getRhs()));
   Shape free = freeDimensions(dot, 1);
   auto loop = dyn_cast<WhileOp>(dot->getParentOp());
   if (!loop || !isInvariant(view.storage, loop) ||
-      view.strides[free.back()] == 1)
+      view.strides[free.back()] == 1 || isWeight(view.storage))
     return view;
   Shape order = otherDimensions(view.shape.size(), free);
   llvm::append_range(order, free);
@@ -79,7 +74,7 @@ View viewOfRhs(DotGeneralOp dot) {
 
 Contract describe(DotGeneralOp dot) {
   DotDimensionsAttr dims = dot.getDotDimensionNumbers();
-  View lhs = View::of(dot.getLhs(), shapeOf(dot.getLhs()));
+  View lhs = View::ofPart(dot.getLhs(), shapeOf(dot.getLhs()));
   View rhs = viewOfRhs(dot);
   Nest nest{{lhs.start, rhs.start}};
   auto addShared = [&](ArrayRef<int64_t> left, ArrayRef<int64_t> right) {
@@ -171,8 +166,8 @@ Contract describe(ConvolutionOp convolution) {
   Shape out = rowMajorStrides(shape);
   size_t group = shape.size() - 2;
   size_t channel = group + 1;
-  auto viewOf = [&](Value operand) {
-    View view = View::of(operand, grouped(operand, convolution));
+  auto viewOf = [&](Value operand, auto makeView) {
+    View view = makeView(operand, grouped(operand, convolution));
     bool needsLanes = shape[group] > 1 && shape[channel] == 1;
     return needsLanes && view.strides[group] != 1
                ? View::plain(operand, view.shape)
@@ -186,8 +181,8 @@ Contract describe(ConvolutionOp convolution) {
     high[d + 1] = padding[2 * d + 1] / dilation;
   }
   OpBuilder builder(convolution);
-  View lhs = viewOf(convolution.getLhs()).padded(builder, low, high);
-  View rhs = viewOf(convolution.getRhs());
+  View lhs = viewOf(convolution.getLhs(), View::of).padded(builder, low, high);
+  View rhs = viewOf(convolution.getRhs(), View::ofPart);
 
   std::vector<Nest> nests{
       {{lhs.start, rhs.start},

@@ -45,14 +45,20 @@ constexpr int64_t kMinCachedCost = 2 * kLoadCost + kCheapOpCost;
 /// A smaller expression is not worth a kernel of its own.
 constexpr int64_t kMinUnfusedElements = 1024;
 
+/// A longer chain of views is shared between groups, and not copied into each.
+constexpr int kMaxPlainDepth = 8;
+
 struct StableValue {
   /// How many bytes of the sources it is made from. A value that is larger has
   /// grown, as a broadcast or a dequantized matrix has.
   int64_t sourceBytes = 0;
   /// What a kernel spends on an element if the value's op is fused into it.
   int64_t cost = 0;
-  /// Whether it is a source, a splat or an iota, or only a view of those.
+  /// Whether it is a source, a splat or an iota, or a short chain of views of
+  /// one.
   bool isPlain = true;
+  /// The length of the longest chain of ops that leads to it.
+  int depth = 0;
 };
 
 /// Returns the operands of `op`, and the values that its regions capture.
@@ -151,7 +157,8 @@ private:
       facts.sourceBytes = isa<ElementwiseOp>(op)
                               ? std::max(facts.sourceBytes, from.sourceBytes)
                               : facts.sourceBytes + from.sourceBytes;
-      facts.isPlain &= from.isPlain;
+      facts.depth = std::max(facts.depth, from.depth + 1);
+      facts.isPlain &= from.isPlain && facts.depth <= kMaxPlainDepth;
       // What is broadcast is small, and stays in a register or in the cache.
       if (numElements(input) >= numElements(value))
         facts.cost += fusion.isFused(input) ? from.cost : kLoadCost;

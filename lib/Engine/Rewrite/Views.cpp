@@ -32,13 +32,7 @@ std::optional<View> reshaped(const View &view, ArrayRef<int64_t> shape) {
   return result;
 }
 
-} // namespace
-
-View View::plain(Value value, ArrayRef<int64_t> shape) {
-  return {storageOf(value), shape, rowMajorStrides(shape)};
-}
-
-View View::of(Value value, ArrayRef<int64_t> shape, bool throughSlices) {
+View lookThrough(Value value, ArrayRef<int64_t> shape, bool throughSlices) {
   SmallVector<Operation *> moves;
   for (Operation *op = value.getDefiningOp();
        isa_and_present<ReshapeOp, TransposeOp, ReverseOp>(op) ||
@@ -46,9 +40,9 @@ View View::of(Value value, ArrayRef<int64_t> shape, bool throughSlices) {
        op = op->getOperand(0).getDefiningOp())
     moves.push_back(op);
   Value source = moves.empty() ? value : moves.back()->getOperand(0);
-  View view = plain(source, shapeOf(source));
+  View view = View::plain(source, shapeOf(source));
   auto reshape = [&](Value reached, ArrayRef<int64_t> wanted) {
-    view = reshaped(view, wanted).value_or(plain(reached, wanted));
+    view = reshaped(view, wanted).value_or(View::plain(reached, wanted));
   };
   for (Operation *op : llvm::reverse(moves)) {
     if (isa<ReshapeOp>(op))
@@ -77,6 +71,21 @@ View View::of(Value value, ArrayRef<int64_t> shape, bool throughSlices) {
   }
   reshape(value, shape);
   return view;
+}
+
+} // namespace
+
+View View::plain(Value value, ArrayRef<int64_t> shape) {
+  return {storageOf(value), shape, rowMajorStrides(shape)};
+}
+
+View View::of(Value value, ArrayRef<int64_t> shape) {
+  return lookThrough(value, shape, /*throughSlices=*/false);
+}
+
+View View::ofPart(Value value, ArrayRef<int64_t> shape) {
+  View view = lookThrough(value, shape, /*throughSlices=*/true);
+  return isWeight(view.storage) ? view : of(value, shape);
 }
 
 View View::padded(OpBuilder &builder, ArrayRef<int64_t> low,

@@ -9,14 +9,17 @@ namespace statelift::engine {
 
 /// The elements of a value, as strides over the memory of `storage`.
 struct View {
-  /// Views `value` as having `shape`, looking through as many ops as it can.
-  static View of(Value value, ArrayRef<int64_t> shape,
-                 bool throughSlices = false);
+  /// Views `value` as having `shape`, looking through as many reshapes,
+  /// transposes and reversals as it can.
+  static View of(Value value, ArrayRef<int64_t> shape);
+  /// Like `of`, but also looks through the slices of a weight. So one layer of
+  /// a stack is read, and packed, where it lies.
+  static View ofPart(Value value, ArrayRef<int64_t> shape);
   /// Views `value` as having `shape`, in memory that holds `value` itself.
   static View plain(Value value, ArrayRef<int64_t> shape);
 
   /// Emits a copy that is padded with zeros. It keeps the storage's order. The
-  /// view must cover all of its storage, so it may not look through slices.
+  /// view must cover all of its storage, so it may not come from `ofPart`.
   View padded(OpBuilder &builder, ArrayRef<int64_t> low,
               ArrayRef<int64_t> high) const;
 
