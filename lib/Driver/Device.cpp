@@ -34,7 +34,7 @@ OwningOpRef<ModuleOp> parseProgram(const std::string &source,
                                    MLIRContext *context) {
   DiagnosticCapture capture(context);
   auto module = parseSourceString<ModuleOp>(source, context, "mlir_module");
-  capture.check(success(module.get() != nullptr));
+  capture.check(success(module.get() != nullptr), ErrorKind::DamagedFile);
   auto main = module->lookupSymbol<func::FuncOp>("main");
   require(main && main.getBody().hasOneBlock(),
           "its program needs a function @main of one block");

@@ -89,7 +89,7 @@ private:
       // The likely cause is a custom op, whose result types we had to guess.
       std::string missing = reportMissingRules(*module);
       require(missing.empty(), ErrorKind::Unsupported, missing);
-      capture.check(failure());
+      capture.check(failure(), ErrorKind::DamagedFile);
     }
     addUnsavedVariables(*module, schema.variables);
     declareTables(*module, schema.tables);

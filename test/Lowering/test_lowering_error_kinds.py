@@ -41,6 +41,16 @@ FAILURES = {
 }
 
 
+def in_branch(ops):
+    """The same ops in a branch that is taken, which is not known when it is compiled."""
+    return f"""%y = "tf.IfRegion"(%taken) <{{is_stateless = true}}> ({{
+                 {ops.replace("%y", "%inner")}
+                 "tf.Yield"(%inner) : (!y) -> ()
+               }}, {{
+                 "tf.Yield"(%x) : (!x) -> ()
+               }}) : (tensor<i1>) -> !y"""
+
+
 def run(tmp_path, ops):
     file = tmp_path / "model.mlir"
     file.write_text(
@@ -57,11 +67,12 @@ def run(tmp_path, ops):
     return signature(**dict(zip(signature.inputs, [np.ones(3, np.float32), True], strict=True)))
 
 
+@pytest.mark.parametrize("place", [str, in_branch], ids=["at the top", "in a branch"])
 @pytest.mark.parametrize("name", FAILURES)
-def test_an_error_of_the_lowering_has_its_kind(tmp_path, name):
+def test_an_error_of_the_lowering_has_its_kind(tmp_path, name, place):
     ops, kind, message = FAILURES[name]
     with pytest.raises(kind, match=message):
-        run(tmp_path, ops)
+        run(tmp_path, place(ops))
 
 
 @pytest.mark.parametrize(

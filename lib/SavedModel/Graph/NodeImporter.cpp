@@ -58,11 +58,9 @@ StringRef mergeStatelessForms(Builder builder, StringRef op,
 void requireStorable(OperationName name, NamedAttrList &attributes,
                      Location loc) {
   DiagnosticCapture capture(loc.getContext());
-  withBadInputAs(ErrorKind::DamagedFile, [&] {
-    capture.check(name.verifyInherentAttrs(attributes, [&] {
-      return emitError(UnknownLoc::get(loc.getContext()));
-    }));
-  });
+  auto report = [&] { return emitError(UnknownLoc::get(loc.getContext())); };
+  capture.check(name.verifyInherentAttrs(attributes, report),
+                ErrorKind::DamagedFile);
 }
 
 NamedAttrList importAttributes(MLIRContext *context, const proto::Node &node) {

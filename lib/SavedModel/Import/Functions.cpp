@@ -50,9 +50,7 @@ void importCallees(func::FuncOp root, const FunctionLibrary &library) {
     });
     for (Operation *op : callers) {
       DiagnosticCapture capture(op->getContext());
-      withBadInputAs(ErrorKind::DamagedFile, [&] {
-        capture.check(op->getName().verifyInvariants(op));
-      });
+      capture.check(op->getName().verifyInvariants(op), ErrorKind::DamagedFile);
       for (FlatSymbolRefAttr callee : tf::calleesOf(op))
         if (seen.insert(callee.getValue()).second)
           pending.push_back(
