@@ -7,7 +7,7 @@
 #include "Dialect/TF/OpView.h"
 #include "Dialect/TF/ShapeChecks.h"
 #include "Dialect/TF/Traits.h"
-#include "Host/Datum.h"
+#include "Host/Kernels/Datum.h"
 #include "State/Call.h"
 
 namespace statelift::host {
