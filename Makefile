@@ -17,7 +17,8 @@ demo: build
 
 test: export STATELIFT_CACHE_DIR = $(CURDIR)/build/test-cache
 test: build $(VENV)/test.stamp test-packages
-	cmake --build build --target statelift-tests statelift-exec-tests statelift-race-tests
+	cmake --build build --target statelift-layers statelift-tests statelift-exec-tests \
+	  statelift-race-tests
 	build/bin/statelift-exec-tests --gtest_brief=1
 	build/bin/statelift-tests --gtest_brief=1
 	STATELIFT_SEEDS=80 build/bin/statelift-race-tests --gtest_brief=1

@@ -5,51 +5,12 @@
 #pragma once
 
 #include "statelift/Error.h"
+#include "statelift/Exports.h"
 #include "statelift/LoadOptions.h"
 #include "statelift/Specs.h"
 #include "statelift/TensorIO.h"
 
 namespace statelift {
-
-using NamedShapes = std::map<std::string, Shape, std::less<>>;
-
-struct BundleOptions {
-  /// The signatures to export. If empty, all are.
-  std::vector<std::string> signatures;
-  /// For inputs whose shapes the model leaves open.
-  NamedShapes shapes;
-  /// Inputs to compile in, which are then no arguments.
-  NamedTensors constants;
-};
-
-/// A signature as a module of StableHLO. Its @main takes `variables` and then
-/// `inputs`, and gives `updates` and then `outputs`. A variable goes by its
-/// key.
-struct PureFunction {
-  std::string text;
-  std::vector<TensorSpec> variables, inputs, updates, outputs;
-  /// What each of its checks says when it fails. If there are any, the last
-  /// output is `_error`: 0, or the position here, from 1, of the first to fail.
-  std::vector<std::string> errors;
-};
-
-/// The dtypes in which a JAX program holds a signature's values.
-struct JaxDTypes {
-  /// The integer inputs that come in another dtype than the model's.
-  std::map<std::string, DType, std::less<>> inputs;
-  /// Without this, JAX cuts each result down to 32 bits.
-  bool hasX64 = true;
-};
-
-/// Thrown when an export needs this input's shape or, if that was given, its
-/// value.
-class STATELIFT_API InputNeeded : public Error {
-public:
-  InputNeeded(const std::string &message, std::string input)
-      : Error(message), input(std::move(input)) {}
-
-  std::string input;
-};
 
 /// One of a model's entry points. It lives as long as its model.
 class STATELIFT_API Signature {

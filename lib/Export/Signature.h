@@ -3,7 +3,7 @@
 #pragma once
 
 #include "Driver/Module.h"
-#include "statelift/Model.h"
+#include "statelift/Exports.h"
 
 namespace statelift {
 
