@@ -36,7 +36,7 @@ OwningOpRef<ModuleOp> parseProgram(const std::string &source,
   auto module = parseSourceString<ModuleOp>(source, context, "mlir_module");
   capture.check(success(module.get() != nullptr), ErrorKind::DamagedFile);
   auto main = module->lookupSymbol<func::FuncOp>("main");
-  require(main && main.getBody().hasOneBlock(),
+  require(main && main.getBody().hasOneBlock(), ErrorKind::DamagedFile,
           "its program needs a function @main of one block");
   for (auto function : module->getOps<func::FuncOp>())
     function.setPrivate();
@@ -57,7 +57,8 @@ OwningOpRef<ModuleOp> parseProgram(const std::string &source,
   for (auto [operand, result] : updates) {
     require(0 <= operand && operand < main.getNumArguments() &&
                 result < main.getNumResults() && taken.insert(result).second,
-            "its program cannot update input ", operand, " by result ", result);
+            ErrorKind::DamagedFile, "its program cannot update input ", operand,
+            " by result ", result);
     main.setArgAttr(operand, kAliasingOutput,
                     Builder(context).getI64IntegerAttr(result));
   }

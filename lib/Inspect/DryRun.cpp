@@ -63,7 +63,9 @@ private:
     } catch (const lowering::NotStatic &problem) {
       if (problem.reason != lowering::NotStatic::Reason::MayNotRun)
         verdicts.learn(problem, numKnown);
-    } catch (const Error &) {
+    } catch (const Error &error) {
+      if (error.kind() == ErrorKind::OutOfMemory)
+        throw;
       // It needs real values, or the sizes that were made up do not fit.
       return;
     }

@@ -94,15 +94,17 @@ private:
       return;
     auto take = [&](const std::string &key, const TensorSpec &column) {
       auto entry = tensors.extract(key);
-      require(!entry.empty(), "it has half of a table, and lacks '", key, "'");
+      require(!entry.empty(), ErrorKind::DamagedFile,
+              "it has half of a table, and lacks '", key, "'");
       return column.fit(decode(entry.mapped(), column), text("'", key, "'"));
     };
     TableContents &contents = tables[name] = {
         take(keysOf(name), spec.keys), take(valuesOf(name), spec.values)};
     require(ArrayRef(contents.keys.shape()).take_front() ==
                 ArrayRef(contents.values.shape()).take_front(),
-            "the table '", name, "' has keys of shape ", contents.keys.shape(),
-            ", but values of shape ", contents.values.shape());
+            ErrorKind::DamagedFile, "the table '", name, "' has keys of shape ",
+            contents.keys.shape(), ", but values of shape ",
+            contents.values.shape());
   }
 
   void takeVariable(const std::string &key, const Tensor &stored) {

@@ -90,8 +90,9 @@ NamedTensors readStateFile(const fs::path &file, const Screen &screen) {
   for (auto &[key, tensor] : tensors)
     if (auto lengths = tensors.extract(text(key, kLengths))) {
       tensor = joinStrings(tensor, lengths.mapped());
-      require(static_cast<bool>(tensor), "cannot read ", file, ": '",
-              lengths.key(), "' does not fit the bytes of '", key, "'");
+      require(static_cast<bool>(tensor), ErrorKind::DamagedFile, "cannot read ",
+              file, ": '", lengths.key(), "' does not fit the bytes of '", key,
+              "'");
     }
   return tensors;
 }

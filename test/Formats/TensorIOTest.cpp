@@ -1,8 +1,8 @@
 #include "statelift/TensorIO.h"
 #include "Formats/Files.h"
+#include "Helpers/ScratchFolder.h"
 #include "Text/Llvm.h"
 #include "llvm/Support/Endian.h"
-#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/JSON.h"
 
 #include <gtest/gtest.h>
@@ -42,15 +42,12 @@ std::string npy(StringRef descr, StringRef shape, StringRef elements,
               elements);
 }
 
-class TensorFiles : public ::testing::Test {
+class TensorFiles : public testing::ScratchFolder {
 protected:
   void SetUp() override {
-    llvm::SmallString<128> made;
-    ASSERT_FALSE(llvm::sys::fs::createUniqueDirectory("statelift", made));
-    folder = made.c_str();
+    ScratchFolder::SetUp();
     path = folder / "tensors";
   }
-  void TearDown() override { std::filesystem::remove_all(folder); }
 
   const std::filesystem::path &holding(StringRef bytes) {
     writeFile(path, [&](llvm::raw_ostream &os) { os << bytes; });
@@ -58,7 +55,6 @@ protected:
   }
   std::string contents() { return readFile(path)->getBuffer().str(); }
 
-  std::filesystem::path folder;
   std::filesystem::path path;
 };
 

@@ -195,7 +195,7 @@ def test_an_input_that_decides_a_shape_must_be_concrete(ledger):
     assert repeat(state, row=row, times=jnp.array(2))[1]["y"].tolist() == [2, 2]
     assert jax.jit(repeat, static_argnames="times")(state, row=row, times=3)[1]["y"].shape == (3,)
     assert jax.jit(functools.partial(repeat, times=1))(state, row=row)[1]["y"].shape == (1,)
-    with pytest.raises(statelift.Error, match=r"'times'.*static_argnames"):
+    with pytest.raises(statelift.BadInputError, match=r"'times'.*static_argnames"):
         jax.jit(repeat)(state, row=row, times=2)
 
 
@@ -212,13 +212,13 @@ def test_mistakes_are_named(model, transform):
         (lambda: train(list(state.values()), **BATCH), "not list"),
         (lambda: multiply(state, by=1.5), "'by'.*int64"),
     ]:
-        with pytest.raises(statelift.Error, match=message):
+        with pytest.raises(statelift.BadInputError, match=message):
             call()
 
 
 def test_a_concrete_integer_never_wraps(ledger):
     model = statelift.load(ledger)
-    with pytest.raises(statelift.Error, match=r"'calls' must be int32"):
+    with pytest.raises(statelift.BadInputError, match=r"'calls' must be int32"):
         model.signatures["add"].to_jax()({**model.variables, "calls": jnp.array(2**40)}, x=[1] * 3)
 
 
@@ -226,12 +226,12 @@ def test_jax_export_takes_fixed_shapes_and_no_symbolic_ones(model):
     state = dict(model.variables)
     export = jax.export.export(jax.jit(model.signatures["train"].to_jax()))
     assert_same(export(state, **BATCH).call(state, **BATCH)[1], model.signatures["train"](**BATCH))
-    with pytest.raises(statelift.Error, match=r"'x' has the symbolic shape"):
+    with pytest.raises(statelift.UnsupportedError, match=r"'x' has the symbolic shape"):
         export(state, x=jax.ShapeDtypeStruct(jax.export.symbolic_shape("b, 5"), "f"), y=BATCH["y"])
 
 
 def test_host_ops_are_refused_by_name(model):
-    with pytest.raises(statelift.Error, match="Unique, node 'my_unique'"):
+    with pytest.raises(statelift.UnsupportedError, match="Unique, node 'my_unique'"):
         model.signatures["distinct"].to_jax()
 
 
@@ -242,10 +242,10 @@ FAILURE_IN_JIT = (ValueError, jax.errors.JaxRuntimeError)
 def test_a_failed_check_raises(model, either_width):
     pick, row = model.signatures["pick"].to_jax(), jnp.arange(3.0, dtype=jnp.float32)
     message = r"my_gather.*not in \[0, 3\)"
-    with pytest.raises(statelift.Error, match=message):
+    with pytest.raises(statelift.FailedCheckError, match=message):
         pick({}, row=row, index=3)
     mapped = jax.vmap(lambda index: pick({}, row=row, index=index)[1]["y"])
-    with pytest.raises(statelift.Error, match=message):
+    with pytest.raises(statelift.FailedCheckError, match=message):
         mapped(jnp.int32([0, -1]))
 
     def scanned(indices):
@@ -268,13 +268,13 @@ def test_a_returned_error_means_one_thing_at_every_shape(model):
         assert pick.errors[outputs["_error"] - 1].endswith(f"not in [0, {size})")
     shift = model.signatures["shift"].to_jax(checks="return")
     assert_same(shift({}, x=1)[1], {"y": np.float32(3), "_error": np.int32(0)})
-    with pytest.raises(statelift.Error, match="'raise' or 'return'"):
+    with pytest.raises(statelift.BadInputError, match="'raise' or 'return'"):
         model.signatures["pick"].to_jax(checks="drop")
 
 
 def test_jax_export_needs_checks_to_be_returned(model):
     inputs, pick = {"row": np.float32([1]), "index": np.int32(1)}, model.signatures["pick"]
-    with pytest.raises(statelift.Error, match="checks='return'"):
+    with pytest.raises(statelift.UnsupportedError, match="checks='return'"):
         jax.export.export(jax.jit(pick.to_jax()))({}, **inputs)
     exported = jax.export.export(jax.jit(pick.to_jax(checks="return")))({}, **inputs)
     assert exported.call({}, **inputs)[1]["_error"] == 1
@@ -294,7 +294,7 @@ def test_shard_map_needs_checks_to_be_returned(model):
         return jax.jit(each)(np.float32([1, 2]))
 
     assert np.isnan(run("return")).all()
-    with pytest.raises(statelift.Error, match=r"shard_map.*checks='return'"):
+    with pytest.raises(statelift.UnsupportedError, match=r"shard_map.*checks='return'"):
         run("raise")
 
 
@@ -305,7 +305,7 @@ def test_a_traced_integer_never_wraps(model, ledger):
         with pytest.raises(FAILURE_IN_JIT, match=r"'index' must be int32"):
             jax.block_until_ready(pick({}, row=[1.0, 2.0], index=index))
     model = statelift.load(ledger)
-    with pytest.raises(statelift.Error, match=r"'calls' must be int32.*traced as int64"):
+    with pytest.raises(statelift.BadInputError, match=r"'calls' must be int32.*traced as int64"):
         jax.jit(model.signatures["add"].to_jax())({**model.variables, "calls": 2**40}, x=[1] * 3)
 
 
@@ -314,7 +314,7 @@ def test_vmap_maps_and_grad_is_refused(model):
     states, _ = jax.vmap(lambda x: train(state, x=x, y=BATCH["y"]), 1)(BATCHES["x"].swapaxes(0, 1))
     model.signatures["train"](x=BATCHES["x"][2], y=BATCH["y"])
     assert_same({key: value[2] for key, value in states.items()}, model.variables)
-    with pytest.raises(statelift.Error, match="GradientTape"):
+    with pytest.raises(statelift.UnsupportedError, match="GradientTape"):
         jax.grad(lambda x: train(state, x=x, y=BATCH["y"])[1]["loss"])(BATCH["x"])
 
 
@@ -328,22 +328,22 @@ def test_wide_values_are_exact_with_x64(model):
 def test_integers_that_jax_cannot_hold_are_refused(model, narrow):
     state, multiply = dict(model.variables), model.signatures["multiply"].to_jax()
     assert jax.jit(multiply)(state, by=-5)[0]["product"] == -15
-    with pytest.raises(statelift.Error, match=r"input 'by'.*jax_enable_x64"):
+    with pytest.raises(statelift.BadInputError, match=r"input 'by'.*jax_enable_x64"):
         multiply(state, by=2**40)
-    with pytest.raises(statelift.Error, match=r"variable 'product'.*jax_enable_x64"):
+    with pytest.raises(statelift.BadInputError, match=r"variable 'product'.*jax_enable_x64"):
         multiply(state | {"product": np.int64(2**40)}, by=1)
     with pytest.raises(FAILURE_IN_JIT, match=r"new value of 'product'.*x64"):
         jax.block_until_ready(jax.jit(multiply)(state, by=2**30))
 
     model.variables["product"] = 2**40
-    with pytest.raises(statelift.Error, match=r"variable 'product'.*jax_enable_x64"):
+    with pytest.raises(statelift.BadInputError, match=r"variable 'product'.*jax_enable_x64"):
         jax.jit(model.signatures["multiply"].to_jax())(dict(model.variables), by=1)
 
 
 def test_a_count_that_outgrows_32_bits_fails_and_keeps_the_state(model, narrow):
     successor = model.signatures["successor"].to_jax()
     assert successor({}, n=2**31 - 2)[1]["next"] == 2**31 - 1
-    with pytest.raises(statelift.Error, match=r"^the output 'next'.*x64"):
+    with pytest.raises(statelift.FailedCheckError, match=r"^the output 'next'.*x64"):
         successor({}, n=2**31 - 1)
 
     train = model.signatures["train"].to_jax(checks="return")
@@ -357,9 +357,9 @@ def test_a_double_never_becomes_infinite(model, narrow):
     square = model.signatures["square"].to_jax()
     with pytest.warns(UserWarning, match="JAX rounds"):
         assert square({}, x=np.inf)[1]["y"] == np.inf
-    with pytest.raises(statelift.Error, match=r"output 'y'.*x64"):
+    with pytest.raises(statelift.FailedCheckError, match=r"output 'y'.*x64"):
         square({}, x=1e30)
-    with pytest.raises(statelift.Error, match=r"input 'x'.*x64"):
+    with pytest.raises(statelift.BadInputError, match=r"input 'x'.*x64"):
         square({}, x=1e300)
 
 
