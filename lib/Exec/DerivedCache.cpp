@@ -15,6 +15,9 @@ struct DerivedEntry {
   std::vector<DerivedValues *> key;
   /// The share of its bytes that counts against each source in the key.
   std::vector<int64_t> charges;
+  /// Who first asked for it. The slot is only compared, and may be gone.
+  uint64_t firstCall;
+  const DerivedSlot *firstSlot;
   State state = State::Absent;
   DerivedResults results;
   /// Chains the entries that are being freed, which must not allocate.
@@ -92,15 +95,17 @@ std::pair<DerivedEntry *, State> findOrClaim(DerivedEntry wanted,
                                              DeriveOn when) {
   CacheLock lock;
   DerivedEntry *entry = DerivedCache::find(wanted.key);
-  if (!entry) {
+  bool isReused = entry && (entry->firstCall != wanted.firstCall ||
+                            entry->firstSlot == wanted.firstSlot);
+  if (!entry)
     entry = DerivedCache::add(std::move(wanted), budgets);
-    if (!entry || when == DeriveOn::SecondUse)
-      return {};
-  }
-  if (entry->state == State::Computing)
+  if (!entry || entry->state == State::Computing)
     return {};
-  if (entry->state == State::Absent)
+  if (entry->state == State::Absent) {
+    if (when == DeriveOn::Reuse && !isReused)
+      return {};
     entry->state = State::Computing;
+  }
   return {entry, entry->state};
 }
 
@@ -152,7 +157,8 @@ bool DerivedSlot::isCurrent(std::span<const DerivedSource> sources) const {
 }
 
 DerivedResults *DerivedSlot::get(std::span<const DerivedSource> sources,
-                                 FunctionRef<void(DerivedResults &)> compute) {
+                                 FunctionRef<void(DerivedResults &)> compute,
+                                 uint64_t callId) {
   if (isCurrent(sources))
     return results;
   if (!std::ranges::all_of(sources, &DerivedSource::derived))
@@ -162,7 +168,10 @@ DerivedResults *DerivedSlot::get(std::span<const DerivedSource> sources,
   versions.clear();
   // Having a version is what makes a source drop its entries in the end.
   recipe->derived.version();
-  DerivedEntry wanted{.key = {&recipe->derived}, .charges = {0}};
+  DerivedEntry wanted{.key = {&recipe->derived},
+                      .charges = {0},
+                      .firstCall = callId,
+                      .firstSlot = this};
   std::vector<int64_t> budgets{0};
   double sourceBytes = 1;
   for (DerivedSource source : sources)

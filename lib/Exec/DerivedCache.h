@@ -33,9 +33,10 @@ struct DerivedSource {
 /// When a derived value is first computed.
 enum class DeriveOn : uint8_t {
   FirstUse,
-  /// For an optional one such as a packed weight, which is wasted on a source
-  /// that is used only once before it changes.
-  SecondUse
+  /// When a later call needs it too, or the same instruction again. It is for
+  /// an optional value such as a packed weight, which would delay the first
+  /// result, and is wasted on a source that changes after each call.
+  Reuse
 };
 
 /// The place where one instruction looks up its derived results. It remembers
@@ -51,9 +52,11 @@ public:
   /// in if they are new. Returns null if they are not cached and are not to be:
   /// a source may change, another thread is computing them, it is too early, or
   /// the sources have used up their budget of memory. If `compute` or an
-  /// allocation throws, the cache stays as it was.
+  /// allocation throws, the cache stays as it was. `callId` tells calls
+  /// apart, and matters only for DeriveOn::Reuse.
   DerivedResults *get(std::span<const DerivedSource> sources,
-                      FunctionRef<void(DerivedResults &)> compute);
+                      FunctionRef<void(DerivedResults &)> compute,
+                      uint64_t callId = 0);
 
 private:
   bool isCurrent(std::span<const DerivedSource> sources) const;

@@ -90,6 +90,9 @@ void Walker::run(std::span<void *const> addresses, std::byte *arena,
   for (auto [operand, index] : operandsOfCaller)
     operands[operand] = addresses[index];
   options = &callOptions;
+  static constinit std::atomic<uint64_t> numCalls = 0;
+  if (!kernels.empty())
+    callId = numCalls.fetch_add(1, std::memory_order_relaxed);
   isDeriving = false;
   walk(listing.instructions);
 }
@@ -162,7 +165,7 @@ void Walker::callLibrary(const Instruction &call) {
   auto sourceOf = [&](size_t index) { return sourceAt(call.operands + index); };
   throwingOnlyErrors([&] {
     kernels[call.index]->run(
-        {operands.data() + call.operands, *options, sourceOf});
+        {operands.data() + call.operands, *options, sourceOf, callId});
   });
 }
 

@@ -54,6 +54,7 @@ private:
 
   // The rest belongs to the call that is running.
   const CallOptions *options = nullptr;
+  uint64_t callId = 0;
   /// For each derived result, what is derived from it in turn, or null if the
   /// result is not cached.
   std::vector<DerivedValues *> derivedFromResult;

@@ -1,5 +1,7 @@
 """What depends only on unwritten variables is computed once, and again after any write."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 import statelift
@@ -76,12 +78,16 @@ def folder(tmp_path_factory):
     return save(tmp_path_factory.mktemp("derived"), m, infer, normalize, train)
 
 
+def expected_of(model, x):
+    values = {key: tf.constant(model.variables[key]) for key in starting_values()}
+    return outputs(values, tf.constant(x))
+
+
 def check(model):
     """The first call derives, the second packs, and the third reads what both have cached."""
-    values = {key: tf.constant(model.variables[key]) for key in starting_values()}
     for x in BATCHES:
         first, *later = (model.signatures["infer"](x=x) for _ in range(3))
-        assert_same(first, outputs(values, tf.constant(x)))
+        assert_same(first, expected_of(model, x))
         for result in later:
             assert_identical(result, first)
 
@@ -103,6 +109,22 @@ def test_every_kind_of_write_is_seen(folder, tmp_path):
     check(model)
     model.load_state(tmp_path / "state.npz")
     check(model)
+
+
+def test_forks_derive_at_once_and_each_from_its_own_variables(folder):
+    model = statelift.load(folder)
+    forks = [model.fork() for _ in range(4)]
+    for index, key in enumerate(["mask", "variance"]):
+        forks[index].variables[key] = starting_values()[key] * 2
+
+    def results(fork):
+        return [fork.signatures["infer"](x=BATCHES[1]) for _ in range(3)]
+
+    with ThreadPoolExecutor(len(forks)) as pool:
+        at_once = list(pool.map(results, forks))
+    for fork, calls in zip(forks, at_once, strict=True):
+        for result in calls:
+            assert_same(result, expected_of(fork, BATCHES[1]))
 
 
 def test_a_derived_value_is_computed_in_the_first_step_alone(folder, tmp_path):

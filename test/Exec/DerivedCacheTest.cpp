@@ -96,6 +96,23 @@ TEST(DerivedCache, JoiningManyWeightsLeavesRoomToPackEach) {
   EXPECT_TRUE(Counted("pack").get({sources.front()}));
 }
 
+TEST(DerivedCache, AnOptionalValueWaitsForALaterCallOrALoop) {
+  DerivedValues source;
+  std::vector<DerivedSource> sources{{&source, kBytes}};
+  DerivedSlot first("pack", {kBytes}, DeriveOn::Reuse);
+  DerivedSlot second("pack", {kBytes}, DeriveOn::Reuse);
+  auto isCached = [&](DerivedSlot &slot, uint64_t call) {
+    return slot.get(sources, [](DerivedResults &) {}, call) != nullptr;
+  };
+  EXPECT_FALSE(isCached(first, 1));
+  EXPECT_FALSE(isCached(second, 1));
+  EXPECT_TRUE(isCached(second, 2));
+  source.forget();
+  EXPECT_FALSE(isCached(first, 3));
+  EXPECT_TRUE(isCached(first, 3));
+  EXPECT_TRUE(isCached(second, 3));
+}
+
 TEST(DerivedCache, RecoversFromALackOfMemory) {
   DerivedValues source;
   std::vector<DerivedSource> sources{{&source, kBytes}};

@@ -99,9 +99,9 @@ private:
       return planBranches(op, steps);
     if (auto derive = dyn_cast<library::DeriveOp>(op))
       return planDerivation(derive, steps);
-    if (auto check = dyn_cast<CheckOp>(op)) {
-      planCheck(check, steps);
-    } else if (isa<ConstantOp>(op) && !isRealSplat(op->getResult(0))) {
+    if (auto check = dyn_cast<CheckOp>(op))
+      return planCheck(check, steps);
+    if (isa<ConstantOp>(op) && !isRealSplat(op->getResult(0))) {
       plan.constants.push_back(define(op->getResults())[0]);
       plan.constantValues.push_back(
           exec::internConstant(toTensor(constantOf(op->getResult(0))).bytes()));

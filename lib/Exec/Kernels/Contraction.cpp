@@ -31,27 +31,29 @@ public:
     zeroPadding(arrays.out, 0);
     DerivedSource weight = call.sourceOf(1);
     for (Part &part : parts)
-      part.product.run(arrays, part.packedForm(arrays.rhs, weight),
+      part.product.run(arrays, part.packedForm(arrays.rhs, weight, call.id),
                        call.options.threads);
   }
 
 private:
   struct Part {
     /// Returns the cached packed form of `rhs`, or null if it has none.
-    const T *packedForm(const T *rhs, DerivedSource weight) {
+    const T *packedForm(const T *rhs, DerivedSource weight, uint64_t callId) {
       if (!weight.derived || packedBytes == 0)
         return nullptr;
       if (!slot)
         slot.emplace(product.packedLayout(), std::vector{packedBytes},
-                     DeriveOn::SecondUse);
+                     DeriveOn::Reuse);
       auto dataOf = [](const DerivedResults &results) {
         return reinterpret_cast<T *>(results[0].storage.data());
       };
       try {
-        DerivedResults *packed =
-            slot->get({&weight, 1}, [&](DerivedResults &results) {
+        DerivedResults *packed = slot->get(
+            {&weight, 1},
+            [&](DerivedResults &results) {
               product.packAll(rhs, dataOf(results));
-            });
+            },
+            callId);
         return packed ? dataOf(*packed) : nullptr;
       } catch (const Error &) {
         // Memory has run out, and the product does not need the packed form.

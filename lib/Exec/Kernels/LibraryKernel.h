@@ -12,8 +12,10 @@ struct KernelCall {
   /// The addresses of the op's operands, and then of its results.
   void *const *addresses;
   const CallOptions &options;
-  /// Says whether, and under what, a form of an operand can be cached.
+  /// Returns an operand as a source in the cache of derived values.
   FunctionRef<DerivedSource(size_t operand)> sourceOf;
+  /// Identifies the call of the executable that this run is a part of.
+  uint64_t id = 0;
 };
 
 /// A kernel that has been set up for its parameters. One thread at a time uses
