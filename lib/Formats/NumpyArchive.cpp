@@ -30,22 +30,18 @@ Buffer adopt(zip_source_t *source) {
   return {source, zip_source_free};
 }
 
-ErrorKind kindOf(const zip_error_t *error) {
-  switch (zip_error_code_zip(error)) {
+/// Throws libzip's last error. `kind` applies unless the error implies another.
+[[noreturn]] void failWithErrorOf(zip_t *archive, ErrorKind kind) {
+  switch (zip_error_code_zip(zip_get_error(archive))) {
   case ZIP_ER_MEMORY:
-    return ErrorKind::OutOfMemory;
+    failForMemory();
   case ZIP_ER_COMPNOTSUPP:
   case ZIP_ER_ENCRNOTSUPP:
   case ZIP_ER_NOPASSWD:
-  case ZIP_ER_INVAL:
-    return ErrorKind::Unsupported;
+    fail(ErrorKind::Unsupported, zip_strerror(archive));
   default:
-    return ErrorKind::DamagedFile;
+    fail(kind, zip_strerror(archive));
   }
-}
-
-[[noreturn]] void failWithErrorOf(zip_t *archive) {
-  fail(kindOf(zip_get_error(archive)), zip_strerror(archive));
 }
 
 /// Lets libzip read a file. It must outlive the archive.
@@ -134,7 +130,7 @@ std::vector<zip_stat_t> listMembers(zip_t *archive, uint64_t fileSize) {
   uint64_t unpackable = fileSize * kMaxCompression;
   for (auto [index, member] : llvm::enumerate(members)) {
     if (zip_stat_index(archive, index, 0, &member) != 0)
-      failWithErrorOf(archive);
+      failWithErrorOf(archive, ErrorKind::DamagedFile);
     require(member.size <= unpackable, ErrorKind::DamagedFile,
             "it claims to hold more than ", kMaxCompression,
             " times its size, which no file of numpy's does; save it again");
@@ -149,7 +145,7 @@ Tensor readMember(zip_t *archive, const zip_stat_t &member,
   std::unique_ptr<zip_file_t, decltype(&zip_fclose)> file(
       zip_fopen_index(archive, member.index, 0), zip_fclose);
   if (!file)
-    failWithErrorOf(archive);
+    failWithErrorOf(archive, ErrorKind::DamagedFile);
   auto readSome = [&](std::span<std::byte> bytes) {
     // libzip hands lengths on to zlib and to read, which take 32 bits.
     zip_int64_t size = zip_fread(file.get(), bytes.data(),
@@ -196,7 +192,7 @@ void addMember(zip_t *archive, const std::string &name, npy::Encoded &encoded) {
     std::ignore = source.release();
   if (index < 0 ||
       zip_set_file_compression(archive, index, ZIP_CM_STORE, 0) != 0)
-    failWithErrorOf(archive);
+    failWithErrorOf(archive, ErrorKind::Unsupported);
 }
 
 Buffer pack(const NamedTensors &tensors) {
@@ -211,7 +207,7 @@ Buffer pack(const NamedTensors &tensors) {
     }
   }
   if (zip_close(archive.get()) != 0)
-    failWithErrorOf(archive.get());
+    failWithErrorOf(archive.get(), ErrorKind::Unsupported);
   std::ignore = archive.release();
   return buffer;
 }
