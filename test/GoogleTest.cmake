@@ -23,7 +23,8 @@ target_link_libraries(statelift-exec-tests PRIVATE GTest::gmock_main)
 # The tests of threads, under ThreadSanitizer. Only the code that threads share is compiled again;
 # the linker takes from the archive what that leaves undefined.
 set(lib ${PROJECT_SOURCE_DIR}/lib)
-set(race_tests Driver/ModuleTest.cpp Host/ExecutorTest.cpp Model/ForksTest.cpp)
+set(race_tests Driver/ModuleTest.cpp Host/ExecutorTest.cpp Model/ForksTest.cpp
+    State/CallTest.cpp)
 file(GLOB threaded CONFIGURE_DEPENDS ${lib}/Driver/*.cpp ${lib}/Exec/*.cpp ${lib}/Host/*.cpp
      ${lib}/Model/*.cpp ${lib}/State/*.cpp)
 foreach(stem Base/Cancellation Base/ProcessForks Base/Tensor Host/Kernels/Kernel Host/Kernels/Lists

@@ -1,14 +1,28 @@
 #include "Driver/Footprint.h"
 
 #include "Analysis/Effects.h"
+#include "Catalog/OpTraits.h"
 #include "Dialect/TF/Ops.h"
 
 namespace statelift {
+namespace {
+
+/// Only a host kernel can act outside the state. Compiled ops that TensorFlow
+/// declares stateful, such as CheckNumerics, can only fail.
+bool actsOutside(Operation *op) {
+  StringRef name = tf::opName(op);
+  return host::KernelTable::get().find(name) && effectsOfLeaf(op).unknown &&
+         !hasTrait(name, tf::Trait::Asserts);
+}
+
+} // namespace
 
 Footprint footprintOf(ModuleOp module, const Variables &variables) {
   EffectAnalysis analysis(module);
   const Effects &effects = analysis.of(entryOf(module));
-  Footprint footprint{.hasOutsideEffects = effects.unknown != nullptr};
+  Footprint footprint;
+  module.walk(
+      [&](Operation *op) { footprint.hasOutsideEffects |= actsOutside(op); });
   SetVector<const Variable *> written;
   bool writesUnknownHandle = false;
   for (auto [resource, access] : effects.accesses) {
@@ -24,7 +38,8 @@ Footprint footprintOf(ModuleOp module, const Variables &variables) {
   module.walk([&](tf::VarHandleOp handle) {
     const Variable *variable =
         variables.findByKey(handle.getSharedName().value_or(""));
-    // Even to read a stream with no seed gives the state a value of its own.
+    // A stream with no seed counts as written, since its first read stores a
+    // value in the state.
     if (variable && (writesUnknownHandle || variable->startsAtRandom))
       written.insert(variable);
   });

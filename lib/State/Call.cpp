@@ -8,7 +8,8 @@ namespace {
 /// Other calls may keep changing what this one needs. After this many restarts
 /// it keeps the lock while it compiles, so that it is sure to end.
 constexpr int kMaxRestarts = 16;
-/// How often a call that waits for a compile looks for others that wait for it.
+/// How often a call that waits for a compile checks whether others are waiting
+/// for its lock.
 constexpr std::chrono::milliseconds kPollPeriod{1};
 
 } // namespace
@@ -61,19 +62,28 @@ void Call::borrowJournal() {
                   memory.idleJournals.begin());
 }
 
+void Call::markStarted() {
+  if (!hasStarted.exchange(true))
+    workStart = Clock::now();
+}
+
 void Call::compile(std::function<void()> work) {
   if (numRestarts >= kMaxRestarts ||
       (hasStarted && footprint.hasOutsideEffects))
     return work();
   if (!hasStarted)
     restartAfter(std::async(std::launch::deferred, std::move(work)));
-  // Now a restart would throw work away, so the call gives up the lock only if
-  // another wants it. To watch for that, it compiles on another thread.
+  // Now a restart would throw work away. So the call gives up the lock only if
+  // another wants it, and the compile has taken longer than that work did. To
+  // watch for that, it compiles on another thread.
+  Clock::time_point start = Clock::now();
+  Clock::duration workDone = start - workStart.load();
   std::future<void> compiled =
       std::async(std::launch::async | std::launch::deferred, std::move(work));
   while (compiled.wait_for(kPollPeriod) == std::future_status::timeout)
-    if (state.lock.isAwaited())
+    if (state.lock.isAwaited() && Clock::now() - start > workDone)
       restartAfter(std::move(compiled));
+  workStart = Clock::now() - workDone;
   compiled.get();
 }
 
@@ -90,8 +100,8 @@ void Call::finishCompiles() {
     } catch (const Error &) {
       if (!hasStarted)
         throw;
-      // An earlier op may fail first. The next attempt meets the errors in the
-      // order of the program.
+      // An op that comes earlier in the program may fail too. So the next
+      // attempt compiles without restarting, and reports the first error.
       numRestarts = kMaxRestarts;
     }
   }

@@ -6,8 +6,8 @@
 //
 // Which code a call needs depends on the state, so it finds out only under the
 // lock. To keep a compile from holding up calls that do not need it, the call
-// then rolls back, lets go of the lock, and starts again once the code is
-// there.
+// then rolls back, releases the lock, and starts again once the code is there.
+// It never discards more work for that than the compile has taken.
 #pragma once
 
 #include "Exec/Arenas.h"
@@ -35,7 +35,8 @@ struct CallMemory {
   std::list<Journal> idleJournals;
 };
 
-/// Unwinds a call that will start again. Only Call::run may stop it.
+/// Thrown to unwind a call that will start again. Only Call::run may consume
+/// it.
 struct Restart {};
 
 class Call {
@@ -51,12 +52,13 @@ public:
   /// throws, which is always an Error, the state is as it was.
   void run(function_ref<void()> body);
 
-  /// Has `work` done, and returns or throws Restart. The caller then looks
-  /// again for the code that it lacked. Since `work` may run after a rollback
-  /// and with no lock, it must refer neither to the state nor to the stack.
+  /// Runs `work`, which compiles code that the call lacks. This either returns
+  /// once it is done, or throws Restart and leaves `run` to finish it. Since
+  /// `work` may then run after a rollback and with no lock, it must refer
+  /// neither to the state nor to the stack.
   void compile(std::function<void()> work);
   /// Notes that ops have begun to run, so that a restart would repeat work.
-  void markStarted() { hasStarted.store(true, std::memory_order_relaxed); }
+  void markStarted();
 
   /// Throws Error if the footprint says that the signature writes nothing.
   Journal &journal();
@@ -64,7 +66,8 @@ public:
   bool isUnwritten(const Variable &variable) const {
     return !mutexOf(variable);
   }
-  /// Keeps the call's other threads from using the variable.
+  /// Keeps the call's other threads from using the variable. The lock is empty
+  /// if the call never writes it.
   std::unique_lock<std::mutex> lock(const Variable &variable) const;
 
   State &state;
@@ -72,6 +75,8 @@ public:
   CancellationToken &cancellation;
 
 private:
+  using Clock = std::chrono::steady_clock;
+
   void attempt(function_ref<void()> body);
   void borrowJournal();
   [[noreturn]] void restartAfter(std::future<void> compiled);
@@ -82,11 +87,16 @@ private:
 
   const Footprint &footprint;
   CallMemory &memory;
-  /// The journal, if the call writes. A list lends its node with no allocation.
+  /// Holds the journal, if the call writes. It is a list because a node moves
+  /// to and from `idleJournals` with no allocation.
   std::list<Journal> borrowed;
   std::atomic<bool> hasStarted = false;
+  /// When this attempt's ops began to run, plus the time that it has since
+  /// spent waiting for compiles.
+  std::atomic<Clock::time_point> workStart;
   int numRestarts = 0;
   std::mutex compilesMutex;
+  /// The compiles that must end before the next attempt.
   std::vector<std::future<void>> compiles;
 };
 
