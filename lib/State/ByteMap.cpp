@@ -21,7 +21,7 @@ size_t ByteMap::slotOf(StringRef key, uint32_t hash) const {
 }
 
 void ByteMap::reserve(int64_t count) {
-  if (count <= std::ssize(slots) / 2)
+  if (count <= capacity())
     return;
   require(count <= INT32_MAX, ErrorKind::Unsupported, "a table cannot hold ",
           count, " keys");
@@ -64,7 +64,7 @@ std::optional<std::string> ByteMap::erase(StringRef key) {
   uint32_t entry = slots[hole].entry;
   if (entry == kFree)
     return std::nullopt;
-  // The last entry takes its place.
+  // The last entry moves into the place of the erased one.
   slots[slotOf(all.back().key, hashOf(all.back().key))].entry = entry;
   std::swap(all[entry], all.back());
   std::string value = std::move(all.back().value);

@@ -9,7 +9,7 @@ namespace statelift {
 
 /// A hash map from bytes to bytes. A search in a large map waits on memory
 /// twice, for a slot and then for its entry. Unlike LLVM's maps, this one lets
-/// a batch of searches ask for both ahead of time.
+/// a batch of searches prefetch both.
 class ByteMap {
 public:
   struct Entry {
@@ -17,6 +17,8 @@ public:
   };
 
   int64_t size() const { return std::ssize(all); }
+  /// The most keys that it can hold before it grows.
+  int64_t capacity() const { return std::ssize(slots) / 2; }
   ArrayRef<Entry> entries() const { return all; }
   void reserve(int64_t count);
 
@@ -45,7 +47,7 @@ private:
   /// Returns the key's slot, or else the free one where it would go.
   size_t slotOf(StringRef key, uint32_t hash) const;
 
-  /// Their number is a power of two, and at least half of them are free.
+  /// The number of slots is a power of two, and at least half of them are free.
   std::vector<Slot> slots = std::vector<Slot>(2);
   std::vector<Entry> all;
 };

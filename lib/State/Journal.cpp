@@ -34,7 +34,9 @@ Journal::Overwrite Journal::overwrite(const Variable &variable) {
   std::shared_ptr<VariableValue> &value = valueOf(variable);
   if (!value)
     value = variable.startingValue();
-  state->schema.releaseUnlessForked(*variable.start);
+  // After an assignment, a rollback may need the starting value again.
+  if (!entry.isReplaced)
+    state->schema.releaseUnlessForked(*variable.start);
   if (!isSoleOwner(value)) {
     assign(variable, std::make_shared<VariableValue>(value->tensor.clone()));
   } else {
@@ -53,12 +55,14 @@ void Journal::assign(const Variable &variable,
     entry.original = std::move(value);
 }
 
-void Journal::record(std::function<void()> undo) {
-  std::scoped_lock lock(undosMutex);
-  undos.push_back(std::move(undo));
+void Journal::enlist(Table &table) {
+  std::scoped_lock lock(tablesMutex);
+  tables.push_back(&table);
 }
 
 void Journal::commit() noexcept {
+  for (Table *table : tables)
+    table->commit();
   for (const Variable *variable : writable)
     if (entries[variable->slot]->isReplaced)
       state->schema.releaseUnlessForked(*variable->start);
@@ -66,8 +70,8 @@ void Journal::commit() noexcept {
 }
 
 void Journal::rollBack() noexcept {
-  for (const std::function<void()> &undo : llvm::reverse(undos))
-    undo();
+  for (Table *table : tables)
+    table->rollBack();
   for (const Variable *variable : writable) {
     Entry &entry = *entries[variable->slot];
     if (entry.isLogging)
@@ -86,7 +90,7 @@ void Journal::end() noexcept {
     entry.isWritable = entry.isLogging = entry.isReplaced = false;
   }
   writable = {};
-  undos.clear();
+  tables.clear();
 }
 
 } // namespace statelift

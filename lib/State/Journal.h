@@ -29,12 +29,13 @@ public:
   };
   /// Returns the variable's value in memory that nothing else refers to.
   Overwrite overwrite(const Variable &variable);
-  /// Nothing else may refer to the value's tensor. This needs no memory.
+  /// Replaces the variable's value by one whose tensor nothing else refers to.
+  /// This needs no memory.
   void assign(const Variable &variable, std::shared_ptr<VariableValue> value);
 
-  /// Notes a change to a table. `undo` takes it back once all later changes
-  /// are, and may not allocate.
-  void record(std::function<void()> undo);
+  /// Notes that the call writes `table`, which keeps its own undo log, and
+  /// which the journal will then commit or roll back.
+  void enlist(Table &table);
 
 private:
   /// After a failure, a variable goes back to the tensor that it had, with the
@@ -42,7 +43,9 @@ private:
   struct Entry {
     std::mutex mutex;
     bool isWritable = false;
+    /// Whether `log` covers the tensor that the variable had at the start.
     bool isLogging = false;
+    /// Whether the variable has had a new value, and `original` has the first.
     bool isReplaced = false;
     exec::UndoLog log;
     std::shared_ptr<VariableValue> original;
@@ -58,8 +61,8 @@ private:
   ArrayRef<const Variable *> writable;
   /// Indexed by slot.
   std::vector<std::unique_ptr<Entry>> entries;
-  std::mutex undosMutex;
-  std::vector<std::function<void()>> undos;
+  std::mutex tablesMutex;
+  std::vector<Table *> tables;
 };
 
 } // namespace statelift

@@ -9,17 +9,18 @@
 namespace statelift {
 namespace {
 
-/// A tensor as a run of keys or of values, each of which reads as bytes.
+/// Views a tensor as a sequence of keys or of values, each of which is read and
+/// written as bytes.
 class Rows {
 public:
   Rows(const Tensor &tensor, const LookupTable::Column &column)
       : tensor(tensor), width(numElements(column.shape)),
         numBytes(width * sizeOf(tensor.dtype())) {}
 
-  /// For keys, which are never empty.
+  /// This divides by the width, so it is only for keys, which are never empty.
   int64_t count() const { return tensor.size() / width; }
 
-  /// Valid until the next call.
+  /// The result is valid until the next `get`.
   StringRef get(int64_t row) {
     if (tensor.dtype() != DType::String)
       return {tensor.bytes().data() + row * numBytes, numBytes};
@@ -62,7 +63,8 @@ private:
   std::string joined;
 };
 
-/// Visits each row and its key, having asked ahead for its place in `map`.
+/// Calls `visit` with each row and its key. If `map` is too large for the
+/// cache, this prefetches the slots and entries of the coming keys.
 template <typename Visit>
 void forEachKey(Rows &keys, const ByteMap &map, const Visit &visit) {
   constexpr int64_t kRowsAhead = 8;
@@ -77,7 +79,8 @@ void forEachKey(Rows &keys, const ByteMap &map, const Visit &visit) {
   }
 }
 
-/// Where TensorFlow's dense table starts its search for a key.
+/// Returns the hash at which TensorFlow's dense table starts to search for a
+/// key.
 uint64_t hashForBuckets(const Tensor &key) {
   auto hashOf = [&](int64_t index) -> uint64_t {
     if (key.dtype() == DType::String)
@@ -178,7 +181,7 @@ Tensor LookupTable::find(const Tensor &keys, const Tensor &defaults) const {
   requireDenseBatch(keys);
   bool isOnePerKey = defaults.shape() == values.shape();
   requireValues(defaults, isOnePerKey ? values.shape() : layout.value.shape);
-  // TensorFlow's static and dense tables take the first for all keys.
+  // TensorFlow's static and dense tables use the first default for all keys.
   isOnePerKey &= !layout.isStatic && numBuckets == 0;
 
   Rows keyRows(keys, layout.key);
@@ -239,15 +242,17 @@ TableContents LookupTable::contents() const {
 }
 
 void LookupTable::change(const Tensor &keys, const Tensor *values,
-                         Changes &earlier) {
+                         Changes *log) {
   Shape shape = shapeOfValues(keys);
   requireDenseBatch(keys);
   if (values)
     requireValues(*values, shape);
 
   Rows keyRows(keys, layout.key);
-  earlier.keys.reserve(keyRows.count());
-  earlier.numBuckets = numBuckets;
+  if (log) {
+    log->keys.reserve(llvm::PowerOf2Ceil(log->keys.size() + keyRows.count()));
+    log->numBuckets = log->numBuckets.value_or(numBuckets);
+  }
   if (values && numBuckets)
     while (static_cast<float>(entries.size() + keyRows.count()) >
                maxLoad * static_cast<float>(numBuckets) &&
@@ -257,17 +262,18 @@ void LookupTable::change(const Tensor &keys, const Tensor *values,
   forEachKey(keyRows, entries, [&](int64_t row, StringRef key) {
     requireOrdinary(key);
     // The key is copied first, so that nothing can fail between a change and
-    // the note of it.
-    std::string copy = key.str();
-    earlier.keys.emplace_back(std::move(copy),
-                              values ? entries.set(key, valueRows.get(row))
-                                     : entries.erase(key));
+    // its entry in the log.
+    std::string copy = log ? key.str() : std::string();
+    std::optional<std::string> old =
+        values ? entries.set(key, valueRows.get(row)) : entries.erase(key);
+    if (log)
+      log->keys.emplace_back(std::move(copy), std::move(old));
   });
 }
 
-void LookupTable::undo(Changes &earlier) {
-  numBuckets = earlier.numBuckets.value_or(numBuckets);
-  for (auto &[key, value] : llvm::reverse(earlier.keys))
+void LookupTable::undo(Changes &log) {
+  numBuckets = log.numBuckets.value_or(numBuckets);
+  for (auto &[key, value] : llvm::reverse(log.keys))
     if (value)
       entries.putBack({std::move(key), std::move(*value)});
     else

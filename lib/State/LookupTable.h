@@ -5,7 +5,8 @@
 
 namespace statelift {
 
-/// The value of each key is at the same place along the leading dimensions.
+/// A batch of keys and their values, which are in the same order along the
+/// leading dimensions.
 struct TableContents {
   Tensor keys, values;
 };
@@ -42,25 +43,27 @@ public:
   bool isUsable() const { return isFilled || !layout.isStatic; }
 
   int64_t size() const { return entries.size(); }
+  int64_t capacity() const { return entries.capacity(); }
   Tensor find(const Tensor &keys, const Tensor &defaults) const;
-  /// The order depends on the keys alone. A dense table's entries are in the
-  /// buckets where TensorFlow looks for them.
+  /// Returns all entries, in an order that depends only on their keys. A dense
+  /// table's entries are in the buckets where TensorFlow looks for them.
   TableContents contents() const;
 
-  /// What one `change` has overwritten.
+  /// What a series of calls of `change` has overwritten.
   struct Changes {
     /// Each key in turn, with the value that it had if it had one.
     std::vector<std::pair<std::string, std::optional<std::string>>> keys;
     std::optional<int64_t> numBuckets;
   };
-  /// Gives `keys` the `values`, or removes them if that is null. Even if it
-  /// throws, `earlier` has all that `undo` needs.
-  void change(const Tensor &keys, const Tensor *values, Changes &earlier);
-  /// This needs no memory.
-  void undo(Changes &earlier);
+  /// Gives `keys` the `values`, or removes them if that is null. It appends to
+  /// `log`, unless that is null, all that `undo` needs, even if it throws.
+  void change(const Tensor &keys, const Tensor *values, Changes *log);
+  /// Takes back the logged changes. This needs no memory.
+  void undo(Changes &log);
 
   /// Returns a table of this type that holds `contents`, as an op imports them.
-  /// Returns null for a static table that is filled already, which stays.
+  /// Returns null for a static table that is already filled, since it keeps its
+  /// entries.
   std::shared_ptr<LookupTable> imported(const TableContents &contents) const;
   /// Fills a new table with contents that were saved.
   void restore(const TableContents &contents);
@@ -68,7 +71,7 @@ public:
   const Layout layout;
 
 private:
-  /// The shape of the values that go with `keys`.
+  /// Returns the shape of the values that go with `keys`.
   Shape shapeOfValues(const Tensor &keys) const;
   void requireDenseBatch(const Tensor &keys) const;
   void requireValues(const Tensor &values, const Shape &shape) const;

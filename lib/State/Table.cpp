@@ -3,6 +3,12 @@
 #include "State/Call.h"
 
 namespace statelift {
+namespace {
+
+/// A log of up to this many keys is kept however small the table is.
+constexpr int64_t kMinLoggedKeys = 1024;
+
+} // namespace
 
 void Table::insert(const TableContents &contents, Call &call) {
   change(contents.keys, &contents.values, call);
@@ -17,38 +23,44 @@ void Table::change(const Tensor &keys, const Tensor *values, Call &call) {
           "a static table cannot be changed; use a MutableHashTable");
   std::scoped_lock lock(mutex);
   beforeWriting(call);
-  if (!isSoleOwner(entries))
-    replace(std::make_shared<LookupTable>(*entries), call);
-  // The undo comes first, since a change may fail halfway.
-  auto earlier = std::make_shared<LookupTable::Changes>();
-  recordUndo(call,
-             [changed = entries.get(), earlier] { changed->undo(*earlier); });
-  entries->change(keys, values, *earlier);
+  // A copy takes the log's place once it would be the smaller of the two, so a
+  // long loop needs no more memory than a short one.
+  bool outgrowsTable =
+      isLogging() && std::ssize(undo->log.keys) + keys.size() >
+                         std::max(entries->capacity(), kMinLoggedKeys);
+  if (outgrowsTable || !isSoleOwner(entries))
+    replace(std::make_shared<LookupTable>(*entries));
+  entries->change(keys, values, isLogging() ? &undo->log : nullptr);
 }
 
 void Table::import(const TableContents &contents, Call &call) {
   std::scoped_lock lock(mutex);
   if (std::shared_ptr<LookupTable> fresh = entries->imported(contents)) {
     beforeWriting(call);
-    replace(std::move(fresh), call);
+    replace(std::move(fresh));
   }
 }
 
 void Table::beforeWriting(Call &call) {
-  if (!declaration)
+  if (!declaration || undo)
     return;
+  call.journal().enlist(*this);
+  undo = Undo();
   call.state.schema.releaseUnlessForked(declaration->start);
   isWritten = true;
 }
 
-void Table::replace(std::shared_ptr<LookupTable> fresh, Call &call) {
-  recordUndo(call, [this, old = entries] { entries = old; });
-  entries = std::move(fresh);
+void Table::replace(std::shared_ptr<LookupTable> fresh) {
+  std::swap(entries, fresh);
+  if (isLogging())
+    undo->original = std::move(fresh);
 }
 
-void Table::recordUndo(Call &call, std::function<void()> undo) const {
-  if (declaration)
-    call.journal().record(std::move(undo));
+void Table::rollBack() noexcept {
+  if (undo->original)
+    entries = std::move(undo->original);
+  entries->undo(undo->log);
+  undo.reset();
 }
 
 std::shared_ptr<LookupTable> Table::share() const {

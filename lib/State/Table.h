@@ -18,20 +18,24 @@ public:
       : layout(entries->layout), entries(std::move(entries)),
         declaration(declaration) {}
 
-  /// Returns what `use` does, given the entries.
+  /// Calls `use` with the entries locked for reading, and returns its result.
   template <typename Use>
   auto read(const Use &use) const {
     std::shared_lock lock(mutex);
     return use(std::as_const(*entries));
   }
 
-  // A call that fails undoes these. Each throws Error.
+  // These three enlist the table in the call's journal. Each throws Error.
   void insert(const TableContents &contents, Call &call);
   void remove(const Tensor &keys, Call &call);
   /// Replaces all that the table holds, or fills a static one.
   void import(const TableContents &contents, Call &call);
 
-  /// A later write leaves the result as it is.
+  /// The journal calls one of these when the call ends. Neither needs memory.
+  void commit() noexcept { undo.reset(); }
+  void rollBack() noexcept;
+
+  /// Returns the entries. While the result lives, a write copies them first.
   std::shared_ptr<LookupTable> share() const;
   /// Returns a table for another state, with the same entries.
   std::shared_ptr<Table> fork() const {
@@ -42,16 +46,27 @@ public:
   const LookupTable::Layout layout;
 
 private:
+  /// What takes back the writes of the running call.
+  struct Undo {
+    /// The changes to the entries that the table had when the call began.
+    LookupTable::Changes log;
+    /// Those entries, once others have replaced them. Later changes are then
+    /// not logged.
+    std::shared_ptr<LookupTable> original;
+  };
+
   /// Gives `keys` the `values`, or removes them if that is null.
   void change(const Tensor &keys, const Tensor *values, Call &call);
-  void replace(std::shared_ptr<LookupTable> fresh, Call &call);
+  void replace(std::shared_ptr<LookupTable> fresh);
   void beforeWriting(Call &call);
-  void recordUndo(Call &call, std::function<void()> undo) const;
+  bool isLogging() const { return undo && !undo->original; }
 
   mutable std::shared_mutex mutex;
   std::shared_ptr<LookupTable> entries;
   const NamedTable *declaration;
   bool isWritten = false;
+  /// Empty unless the table is named, and the running call has written it.
+  std::optional<Undo> undo;
 };
 
 } // namespace statelift
