@@ -62,9 +62,8 @@ CompiledSignature &
 ModuleSignature::initialized(CancellationToken &cancellation) {
   if (!isInitialized) {
     compiled();
-    module.initialize(cancellation, [&](Source::Run run) {
-      module.source->initializeFor(name, run);
-    });
+    module.source->initializeFor(name, module.initializerRunner(cancellation),
+                                 cancellation);
     isInitialized = true;
   }
   return *imported; // NOLINT(bugprone-unchecked-optional-access)
@@ -90,8 +89,8 @@ Module::Module(const std::filesystem::path &path, const LoadOptions &options)
       source(Source::open(path, options, schema, makeContext)),
       shouldStop(options.shouldStop) {
   Use use(*this);
-  initialize(use.cancellation,
-             [&](Source::Run run) { source->initializeAtLoad(run); });
+  source->initializeAtLoad(initializerRunner(use.cancellation),
+                           use.cancellation);
 }
 
 ModuleSignature &Module::signature(std::string_view name) {
@@ -120,22 +119,19 @@ void Module::completeSchema(CancellationToken &cancellation) {
         throw;
     }
   }
-  initialize(cancellation,
-             [&](Source::Run run) { source->initializeState(run); });
+  source->initializeState(initializerRunner(cancellation), cancellation);
   isSchemaComplete = true;
 }
 
 // What an initializer leaves is how every state starts. So a reset need not run
 // it again, and it never overwrites what was loaded or assigned before it ran.
-void Module::initialize(CancellationToken &cancellation,
-                        function_ref<void(Source::Run)> choose) {
-  ReadWriteLock::Guard guard(initializersLock, ReadWriteLock::Mode::Write,
-                             cancellation);
-  choose([&](Source::Import import) {
+std::function<void(Source::Import)>
+Module::initializerRunner(CancellationToken &cancellation) {
+  return [this, &cancellation](Source::Import import) {
     State scratch(schema);
     CompiledSignature(import, environment).call(scratch, {}, {}, cancellation);
     scratch.publishAsStart();
-  });
+  };
 }
 
 } // namespace statelift

@@ -23,8 +23,9 @@ public:
   /// if `value` is null.
   Tensor accept(size_t index, Tensor value) const;
 
+  /// Imports the signature if this is its first use.
   CompiledSignature &compiled();
-  /// Also runs the initializers that it needs, so that it can be called.
+  /// Like `compiled`, but also runs the initializers that a call needs.
   CompiledSignature &initialized(CancellationToken &cancellation);
 
   const std::string name;
@@ -39,7 +40,8 @@ private:
 
 class Module {
 public:
-  /// Spans each use of a module by the API, on the thread that makes it.
+  /// Each function of the API holds one while it uses the module. It makes
+  /// fork(2) wait, and has the cancellation token for that use.
   class Use {
   public:
     /// Throws Error if the module cannot be used here: from within one of its
@@ -73,13 +75,12 @@ public:
 private:
   friend class ModuleSignature;
 
-  /// Locks the initializers, and has `choose` run some of them.
-  void initialize(CancellationToken &cancellation,
-                  function_ref<void(Source::Run)> choose);
+  /// Returns a function that runs initializers, and makes what they write the
+  /// starting value for every state.
+  std::function<void(Source::Import)>
+  initializerRunner(CancellationToken &cancellation);
 
   std::function<bool()> shouldStop;
-  /// An initializer may be endless, so the wait for it can be cancelled.
-  ReadWriteLock initializersLock;
   std::atomic<bool> isSchemaComplete = false;
 
   std::mutex signaturesMutex;

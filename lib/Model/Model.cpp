@@ -30,8 +30,15 @@ struct Model::Implementation {
     return variable ? *variable : module->schema.variables.get(keyOrName);
   }
 
+  /// Makes the model's saves and loads take turns, so that an earlier snapshot
+  /// never overwrites the file of a later one. Calls do not wait for it.
+  ReadWriteLock::Guard lockFiles(CancellationToken &cancellation) {
+    return {filesLock, ReadWriteLock::Mode::Write, cancellation};
+  }
+
   std::shared_ptr<Module> module;
   std::unique_ptr<State> state;
+  ReadWriteLock filesLock;
   std::mutex signaturesMutex;
   std::map<std::string_view, BoundSignature> signatures;
 };
@@ -54,11 +61,13 @@ Model &Model::operator=(Model &&other) noexcept {
 Model::~Model() {
   if (!self)
     return;
+  // A thread that fork(2) left behind may have half changed it, so it is
+  // leaked.
   if (self->module->gate.isAbandoned()) {
     std::ignore = self.release();
     return;
   }
-  // Other forks share the values, so no process may fork while they are freed.
+  // Other forks share the values, so fork(2) must wait until they are released.
   ForkGate::Entry entry(self->module->gate);
   self->state.reset();
 }
@@ -135,12 +144,14 @@ void Model::checkSaveState(const fs::path &file) const { checkStateFile(file); }
 void Model::saveState(const fs::path &file) const {
   Module::Use use(*self->module);
   self->module->completeSchema(use.cancellation);
+  ReadWriteLock::Guard turn = self->lockFiles(use.cancellation);
   writeState(*self->state->snapshot(use.cancellation), file);
 }
 
 void Model::loadState(const fs::path &file) {
   Module::Use use(*self->module);
   self->module->completeSchema(use.cancellation);
+  ReadWriteLock::Guard turn = self->lockFiles(use.cancellation);
   self->state->replaceWith(
       readState(file, self->module->schema, self->module->source->savedModel()),
       use.cancellation);
@@ -152,6 +163,7 @@ void Model::checkSave(const fs::path &folder) const {
 
 void Model::save(const fs::path &folder) const {
   Module::Use use(*self->module);
+  ReadWriteLock::Guard turn = self->lockFiles(use.cancellation);
   writeSavedModelCopy(*self->module, *self->state->snapshot(use.cancellation),
                       folder, use.cancellation);
 }
@@ -169,6 +181,7 @@ std::string Model::draw() const {
 std::vector<std::string>
 Model::writeBundle(const fs::path &folder, const BundleOptions &options) const {
   Module::Use use(*self->module);
+  ReadWriteLock::Guard turn = self->lockFiles(use.cancellation);
   return statelift::writeBundle(*self->module, *self->state, folder, options,
                                 use.cancellation);
 }

@@ -16,7 +16,7 @@ void splitStreamsIntoWords(NamedTensors &tensors) {
 }
 
 /// Version 0.1 had one stream for all the call sites of a seeded op, under the
-/// op's name alone. Each of theirs goes on from there.
+/// op's name alone. The stream of each call site continues from that counter.
 void spreadStreams(NamedTensors &tensors, const Variables &variables) {
   for (const auto &[key, counter] : NamedTensors(tensors)) {
     std::vector<std::string> streams = streamsOfCallSites(variables, key);
@@ -39,11 +39,11 @@ void dropStaleAliases(NamedTensors &tensors, const Variables &variables) {
           return areSame(tensors[key], tensors[stored.front()]);
         }))
       continue;
-    Tensor start = variable->startsInitialized()
-                       ? variable->startingValue()->tensor
-                       : Tensor();
+    // To hold the value keeps a running call from overwriting it in place.
+    std::shared_ptr<VariableValue> start =
+        variable->startsInitialized() ? variable->startingValue() : nullptr;
     for (const std::string &key : stored)
-      if (start && areSame(tensors[key], start))
+      if (start && areSame(tensors[key], start->tensor))
         tensors.erase(key);
   }
 }

@@ -1,6 +1,5 @@
 #include "Source/Initialization.h"
 
-#include "Base/Cancellation.h"
 #include "Text/Llvm.h"
 #include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/ADT/StringSet.h"
@@ -22,7 +21,13 @@ const Error *firstError(const StateSet &state,
 
 } // namespace
 
+bool Initialization::isDone() const {
+  std::scoped_lock lock(pendingMutex);
+  return pending.empty();
+}
+
 std::vector<Initializer> Initialization::relatedTo(StateSet state) const {
+  std::scoped_lock lock(pendingMutex);
   std::vector<Initializer> related;
   for (size_t size = 0; size != state.size();) {
     size = state.size();
@@ -36,8 +41,14 @@ std::vector<Initializer> Initialization::relatedTo(StateSet state) const {
   return related;
 }
 
-std::map<std::string, Error> Initialization::runRelated(const StateSet &state,
-                                                        Run run) {
+std::map<std::string, Error>
+Initialization::runRelated(const StateSet &state, Run run,
+                           CancellationToken &cancellation) {
+  // A thread that needs no initializer does not wait for another thread's.
+  if (relatedTo(state).empty())
+    return {};
+  ReadWriteLock::Guard guard(running, ReadWriteLock::Mode::Write, cancellation);
+
   // Returns the error, if there is one.
   auto attempt = [&](ArrayRef<Initializer> some) -> std::optional<Error> {
     auto names = llvm::map_to_vector(some, std::mem_fn(&Initializer::name));
@@ -49,6 +60,7 @@ std::map<std::string, Error> Initialization::runRelated(const StateSet &state,
       return error;
     }
     llvm::StringSet<> done(llvm::from_range, names);
+    std::scoped_lock lock(pendingMutex);
     std::erase_if(pending,
                   [&](auto &each) { return done.contains(each.name); });
     return std::nullopt;
@@ -68,27 +80,29 @@ std::map<std::string, Error> Initialization::runRelated(const StateSet &state,
   return errors;
 }
 
-void Initialization::runAtLoad(Run run) {
+void Initialization::runAtLoad(Run run, CancellationToken &cancellation) {
   StateSet state;
-  for (const Initializer &each : pending)
+  for (std::scoped_lock lock(pendingMutex); const Initializer &each : pending)
     if (each.usesSavedVariable)
       state.insert(each.uses.begin(), each.uses.end());
-  runRelated(state, run);
+  runRelated(state, run, cancellation);
 }
 
-void Initialization::runForState(ArrayRef<std::string> tables, Run run) {
+void Initialization::runForState(ArrayRef<std::string> tables, Run run,
+                                 CancellationToken &cancellation) {
   StateSet state;
   for (const std::string &name : tables)
     state.insert(text(kTableState, name));
-  for (const Initializer &each : pending)
+  for (std::scoped_lock lock(pendingMutex); const Initializer &each : pending)
     for (const std::string &written : each.writes)
       if (!written.starts_with(kTableState))
         state.insert(written);
-  runRelated(state, run);
+  runRelated(state, run, cancellation);
 }
 
-void Initialization::runFor(const StateSet &state, Run run) {
-  std::map<std::string, Error> errors = runRelated(state, run);
+void Initialization::runFor(const StateSet &state, Run run,
+                            CancellationToken &cancellation) {
+  std::map<std::string, Error> errors = runRelated(state, run, cancellation);
   if (const Error *error = firstError(state, errors))
     failWithin(*error, "the model's initializer failed: ");
 }

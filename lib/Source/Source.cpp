@@ -51,21 +51,23 @@ public:
     return prepare(importSignature(model, &context, name));
   }
 
-  void initializeAtLoad(Run run) override {
-    initialization.runAtLoad(byNames(run));
+  void initializeAtLoad(Run run, CancellationToken &cancellation) override {
+    initialization.runAtLoad(byNames(run), cancellation);
   }
 
-  void initializeFor(StringRef signature, Run run) override {
+  void initializeFor(StringRef signature, Run run,
+                     CancellationToken &cancellation) override {
     if (!initialization.isDone())
-      initialization.runFor(stateUsedBy(model, signature), byNames(run));
+      initialization.runFor(stateUsedBy(model, signature), byNames(run),
+                            cancellation);
   }
 
-  void initializeState(Run run) override {
+  void initializeState(Run run, CancellationToken &cancellation) override {
     std::vector<std::string> names;
     for (const auto &[name, spec] : schema.tables.specs())
       if (!spec.isStatic)
         names.push_back(name);
-    initialization.runForState(names, byNames(run));
+    initialization.runForState(names, byNames(run), cancellation);
   }
 
   const SavedModel *savedModel() const override {

@@ -1,12 +1,13 @@
 #pragma once
 
+#include "Base/Cancellation.h"
 #include "SavedModel/SavedModel.h"
 #include "State/Schema.h"
 
 namespace statelift {
 
-/// A model as it is on disk, in whichever format. Threads may use its const
-/// functions at once. Every function throws Error.
+/// A model as it is on disk, in whichever format. Threads may use it at
+/// once. Every function throws Error.
 class Source {
 public:
   /// Declares the model's saved variables and tables in `schema`. A format that
@@ -25,20 +26,21 @@ public:
                                        MLIRContext &context) const = 0;
 
   using Import = function_ref<OwningOpRef<ModuleOp>(MLIRContext &)>;
-  /// Imports and runs a module whose only public function takes and gives
-  /// nothing.
+  /// Imports and runs a module whose only public function has no arguments and
+  /// no results.
   using Run = function_ref<void(Import)>;
 
-  // Each of these has `run` execute some of the initializers that have not run
-  // yet. They must not overlap.
+  // Each of these passes `run` some of the initializers that have not run yet.
+  // If there are any, it first waits for those that other threads are running.
 
   /// Runs those that decide what the saved variables hold. One that fails is
   /// left for the signatures that need it.
-  virtual void initializeAtLoad(Run run) {}
+  virtual void initializeAtLoad(Run run, CancellationToken &cancellation) {}
   /// Runs those of any variable, and of the mutable tables, in the same way.
-  virtual void initializeState(Run run) {}
+  virtual void initializeState(Run run, CancellationToken &cancellation) {}
   /// Runs those that the signature needs. After an error it may be tried again.
-  virtual void initializeFor(StringRef signature, Run run) {}
+  virtual void initializeFor(StringRef signature, Run run,
+                             CancellationToken &cancellation) {}
 
   /// Returns null if the model is in another format.
   virtual const SavedModel *savedModel() const { return nullptr; }
