@@ -64,8 +64,9 @@ Data Cluster::run(host::KernelCall &kernelCall) {
                 updated.try_emplace(&variableAt(index)).second,
             ErrorKind::Unsupported, "it updates one variable twice");
 
-  // A variable that this cluster only reads is not kept locked, so that trips
-  // can share it. If the call may write it, its value is held instead.
+  // A variable that this cluster only reads is not kept locked, so that loop
+  // iterations can read it at once. If the call may write it, the cluster holds
+  // a reference to its value, which makes a concurrent write copy that.
   Runner::Operands operands(numArguments);
   SmallVector<std::shared_ptr<const VariableValue>, 8> held;
   for (int64_t index = 0; index < numArguments; ++index) {

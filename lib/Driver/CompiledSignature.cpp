@@ -42,7 +42,8 @@ CompiledSignature::CompiledSignature(Import import, Environment &environment)
   repeatsResult =
       DenseSet<unsigned>(llvm::from_range, program->outputs).size() <
       program->outputs.size();
-  // To copy a result takes memory, so the call could still fail then.
+  // A repeated result is copied after the code has run. That takes memory, so
+  // the call could still fail.
   runner.emplace(program->function, compiler, /*endsCall=*/!repeatsResult);
 }
 

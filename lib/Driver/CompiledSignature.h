@@ -24,7 +24,8 @@ public:
   /// Returns the signature as one cluster, or null if an op prevents that.
   const WholeProgram *whole() const { return program ? &*program : nullptr; }
 
-  /// This must be held to use the IR of `whole`, or the next two functions.
+  /// Returns the lock that must be held to use the IR of `whole`, or to call
+  /// the next two functions.
   std::unique_lock<std::mutex> lockContext() {
     return std::unique_lock(compiler.mutex);
   }

@@ -27,7 +27,7 @@ void runPipeline(ModuleOp module, function_ref<void(OpPassManager &)> build) {
   ScopedDiagnosticHandler count(module.getContext(), [&](Diagnostic &error) {
     numErrors += error.getSeverity() == DiagnosticSeverity::Error;
     numRefusals += isRefusalToLift(error);
-    // Leaves it to the capture.
+    // This passes the diagnostic on to the next handler, which is `capture`.
     return failure();
   });
   try {

@@ -26,7 +26,8 @@ Tensor valueOf(tf::ConstOp constant) {
   return strings;
 }
 
-/// With a control output, each trip waits for the whole of the last.
+/// Returns how many iterations may run at once. If the body has a control
+/// output, each must wait until the one before it has ended.
 size_t maxTripsOf(tf::WhileOp loop, GraphOp body) {
   if (body.getFetch()->getNumOperands() > body.getNumResults())
     return 1;
@@ -64,7 +65,8 @@ std::vector<bool> findFreshResults(GraphOp graph) {
 
 /// Returns the op after which nothing in the graph can fail, or null.
 Operation *findLastToFail(GraphOp graph) {
-  // Such a result is copied at the end, which can fail for lack of memory.
+  // A result that is not fresh is copied at the end, which can fail for lack of
+  // memory.
   if (llvm::is_contained(findFreshResults(graph), false))
     return nullptr;
   auto islands = llvm::filter_to_vector(

@@ -21,7 +21,7 @@ public:
   std::vector<Tensor> run(std::span<const Tensor> inputs, Call &call,
                           int threads) const;
 
-  /// Whether there are verdicts that it was not split by.
+  /// Whether verdicts have been added since it was split.
   bool isOutdated() const { return numVerdicts != verdicts.count(); }
 
 private:

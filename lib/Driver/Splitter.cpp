@@ -13,8 +13,9 @@ void Splitter::run(Call &call, function_ref<Problem()> whole,
   Problem problem = whole ? whole() : nullptr;
   if (whole && !problem)
     return;
-  // A cluster that is split as it runs has its variables as values. A new split
-  // around it updates them in place again.
+  // New verdicts mean that a cluster had to split itself as it ran, and so
+  // copies its variables. Splitting this function again lets the new clusters
+  // update them in place.
   if (const SplitProgram *program = latest; !program || program->isOutdated())
     call.compile([this, problem] { makeSplit(problem); });
   split(*latest);
@@ -27,7 +28,7 @@ void Splitter::makeSplit(const Problem &problem) {
   if (splits.empty() && problem)
     learn(*problem);
   OwningOpRef<ModuleOp> copy = module.clone();
-  // This has values that a loop only passes round be captured again.
+  // Pruning turns a value that a loop carries unchanged back into a capture.
   prune(entryOf(*copy));
   splits.push_back(
       std::make_unique<SplitProgram>(std::move(copy), compiler, *learnt));
@@ -35,8 +36,9 @@ void Splitter::makeSplit(const Problem &problem) {
 }
 
 void Splitter::learn(const lowering::NotStatic &problem) {
-  // One odd shape should not send a loop to the host for all the others, and
-  // the outer function has no use for a verdict on an op that it lacks.
+  // Two kinds of verdict stay with this function. One on an op that may not
+  // run would send a loop to the host for all shapes, because of one of them.
+  // And the outer function has no use for one on an op that it lacks.
   bool concernsOuter =
       problem.reason != lowering::NotStatic::Reason::MayNotRun &&
       problem.op < firstOwnOp;

@@ -11,7 +11,7 @@
 
 namespace statelift {
 
-/// Threads may use it at once.
+/// Runs one function whole or split. Threads may use it at once.
 class Splitter {
 public:
   /// `module` is normalized, and must outlive the splitter. This gives an id to
@@ -38,7 +38,7 @@ private:
   Verdicts own;
   /// The verdicts that the function is split by: `outer`, or else its own.
   Verdicts *learnt;
-  /// How many of them there were when the function was made.
+  /// How many verdicts there were when the function was made.
   int64_t numKnown;
 
   /// Earlier splits stay, since other calls may still be running them.

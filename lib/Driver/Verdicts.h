@@ -8,8 +8,9 @@
 
 namespace statelift {
 
-/// What lowering a signature's clusters has shown to be not static. Clustering
-/// is told of it, and so finds a split that does lower.
+/// The ops of a signature whose shapes lowering has found not to be static.
+/// Each has a verdict, which clustering reads to find a split that does lower.
+/// There are two remedies, kNeedsValues and then kNotStatic.
 class Verdicts {
 public:
   Verdicts() = default;
@@ -20,8 +21,9 @@ public:
   /// else, the mutex of the signature's compiler must be held.
   int64_t count() const { return numLearned; }
 
-  /// Learns from a cluster that was made when the count was `knownThen`. Throws
-  /// the problem if that cluster already had the last remedy for it.
+  /// Records the problem of a cluster that was made when the count was
+  /// `knownThen`. Throws it as an Error if that cluster was already made with
+  /// the last remedy for its op.
   void learn(const lowering::NotStatic &problem, int64_t knownThen);
 
   /// Marks the ops of a normalized module for clustering.

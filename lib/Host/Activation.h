@@ -13,28 +13,29 @@ struct Task {
   Activation *activation;
   unsigned node;
 
-  /// Sorts tasks as they would run one after another.
+  /// Returns a key that sorts tasks in the order of a sequential run.
   SmallVector<int64_t> position() const;
 };
 using ReadyQueue = std::deque<Task>;
 
-/// Whoever started an activation.
+/// The frame or run that started an activation, and that receives its results.
 class Caller {
 public:
   virtual ~Caller() = default;
   virtual void receive(const Activation &from, unsigned result,
                        Datum value) = 0;
-  /// One of its activations is done, and may be destroyed once this returns.
+  /// Called when one of its activations is done. That may be destroyed once
+  /// this returns.
   virtual void wake() = 0;
 };
 
-/// A node that runs graphs, while it does.
+/// The progress of one run of a call, branch or loop node.
 class Frame : public Caller {
 public:
   Frame(Task owner, ReadyQueue &ready) : owner(owner), ready(ready) {}
 
-  /// Starts what can be started. Gives the node's outputs once it is done.
-  /// Throws Error.
+  /// Starts the graphs that are ready to run. Returns the node's outputs once
+  /// it is done. Throws Error.
   std::optional<Data> step() {
     isQueued = false;
     return advance();
@@ -54,7 +55,7 @@ private:
   bool isQueued = false;
 };
 
-/// The frame of a Call, If, Case or While node. Throws Error.
+/// Returns the frame of a Call, If, Case or While node. Throws Error.
 std::unique_ptr<Frame> makeFrame(Task owner, Data inputs, ReadyQueue &ready);
 
 /// One run of a graph. Its arguments may arrive one by one, and each result
@@ -63,10 +64,11 @@ class Activation {
 public:
   /// Where in the call an activation is.
   struct Place {
-    /// The node that runs it, if any does, and how many graphs that ran before.
+    /// The node that runs the graph. Its activation is null for the root.
     Task parent{};
+    /// How many graphs that node has started before this one.
     int64_t turn = 0;
-    /// Of the innermost loop.
+    /// The iteration of the innermost enclosing loop, if there is one.
     std::optional<int64_t> trip;
   };
 
@@ -94,7 +96,7 @@ private:
   std::vector<Datum> inputs;
   std::vector<unsigned> numAwaited;
   llvm::SmallDenseMap<unsigned, std::unique_ptr<Frame>, 2> frames;
-  /// The nodes that are not done, and the results that have not left.
+  /// Counts the nodes that are not done, and the results that are not yet sent.
   size_t unfinished;
 };
 

@@ -75,7 +75,8 @@ public:
                        [&] { return !isCallerIdle || numRunning == 0; });
       isCallerIdle = false;
     }
-    // A late helper may be the last to hold the run, so the error leaves it.
+    // A late helper may be the last owner of the run, so the failure is moved
+    // out of it, and is destroyed on this thread.
     if (std::optional<Failure> first = std::exchange(failure, std::nullopt))
       first->raise();
     return std::move(results);
@@ -89,7 +90,7 @@ public:
 private:
   using Lock = std::unique_lock<std::mutex>;
 
-  /// Returns when nothing is ready, or likely to be soon.
+  /// Runs tasks until none is ready, and none is likely to be ready soon.
   void work(Lock &lock) {
     do {
       // With nothing running, the call may be over. A helper that is late must

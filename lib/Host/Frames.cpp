@@ -11,7 +11,7 @@ const Tensor &tensorOf(const Datum &datum) {
   return *tensor;
 }
 
-/// As tf.ToBool has it.
+/// Converts a predicate to a bool by the rules of tf.ToBool.
 bool isTrue(const Datum &predicate) {
   const Tensor &tensor = tensorOf(predicate);
   if (!tensor.shape().empty())
@@ -54,8 +54,8 @@ private:
   Activation callee;
 };
 
-/// A trip starts once its condition holds, which may be long before the last
-/// has given it all its values.
+/// Runs a loop. A trip starts once its condition holds, which may be long
+/// before the previous trip has produced all the loop's values.
 class LoopFrame : public Frame {
 public:
   LoopFrame(Task owner, const Node &loop, Data inputs, ReadyQueue &ready)
@@ -77,7 +77,7 @@ private:
   struct Trip {
     explicit Trip(size_t count) : values(count), hasValue(count) {}
 
-    /// Those that wait for the body to start.
+    /// The loop values that have arrived before the body has started.
     Data values;
     BitVector hasValue;
     std::optional<Activation> condition;
@@ -129,7 +129,8 @@ private:
   }
 
   const Node &loop;
-  /// Those whose bodies run, then the one whose condition is next.
+  /// The trips whose bodies are running, and then the one whose condition is to
+  /// be tested next.
   std::deque<Trip> trips;
   int64_t numRetired = 0;
   Datum predicate;

@@ -25,7 +25,7 @@ struct Graph;
 
 struct Node {
   enum class Kind : uint8_t {
-    /// Gives its inputs, or its `constant`, as they are.
+    /// Outputs its inputs unchanged, or its `constant`.
     Forward,
     Kernel,
     /// Runs its one graph.
@@ -54,9 +54,10 @@ struct Node {
   host::HostKernel kernel;
   /// A cluster's errors already name the node within it that failed.
   bool isCluster = false;
-  /// It is a cluster that nothing can fail after, so its last writes are not
-  /// saved. The calling thread runs it, since that thread would otherwise be
-  /// free to notice a cancellation, and to fail a call that cannot be undone.
+  /// Whether it is a cluster after which nothing can fail, so that its last
+  /// writes are not logged. The calling thread runs it, since that thread would
+  /// otherwise be free to notice a cancellation, and to fail a call that cannot
+  /// be undone.
   bool endsCall = false;
   std::vector<Graph> graphs;
   /// How many trips of a loop may be in flight.
@@ -71,7 +72,7 @@ struct Graph {
   Graph(Graph &&) = default;
   Graph &operator=(Graph &&) = default;
 
-  /// It has only the nodes that have a path to the fetch.
+  /// Nodes with no path to the fetch are left out.
   std::deque<Node> nodes;
   std::vector<Edges> arguments;
   unsigned numInputs = 0;

@@ -132,7 +132,8 @@ private:
   const CallGraph &calls() const { return effects.aliases.calls; }
 
   EffectAnalysis effects;
-  /// The names of what each function is given as a handle.
+  /// Maps each handle argument of a function to the names of the variables or
+  /// tables that are passed for it.
   DenseMap<Value, std::set<std::string>> passed;
   int numSteps = 0;
 };

@@ -1,4 +1,4 @@
-// How a signature is split between clusters and the host, as facts to show.
+// A description of how a signature is split between clusters and the host.
 #pragma once
 
 #include "Driver/CompiledSignature.h"
@@ -9,7 +9,7 @@ namespace statelift {
 /// A cluster or a host op. Constants, handles and barriers are left out.
 struct SplitStep {
   struct Block {
-    /// Such as "condition".
+    /// The block's part in its op, such as "condition" or "else".
     std::string role;
     std::vector<SplitStep> steps;
   };
@@ -22,7 +22,7 @@ struct SplitStep {
   /// TensorFlow's name for a host op, or "cluster".
   std::string op;
   std::string node;
-  /// Why a host op is one, or why a cluster starts where it does.
+  /// Why the op runs on the host, or why a cluster starts where it does.
   std::string reason;
 
   int64_t numOps = 0;

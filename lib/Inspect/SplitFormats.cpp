@@ -43,7 +43,7 @@ std::string dotLabel(ArrayRef<std::string> lines) {
       label += "\\\n";
       run = 0;
     }
-    // It reads both backslashes and HTML's entities in a label.
+    // Graphviz interprets both backslashes and HTML entities in a label.
     label += c == '\n'               ? "\\n"
              : c == '&'              ? "&amp;"
              : c == '"' || c == '\\' ? std::string{'\\', c}

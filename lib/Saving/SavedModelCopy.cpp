@@ -24,7 +24,8 @@ NamedTensors valuesOfVariables(const SavedModel &model, State &snapshot) {
   NamedTensors values;
   NamedTensors partitioned;
   for (const SavedVariable &saved : model.state.variables) {
-    // TensorFlow would not load one that a call has given a wrong shape.
+    // A call may have given the variable a shape that TensorFlow would refuse
+    // to load, so it is checked.
     const Variable &variable = variables.get(saved.key);
     Tensor value = variable.accept(snapshot.read(variable).tensor);
     if (!saved.part) {
@@ -53,8 +54,8 @@ void addTables(const SavedModel &model, Environment &environment,
                State &snapshot, NamedTensors &values,
                CancellationToken &cancellation) {
   // Contents from a state file may repeat keys, or have them in other buckets
-  // than TensorFlow's. To ask for the table's size makes the table, which puts
-  // that right.
+  // than TensorFlow's. A call that asks for the table's size builds the table
+  // from them, which corrects both.
   for (const SavedTable &saved : model.state.tables)
     if (std::array<Tensor, 1> size;
         snapshot.isPending(environment.schema.tables.get(saved.name)))

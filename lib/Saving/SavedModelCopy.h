@@ -6,7 +6,8 @@
 
 namespace statelift {
 
-/// Throws now what writing would throw later, short of a full disk.
+/// Checks ahead of time that the folder could be written. It cannot foresee a
+/// full disk.
 void checkSavedModelCopy(const Module &module,
                          const std::filesystem::path &folder);
 

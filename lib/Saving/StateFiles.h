@@ -7,13 +7,14 @@
 
 namespace statelift {
 
-/// Throws now what `writeState` would throw later, short of a full disk.
+/// Checks ahead of time that `writeState` could write the file. It cannot
+/// foresee a full disk.
 void checkStateFile(const std::filesystem::path &file);
 
 void writeState(State &snapshot, const std::filesystem::path &file);
 
-/// Returns a new state with what the file holds. All else in it is as the model
-/// starts. `model` is null if the model is no SavedModel.
+/// Returns a new state with what the file holds, and with starting values for
+/// the rest. `model` is null if the model is no SavedModel.
 std::unique_ptr<State> readState(const std::filesystem::path &file,
                                  Schema &schema, const SavedModel *model);
 

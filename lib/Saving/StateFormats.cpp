@@ -8,8 +8,8 @@ namespace fs = std::filesystem;
 namespace statelift {
 namespace {
 
-/// Strings that a format cannot hold are their bytes under their own key, and
-/// their lengths under the key with this at its end.
+/// Strings that a format cannot hold are stored as two arrays: their bytes
+/// under their key, and their lengths under the key with this suffix.
 constexpr std::string_view kLengths = "/.lengths";
 
 /// numpy pads strings with NULs to one width, and drops all NULs at their ends.
@@ -39,7 +39,7 @@ std::pair<Tensor, Tensor> splitStrings(const Tensor &strings) {
   return {bytes, lengths};
 }
 
-/// Null if the two do not fit.
+/// Returns null unless the lengths add up to the number of bytes.
 Tensor joinStrings(const Tensor &bytes, const Tensor &lengths) {
   if (bytes.dtype() != DType::UInt8 || lengths.dtype() != DType::Int64)
     return {};

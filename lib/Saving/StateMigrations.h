@@ -6,15 +6,15 @@
 
 namespace statelift {
 
-/// Whether it is a random stream as version 0.1 stored them.
+/// Whether the key and shape are those of a random stream from version 0.1.
 bool isStreamOfThreeNumbers(StringRef key, const Shape &shape);
 
 /// Whether the key names a TensorFlow 1 variable's node that the saver does not
 /// restore. Version 0.1 restored it all the same, and stored it by that name.
 bool isUnrestoredNode(StringRef key, const SavedModel *model);
 
-/// Rewrites what version 0.1 stored in another way. It changes no variable.
-/// `model` is null if it is no SavedModel.
+/// Converts the tensors of a state file from version 0.1 to the present keys
+/// and formats. `model` is null if the model is not a SavedModel.
 void migrateState(NamedTensors &tensors, const Variables &variables,
                   const SavedModel *model);
 

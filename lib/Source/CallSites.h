@@ -21,8 +21,8 @@ public:
   virtual bool isInlined(func::FuncOp function) const { return true; }
 };
 
-/// Names an op `node`, or `function/node` where several have a node of that
-/// name.
+/// Names an op `node`, or `function/node` where several functions have a node
+/// of that name.
 class SavedCallSites : public CallSites {
 public:
   explicit SavedCallSites(const SavedModel &model) : model(model) {}
@@ -36,7 +36,7 @@ private:
     StringMap<int> nodes, references;
   };
 
-  /// They are counted when first needed, since most models have no random op.
+  /// Counts on first use, since most models have no random op.
   const Counts &counts() const;
   Counts count() const;
 

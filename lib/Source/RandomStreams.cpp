@@ -69,8 +69,8 @@ using Keys = MapVector<Operation *, std::string>;
 /// Copies each function that reaches a seeded op, for each way to reach it.
 class SiteSeparator {
 public:
-  /// `keys` has those of the module's random ops, and gains those of the
-  /// copies.
+  /// `keys` maps each of the module's random ops to its stream's key. The
+  /// copies are added to it.
   SiteSeparator(ModuleOp module, const CallSites &sites, Keys &keys)
       : calls(module), sites(sites), keys(keys) {}
 
@@ -95,7 +95,8 @@ public:
 
 private:
   struct Path {
-    /// What its streams' keys end in. Empty if there is no other way.
+    /// The suffix of the keys of the streams that it reaches. It is empty if
+    /// this is the only path to them.
     std::string suffix;
     /// The name of its first call.
     std::optional<std::string> root;
@@ -104,11 +105,12 @@ private:
   struct Instance {
     func::FuncOp original;
     Path path;
-    /// From the original's ops to the copy's. Empty if there is no copy.
+    /// Maps the original's ops to the copy's. It is empty if there is no copy.
     IRMapping mapping;
   };
 
-  /// The inliner refuses recursion, which has no end of call sites.
+  /// A recursive function is skipped, since it has endless call sites, and the
+  /// inliner will refuse it.
   void noteIfSeeded(func::FuncOp function) {
     if (calls.recursionFrom(function))
       return;
@@ -180,7 +182,7 @@ private:
   const CallSites &sites;
   Keys &keys;
   DenseSet<Operation *> seeded, copied;
-  /// By the original, and the suffix of a path.
+  /// Maps an original function and a path's suffix to the function to call.
   std::map<std::pair<Operation *, std::string>, func::FuncOp> instances;
   SmallVector<Instance, 0> pending;
   std::vector<std::pair<Operation *, SmallVector<func::FuncOp, 2>>>

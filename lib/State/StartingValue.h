@@ -16,7 +16,7 @@ public:
   /// valid until `release`.
   T *peek() const { return pointer.load(std::memory_order_acquire); }
 
-  /// Calls `load` unless the value is loaded.
+  /// Returns the value, after calling `load` if it is not loaded.
   std::shared_ptr<T> share(function_ref<std::shared_ptr<T>()> load) {
     std::scoped_lock lock(mutex);
     if (!held)
@@ -24,8 +24,8 @@ public:
     return held;
   }
 
-  /// Sets the value to what an initializer has left. No file has that, so it is
-  /// never released.
+  /// Sets the value to an initializer's result. That cannot be loaded again
+  /// from a file, so it is never released.
   void pin(std::shared_ptr<T> value) {
     std::scoped_lock lock(mutex);
     // Another thread may still be reading what it has peeked at.
@@ -59,8 +59,8 @@ private:
 /// Whether nothing else refers to the object, which may then be overwritten.
 template <typename T>
 bool isSoleOwner(const std::shared_ptr<T> &object) {
-  // The count is read with no ordering. To copy the pointer then synchronizes
-  // with the threads that read the object before they let go of it.
+  // use_count is a relaxed load. The copy is made only for its atomic updates
+  // of the count, which order our writes after the reads of earlier owners.
   return object.use_count() == 1 && std::shared_ptr<T>(object) != nullptr;
 }
 

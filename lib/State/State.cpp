@@ -62,7 +62,7 @@ void State::replaceWith(std::unique_ptr<State> other,
   ReadWriteLock::Guard guard(lock, Mode::Write, cancellation);
   slots = std::move(other->slots);
   tables = std::move(other->tables);
-  // It would count as a fork.
+  // While `other` lives it counts as a fork, and no starting value is released.
   other.reset();
   releaseStartsOfWritten();
 }

@@ -16,7 +16,8 @@ namespace statelift {
 /// can reach, such as a snapshot, or for a Call, which holds the lock.
 class State {
 public:
-  /// Everything is as the model starts. The schema must outlive the state.
+  /// Makes a state in which every variable and table has its starting value.
+  /// The schema must outlive it.
   explicit State(Schema &schema);
   State(const State &) = delete;
   ~State();
@@ -26,7 +27,7 @@ public:
   std::unique_ptr<State> fork(CancellationToken &cancellation);
   /// Returns an exact copy, which can be saved while calls go on.
   std::unique_ptr<State> snapshot(CancellationToken &cancellation);
-  /// Takes all the values of `other`, or none.
+  /// Replaces all of this state's values by those of `other`, in one step.
   void replaceWith(std::unique_ptr<State> other,
                    CancellationToken &cancellation);
 
@@ -36,7 +37,7 @@ public:
                    CancellationToken &cancellation);
   /// Returns a copy of the variable's value.
   Tensor get(const Variable &variable, CancellationToken &cancellation);
-  /// Takes over `tensor`, which nothing else may refer to.
+  /// Sets the variable to `tensor`, which nothing else may refer to.
   void set(const Variable &variable, Tensor tensor,
            CancellationToken &cancellation);
 
@@ -49,12 +50,12 @@ public:
     const VariableValue *value = peek(variable);
     return value ? *value : *share(variable);
   }
-  /// Like `read`, but a write will leave the result as it is.
+  /// Like `read`, but while the result lives, a write copies the value first.
   std::shared_ptr<const VariableValue> share(const Variable &variable);
   /// Loads the saved values of those variables that have not been read yet, on
   /// several threads if they are large. Throws the error of the first to fail.
   void load(ArrayRef<const Variable *> variables, int threads);
-  /// Takes over `tensor`, which nothing else may refer to.
+  /// Like `set`, but takes no lock.
   void assign(const Variable &variable, Tensor tensor);
 
   /// Makes an empty table of the type that an op asks for.
@@ -86,14 +87,14 @@ private:
     std::shared_ptr<VariableValue> value;
   };
 
-  /// Contents that wait for an op to make a table of them. Forks share them,
-  /// and so the table too.
+  /// Contents from a state file. They become a table only when an op opens it,
+  /// since only the op knows its type. Forks share them, and that table too.
   struct PendingTable {
     TableContents contents;
     StartingValue<LookupTable> table;
   };
 
-  /// One of the two is set.
+  /// Exactly one of the two pointers is set.
   struct TableSlot {
     std::shared_ptr<Table> opened;
     std::shared_ptr<PendingTable> pending;
@@ -116,7 +117,7 @@ private:
 
   ReadWriteLock lock;
   std::vector<Slot> slots;
-  /// Even a call that only reads opens tables.
+  /// Guards `tables`, since calls that share the lock may each open a table.
   mutable std::mutex tablesMutex;
   std::map<const NamedTable *, TableSlot> tables;
 };

@@ -32,7 +32,7 @@ struct Variable {
   [[noreturn]] void failAsUninitialized() const;
 
   std::string key;
-  /// Its name is the variable's own.
+  /// The saved dtype and shape, and the name that TensorFlow gave the variable.
   TensorSpec spec;
   /// Returns a new tensor with the saved value. It is empty for a variable that
   /// starts uninitialized.
@@ -40,11 +40,11 @@ struct Variable {
   /// What it may hold, which can be more than the shape that was saved. Absent
   /// if the model does not even give its dtype.
   std::optional<TensorSpec> declared = spec;
-  /// It is the stream of a random op with no seed. Each fetch gives another
-  /// value, so each state fetches its own.
+  /// Whether it is the stream of a random op with no seed. Each fetch then
+  /// gives another value, so each state fetches its own.
   bool startsAtRandom = false;
 
-  /// The key and its aliases, by all of which users and their files know it.
+  /// The key, and then its aliases. The API and state files list all of them.
   std::vector<std::string> keys{key};
   /// Where each state keeps the variable's value.
   size_t slot = 0;
@@ -58,7 +58,7 @@ class Variables {
 public:
   /// Assigns the slot. If the key is taken, this returns the earlier variable.
   const Variable &add(Variable variable);
-  /// Gives a variable that several nodes declare the key of another of them.
+  /// Makes `alias` another key of a variable that several graph nodes declare.
   /// This is for loading, before any other thread can see the variable.
   void addAlias(const std::string &alias, const std::string &key);
 
