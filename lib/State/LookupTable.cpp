@@ -272,7 +272,9 @@ void LookupTable::change(const Tensor &keys, const Tensor *values,
 }
 
 void LookupTable::undo(Changes &log) {
-  numBuckets = log.numBuckets.value_or(numBuckets);
+  // With an empty log nothing may be written, since forks may share the table.
+  if (log.numBuckets)
+    numBuckets = *log.numBuckets;
   for (auto &[key, value] : llvm::reverse(log.keys))
     if (value)
       entries.putBack({std::move(key), std::move(*value)});

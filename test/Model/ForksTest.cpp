@@ -74,6 +74,19 @@ TEST(Forks, AreWholeWhileTheirModelIsBeingWritten) {
   EXPECT_EQ(movesOf(model), 2 * kCalls);
 }
 
+TEST(Forks, RollBackWithoutWritingWhatTheyShare) {
+  Model model = loadLedger();
+  call(model, "move_on_host", {rowOf(1, 1)});
+  onThreads([&](int) {
+    Model fork = model.fork();
+    for (int i = 0; i < kCalls; ++i) {
+      EXPECT_THROW(call(fork, "move_on_host", {rowOf(1, 0)}), Error);
+      EXPECT_EQ(call(fork, "count"), 1);
+    }
+    EXPECT_EQ(movesOf(fork), 1);
+  });
+}
+
 TEST(Forks, OutliveTheirModel) {
   std::optional<Model> model = loadLedger();
   call(*model, "move_on_host", {rowOf(1, 1)});
