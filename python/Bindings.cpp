@@ -155,6 +155,8 @@ void defineSignature(nb::module_ &module) {
           "output _error. Raises Error if the signature has host ops.")
       .def("_accept", accept, nb::arg(), nb::arg().none())
       .def("_lower_for_jax", toJax);
+  reinterpret_cast<PyTypeObject *>(nb::type<Signature>().ptr())->tp_call =
+      callFromSlot;
 }
 
 void compile(const Model &model, const std::filesystem::path &folder,

@@ -2,6 +2,7 @@
 
 #include "Arrays.h"
 #include "Base/Recycled.h"
+#include "Errors.h"
 #include "Text.h"
 
 namespace nb = nanobind;
@@ -33,14 +34,14 @@ nb::dict call(Signature &signature, const nb::args &positional,
                 "' takes its inputs by name");
   Recycled<Buffers> buffers;
   size_t numInputs = signature.inputs().size();
-  buffers.inputs.resize(std::max(numInputs, buffers.inputs.size()));
-  buffers.outputs.resize(signature.outputs().size());
+  buffers->inputs.resize(std::max(numInputs, buffers->inputs.size()));
+  buffers->outputs.resize(signature.outputs().size());
   for (auto [key, value] : inputs) {
     nb::object owner;
     std::string_view name = bytesOf(key, owner);
-    Tensor &input = buffers.inputs[signature.indexOf(name)];
+    Tensor &input = buffers->inputs[signature.indexOf(name)];
     try {
-      buffers.arrays.push_back(readArray(value, input));
+      buffers->arrays.push_back(readArray(value, input));
     } catch (const Error &error) {
       throw Error("the input '" + std::string(name) + "': " + error.what(),
                   error.kind());
@@ -48,13 +49,29 @@ nb::dict call(Signature &signature, const nb::args &positional,
   }
   {
     nb::gil_scoped_release unlocked;
-    signature.call(std::span(buffers.inputs).first(numInputs), buffers.outputs);
+    signature.call(std::span(buffers->inputs).first(numInputs),
+                   buffers->outputs);
   }
   nb::dict outputs;
-  for (size_t i = 0; i < buffers.outputs.size(); ++i)
+  for (size_t i = 0; i < buffers->outputs.size(); ++i)
     outputs[toStr(signature.outputs()[i].name)] =
-        toArray(std::move(buffers.outputs[i]));
+        toArray(std::move(buffers->outputs[i]));
   return outputs;
+}
+
+PyObject *callFromSlot(PyObject *self, PyObject *positional,
+                       PyObject *inputs) noexcept {
+  try {
+    return call(*nb::inst_ptr<Signature>(self),
+                nb::borrow<nb::args>(positional),
+                inputs ? nb::borrow<nb::kwargs>(inputs)
+                       : nb::borrow<nb::kwargs>(nb::dict()))
+        .release()
+        .ptr();
+  } catch (...) {
+    setPythonError(std::current_exception());
+    return nullptr;
+  }
 }
 
 } // namespace statelift::python

@@ -92,6 +92,16 @@ void defineErrors(nb::module_ &module) {
   nb::register_exception_translator(translate);
 }
 
+void setPythonError(const std::exception_ptr &thrown) noexcept {
+  try {
+    translate(thrown, nullptr);
+  } catch (nb::python_error &raised) {
+    raised.restore();
+  } catch (const std::exception &other) {
+    PyErr_SetString(PyExc_TypeError, other.what());
+  }
+}
+
 // Only SIGINT is handled during a call. Other signals wait for the call to end,
 // so that their handlers may use the model, for example to save its state on
 // SIGTERM.

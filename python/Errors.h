@@ -9,6 +9,9 @@ namespace statelift::python {
 /// are then raised as those subclasses.
 void defineErrors(nanobind::module_ &module);
 
+/// Raises the exception in Python, for a function that nanobind does not wrap.
+void setPythonError(const std::exception_ptr &thrown) noexcept;
+
 /// The callback for LoadOptions::shouldStop. If a SIGINT has arrived, it runs
 /// Python's handler, and returns true if the handler raises. The interrupted
 /// call then raises that exception.

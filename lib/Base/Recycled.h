@@ -1,6 +1,6 @@
 #pragma once
 
-#include <utility>
+#include <memory>
 
 namespace statelift {
 
@@ -8,20 +8,26 @@ namespace statelift {
 /// steady call allocates nothing. Only one function should use a given T. A
 /// nested use starts from an empty T.
 template <typename T>
-class Recycled : public T {
+class Recycled {
 public:
-  Recycled() : T(std::exchange(spare(), {})) {}
+  Recycled() : object(spare ? std::move(spare) : std::make_unique<T>()) {}
   Recycled(const Recycled &) = delete;
   ~Recycled() {
-    T::clear();
-    spare() = std::move(static_cast<T &>(*this));
+    object->clear();
+    spare = std::move(object);
   }
 
+  T &operator*() const { return *object; }
+  T *operator->() const { return object.get(); }
+
 private:
-  static T &spare() {
-    thread_local T kept;
+  static std::unique_ptr<T> &spareOfThisThread() {
+    thread_local std::unique_ptr<T> kept;
     return kept;
   }
+
+  std::unique_ptr<T> &spare = spareOfThisThread();
+  std::unique_ptr<T> object;
 };
 
 } // namespace statelift

@@ -69,18 +69,18 @@ Problem CompiledSignature::runWhole(std::span<const Tensor> inputs,
   call.state.load(program->touched, options.threads);
   Recycled<WholeCall> lists;
   for (auto [index, argument] : llvm::enumerate(program->arguments))
-    lists.operands.push_back(argument.variable
-                                 ? runner->pass(*argument.variable, index, call)
-                                 : Operand{&inputs[argument.input]});
+    lists->operands.push_back(
+        argument.variable ? runner->pass(*argument.variable, index, call)
+                          : Operand{&inputs[argument.input]});
   Clock::time_point start = options.trace ? Clock::now() : Clock::time_point();
   if (Problem problem =
-          runner->run(lists.operands, lists.results, call, options.threads))
+          runner->run(lists->operands, lists->results, call, options.threads))
     return problem;
   if (options.trace)
     options.trace->add("cluster", "", std::nullopt, start, Clock::now());
   for (auto [output, index] : llvm::zip(outputs, program->outputs))
-    output =
-        repeatsResult ? lists.results[index] : std::move(lists.results[index]);
+    output = repeatsResult ? lists->results[index]
+                           : std::move(lists->results[index]);
   return nullptr;
 }
 

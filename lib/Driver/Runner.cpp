@@ -111,7 +111,7 @@ Runner::tryCode(Code &code, MutableArrayRef<Operand> operands, Results &outputs,
                 Call &call, int threads) const {
   Recycled<Bindings> bindings;
   auto &[addresses, derived, logs, made, replacements] =
-      static_cast<Bindings &>(bindings);
+      *bindings;
 
   made.resize(results.size());
   for (auto [argument, operand, spec] :

@@ -14,13 +14,6 @@ constexpr std::chrono::milliseconds kPollPeriod{1};
 
 } // namespace
 
-Call::~Call() {
-  if (borrowed.empty())
-    return;
-  std::scoped_lock lock(memory.journalsMutex);
-  memory.idleJournals.splice(memory.idleJournals.begin(), borrowed);
-}
-
 void Call::run(function_ref<void()> body) {
   throwingOnlyErrors([&] {
     for (;; ++numRestarts) {
@@ -41,7 +34,8 @@ void Call::attempt(function_ref<void()> body) {
                              cancellation);
   if (!footprint.writesState)
     return body();
-  borrowJournal();
+  if (!borrowed)
+    borrowed.emplace(memory.journals);
   journal().begin(state, footprint.writtenVariables);
   try {
     body();
@@ -50,16 +44,6 @@ void Call::attempt(function_ref<void()> body) {
     throw;
   }
   journal().commit();
-}
-
-void Call::borrowJournal() {
-  if (!borrowed.empty())
-    return;
-  std::scoped_lock lock(memory.journalsMutex);
-  if (memory.idleJournals.empty())
-    memory.idleJournals.emplace_back();
-  borrowed.splice(borrowed.end(), memory.idleJournals,
-                  memory.idleJournals.begin());
 }
 
 void Call::markStarted() {
@@ -110,9 +94,10 @@ void Call::finishCompiles() {
 }
 
 Journal &Call::journal() {
-  require(!borrowed.empty(), ErrorKind::DamagedFile,
-          "an op that is marked as stateless writes a variable or a table");
-  return borrowed.front();
+  if (!borrowed)
+    fail(ErrorKind::DamagedFile,
+         "an op that is marked as stateless writes a variable or a table");
+  return **borrowed;
 }
 
 std::unique_lock<std::mutex> Call::lock(const Variable &variable) const {

@@ -10,6 +10,7 @@
 // It never discards more work for that than the compile has taken.
 #pragma once
 
+#include "Base/Pool.h"
 #include "Exec/Arenas.h"
 #include "State/Journal.h"
 
@@ -31,8 +32,7 @@ struct Footprint {
 /// that run at once, and not with the forks or the shapes.
 struct CallMemory {
   exec::Arenas arenas;
-  std::mutex journalsMutex;
-  std::list<Journal> idleJournals;
+  Pool<Journal> journals;
 };
 
 /// Thrown to unwind a call that will start again. Only Call::run may consume
@@ -46,7 +46,6 @@ public:
       : state(state), arenas(memory.arenas), cancellation(cancellation),
         footprint(footprint), memory(memory) {}
   Call(const Call &) = delete;
-  ~Call();
 
   /// Runs `body` with the state locked, as often as it is restarted. If this
   /// throws, which is always an Error, the state is as it was.
@@ -78,18 +77,16 @@ private:
   using Clock = std::chrono::steady_clock;
 
   void attempt(function_ref<void()> body);
-  void borrowJournal();
   [[noreturn]] void restartAfter(std::future<void> compiled);
   void finishCompiles();
   std::mutex *mutexOf(const Variable &variable) const {
-    return borrowed.empty() ? nullptr : borrowed.front().mutexOf(variable);
+    return borrowed ? (*borrowed)->mutexOf(variable) : nullptr;
   }
 
   const Footprint &footprint;
   CallMemory &memory;
-  /// Holds the journal, if the call writes. It is a list because a node moves
-  /// to and from `idleJournals` with no allocation.
-  std::list<Journal> borrowed;
+  /// It is empty unless the call writes.
+  std::optional<Pool<Journal>::Lease> borrowed;
   std::atomic<bool> hasStarted = false;
   /// When this attempt's ops began to run, plus the time that it has since
   /// spent waiting for compiles.

@@ -9,31 +9,32 @@ constexpr std::chrono::milliseconds kOverdueAfter{1};
 
 } // namespace
 
-void ReadWriteLock::acquire(Mode mode, CancellationToken &cancellation) {
-  std::unique_lock held(mutex);
-  if (!overdue.empty() || !isFreeFor(mode))
-    waitUntilFree(mode, held, cancellation);
-  if (mode == Mode::Write)
-    hasWriter = true;
-  else
-    ++numReaders;
+bool ReadWriteLock::tryAcquire(Mode mode) {
+  int seen = holders;
+  while (mode == Mode::Read ? seen != kWriter : seen == 0)
+    if (holders.compare_exchange_weak(seen,
+                                      mode == Mode::Read ? seen + 1 : kWriter))
+      return true;
+  return false;
 }
 
-void ReadWriteLock::waitUntilFree(Mode mode, std::unique_lock<std::mutex> &held,
-                                  CancellationToken &cancellation) {
+void ReadWriteLock::waitFor(Mode mode, CancellationToken &cancellation) {
+  std::unique_lock held(mutex);
   std::thread::id self = std::this_thread::get_id();
   ++numWaiting;
   llvm::scope_exit stopWaiting([&] {
     --numWaiting;
     if (overdue.remove(self) > 0)
       changed.notify_all();
+    hasOverdue = !overdue.empty();
   });
   auto mayEnter = [&] {
-    return isFreeFor(mode) && (overdue.empty() || overdue.front() == self);
+    return (overdue.empty() || overdue.front() == self) && tryAcquire(mode);
   };
   if (changed.wait_for(held, kOverdueAfter, mayEnter))
     return;
   overdue.push_back(self);
+  hasOverdue = true;
   while (!changed.wait_for(held, CancellationToken::kPeriod, mayEnter)) {
     // The token runs the caller's code, which may block.
     held.unlock();
@@ -43,14 +44,14 @@ void ReadWriteLock::waitUntilFree(Mode mode, std::unique_lock<std::mutex> &held,
   }
 }
 
+// A waiter counts itself before it tries the lock, and this frees the lock
+// before it looks at the count. So no waiter sleeps through a release.
 void ReadWriteLock::release() {
+  holders += holders == kWriter ? 1 : -1;
+  if (numWaiting == 0)
+    return;
   std::scoped_lock held(mutex);
-  if (hasWriter)
-    hasWriter = false;
-  else
-    --numReaders;
-  if (numWaiting > 0)
-    changed.notify_all();
+  changed.notify_all();
 }
 
 } // namespace statelift

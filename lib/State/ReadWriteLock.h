@@ -23,7 +23,8 @@ public:
     /// Throws Cancelled if the token is cancelled during the wait.
     Guard(ReadWriteLock &lock, Mode mode, CancellationToken &cancellation)
         : lock(lock) {
-      lock.acquire(mode, cancellation);
+      if (lock.hasOverdue || !lock.tryAcquire(mode))
+        lock.waitFor(mode, cancellation);
     }
     Guard(const Guard &) = delete;
     ~Guard() { lock.release(); }
@@ -36,19 +37,20 @@ public:
   bool isAwaited() const { return numWaiting > 0; }
 
 private:
-  void acquire(Mode mode, CancellationToken &cancellation);
-  void waitUntilFree(Mode mode, std::unique_lock<std::mutex> &held,
-                     CancellationToken &cancellation);
-  void release();
-  bool isFreeFor(Mode mode) const {
-    return !hasWriter && (mode == Mode::Read || numReaders == 0);
-  }
+  static constexpr int kWriter = -1;
 
+  bool tryAcquire(Mode mode);
+  void waitFor(Mode mode, CancellationToken &cancellation);
+  void release();
+
+  /// The number of readers, or kWriter.
+  std::atomic<int> holders = 0;
+  std::atomic<int> numWaiting = 0;
+  std::atomic<bool> hasOverdue = false;
+
+  // Only threads that wait, and those that wake them, use these.
   std::mutex mutex;
   std::condition_variable changed;
-  int numReaders = 0;
-  bool hasWriter = false;
-  std::atomic<int> numWaiting = 0;
   /// The threads that have waited long. Only the first may take the lock.
   std::list<std::thread::id> overdue;
 };
