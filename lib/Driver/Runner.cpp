@@ -110,8 +110,7 @@ std::optional<exec::WrongGuess>
 Runner::tryCode(Code &code, MutableArrayRef<Operand> operands, Results &outputs,
                 Call &call, int threads) const {
   Recycled<Bindings> bindings;
-  auto &[addresses, derived, logs, made, replacements] =
-      *bindings;
+  auto &[addresses, derived, logs, made, replacements] = *bindings;
 
   made.resize(results.size());
   for (auto [argument, operand, spec] :

@@ -1,6 +1,7 @@
 #include "Engine/Codegen/NativeCode.h"
 
 #include "Base/Fail.h"
+#include "Base/Memory.h"
 #include "Base/ProcessForks.h"
 #include "Engine/Codegen/RuntimeFunctions.h"
 #include "IR/Diagnostics.h"
@@ -172,7 +173,16 @@ NativeCode::~NativeCode() {
 void *NativeCode::addressOf(StringRef function) const {
   Linker &linker = Linker::get();
   std::scoped_lock lock(linker.mutex);
-  return checked(linker.jit->lookup(*library, function)).toPtr<void *>();
+  // The first lookup maps the object's memory. The linker reports why that has
+  // failed only in words, but the system has left its reason in errno.
+  errno = 0;
+  llvm::Expected<orc::ExecutorAddr> address =
+      linker.jit->lookup(*library, function);
+  if (!address && errno == ENOMEM) {
+    llvm::consumeError(address.takeError());
+    failForMemory();
+  }
+  return checked(std::move(address)).toPtr<void *>();
 }
 
 } // namespace statelift::engine
