@@ -9,9 +9,9 @@ function(tablegen source output)
   file(MAKE_DIRECTORY ${folder})
   add_custom_command(
     OUTPUT ${path}
-    COMMAND ${MLIR_TBLGEN} ${ARGN} -I ${STATELIFT_LLVM_ROOT}/include --write-if-changed
-            ${CMAKE_CURRENT_SOURCE_DIR}/${source} -o ${path}
-    DEPENDS ${source})
+    COMMAND ${MLIR_TBLGEN} ${ARGN} -I ${STATELIFT_LLVM_ROOT}/include -I ${CMAKE_CURRENT_SOURCE_DIR}
+            --write-if-changed ${CMAKE_CURRENT_SOURCE_DIR}/${source} -o ${path}
+    DEPENDS ${source} IR/Sizes.td)
   set(generated ${generated} ${path} PARENT_SCOPE)
 endfunction()
 
@@ -70,7 +70,8 @@ add_layer(Text USES Base LINKS llvm-support)
 add_layer(Formats USES Text LINKS ${zip_LIBRARY})
 add_layer(State USES Exec Text)
 
-add_layer(IR USES Formats LINKS mlir)
+add_layer(Sizes USES Text)
+add_layer(IR USES Formats Sizes LINKS mlir)
 add_layer(Dialect USES IR)
 add_layer(Evaluator USES Dialect)
 

@@ -34,7 +34,7 @@ std::vector<Tensor> tensorsOf(ArrayRef<Operand> operands) {
   for (const Operand &operand : operands)
     tensors.push_back(operand.tensor
                           ? *operand.tensor
-                          : Tensor(operand.updated->spec.dtype, {0}));
+                          : Tensor(operand.variable->spec.dtype, {0}));
   return tensors;
 }
 

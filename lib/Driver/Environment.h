@@ -11,9 +11,14 @@ struct Environment {
   CallMemory memory;
   /// Its `threads` bound compiling and the engine's kernels too.
   executor::Options options;
-  /// How many shapes of each cluster get kernels that are specialized to their
-  /// sizes. Later shapes share kernels that take their sizes as they run.
+  /// How many of a cluster's first codes may get kernels that are specialized
+  /// to their sizes. That is the very first, and those that have no open size.
   int64_t specializedShapes = 3;
+  /// Has every size of every input be open, and first tries code that was
+  /// compiled for other sizes. It tests that the formulas hold for all sizes.
+  bool testsOpenSizes = false;
+  /// Has each compile write a line to standard error.
+  bool logsCompiles = false;
   /// Whether host loops get chains, and so may overlap their trips.
   bool chains = true;
 

@@ -7,6 +7,10 @@
 namespace statelift {
 namespace {
 
+bool isSet(StringRef variable) {
+  return llvm::sys::Process::GetEnv(variable).has_value();
+}
+
 int threadsFor(const LoadOptions &options) {
   require(options.threads >= 0, "the number of threads cannot be ",
           options.threads);
@@ -85,7 +89,9 @@ Module::Module(const std::filesystem::path &path, const LoadOptions &options)
           .options = {.threads = threadsFor(options),
                       .profile = options.profile ? &profile.emplace() : nullptr,
                       .trace = options.trace ? &trace.emplace() : nullptr},
-          .chains = !llvm::sys::Process::GetEnv("STATELIFT_NO_CHAINS")},
+          .testsOpenSizes = isSet("STATELIFT_TEST_OPEN_SIZES"),
+          .logsCompiles = isSet("STATELIFT_LOG_COMPILES"),
+          .chains = !isSet("STATELIFT_NO_CHAINS")},
       source(Source::open(path, options, schema, makeContext)),
       shouldStop(options.shouldStop) {
   Use use(*this);

@@ -32,8 +32,15 @@ Tensor stringsAt(const Tensor &positions, ArrayRef<Operand> operands) {
   return strings;
 }
 
+bool givesStrings(func::FuncOp function) {
+  return llvm::any_of(function.getResultTypes(),
+                      [](Type type) { return tf::isString(type); });
+}
+
+} // namespace
+
 /// The arrays that the engine is given for one run.
-struct Bindings {
+struct Runner::Bindings {
   void clear() {
     addresses.clear();
     derived.clear();
@@ -42,6 +49,7 @@ struct Bindings {
     replacements.clear();
   }
 
+  BoundSizes sizes;
   std::vector<void *> addresses;
   std::vector<exec::DerivedValues *> derived;
   std::vector<exec::UndoLog *> logs;
@@ -50,13 +58,6 @@ struct Bindings {
   /// The new values of variables that change their shapes, by result.
   std::vector<std::pair<size_t, std::shared_ptr<VariableValue>>> replacements;
 };
-
-bool givesStrings(func::FuncOp function) {
-  return llvm::any_of(function.getResultTypes(),
-                      [](Type type) { return tf::isString(type); });
-}
-
-} // namespace
 
 Runner::Runner(func::FuncOp function, Compiler &compiler, bool endsCall)
     // Strings are looked up after the code has run, which can fail for lack of
@@ -77,10 +78,10 @@ Operand Runner::pass(const Variable &variable, unsigned argument,
                      Call &call) const {
   if (updates(argument) && arguments[argument].isWriteOnly &&
       !call.state.isInitialized(variable))
-    return {.updated = &variable};
+    return {.variable = &variable};
   const VariableValue &value = call.state.read(variable);
   return {.tensor = &value.tensor,
-          .updated = updates(argument) ? &variable : nullptr,
+          .variable = &variable,
           .derived = call.isUnwritten(variable) ? &value.derived : nullptr};
 }
 
@@ -88,18 +89,20 @@ Problem Runner::run(MutableArrayRef<Operand> operands, Results &outputs,
                     Call &call, int threads) {
   std::vector<exec::WrongGuess> wrong;
   while (true) {
-    auto [code, problem] = specializations.get(operands, wrong, call);
-    if (problem)
-      return problem;
+    Recycled<Bindings> bindings;
+    std::shared_ptr<const Code> code =
+        specializations.get(operands, wrong, bindings->sizes, call);
+    if (code->problem)
+      return code->problem;
     std::optional<exec::WrongGuess> miss =
-        tryCode(*code, operands, outputs, call, threads);
+        tryCode(*code, operands, *bindings, outputs, call, threads);
     if (!miss)
       return nullptr;
     // Code misses its own sample only if the engine rounds a float in another
     // way than the lowering did.
     if (miss->guess.basis != Guess::Basis::Sample ||
         code->wasGuessedFrom(operands))
-      return specializations.giveUp(*code, miss->guess);
+      return specializations.giveUp(*code, operands, miss->guess);
     wrong.push_back(*miss);
   }
 }
@@ -107,11 +110,10 @@ Problem Runner::run(MutableArrayRef<Operand> operands, Results &outputs,
 // All that can fail comes before the engine runs, unless the code saves all its
 // writes.
 std::optional<exec::WrongGuess>
-Runner::tryCode(Code &code, MutableArrayRef<Operand> operands, Results &outputs,
-                Call &call, int threads) const {
-  Recycled<Bindings> bindings;
-  auto &[addresses, derived, logs, made, replacements] = *bindings;
-
+Runner::tryCode(const Code &code, MutableArrayRef<Operand> operands,
+                Bindings &bindings, Results &outputs, Call &call,
+                int threads) const {
+  auto &[sizes, addresses, derived, logs, made, replacements] = bindings;
   made.resize(results.size());
   for (auto [argument, operand, spec] :
        llvm::zip(arguments, operands, code.arguments)) {
@@ -121,7 +123,8 @@ Runner::tryCode(Code &code, MutableArrayRef<Operand> operands, Results &outputs,
       // If the new value is empty, it is written over this stand-in.
       tensor = &(made[*argument.updatedBy] = Tensor(spec.dtype, spec.shape));
     } else if (argument.updatedBy && !code.results[*argument.updatedBy]) {
-      Journal::Overwrite overwrite = call.journal().overwrite(*operand.updated);
+      Journal::Overwrite overwrite =
+          call.journal().overwrite(*operand.variable);
       // It may be a copy, and the value that the operand had may be gone.
       operand.tensor = tensor = &overwrite.tensor;
       log = &overwrite.log;
@@ -132,7 +135,7 @@ Runner::tryCode(Code &code, MutableArrayRef<Operand> operands, Results &outputs,
   }
   for (auto [index, tensor, spec] : llvm::enumerate(made, code.results)) {
     if (spec)
-      tensor = Tensor(spec->dtype, spec->shape);
+      tensor = Tensor(spec->dtype, spec->shapeFor(sizes));
     addresses.push_back(tensor.data());
     if (tensor && results[index].updates)
       replacements.emplace_back(
@@ -144,6 +147,7 @@ Runner::tryCode(Code &code, MutableArrayRef<Operand> operands, Results &outputs,
     code.executable->run(addresses, call.arenas,
                          {.threads = threads,
                           .derived = derived,
+                          .openSizes = sizes.open,
                           .cancellation = &call.cancellation,
                           .logs = logs});
   } catch (const exec::WrongGuess &wrong) {
@@ -158,7 +162,7 @@ Runner::tryCode(Code &code, MutableArrayRef<Operand> operands, Results &outputs,
     if (results[index].isString)
       value->tensor = stringsAt(value->tensor, operands);
   for (auto &[index, value] : replacements)
-    call.journal().assign(*operands[*results[index].updates].updated,
+    call.journal().assign(*operands[*results[index].updates].variable,
                           std::move(value));
   return std::nullopt;
 }
@@ -168,7 +172,7 @@ void Runner::deliver(MutableArrayRef<Tensor> tensors,
                      Call &call) const {
   for (auto [tensor, result] : llvm::zip(tensors, results))
     if (result.updates)
-      call.journal().assign(*operands[*result.updates].updated,
+      call.journal().assign(*operands[*result.updates].variable,
                             std::make_shared<VariableValue>(std::move(tensor)));
     else
       outputs.push_back(std::move(tensor));

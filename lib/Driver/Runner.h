@@ -42,11 +42,13 @@ private:
     bool isString = false;
   };
 
+  struct Bindings;
+
   /// Runs one code. If it returns a wrong guess, nothing has changed.
-  std::optional<exec::WrongGuess> tryCode(Code &code,
+  std::optional<exec::WrongGuess> tryCode(const Code &code,
                                           MutableArrayRef<Operand> operands,
-                                          Results &outputs, Call &call,
-                                          int threads) const;
+                                          Bindings &bindings, Results &outputs,
+                                          Call &call, int threads) const;
 
   std::vector<Argument> arguments;
   std::vector<Result> results;

@@ -6,7 +6,7 @@
 // and what it learns makes the next call split the function around it anew.
 #pragma once
 
-#include "Driver/Specializations.h"
+#include "Driver/Code.h"
 #include "Driver/SplitProgram.h"
 
 namespace statelift {

@@ -163,6 +163,10 @@ public:
     for (Value result : op->getResults())
       out.emplace_back(dtypeOf(result), shapeOf(result).vec());
     llvm::TypeSwitch<Operation *>(op)
+        .Case([&](SizesOp sizes) {
+          for (auto [index, size] : llvm::enumerate(sizes.getElements()))
+            out[0].set(static_cast<int64_t>(index), size.pin());
+        })
         .Case<ReshapeOp, BitcastOp>([&](auto) { assign(out[0], in[0]); })
         .Case<ElementwiseOp, IotaOp, BroadcastOp, TransposeOp, ReverseOp,
               SliceOp, DynamicSliceOp, DynamicUpdateSliceOp, ConcatenateOp,
@@ -243,7 +247,7 @@ private:
   static void compute(SliceOp op, ArrayRef<Tensor> in, Tensor &out) {
     take(out, in[0], [&](Index i) {
       for (auto [at, start, stride] :
-           llvm::zip(i, op.getStartIndices(), op.getStrides()))
+           llvm::zip(i, op.getStartIndices().pin(), op.getStrides()))
         at = start + at * stride;
       return i;
     });
@@ -274,7 +278,7 @@ private:
     take(out, in[1], [](const Index &) { return Index(); });
     put(out, in[0], [&](Index i) {
       for (auto [at, low, interior] :
-           llvm::zip(i, op.getEdgePaddingLow(), op.getInteriorPadding()))
+           llvm::zip(i, op.getEdgePaddingLow().pin(), op.getInteriorPadding()))
         at = low + at * (interior + 1);
       return i;
     });
@@ -286,13 +290,13 @@ private:
       auto [start, within] =
           locate(i, in[1], in[0].shape().size(), dims.getOffsetDims(),
                  dims.getCollapsedSliceDims(), dims.getStartIndexMap());
-      return clamped(start, op.getSliceSizes(), in[0].shape()) + within;
+      return clamped(start, op.getSliceSizes().pin(), in[0].shape()) + within;
     });
   }
 
   void compute(ScatterOp op, ArrayRef<Tensor> in, Tensor &out) {
     ScatterDimensionsAttr dims = op.getScatterDimensionNumbers();
-    Shape window = op.getWindow();
+    Shape window = op.getWindow().pin();
     assign(out, in[0]);
     forEachIndex(in[2].shape(), [&](const Index &i) {
       auto [start, within] = locate(

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <span>
 
 namespace statelift {
@@ -18,6 +19,9 @@ struct CallOptions {
   /// from its value. The other entries are null. If the span is empty, the call
   /// caches nothing that depends on an argument.
   std::span<DerivedValues *const> derived;
+  /// The call's open sizes, in the order of the SizeSpace that the code was
+  /// compiled in. They have passed its guards. Specialized code needs none.
+  std::span<const int64_t> openSizes;
   /// If set, loops poll it, and throw Cancelled once it says so.
   CancellationToken *cancellation = nullptr;
   /// For each argument, the log that its overwritten parts are saved in, or

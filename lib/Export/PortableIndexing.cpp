@@ -111,8 +111,9 @@ bool mayReadWhileStored(Value value, Value source) {
 
 void clampIndices(Emitter &emit, hlo::GatherOp gather) {
   Expr indices(emit, gather.getStartIndices());
-  Expr last = lastStarts(indices, gather.getOperand(), gather.getSliceSizes(),
-                         gather.getDimensionNumbers().getStartIndexMap());
+  Expr last =
+      lastStarts(indices, gather.getOperand(), gather.getSliceSizes().pin(),
+                 gather.getDimensionNumbers().getStartIndexMap());
   if (findInRange(indices, last))
     gather.getStartIndicesMutable().set(clamp(indices, 0, last).value());
 }
@@ -124,7 +125,7 @@ void keepInRange(Emitter &emit, hlo::ScatterOp scatter) {
   Expr inRange = findInRange(
       indices,
       lastStarts(
-          indices, operand.value(), scatter.getWindow(),
+          indices, operand.value(), scatter.getWindow().pin(),
           scatter.getScatterDimensionNumbers().getScatterDimsToOperandDims()));
   if (!inRange)
     return;

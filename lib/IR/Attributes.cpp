@@ -1,6 +1,7 @@
 #include "IR/Attributes.h"
 
 #include "Base/Fail.h"
+#include "Sizes/SizeSpace.h"
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/TypeUtilities.h"
 
@@ -58,11 +59,40 @@ DType dtypeOf(Value value) {
        " cannot be compiled");
 }
 
+Sizes sizesOf(Value value) {
+  auto type = cast<RankedTensorType>(value.getType());
+  // A model's own encoding, which has no space, is passed over.
+  auto codes = dyn_cast_if_present<DenseI64ArrayAttr>(type.getEncoding());
+  return codes && SizeSpace::find() ? decodeSizes(codes.asArrayRef())
+                                    : Sizes(type.getShape());
+}
+
+ArrayRef<int64_t> shapeOf(Value value) {
+  auto type = cast<RankedTensorType>(value.getType());
+  if (type.getEncoding())
+    sizesOf(value).pin();
+  return type.getShape();
+}
+
 RankedTensorType tensorType(MLIRContext *context, DType dtype,
-                            ArrayRef<int64_t> shape) {
+                            const Sizes &shape) {
   // This throws for a shape that the type could not represent.
-  numElements(shape);
-  return RankedTensorType::get(shape, toType(context, dtype));
+  shape.product();
+  return RankedTensorType::get(
+      shape.samples(), toType(context, dtype),
+      shape.isFixed() ? Attribute()
+                      : DenseI64ArrayAttr::get(context, encodeSizes(shape)));
+}
+
+SmallVector<int64_t> encodeSizes(const Sizes &sizes) {
+  return llvm::to_vector(llvm::map_range(sizes, SizeSpace::encode));
+}
+
+Sizes decodeSizes(ArrayRef<int64_t> codes) {
+  Sizes sizes;
+  for (int64_t code : codes)
+    sizes.push_back(SizeSpace::decode(code));
+  return sizes;
 }
 
 DenseElementsAttr toAttribute(MLIRContext *context, const Tensor &tensor) {

@@ -150,7 +150,7 @@ double bytesPerItem(Lowered list) {
   double bytes = 1;
   for (Lowered &items : list.children)
     forEachLeaf(items, [&](Lowered &leaf) {
-      bytes += static_cast<double>(numElements(Dims(leaf.shape).drop_front()) *
+      bytes += static_cast<double>(leaf.shape.dropFront().product().pin() *
                                    sizeOf(leaf.dtype));
     });
   return bytes;

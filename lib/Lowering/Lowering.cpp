@@ -2,8 +2,11 @@
 
 #include "Base/ProcessForks.h"
 #include "Dialect/Statelift/Ops.h"
+#include "IR/Diagnostics.h"
 #include "Lowering/FunctionLowering.h"
 #include "Lowering/Rules/Guesses.h"
+#include "Sizes/SizeSpace.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 namespace statelift {
 namespace {
@@ -12,12 +15,12 @@ using namespace lowering;
 
 /// Returns the indices of one argument's strings. `numbered` counts the strings
 /// of the earlier arguments, and is advanced. Index 0 is the empty string.
-Expr positionsOf(Emitter &emit, const Shape &shape, int64_t &numbered) {
-  int64_t count = numElements(shape);
+Expr positionsOf(Emitter &emit, const Sizes &shape, Size &numbered) {
+  Size count = shape.product();
   require(numbered + count < INT32_MAX, ErrorKind::Unsupported,
           "there are too many strings");
   Expr first =
-      emit.scalar(std::exchange(numbered, numbered + count) + 1, DType::Int32);
+      emit.number(std::exchange(numbered, numbered + count) + 1, DType::Int32);
   return reshape(emit.iota(count, 0) + first, shape);
 }
 
@@ -37,6 +40,25 @@ std::vector<Lowered> lowerBody(Emitter &emit, func::FuncOp function,
   }
 }
 
+/// Sizes that guards have fixed, or made equal, since a type was made now get
+/// one spelling, so that equal types are the same type.
+void settleTypes(func::FuncOp main) {
+  if (!SizeSpace::find())
+    return;
+  auto settle = [&](Value value) {
+    if (cast<RankedTensorType>(value.getType()).getEncoding())
+      value.setType(
+          tensorType(main.getContext(), dtypeOf(value), sizesOf(value)));
+  };
+  main.walk([&](Block *block) {
+    llvm::for_each(block->getArguments(), settle);
+    for (Operation &op : *block) {
+      llvm::for_each(op.getResults(), settle);
+      op.removeAttr(kFromSizes);
+    }
+  });
+}
+
 } // namespace
 
 OwningOpRef<func::FuncOp>
@@ -49,8 +71,12 @@ lowerToStableHLO(func::FuncOp function, ArrayRef<ArgumentSpec> arguments,
   Block &body = *main->addEntryBlock();
   Emitter emit(body);
   emit.samples = samples;
+  std::function<std::string()> unused;
+  llvm::SaveAndRestore naming(
+      SizeSpace::find() ? SizeSpace::current().describeCause : unused,
+      std::function<std::string()>([&] { return describe(emit.loc); }));
   std::vector<Lowered> inputs;
-  int64_t numStrings = 0;
+  Size numStrings = 0;
   for (const ArgumentSpec &spec : arguments) {
     if (spec.dtype == DType::String) {
       body.addArgument(emit.type(DType::Int32, 0), emit.loc);
@@ -59,8 +85,12 @@ lowerToStableHLO(func::FuncOp function, ArrayRef<ArgumentSpec> arguments,
     }
     Value argument =
         body.addArgument(emit.type(spec.dtype, spec.shape), emit.loc);
-    inputs.emplace_back(spec.value ? emit.constant(spec.value)
-                                   : emit.unpack(argument));
+    if (spec.elements)
+      inputs.emplace_back(
+          reshape(emit.vector(*spec.elements, spec.dtype), spec.shape));
+    else
+      inputs.emplace_back(spec.value ? emit.constant(spec.value)
+                                     : emit.unpack(argument));
   }
 
   SmallVector<Value> results;
@@ -71,6 +101,7 @@ lowerToStableHLO(func::FuncOp function, ArrayRef<ArgumentSpec> arguments,
     results.push_back(emit.pack(result.tensor(emit)));
   }
   func::ReturnOp::create(emit.builder, emit.loc, results);
+  settleTypes(*main);
   main->setFunctionType(builder.getFunctionType(
       body.getArgumentTypes(), ValueRange(results).getTypes()));
 

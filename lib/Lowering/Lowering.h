@@ -10,9 +10,12 @@ namespace statelift {
 /// What is known of an argument when its function is lowered.
 struct ArgumentSpec {
   DType dtype;
-  Shape shape;
+  /// Its open sizes belong to the thread's SizeSpace.
+  Sizes shape;
   /// If set, the function is specialized to this value.
   Tensor value;
+  /// If set, they take the place of the value's elements, and some are open.
+  std::optional<Sizes> elements;
 };
 
 /// Lowers a pure function whose control flow is already StableHLO's. The result

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "IR/Mlir.h"
+#include "IR/Attributes.h"
 #include "mlir/Bytecode/BytecodeOpInterface.h"
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/BuiltinAttributes.h"
@@ -22,8 +22,7 @@ enum class Function : uint8_t {
 };
 
 LogicalResult verifyShape(Operation *op);
-std::vector<int64_t> inferElementwise(Operation *op, Function function,
-                                      StringRef kinds);
+Sizes inferElementwise(Operation *op, Function function, StringRef kinds);
 
 /// Returns the dimensions below `rank` that are in neither list, in order.
 std::vector<int64_t> otherDimensions(size_t rank, ArrayRef<int64_t> first,
@@ -32,7 +31,7 @@ std::vector<int64_t> otherDimensions(size_t rank, ArrayRef<int64_t> first,
 std::vector<int64_t> pick(ArrayRef<int64_t> items, ArrayRef<int64_t> positions);
 
 /// Returns the extent of `size` elements that lie `dilation` apart.
-int64_t dilated(int64_t size, int64_t dilation);
+Size dilated(Size size, int64_t dilation);
 
 /// Returns the precision_config that makes accelerators compute products in
 /// full precision, as a CPU does.

@@ -1,6 +1,7 @@
 // The subset of StableHLO that we emit, written from its public specification.
 // Its printed form is one that XLA parses.
 
+include "IR/Sizes.td"
 include "mlir/IR/AttrTypeBase.td"
 include "mlir/IR/EnumAttr.td"
 include "mlir/IR/OpBase.td"
@@ -73,7 +74,7 @@ def ShapedOpInterface : OpInterface<"ShapedOp"> {
   let methods = [InterfaceMethod<[{
     The shape of each result, for operands of static shape. Throws Error if
     they do not fit the op.
-  }], "std::vector<int64_t>", "inferShape">];
+  }], "::statelift::Sizes", "inferShape">];
   let verify = "return verifyShape($_op);";
 }
 
@@ -103,7 +104,7 @@ class HLO_ElementwiseOp<string name, string function, string kinds>
   let results = (outs AnyTensor:$result);
   let extraClassDeclaration = [{
     Function getFunction() { return Function::}] # function # [{; }
-    std::vector<int64_t> inferShape() {
+    Sizes inferShape() {
       return inferElementwise(*this, getFunction(), "}] # kinds # [{");
     }
   }];
@@ -229,13 +230,13 @@ def HLO_ReverseOp : HLO_ShapedOp<"reverse"> {
 }
 
 def HLO_SliceOp : HLO_ShapedOp<"slice"> {
-  let arguments = (ins AnyTensor:$operand, DenseI64ArrayAttr:$start_indices,
-                       DenseI64ArrayAttr:$limit_indices, DenseI64ArrayAttr:$strides);
+  let arguments = (ins AnyTensor:$operand, SizesAttr:$start_indices,
+                       SizesAttr:$limit_indices, DenseI64ArrayAttr:$strides);
 }
 
 def HLO_DynamicSliceOp : HLO_ShapedOp<"dynamic_slice"> {
   let arguments = (ins AnyTensor:$operand, Tensors:$start_indices,
-                       DenseI64ArrayAttr:$slice_sizes);
+                       SizesAttr:$slice_sizes);
 }
 
 def HLO_DynamicUpdateSliceOp : HLO_ShapedOp<"dynamic_update_slice"> {
@@ -250,7 +251,7 @@ def HLO_ConcatenateOp : HLO_ShapedOp<"concatenate"> {
 def HLO_PadOp : HLO_ShapedOp<"pad"> {
   let description = "The specification allows negative padding. We slice instead.";
   let arguments = (ins AnyTensor:$operand, AnyTensor:$padding_value,
-                       DenseI64ArrayAttr:$edge_padding_low, DenseI64ArrayAttr:$edge_padding_high,
+                       SizesAttr:$edge_padding_low, SizesAttr:$edge_padding_high,
                        DenseI64ArrayAttr:$interior_padding);
   let assemblyFormat = Typed<[{
     $operand `,` $padding_value `,` `low` `=` $edge_padding_low `,`
@@ -271,7 +272,7 @@ def HLO_OptimizationBarrierOp : HLO_Op<"optimization_barrier", [Pure, AllTypesMa
 def HLO_GatherOp : HLO_ShapedOp<"gather"> {
   let description = "The last dimension of `start_indices` holds the index vectors.";
   let arguments = (ins AnyTensor:$operand, AnyTensor:$start_indices,
-                       GatherDimensions:$dimension_numbers, DenseI64ArrayAttr:$slice_sizes);
+                       GatherDimensions:$dimension_numbers, SizesAttr:$slice_sizes);
 }
 
 // Ops that combine elements.
@@ -293,7 +294,7 @@ def HLO_ScatterOp : HLO_ShapedOp<"scatter", HasCombiner> {
                        ScatterDimensions:$scatter_dimension_numbers);
   let extraClassDeclaration = [{
     /// The shape of the part of the operand that one index vector updates.
-    std::vector<int64_t> getWindow();
+    Sizes getWindow();
   }];
   let regions = (region SizedRegion<1>:$body);
   let hasRegionVerifier = 1;
@@ -341,9 +342,9 @@ def HLO_ConvolutionOp : HLO_ShapedOp<"convolution"> {
                        OptionalAttr<TypedArrayAttrBase<PrecisionAttr, "">>:$precision_config);
   let extraClassDeclaration = [{
     /// The width before, then after, each spatial dimension in turn.
-    std::vector<int64_t> getPaddingValues() {
+    Sizes getPaddingValues() {
       auto values = getPadding().getValues<int64_t>();
-      return {values.begin(), values.end()};
+      return decodeSizes(llvm::to_vector(values));
     }
   }];
 }

@@ -17,8 +17,8 @@ void requireSameDType(ValueRange values) {
 
 void requireSameShape(ValueRange values) {
   for (Value value : values)
-    require(shapeOf(value) == shapeOf(values.front()), "the shapes ",
-            shapeOf(values.front()), " and ", shapeOf(value), " differ");
+    require(sizesOf(value) == sizesOf(values.front()), "the shapes ",
+            sizesOf(values.front()), " and ", sizesOf(value), " differ");
 }
 
 void requireDimensions(ArrayRef<int64_t> dims, size_t rank) {
@@ -26,33 +26,33 @@ void requireDimensions(ArrayRef<int64_t> dims, size_t rank) {
           " are not distinct dimensions of a tensor of rank ", rank);
 }
 
-void requireOneEach(ArrayRef<int64_t> items, Value operand) {
-  require(items.size() == shapeOf(operand).size(), items,
-          " does not have an entry for each dimension of ", shapeOf(operand));
+void requireOneEach(const Sizes &items, Value operand) {
+  require(items.size() == sizesOf(operand).size(), items,
+          " does not have an entry for each dimension of ", sizesOf(operand));
 }
 
-void requireWindow(ArrayRef<int64_t> sizes, Value operand) {
+void requireWindow(const Sizes &sizes, Value operand) {
   requireOneEach(sizes, operand);
-  for (auto [size, limit] : llvm::zip(sizes, shapeOf(operand)))
+  for (auto [size, limit] : llvm::zip(sizes, sizesOf(operand)))
     require(0 <= size && size <= limit, "a slice of shape ", sizes,
-            " does not fit in a tensor of shape ", shapeOf(operand));
+            " does not fit in a tensor of shape ", sizesOf(operand));
 }
 
 void requireStarts(ValueRange starts, Value operand) {
-  require(starts.size() == shapeOf(operand).size(),
-          "there is not one start for each dimension of ", shapeOf(operand));
+  require(starts.size() == sizesOf(operand).size(),
+          "there is not one start for each dimension of ", sizesOf(operand));
   requireSameDType(starts);
   for (Value start : starts)
-    require(shapeOf(start).empty() && isInteger(dtypeOf(start)),
+    require(sizesOf(start).empty() && isInteger(dtypeOf(start)),
             "a start index is not an integer scalar");
 }
 
 /// Returns the shape of a gather's result or of a scatter's updates: for each
 /// index vector, one window of `operand` without its `dropped` dimensions.
-Shape windowsShape(Value operand, Value indices, int64_t vectorDim,
-                   ArrayRef<int64_t> indexedDims, ArrayRef<int64_t> window,
+Sizes windowsShape(Value operand, Value indices, int64_t vectorDim,
+                   ArrayRef<int64_t> indexedDims, const Sizes &window,
                    ArrayRef<int64_t> dropped, ArrayRef<int64_t> windowDims) {
-  ArrayRef<int64_t> batch = shapeOf(indices);
+  Sizes batch = sizesOf(indices);
   require(isInteger(dtypeOf(indices)), "the indices are not integers");
   require(!batch.empty() && vectorDim + 1 == std::ssize(batch) &&
               batch.back() == std::ssize(indexedDims),
@@ -63,8 +63,8 @@ Shape windowsShape(Value operand, Value indices, int64_t vectorDim,
   require(llvm::all_of(dropped, [&](int64_t d) { return window[d] == 1; }),
           "a dropped dimension of the window is not of size one");
 
-  Shape kept = pick(window, otherDimensions(window.size(), dropped));
-  Shape shape(batch.size() - 1 + kept.size());
+  Sizes kept = window.pick(otherDimensions(window.size(), dropped));
+  Sizes shape = Sizes::filled(batch.size() - 1 + kept.size());
   requireDimensions(windowDims, shape.size());
   require(windowDims.size() == kept.size() && llvm::is_sorted(windowDims),
           windowDims, " does not place a window of shape ", kept);
@@ -78,22 +78,22 @@ Shape windowsShape(Value operand, Value indices, int64_t vectorDim,
 
 /// Returns the shape that the inputs of a reduction share.
 template <typename Op>
-Shape reducedShape(Op op) {
+Sizes reducedShape(Op op) {
   require(op.getNumResults() != 0 &&
               op.getNumOperands() == 2 * op.getNumResults(),
           "each result needs an input and an initial value");
   requireSameShape(op.getInputs());
   for (auto [input, init] : llvm::zip(op.getInputs(), op.getInitValues())) {
     requireSameDType({input, init});
-    require(shapeOf(init).empty(), "an initial value is not a scalar");
+    require(sizesOf(init).empty(), "an initial value is not a scalar");
   }
-  return shapeOf(op.getInputs().front());
+  return sizesOf(op.getInputs().front());
 }
 
-int64_t numWindows(int64_t size, int64_t window, int64_t stride) {
+Size numWindows(Size size, Size window, int64_t stride) {
   require(window > 0 && stride > 0, "a window or a stride is not positive");
   require(stride <= INT32_MAX, "the stride ", stride, " is out of range");
-  return size < window ? 0 : (size - window) / stride + 1;
+  return size < window ? 0 : floorDiv(size - window, stride) + 1;
 }
 
 /// Throws unless each result has the dtype that the operands imply.
@@ -123,11 +123,11 @@ Shape otherDimensions(size_t rank, ArrayRef<int64_t> first,
   return others;
 }
 
-int64_t dilated(int64_t size, int64_t dilation) {
+Size dilated(Size size, int64_t dilation) {
   require(dilation > 0, "a dilation is not positive");
   require(dilation <= INT32_MAX, "the dilation or stride ", dilation,
           " is out of range");
-  return size == 0 ? 0 : numElements({{size - 1, dilation}}) + 1;
+  return size == 0 ? 0 : Sizes{size - 1, dilation}.product() + 1;
 }
 
 Shape pick(ArrayRef<int64_t> items, ArrayRef<int64_t> positions) {
@@ -143,9 +143,9 @@ LogicalResult verifyShape(Operation *op) {
       !llvm::all_of(op->getResultTypes(), isStatic))
     return success();
   try {
-    Shape shape = cast<ShapedOp>(op).inferShape();
+    Sizes shape = cast<ShapedOp>(op).inferShape();
     for (Value result : op->getResults())
-      require(shapeOf(result).equals(shape), "must give the shape ", shape);
+      require(sizesOf(result) == shape, "must give the shape ", shape);
     requireResultDTypes(op);
   } catch (const Error &error) {
     return op->emitOpError(error.what());
@@ -153,7 +153,7 @@ LogicalResult verifyShape(Operation *op) {
   return success();
 }
 
-Shape inferElementwise(Operation *op, Function function, StringRef kinds) {
+Sizes inferElementwise(Operation *op, Function function, StringRef kinds) {
   ValueRange data = op->getOperands().drop_front(function == Function::Select);
   requireSameShape(op->getOperands());
   requireSameDType(data);
@@ -170,96 +170,96 @@ Shape inferElementwise(Operation *op, Function function, StringRef kinds) {
               sizeOf(dtypeOf(result)) == sizeOf(dtypeOf(data[0])),
           ErrorKind::Unsupported,
           "a bitcast between dtypes of different sizes is not supported");
-  return shapeOf(data[0]);
+  return sizesOf(data[0]);
 }
 
-Shape RealOp::inferShape() { return shapeOf(getOperand()); }
-Shape ImagOp::inferShape() { return shapeOf(getOperand()); }
+Sizes RealOp::inferShape() { return sizesOf(getOperand()); }
+Sizes ImagOp::inferShape() { return sizesOf(getOperand()); }
 
-Shape ComplexOp::inferShape() {
+Sizes ComplexOp::inferShape() {
   requireSameShape(getOperands());
   requireSameDType(getOperands());
-  return shapeOf(getLhs());
+  return sizesOf(getLhs());
 }
 
-Shape IotaOp::inferShape() {
+Sizes IotaOp::inferShape() {
   requireDimensions(static_cast<int64_t>(getIotaDimension()),
-                    shapeOf(getResult()).size());
-  return shapeOf(getResult());
+                    sizesOf(getResult()).size());
+  return sizesOf(getResult());
 }
 
-Shape BroadcastOp::inferShape() {
-  ArrayRef<int64_t> from = shapeOf(getOperand());
-  ArrayRef<int64_t> to = shapeOf(getResult());
+Sizes BroadcastOp::inferShape() {
+  Sizes from = sizesOf(getOperand());
+  Sizes to = sizesOf(getResult());
   requireOneEach(getBroadcastDimensions(), getOperand());
   requireDimensions(getBroadcastDimensions(), to.size());
   for (auto [size, d] : llvm::zip(from, getBroadcastDimensions()))
-    require(size == 1 || size == to[d], "the shape ", from,
+    require(size.is(1) || size == to[d] || size == 1, "the shape ", from,
             " does not broadcast to ", to);
   return to;
 }
 
-Shape ReshapeOp::inferShape() {
-  require(numElements(getOperand()) == numElements(getResult()),
-          "a tensor of shape ", shapeOf(getOperand()),
-          " cannot be reshaped to ", shapeOf(getResult()));
-  return shapeOf(getResult());
+Sizes ReshapeOp::inferShape() {
+  require(countOf(getOperand()) == countOf(getResult()), "a tensor of shape ",
+          sizesOf(getOperand()), " cannot be reshaped to ",
+          sizesOf(getResult()));
+  return sizesOf(getResult());
 }
 
-Shape TransposeOp::inferShape() {
+Sizes TransposeOp::inferShape() {
   requireOneEach(getPermutation(), getOperand());
   requireDimensions(getPermutation(), getPermutation().size());
-  return pick(shapeOf(getOperand()), getPermutation());
+  return sizesOf(getOperand()).pick(getPermutation());
 }
 
-Shape ReverseOp::inferShape() {
-  requireDimensions(getDimensions(), shapeOf(getOperand()).size());
-  return shapeOf(getOperand());
+Sizes ReverseOp::inferShape() {
+  requireDimensions(getDimensions(), sizesOf(getOperand()).size());
+  return sizesOf(getOperand());
 }
 
-Shape SliceOp::inferShape() {
+Sizes SliceOp::inferShape() {
   requireOneEach(getStartIndices(), getOperand());
   requireOneEach(getLimitIndices(), getOperand());
   requireOneEach(getStrides(), getOperand());
-  Shape shape;
+  Sizes shape;
   for (auto [start, limit, stride, size] :
        llvm::zip(getStartIndices(), getLimitIndices(), getStrides(),
-                 shapeOf(getOperand()))) {
+                 sizesOf(getOperand()))) {
     require(0 <= start && start <= limit && limit <= size && stride > 0 &&
                 stride <= kMaxElements,
             "the slice from ", getStartIndices(), " to ", getLimitIndices(),
-            " does not fit in a tensor of shape ", shapeOf(getOperand()));
-    shape.push_back(llvm::divideCeilSigned(limit - start, stride));
+            " does not fit in a tensor of shape ", sizesOf(getOperand()));
+    shape.push_back(ceilDiv(limit - start, stride));
   }
   return shape;
 }
 
-Shape DynamicSliceOp::inferShape() {
+Sizes DynamicSliceOp::inferShape() {
   requireStarts(getStartIndices(), getOperand());
   requireWindow(getSliceSizes(), getOperand());
   return getSliceSizes();
 }
 
-Shape DynamicUpdateSliceOp::inferShape() {
+Sizes DynamicUpdateSliceOp::inferShape() {
   requireSameDType({getOperand(), getUpdate()});
   requireStarts(getStartIndices(), getOperand());
-  requireWindow(shapeOf(getUpdate()), getOperand());
-  return shapeOf(getOperand());
+  requireWindow(sizesOf(getUpdate()), getOperand());
+  return sizesOf(getOperand());
 }
 
-Shape ConcatenateOp::inferShape() {
+Sizes ConcatenateOp::inferShape() {
   require(!getInputs().empty(), "there is nothing to concatenate");
   requireSameDType(getInputs());
-  ArrayRef<int64_t> first = shapeOf(getInputs().front());
+  Sizes first = sizesOf(getInputs().front());
   auto axis = static_cast<int64_t>(getDimension());
   requireDimensions(axis, first.size());
   Shape others = otherDimensions(first.size(), axis);
-  Shape shape = first;
+  Sizes shape = first;
   shape[axis] = 0;
   for (Value input : getInputs()) {
-    ArrayRef<int64_t> part = shapeOf(input);
+    Sizes part = sizesOf(input);
     require(part.size() == first.size() &&
-                pick(part, others) == pick(first, others),
+                part.pick(others) == first.pick(others),
             "the shapes ", first, " and ", part,
             " cannot be joined along axis ", axis);
     shape[axis] += part[axis];
@@ -267,60 +267,60 @@ Shape ConcatenateOp::inferShape() {
   return shape;
 }
 
-Shape PadOp::inferShape() {
+Sizes PadOp::inferShape() {
   Value operand = getOperand();
   requireSameDType(getOperands());
-  require(shapeOf(getPaddingValue()).empty(), "the padding is not a scalar");
-  for (ArrayRef<int64_t> widths :
-       {getEdgePaddingLow(), getEdgePaddingHigh(), getInteriorPadding()}) {
+  require(sizesOf(getPaddingValue()).empty(), "the padding is not a scalar");
+  for (const Sizes &widths : {getEdgePaddingLow(), getEdgePaddingHigh(),
+                              Sizes(getInteriorPadding())}) {
     requireOneEach(widths, operand);
-    for (int64_t width : widths)
+    for (Size width : widths)
       require(0 <= width && width <= kMaxElements, "the padding ", widths,
               " is out of range");
   }
-  Shape shape;
+  Sizes shape;
   for (auto [size, low, high, interior] :
-       llvm::zip(shapeOf(operand), getEdgePaddingLow(), getEdgePaddingHigh(),
+       llvm::zip(sizesOf(operand), getEdgePaddingLow(), getEdgePaddingHigh(),
                  getInteriorPadding()))
     shape.push_back(low + size + high +
-                    numElements({{std::max<int64_t>(size - 1, 0), interior}}));
+                    Sizes{maxSize(size - 1, 0), interior}.product());
   return shape;
 }
 
-Shape GatherOp::inferShape() {
+Sizes GatherOp::inferShape() {
   GatherDimensionsAttr dims = getDimensionNumbers();
   return windowsShape(getOperand(), getStartIndices(), dims.getIndexVectorDim(),
                       dims.getStartIndexMap(), getSliceSizes(),
                       dims.getCollapsedSliceDims(), dims.getOffsetDims());
 }
 
-Shape ScatterOp::getWindow() {
+Sizes ScatterOp::getWindow() {
   ScatterDimensionsAttr dims = getScatterDimensionNumbers();
-  Shape window(shapeOf(getOperand()).size(), 1);
+  Sizes window = Sizes::filled(rankOf(getOperand()), 1);
   for (auto [d, from] :
        llvm::zip(otherDimensions(window.size(), dims.getInsertedWindowDims()),
                  dims.getUpdateWindowDims()))
-    window[d] = shapeOf(getUpdates())[from];
+    window[d] = sizesOf(getUpdates())[from];
   return window;
 }
 
-Shape ScatterOp::inferShape() {
+Sizes ScatterOp::inferShape() {
   Value operand = getOperand();
   ScatterDimensionsAttr dims = getScatterDimensionNumbers();
-  ArrayRef<int64_t> updates = shapeOf(getUpdates());
+  Sizes updates = sizesOf(getUpdates());
   requireSameDType({operand, getUpdates()});
   requireDimensions(dims.getUpdateWindowDims(), updates.size());
-  Shape expected =
+  Sizes expected =
       windowsShape(operand, getScatterIndices(), dims.getIndexVectorDim(),
                    dims.getScatterDimsToOperandDims(), getWindow(),
                    dims.getInsertedWindowDims(), dims.getUpdateWindowDims());
-  require(updates.equals(expected), "the updates have shape ", updates,
-          ", not ", expected);
-  return shapeOf(operand);
+  require(updates == expected, "the updates have shape ", updates, ", not ",
+          expected);
+  return sizesOf(operand);
 }
 
-Shape ReduceWindowOp::inferShape() {
-  Shape shape = reducedShape(*this);
+Sizes ReduceWindowOp::inferShape() {
+  Sizes shape = reducedShape(*this);
   requireOneEach(getWindowDimensions(), getInputs().front());
   requireOneEach(getWindowStrides(), getInputs().front());
   for (auto [size, window, stride] :
@@ -329,55 +329,55 @@ Shape ReduceWindowOp::inferShape() {
   return shape;
 }
 
-Shape SortOp::inferShape() {
+Sizes SortOp::inferShape() {
   require(getNumResults() != 0 && getNumResults() == getNumOperands(),
           "each input needs a result");
   requireSameShape(getInputs());
   Value keys = getInputs().front();
   require(isSigned(dtypeOf(keys)) &&
-              getDimension() + 1 == shapeOf(keys).size() &&
-              !shapeOf(keys).empty(),
+              getDimension() + 1 == sizesOf(keys).size() &&
+              !sizesOf(keys).empty(),
           ErrorKind::Unsupported,
           "only signed integers can be sorted, along their last dimension");
-  return shapeOf(keys);
+  return sizesOf(keys);
 }
 
-Shape FftOp::inferShape() {
+Sizes FftOp::inferShape() {
   require(getFftLength().size() == 1 &&
-              getFftLength() == shapeOf(getOperand()).take_back(),
+              Sizes(getFftLength()) == sizesOf(getOperand()).takeBack(1),
           ErrorKind::Unsupported,
           "only the whole last dimension can be transformed");
-  return shapeOf(getOperand());
+  return sizesOf(getOperand());
 }
 
-Shape ConvolutionOp::inferShape() {
+Sizes ConvolutionOp::inferShape() {
   requireSameDType(getOperands());
   require(isFloat(dtypeOf(getLhs())) || isInteger(dtypeOf(getLhs())),
           ErrorKind::Unsupported, "convolutions are not supported for ",
           dtypeOf(getLhs()));
-  ArrayRef<int64_t> input = shapeOf(getLhs());
-  ArrayRef<int64_t> filter = shapeOf(getRhs());
+  Sizes input = sizesOf(getLhs());
+  Sizes filter = sizesOf(getRhs());
   size_t rank = getDimensionNumbers().getSpatialRank();
   // This is checked before the values are read, since a splat constant may
   // claim any size.
   Shape widths{static_cast<int64_t>(rank), 2};
   require(getPadding().getType().getShape().equals(widths),
           "the padding must have the shape ", widths);
-  Shape padding = getPaddingValues();
+  Sizes padding = getPaddingValues();
   auto groups = static_cast<int64_t>(getFeatureGroupCount());
   require(
       llvm::all_equal({rank, input.size() - 2, filter.size() - 2,
                        getWindowStrides().size(), getLhsDilation().size(),
                        getRhsDilation().size()}) &&
-          groups > 0 && input.back() == numElements({{filter[rank], groups}}) &&
+          groups > 0 && input.back() == Sizes{filter[rank], groups}.product() &&
           filter.back() % groups == 0,
       "a filter of shape ", filter, " does not fit an input of shape ", input);
-  Shape shape{input.front()};
+  Sizes shape{input.front()};
   for (size_t d = 0; d < rank; ++d) {
-    // numElements refuses a negative width.
-    int64_t padded = numElements({{padding[2 * d]}}) +
-                     numElements({{padding[2 * d + 1]}}) +
-                     dilated(input[d + 1], getLhsDilation()[d]);
+    // The product refuses a negative width.
+    Size padded = Sizes(padding[2 * d]).product() +
+                  Sizes(padding[2 * d + 1]).product() +
+                  dilated(input[d + 1], getLhsDilation()[d]);
     shape.push_back(numWindows(padded, dilated(filter[d], getRhsDilation()[d]),
                                getWindowStrides()[d]));
   }
@@ -385,19 +385,19 @@ Shape ConvolutionOp::inferShape() {
   return shape;
 }
 
-Shape ReduceOp::inferShape() {
-  Shape shape = reducedShape(*this);
+Sizes ReduceOp::inferShape() {
+  Sizes shape = reducedShape(*this);
   requireDimensions(getDimensions(), shape.size());
-  return pick(shape, otherDimensions(shape.size(), getDimensions()));
+  return shape.pick(otherDimensions(shape.size(), getDimensions()));
 }
 
-Shape DotGeneralOp::inferShape() {
+Sizes DotGeneralOp::inferShape() {
   requireSameDType(getOperands());
   require(isFloat(dtypeOf(getLhs())) || isInteger(dtypeOf(getLhs())),
           ErrorKind::Unsupported, "products are not supported for ",
           dtypeOf(getLhs()));
-  ArrayRef<int64_t> lhs = shapeOf(getLhs());
-  ArrayRef<int64_t> rhs = shapeOf(getRhs());
+  Sizes lhs = sizesOf(getLhs());
+  Sizes rhs = sizesOf(getRhs());
   DotDimensionsAttr dims = getDotDimensionNumbers();
   auto lhsPaired = llvm::to_vector(llvm::concat<const int64_t>(
       dims.getLhsBatchingDimensions(), dims.getLhsContractingDimensions()));
@@ -407,12 +407,12 @@ Shape DotGeneralOp::inferShape() {
   requireDimensions(rhsPaired, rhs.size());
   require(dims.getLhsBatchingDimensions().size() ==
                   dims.getRhsBatchingDimensions().size() &&
-              pick(lhs, lhsPaired) == pick(rhs, rhsPaired),
+              lhs.pick(lhsPaired) == rhs.pick(rhsPaired),
           "the shapes ", lhs, " and ", rhs, " cannot be multiplied");
 
-  Shape shape = pick(lhs, dims.getLhsBatchingDimensions());
-  llvm::append_range(shape, pick(lhs, otherDimensions(lhs.size(), lhsPaired)));
-  llvm::append_range(shape, pick(rhs, otherDimensions(rhs.size(), rhsPaired)));
+  Sizes shape = lhs.pick(dims.getLhsBatchingDimensions());
+  llvm::append_range(shape, lhs.pick(otherDimensions(lhs.size(), lhsPaired)));
+  llvm::append_range(shape, rhs.pick(otherDimensions(rhs.size(), rhsPaired)));
   return shape;
 }
 

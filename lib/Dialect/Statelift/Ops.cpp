@@ -8,7 +8,9 @@
 
 namespace statelift {
 
-void StateliftDialect::initialize() { addOperations<ExecuteOp, CheckOp>(); }
+void StateliftDialect::initialize() {
+  addOperations<ExecuteOp, CheckOp, SizesOp>();
+}
 
 std::optional<unsigned> aliasedResult(FunctionOpInterface function,
                                       unsigned argument) {

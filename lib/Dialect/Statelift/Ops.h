@@ -1,6 +1,6 @@
 #pragma once
 
-#include "IR/Mlir.h"
+#include "IR/Attributes.h"
 #include "mlir/Bytecode/BytecodeOpInterface.h"
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/OpImplementation.h"

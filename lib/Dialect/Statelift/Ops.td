@@ -1,3 +1,4 @@
+include "IR/Sizes.td"
 include "mlir/IR/OpBase.td"
 include "mlir/IR/SymbolInterfaces.td"
 include "mlir/Interfaces/SideEffectInterfaces.td"
@@ -21,6 +22,17 @@ def Statelift_ExecuteOp
   let arguments = (ins FlatSymbolRefAttr:$callee, Variadic<AnyTensor>:$args);
   let results = (outs Variadic<AnyTensor>:$output);
   let assemblyFormat = "$callee `(` $args `)` attr-dict `:` functional-type($args, $output)";
+}
+
+def Statelift_SizesOp : Op<Statelift_Dialect, "sizes", [Pure]> {
+  let summary = "A small tensor of integers that follow from the call's open sizes";
+  let description = [{
+    It is to open sizes what a constant is to fixed ones, and exists only while
+    one function is being compiled.
+  }];
+  let arguments = (ins SizesAttr:$elements);
+  let results = (outs StaticShapeTensorOf<[AnySignlessInteger]>:$result);
+  let assemblyFormat = "$elements attr-dict `:` type($result)";
 }
 
 def Statelift_CheckOp : Op<Statelift_Dialect, "check", [MemoryEffects<[MemWrite]>]> {

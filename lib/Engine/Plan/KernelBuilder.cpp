@@ -258,12 +258,13 @@ Index KernelBuilder::throughView(Operation *view, const Index &index) {
       })
       .Case([&](SliceOp op) {
         for (size_t d = 0; d < index.size(); ++d)
-          source[d] =
-              affine(index[d], op.getStrides()[d], op.getStartIndices()[d]);
+          source[d] = affine(index[d], op.getStrides()[d],
+                             op.getStartIndices().pin()[d]);
       })
       .Case([&](DynamicSliceOp op) {
         source = index;
-        addStarts(source, op.getStartIndices(), op.getSliceSizes(), operand);
+        addStarts(source, op.getStartIndices(), op.getSliceSizes().pin(),
+                  operand);
       })
       .Case([&](GatherOp op) {
         GatherDimensionsAttr dims = op.getDimensionNumbers();
@@ -273,7 +274,7 @@ Index KernelBuilder::throughView(Operation *view, const Index &index) {
         addStarts(
             source, dims.getStartIndexMap(),
             indexVector(op.getStartIndices(), index, dims.getOffsetDims()),
-            op.getSliceSizes(), operand);
+            op.getSliceSizes().pin(), operand);
       });
   return source;
 }

@@ -29,8 +29,9 @@ exec::Sort callFor(SortOp op) {
   // A top-k reads only the first elements of each row, through a slice.
   for (Operation *user : op->getUsers()) {
     auto slice = dyn_cast<SliceOp>(user);
-    sort.needed = std::max(sort.needed, slice ? slice.getLimitIndices().back()
-                                              : sort.length);
+    sort.needed =
+        std::max(sort.needed,
+                 slice ? slice.getLimitIndices().pin().back() : sort.length);
   }
   return sort;
 }
@@ -51,7 +52,7 @@ exec::SaveWindows saveOfWindows(unsigned argument, Operation *write) {
   Shape window;
   Shape axes;
   if (auto scatter = dyn_cast<ScatterOp>(write)) {
-    window = scatter.getWindow();
+    window = scatter.getWindow().pin();
     axes = scatter.getScatterDimensionNumbers().getScatterDimsToOperandDims();
     save.numWindows =
         numElements(shapeOf(scatter.getScatterIndices()).drop_back());

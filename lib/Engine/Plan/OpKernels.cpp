@@ -46,8 +46,8 @@ public:
       fill(starts, sizes);
     } else {
       for (auto [start, size, low, inner, high] :
-           llvm::zip(starts, sizes, op.getEdgePaddingLow(),
-                     shapeOf(op.getOperand()), op.getEdgePaddingHigh())) {
+           llvm::zip(starts, sizes, op.getEdgePaddingLow().pin(),
+                     shapeOf(op.getOperand()), op.getEdgePaddingHigh().pin())) {
         size = low;
         fill(starts, sizes);
         start = low + inner, size = high;
@@ -56,8 +56,8 @@ public:
       }
     }
     copy(op.getOperand(), [&](KernelBuilder &, Index &index) {
-      for (auto [offset, low, interior] :
-           llvm::zip(index, op.getEdgePaddingLow(), op.getInteriorPadding()))
+      for (auto [offset, low, interior] : llvm::zip(
+               index, op.getEdgePaddingLow().pin(), op.getInteriorPadding()))
         offset = affine(offset, interior + 1, low);
     });
   }
@@ -83,7 +83,7 @@ public:
   void build(ScatterOp op) {
     ScatterDimensionsAttr dims = op.getScatterDimensionNumbers();
     ArrayRef<int64_t> shape = shapeOf(op.getOperand());
-    Shape window = op.getWindow();
+    Shape window = op.getWindow().pin();
     emit([&](KernelBuilder &b) {
       Index index = b.loops(shapeOf(op.getUpdates()));
       b.kernel.kind = Kernel::Kind::Scatter;

@@ -110,7 +110,8 @@ bool moveInto(PadOp pad, Nest &nest) {
   move(nest.start.out, 1);
   for (exec::Axis &axis : nest.axes)
     move(axis.step.out, axis.size - 1);
-  for (auto [low, stride] : llvm::zip(pad.getEdgePaddingLow(), newStrides))
+  for (auto [low, stride] :
+       llvm::zip(pad.getEdgePaddingLow().pin(), newStrides))
     nest.start.out += low * stride;
   return llvm::equal(last, shape, std::less());
 }
@@ -130,8 +131,8 @@ bool absorbPad(Contract &contract, PadOp pad) {
   if (!llvm::all_of(nests, [&](Nest &nest) { return moveInto(pad, nest); }))
     return false;
   contract.nests = std::move(nests);
-  contract.low = pad.getEdgePaddingLow();
-  contract.high = pad.getEdgePaddingHigh();
+  contract.low = pad.getEdgePaddingLow().pin();
+  contract.high = pad.getEdgePaddingHigh().pin();
   return true;
 }
 

@@ -133,7 +133,7 @@ std::vector<Nest> splitByPhase(ArrayRef<Nest> nests, ConvolutionOp convolution,
   int64_t gap = taps > 1 ? convolution.getRhsDilation()[d] : 1;
   int64_t phases = convolution.getLhsDilation()[d];
   // The rest of the padding is in the operand.
-  int64_t low = convolution.getPaddingValues()[2 * d] % phases;
+  int64_t low = convolution.getPaddingValues().pin()[2 * d] % phases;
   int64_t tapStep = phases / std::gcd(gap, phases);
 
   std::vector<Nest> split;
@@ -175,7 +175,7 @@ Contract describe(ConvolutionOp convolution) {
   };
   Shape low(shape.size());
   Shape high(shape.size());
-  Shape padding = convolution.getPaddingValues();
+  Shape padding = convolution.getPaddingValues().pin();
   for (auto [d, dilation] : llvm::enumerate(convolution.getLhsDilation())) {
     low[d + 1] = padding[2 * d] / dilation;
     high[d + 1] = padding[2 * d + 1] / dilation;
@@ -204,13 +204,13 @@ Contract describe(ConvolutionOp convolution) {
 void makePaddingExplicit(ConvolutionOp convolution) {
   Shape ones(convolution.getLhsDilation().size(), 1);
   if (convolution.getLhsDilation().equals(ones) &&
-      llvm::all_of(convolution.getPaddingValues(), std::logical_not()))
+      llvm::all_of(convolution.getPaddingValues().pin(), std::logical_not()))
     return;
   size_t rank = ones.size() + 2;
   Shape low(rank);
   Shape high(rank);
   Shape interior(rank);
-  Shape padding = convolution.getPaddingValues();
+  Shape padding = convolution.getPaddingValues().pin();
   for (auto [d, dilation] : llvm::enumerate(convolution.getLhsDilation())) {
     low[d + 1] = padding[2 * d];
     high[d + 1] = padding[2 * d + 1];

@@ -29,7 +29,7 @@ void requireSupported(func::FuncOp function) {
   function.getBody().walk([&](Operation *op) { ops.push_back(op); });
   for (Operation *op : ops) {
     require(isa_and_present<StableHLODialect>(op->getDialect()) ||
-                isa<CheckOp, func::ReturnOp, library::DeriveOp>(op) ||
+                isa<CheckOp, SizesOp, func::ReturnOp, library::DeriveOp>(op) ||
                 usesLibrary(op),
             ErrorKind::Unsupported, "the engine cannot run ", op->getName());
     require(!isa<ConstantOp>(op) || constantOf(op->getResult(0)),
@@ -39,6 +39,17 @@ void requireSupported(func::FuncOp function) {
 }
 
 void prepare(func::FuncOp function) {
+  function.walk([](SizesOp sizes) {
+    Tensor numbers(dtypeOf(sizes), shapeOf(sizes).vec());
+    for (auto [index, size] : llvm::enumerate(sizes.getElements()))
+      numbers.set(static_cast<int64_t>(index), size.pin());
+    OpBuilder builder(sizes);
+    sizes.replaceAllUsesWith(
+        ConstantOp::create(builder, sizes.getLoc(),
+                           toAttribute(sizes.getContext(), numbers))
+            .getResult());
+    sizes.erase();
+  });
   hoistInvariants(function);
   formContractions(function);
   reformulate(function);

@@ -128,7 +128,7 @@ void reduceInParts(ReduceOp reduce) {
   partial.setDimensions(afterSplit(reduce.getDimensions(), outer));
   // The dimensions that are kept before `outer` all have size one.
   OpBuilder builder(reduce);
-  Shape kept = partial.inferShape();
+  Shape kept = partial.inferShape().pin();
   Shape stacked = shapeOf(reduce.getResult(0));
   stacked.insert(stacked.begin(), parts);
   for (auto [use, result] :

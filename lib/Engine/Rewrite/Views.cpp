@@ -56,8 +56,8 @@ View lookThrough(Value value, ArrayRef<int64_t> shape, bool throughSlices) {
     if (auto slice = dyn_cast<SliceOp>(op)) {
       view.shape = shapeOf(slice);
       for (auto [stride, first, step, size] :
-           llvm::zip(view.strides, slice.getStartIndices(), slice.getStrides(),
-                     view.shape)) {
+           llvm::zip(view.strides, slice.getStartIndices().pin(),
+                     slice.getStrides(), view.shape)) {
         view.start += first * stride;
         // A step that is never taken may be large enough to overflow.
         stride *= size > 1 ? step : 1;

@@ -1,3 +1,5 @@
+#include "Dialect/Statelift/Ops.h"
+#include "Evaluator/SizeFolding.h"
 #include "Lowering/Builder/Builder.h"
 #include "Lowering/Builder/StrictFloat.h"
 
@@ -12,7 +14,7 @@ std::pair<Expr, Expr> align(const Term &a, const Term &b) {
   Expr y = b.expr ? b.expr : like(a.expr, b);
   require(x.dtype() == y.dtype(), ErrorKind::Unsupported, "the dtypes ",
           x.dtype(), " and ", y.dtype(), " differ");
-  Shape shape = broadcastShapes(x.shape(), y.shape());
+  Sizes shape = broadcastShapes(x.sizes(), y.sizes());
   return {broadcastTo(x, shape), broadcastTo(y, shape)};
 }
 
@@ -41,15 +43,44 @@ Expr compare(Direction direction, const Term &a, const Term &b) {
                                      direction);
 }
 
+/// Whether `a` and `b` are sizes for which to truncate is to round down. Their
+/// quotient is then a formula, with no test of the remainder.
+bool areNaturalSizes(const Expr &a, const Expr &b) {
+  auto areAtLeast = [](const Expr &x, int64_t least) {
+    std::optional<Sizes> elements = sizesIn(x.value());
+    return elements &&
+           llvm::all_of(*elements, [&](Size size) { return size >= least; });
+  };
+  auto isOpen = [](const Expr &x) {
+    return isSigned(x.dtype()) && x.value().getDefiningOp<SizesOp>();
+  };
+  return (isOpen(a) || isOpen(b)) && a.isKnown() && b.isKnown() &&
+         areAtLeast(b, 1) && areAtLeast(a, 0);
+}
+
 } // namespace
 
-Shape broadcastShapes(Dims a, Dims b) {
-  Shape shape = a.size() >= b.size() ? a : b;
+Expr Term::toExpr(Emitter &emit, DType dtype) const {
+  if (expr)
+    return expr;
+  const auto *size = std::get_if<Size>(&literal);
+  if (!size)
+    return emit.scalar(std::get<Scalar>(literal), dtype);
+  // Like any literal, it wraps or rounds to the dtype.
+  return size->isFixed() ? emit.scalar(size->pin(), dtype)
+                         : convert(emit.number(*size, DType::Int64), dtype);
+}
+
+Sizes broadcastShapes(const Sizes &a, const Sizes &b) {
+  Sizes shape = a.size() >= b.size() ? a : b;
   for (auto [size, other] : llvm::zip(
            llvm::reverse(shape), llvm::reverse(a.size() >= b.size() ? b : a))) {
-    require(size == other || size == 1 || other == 1, "the shapes ", a, " and ",
-            b, " do not broadcast together");
-    size = size == 1 ? other : size;
+    // The tests that need no guard come first.
+    if (other.is(1) || (!size.is(1) && (size == other || other == 1)))
+      continue;
+    require(size == 1, "the shapes ", a, " and ", b,
+            " do not broadcast together");
+    size = other;
   }
   return shape;
 }
@@ -68,9 +99,9 @@ double largestFinite(DType dtype) {
 }
 
 Expr like(const Expr &model, Term value) {
-  if (value.expr)
-    return broadcastTo(convert(value.expr, model.dtype()), model.shape());
-  return model.emitter().full(model.shape(), value.literal, model.dtype());
+  return broadcastTo(
+      convert(value.toExpr(model.emitter(), model.dtype()), model.dtype()),
+      model.sizes());
 }
 
 Expr operator+(Term a, Term b) { return binary<AddOp>(a, b); }
@@ -105,7 +136,7 @@ Expr select(Expr condition, Term a, Term b) {
   require(condition.dtype() == DType::Bool, ErrorKind::Unsupported,
           "the condition is not bool");
   auto [x, y] = align(a, b);
-  Shape shape = broadcastShapes(condition.shape(), x.shape());
+  Sizes shape = broadcastShapes(condition.sizes(), x.sizes());
   Value mask = broadcastTo(condition, shape).value();
   return mapParts(broadcastTo(x, shape), broadcastTo(y, shape),
                   [&](Expr p, Expr q) {
@@ -147,11 +178,15 @@ Expr withSignOf(Expr magnitude, Expr x) {
 Expr floorDivide(Expr a, Expr b) {
   if (isFloat(a.dtype()))
     return floor(strictQuotient(a, b));
+  if (areNaturalSizes(a, b))
+    return a / b;
   return a / b - convert((a % b != 0) & ((a < 0) != (b < 0)), a.dtype());
 }
 
 Expr floorModulo(Expr a, Expr b) {
   Expr rest = a % b;
+  if (areNaturalSizes(a, b))
+    return rest;
   return select((rest != 0) & ((rest < 0) != (b < 0)), rest + b, rest);
 }
 

@@ -7,15 +7,19 @@
 
 namespace statelift::lowering {
 
-/// An operand that is either an Expr or a literal number.
+/// An operand that is either an Expr, a size or a literal number.
 struct Term {
   Term(Expr expr) : expr(expr) {}
-  Term(std::floating_point auto value) : literal(double{value}) {}
-  Term(std::signed_integral auto value) : literal(int64_t{value}) {}
-  Term(std::unsigned_integral auto value) : literal(uint64_t{value}) {}
+  Term(std::floating_point auto value) : literal(Scalar(double{value})) {}
+  Term(std::signed_integral auto value) : literal(Size(value)) {}
+  Term(std::unsigned_integral auto value) : literal(Scalar(uint64_t{value})) {}
+  Term(Size size) : literal(size) {}
+
+  /// Returns the Expr, or else the number as a scalar of `dtype`.
+  Expr toExpr(Emitter &emit, DType dtype) const;
 
   Expr expr;
-  Scalar literal;
+  std::variant<Scalar, Size> literal;
 };
 
 inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
@@ -89,7 +93,7 @@ Expr bitcast(Expr x, DType dtype);
 /// Converts `value` to the dtype of `model`, and broadcasts it to that shape.
 Expr like(const Expr &model, Term value);
 
-Shape broadcastShapes(Dims a, Dims b);
+Sizes broadcastShapes(const Sizes &a, const Sizes &b);
 /// Returns the largest finite value of a floating dtype. For an integer dtype,
 /// it returns a number that saturates to the largest value.
 double largestFinite(DType dtype);
@@ -115,26 +119,27 @@ Shape allAxes(const Expr &x);
 Shape inversePermutation(Dims permutation);
 Shape join(std::initializer_list<Dims> lists);
 
-Expr reshape(Expr x, Dims shape);
+Expr reshape(Expr x, const Sizes &shape);
 Expr flatten(Expr x);
 Expr expandDims(Expr x, int64_t axis);
 Expr squeeze(Expr x, int64_t axis);
 /// Broadcasts `x` to `shape`, with its dimension `i` becoming dimension
 /// `axes[i]`.
-Expr broadcastInDim(Expr x, Dims shape, Dims axes);
-Expr broadcastTo(Expr x, Dims shape);
+Expr broadcastInDim(Expr x, const Sizes &shape, Dims axes);
+Expr broadcastTo(Expr x, const Sizes &shape);
 Expr transpose(Expr x, Dims permutation);
 Expr moveAxis(Expr x, int64_t from, int64_t to);
 Expr reverse(Expr x, Dims axes);
-Expr slice(Expr x, Dims starts, Dims limits, Dims strides = {});
-Expr sliceAxis(Expr x, int64_t axis, int64_t start, int64_t limit);
+Expr slice(Expr x, const Sizes &starts, const Sizes &limits, Dims strides = {});
+Expr sliceAxis(Expr x, int64_t axis, Size start, Size limit);
 /// Returns the slice at `index` along `axis`, with that axis removed.
-Expr at(Expr x, int64_t index, int64_t axis = 0);
+Expr at(Expr x, Size index, int64_t axis = 0);
 Expr concat(const Exprs &items, int64_t axis);
 Expr stack(const Exprs &items, int64_t axis);
 /// Pads `x` with `value`. Negative widths remove elements.
-Expr pad(Expr x, Term value, Dims low, Dims high, Dims interior = {});
-Expr padAxis(Expr x, Term value, int64_t axis, int64_t low, int64_t high);
+Expr pad(Expr x, Term value, const Sizes &low, const Sizes &high,
+         Dims interior = {});
+Expr padAxis(Expr x, Term value, int64_t axis, Size low, Size high);
 
 // Indexing.cpp. None of these checks its indices: a slice or a gather clamps
 // them, and a scatter skips them.
@@ -144,7 +149,7 @@ using Combiner = function_ref<Expr(Expr, Expr)>;
 /// Emits a check that each index is in [0, limit).
 void checkIndices(const Expr &indices, Term limit, StringRef what = "index");
 /// If there are fewer `starts` than axes, the remaining ones are zero.
-Expr dynamicSlice(Expr x, Exprs starts, Dims sizes);
+Expr dynamicSlice(Expr x, Exprs starts, const Sizes &sizes);
 Expr dynamicUpdate(Expr x, Expr update, Exprs starts);
 /// Gathers slices of `x`. The last axis of `indices` holds index vectors into
 /// the given `axes`. In the result, the other axes of `indices` take the place
@@ -209,7 +214,9 @@ Expr argSort(Expr x, bool descending = false);
 Expr fourier(Expr x, int64_t axis, bool inverse);
 
 struct ConvolutionWindow {
-  Shape strides, low, high, inputDilations, filterDilations;
+  Shape strides;
+  Sizes low, high;
+  Shape inputDilations, filterDilations;
   int64_t groups = 1;
 };
 /// Correlates `[batch, space..., channels]` with `[space..., in, out]`.

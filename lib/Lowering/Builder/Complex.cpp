@@ -81,7 +81,7 @@ Expr complex(Expr real, Expr imaginary) {
               !isHalf(real.dtype()),
           ErrorKind::Unsupported,
           "the parts of a complex number must both be float32 or float64");
-  Shape shape = broadcastShapes(real.shape(), imaginary.shape());
+  Sizes shape = broadcastShapes(real.sizes(), imaginary.sizes());
   return {real.emitter(), broadcastTo(real, shape).value(),
           broadcastTo(imaginary, shape).value()};
 }

@@ -9,7 +9,7 @@ using namespace hlo;
 Expr fourier(Expr x, int64_t axis, bool inverse) {
   require(isComplex(x.dtype()), ErrorKind::Unsupported,
           "a Fourier transform needs complex numbers");
-  if (x.size() == 0)
+  if (x.count() == 0)
     return x;
   Emitter &emit = x.emitter();
   Value rows = emit.pack(moveAxis(x, axis, -1));
@@ -26,23 +26,24 @@ Expr convolve(Expr input, Expr filter, const ConvolutionWindow &window) {
   // beforehand.
   ConvolutionWindow plain = window;
   size_t rank = window.strides.size();
-  if (llvm::any_of(join({window.low, window.high}),
-                   [](int64_t width) { return width < 0; })) {
+  if (llvm::any_of(joinSizes({window.low, window.high}),
+                   [](Size width) { return width < 0; })) {
     Shape gaps = window.inputDilations;
     for (int64_t &gap : gaps)
       --gap;
-    input = pad(input, 0, join({0, window.low, 0}), join({0, window.high, 0}),
-                join({0, gaps, 0}));
-    plain.low = plain.high = Shape(rank);
+    input = pad(input, 0, joinSizes({0, window.low, 0}),
+                joinSizes({0, window.high, 0}), join({0, gaps, 0}));
+    plain.low = plain.high = Sizes::filled(rank);
     plain.inputDilations = Shape(rank, 1);
   }
-  Shape padding;
+  Sizes padding;
   for (auto [low, high] : llvm::zip(plain.low, plain.high))
     llvm::append_values(padding, low, high);
   return emit.make<ConvolutionOp>(
       input.dtype(), {}, input.value(), filter.value(), plain.strides,
       DenseIntElementsAttr::get(
-          emit.type(DType::Int64, {static_cast<int64_t>(rank), 2}), padding),
+          emit.type(DType::Int64, {static_cast<int64_t>(rank), 2}),
+          encodeSizes(padding)),
       plain.inputDilations, plain.filterDilations,
       ConvDimensionsAttr::get(context, rank),
       static_cast<uint64_t>(plain.groups), uint64_t{1}, fullPrecision(context));
@@ -67,15 +68,14 @@ Expr dot(Expr a, Expr b, Dims aContracted, Dims bContracted, Dims aBatch,
 Expr matmul(Expr a, Expr b, bool transposeA, bool transposeB) {
   int64_t inA = a.axis(transposeA ? -2 : -1);
   int64_t inB = b.axis(transposeB ? -1 : -2);
-  require(a.rank() >= 2 && b.rank() >= 2, "the shapes ", a.shape(), " and ",
-          b.shape(), " are not both of matrices");
+  require(a.rank() >= 2 && b.rank() >= 2, "the shapes ", a.sizes(), " and ",
+          b.sizes(), " are not both of matrices");
   // If the whole batch shares one matrix, a single large product does the work.
   if (b.rank() == 2)
     return dot(a, b, inA, inB);
-  Shape batch = broadcastShapes(Dims(a.shape()).drop_back(2),
-                                Dims(b.shape()).drop_back(2));
-  a = broadcastTo(a, join({batch, Dims(a.shape()).take_back(2)}));
-  b = broadcastTo(b, join({batch, Dims(b.shape()).take_back(2)}));
+  Sizes batch = broadcastShapes(a.sizes().dropBack(2), b.sizes().dropBack(2));
+  a = broadcastTo(a, joinSizes({batch, a.sizes().takeBack(2)}));
+  b = broadcastTo(b, joinSizes({batch, b.sizes().takeBack(2)}));
   Shape axes = otherDimensions(batch.size(), {});
   return dot(a, b, a.axis(transposeA ? -2 : -1), b.axis(transposeB ? -1 : -2),
              axes, axes);

@@ -2,7 +2,7 @@
 
 #include "Base/Limits.h"
 #include "Dialect/Statelift/Ops.h"
-#include "Evaluator/Evaluator.h"
+#include "Evaluator/SizeFolding.h"
 #include "IR/Diagnostics.h"
 #include "Lowering/Builder/Builder.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -14,17 +14,46 @@ namespace {
 /// to store as a constant.
 constexpr int64_t kMaxFoldedElements = 1024;
 
+/// A longer list is no shape.
+constexpr int64_t kMaxFoldedSizes = 64;
+
+bool hasAtMost(Value value, int64_t limit) {
+  return sizesOf(value).isFixed() && numElements(value) <= limit;
+}
+
+bool followsFromSizes(Value value) {
+  Operation *op = value.getDefiningOp();
+  return op && (isa<SizesOp>(op) || op->hasAttr(kFromSizes));
+}
+
+bool isKnown(Value value) {
+  return hlo::constantOf(value) || followsFromSizes(value);
+}
+
 bool isWorthFolding(Operation *op) {
-  auto isSmall = [](Value v) { return numElements(v) <= kMaxFoldedElements; };
-  return canEvaluate(op) && llvm::all_of(op->getOperands(), hlo::constantOf) &&
+  auto isSmall = [](Value v) { return hasAtMost(v, kMaxFoldedElements); };
+  return canEvaluate(op) && llvm::all_of(op->getOperands(), isKnown) &&
          llvm::all_of(op->getOperands(), isSmall) &&
          llvm::all_of(op->getResults(), isSmall);
+}
+
+std::optional<Sizes> foldToSizes(Operation *op) {
+  SmallVector<Sizes> operands;
+  for (Value operand : op->getOperands()) {
+    std::optional<Sizes> elements = sizesIn(operand);
+    if (!elements)
+      return std::nullopt;
+    operands.push_back(*elements);
+  }
+  return hasAtMost(op->getResult(0), kMaxFoldedSizes)
+             ? foldSizes(op, operands, Guarding::Never)
+             : std::nullopt;
 }
 
 } // namespace
 
 int64_t Expr::axis(int64_t index) const {
-  require(-rank() <= index && index < rank(), "a tensor of shape ", shape(),
+  require(-rank() <= index && index < rank(), "a tensor of shape ", sizes(),
           " has no axis ", index);
   return index < 0 ? index + rank() : index;
 }
@@ -48,9 +77,29 @@ SmallVector<Value, 2> Expr::parts() const {
   return {realPart};
 }
 
+bool Expr::isKnown() const {
+  return !imaginaryPart && lowering::isKnown(realPart);
+}
+
+std::optional<Sizes> Expr::knownSizes() const {
+  if (!isKnown() || !(isSigned(dtype()) || dtype() == DType::Bool))
+    return std::nullopt;
+  std::optional<Sizes> elements = sizesIn(realPart);
+  return elements ? *elements
+                  : evaluateSizes(realPart, BackwardSlice(realPart));
+}
+
 std::optional<Tensor> Expr::constant() const {
-  DenseElementsAttr value = imaginaryPart ? nullptr : hlo::constantOf(realPart);
-  return value ? std::optional(toTensor(value)) : std::nullopt;
+  if (!isKnown())
+    return std::nullopt;
+  if (DenseElementsAttr value = hlo::constantOf(realPart))
+    return toTensor(value);
+  std::optional<Sizes> elements = knownSizes();
+  if (!elements)
+    return evaluateSlice(realPart, BackwardSlice(realPart));
+  Shape numbers = elements->pin();
+  return convertFaithfully(Tensor::view<int64_t>(numbers, shape()).clone(),
+                           dtype());
 }
 
 SmallVector<Value> parts(ArrayRef<Expr> exprs) {
@@ -80,18 +129,38 @@ Expr Emitter::scalar(Scalar value, DType dtype) {
   return constant(tensor);
 }
 
-Expr Emitter::full(Dims shape, Scalar value, DType dtype) {
+Expr Emitter::full(const Sizes &shape, Scalar value, DType dtype) {
   return broadcastTo(scalar(value, dtype), shape);
 }
 
-Expr Emitter::vector(Dims values, DType dtype) {
-  Tensor tensor(DType::Int64, {std::ssize(values)});
-  for (int64_t i = 0; i < tensor.size(); ++i)
-    tensor.set(i, values[i]);
-  return constant(convertFaithfully(tensor, dtype));
+Expr Emitter::vector(const Sizes &values, DType dtype) {
+  return tensorOf(values, values.size(), dtype);
 }
 
-Expr Emitter::iota(Dims shape, int64_t axis, DType dtype) {
+Expr Emitter::number(Size value, DType dtype) {
+  if (isSigned(dtype) && !value.isFixed())
+    return tensorOf(value, {}, dtype);
+  return value.isFixed() ? scalar(value.pin(), dtype)
+                         : convert(tensorOf(value, {}, DType::Int64), dtype);
+}
+
+Expr Emitter::tensorOf(const Sizes &elements, const Sizes &shape, DType dtype) {
+  // This refuses samples that the dtype cannot hold.
+  Tensor samples(DType::Int64, shape.pin());
+  llvm::copy(elements.samples(), samples.as<int64_t>().begin());
+  samples = convertFaithfully(samples, dtype);
+  if (elements.isFixed())
+    return constant(samples);
+  if (!isSigned(dtype))
+    return convert(tensorOf(elements, shape, DType::Int64), dtype);
+  unsigned bits = 8 * sizeOf(dtype);
+  for (Size element : elements)
+    std::ignore =
+        llvm::minIntN(bits) <= element && element <= llvm::maxIntN(bits);
+  return {*this, SizesOp::create(builder, loc, type(dtype, shape), elements)};
+}
+
+Expr Emitter::iota(const Sizes &shape, int64_t axis, DType dtype) {
   return make<hlo::IotaOp>(dtype, shape, static_cast<uint64_t>(axis));
 }
 
@@ -106,7 +175,7 @@ Expr Emitter::unpack(Value value) {
 Value Emitter::pack(const Expr &x) {
   if (!isComplex(x.dtype()))
     return x.value();
-  return hlo::ComplexOp::create(builder, loc, type(x.dtype(), x.shape()),
+  return hlo::ComplexOp::create(builder, loc, type(x.dtype(), x.sizes()),
                                 x.parts()[0], x.parts()[1]);
 }
 
@@ -114,20 +183,33 @@ Exprs Emitter::finish(Operation *op) {
   require(++numEmitted <= kMaxLoweredOps, ErrorKind::Unsupported,
           "compiling it takes more than the limit of ", kMaxLoweredOps,
           " ops; make the model smaller");
-  Shape shape = cast<hlo::ShapedOp>(op).inferShape();
+  Sizes shape = cast<hlo::ShapedOp>(op).inferShape();
   for (Value result : op->getResults())
     result.setType(type(dtypeOf(result), shape));
-  Exprs results;
-  if (!isWorthFolding(op)) {
-    for (Value result : op->getResults())
-      results.emplace_back(*this, result);
+  Exprs results = isWorthFolding(op) ? fold(op) : Exprs();
+  if (!results.empty()) {
+    op->erase();
     return results;
+  }
+  for (Value result : op->getResults())
+    results.emplace_back(*this, result);
+  return results;
+}
+
+/// Returns no results if the op must stay.
+Exprs Emitter::fold(Operation *op) {
+  if (llvm::any_of(op->getOperands(), followsFromSizes)) {
+    Value result = op->getResult(0);
+    if (std::optional<Sizes> elements = foldToSizes(op))
+      return {tensorOf(*elements, sizesOf(result), dtypeOf(result))};
+    op->setAttr(kFromSizes, builder.getUnitAttr());
+    return {};
   }
   Tensors operands = llvm::map_to_vector<2>(
       op->getOperands(), [](Value v) { return toTensor(hlo::constantOf(v)); });
+  Exprs results;
   for (const Tensor &folded : evaluate(op, operands))
     results.push_back(constant(folded));
-  op->erase();
   return results;
 }
 
@@ -165,9 +247,9 @@ Exprs Emitter::iterate(const Exprs &initial,
   return regroup(loop.getResults(), initial);
 }
 
-Exprs Emitter::repeat(int64_t trips, const Exprs &initial,
+Exprs Emitter::repeat(Size trips, const Exprs &initial,
                       function_ref<Exprs(Expr, const Exprs &)> body) {
-  if (trips <= 0)
+  if (Size(0).isSurelyAtLeast(trips))
     return initial;
   Exprs carried = initial;
   carried.push_back(scalar(0.0, DType::Int32));
@@ -185,12 +267,16 @@ Exprs Emitter::repeat(int64_t trips, const Exprs &initial,
 
 Operation *Emitter::check(const Expr &condition, StringRef message,
                           const Exprs &witnesses) {
+  // A guard does for sizes what the check would.
+  if (std::optional<Sizes> flags = condition.knownSizes();
+      flags && !llvm::is_contained(flags->pin(), 0))
+    return nullptr;
   // One reduction finds both whether all elements hold and, if not, the
   // witnesses at one that fails.
   Exprs found{condition};
   Exprs initial{scalar(1.0, DType::Bool)};
   for (const Expr &witness : witnesses) {
-    found.push_back(broadcastTo(witness, condition.shape()));
+    found.push_back(broadcastTo(witness, condition.sizes()));
     initial.push_back(scalar(0.0, witness.dtype()));
   }
   if (condition.rank() > 0)
@@ -208,8 +294,7 @@ Operation *Emitter::check(const Expr &condition, StringRef message,
   ArrayRef<Expr> shown = ArrayRef(found).drop_front();
   bool failsInEveryCall =
       holds && isa<func::FuncOp>(builder.getBlock()->getParentOp()) &&
-      llvm::all_of(shown,
-                   [](const Expr &x) { return x.constant().has_value(); });
+      llvm::all_of(shown, std::mem_fn(&Expr::isKnown));
   if (failsInEveryCall)
     fail(ErrorKind::FailedCheck,
          checkFailure(message, llvm::map_to_vector(shown, [](const Expr &x) {

@@ -1,5 +1,6 @@
-// The expression builder. It emits StableHLO of static shape, and folds small
-// constants as it goes. Operands that do not fit throw Error.
+// The expression builder. It emits StableHLO whose sizes are fixed or open, and
+// folds small constants and arithmetic on sizes as it goes. Operands that do
+// not fit throw Error.
 #pragma once
 
 #include "Base/Fail.h"
@@ -28,22 +29,33 @@ public:
   DType dtype() const {
     return imaginaryPart ? complexOf(dtypeOf(realPart)) : dtypeOf(realPart);
   }
+  int64_t rank() const { return rankOf(realPart); }
+  Sizes sizes() const { return sizesOf(realPart); }
+  Size extent(int64_t index) const { return sizes()[axis(index)]; }
+  /// Returns the number of elements.
+  Size count() const { return countOf(realPart); }
+  // These return the same as plain numbers, and so pin open sizes. The code is
+  // then compiled again for each value of those.
   Shape shape() const { return shapeOf(realPart); }
-  int64_t rank() const { return std::ssize(shapeOf(realPart)); }
+  int64_t dim(int64_t index) const { return extent(index).pin(); }
   int64_t size() const { return numElements(realPart); }
+
   /// Returns the non-negative form of an axis, which counts from the end if it
   /// is negative. Throws Error if it is out of range.
   int64_t axis(int64_t index) const;
   Shape axes(Dims indices) const;
-  int64_t dim(int64_t index) const { return shapeOf(realPart)[axis(index)]; }
 
   /// Returns the IR value. Throws Error if the tensor is complex.
   Value value() const;
   /// Returns the one IR value of a real tensor, or the two of a complex one.
   SmallVector<Value, 2> parts() const;
 
-  /// Returns the elements, if the tensor is real and has been folded to a
-  /// constant.
+  /// Whether it is small, and follows from constants and open sizes alone.
+  bool isKnown() const;
+  /// Returns the elements of a known tensor of signed integers or bools. This
+  /// records guards for the comparisons that they depend on.
+  std::optional<Sizes> knownSizes() const;
+  /// Returns the elements of a known real tensor, and pins those that are open.
   std::optional<Tensor> constant() const;
 
 private:
@@ -54,6 +66,11 @@ private:
 
 using Exprs = std::vector<Expr>;
 
+/// Marks an op whose results are small, and follow from constants and open
+/// sizes alone, though not as formulas. The lowering removes the mark when it
+/// ends.
+inline constexpr StringLiteral kFromSizes = "statelift.from_sizes";
+
 class Emitter {
 public:
   explicit Emitter(Block &block)
@@ -62,11 +79,15 @@ public:
 
   Expr constant(const Tensor &tensor);
   Expr scalar(Scalar value, DType dtype);
-  Expr full(Dims shape, Scalar value, DType dtype);
-  Expr zeros(Dims shape, DType dtype) { return full(shape, 0.0, dtype); }
-  Expr vector(Dims values, DType dtype = DType::Int32);
+  Expr full(const Sizes &shape, Scalar value, DType dtype);
+  Expr zeros(const Sizes &shape, DType dtype) {
+    return full(shape, 0.0, dtype);
+  }
+  /// Returns a vector of sizes, or one size as a scalar, in any numeric dtype.
+  Expr vector(const Sizes &values, DType dtype = DType::Int32);
+  Expr number(Size value, DType dtype = DType::Int32);
   /// Returns a tensor in which each element is its own index along `axis`.
-  Expr iota(Dims shape, int64_t axis, DType dtype = DType::Int32);
+  Expr iota(const Sizes &shape, int64_t axis, DType dtype = DType::Int32);
 
   /// Wraps an IR value in an Expr, splitting it into its parts if it is
   /// complex. `pack` is the inverse.
@@ -76,7 +97,7 @@ public:
   /// Emits an op with one result. `shape` matters only to ops that cannot infer
   /// it.
   template <typename Op, typename... Arguments>
-  Expr make(DType dtype, Dims shape, Arguments &&...arguments) {
+  Expr make(DType dtype, const Sizes &shape, Arguments &&...arguments) {
     return finish(Op::create(builder, loc, type(dtype, shape),
                              std::forward<Arguments>(arguments)...))[0];
   }
@@ -90,7 +111,7 @@ public:
 
   /// Emits a loop that applies `body` to `initial` `trips` times. The first
   /// argument of `body` is the iteration's int32 index.
-  Exprs repeat(int64_t trips, const Exprs &initial,
+  Exprs repeat(Size trips, const Exprs &initial,
                function_ref<Exprs(Expr, const Exprs &)> body);
 
   /// Emits a loop that applies `body` to `initial` while any element of
@@ -106,7 +127,7 @@ public:
   Operation *check(const Expr &condition, StringRef message,
                    const Exprs &witnesses = {});
 
-  RankedTensorType type(DType dtype, Dims shape) const {
+  RankedTensorType type(DType dtype, const Sizes &shape) const {
     return tensorType(builder.getContext(), dtype, shape);
   }
   /// Groups `values`, which correspond to `parts(like)`, into Exprs again.
@@ -130,6 +151,10 @@ public:
   std::map<Guess::Site, int64_t> phaseSizes;
 
 private:
+  /// Returns a constant, or a statelift.sizes op if an element is open.
+  Expr tensorOf(const Sizes &elements, const Sizes &shape, DType dtype);
+  Exprs fold(Operation *op);
+
   int64_t numEmitted = 0;
 };
 

@@ -1,5 +1,6 @@
 // Moving elements by indices that are known only at run time.
 
+#include "Evaluator/SizeFolding.h"
 #include "Lowering/Builder/Builder.h"
 
 namespace statelift::lowering {
@@ -30,12 +31,12 @@ SmallVector<Value> startValues(const Expr &x, Exprs starts) {
 /// the imaginary part separately, which is wrong for a complex product.
 Expr scatterOneByOne(const Expr &x, const Expr &rows, const Expr &updates,
                      Update update) {
-  Shape row = Dims(x.shape()).drop_front();
-  Expr flat = reshape(broadcastTo(updates, join({rows.shape(), row})),
-                      join({rows.size(), row}));
-  if (flat.size() == 0 || x.size() == 0)
+  Sizes row = x.sizes().dropFront();
+  Expr flat = reshape(broadcastTo(updates, joinSizes({rows.sizes(), row})),
+                      joinSizes({rows.count(), row}));
+  if (flat.count() == 0 || x.count() == 0)
     return x;
-  return x.emitter().repeat(rows.size(), {x}, [&](Expr i, const Exprs &state) {
+  return x.emitter().repeat(rows.count(), {x}, [&](Expr i, const Exprs &state) {
     Expr index = take(flatten(rows), i, 0);
     Expr next = update(take(state[0], index, 0), take(flat, i, 0));
     return Exprs{scatter(state[0], expandDims(index, 0), next, replace)};
@@ -46,7 +47,7 @@ Expr scatterOneByOne(const Expr &x, const Expr &rows, const Expr &updates,
 
 void checkIndices(const Expr &indices, Term limit, StringRef what) {
   Expr wide = asIndices(indices);
-  if (!limit.expr && std::get<int64_t>(limit.literal) > INT32_MAX)
+  if (!limit.expr && std::get<Size>(limit.literal) > INT32_MAX)
     wide = convert(wide, DType::Int64);
   Expr bound = like(wide, limit);
   indices.emitter().check((wide >= 0) & (wide < bound),
@@ -54,14 +55,16 @@ void checkIndices(const Expr &indices, Term limit, StringRef what) {
                           {wide, bound});
 }
 
-Expr dynamicSlice(Expr x, Exprs starts, Dims sizes) {
+Expr dynamicSlice(Expr x, Exprs starts, const Sizes &sizes) {
   SmallVector<Value> values = startValues(x, std::move(starts));
-  if (llvm::all_of(values, constantOf) && std::ssize(sizes) == x.rank()) {
-    Shape lows;
-    Shape highs;
-    for (auto [value, size, limit] : llvm::zip(values, sizes, x.shape())) {
-      int64_t start = knownIntegers(Expr(x.emitter(), value), "a start")[0];
-      lows.push_back(std::max<int64_t>(std::min(start, limit - size), 0));
+  if (llvm::all_of(values,
+                   [&](Value start) { return sizesIn(start).has_value(); }) &&
+      std::ssize(sizes) == x.rank()) {
+    Sizes lows;
+    Sizes highs;
+    for (auto [value, size, limit] : llvm::zip(values, sizes, x.sizes())) {
+      Size start = knownSizes(Expr(x.emitter(), value), "a start")[0];
+      lows.push_back(maxSize(minSize(start, limit - size), 0));
       highs.push_back(lows.back() + size);
     }
     return slice(x, lows, highs);
@@ -73,7 +76,7 @@ Expr dynamicSlice(Expr x, Exprs starts, Dims sizes) {
 }
 
 Expr dynamicUpdate(Expr x, Expr update, Exprs starts) {
-  if (update.shape() == x.shape() && update.dtype() == x.dtype())
+  if (update.sizes().is(x.sizes()) && update.dtype() == x.dtype())
     return update;
   SmallVector<Value> values = startValues(x, std::move(starts));
   return mapParts(x, update, [&](Expr part, Expr with) {
@@ -86,17 +89,17 @@ Expr gather(Expr x, Expr indices, Dims axes) {
   Emitter &emit = x.emitter();
   require(indices.dim(-1) == std::ssize(axes),
           "the indices do not fit the axes");
-  Shape batch = Dims(indices.shape()).drop_back();
-  Shape window = x.shape();
+  Sizes batch = indices.sizes().dropBack();
+  Sizes window = x.sizes();
   for (int64_t axis : axes)
     window[x.axis(axis)] = 1;
-  Shape kept = pick(window, otherDimensions(x.rank(), axes));
+  Sizes kept = window.pick(otherDimensions(x.rank(), axes));
   int64_t before = axes.empty() ? 0 : axes.front();
-  Shape shape = join(
-      {Dims(kept).take_front(before), batch, Dims(kept).drop_front(before)});
+  Sizes shape =
+      joinSizes({kept.takeFront(before), batch, kept.dropFront(before)});
   // An index into an empty tensor has already failed its check, so any result
   // will do.
-  if (x.size() == 0 || numElements(shape) == 0)
+  if (x.count() == 0 || shape.product() == 0)
     return emit.zeros(shape, x.dtype());
   if (axes.empty())
     return broadcastTo(x, shape);
@@ -118,14 +121,13 @@ Expr take(Expr x, Expr indices, int64_t axis, int64_t batchDims) {
   indices = asIndices(indices);
   if (batchDims == 0)
     return gather(x, expandDims(indices, -1), axis);
-  Shape batch = Dims(x.shape()).take_front(batchDims);
-  require(batchDims <= axis &&
-              Dims(indices.shape()).take_front(batchDims).equals(batch),
-          "the shapes ", x.shape(), " and ", indices.shape(), " do not share ",
+  Sizes batch = x.sizes().takeFront(batchDims);
+  require(batchDims <= axis && indices.sizes().takeFront(batchDims) == batch,
+          "the shapes ", x.sizes(), " and ", indices.sizes(), " do not share ",
           batchDims, " batch dimensions before axis ", axis);
   Exprs components;
   for (int64_t d = 0; d < batchDims; ++d)
-    components.push_back(x.emitter().iota(indices.shape(), d, indices.dtype()));
+    components.push_back(x.emitter().iota(indices.sizes(), d, indices.dtype()));
   components.push_back(indices);
   Expr result = gather(x, stack(components, -1),
                        join({otherDimensions(batchDims, {}), axis}));
@@ -139,15 +141,15 @@ Expr scatter(Expr x, Expr indices, Expr updates, Combiner combine) {
   Emitter &emit = x.emitter();
   int64_t depth = indices.dim(-1);
   require(depth <= x.rank(), "indices of length ", depth,
-          " do not fit a tensor of shape ", x.shape());
-  Shape shape = join(
-      {Dims(indices.shape()).drop_back(), Dims(x.shape()).drop_front(depth)});
-  require(updates.shape() == shape, "the updates have shape ", updates.shape(),
+          " do not fit a tensor of shape ", x.sizes());
+  Sizes shape =
+      joinSizes({indices.sizes().dropBack(), x.sizes().dropFront(depth)});
+  require(updates.sizes() == shape, "the updates have shape ", updates.sizes(),
           ", not ", shape);
-  if (x.size() == 0 || updates.size() == 0)
+  if (x.count() == 0 || updates.count() == 0)
     return x;
   if (depth == 0) {
-    Expr first = emit.zeros(Dims(indices.shape()).drop_back(), DType::Int32);
+    Expr first = emit.zeros(indices.sizes().dropBack(), DType::Int32);
     return at(
         scatter(expandDims(x, 0), expandDims(first, -1), updates, combine), 0);
   }

@@ -1,6 +1,6 @@
 #include "Lowering/Builder/KnownValues.h"
 
-#include "Evaluator/Evaluator.h"
+#include "Evaluator/SizeFolding.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
 namespace statelift::lowering {
@@ -16,31 +16,25 @@ bool isOfFunction(BlockArgument argument) {
 
 bool isWorthSpecializing(BlockArgument argument) {
   DType dtype = dtypeOf(argument);
-  return (isInteger(dtype) || dtype == DType::Bool ||
-          numElements(argument) == 1) &&
-         numElements(argument) <= kMaxSpecializedElements;
+  Size count = countOf(argument);
+  return (isInteger(dtype) || dtype == DType::Bool || count.is(1)) &&
+         count <= kMaxSpecializedElements;
 }
 
-/// Evaluates `x`. If the evaluator fails or reaches its limit, this asks for a
-/// split, so that compiled code computes the value.
-Tensor evaluateOrDefer(const Expr &x, const BackwardSlice &slice) {
+/// Returns what `evaluate` does. If the evaluator fails or reaches its limit,
+/// this asks for a split, so that compiled code computes the value.
+template <typename Evaluate>
+auto evaluateOrDefer(Evaluate evaluate) {
   try {
-    return evaluateSlice(x.value(), slice);
+    return evaluate();
   } catch (const Error &error) {
     rethrowIfTransient(error);
     throw NotStatic(error.what(), "", NotStatic::Reason::NeedsValues);
   }
 }
 
-} // namespace
-
-void rethrowIfTransient(const Error &error) {
-  if (error.kind() == ErrorKind::OutOfMemory ||
-      error.kind() == ErrorKind::Cancelled)
-    throw;
-}
-
-Tensor knownValue(const Expr &x, StringRef what) {
+/// Returns the slice of a value that must be known, which then has no inputs.
+BackwardSlice sliceOfKnown(const Expr &x, StringRef what) {
   BackwardSlice slice(x.value());
   std::string problem = text(what, " must be known when compiling");
   constexpr StringLiteral kRemedy =
@@ -53,21 +47,39 @@ Tensor knownValue(const Expr &x, StringRef what) {
     throw NotStatic(problem + ", but depends on the data", kRemedy,
                     NotStatic::Reason::NeedsValues);
   if (slice.inputs.empty())
-    return evaluateOrDefer(x, slice);
+    return slice;
   std::vector<unsigned> arguments;
   for (BlockArgument input : slice.inputs)
     arguments.push_back(input.getArgNumber());
   throw NeedsArguments(problem, arguments);
 }
 
-Shape knownIntegers(const Expr &x, StringRef what) {
+} // namespace
+
+void rethrowIfTransient(const Error &error) {
+  if (error.kind() == ErrorKind::OutOfMemory ||
+      error.kind() == ErrorKind::Cancelled)
+    throw;
+}
+
+Tensor knownValue(const Expr &x, StringRef what) {
+  if (std::optional<Tensor> folded = x.constant())
+    return *folded;
+  BackwardSlice slice = sliceOfKnown(x, what);
+  return evaluateOrDefer([&] { return evaluateSlice(x.value(), slice); });
+}
+
+Sizes knownSizes(const Expr &x, StringRef what) {
   require(isInteger(x.dtype()), ErrorKind::Unsupported, what, " is ", x.dtype(),
           ", not an integer");
-  Tensor values = convertFaithfully(knownValue(x, what), DType::Int64);
-  Shape integers;
-  for (int64_t i = 0; i < values.size(); ++i)
-    integers.push_back(std::get<int64_t>(values.get(i)));
-  return integers;
+  if (!isSigned(x.dtype()))
+    return convertFaithfully(knownValue(x, what), DType::Int64).as<int64_t>();
+  BackwardSlice slice = sliceOfKnown(x, what);
+  return evaluateOrDefer([&] { return evaluateSizes(x.value(), slice); });
+}
+
+Shape knownIntegers(const Expr &x, StringRef what) {
+  return knownSizes(x, what).pin();
 }
 
 std::optional<int64_t> sampleOf(const Expr &x) {

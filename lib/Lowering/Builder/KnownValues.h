@@ -51,6 +51,9 @@ void rethrowIfTransient(const Error &error);
 /// NeedsArguments or NotStatic if they are not known. `what` names the value in
 /// those errors.
 Tensor knownValue(const Expr &x, StringRef what);
+/// Returns them as sizes, which may be open.
+Sizes knownSizes(const Expr &x, StringRef what);
+/// Returns them as plain numbers, and so pins those that are open.
 Shape knownIntegers(const Expr &x, StringRef what);
 
 /// Returns the value of the int64 scalar `x` in the call that the code is

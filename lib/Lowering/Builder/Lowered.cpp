@@ -18,11 +18,11 @@ void carryInto(Emitter &emit, const Lowered *value, const Lowered &layout,
                Exprs &carried) {
   if (isLeaf(layout) && !layout.known) {
     if (value) {
-      Shape missing = layout.shape;
+      Sizes missing = layout.shape;
       for (auto [width, size] : llvm::zip(missing, value->shape))
         width -= size;
       carried.push_back(
-          pad(value->tensor(emit), 0, Shape(missing.size()), missing));
+          pad(value->tensor(emit), 0, Sizes::filled(missing.size()), missing));
     } else {
       carried.push_back(emit.zeros(layout.shape, layout.dtype));
     }
@@ -40,7 +40,7 @@ void carryInto(Emitter &emit, const Lowered *value, const Lowered &layout,
 /// axes of `parent`, since the enclosing lists may have grown.
 void fitUnmatched(Lowered &subtree, const Lowered &parent, int depth) {
   forEachLeaf(subtree, [&](Lowered &leaf) {
-    llvm::copy(Dims(parent.shape).take_front(depth), leaf.shape.begin());
+    llvm::copy(parent.shape.takeFront(depth), leaf.shape.begin());
   });
 }
 
@@ -111,11 +111,11 @@ Lowered cover(const Lowered &a, const Lowered &b, int depth) {
   if (a.form != b.form || a.dtype != b.dtype || a.text != b.text)
     throw NotStatic("a value differs in kind from one path to another",
                     "give it one kind");
-  if (Dims(a.shape).drop_front(isLeaf(a) ? depth : 0) !=
-      Dims(b.shape).drop_front(isLeaf(b) ? depth : 0))
-    throw NotStatic(text("a value has the shape ",
-                         Dims(a.shape).drop_front(depth), " on one path and ",
-                         Dims(b.shape).drop_front(depth), " on another"),
+  if (a.shape.dropFront(isLeaf(a) ? depth : 0) !=
+      b.shape.dropFront(isLeaf(b) ? depth : 0))
+    throw NotStatic(text("a value has the shape ", a.shape.dropFront(depth),
+                         " on one path and ", b.shape.dropFront(depth),
+                         " on another"),
                     "pad it to one shape");
   Lowered both = a.children.empty() ? b : a;
   both.value = {};
@@ -162,7 +162,7 @@ bool haveSameLayout(const Lowered &a, const Lowered &b) {
 Lowered withCapacity(Lowered list, int64_t capacity) {
   for (Lowered &items : list.children)
     forEachLeaf(items, [&](Lowered &leaf) {
-      leaf.shape[0] = std::max(leaf.shape[0], capacity);
+      leaf.shape[0] = maxSize(leaf.shape[0], capacity);
     });
   return list;
 }

@@ -15,7 +15,7 @@ struct Lowered {
 
   Lowered() = default;
   Lowered(const Expr &tensor)
-      : dtype(tensor.dtype()), shape(tensor.shape()), value(tensor) {}
+      : dtype(tensor.dtype()), shape(tensor.sizes()), value(tensor) {}
   static Lowered ofText(std::string text);
   static Lowered ofOptional(std::vector<Lowered> alternatives);
   static Lowered ofAlternative(const Expr &isFilled,
@@ -32,7 +32,7 @@ struct Lowered {
   // The dtype and shape of what `tensor` returns. Inside lists, the shape
   // starts with an axis for each of those lists.
   DType dtype = DType::Int32;
-  Shape shape;
+  Sizes shape;
   /// The value is null if `known` is set, or if this is only a layout.
   Expr value;
   /// If set, the value is this constant in every item of the enclosing lists.

@@ -10,7 +10,7 @@ using namespace hlo;
 
 /// Emits an op that takes a tensor and attributes, for each part of `x`.
 template <typename Op, typename... Attributes>
-Expr move(const Expr &x, Dims shape, Attributes... attributes) {
+Expr move(const Expr &x, const Sizes &shape, Attributes... attributes) {
   return mapParts(x, [&](Expr part) {
     return x.emitter().make<Op>(part.dtype(), shape, part.value(),
                                 attributes...);
@@ -20,18 +20,19 @@ Expr move(const Expr &x, Dims shape, Attributes... attributes) {
 /// If `x` is a concatenation and the slice lies within one of its operands,
 /// returns the slice of that operand, and otherwise null. This keeps the known
 /// sizes of a partly known shape constant.
-Expr sliceOfPart(const Expr &x, int64_t start, int64_t limit) {
+Expr sliceOfPart(const Expr &x, Size start, Size limit) {
   auto whole = x.value().getDefiningOp<ConcatenateOp>();
   for (Value part : whole ? ValueRange(whole.getInputs()) : ValueRange()) {
-    if (0 <= start && start < limit && limit <= numElements(part))
+    if (start.isSurelyAtLeast(0) && limit.isSurelyAtLeast(start + 1) &&
+        countOf(part).isSurelyAtLeast(limit))
       return slice(Expr(x.emitter(), part), start, limit);
-    start -= numElements(part);
-    limit -= numElements(part);
+    start -= countOf(part);
+    limit -= countOf(part);
   }
   return {};
 }
 
-Shape along(const Expr &x, int64_t axis, int64_t value, Shape others) {
+Sizes along(const Expr &x, int64_t axis, Size value, Sizes others) {
   others[x.axis(axis)] = value;
   return others;
 }
@@ -39,7 +40,7 @@ Shape along(const Expr &x, int64_t axis, int64_t value, Shape others) {
 /// Returns the non-negative position at which a new axis is inserted.
 int64_t newAxis(const Expr &x, int64_t axis) {
   require(-x.rank() - 1 <= axis && axis <= x.rank(),
-          "an axis cannot be added at ", axis, " to the shape ", x.shape());
+          "an axis cannot be added at ", axis, " to the shape ", x.sizes());
   return axis < 0 ? axis + x.rank() + 1 : axis;
 }
 
@@ -61,37 +62,37 @@ Shape join(std::initializer_list<Dims> lists) {
   return joined;
 }
 
-Expr reshape(Expr x, Dims shape) {
+Expr reshape(Expr x, const Sizes &shape) {
   return mapParts(x, [&](Expr part) {
     if (auto earlier = part.value().getDefiningOp<ReshapeOp>();
-        earlier && numElements(shape) == part.size())
+        earlier && shape.product() == part.count())
       part = Expr(x.emitter(), earlier.getOperand());
-    return shape.equals(part.shape()) ? part : move<ReshapeOp>(part, shape);
+    return shape.is(part.sizes()) ? part : move<ReshapeOp>(part, shape);
   });
 }
 
-Expr flatten(Expr x) { return reshape(x, x.size()); }
+Expr flatten(Expr x) { return reshape(x, x.count()); }
 
 Expr expandDims(Expr x, int64_t axis) {
-  Shape shape = x.shape();
+  Sizes shape = x.sizes();
   shape.insert(shape.begin() + newAxis(x, axis), 1);
   return reshape(x, shape);
 }
 
 Expr squeeze(Expr x, int64_t axis) {
-  require(x.dim(axis) == 1, "axis ", axis, " of the shape ", x.shape(),
+  require(x.extent(axis) == 1, "axis ", axis, " of the shape ", x.sizes(),
           " is not of size one");
-  return reshape(x, pick(x.shape(), otherDimensions(x.rank(), x.axis(axis))));
+  return reshape(x, x.sizes().pick(otherDimensions(x.rank(), x.axis(axis))));
 }
 
-Expr broadcastInDim(Expr x, Dims shape, Dims axes) {
-  if (shape.equals(x.shape()) && axes.equals(allAxes(x)))
+Expr broadcastInDim(Expr x, const Sizes &shape, Dims axes) {
+  if (shape.is(x.sizes()) && axes.equals(allAxes(x)))
     return x;
   return move<BroadcastOp>(x, shape, axes);
 }
 
-Expr broadcastTo(Expr x, Dims shape) {
-  require(x.rank() <= std::ssize(shape), "the shape ", x.shape(),
+Expr broadcastTo(Expr x, const Sizes &shape) {
+  require(x.rank() <= std::ssize(shape), "the shape ", x.sizes(),
           " does not broadcast to ", shape);
   return broadcastInDim(
       x, shape, Dims(otherDimensions(shape.size(), {})).take_back(x.rank()));
@@ -112,11 +113,11 @@ Expr reverse(Expr x, Dims axes) {
   return axes.empty() ? x : move<ReverseOp>(x, {}, axes);
 }
 
-Expr slice(Expr x, Dims starts, Dims limits, Dims strides) {
+Expr slice(Expr x, const Sizes &starts, const Sizes &limits, Dims strides) {
   Shape ones(x.rank(), 1);
   if (strides.empty() || strides.equals(ones)) {
     strides = ones;
-    if (starts.equals(Shape(x.rank())) && limits.equals(x.shape()))
+    if (starts.is(Sizes::filled(x.rank())) && limits.is(x.sizes()))
       return x;
     if (x.rank() == 1 && starts.size() == 1 && limits.size() == 1 &&
         !isComplex(x.dtype()))
@@ -126,12 +127,12 @@ Expr slice(Expr x, Dims starts, Dims limits, Dims strides) {
   return move<SliceOp>(x, {}, starts, limits, strides);
 }
 
-Expr sliceAxis(Expr x, int64_t axis, int64_t start, int64_t limit) {
-  return slice(x, along(x, axis, start, Shape(x.rank())),
-               along(x, axis, limit, x.shape()));
+Expr sliceAxis(Expr x, int64_t axis, Size start, Size limit) {
+  return slice(x, along(x, axis, start, Sizes::filled(x.rank())),
+               along(x, axis, limit, x.sizes()));
 }
 
-Expr at(Expr x, int64_t index, int64_t axis) {
+Expr at(Expr x, Size index, int64_t axis) {
   return squeeze(sliceAxis(x, axis, index, index + 1), axis);
 }
 
@@ -158,36 +159,36 @@ Expr stack(const Exprs &items, int64_t axis) {
   return concat(expanded, axis);
 }
 
-Expr pad(Expr x, Term value, Dims low, Dims high, Dims interior) {
-  for (int64_t width : join({low, high}))
+Expr pad(Expr x, Term value, const Sizes &low, const Sizes &high,
+         Dims interior) {
+  for (Size width : joinSizes({low, high}))
     require(-kMaxElements <= width && width <= kMaxElements, "the padding ",
             width, " is out of range");
   Shape zeros(x.rank());
-  auto positive = [](Dims widths, int64_t sign) {
-    Shape kept;
-    for (int64_t width : widths)
-      kept.push_back(std::max<int64_t>(sign * width, 0));
+  auto positive = [](const Sizes &widths, int64_t sign) {
+    Sizes kept;
+    for (Size width : widths)
+      kept.push_back(maxSize(sign * width, 0));
     return kept;
   };
   interior = interior.empty() ? Dims(zeros) : interior;
-  if (positive(low, 1) != zeros || positive(high, 1) != zeros ||
+  if (!positive(low, 1).is(zeros) || !positive(high, 1).is(zeros) ||
       !interior.equals(zeros)) {
-    Expr filler =
-        value.expr ? value.expr : x.emitter().scalar(value.literal, x.dtype());
+    Expr filler = value.toExpr(x.emitter(), x.dtype());
     x = mapParts(x, filler, [&](Expr part, Expr with) {
       return x.emitter().make<PadOp>(part.dtype(), {}, part.value(),
                                      with.value(), positive(low, 1),
                                      positive(high, 1), interior);
     });
   }
-  Shape limits = x.shape();
+  Sizes limits = x.sizes();
   for (auto [limit, cut] : llvm::zip(limits, positive(high, -1)))
     limit -= cut;
   return slice(x, positive(low, -1), limits);
 }
 
-Expr padAxis(Expr x, Term value, int64_t axis, int64_t low, int64_t high) {
-  Shape zeros(x.rank());
+Expr padAxis(Expr x, Term value, int64_t axis, Size low, Size high) {
+  Sizes zeros = Sizes::filled(x.rank());
   return pad(x, value, along(x, axis, low, zeros), along(x, axis, high, zeros));
 }
 

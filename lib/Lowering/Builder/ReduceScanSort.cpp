@@ -19,7 +19,7 @@ Expr reduceOne(const Expr &x, Dims axes, KeepDims keep, double neutral,
                                reduced, [&](const Exprs &a, const Exprs &b) {
                                  return Exprs{combine(a[0], b[0])};
                                })[0];
-  Shape shape = x.shape();
+  Sizes shape = x.sizes();
   for (int64_t axis : reduced)
     shape[axis] = 1;
   return keep ? reshape(result, shape) : result;
@@ -85,15 +85,14 @@ Expr reduceSum(Expr x, Dims axes, KeepDims keep) {
 }
 
 Expr reduceMean(Expr x, Dims axes, KeepDims keep) {
-  int64_t count = numElements(pick(x.shape(), normalized(x, axes)));
+  Size count = x.sizes().pick(normalized(x, axes)).product();
   if (!isInteger(x.dtype()))
     return mapParts(reduceSum(x, axes, keep),
                     [&](Expr sum) { return sum / count; });
   // The sum is taken in 64 bits, since it may overflow a dtype that the mean
   // fits.
   Expr wide = convert(x, isSigned(x.dtype()) ? DType::Int64 : DType::UInt64);
-  return convert(reduceSum(wide, axes, keep) / std::max<int64_t>(count, 1),
-                 x.dtype());
+  return convert(reduceSum(wide, axes, keep) / maxSize(count, 1), x.dtype());
 }
 
 Expr reduceProduct(Expr x, Dims axes, KeepDims keep) {
@@ -119,7 +118,7 @@ Exprs preferFirst(const Exprs &a, const Exprs &b, bool largest) {
 Expr argExtreme(Expr x, int64_t axis, bool largest, DType dtype) {
   Emitter &emit = x.emitter();
   axis = x.axis(axis);
-  require(x.dim(axis) > 0, "axis ", axis, " of the shape ", x.shape(),
+  require(x.extent(axis) > 0, "axis ", axis, " of the shape ", x.sizes(),
           " is empty");
   double worst = extreme(x.dtype(), !largest);
   // TensorFlow's kernel starts from the worst finite number and keeps only what
@@ -128,9 +127,9 @@ Expr argExtreme(Expr x, int64_t axis, bool largest, DType dtype) {
     double start = std::copysign(largestFinite(x.dtype()), worst);
     x = select(largest ? x > start : x < start, x, start);
   }
-  DType index = x.dim(axis) > INT32_MAX ? DType::Int64 : DType::Int32;
+  DType index = x.extent(axis) > INT32_MAX ? DType::Int64 : DType::Int32;
   Exprs best = reduceTogether(
-      {x, emit.iota(x.shape(), axis, index)},
+      {x, emit.iota(x.sizes(), axis, index)},
       {emit.scalar(worst, x.dtype()), emit.scalar(kInfinity, index)}, axis,
       [&](const Exprs &a, const Exprs &b) {
         return preferFirst(a, b, largest);
@@ -141,7 +140,7 @@ Expr argExtreme(Expr x, int64_t axis, bool largest, DType dtype) {
 Expr scan(Expr x, int64_t axis, Combiner combine) {
   // After each round, every element has combined twice as many of its
   // predecessors.
-  int64_t size = x.dim(axis);
+  Size size = x.extent(axis);
   for (int64_t reach = 1; reach < size; reach *= 2)
     x = concat({sliceAxis(x, axis, 0, reach),
                 combine(sliceAxis(x, axis, 0, size - reach),
@@ -153,7 +152,7 @@ Expr scan(Expr x, int64_t axis, Combiner combine) {
 Expr argSort(Expr x, bool descending) {
   Emitter &emit = x.emitter();
   Exprs inputs{descending ? ~sortKeys(x) : sortKeys(x),
-               emit.iota(x.shape(), x.axis(-1))};
+               emit.iota(x.sizes(), x.axis(-1))};
   SmallVector<Value> values = parts(inputs);
   auto op = SortOp::create(
       emit.builder, emit.loc, ValueRange(values).getTypes(), values,

@@ -43,7 +43,7 @@ public:
     window.filterDilations = spatial(dilations);
     window.inputDilations = Shape(in, 1);
     for (auto [size, dilation] : llvm::zip(filter, window.filterDilations))
-      extents.push_back(hlo::dilated(size, dilation));
+      extents.push_back(hlo::dilated(size, dilation).pin());
     WindowPlacement placement(n, order, input, join({1, extents, 1}), strides);
     window.low = spatial(placement.low);
     window.high = spatial(placement.high);
@@ -71,7 +71,8 @@ public:
       back.high.push_back(
           input[d + 1] + window.low[d] -
           hlo::dilated(gradient.dim(static_cast<int64_t>(d) + 1),
-                       window.strides[d]));
+                       window.strides[d])
+              .pin());
     }
     Shape space = Dims(filter).drop_back(2);
     int64_t perGroup = filter.back() / window.groups;
@@ -100,8 +101,9 @@ public:
     Shape used = input;
     for (size_t d = 0; d < rank(); ++d) {
       int64_t reach = hlo::dilated(gradient.dim(static_cast<int64_t>(d) + 1),
-                                   window.strides[d]) +
-                      extents[d] - 1 - window.low[d];
+                                   window.strides[d])
+                          .pin() +
+                      extents[d] - 1 - window.low[d].pin();
       used[d + 1] = std::clamp<int64_t>(reach, 0, input[d + 1]);
       back.high.push_back(reach - used[d + 1]);
     }

@@ -70,7 +70,7 @@ void admitItems(Emitter &emit, Lowered &list, const Shape &shape,
 void checkAskedShape(Node &n, const Lowered &list, int64_t index) {
   // Whether a mismatch is an error depends on the op and on which items are
   // set, so that is left to the host.
-  Shape shape = *rowShapeOf(list.children[0].shape);
+  Shape shape = *rowShapeOf(list.children[0].shape.pin());
   PartialShape asked = partialShape(n, index);
   if (!areCompatible(asked, shape))
     throw NotStatic(text("the list has items of shape ", shape,

@@ -9,7 +9,9 @@ constexpr int64_t kUnwritten = 0;
 constexpr int64_t kWritten = 1;
 constexpr int64_t kCleared = 2;
 
-int64_t capacityOf(const Lowered &list) { return list.children[0].shape[0]; }
+int64_t capacityOf(const Lowered &list) {
+  return list.children[0].shape[0].pin();
+}
 
 Expr statesOf(Emitter &emit, const Lowered &list, int64_t capacity) {
   if (list.children.size() < 2)

@@ -14,8 +14,8 @@ Expr solveTriangular(const Expr &a, Expr b, bool lower,
   int64_t order = orderOf(a);
   require(b.rank() >= 2 && b.dim(-2) == order, "the shapes ", a.shape(),
           " and ", b.shape(), " do not fit");
-  b = broadcastTo(b, join({broadcastShapes(batchOf(a), batchOf(b)),
-                           Dims(b.shape()).take_back(2)}));
+  b = broadcastTo(b, joinSizes({broadcastShapes(batchOf(a), batchOf(b)),
+                                Dims(b.shape()).take_back(2)}));
   return a.emitter().repeat(order, {b}, [&](Expr step, const Exprs &state) {
     Expr k = lower ? step : order - 1 - step;
     Expr factors = column(a, k);

@@ -30,7 +30,7 @@ Shape itemShapeIn(const Expr &items) { return *rowShapeOf(items.shape()); }
 
 void admit(Emitter &emit, Lowered &list, const Lowered &item) {
   if (item.form == Form::Tensor)
-    admitItems(emit, list, item.shape);
+    admitItems(emit, list, item.shape.pin());
 }
 
 void checkLimit(Node &n, const Lowered &list, const Expr &index) {
@@ -89,7 +89,7 @@ Lowered read(Emitter &emit, const Lowered &list, const Expr &index) {
     if (!leaf.known)
       leaf.value = isEmpty ? emit.zeros(leaf.shape, leaf.dtype)
                            : squeeze(dynamicSlice(leaf.value, {index},
-                                                  join({1, leaf.shape})),
+                                                  joinSizes({1, leaf.shape})),
                                      0);
   });
   return item;
@@ -279,8 +279,7 @@ Expr stackList(Node &n) {
 Expr elementShape(Node &n) {
   const Lowered &list = listInput(n);
   if (!list.children.empty())
-    return n.emit.vector(Dims(list.children[0].shape).drop_front(),
-                         n.resultDType());
+    return n.emit.vector(list.children[0].shape.dropFront(), n.resultDType());
   return list.itemShape ? n.emit.vector(*list.itemShape, n.resultDType())
                         : n.emit.scalar(int64_t{-1}, n.resultDType());
 }

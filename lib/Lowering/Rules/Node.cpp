@@ -62,31 +62,39 @@ Expr Node::tensor(int64_t index, RankRange ranks) const {
 
 Expr Node::scalar(int64_t index) const {
   Expr x = (*this)[index];
-  require(x.size() == 1, "input ", index, " has shape ", x.shape(),
+  require(x.count() == 1, "input ", index, " has shape ", x.sizes(),
           ", but must be a scalar");
   return reshape(x, {});
 }
 
-Shape Node::integers(int64_t index) const {
-  return knownIntegers((*this)[index], describeInput(*this, index));
+Sizes Node::sizes(int64_t index) const {
+  return knownSizes((*this)[index], describeInput(*this, index));
 }
+
+Sizes Node::sizes(int64_t index, RankRange ranks) const {
+  requireRanks({ranks}, index);
+  return sizes(index);
+}
+
+Size Node::size(int64_t index) const {
+  scalar(index);
+  return sizes(index).front();
+}
+
+Shape Node::integers(int64_t index) const { return sizes(index).pin(); }
 
 Shape Node::integers(int64_t index, RankRange ranks) const {
-  requireRanks({ranks}, index);
-  return integers(index);
+  return sizes(index, ranks).pin();
 }
 
-int64_t Node::integer(int64_t index) const {
-  scalar(index);
-  return integers(index).front();
-}
+int64_t Node::integer(int64_t index) const { return size(index).pin(); }
 
 void Node::requireRanks(std::initializer_list<RankRange> ranks,
                         int64_t first) const {
   int64_t index = first;
   for (RankRange range : ranks) {
-    if (const Shape &shape = input(index).shape; !range.contains(shape.size()))
-      range.refuse(describeInput(*this, index), shape);
+    if (const Sizes &shape = input(index).shape; !range.contains(shape.size()))
+      range.refuse(describeInput(*this, index), shape.pin());
     ++index;
   }
 }

@@ -36,6 +36,10 @@ public:
   /// Returns an input that must have one element, as a scalar.
   Expr scalar(int64_t index) const;
   /// Returns the elements of an input that must be known when compiling.
+  Sizes sizes(int64_t index) const;
+  Sizes sizes(int64_t index, RankRange ranks) const;
+  Size size(int64_t index) const;
+  /// These return the same as plain numbers, and so pin those that are open.
   Shape integers(int64_t index) const;
   Shape integers(int64_t index, RankRange ranks) const;
   int64_t integer(int64_t index) const;

@@ -7,9 +7,11 @@
 namespace statelift::lowering {
 
 /// Refuses the op unless each of the `inputs` has this shape.
-inline void requireShapes(Node &n, Dims inputs, Dims shape) {
+inline void requireShapes(Node &n, Dims inputs, const Sizes &shape) {
   for (int64_t index : inputs)
-    requireShape(text("its input ", index), n.input(index).shape, shape);
+    if (n.input(index).shape != shape)
+      requireShape(text("its input ", index), n.input(index).shape.pin(),
+                   shape.pin());
 }
 
 /// Refuses the op unless each of the `inputs` has the shape of the first.

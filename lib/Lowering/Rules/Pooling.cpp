@@ -134,7 +134,7 @@ public:
     for (size_t d = 0; d < input.size(); ++d) {
       before.push_back(window[d] - 1 - low[d]);
       after.push_back(input[d] + low[d] -
-                      hlo::dilated(gradient.shape()[d], strides[d]));
+                      hlo::dilated(gradient.shape()[d], strides[d]).pin());
       gaps.push_back(strides[d] - 1);
     }
     Expr spread =
@@ -242,7 +242,7 @@ private:
       if (low[d] > 0)
         x = take(x, max(starts(emit.iota(output[d], 0), d), 0), d);
       steps.push_back(low[d] > 0 ? 1 : strides[d]);
-      limits.push_back(hlo::dilated(output[d], steps[d]));
+      limits.push_back(hlo::dilated(output[d], steps[d]).pin());
     }
     return slice(x, Shape(x.rank()), limits, steps);
   }
@@ -322,7 +322,7 @@ Expr extractPatches(Node &n) {
                                 : Shape(sizes.size(), 1);
   Shape extents;
   for (auto [size, rate] : llvm::zip(sizes, rates))
-    extents.push_back(hlo::dilated(size, rate));
+    extents.push_back(hlo::dilated(size, rate).pin());
   require(llvm::all_equal<int64_t>({1, sizes.front(), strides.front(),
                                     rates.front(), sizes.back(), strides.back(),
                                     rates.back()}),

@@ -86,7 +86,7 @@ Labelled contract(Labelled a, Labelled b, Dims output) {
     Shape second = b.tensor.shape();
     int64_t &size = first[a.axisOf(label)];
     int64_t &other = second[b.axisOf(label)];
-    size = other = broadcastShapes(size, other)[0];
+    size = other = broadcastShapes(size, other)[0].pin();
     a.tensor = broadcastTo(a.tensor, first);
     b.tensor = broadcastTo(b.tensor, second);
   }

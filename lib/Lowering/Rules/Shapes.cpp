@@ -23,7 +23,7 @@ Shape shapeOfInput(Node &n, int64_t index) {
   const Lowered &input = n.input(index);
   require(input.form != Lowered::Form::Text, ErrorKind::Unsupported,
           "strings are not supported");
-  return input.shape;
+  return input.shape.pin();
 }
 
 Exprs shapes(Node &n) {
@@ -140,7 +140,7 @@ Expr oneHot(Node &n) {
 /// broadcast.
 Exprs broadcastGradientArgs(Node &n) {
   std::array shapes{n.integers(0, kVector), n.integers(1, kVector)};
-  Shape both = broadcastShapes(shapes[0], shapes[1]);
+  Shape both = broadcastShapes(shapes[0], shapes[1]).pin();
   Exprs results;
   for (const Shape &shape : shapes) {
     Shape aligned = join({Shape(both.size() - shape.size(), 1), shape});
