@@ -8,7 +8,7 @@
 namespace statelift {
 namespace {
 
-class OpenSizes : public ::testing::Test {
+class TwoOpenSizes : public ::testing::Test {
 protected:
   /// Whether the guards let a call with these two sizes use the code.
   static bool admits(int64_t first, int64_t second) {
@@ -24,7 +24,7 @@ protected:
   Size b = space.addOpenSize(6, 2);
 };
 
-TEST_F(OpenSizes, EqualFormulasNeedNoGuard) {
+TEST_F(TwoOpenSizes, EqualFormulasNeedNoGuard) {
   EXPECT_TRUE((a + 2) * (b + 2) * 3 / (a + 2) == 3 * b + 6);
   EXPECT_TRUE(ceilDiv(ceilDiv(a, 2), 2) == ceilDiv(a, 4));
   EXPECT_TRUE(a * b > 3 && a != 1 && 2 * a != 7 && a < INT64_MAX);
@@ -35,7 +35,7 @@ TEST_F(OpenSizes, EqualFormulasNeedNoGuard) {
             "2*a*b - floordiv(a + 1, 2) - 5");
 }
 
-TEST_F(OpenSizes, AComparisonHoldsInEveryCallThatUsesTheCode) {
+TEST_F(TwoOpenSizes, AComparisonHoldsInEveryCallThatUsesTheCode) {
   EXPECT_TRUE(a + b < 20);
   EXPECT_TRUE(a != 9);
   EXPECT_TRUE(admits(10, 9));
@@ -43,14 +43,14 @@ TEST_F(OpenSizes, AComparisonHoldsInEveryCallThatUsesTheCode) {
   EXPECT_FALSE(admits(9, 2));
 }
 
-TEST_F(OpenSizes, SizesThatMustBeEqualBecomeOne) {
+TEST_F(TwoOpenSizes, SizesThatMustBeEqualBecomeOne) {
   EXPECT_TRUE(a == b);
   EXPECT_TRUE((a * 3).is(b * 3));
   EXPECT_TRUE(admits(9, 9));
   EXPECT_FALSE(admits(6, 9));
 }
 
-TEST_F(OpenSizes, APinnedSizeIsFixedEverywhere) {
+TEST_F(TwoOpenSizes, APinnedSizeIsFixedEverywhere) {
   Size area = floorDiv(a, 2) * b;
   EXPECT_EQ((a + 1).pin(), 7);
   EXPECT_EQ(spell(area), "3*b");
