@@ -135,24 +135,30 @@ std::optional<Sizes> foldReduction(ReduceOp reduce, ArrayRef<Sizes> operands,
   return total ? std::optional(Sizes(*total)) : std::nullopt;
 }
 
-/// Evaluates an op that only moves the elements of its first `numData` operands
-/// on their positions, and looks the results up.
+/// Evaluates an op that only moves the elements of the operands for which
+/// `isData` holds on their positions, and looks the results up.
 std::optional<Sizes> foldMovement(Operation *op, ArrayRef<Sizes> operands,
-                                  size_t numData) {
-  if (sizeOf(dtypeOf(op->getResult(0))) < sizeof(int32_t) ||
-      !llvm::all_of(operands.drop_front(numData), std::mem_fn(&Sizes::isFixed)))
+                                  function_ref<bool(size_t)> isData) {
+  if (sizeOf(dtypeOf(op->getResult(0))) < sizeof(int32_t))
     return std::nullopt;
   Sizes all;
   Tensors tensors;
   for (auto [index, elements] : llvm::enumerate(operands)) {
+    if (!isData(index) && !elements.isFixed())
+      return std::nullopt;
     Sizes positions;
     for (size_t position : llvm::seq(elements.size()))
       positions.push_back(all.size() + position);
-    tensors.push_back(tensorOf(index < numData ? positions : elements,
-                               op->getOperand(index)));
+    tensors.push_back(
+        tensorOf(isData(index) ? positions : elements, op->getOperand(index)));
     all.append(elements);
   }
   return all.pick(elementsOf(evaluate(op, tensors)[0]).pin());
+}
+
+bool onlyReplaces(ScatterOp scatter) {
+  Block &body = scatter.getBody().front();
+  return body.back().getOperand(0) == body.getArgument(1);
 }
 
 } // namespace
@@ -183,9 +189,13 @@ std::optional<Sizes> foldSizes(Operation *op, ArrayRef<Sizes> operands,
     return foldReduction(reduce, operands, guarding);
   if (isa<BroadcastOp, ConcatenateOp, PadOp, ReshapeOp, ReverseOp, SliceOp,
           TransposeOp>(op))
-    return foldMovement(op, operands, operands.size());
+    return foldMovement(op, operands, [](size_t) { return true; });
   if (isa<DynamicSliceOp, DynamicUpdateSliceOp, GatherOp>(op))
-    return foldMovement(op, operands, isa<DynamicUpdateSliceOp>(op) ? 2 : 1);
+    return foldMovement(op, operands, [&](size_t index) {
+      return index < (isa<DynamicUpdateSliceOp>(op) ? 2 : 1);
+    });
+  if (auto scatter = dyn_cast<ScatterOp>(op); scatter && onlyReplaces(scatter))
+    return foldMovement(op, operands, [](size_t index) { return index != 1; });
   return std::nullopt;
 }
 

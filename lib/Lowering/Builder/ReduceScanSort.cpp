@@ -64,6 +64,26 @@ Expr sortKeys(Expr x) {
                 select(x == 0, 0, select(bits < 0, -(bits & greatest), bits)));
 }
 
+/// Does what `scan` does, in a loop, since the number of rounds is open.
+Expr scanInLoop(const Expr &x, int64_t axis, Combiner combine) {
+  Emitter &emit = x.emitter();
+  Size size = x.extent(axis);
+  auto round = [&](const Exprs &state) {
+    Expr totals = state[0];
+    Expr reach = state[1];
+    Exprs starts(axis, like(reach, 0));
+    starts.push_back(size - reach);
+    Expr earlier =
+        dynamicSlice(concat({totals, totals}, axis), starts, x.sizes());
+    return Exprs{select(emit.iota(x.sizes(), axis, DType::Int64) >= reach,
+                        combine(earlier, totals), totals),
+                 2 * reach};
+  };
+  return emit.iterate(
+      {x, emit.scalar(1.0, DType::Int64)},
+      [&](const Exprs &state) { return state[1] < size; }, round)[0];
+}
+
 } // namespace
 
 Exprs reduceTogether(const Exprs &inputs, const Exprs &initial, Dims axes,
@@ -141,6 +161,8 @@ Expr scan(Expr x, int64_t axis, Combiner combine) {
   // After each round, every element has combined twice as many of its
   // predecessors.
   Size size = x.extent(axis);
+  if (!size.isFixed())
+    return scanInLoop(x, x.axis(axis), combine);
   for (int64_t reach = 1; reach < size; reach *= 2)
     x = concat({sliceAxis(x, axis, 0, reach),
                 combine(sliceAxis(x, axis, 0, size - reach),

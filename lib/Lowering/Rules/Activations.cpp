@@ -20,9 +20,9 @@ Expr addBias(Node &n) {
   Expr x = n[0];
   Expr bias = n[1];
   int64_t axis = featureAxis(n, x);
-  require(bias.shape() == Shape{x.dim(axis)}, "a bias of shape ", bias.shape(),
-          " does not fit the shape ", x.shape());
-  return x + broadcastInDim(bias, x.shape(), axis);
+  require(bias.sizes() == Sizes{x.extent(axis)}, "a bias of shape ",
+          bias.sizes(), " does not fit the shape ", x.sizes());
+  return x + broadcastInDim(bias, x.sizes(), axis);
 }
 
 Expr softmax(Expr logits) {
@@ -37,20 +37,20 @@ Expr logSoftmax(Expr logits) {
 }
 
 Exprs crossEntropy(Node &n) {
-  Expr logits = broadcastTo(n[0], broadcastShapes(n[0].shape(), n[1].shape()));
+  Expr logits = broadcastTo(n[0], broadcastShapes(n[0].sizes(), n[1].sizes()));
   require(logits.rank() == 2, "its logits and labels broadcast to ",
-          logits.shape(), ", which is not a matrix");
+          logits.sizes(), ", which is not a matrix");
   return {reduceSum(n[1] * -logSoftmax(logits), -1), softmax(logits) - n[1]};
 }
 
 Exprs sparseCrossEntropy(Node &n) {
-  require(n[0].rank() == 2 && n[1].shape() == Shape{n[0].dim(0)},
-          "labels of shape ", n[1].shape(), " do not fit logits of shape ",
-          n[0].shape());
-  require(n[0].dim(1) > 0, "its logits must have at least one class");
-  checkIndices(n[1], n[0].dim(1), "label");
+  require(n[0].rank() == 2 && n[1].sizes() == Sizes{n[0].extent(0)},
+          "labels of shape ", n[1].sizes(), " do not fit logits of shape ",
+          n[0].sizes());
+  require(n[0].extent(1) > 0, "its logits must have at least one class");
+  checkIndices(n[1], n[0].extent(1), "label");
   Expr isLabel =
-      n.emit.iota(n[0].shape(), 1, n[1].dtype()) == expandDims(n[1], 1);
+      n.emit.iota(n[0].sizes(), 1, n[1].dtype()) == expandDims(n[1], 1);
   return {reduceSum(select(isLabel, -logSoftmax(n[0]), 0), 1),
           softmax(n[0]) - convert(isLabel, n[0].dtype())};
 }

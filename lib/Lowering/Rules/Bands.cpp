@@ -1,6 +1,7 @@
 // Diagonals and bands of the matrices in the last two axes.
 
 #include "Lowering/Rules/Families.h"
+#include "Lowering/Rules/Operands.h"
 
 namespace statelift::lowering {
 namespace {
@@ -26,22 +27,22 @@ struct Band {
   }
 
   int64_t count() const { return high - low + 1; }
-  int64_t longest(int64_t rows, int64_t columns) const {
-    return std::min(rows + std::min<int64_t>(high, 0),
-                    columns - std::max<int64_t>(low, 0));
+  Size longest(Size rows, Size columns) const {
+    return minSize(rows + std::min<int64_t>(high, 0),
+                   columns - std::max<int64_t>(low, 0));
   }
-  Shape packedShape(Dims matrices) const {
+  Sizes packedShape(const Sizes &matrices) const {
     for (int64_t diagonal : {low, high})
       require(diagonal == 0 || (-matrices.end()[-2] < diagonal &&
                                 diagonal < matrices.back()),
               "matrices of shape ", matrices, " have no diagonal ", diagonal);
-    int64_t length = longest(matrices.end()[-2], matrices.back());
-    return join({matrices.drop_back(2),
-                 low == high ? Shape{length} : Shape{count(), length}});
+    Size length = longest(matrices.end()[-2], matrices.back());
+    return joinSizes({matrices.dropBack(2),
+                      low == high ? Sizes{length} : Sizes{count(), length}});
   }
   /// Returns the position in its packed row at which each of `diagonals`
   /// starts.
-  Expr start(const Expr &diagonals, int64_t rows, int64_t columns) const {
+  Expr start(const Expr &diagonals, Size rows, Size columns) const {
     Expr slack = longest(rows, columns) -
                  min(rows + min(diagonals, 0), columns - max(diagonals, 0));
     return select(diagonals >= 0, slack * int{upperToRight},
@@ -55,28 +56,28 @@ struct Band {
 /// Returns, for each element of a matrix of `x`, the index of the diagonal that
 /// it is on.
 Expr diagonalsOf(const Expr &x) {
-  Shape shape{x.dim(-2), x.dim(-1)};
+  Sizes shape{x.extent(-2), x.extent(-1)};
   return x.emitter().iota(shape, 1) - x.emitter().iota(shape, 0);
 }
 
 Expr setBand(const Expr &x, const Expr &packed, const Band &band) {
   Expr diagonals = diagonalsOf(x);
-  require(packed.shape() == band.packedShape(x.shape()), "diagonals of shape ",
-          packed.shape(), " do not fit the shape ", x.shape());
-  Expr along = x.emitter().iota(diagonals.shape(), 1) - max(diagonals, 0) +
-               band.start(diagonals, x.dim(-2), x.dim(-1));
-  Expr flat = reshape(packed, join({Dims(x.shape()).drop_back(2),
-                                    band.count() * packed.dim(-1)}));
+  require(packed.sizes() == band.packedShape(x.sizes()), "diagonals of shape ",
+          packed.sizes(), " do not fit the shape ", x.sizes());
+  Expr along = x.emitter().iota(diagonals.sizes(), 1) - max(diagonals, 0) +
+               band.start(diagonals, x.extent(-2), x.extent(-1));
+  Expr flat = reshape(packed, joinSizes({x.sizes().dropBack(2),
+                                         band.count() * packed.extent(-1)}));
   return select(
       (diagonals >= band.low) & (diagonals <= band.high),
-      take(flat, (band.high - diagonals) * packed.dim(-1) + along, -1), x);
+      take(flat, (band.high - diagonals) * packed.extent(-1) + along, -1), x);
 }
 
 Expr getBand(const Expr &x, const Band &band, Term padding) {
-  int64_t rows = x.dim(-2);
-  int64_t columns = x.dim(-1);
-  Shape packed = band.packedShape(x.shape());
-  Shape grid{band.count(), band.longest(rows, columns)};
+  Size rows = x.extent(-2);
+  Size columns = x.extent(-1);
+  Sizes packed = band.packedShape(x.sizes());
+  Sizes grid{band.count(), band.longest(rows, columns)};
   Expr diagonals = band.high - x.emitter().iota(grid, 0);
   Expr along = x.emitter().iota(grid, 1) - band.start(diagonals, rows, columns);
   Expr row = along - min(diagonals, 0);
@@ -93,18 +94,18 @@ Expr makeMatrices(Node &n) {
   Band band(n, isPlain ? std::nullopt : std::optional(1));
   if (!isPlain)
     n.requireRanks({0, 0, 0}, 2);
-  int64_t leastRows = n[0].dim(-1) - std::min<int64_t>(band.high, 0);
-  int64_t leastColumns = n[0].dim(-1) + std::max<int64_t>(band.low, 0);
-  int64_t rows = isPlain ? -1 : n.integer(2);
-  int64_t columns = isPlain ? -1 : n.integer(3);
+  Size leastRows = n[0].extent(-1) - std::min<int64_t>(band.high, 0);
+  Size leastColumns = n[0].extent(-1) + std::max<int64_t>(band.low, 0);
+  Size rows = isPlain ? -1 : n.size(2);
+  Size columns = isPlain ? -1 : n.size(3);
   require(rows >= -1 && columns >= -1, "a matrix cannot have ", rows,
           " rows and ", columns, " columns; give -1 for a size to be inferred");
   if (rows < 0 && columns < 0)
-    rows = columns = std::max(leastRows, leastColumns);
+    rows = columns = maxSize(leastRows, leastColumns);
   require(band.count() == 1 || n[0].rank() >= 2,
           "it needs a row for each diagonal");
-  Shape shape = join(
-      {Dims(n[0].shape()).drop_back(band.count() == 1 ? 1 : 2),
+  Sizes shape = joinSizes(
+      {n[0].sizes().dropBack(band.count() == 1 ? 1 : 2),
        {rows < 0 ? leastRows : rows, columns < 0 ? leastColumns : columns}});
   return setBand(isPlain ? n.emit.zeros(shape, n[0].dtype())
                          : broadcastTo(n.scalar(4), shape),
@@ -116,11 +117,9 @@ Expr bandPart(Node &n) {
   n.requireRanks({0, 0}, 1);
   Expr below = n[1];
   Expr above = n[2];
-  n.emit.check((below <= n[0].dim(-2)) & (above <= n[0].dim(-1)),
-               text("a band from {} below the diagonal to {} above it does "
-                    "not fit matrices of shape ",
-                    n[0].shape()),
-               {below, above});
+  requireAtRunTime((below <= n[0].extent(-2)) & (above <= n[0].extent(-1)),
+                   "a band from ", below, " below the diagonal to ", above,
+                   " above it does not fit matrices of shape ", n[0].sizes());
   return select(((below < 0) | (-diagonals <= below)) &
                     ((above < 0) | (diagonals <= above)),
                 n[0], 0);
@@ -141,15 +140,15 @@ void addBandRules(RuleTable &ops) {
   ops.add("MatrixBandPart", bandPart);
   ops.add("Diag", [](Node &n) {
     n.requireRanks({kNoScalar});
-    Expr zeros = n.emit.zeros({n[0].size(), n[0].size()}, n[0].dtype());
+    Expr zeros = n.emit.zeros({n[0].count(), n[0].count()}, n[0].dtype());
     return reshape(setBand(zeros, flatten(n[0]), Band(n, std::nullopt)),
-                   join({n[0].shape(), n[0].shape()}));
+                   joinSizes({n[0].sizes(), n[0].sizes()}));
   });
   ops.add("DiagPart", [](Node &n) {
-    Shape half = Dims(n[0].shape()).take_front(n[0].rank() / 2);
-    require(n[0].shape() == join({half, half}), "the shape ", n[0].shape(),
+    Sizes half = n[0].sizes().takeFront(n[0].rank() / 2);
+    require(n[0].sizes() == joinSizes({half, half}), "the shape ", n[0].sizes(),
             " is not made of two equal halves");
-    Expr matrix = reshape(n[0], {numElements(half), numElements(half)});
+    Expr matrix = reshape(n[0], {half.product(), half.product()});
     return reshape(getBand(matrix, Band(n, std::nullopt), 0), half);
   });
 }

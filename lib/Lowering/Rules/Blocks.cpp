@@ -1,6 +1,7 @@
 // Moving blocks of space into the batch or the channels, and back.
 
 #include "Lowering/Rules/Families.h"
+#include "Lowering/Rules/Operands.h"
 #include "Lowering/Rules/Windows.h"
 
 #include <set>
@@ -10,11 +11,11 @@ namespace {
 
 /// How `[batch, space..., rest...]` is cut into blocks of `block`.
 struct Blocks {
-  Blocks(Dims shape, Dims block) {
+  Blocks(const Sizes &shape, Dims block) {
     require(block.size() < shape.size(), "blocks of ", block,
             " do not fit the shape ", shape);
     cut.push_back(shape[0]);
-    for (auto [size, width] : llvm::zip(shape.drop_front(), block)) {
+    for (auto [size, width] : llvm::zip(llvm::drop_begin(shape), block)) {
       require(width > 0 && size % width == 0, "blocks of ", block,
               " do not divide the shape ", shape);
       counts.push_back(size / width);
@@ -22,18 +23,18 @@ struct Blocks {
       inner.push_back(std::ssize(cut) + 1);
       llvm::append_values(cut, size / width, width);
     }
-    for (int64_t size : shape.drop_front(1 + block.size())) {
+    for (Size size : shape.dropFront(1 + block.size())) {
       rest.push_back(std::ssize(cut));
       cut.push_back(size);
     }
   }
 
-  Expr split(const Expr &x, Dims order, Dims shape) const {
+  Expr split(const Expr &x, Dims order, const Sizes &shape) const {
     return reshape(transpose(reshape(x, cut), order), shape);
   }
-  Expr merge(const Expr &x, Dims order, Dims shape) const {
+  Expr merge(const Expr &x, Dims order, const Sizes &shape) const {
     return reshape(
-        transpose(reshape(x, hlo::pick(cut, order)), inversePermutation(order)),
+        transpose(reshape(x, cut.pick(order)), inversePermutation(order)),
         shape);
   }
   Shape batchOrder() const { return join({inner, 0, outer, rest}); }
@@ -42,9 +43,10 @@ struct Blocks {
   /// `cut` is the shape with each spatial axis split in two: an `outer` axis
   /// that counts blocks, and an `inner` one within a block. `rest` lists the
   /// axes after the spatial ones.
-  Shape cut, outer, inner, rest;
+  Sizes cut;
+  Shape outer, inner, rest;
   /// The number of blocks along each spatial axis.
-  Shape counts;
+  Sizes counts;
 };
 
 Shape blockOf(Node &n) {
@@ -57,13 +59,13 @@ Shape blockOf(Node &n) {
 
 /// Pads, or with a negative `sign` crops, the spatial axes by the last input.
 Expr padSpace(Node &n, const Expr &x, int64_t count, int64_t sign) {
-  Shape widths = n.integers(-1);
-  require(n[-1].shape() == Shape{count, 2} && count < x.rank() &&
+  Sizes widths = n.sizes(-1);
+  require(n[-1].sizes() == Sizes{count, 2} && count < x.rank() &&
               llvm::all_of(
-                  widths, [](int64_t width) { return width >= 0; }),
+                  widths, [](Size width) { return width >= 0; }),
           "the widths ", widths, " do not fit the blocks");
-  Shape low(x.rank());
-  Shape high(x.rank());
+  Sizes low = Sizes::filled(x.rank());
+  Sizes high = low;
   for (int64_t d = 0; d < count; ++d) {
     low[d + 1] = sign * widths[2 * d];
     high[d + 1] = sign * widths[2 * d + 1];
@@ -74,27 +76,27 @@ Expr padSpace(Node &n, const Expr &x, int64_t count, int64_t sign) {
 Expr spaceToBatch(Node &n) {
   Shape block = blockOf(n);
   Expr x = padSpace(n, n[0], std::ssize(block), 1);
-  Blocks blocks(x.shape(), block);
+  Blocks blocks(x.sizes(), block);
   return blocks.split(x, blocks.batchOrder(),
-                      join({x.dim(0) * numElements(block), blocks.counts,
-                            hlo::pick(blocks.cut, blocks.rest)}));
+                      joinSizes({x.extent(0) * numElements(block),
+                                 blocks.counts, blocks.cut.pick(blocks.rest)}));
 }
 
 /// Returns the shape of `x` after its blocks are moved out of `axis` and back
 /// into the spatial axes.
-Shape unblocked(const Expr &x, Dims block, int64_t axis) {
-  Shape shape = x.shape();
-  require(numElements(block) > 0 && x.dim(axis) % numElements(block) == 0,
+Sizes unblocked(const Expr &x, Dims block, int64_t axis) {
+  Sizes shape = x.sizes();
+  require(numElements(block) > 0 && x.extent(axis) % numElements(block) == 0,
           "blocks of ", block, " do not divide the shape ", shape);
   shape[x.axis(axis)] /= numElements(block);
   for (auto [size, width] : llvm::zip(llvm::drop_begin(shape), block))
-    size = numElements({{size, width}});
+    size = Sizes{size, width}.product();
   return shape;
 }
 
 Expr batchToSpace(Node &n) {
   Shape block = blockOf(n);
-  Shape shape = unblocked(n[0], block, 0);
+  Sizes shape = unblocked(n[0], block, 0);
   Blocks blocks(shape, block);
   return padSpace(n, blocks.merge(n[0], blocks.batchOrder(), shape),
                   std::ssize(block), -1);
@@ -104,16 +106,17 @@ Expr spaceToDepth(Node &n) {
   ChannelOrder order(n, 4);
   Expr x = order.toLast(n[0]);
   Shape block = blockOf(n);
-  Blocks blocks(x.shape(), block);
-  return order.fromLast(blocks.split(
-      x, blocks.depthOrder(),
-      join({x.dim(0), blocks.counts, x.dim(-1) * numElements(block)})));
+  Blocks blocks(x.sizes(), block);
+  return order.fromLast(
+      blocks.split(x, blocks.depthOrder(),
+                   joinSizes({x.extent(0), blocks.counts,
+                              x.extent(-1) * numElements(block)})));
 }
 
 Expr depthToSpace(Node &n) {
   ChannelOrder order(n, 4);
   Expr x = order.toLast(n[0]);
-  Shape shape = unblocked(x, blockOf(n), -1);
+  Sizes shape = unblocked(x, blockOf(n), -1);
   Blocks blocks(shape, blockOf(n));
   return order.fromLast(blocks.merge(x, blocks.depthOrder(), shape));
 }
@@ -148,11 +151,11 @@ void addBlockRules(RuleTable &ops) {
     std::string source = n.stringAttr("src_format").str();
     Expr table = positions(n, source, n.stringAttr("dst_format").str(),
                            std::ssize(source), n[0].dtype());
-    return take(table, floorModulo(n[0], like(n[0], table.size())), 0);
+    return take(table, floorModulo(n[0], like(n[0], table.count())), 0);
   });
   ops.add("DataFormatVecPermute", [](Node &n) {
     if (n[0].rank() != 1)
-      requireShape("its matrix", n[0].shape(), {n[0].dim(0), 2});
+      requireShape("its matrix", n[0].sizes(), {n[0].extent(0), 2});
     return take(n[0],
                 positions(n, n.stringAttr("dst_format").str(),
                           n.stringAttr("src_format").str(), n[0].dim(0),

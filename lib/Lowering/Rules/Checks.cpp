@@ -6,7 +6,10 @@ namespace statelift::lowering {
 namespace {
 
 Exprs assertion(Node &n) {
+  n.requireRanks({0});
   int64_t shown = n.intAttr("summarize");
+  if (std::optional<Sizes> holds = n[0].knownSizes(); holds && holds->is(1))
+    return {};
   constexpr int64_t kMaxShown = 8;
   shown = shown < 0 ? kMaxShown : std::min(shown, kMaxShown);
   std::string message = "assertion failed:";
@@ -17,14 +20,20 @@ Exprs assertion(Node &n) {
       continue;
     }
     Expr values = flatten(real(n[i]));
+    // An export must serve for any count, so it shows only what is surely
+    // there.
+    auto has = [&](int64_t j) {
+      return n.emit.isExport() ? values.count().isSurelyAtLeast(j + 1)
+                               : values.count() > j;
+    };
     message += " [";
-    for (int64_t j = 0; j < std::min(shown, values.size()); ++j) {
+    int64_t j = 0;
+    for (; j < shown && has(j); ++j) {
       message += j ? ", {}" : "{}";
       witnesses.push_back(at(values, j));
     }
-    message += values.size() > shown ? ", ...]" : "]";
+    message += values.count().is(j) ? "]" : ", ...]";
   }
-  n.requireRanks({0});
   n.emit.check(n[0], message, witnesses);
   return {};
 }
@@ -46,7 +55,11 @@ Expr ensureShape(Node &n) {
     // The error needs the declared dtype, and Node::resultDType gives int32 for
     // strings.
     TensorSpec ensured{"", n.OpView::resultDType(), sizes};
-    ensured.requireShape(n[0].shape(), "its value");
+    auto admits = [](int64_t declared, Size size) {
+      return declared == kOpenSize || size == declared;
+    };
+    if (!std::ranges::equal(sizes, n[0].sizes(), admits))
+      ensured.requireShape(n[0].shape(), "its value");
   }
   return n[0];
 }

@@ -4,7 +4,7 @@ namespace statelift::lowering {
 namespace {
 
 void requireThreeChannels(const Expr &images) {
-  require(images.dim(-1) == 3, "its images must have three channels");
+  require(images.extent(-1) == 3, "its images must have three channels");
 }
 
 /// A colour as its hue, from 0 to 1, its value, which is the largest channel,

@@ -6,14 +6,15 @@
 namespace statelift::lowering {
 namespace {
 
-Shape spatial(Dims all) { return all.drop_front().drop_back(); }
+Sizes spatial(const Sizes &all) { return all.dropFront().dropBack(); }
 
 /// One convolution, with the channels last and a filter of `[space..., in,
 /// out]`.
 class Convolution {
 public:
-  Convolution(Node &n, Dims inputShape, Dims filterShape, bool depthwise)
-      : order(n, std::ssize(inputShape)), input(order.toLast(inputShape.vec())),
+  Convolution(Node &n, const Sizes &inputShape, const Sizes &filterShape,
+              bool depthwise)
+      : order(n, std::ssize(inputShape)), input(order.toLast(inputShape)),
         declaredFilter(filterShape), filter(filterShape) {
     require(filter.size() == input.size(), "a filter of shape ", filter,
             " does not fit an input of shape ", inputShape);
@@ -24,8 +25,12 @@ public:
       filter.back() *= std::exchange(filter[in], 1);
     }
     window.groups =
-        std::max<int64_t>(input.back() / std::max<int64_t>(filter[in], 1), 1);
-    require(numElements({{filter[in], window.groups}}) == input.back() ||
+        input.back() == filter[in]
+            ? 1
+            : std::max<int64_t>(input.back().pin() /
+                                    std::max<int64_t>(filter[in].pin(), 1),
+                                1);
+    require(Sizes{filter[in], window.groups}.product() == input.back() ||
                 (depthwise && input.back() == 0),
             "a filter of shape ", filterShape,
             " does not fit an input of shape ", inputShape);
@@ -39,15 +44,17 @@ public:
             ErrorKind::Unsupported,
             "strides and dilations over the batch or the channels are not "
             "supported");
-    window.strides = spatial(strides);
-    window.filterDilations = spatial(dilations);
+    window.strides = spatial(strides).pin();
+    window.filterDilations = spatial(dilations).pin();
     window.inputDilations = Shape(in, 1);
     for (auto [size, dilation] : llvm::zip(filter, window.filterDilations))
-      extents.push_back(hlo::dilated(size, dilation).pin());
-    WindowPlacement placement(n, order, input, join({1, extents, 1}), strides);
+      extents.push_back(hlo::dilated(size, dilation));
+    WindowPlacement placement(n, order, input, joinSizes({1, extents, 1}),
+                              strides);
     window.low = spatial(placement.low);
     window.high = spatial(placement.high);
-    output = join({input.front(), spatial(placement.counts), filter.back()});
+    output =
+        joinSizes({input.front(), spatial(placement.counts), filter.back()});
   }
 
   int64_t groups() const { return window.groups; }
@@ -61,7 +68,7 @@ public:
   /// the strides, with the reversed filter.
   Expr inputGradient(const Expr &weights, Expr gradient) const {
     gradient = order.toLast(gradient, output, "its gradient");
-    if (gradient.size() == 0 || numElements(input) == 0)
+    if (gradient.count() == 0 || input.product() == 0)
       return order.fromLast(gradient.emitter().zeros(input, gradient.dtype()));
     ConvolutionWindow back{
         Shape(rank(), 1),       {},           {}, window.strides,
@@ -70,19 +77,18 @@ public:
       back.low.push_back(extents[d] - 1 - window.low[d]);
       back.high.push_back(
           input[d + 1] + window.low[d] -
-          hlo::dilated(gradient.dim(static_cast<int64_t>(d) + 1),
-                       window.strides[d])
-              .pin());
+          hlo::dilated(gradient.extent(static_cast<int64_t>(d) + 1),
+                       window.strides[d]));
     }
-    Shape space = Dims(filter).drop_back(2);
-    int64_t perGroup = filter.back() / window.groups;
+    Sizes space = filter.dropBack(2);
+    Size perGroup = filter.back() / window.groups;
     Expr turned = reverse(
         reshape(weights,
-                join({space, {filter[rank()], window.groups, perGroup}})),
+                joinSizes({space, {filter[rank()], window.groups, perGroup}})),
         hlo::otherDimensions(rank(), {}));
     turned = moveAxis(moveAxis(turned, -1, -3), -1, -2);
     return order.fromLast(convolve(
-        gradient, reshape(turned, join({space, {perGroup, input.back()}})),
+        gradient, reshape(turned, joinSizes({space, {perGroup, input.back()}})),
         back));
   }
 
@@ -90,7 +96,7 @@ public:
   /// gradient as the filter, with the batch and the channels swapped.
   Expr filterGradient(const Expr &x, Expr gradient) const {
     gradient = order.toLast(gradient, output, "its gradient");
-    if (gradient.size() == 0 || x.size() == 0)
+    if (gradient.count() == 0 || x.count() == 0)
       return x.emitter().zeros(declaredFilter, x.dtype());
     ConvolutionWindow back{
         window.filterDilations, window.low,     {},
@@ -98,21 +104,20 @@ public:
     // The part of the input that no window reaches is cropped first. The
     // transposes then feed the convolution directly, so the engine can fold
     // them into it.
-    Shape used = input;
+    Sizes used = input;
     for (size_t d = 0; d < rank(); ++d) {
-      int64_t reach = hlo::dilated(gradient.dim(static_cast<int64_t>(d) + 1),
-                                   window.strides[d])
-                          .pin() +
-                      extents[d] - 1 - window.low[d].pin();
-      used[d + 1] = std::clamp<int64_t>(reach, 0, input[d + 1]);
+      Size reach = hlo::dilated(gradient.extent(static_cast<int64_t>(d) + 1),
+                                window.strides[d]) +
+                   extents[d] - 1 - window.low[d];
+      used[d + 1] = minSize(maxSize(reach, 0), input[d + 1]);
       back.high.push_back(reach - used[d + 1]);
     }
-    Expr grouped = reshape(
-        slice(order.toLast(x), Shape(used.size()), used),
-        join({Dims(used).drop_back(), {window.groups, filter[rank()]}}));
-    Expr swapped = reshape(
-        moveAxis(moveAxis(grouped, 0, -1), -2, 0),
-        join({filter[rank()], spatial(used), window.groups * input.front()}));
+    Expr grouped =
+        reshape(slice(order.toLast(x), Sizes::filled(used.size()), used),
+                joinSizes({used.dropBack(), {window.groups, filter[rank()]}}));
+    Expr swapped = reshape(moveAxis(moveAxis(grouped, 0, -1), -2, 0),
+                           joinSizes({filter[rank()], spatial(used),
+                                      window.groups * input.front()}));
     return reshape(
         moveAxis(convolve(swapped, moveAxis(gradient, 0, -2), back), 0, -2),
         declaredFilter);
@@ -122,17 +127,17 @@ private:
   size_t rank() const { return extents.size(); }
 
   ChannelOrder order;
-  Shape input, output;
-  Shape declaredFilter;
+  Sizes input, output;
+  Sizes declaredFilter;
   /// The filter's shape. A depthwise filter is reshaped to that of a grouped
   /// convolution.
-  Shape filter;
-  Shape extents;
+  Sizes filter;
+  Sizes extents;
   ConvolutionWindow window;
 };
 
 Expr forward(Node &n, bool depthwise) {
-  return Convolution(n, n[0].shape(), n[1].shape(), depthwise)
+  return Convolution(n, n[0].sizes(), n[1].sizes(), depthwise)
       .forward(n[0], n[1]);
 }
 
@@ -141,39 +146,39 @@ Expr general(Node &n) {
   int64_t inner = n[1].rank() - 1;
   int64_t batchDims = n.intAttr("batch_dims");
   require(inner >= 2 && batchDims >= 0 && n[0].rank() - inner == batchDims,
-          "a filter of shape ", n[1].shape(),
-          " does not fit an input of shape ", n[0].shape(), " with ", batchDims,
+          "a filter of shape ", n[1].sizes(),
+          " does not fit an input of shape ", n[0].sizes(), " with ", batchDims,
           " batch dimensions");
-  Shape batch = Dims(n[0].shape()).drop_back(inner);
-  Expr x = reshape(
-      n[0], join({numElements(batch), Dims(n[0].shape()).take_back(inner)}));
-  Convolution convolution(n, x.shape(), n[1].shape(), /*depthwise=*/false);
+  Sizes batch = n[0].sizes().dropBack(inner);
+  Expr x =
+      reshape(n[0], joinSizes({batch.product(), n[0].sizes().takeBack(inner)}));
+  Convolution convolution(n, x.sizes(), n[1].sizes(), /*depthwise=*/false);
   int64_t groups = n.intAttr("groups");
   require(groups == 1 || groups == convolution.groups(), "a filter of shape ",
-          n[1].shape(), " does not make ", groups, " groups");
+          n[1].sizes(), " does not make ", groups, " groups");
   Expr y = convolution.forward(x, n[1]);
-  return reshape(y, join({batch, Dims(y.shape()).drop_front()}));
+  return reshape(y, joinSizes({batch, y.sizes().dropFront()}));
 }
 
 /// Returns a shape from an input that is either a vector of sizes, or a tensor
 /// of that shape.
-Shape shapeInput(Node &n, int64_t index) {
-  return n[index].rank() == 1 ? n.integers(index) : n[index].shape();
+Sizes shapeInput(Node &n, int64_t index) {
+  return n[index].rank() == 1 ? n.sizes(index) : n[index].sizes();
 }
 
 Expr inputGradient(Node &n, bool depthwise) {
-  Shape shape = shapeInput(n, 0);
+  Sizes shape = shapeInput(n, 0);
   // The batch and the channels may be left out.
   if (shape.size() == 2 && n[2].rank() == 4)
     shape = n.stringAttr("data_format") == "NCHW"
-                ? join({n[2].dim(0), n[1].dim(2), shape})
-                : join({n[2].dim(0), shape, n[1].dim(2)});
-  return Convolution(n, shape, n[1].shape(), depthwise)
+                ? joinSizes({n[2].extent(0), n[1].extent(2), shape})
+                : joinSizes({n[2].extent(0), shape, n[1].extent(2)});
+  return Convolution(n, shape, n[1].sizes(), depthwise)
       .inputGradient(n[1], n[2]);
 }
 
 Expr filterGradient(Node &n, bool depthwise) {
-  return Convolution(n, n[0].shape(), shapeInput(n, 1), depthwise)
+  return Convolution(n, n[0].sizes(), shapeInput(n, 1), depthwise)
       .filterGradient(n[0], n[2]);
 }
 

@@ -1,5 +1,6 @@
 // Counting values into bins.
 
+#include "Lowering/Rules/Operands.h"
 #include "Lowering/Rules/Segments.h"
 
 namespace statelift::lowering {
@@ -8,8 +9,8 @@ namespace {
 /// Checks the weights, which are the last input. Empty weights mean that each
 /// value counts once.
 void requireWeights(Node &n, const Expr &values) {
-  if (n[-1].size() > 0)
-    requireShape("its tensor of weights", n[-1].shape(), values.shape());
+  if (n[-1].count() > 0)
+    requireShape("its tensor of weights", n[-1].sizes(), values.sizes());
 }
 
 void checkNotNegative(const Expr &values) {
@@ -19,18 +20,18 @@ void checkNotNegative(const Expr &values) {
 
 /// Returns the amount that each of `values` adds to its bin.
 Expr weightsOf(Node &n, const Expr &values) {
-  return n.flag("binary_output") || n[-1].size() == 0
-             ? n.emit.full(values.shape(), 1.0, n[-1].dtype())
-             : reshape(n[-1], values.shape());
+  return n.flag("binary_output") || n[-1].count() == 0
+             ? n.emit.full(values.sizes(), 1.0, n[-1].dtype())
+             : reshape(n[-1], values.sizes());
 }
 
 Update counting(Node &n) { return n.flag("binary_output") ? replace : add; }
 
 /// Counts `values` in each of `numRows` rows. The number of bins is the input
 /// before the weights.
-Expr countBins(Node &n, const Expr &values, const Expr &rows, int64_t numRows) {
+Expr countBins(Node &n, const Expr &values, const Expr &rows, Size numRows) {
   n.requireRanks({0}, -2);
-  return scatter(n.emit.zeros({numRows, n.integer(-2)}, n[-1].dtype()),
+  return scatter(n.emit.zeros({numRows, n.size(-2)}, n[-1].dtype()),
                  stack({like(values, rows), values}, -1), weightsOf(n, values),
                  counting(n));
 }
@@ -46,30 +47,30 @@ Expr denseBincount(Node &n) {
   if (n[0].rank() != 2)
     return countAll(n, n[0]);
   checkNotNegative(n[0]);
-  return countBins(n, n[0], n.emit.iota(n[0].shape(), 0), n[0].dim(0));
+  return countBins(n, n[0], n.emit.iota(n[0].sizes(), 0), n[0].extent(0));
 }
 
 Expr sparseBincount(Node &n) {
   requireSparse(n[0], n[1], n[2]);
   checkIndices(n[0], n[2]);
-  if (n[2].size() == 1)
+  if (n[2].count() == 1)
     return countAll(n, n[1]);
   // For a matrix, TensorFlow ignores a negative value and does not raise.
   return countBins(n, n[1], at(n[0], 0, 1),
-                   knownIntegers(at(n[2], 0), "the number of rows")[0]);
+                   knownSizes(at(n[2], 0), "the number of rows")[0]);
 }
 
 Expr raggedBincount(Node &n) {
   checkNotNegative(n[1]);
-  return countBins(n, flatten(n[1]), rowsOfValues(n[0], n[1].size()),
-                   n[0].size() - 1);
+  return countBins(n, flatten(n[1]), rowsOfValues(n[0], n[1].count()),
+                   n[0].count() - 1);
 }
 
 /// Counts `given` into a sparse tensor. `batch` is that tensor's shape without
 /// the axis of bins: empty for a vector, and the number of rows for a matrix.
 Exprs countSparsely(Node &n, const Expr &given, const Expr &rows,
                     const Expr &batch) {
-  require(batch.size() <= 1, "its values must be a vector or a matrix");
+  require(batch.count() <= 1, "its values must be a vector or a matrix");
   requireWeights(n, given);
   Expr values = convert(flatten(given), DType::Int64);
   checkNotNegative(values);
@@ -86,7 +87,7 @@ Exprs countSparsely(Node &n, const Expr &given, const Expr &rows,
              stack({like(values, flatten(rows)), values}, 1), nowhere);
   Expr ids = select(hasBin, rankRows(indices), -1);
   int64_t count = countDistinctRows(concat({indices, nowhere}, 0)) - 1;
-  return {bySegment(sliceAxis(indices, 1, 1 - batch.size(), 2), ids, count, 0,
+  return {bySegment(sliceAxis(indices, 1, 1 - batch.count(), 2), ids, count, 0,
                     replace),
           bySegment(weightsOf(n, values), ids, count, 0, counting(n)),
           concat({batch, expandDims(size, 0)}, 0)};
@@ -94,24 +95,23 @@ Exprs countSparsely(Node &n, const Expr &given, const Expr &rows,
 
 Exprs denseCount(Node &n) {
   require(n[0].rank() > 0, "its values must not be a scalar");
-  require(n[0].rank() == 1 || n[0].dim(0) > 0, "its values have no rows");
-  Expr rows = n[0].rank() == 1 ? like(n[0], 0) : n.emit.iota(n[0].shape(), 0);
-  return countSparsely(
-      n, n[0], rows,
-      n.emit.vector(Dims(n[0].shape()).drop_back(), DType::Int64));
+  require(n[0].rank() == 1 || n[0].extent(0) > 0, "its values have no rows");
+  Expr rows = n[0].rank() == 1 ? like(n[0], 0) : n.emit.iota(n[0].sizes(), 0);
+  return countSparsely(n, n[0], rows,
+                       n.emit.vector(n[0].sizes().dropBack(), DType::Int64));
 }
 
 Exprs sparseCount(Node &n) {
   requireSparse(n[0], n[1], n[2]);
   checkIndices(n[0], n[2]);
   return countSparsely(n, n[1],
-                       n[2].size() == 1 ? like(n[1], 0) : at(n[0], 0, 1),
-                       sliceAxis(n[2], 0, 0, n[2].size() - 1));
+                       n[2].count() == 1 ? like(n[1], 0) : at(n[0], 0, 1),
+                       sliceAxis(n[2], 0, 0, n[2].count() - 1));
 }
 
 Exprs raggedCount(Node &n) {
-  return countSparsely(n, n[1], rowsOfValues(n[0], n[1].size()),
-                       n.emit.vector({n[0].size() - 1}, DType::Int64));
+  return countSparsely(n, n[1], rowsOfValues(n[0], n[1].count()),
+                       n.emit.vector({n[0].count() - 1}, DType::Int64));
 }
 
 } // namespace

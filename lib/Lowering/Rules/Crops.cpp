@@ -1,26 +1,29 @@
 // Sampling boxes of images on a grid, and the gradients of that.
 
 #include "Lowering/Rules/Families.h"
+#include "Lowering/Rules/Operands.h"
 
 namespace statelift::lowering {
 namespace {
 
 /// Where each point of each box's grid falls in its image.
 struct Samples {
-  Samples(Dims images, const Expr &boxes, const Expr &imageOfBox, Dims size) {
+  Samples(const Sizes &images, const Expr &boxes, const Expr &imageOfBox,
+          const Sizes &size) {
     require(images.size() == 4 && size.size() == 2 && images[1] > 0 &&
                 images[2] > 0 && size[0] > 0 && size[1] > 0,
             "it needs a batch of images, and a height and a width");
-    requireShape("its matrix of boxes", boxes.shape(), {boxes.dim(0), 4});
-    requireShape("its vector of box indices", imageOfBox.shape(), boxes.dim(0));
+    requireShape("its matrix of boxes", boxes.sizes(), {boxes.extent(0), 4});
+    requireShape("its vector of box indices", imageOfBox.sizes(),
+                 boxes.extent(0));
     checkIndices(imageOfBox, images[0], "box index");
     channels = images[3];
-    grid = {boxes.dim(0), size[0], size[1]};
+    grid = {boxes.extent(0), size[0], size[1]};
     image = broadcastInDim(imageOfBox, grid, 0);
     auto placesAlong = [&](int64_t axis) {
       Expr first = broadcastInDim(at(boxes, axis - 1, 1), grid, 0);
       Expr last = broadcastInDim(at(boxes, axis + 1, 1), grid, 0);
-      int64_t span = images[axis] - 1;
+      Size span = images[axis] - 1;
       if (grid[axis] == 1)
         return 0.5 * (first + last) * span;
       return first * span + boxes.emitter().iota(grid, axis, DType::Float32) *
@@ -42,11 +45,11 @@ struct Samples {
   }
 
   void requireGradient(const Expr &gradient) const {
-    requireShape("its gradient", gradient.shape(), join({grid, channels}));
+    requireShape("its gradient", gradient.sizes(), joinSizes({grid, channels}));
   }
 
-  Shape grid;
-  int64_t channels;
+  Sizes grid;
+  Size channels;
   Expr image, y, x, inside;
 };
 
@@ -62,13 +65,13 @@ bool isBilinear(Node &n) {
   return n.choice("method", {"bilinear", "nearest"}) == 0;
 }
 
-Shape cropSize(const Expr &gradient) {
-  return {gradient.dim(1), gradient.dim(2)};
+Sizes cropSize(const Expr &gradient) {
+  return {gradient.extent(1), gradient.extent(2)};
 }
 
 Expr crop(Node &n) {
   n.requireRanks({1}, 3);
-  Samples s(n[0].shape(), n[1], n[2], n.integers(3));
+  Samples s(n[0].sizes(), n[1], n[2], n.sizes(3));
   n.emit.check(isFinite(n[1]), "a box has the coordinate {}", {n[1]});
   auto inRow = [&](const Expr &row) {
     return between(s.pixels(n[0], row, floor(s.x)),
@@ -82,9 +85,9 @@ Expr crop(Node &n) {
 
 Expr imageGradient(Node &n) {
   n.requireRanks({1}, 3);
-  Samples s(n.integers(3), n[1], n[2], cropSize(n[0]));
+  Samples s(n.sizes(3), n[1], n[2], cropSize(n[0]));
   s.requireGradient(n[0]);
-  Expr sum = n.emit.zeros(n.integers(3), DType::Float32);
+  Expr sum = n.emit.zeros(n.sizes(3), DType::Float32);
   auto addAt = [&](const Expr &row, const Expr &column, const Expr &share) {
     sum = scatter(sum, select(s.inside, s.indices(row, column), 0),
                   select(s.inside, share, 0), add);
@@ -104,7 +107,7 @@ Expr imageGradient(Node &n) {
 
 Expr boxGradient(Node &n) {
   n.choice("method", {"bilinear"});
-  Samples s(n[1].shape(), n[2], n[3], cropSize(n[0]));
+  Samples s(n[1].sizes(), n[2], n[3], cropSize(n[0]));
   s.requireGradient(n[0]);
   Expr topLeft = s.pixels(n[1], floor(s.y), floor(s.x));
   Expr topRight = s.pixels(n[1], floor(s.y), ceil(s.x));
@@ -113,8 +116,8 @@ Expr boxGradient(Node &n) {
   // A sample point moves with each of the box's two corners, in proportion to
   // its nearness to that corner.
   auto ofCorners = [&](int64_t axis, const Expr &slope) {
-    Expr moved =
-        reduceSum(select(s.inside, n[0] * slope, 0), 3) * (n[1].dim(axis) - 1);
+    Expr moved = reduceSum(select(s.inside, n[0] * slope, 0), 3) *
+                 (n[1].extent(axis) - 1);
     Expr along = s.grid[axis] == 1 ? like(moved, 0.5)
                                    : n.emit.iota(s.grid, axis, DType::Float32) /
                                          (s.grid[axis] - 1);

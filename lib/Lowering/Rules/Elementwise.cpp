@@ -16,7 +16,7 @@ Expr divisor(const Expr &b) {
 /// XLA would otherwise multiply by that inverse.
 Expr divide(const Expr &a, const Expr &b) {
   std::optional<Tensor> known =
-      isFloat(b.dtype()) ? b.constant() : std::nullopt;
+      isFloat(b.dtype()) ? fixedValue(b) : std::nullopt;
   bool isVast = known && llvm::any_of(llvm::seq(known->size()), [&](int64_t i) {
                   return std::abs(std::get<double>(known->get(i))) >
                          largestFinite(b.dtype()) / 4;
@@ -43,7 +43,7 @@ Expr power(Node &n) {
     return integerPower(n[0], n[1]);
   // The commonest powers are quicker as products.
   std::optional<Tensor> known =
-      n[1].rank() == 0 ? n[1].constant() : std::nullopt;
+      n[1].rank() == 0 ? fixedValue(n[1]) : std::nullopt;
   if (known && known->get(0) == Scalar(1.0))
     return n[0];
   if (known && known->get(0) == Scalar(2.0))
@@ -56,8 +56,8 @@ Expr power(Node &n) {
 Expr equal(Node &n) {
   // The shapes are stored in variables, since the reversed views would not keep
   // temporaries alive.
-  Shape first = n[0].shape();
-  Shape second = n[1].shape();
+  Sizes first = n[0].sizes();
+  Sizes second = n[1].sizes();
   if (!n.flag("incompatible_shape_error"))
     for (auto [a, b] : llvm::zip(llvm::reverse(first), llvm::reverse(second)))
       if (a != b && a != 1 && b != 1)
@@ -84,9 +84,9 @@ Expr reinterpret(Expr x, DType to) {
   auto size = static_cast<int64_t>(sizeOf(to));
   if (from == size && !isComplex(x.dtype()) && !isComplex(to))
     return bitcast(x, to);
-  Shape shape = from > size ? join({x.shape(), from / size}) : x.shape();
+  Sizes shape = from > size ? joinSizes({x.sizes(), from / size}) : x.sizes();
   if (from < size) {
-    require(x.dim(-1) == size / from, "the last axis must have size ",
+    require(x.extent(-1) == size / from, "the last axis must have size ",
             size / from);
     shape.pop_back();
   }
@@ -102,9 +102,9 @@ Expr reinterpret(Expr x, DType to) {
   DType target = *findDType(Kind::Unsigned, sizeOf(partOf(to)));
   Expr bytes = convert(expandDims(bitcast(x, source), -1) >> shifts(source),
                        DType::UInt8);
-  bytes = reshape(bytes, join({shape,
-                               {isComplex(to) ? 2 : 1,
-                                static_cast<int64_t>(sizeOf(target))}}));
+  bytes = reshape(bytes, joinSizes({shape,
+                                    {isComplex(to) ? 2 : 1,
+                                     static_cast<int64_t>(sizeOf(target))}}));
   Expr words = bitcast(reduceSum(convert(bytes, target) << shifts(target), -1),
                        partOf(to));
   return isComplex(to) ? complex(at(words, 0, -1), at(words, 1, -1))
@@ -130,12 +130,12 @@ Expr populationCount(Node &n) {
 Expr selectRows(Node &n) {
   Expr condition = n[0];
   if (condition.rank() == 1 && n[1].rank() > 1 &&
-      condition.size() == n[1].dim(0))
-    condition = broadcastInDim(condition, n[1].shape(), 0);
-  require(n[1].shape() == n[2].shape() &&
-              (condition.rank() == 0 || condition.shape() == n[1].shape()),
-          "the shapes ", n[0].shape(), ", ", n[1].shape(), " and ",
-          n[2].shape(), " differ");
+      condition.count() == n[1].extent(0))
+    condition = broadcastInDim(condition, n[1].sizes(), 0);
+  require(n[1].sizes() == n[2].sizes() &&
+              (condition.rank() == 0 || condition.sizes() == n[1].sizes()),
+          "the shapes ", n[0].sizes(), ", ", n[1].sizes(), " and ",
+          n[2].sizes(), " differ");
   return select(condition, n[1], n[2]);
 }
 
@@ -151,8 +151,8 @@ Expr nextAfter(Node &n) {
 
 /// Checks that the update has the variable's shape, and returns `result`.
 Expr updated(Node &n, const Expr &result) {
-  require(n[0].shape() == n[1].shape(), "the variable has shape ", n[0].shape(),
-          ", but the update ", n[1].shape());
+  require(n[0].sizes() == n[1].sizes(), "the variable has shape ", n[0].sizes(),
+          ", but the update ", n[1].sizes());
   return result;
 }
 
@@ -172,9 +172,9 @@ Expr clip(Node &n) {
 void addGradient(RuleTable &ops, StringRef names,
                  Expr (*gradient)(Expr y, Expr dy)) {
   ops.addWidened(names, [=](Node &n) {
-    require(n[0].size() == n[1].size(), "a gradient of shape ", n[1].shape(),
-            " does not fit the shape ", n[0].shape());
-    return gradient(n[0], reshape(n[1], n[0].shape()));
+    require(n[0].count() == n[1].count(), "a gradient of shape ", n[1].sizes(),
+            " does not fit the shape ", n[0].sizes());
+    return gradient(n[0], reshape(n[1], n[0].sizes()));
   });
 }
 
@@ -283,7 +283,7 @@ void addLogic(RuleTable &ops) {
           [](Node &n) { return select(n[0], n[1], n[2]); });
   ops.add("ToBool", Trait::CannotFail, [](Node &n) {
     return n[0].rank() == 0 ? convert(n[0], DType::Bool)
-                            : n.emit.scalar(n[0].size(), DType::Bool);
+                            : n.emit.number(n[0].count(), DType::Bool);
   });
 
   ops.add("LogicalAnd BitwiseAnd", Trait::CannotFail,

@@ -14,11 +14,11 @@ Expr transformAxes(Expr x, int64_t first, int64_t end, bool inverse) {
 Expr fit(Expr x, Dims sizes) {
   for (int64_t i = 0; i < std::ssize(sizes); ++i) {
     int64_t axis = i - std::ssize(sizes);
-    require(x.dim(axis) >= sizes[i] || x.dim(axis) == 0, "axis ", x.axis(axis),
-            " of its input has ", x.dim(axis),
+    require(x.extent(axis) >= sizes[i] || x.extent(axis) == 0, "axis ",
+            x.axis(axis), " of its input has ", x.extent(axis),
             " elements, but its fft_length needs ", sizes[i],
             "; pad the input");
-    x = padAxis(x, 0, axis, 0, numElements({{sizes[i]}}) - x.dim(axis));
+    x = padAxis(x, 0, axis, 0, Sizes{sizes[i]}.product() - x.extent(axis));
   }
   return x;
 }
@@ -34,7 +34,7 @@ int64_t halfOf(int64_t length) { return length == 0 ? 0 : length / 2 + 1; }
 /// Zeroes the imaginary parts of the zero and Nyquist frequencies. Those are
 /// exactly real, even where the transform has produced NaN or a negative zero.
 Expr withRealEnds(const Expr &half, int64_t length) {
-  Expr frequency = half.emitter().iota(half.dim(-1), 0, DType::Int64);
+  Expr frequency = half.emitter().iota(half.extent(-1), 0, DType::Int64);
   Expr isEnd = (frequency == 0) | (2 * frequency == length);
   return complex(real(half), select(isEnd, 0, imag(half)));
 }

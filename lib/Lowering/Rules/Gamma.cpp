@@ -134,7 +134,7 @@ Expr continuedFraction(const Expr &wanted,
     return select(abs(real(x)) < 1e-300, 1e-300, x);
   };
   Expr index = wanted.emitter().scalar(0.0, DType::Float64);
-  Expr first = nonzero(broadcastTo(terms(index).second, wanted.shape()));
+  Expr first = nonzero(broadcastTo(terms(index).second, wanted.sizes()));
   Exprs state = wanted.emitter().iterate(
       {wanted, index + 1, first, first, like(first, 0)},
       [](const Exprs &s) { return s[0] & (s[1] < kMaxTerms); },
@@ -235,7 +235,7 @@ private:
 
 Expr incompleteBeta(Expr a, Expr b, Expr x) {
   for (const Expr &input : {a, b, x})
-    require(input.rank() == 0 || input.shape() == (a + b + x).shape(),
+    require(input.rank() == 0 || input.sizes() == (a + b + x).sizes(),
             "its inputs must be scalars or have one shape");
   Expr valid = (a > 0) & (b > 0) & (x >= 0) & (x <= 1);
   // The continued fraction converges quickly below the mean. Above it, I(x; a,

@@ -1,4 +1,5 @@
 #include "Lowering/Rules/Families.h"
+#include "Lowering/Rules/Operands.h"
 
 namespace statelift::lowering {
 namespace {
@@ -6,42 +7,42 @@ namespace {
 Expr gatherRule(Node &n, int64_t axis, int64_t batchDims) {
   // TensorFlow has deprecated the attribute, and always checks.
   n.ignore({"validate_indices"});
-  checkIndices(n[1], n[0].dim(axis));
+  checkIndices(n[1], n[0].extent(axis));
   return take(n[0], n[1], axis, batchDims);
 }
 
 int64_t batchDimsOf(Node &n) {
   int64_t count = n.intAttr("batch_dims");
   require(-n[1].rank() <= count && count <= n[1].rank(), "indices of shape ",
-          n[1].shape(), " do not have ", count, " batch dimensions");
+          n[1].sizes(), " do not have ", count, " batch dimensions");
   return count < 0 ? count + n[1].rank() : count;
 }
 
 /// Emits a check of the index vectors, unless the op's policy is to ignore bad
 /// ones. Returns whether it ignores them.
-bool checkVectors(Node &n, const Expr &indices, Dims shape) {
-  require(indices.dim(-1) <= std::ssize(shape), "indices of length ",
-          indices.dim(-1), " do not fit a tensor of shape ", shape);
+bool checkVectors(Node &n, const Expr &indices, const Sizes &shape) {
+  require(indices.extent(-1) <= std::ssize(shape), "indices of length ",
+          indices.extent(-1), " do not fit a tensor of shape ", shape);
   if (n.attr("bad_indices_policy") &&
       n.choice("bad_indices_policy", {"IGNORE", "", "DEFAULT", "ERROR"}) == 0)
     return true;
   checkIndices(convert(indices, DType::Int64),
-               n.emit.vector(shape.take_front(indices.dim(-1)), DType::Int64));
+               n.emit.vector(shape.takeFront(indices.dim(-1)), DType::Int64));
   return false;
 }
 
 Expr gatherNd(Node &n) {
   n.requireRanks({kNoScalar, kNoScalar});
-  bool ignoresBad = checkVectors(n, n[1], n[0].shape());
-  require(n[0].size() > 0 || numElements(Dims(n[1].shape()).drop_back()) == 0,
-          "there is nothing to gather from a tensor of shape ", n[0].shape());
+  bool ignoresBad = checkVectors(n, n[1], n[0].sizes());
+  require(n[0].count() > 0 || n[1].sizes().dropBack().product() == 0,
+          "there is nothing to gather from a tensor of shape ", n[0].sizes());
   Shape axes = hlo::otherDimensions(n[1].dim(-1), {});
   Expr result = gather(n[0], n[1], axes);
   if (!ignoresBad)
     return result;
-  Expr limits = n.emit.vector(hlo::pick(n[0].shape(), axes), n[1].dtype());
+  Expr limits = n.emit.vector(n[0].sizes().pick(axes), n[1].dtype());
   Expr valid = reduceMin((n[1] >= 0) & (n[1] < limits), -1);
-  return select(broadcastInDim(valid, result.shape(), allAxes(valid)), result,
+  return select(broadcastInDim(valid, result.sizes(), allAxes(valid)), result,
                 0);
 }
 
@@ -57,22 +58,22 @@ Expr scatterNd(Node &n, const Expr &x, Expr indices, const Expr &updates,
                Update update) {
   // The ops that update in place accept a vector as a batch of single indices.
   if (indices.rank() == 1) {
-    require(x.size() == 0 || n.name().starts_with("Resource") ||
+    require(x.count() == 0 || n.name().starts_with("Resource") ||
                 n.name() == "ScatterNdNonAliasingAdd",
             "its indices are a vector; give each index a row of its own");
     indices = expandDims(indices, -1);
   }
   require(x.rank() > 0 && updates.rank() > 0,
           "neither its tensor nor its updates may be a scalar");
-  require((indices.size() == 0) == (updates.size() == 0), "indices of shape ",
-          indices.shape(), " do not fit updates of shape ", updates.shape());
-  checkVectors(n, indices, x.shape());
+  require((indices.count() == 0) == (updates.count() == 0), "indices of shape ",
+          indices.sizes(), " do not fit updates of shape ", updates.sizes());
+  checkVectors(n, indices, x.sizes());
   return scatter(x, indices, comparable(updates, update), update);
 }
 
 Expr scatterVariable(Node &n, Update update) {
-  checkIndices(n[1], n[0].dim(0));
-  Shape shape = join({n[1].shape(), Dims(n[0].shape()).drop_front()});
+  checkIndices(n[1], n[0].extent(0));
+  Sizes shape = joinSizes({n[1].sizes(), n[0].sizes().dropFront()});
   Expr updates = comparable(n[2], update);
   return scatterRows(
       n[0], n[1], updates.rank() == 0 ? broadcastTo(updates, shape) : updates,
@@ -95,48 +96,49 @@ Expr dynamicStitch(Node &n) {
   Exprs rows;
   for (int64_t i = 0; i < count; ++i) {
     Expr data = n[count + i];
-    require(Dims(data.shape()).take_front(n[i].rank()).equals(n[i].shape()),
-            "indices of shape ", n[i].shape(), " do not fit data of shape ",
-            data.shape());
+    require(data.sizes().takeFront(n[i].rank()) == n[i].sizes(),
+            "indices of shape ", n[i].sizes(), " do not fit data of shape ",
+            data.sizes());
     indices.push_back(flatten(n[i]));
     rows.push_back(reshape(
-        data, join({n[i].size(), Dims(data.shape()).drop_front(n[i].rank())})));
+        data, joinSizes({n[i].count(), data.sizes().dropFront(n[i].rank())})));
   }
   Expr all = concat(indices, 0);
   Expr data = concat(rows, 0);
-  int64_t size =
-      knownIntegers(max(reduceMax(all, 0), -1), "the largest index")[0] + 1;
+  Size size =
+      knownSizes(max(reduceMax(all, 0), -1), "the largest index")[0] + 1;
   checkIndices(all, size);
   return scatter(
-      n.emit.zeros(join({size, Dims(data.shape()).drop_front()}), data.dtype()),
+      n.emit.zeros(joinSizes({size, data.sizes().dropFront()}), data.dtype()),
       expandDims(all, -1), data, replace);
 }
 
 /// Emits a check that `indices`, which lie within `shape`, are strictly
 /// increasing in row-major order.
-void checkRowMajor(const Expr &indices, Dims shape) {
+void checkRowMajor(const Expr &indices, const Sizes &shape) {
   Emitter &emit = indices.emitter();
-  Expr places = reduceSum(convert(indices, DType::Int64) *
-                              emit.vector(rowMajorStrides(shape), DType::Int64),
-                          1);
+  Expr places =
+      reduceSum(convert(indices, DType::Int64) *
+                    emit.vector(shape.rowMajorStrides(), DType::Int64),
+                1);
   emit.check(places > padAxis(places, -1, 0, 1, -1),
              "the index of entry {} is repeated or out of order; sort the "
              "entries with tf.sparse.reorder, and merge repeats",
-             {emit.iota(places.shape(), 0)});
+             {emit.iota(places.sizes(), 0)});
 }
 
 Expr sparseToDense(Node &n) {
   n.requireRanks({{0, 2}, 1, kScalarOrVector, 0});
-  Expr dense = broadcastTo(n[3], n.integers(1));
-  Expr indices = n[0].rank() == 2 ? n[0] : reshape(n[0], {n[0].size(), 1});
-  require(indices.dim(1) == dense.rank(), "indices of shape ", n[0].shape(),
-          " do not fit the shape ", dense.shape());
+  Expr dense = broadcastTo(n[3], n.sizes(1));
+  Expr indices = n[0].rank() == 2 ? n[0] : reshape(n[0], {n[0].count(), 1});
+  require(indices.extent(1) == dense.rank(), "indices of shape ", n[0].sizes(),
+          " do not fit the shape ", dense.sizes());
   if (n[2].rank() == 1)
-    requireShape("its vector of values", n[2].shape(), indices.dim(0));
-  checkVectors(n, indices, dense.shape());
+    requireShape("its vector of values", n[2].sizes(), indices.extent(0));
+  checkVectors(n, indices, dense.sizes());
   if (n.flag("validate_indices"))
-    checkRowMajor(indices, dense.shape());
-  return scatter(dense, indices, broadcastTo(n[2], indices.dim(0)), replace);
+    checkRowMajor(indices, dense.sizes());
+  return scatter(dense, indices, broadcastTo(n[2], indices.extent(0)), replace);
 }
 
 } // namespace
@@ -168,7 +170,7 @@ void addGatherScatterRules(RuleTable &ops) {
   });
   ops.add("ScatterNd", [](Node &n) {
     n.requireRanks({1}, 2);
-    return scatterNd(n, n.emit.zeros(n.integers(2), n[1].dtype()), n[0], n[1],
+    return scatterNd(n, n.emit.zeros(n.sizes(2), n[1].dtype()), n[0], n[1],
                      add);
   });
   ops.add("ScatterNdNonAliasingAdd",

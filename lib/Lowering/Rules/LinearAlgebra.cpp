@@ -11,11 +11,11 @@ namespace {
 /// Solves a x = b by substitution. It reads only one triangle of `a`.
 Expr solveTriangular(const Expr &a, Expr b, bool lower,
                      bool unitDiagonal = false) {
-  int64_t order = orderOf(a);
-  require(b.rank() >= 2 && b.dim(-2) == order, "the shapes ", a.shape(),
-          " and ", b.shape(), " do not fit");
+  Size order = orderOf(a);
+  require(b.rank() >= 2 && b.extent(-2) == order, "the shapes ", a.sizes(),
+          " and ", b.sizes(), " do not fit");
   b = broadcastTo(b, joinSizes({broadcastShapes(batchOf(a), batchOf(b)),
-                                Dims(b.shape()).take_back(2)}));
+                                b.sizes().takeBack(2)}));
   return a.emitter().repeat(order, {b}, [&](Expr step, const Exprs &state) {
     Expr k = lower ? step : order - 1 - step;
     Expr factors = column(a, k);
@@ -32,12 +32,12 @@ Expr solveTriangular(const Expr &a, Expr b, bool lower,
 struct Lu {
   explicit Lu(const Expr &a) {
     Emitter &emit = a.emitter();
-    int64_t order = orderOf(a);
+    Size order = orderOf(a);
     int64_t batch = a.rank() - 2;
-    Shape rows = Dims(a.shape()).drop_back();
+    Sizes rows = a.sizes().dropBack();
     Expr numbers = emit.iota(rows, batch);
     Exprs state = emit.repeat(
-        order, {a, numbers, emit.full(Dims(rows).drop_back(), 1.0, a.dtype())},
+        order, {a, numbers, emit.full(rows.dropBack(), 1.0, a.dtype())},
         [&](Expr k, const Exprs &s) {
           // TensorFlow compares the rows in turn, so a NaN becomes the pivot
           // only if it comes first.
@@ -67,7 +67,7 @@ struct Lu {
     // TensorFlow requires the smallest pivot to be nonzero, and ignores a NaN
     // unless it is the first pivot.
     Expr pivots = diagonal(factors);
-    Expr isFirst = factors.emitter().iota(pivots.dim(-1), 0) == 0;
+    Expr isFirst = factors.emitter().iota(pivots.extent(-1), 0) == 0;
     factors.emitter().check((pivots != 0) & ~(isFirst & isNan(pivots)),
                             "the matrix is not invertible");
   }
@@ -104,17 +104,17 @@ struct Lu {
 };
 
 Expr solve(Node &n, const Expr &b) {
-  require(batchOf(b) == batchOf(n[0]) && b.dim(-2) == orderOf(n[0]),
-          "the shapes ", n[0].shape(), " and ", b.shape(), " do not fit");
+  require(batchOf(b) == batchOf(n[0]) && b.extent(-2) == orderOf(n[0]),
+          "the shapes ", n[0].sizes(), " and ", b.sizes(), " do not fit");
   Lu lu(n.flag("adjoint") ? adjoint(n[0]) : n[0]);
-  if (b.size() != 0)
+  if (b.count() != 0)
     lu.requireInvertible();
   return lu.solve(b);
 }
 
 /// A matrix that is not positive definite gives NaN, as in TensorFlow.
 Expr cholesky(Expr a) {
-  int64_t order = orderOf(a);
+  Size order = orderOf(a);
   // The loop leaves the squares of the diagonal in place, since a square that
   // is not positive shows a failure.
   Expr l = a.emitter().repeat(order, {a}, [&](Expr k, const Exprs &state) {
@@ -164,11 +164,12 @@ Expr reflect(const Expr &x, const Expr &tau, const Expr &v) {
 
 Exprs qr(const Expr &a, bool full) {
   Emitter &emit = a.emitter();
-  int64_t least = std::min(a.dim(-2), a.dim(-1));
-  int64_t kept = full ? a.dim(-2) : least;
+  Size least = minSize(a.extent(-2), a.extent(-1));
+  Size kept = full ? a.extent(-2) : least;
   // Each reflection's vector is stored where the reflection produces zeros.
   Exprs packed = emit.repeat(
-      least, {a, emit.zeros(join({batchOf(a), {1, a.dim(-1)}}), a.dtype())},
+      least,
+      {a, emit.zeros(joinSizes({batchOf(a), {1, a.extent(-1)}}), a.dtype())},
       [&](Expr k, const Exprs &s) {
         Expr whole = column(s[0], k);
         Reflection h(whole, k);
@@ -180,13 +181,14 @@ Exprs qr(const Expr &a, bool full) {
       });
   // Q is accumulated from the last reflection to the first, since that needs
   // only the columns that are kept.
-  Expr q = emit.repeat(
-      least, {identityFor(a, a.dim(-2), kept)}, [&](Expr step, const Exprs &s) {
-        Expr k = least - 1 - step;
-        Expr v = select(rowNumbers(a) > k, column(packed[0], k),
-                        convert(rowNumbers(a) == k, a.dtype()));
-        return Exprs{reflect(s[0], conj(column(packed[1], k)), v)};
-      })[0];
+  Expr q =
+      emit.repeat(least, {identityFor(a, a.extent(-2), kept)},
+                  [&](Expr step, const Exprs &s) {
+                    Expr k = least - 1 - step;
+                    Expr v = select(rowNumbers(a) > k, column(packed[0], k),
+                                    convert(rowNumbers(a) == k, a.dtype()));
+                    return Exprs{reflect(s[0], conj(column(packed[1], k)), v)};
+                  })[0];
   Expr r = select(rowNumbers(a) <= columnNumbers(a), packed[0], 0);
   return {q, sliceAxis(r, -2, 0, kept)};
 }
@@ -209,7 +211,7 @@ void addLinearAlgebraRules(RuleTable &ops) {
                  convert(lu.logDeterminant(), n[0].dtype())};
   });
   ops.addWidened("MatrixInverse", [](Node &n) {
-    int64_t order = orderOf(n[0]);
+    Size order = orderOf(n[0]);
     return solve(n, identityFor(n[0], order, order));
   });
   ops.addWidened("MatrixSolve", [](Node &n) { return solve(n, n[1]); });

@@ -2,24 +2,26 @@
 
 namespace statelift::lowering {
 
-int64_t orderOf(const Expr &matrices) {
-  require(matrices.rank() >= 2 && matrices.dim(-1) == matrices.dim(-2),
-          "the shape ", matrices.shape(), " is not that of square matrices");
-  return matrices.dim(-1);
+Size orderOf(const Expr &matrices) {
+  require(matrices.rank() >= 2 && matrices.extent(-1) == matrices.extent(-2),
+          "the shape ", matrices.sizes(), " is not that of square matrices");
+  return matrices.extent(-1);
 }
 
-Shape batchOf(const Expr &matrices) {
-  require(matrices.rank() >= 2, "the shape ", matrices.shape(),
+Sizes batchOf(const Expr &matrices) {
+  require(matrices.rank() >= 2, "the shape ", matrices.sizes(),
           " is not that of matrices");
-  return Dims(matrices.shape()).drop_back(2);
+  return matrices.sizes().dropBack(2);
 }
 
 Expr adjoint(const Expr &x) { return conj(moveAxis(x, -1, -2)); }
 
-Expr rowNumbers(const Expr &x) { return x.emitter().iota({x.dim(-2), 1}, 0); }
+Expr rowNumbers(const Expr &x) {
+  return x.emitter().iota({x.extent(-2), 1}, 0);
+}
 
 Expr columnNumbers(const Expr &x) {
-  return x.emitter().iota({1, x.dim(-1)}, 1);
+  return x.emitter().iota({1, x.extent(-1)}, 1);
 }
 
 Expr row(const Expr &x, const Expr &index) {
@@ -34,9 +36,9 @@ Expr diagonal(const Expr &x) {
   return reduceSum(select(rowNumbers(x) == columnNumbers(x), x, 0), -1);
 }
 
-Expr identityFor(const Expr &x, int64_t rows, int64_t columns) {
+Expr identityFor(const Expr &x, Size rows, Size columns) {
   Expr model =
-      x.emitter().zeros(join({batchOf(x), {rows, columns}}), x.dtype());
+      x.emitter().zeros(joinSizes({batchOf(x), {rows, columns}}), x.dtype());
   return like(model, rowNumbers(model) == columnNumbers(model));
 }
 

@@ -9,8 +9,8 @@ namespace statelift::lowering {
 // Matrices.cpp.
 
 /// Returns the size of square matrices. Throws Error if they are not square.
-int64_t orderOf(const Expr &matrices);
-Shape batchOf(const Expr &matrices);
+Size orderOf(const Expr &matrices);
+Sizes batchOf(const Expr &matrices);
 Expr adjoint(const Expr &x);
 Expr rowNumbers(const Expr &x);
 Expr columnNumbers(const Expr &x);
@@ -19,7 +19,7 @@ Expr row(const Expr &x, const Expr &index);
 Expr column(const Expr &x, const Expr &index);
 Expr diagonal(const Expr &x);
 /// Returns identity matrices with the batch and the dtype of `x`.
-Expr identityFor(const Expr &x, int64_t rows, int64_t columns);
+Expr identityFor(const Expr &x, Size rows, Size columns);
 /// Returns whether any of each matrix's `flags` is set, in a shape that
 /// broadcasts to the matrices.
 Expr anyInMatrix(const Expr &flags);

@@ -23,16 +23,17 @@ Exprs batchNorm(Node &n) {
   Expr &mean = results[3];
   Expr &variance = results[4];
   double factor = n.floatAttr("exponential_avg_factor");
-  requireShapes(n, {1, 2}, x.dim(-1));
+  requireShapes(n, {1, 2}, x.extent(-1));
   n.requireRanks({1, 1}, 3);
   if (!n.flag("is_training") || factor != 1)
-    requireShapes(n, {3, 4}, x.dim(-1));
+    requireShapes(n, {3, 4}, x.extent(-1));
   if (n.flag("is_training")) {
     mean = reduceMean(x, allButLast(x));
     variance = reduceMean(square(x - mean), allButLast(x));
     // The running variance, and only that, has Bessel's correction.
-    auto count = static_cast<double>(numElements(Dims(x.shape()).drop_back()));
-    Expr unbiased = variance * (count / std::max(count - 1, 1.0));
+    Size count = x.sizes().dropBack().product();
+    Expr unbiased = variance * (n.emit.number(count, variance.dtype()) /
+                                maxSize(count - 1, 1));
     results[1] = factor == 1 ? mean : (1 - factor) * n[3] + factor * mean;
     results[2] =
         factor == 1 ? unbiased : (1 - factor) * n[4] + factor * unbiased;
@@ -47,7 +48,7 @@ Exprs batchNormGradient(Node &n) {
   ChannelOrder order = orderOfImages(n);
   Expr gradient = order.toLast(n[0]);
   requireAlike(n, {0, 1});
-  requireShapes(n, {2, 3, 4}, gradient.dim(-1));
+  requireShapes(n, {2, 3, 4}, gradient.extent(-1));
   Shape axes = allButLast(gradient);
   Expr inverseDeviation = rsqrt(n[4] + n.floatAttr("epsilon"));
   Expr normalized = (order.toLast(n[1]) - n[3]) * inverseDeviation;
@@ -55,7 +56,7 @@ Exprs batchNormGradient(Node &n) {
   Expr ofOffset = reduceSum(gradient, axes);
   if (n.flag("is_training"))
     gradient = gradient - (ofOffset + normalized * ofScale) /
-                              numElements(Dims(gradient.shape()).drop_back());
+                              gradient.sizes().dropBack().product();
   Expr unused = n.emit.zeros(0, ofScale.dtype());
   return {order.fromLast(gradient * (n[2] * inverseDeviation)), ofScale,
           ofOffset, unused, unused};
@@ -67,7 +68,8 @@ Expr sumNearby(Node &n, const Expr &x) {
   n.requireRanks({4});
   require(n.intAttr("depth_radius") >= 0, ErrorKind::Unsupported,
           "its depth_radius is negative");
-  int64_t radius = std::min(n.intAttr("depth_radius"), x.dim(-1));
+  int64_t radius =
+      std::min<Size>(n.intAttr("depth_radius"), x.extent(-1)).pin();
   Shape ones(x.rank(), 1);
   return reduceWindows(
       {padAxis(x, 0, -1, radius, radius)}, {n.emit.scalar(0.0, x.dtype())},

@@ -148,10 +148,10 @@ void requireFittingShapes(Node &n) {
       requireAlike(n, {0, i});
     else if (i == gradient)
       requireShapes(n, i,
-                    join({n[indices].size(),
-                          Dims(n[0].shape()).drop_front(n[0].axis(0) + 1)}));
+                    joinSizes({n[indices].count(),
+                               n[0].sizes().dropFront(n[0].axis(0) + 1)}));
     else
-      requireShapes(n, i, i == indices ? Shape{n[i].size()} : Shape{});
+      requireShapes(n, i, i == indices ? Sizes{n[i].count()} : Sizes{});
   }
 }
 
@@ -183,10 +183,10 @@ Exprs sparse(Node &n, Step step) {
   int64_t place = placeOf(n, "indices");
   Exprs inputs = n.inputs();
   Expr indices = n[place];
-  checkIndices(indices, n[0].dim(0));
+  checkIndices(indices, n[0].extent(0));
   inputs.erase(inputs.begin() + place);
   Exprs variables(inputs.begin(), inputs.begin() + n.numResults());
-  return n.emit.repeat(indices.size(), variables, [&](Expr i, Exprs state) {
+  return n.emit.repeat(indices.count(), variables, [&](Expr i, Exprs state) {
     Expr row = take(indices, i, 0);
     std::vector<Lowered> rows(inputs.begin(), inputs.end());
     rows[place - 1] = take(inputs[place - 1], i, 0);

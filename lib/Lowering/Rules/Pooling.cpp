@@ -1,4 +1,5 @@
 #include "Lowering/Rules/Families.h"
+#include "Lowering/Rules/Operands.h"
 #include "Lowering/Rules/Windows.h"
 
 namespace statelift::lowering {
@@ -7,8 +8,8 @@ namespace {
 /// Returns the gradient of taking the elements at `indices` of the flattened
 /// `x`.
 Expr gradientOfPicks(const Expr &x, const Expr &indices, const Expr &gradient) {
-  Expr zeros = x.emitter().zeros(x.size(), gradient.dtype());
-  return reshape(scatterRows(zeros, indices, gradient, add), x.shape());
+  Expr zeros = x.emitter().zeros(x.count(), gradient.dtype());
+  return reshape(scatterRows(zeros, indices, gradient, add), x.sizes());
 }
 
 /// TensorFlow's kernels keep a value until they meet a larger one, and so they
@@ -36,10 +37,11 @@ Exprs worst(const Expr &values, const Expr &indices) {
 /// span is split in two: the tile's number, and the position within it.
 class Tiling {
 public:
-  Tiling(Dims input, Dims window, Dims output) {
-    for (auto [size, width, count] : llvm::zip(input, window, output)) {
+  Tiling(const Sizes &input, Dims window, const Sizes &output,
+         const Sizes &high)
+      : input(input), high(high) {
+    for (auto [width, count] : llvm::zip(window, output)) {
       covered.push_back(count * width);
-      excess.push_back(count * width - size);
       shape.push_back(count);
       if (width == 1)
         continue;
@@ -49,14 +51,16 @@ public:
   }
 
   Expr split(const Expr &x, double filler) const {
-    return reshape(pad(x, filler, Shape(excess.size()), excess), shape);
+    Sizes origin = Sizes::filled(input.size());
+    return reshape(slice(pad(x, filler, origin, high), origin, covered), shape);
   }
 
   Expr merge(const Expr &tiles) const {
-    Shape lack = excess;
-    for (int64_t &size : lack)
-      size = -size;
-    return pad(reshape(tiles, covered), 0, Shape(lack.size()), lack);
+    Sizes origin = Sizes::filled(input.size());
+    Sizes lack;
+    for (auto [size, filled] : llvm::zip(input, covered))
+      lack.push_back(maxSize(size - filled, 0));
+    return slice(pad(reshape(tiles, covered), 0, origin, lack), origin, input);
   }
 
   /// Broadcasts each pooled element over its tile.
@@ -67,23 +71,22 @@ public:
 
   /// Gives each tile a copy of `values`, which are in row-major order.
   Expr inEach(const Expr &values) const {
-    return broadcastInDim(reshape(values, hlo::pick(shape, within)), shape,
-                          within);
+    return broadcastInDim(reshape(values, shape.pick(within)), shape, within);
   }
 
   /// The axes that run within a tile.
   Shape within;
 
 private:
-  Shape covered, excess, shape;
+  Sizes input, high, covered, shape;
 };
 
 /// The windows of a pooling op. Its functions take and give the channels last.
 class Pool {
 public:
-  Pool(Node &n, Dims inputShape)
+  Pool(Node &n, const Sizes &inputShape)
       : order(n, std::ssize(inputShape)), emit(n.emit),
-        input(order.toLast(inputShape.vec())) {
+        input(order.toLast(inputShape)) {
     // The second versions of the ops take these as their last inputs.
     bool hasAttributes = n.attr("ksize") != nullptr;
     window = order.toLast(hasAttributes ? n.intsAttr("ksize") : n.integers(-2));
@@ -97,7 +100,8 @@ public:
     for (size_t d = 0; d < input.size(); ++d) {
       require(low[d] < window[d] && high[d] < window[d],
               "its padding must be narrower than its window of ", window[d]);
-      if (window[d] > 2 * input[d] && input[d] > 0)
+      if ((input[d].isFixed() || window[d] > kLongWindow) &&
+          window[d] > 2 * input[d] && input[d] > 0)
         trim(d);
     }
   }
@@ -126,20 +130,21 @@ public:
   }
 
   Expr averageGradient(const Expr &gradient) const {
-    if (gradient.size() == 0)
+    if (gradient.count() == 0)
       return emit.zeros(input, gradient.dtype());
     if (std::optional<Tiling> tiles = tiling())
       return tiles->merge(tiles->spread(gradient / counts(gradient.dtype())));
-    Shape before, after, gaps;
+    Sizes before, after;
+    Shape gaps;
     for (size_t d = 0; d < input.size(); ++d) {
       before.push_back(window[d] - 1 - low[d]);
       after.push_back(input[d] + low[d] -
-                      hlo::dilated(gradient.shape()[d], strides[d]).pin());
+                      hlo::dilated(gradient.sizes()[d], strides[d]));
       gaps.push_back(strides[d] - 1);
     }
     Expr spread =
         pad(gradient / counts(gradient.dtype()), 0, before, after, gaps);
-    return slide(spread, 0, Shape(input.size(), 1), add);
+    return reshape(slide(spread, 0, Shape(input.size(), 1), add), input);
   }
 
   Expr maximumGradient(const Expr &x, const Expr &gradient) const {
@@ -162,7 +167,7 @@ public:
 
   Expr gradientToAllMaxima(const Expr &x, const Expr &maxima,
                            const Expr &gradient) const {
-    if (gradient.size() == 0)
+    if (gradient.count() == 0)
       return like(x, 0);
     if (std::optional<Tiling> tiles = tiling())
       return tiles->merge(
@@ -195,8 +200,8 @@ public:
 
   /// Returns the index in the flattened input of each window's first maximum.
   Expr argMaximum(const Expr &x) const {
-    DType dtype = x.size() < INT32_MAX ? DType::Int32 : DType::Int64;
-    Expr indices = reshape(emit.iota(x.size(), 0, dtype), input);
+    DType dtype = x.count() < INT32_MAX ? DType::Int32 : DType::Int64;
+    Expr indices = reshape(emit.iota(x.count(), 0, dtype), input);
     return reduceWindows({pad(withoutNan(x), -kInfinity, low, high),
                           pad(indices, kInfinity, low, high)},
                          worst(x, indices), window, strides,
@@ -206,6 +211,10 @@ public:
   ChannelOrder order;
 
 private:
+  /// A shorter window is cheap even on a short axis, so an open size need not
+  /// be compared with it.
+  static constexpr int64_t kLongWindow = 32;
+
   /// A window spans either the spatial axes or, without overlap, the channels.
   /// TensorFlow's kernels for images ignore the strides along the axes that it
   /// does not span.
@@ -237,20 +246,21 @@ private:
 
   /// Returns the first element of each window that is not padding.
   Expr firstOfEach(Expr x) const {
-    Shape limits, steps;
+    Sizes limits;
+    Shape steps;
     for (int64_t d = 0; d < x.rank(); ++d) {
-      if (low[d] > 0)
+      if (!low[d].is(0))
         x = take(x, max(starts(emit.iota(output[d], 0), d), 0), d);
-      steps.push_back(low[d] > 0 ? 1 : strides[d]);
-      limits.push_back(hlo::dilated(output[d], steps[d]).pin());
+      steps.push_back(low[d].is(0) ? strides[d] : 1);
+      limits.push_back(hlo::dilated(output[d], steps[d]));
     }
-    return slice(x, Shape(x.rank()), limits, steps);
+    return slice(x, Sizes::filled(x.rank()), limits, steps);
   }
 
   /// Returns the input indices of the pixel at position `place` of each window,
   /// counted in row-major order. The indices of padding are out of range.
   Expr pixelsAt(Expr place) const {
-    Shape grid = Dims(output).drop_back();
+    Sizes grid = output.dropBack();
     Exprs coordinates(grid.size());
     for (int64_t d = std::ssize(grid) - 1; d >= 0; --d) {
       coordinates[d] = starts(emit.iota(grid, d), d) + place % window[d];
@@ -262,23 +272,23 @@ private:
   /// Removes the parts of the window that only ever cover padding. A model may
   /// ask for a huge window, and the work must not grow with it.
   void trim(size_t d) {
-    int64_t room = low[d] + input[d] + high[d] - window[d];
+    Size room = low[d] + input[d] + high[d] - window[d];
     if (room < 0)
       return;
-    int64_t before = std::max<int64_t>(low[d] - room, 0);
-    int64_t after = std::max<int64_t>(high[d] - room, 0);
+    Size before = maxSize(low[d] - room, 0);
+    Size after = maxSize(high[d] - room, 0);
     low[d] -= before;
     high[d] -= after;
-    window[d] -= before + after;
+    window[d] -= (before + after).pin();
   }
 
   /// Returns the windows as a Tiling if they form one. A gradient is then
   /// elementwise.
   std::optional<Tiling> tiling() const {
-    if (window != strides || low != Shape(low.size()) ||
+    if (window != strides || !low.is(Sizes::filled(low.size())) ||
         llvm::is_contained(output, 0) || llvm::is_contained(input, 0))
       return std::nullopt;
-    return Tiling(input, window, output);
+    return Tiling(input, window, output, high);
   }
 
   Expr slide(const Expr &x, double neutral, Dims steps, Update update) const {
@@ -294,15 +304,16 @@ private:
 
   /// Returns the number of elements in each window that are not padding.
   Expr counts(DType dtype) const {
-    Shape ones = input;
+    Sizes ones = input;
     for (size_t d = 0; d < ones.size(); ++d)
       if (window[d] == 1)
-        ones[d] = std::min<int64_t>(ones[d], 1);
+        ones[d] = minSize(ones[d], 1);
     return combine(emit.full(ones, 1.0, dtype), 0, add);
   }
 
   Emitter &emit;
-  Shape input, output, window, strides, low, high;
+  Sizes input, output, low, high;
+  Shape window, strides;
 };
 
 /// Returns the offsets that turn the op's indices into indices of the whole
@@ -310,8 +321,8 @@ private:
 Expr batchOffsets(Node &n, const Expr &indices) {
   if (n.flag("include_batch_in_index"))
     return like(indices, 0);
-  return n.emit.iota(indices.shape(), 0, indices.dtype()) *
-         numElements(Dims(n[0].shape()).drop_front());
+  return n.emit.iota(indices.sizes(), 0, indices.dtype()) *
+         n[0].sizes().dropFront().product();
 }
 
 Expr extractPatches(Node &n) {
@@ -328,14 +339,14 @@ Expr extractPatches(Node &n) {
                                     rates.back()}),
           ErrorKind::Unsupported,
           "its sizes, strides and rates must be 1 over the batch and channels");
-  WindowPlacement placement(n, order, n[0].shape(), extents, strides);
+  WindowPlacement placement(n, order, n[0].sizes(), extents, strides);
   Expr x = pad(n[0], 0, placement.low, placement.high);
   // Each spatial axis becomes two: the window's number, and the position within
   // the window.
   Shape windows{0};
   Shape places;
   for (int64_t d = order.rank - 2; d > 0; --d) {
-    Shape grid{placement.counts[d], sizes[d]};
+    Sizes grid{placement.counts[d], sizes[d]};
     x = take(
         x, n.emit.iota(grid, 0) * strides[d] + n.emit.iota(grid, 1) * rates[d],
         d);
@@ -344,18 +355,18 @@ Expr extractPatches(Node &n) {
   }
   return reshape(
       transpose(x, join({windows, places, x.rank() - 1})),
-      join({hlo::pick(x.shape(), windows), numElements(sizes) * x.dim(-1)}));
+      joinSizes({x.sizes().pick(windows), numElements(sizes) * x.extent(-1)}));
 }
 
 } // namespace
 
 void addPoolingRules(RuleTable &ops) {
   ops.add("MaxPool MaxPoolV2 MaxPool3D", [](Node &n) {
-    Pool pool(n, n[0].shape());
+    Pool pool(n, n[0].sizes());
     return pool.order.fromLast(pool.maximum(pool.order.toLast(n[0])));
   });
   ops.addWidened("MaxPoolGrad MaxPoolGradV2 MaxPool3DGrad", [](Node &n) {
-    Pool pool(n, n[0].shape());
+    Pool pool(n, n[0].sizes());
     Expr x = pool.order.toLast(n[0]);
     Expr maxima = pool.pooled(n[1], "its original output");
     Expr gradient = pool.pooled(n[2]);
@@ -364,9 +375,9 @@ void addPoolingRules(RuleTable &ops) {
                       : pool.gradientToAllMaxima(x, maxima, gradient));
   });
   ops.add("MaxPoolGradGrad MaxPoolGradGradV2 MaxPool3DGradGrad", [](Node &n) {
-    Pool pool(n, n[0].shape());
-    requireShape("its gradient", n[2].shape(), n[0].shape());
-    require(n[1].rank() != 5 || n[1].size() > 0,
+    Pool pool(n, n[0].sizes());
+    requireShape("its gradient", n[2].sizes(), n[0].sizes());
+    require(n[1].rank() != 5 || n[1].count() > 0,
             "its original output is empty");
     Expr x = pool.order.toLast(n[0]);
     Expr best = pool.argMaximum(x);
@@ -377,27 +388,27 @@ void addPoolingRules(RuleTable &ops) {
         take(flatten(pool.order.toLast(n[2])), best, 0), 0));
   });
   ops.add("MaxPoolWithArgmax", [](Node &n) {
-    require(n[0].size() > 0, "its input is empty");
-    Expr chosen = Pool(n, n[0].shape()).chosen(n[0]);
+    require(n[0].count() > 0, "its input is empty");
+    Expr chosen = Pool(n, n[0].sizes()).chosen(n[0]);
     Expr indices = convert(chosen, n.resultDType(1));
     return Exprs{take(flatten(n[0]), chosen, 0),
                  indices - batchOffsets(n, indices)};
   });
   ops.addWidened("MaxPoolGradWithArgmax", [](Node &n) {
-    Pool pool(n, n[0].shape());
+    Pool pool(n, n[0].sizes());
     Expr indices = pool.pooled(n[2], "its argmax");
     indices = indices + batchOffsets(n, indices);
-    checkIndices(indices, n[0].size());
+    checkIndices(indices, n[0].count());
     return gradientOfPicks(n[0], indices, pool.pooled(n[1]));
   });
 
   ops.addWidened("AvgPool AvgPool3D", [](Node &n) {
-    Pool pool(n, n[0].shape());
+    Pool pool(n, n[0].sizes());
     return pool.order.fromLast(pool.average(pool.order.toLast(n[0])));
   });
   ops.addWidened("AvgPoolGrad AvgPool3DGrad", [](Node &n) {
     n.requireRanks({1});
-    Pool pool(n, n.integers(0));
+    Pool pool(n, n.sizes(0));
     return pool.order.fromLast(pool.averageGradient(pool.pooled(n[1])));
   });
   ops.add("ExtractImagePatches ExtractVolumePatches", extractPatches);

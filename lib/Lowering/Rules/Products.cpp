@@ -4,16 +4,16 @@ namespace statelift::lowering {
 namespace {
 
 Expr matrixProduct(Node &n, bool transposeA, bool transposeB) {
-  require(n[0].rank() == 2 && n[1].rank() == 2, "the shapes ", n[0].shape(),
-          " and ", n[1].shape(), " are not both of matrices");
+  require(n[0].rank() == 2 && n[1].rank() == 2, "the shapes ", n[0].sizes(),
+          " and ", n[1].sizes(), " are not both of matrices");
   return matmul(n[0], n[1], transposeA, transposeB);
 }
 
 Expr batchProduct(Node &n) {
   n.requireRanks({kMatrixOrMore, kMatrixOrMore});
-  require(n.name() != "BatchMatMul" || Dims(n[0].shape()).drop_back(2) ==
-                                           Dims(n[1].shape()).drop_back(2),
-          "the shapes ", n[0].shape(), " and ", n[1].shape(),
+  require(n.name() != "BatchMatMul" ||
+              n[0].sizes().dropBack(2) == n[1].sizes().dropBack(2),
+          "the shapes ", n[0].sizes(), " and ", n[1].sizes(),
           " differ in their batches, which only BatchMatMulV2 broadcasts");
   DType dtype = isHalf(n.resultDType()) ? DType::Float32 : n.resultDType();
   auto side = [&](int index, StringRef adjoint) {
@@ -52,8 +52,8 @@ Shape parseLabels(StringRef subscripts, int64_t underEllipsis) {
 
 /// Returns a mask that is true where the indices along two axes are equal.
 Expr diagonalMask(const Expr &x, int64_t first, int64_t second) {
-  return x.emitter().iota(x.shape(), first) ==
-         x.emitter().iota(x.shape(), second);
+  return x.emitter().iota(x.sizes(), first) ==
+         x.emitter().iota(x.sizes(), second);
 }
 
 /// Takes the diagonal of repeated labels, and sums over those not `needed`.
@@ -62,7 +62,7 @@ Labelled simplify(Labelled x, function_ref<bool(int64_t)> needed) {
   for (auto [axis, label] : llvm::enumerate(x.labels)) {
     int64_t first = x.axisOf(label);
     auto here = static_cast<int64_t>(axis);
-    require(x.tensor.dim(first) == x.tensor.dim(here),
+    require(x.tensor.extent(first) == x.tensor.extent(here),
             "a repeated label has two sizes");
     if (first != here)
       x.tensor = select(diagonalMask(x.tensor, first, here), x.tensor, 0);
@@ -82,11 +82,11 @@ Labelled contract(Labelled a, Labelled b, Dims output) {
     (llvm::is_contained(output, label) ? batch : contracted).push_back(label);
     if (label >= 0)
       continue;
-    Shape first = a.tensor.shape();
-    Shape second = b.tensor.shape();
-    int64_t &size = first[a.axisOf(label)];
-    int64_t &other = second[b.axisOf(label)];
-    size = other = broadcastShapes(size, other)[0].pin();
+    Sizes first = a.tensor.sizes();
+    Sizes second = b.tensor.sizes();
+    Size &size = first[a.axisOf(label)];
+    Size &other = second[b.axisOf(label)];
+    size = other = broadcastShapes(size, other)[0];
     a.tensor = broadcastTo(a.tensor, first);
     b.tensor = broadcastTo(b.tensor, second);
   }
@@ -112,7 +112,7 @@ Expr arrange(const Labelled &x, Dims output) {
       distinct.push_back(label);
   }
   result.tensor = broadcastInDim(transpose(x.tensor, x.axesOf(distinct)),
-                                 hlo::pick(x.tensor.shape(), x.axesOf(output)),
+                                 x.tensor.sizes().pick(x.axesOf(output)),
                                  result.axesOf(distinct));
   for (auto [axis, first] : llvm::enumerate(result.axesOf(output)))
     if (std::cmp_not_equal(axis, first))
@@ -136,7 +136,7 @@ Expr einsum(Node &n) {
         own.contains("...") ? tensor.rank() - std::ssize(own) + 3 : 0;
     inputs.push_back({tensor, parseLabels(own, extra)});
     require(std::ssize(inputs.back().labels) == tensor.rank(),
-            "the subscripts '", own, "' do not fit the shape ", tensor.shape());
+            "the subscripts '", own, "' do not fit the shape ", tensor.sizes());
     widest = std::max(widest, extra);
   }
   require(widest == 0 || right.contains("..."),
@@ -154,7 +154,7 @@ Expr einsum(Node &n) {
 }
 
 Expr crossProduct(Node &n) {
-  require(n[0].shape() == n[1].shape() && n[0].dim(-1) == 3,
+  require(n[0].sizes() == n[1].sizes() && n[0].extent(-1) == 3,
           "both inputs must have one shape, with a last axis of size 3");
   Exprs components;
   for (int64_t i = 0; i < 3; ++i)

@@ -53,8 +53,8 @@ NudgedRange rangeOfAttributes(Node &n) {
 /// before them.
 NudgedRange rangeOfInputs(Node &n) {
   requireShapes(n, {n.numInputs() - 2, n.numInputs() - 1},
-                n.name().contains("PerChannel") ? Shape{n[-3].dim(-1)}
-                                                : Shape{});
+                n.name().contains("PerChannel") ? Sizes{n[-3].extent(-1)}
+                                                : Sizes{});
   return {n, n[-2], n[-1]};
 }
 
@@ -84,9 +84,9 @@ Shape sharedAxes(Node &n, const Expr &x) {
 /// Broadcasts one end of the ranges to the shape of `x`.
 Expr alongAxis(Node &n, const Expr &end, const Expr &x) {
   Shape axes = hlo::otherDimensions(x.rank(), sharedAxes(n, x));
-  require(end.shape() == hlo::pick(x.shape(), axes), "ranges of shape ",
-          end.shape(), " do not fit its axis of the shape ", x.shape());
-  return broadcastInDim(end, x.shape(), axes);
+  require(end.sizes() == x.sizes().pick(axes), "ranges of shape ", end.sizes(),
+          " do not fit its axis of the shape ", x.sizes());
+  return broadcastInDim(end, x.sizes(), axes);
 }
 
 Expr quantizeAndDequantize(Node &n) {
@@ -105,8 +105,8 @@ Expr quantizeAndDequantize(Node &n) {
       isGiven ? n[1] : reduceMin(replaceNan(x, kInfinity), sharedAxes(n, x));
   Expr high =
       isGiven ? n[2] : reduceMax(replaceNan(x, -kInfinity), sharedAxes(n, x));
-  require(low.shape() == high.shape(), "the ends of its range have shapes ",
-          low.shape(), " and ", high.shape());
+  require(low.sizes() == high.sizes(), "the ends of its range have shapes ",
+          low.sizes(), " and ", high.sizes());
   if (isGiven && low.rank() == 0)
     n.emit.check(low <= high, "its input_min {} is above its input_max {}",
                  {low, high});

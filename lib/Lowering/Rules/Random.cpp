@@ -39,8 +39,8 @@ struct Stream {
 
   /// A seed of two integers is scrambled into a key and the counter's top half.
   static Stream fromSeed(const Expr &seed) {
-    require(seed.shape() == Shape{2}, "a seed must have the shape [2], not ",
-            seed.shape());
+    require(seed.sizes() == Sizes{2}, "a seed must have the shape [2], not ",
+            seed.sizes());
     Expr key =
         seed.emitter().scalar(uint64_t{0x02461e29'3ec8f720}, DType::UInt64);
     Exprs mixed = Stream{wide(at(seed, 0)), wide(at(seed, 1)), key}.block();
@@ -80,9 +80,8 @@ struct Stream {
     return stack(skipped(offsets).block(), -1);
   }
 
-  Expr words(int64_t count) const {
-    Expr blocks =
-        low.emitter().iota(llvm::divideCeilSigned(count, 4), 0, DType::UInt64);
+  Expr words(Size count) const {
+    Expr blocks = low.emitter().iota(ceilDiv(count, 4), 0, DType::UInt64);
     return sliceAxis(flatten(blocksAt(blocks)), 0, 0, count);
   }
 };
@@ -91,7 +90,7 @@ struct Stream {
 /// ones.
 std::pair<Expr, Expr> unzip(const Expr &x) {
   Expr pairs =
-      reshape(x, join({Dims(x.shape()).drop_back(), {x.dim(-1) / 2, 2}}));
+      reshape(x, joinSizes({x.sizes().dropBack(), {x.extent(-1) / 2, 2}}));
   return {at(pairs, 0, -1), at(pairs, 1, -1)};
 }
 
@@ -117,32 +116,32 @@ Expr toNormal(const Expr &words, DType dtype) {
   Expr radius = sqrt(-2 * log(max(radial, 1e-7)));
   Expr angle = 2 * std::numbers::pi * angular;
   return reshape(stack({sin(angle) * radius, cos(angle) * radius}, -1),
-                 uniform.shape());
+                 uniform.sizes());
 }
 
 /// A function that draws `count` numbers of the dtype of the op's result.
-using Distribution = Expr (*)(Node &n, const Stream &stream, int64_t count);
+using Distribution = Expr (*)(Node &n, const Stream &stream, Size count);
 
-Expr uniform(Node &n, const Stream &stream, int64_t count) {
+Expr uniform(Node &n, const Stream &stream, Size count) {
   return toUniform(stream.words(count * wordsPerNumber(n.resultDType())),
                    n.resultDType());
 }
 
-Expr normal(Node &n, const Stream &stream, int64_t count) {
+Expr normal(Node &n, const Stream &stream, Size count) {
   DType dtype = n.resultDType();
   Expr numbers = toNormal(
-      stream.words((count + count % 2) * wordsPerNumber(dtype)), dtype);
+      stream.words(2 * ceilDiv(count, 2) * wordsPerNumber(dtype)), dtype);
   return convert(sliceAxis(numbers, 0, 0, count), dtype);
 }
 
 /// Each group of outputs that would fill one block has a stream of its own, and
 /// takes the first draws from it that lie within two standard deviations.
-Expr truncatedNormal(Node &n, const Stream &stream, int64_t count) {
+Expr truncatedNormal(Node &n, const Stream &stream, Size count) {
   // This many blocks hold too few such draws less than once in 10^20 times.
   constexpr int64_t kBlocksTried = 10;
   DType dtype = n.resultDType();
   int64_t group = 4 / wordsPerNumber(dtype);
-  Shape grid{llvm::divideCeilSigned(count, group), kBlocksTried};
+  Sizes grid{ceilDiv(count, group), kBlocksTried};
   Expr offsets =
       n.emit.iota(grid, 0, DType::UInt64) * (group * kBlocksPerOutput / 4) +
       n.emit.iota(grid, 1, DType::UInt64);
@@ -153,7 +152,7 @@ Expr truncatedNormal(Node &n, const Stream &stream, int64_t count) {
   return convert(sliceAxis(flatten(taken), 0, 0, count), dtype);
 }
 
-Expr anyInteger(Node &n, const Stream &stream, int64_t count) {
+Expr anyInteger(Node &n, const Stream &stream, Size count) {
   if (wordsPerNumber(n.resultDType()) == 1)
     return convert(stream.words(count), n.resultDType());
   auto [low, high] = unzip(stream.words(2 * count));
@@ -161,7 +160,7 @@ Expr anyInteger(Node &n, const Stream &stream, int64_t count) {
 }
 
 /// The bounds are the op's last inputs.
-Expr boundedInteger(Node &n, const Stream &stream, int64_t count) {
+Expr boundedInteger(Node &n, const Stream &stream, Size count) {
   Expr least = n.tensor(-2, kScalar);
   Expr limit = n.tensor(-1, kScalar);
   if (count != 0)
@@ -175,27 +174,28 @@ Expr boundedInteger(Node &n, const Stream &stream, int64_t count) {
 
 /// Checks the logits, which are input `logits`, and returns the number of
 /// samples, which is the next input.
-int64_t numSamples(Node &n, int64_t logits) {
-  require(n[logits].rank() == 2 && n[logits].dim(1) > 0,
+Size numSamples(Node &n, int64_t logits) {
+  require(n[logits].rank() == 2 && n[logits].extent(1) > 0,
           "its logits must be a matrix with at least one class, not of shape ",
-          n[logits].shape());
+          n[logits].sizes());
   n.requireRanks({kScalar}, logits + 1);
-  int64_t samples = n.integer(logits + 1);
-  numElements(Shape{n[logits].dim(0), samples});
+  Size samples = n.size(logits + 1);
+  Sizes{n[logits].extent(0), samples}.product();
   return samples;
 }
 
 Expr categorical(Node &n, const Stream &stream, const Expr &logits,
-                 int64_t samples) {
+                 Size samples) {
   Expr finite =
       select(isFinite(logits), convert(logits, DType::Float64), -kInfinity);
   Expr weights =
       select(isFinite(logits), exp(finite - reduceMax(finite, 1, Keep)), 0);
   Expr cumulative = scan(weights, 1, add);
-  Shape shape{logits.dim(0), samples, 1};
+  Sizes shape{logits.extent(0), samples, 1};
   Expr draws = reshape(
-      toUniform(stream.words(2 * numElements(shape)), DType::Float64), shape);
-  Expr total = reshape(at(cumulative, logits.dim(1) - 1, 1), {shape[0], 1, 1});
+      toUniform(stream.words(2 * shape.product()), DType::Float64), shape);
+  Expr total =
+      reshape(at(cumulative, logits.extent(1) - 1, 1), {shape[0], 1, 1});
   return reduceSum(
       convert(expandDims(cumulative, 1) <= draws * total, n.resultDType()), 2);
 }
@@ -210,14 +210,14 @@ void requirePhilox(Node &n, int64_t input) {
 }
 
 void requireVector(const Expr &x, int64_t least, StringRef name) {
-  require(x.rank() == 1 && x.size() >= least, "its ", name,
+  require(x.rank() == 1 && x.count() >= least, "its ", name,
           " must be a vector of at least ", least, " numbers, not of shape ",
-          x.shape());
+          x.sizes());
 }
 
 /// A stateful op receives its stream's state as input 0. Returns that stream,
 /// and its state after `count` outputs.
-std::pair<Stream, Expr> reserve(Node &n, int64_t count) {
+std::pair<Stream, Expr> reserve(Node &n, Size count) {
   n.ignore({"seed", "seed2"});
   Stream stream = Stream::fromHeld(n[0]);
   return {stream,
@@ -226,24 +226,24 @@ std::pair<Stream, Expr> reserve(Node &n, int64_t count) {
 
 void addDistribution(RuleTable &ops, StringRef stateful, StringRef stateless,
                      Distribution draw) {
-  auto shaped = [=](Node &n, const Stream &stream, Dims shape) {
-    return reshape(draw(n, stream, numElements(shape)), shape);
+  auto shaped = [=](Node &n, const Stream &stream, const Sizes &shape) {
+    return reshape(draw(n, stream, shape.product()), shape);
   };
   ops.add(text("Stateless", stateless), [=](Node &n) {
-    return shaped(n, Stream::fromSeed(n[1]), n.integers(0, kVector));
+    return shaped(n, Stream::fromSeed(n[1]), n.sizes(0, kVector));
   });
   ops.add(text("Stateless", stateless, "V2"), [=](Node &n) {
     requirePhilox(n, 3);
-    require(n[1].shape() == Shape{1}, "its key must have the shape [1], not ",
-            n[1].shape());
+    require(n[1].sizes() == Sizes{1}, "its key must have the shape [1], not ",
+            n[1].sizes());
     requireVector(n[2], 2, "counter");
     return shaped(n, {at(n[2], 0), at(n[2], 1), n.scalar(1)},
-                  n.integers(0, kVector));
+                  n.sizes(0, kVector));
   });
   if (!stateful.empty())
     ops.add(stateful, Trait::DrawsFromStream, [=](Node &n) {
-      Shape shape = n.integers(1, kVector);
-      auto [stream, next] = reserve(n, numElements(shape));
+      Sizes shape = n.sizes(1, kVector);
+      auto [stream, next] = reserve(n, shape.product());
       return Exprs{shaped(n, stream, shape), next};
     });
 }
@@ -268,8 +268,8 @@ Exprs readAndSkip(Node &n) {
 /// A Fisher-Yates shuffle: each row in turn swaps with itself or a later one.
 Exprs shuffle(Node &n) {
   n.ignore({"seed", "seed2"});
-  int64_t size = n[1].rank() == 0 ? 0 : n[1].dim(0);
-  if (size <= 1 || n[1].size() <= 1)
+  Size size = n[1].rank() == 0 ? 0 : n[1].extent(0);
+  if (size <= 1 || n[1].count() <= 1)
     return {n[1], n[0]};
   Stream stream = Stream::fromHeld(n[0]);
   Expr words = stream.words(size - 1);
@@ -298,10 +298,10 @@ void addRandomRules(RuleTable &ops) {
     return categorical(n, Stream::fromSeed(n[2]), n[0], numSamples(n, 0));
   });
   ops.add("Multinomial", Trait::DrawsFromStream, [](Node &n) {
-    int64_t samples = numSamples(n, 1);
+    Size samples = numSamples(n, 1);
     // Each sample takes a double, which is two words.
-    int64_t perRow = (samples + 3) / 4 * 4 * 2;
-    auto [stream, next] = reserve(n, n[1].dim(0) * perRow);
+    Size perRow = (samples + 3) / 4 * 4 * 2;
+    auto [stream, next] = reserve(n, n[1].extent(0) * perRow);
     return Exprs{categorical(n, stream, n[1], samples), next};
   });
   ops.add("RandomShuffle", Trait::OnlyMovesElements | Trait::DrawsFromStream,

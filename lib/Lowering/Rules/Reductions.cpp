@@ -39,7 +39,7 @@ Expr scanInOrder(const Expr &x, int64_t axis, double neutral, Update combine) {
   // iteration touches adjacent elements.
   Expr terms = moveAxis(x, axis, 0);
   Exprs state = x.emitter().repeat(
-      terms.dim(0), {terms, like(at(terms, 0), neutral)},
+      terms.extent(0), {terms, like(at(terms, 0), neutral)},
       [&](Expr i, const Exprs &s) {
         Expr total = combine(s[1], take(s[0], i, 0));
         return Exprs{dynamicUpdate(s[0], expandDims(total, 0), {i}), total};
@@ -55,11 +55,11 @@ Expr scanInOrder(const Expr &x, int64_t axis, double neutral, Update combine) {
 /// is always the faster.
 Expr accumulate(const Expr &x, int64_t axis, double neutral, Update combine) {
   constexpr int64_t kLongAxis = 256;
-  if (isInteger(x.dtype()) || x.size() == 0)
+  if (isInteger(x.dtype()) || x.count() == 0)
     return scan(x, axis, combine);
   Emitter &emit = x.emitter();
   if (!emit.isExport() || isComplex(x.dtype()) || isHalf(x.dtype()) ||
-      x.dim(axis) < kLongAxis)
+      Size(kLongAxis - 1).isSurelyAtLeast(x.extent(axis)))
     return scanInOrder(x, axis, neutral, combine);
 
   Expr step = combine == multiply ? abs(x) : x;
@@ -83,7 +83,7 @@ Expr cumulative(Node &n, double neutral,
   int64_t axis = axisOf(n);
   Shape flipped = n.flag("reverse") ? Shape{axis} : Shape{};
   Expr x = reverse(n[0], flipped);
-  if (n.flag("exclusive") && x.dim(axis) > 0)
+  if (n.flag("exclusive") && x.extent(axis) > 0)
     x = padAxis(x, neutral, axis, 1, -1);
   return reverse(inclusive(x, axis), flipped);
 }

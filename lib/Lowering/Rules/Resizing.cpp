@@ -1,6 +1,8 @@
 // Resizing. Images are `[batch, height, width, channels]`.
 
+#include "Lowering/Builder/StrictFloat.h"
 #include "Lowering/Rules/Families.h"
+#include "Lowering/Rules/Operands.h"
 
 #include <numbers>
 
@@ -24,24 +26,28 @@ struct Taps {
 
   /// Does what `apply` does for two taps whose weights sum to one, as a step
   /// from the first pixel towards the second. Equal pixels then give exactly
-  /// their value.
-  Expr interpolate(const Expr &x, int64_t axis) const {
+  /// their value. If `isCopy` is true, the result is the first pixel, even an
+  /// infinite one.
+  Expr interpolate(const Expr &x, int64_t axis, const Expr &isCopy) const {
     Expr first = take(x, at(indices, 0, 1), axis);
     Expr second = take(x, at(indices, 1, 1), axis);
-    return first + (second - first) *
-                       broadcastInDim(at(weights, 1, 1), first.shape(), axis);
+    Expr between =
+        first + (second - first) *
+                    broadcastInDim(at(weights, 1, 1), first.sizes(), axis);
+    return isCopy ? select(isCopy, first, between) : between;
   }
 
   /// Returns the gradient of `apply`, for an input with `size` elements along
   /// `axis`.
-  Expr transposed(Expr gradient, int64_t axis, int64_t size) const {
+  Expr transposed(Expr gradient, int64_t axis, Size size) const {
     gradient = moveAxis(gradient, axis, 0);
-    Shape rest = Dims(gradient.shape()).drop_front();
-    Expr shares =
-        broadcastTo(expandDims(gradient, 1), join({indices.shape(), rest}));
+    Sizes rest = gradient.sizes().dropFront();
+    Expr shares = broadcastTo(expandDims(gradient, 1),
+                              joinSizes({indices.sizes(), rest}));
     if (weights)
       shares = weighted(shares, 0);
-    Expr zeros = gradient.emitter().zeros(join({size, rest}), gradient.dtype());
+    Expr zeros =
+        gradient.emitter().zeros(joinSizes({size, rest}), gradient.dtype());
     return moveAxis(scatterRows(zeros, indices, shares, add), 0, axis);
   }
 
@@ -49,7 +55,7 @@ struct Taps {
   /// taps along the next axis.
   Expr weighted(const Expr &x, int64_t axis) const {
     auto spread = [&](const Expr &perTap) {
-      return broadcastInDim(perTap, x.shape(), {axis, axis + 1});
+      return broadcastInDim(perTap, x.sizes(), {axis, axis + 1});
     };
     Expr terms = x * spread(convert(weights, x.dtype()));
     return isUsed ? select(spread(isUsed), terms, 0) : terms;
@@ -57,35 +63,46 @@ struct Taps {
 };
 
 /// Makes the taps for axis 1 or 2, from the sizes of the input and the output.
-using Method = Taps (*)(Node &n, int64_t axis, int64_t from, int64_t to);
+using Method = Taps (*)(Node &n, int64_t axis, Size from, Size to);
 
-/// Returns the distance, in input pixels, from one output to the next.
-float stepOf(Node &n, int64_t from, int64_t to) {
-  int corners = n.flag("align_corners") && from > 1 && to > 1;
-  return static_cast<float>(from - corners) / static_cast<float>(to - corners);
-}
+/// The distance, in input pixels, from one output to the next.
+struct Step {
+  Step(Node &n, Size from, Size to) {
+    Size corners = n.flag("align_corners")
+                       ? maxSize(minSize(minSize(from, to) - 1, 1), 0)
+                       : 0;
+    inputs = from - corners;
+    outputs = to - corners;
+    length = strictQuotient(n.emit.number(inputs, DType::Float32), outputs);
+  }
+
+  /// The length is the quotient of these two, in float32.
+  Size inputs, outputs;
+  Expr length;
+};
 
 /// Returns the position of each output in the input, as a column. With
 /// half_pixel_centers, `shift` is subtracted, to measure from pixels' centres
 /// and not their edges.
-Expr positions(Node &n, int64_t from, int64_t to, double shift) {
-  float scale = stepOf(n, from, to);
+Expr positions(Node &n, Size from, Size to, double shift) {
+  Expr scale = Step(n, from, to).length;
   Expr outputs = n.emit.iota({to, 1}, 0, DType::Float32);
-  return n.flag("half_pixel_centers") ? (outputs + 0.5) * scale - shift
-                                      : outputs * scale;
+  return n.flag("half_pixel_centers")
+             ? strictProduct(outputs + 0.5, scale) - shift
+             : strictProduct(outputs, scale);
 }
 
-Expr toIndices(const Expr &places, int64_t size) {
+Expr toIndices(const Expr &places, Size size) {
   return clamp(convert(places, DType::Int32), 0, size - 1);
 }
 
-Taps nearest(Node &n, int64_t, int64_t from, int64_t to) {
+Taps nearest(Node &n, int64_t, Size from, Size to) {
   Expr place = positions(n, from, to, 0);
   return {
       toIndices(floor(n.flag("align_corners") ? place + 0.5 : place), from)};
 }
 
-Taps bilinear(Node &n, int64_t, int64_t from, int64_t to) {
+Taps bilinear(Node &n, int64_t, Size from, Size to) {
   Expr place = positions(n, from, to, 0.5);
   Expr fraction = place - floor(place);
   return {toIndices(concat({floor(place), ceil(place)}, 1), from),
@@ -100,14 +117,14 @@ Expr cubic(const Expr &distance, double a) {
 }
 
 /// Drops the taps outside the input, and scales the rest to sum to one.
-Taps normalized(const Expr &places, Expr weights, int64_t size) {
+Taps normalized(const Expr &places, Expr weights, Size size) {
   weights = select((places >= 0) & (places < size), weights, 0);
   Expr total = reduceSum(weights, 1, Keep);
   return {toIndices(places, size),
           select(abs(total) > 1e-35, weights / total, 0)};
 }
 
-Taps bicubic(Node &n, int64_t, int64_t from, int64_t to) {
+Taps bicubic(Node &n, int64_t, Size from, Size to) {
   // TensorFlow looks its weights up in a table of this many steps.
   constexpr int kSteps = 1024;
   Expr place = positions(n, from, to, 0.5);
@@ -119,20 +136,22 @@ Taps bicubic(Node &n, int64_t, int64_t from, int64_t to) {
   return {toIndices(floor(place) + offsets, from), cubic(distance, -0.75)};
 }
 
-Taps area(Node &n, int64_t, int64_t from, int64_t to) {
-  float scale = stepOf(n, from, to);
+Taps area(Node &n, int64_t, Size from, Size to) {
+  Step step(n, from, to);
   Expr start = positions(n, from, to, 0);
-  Expr end = (n.emit.iota({to, 1}, 0, DType::Float32) + 1) * scale;
+  Expr end =
+      strictProduct(n.emit.iota({to, 1}, 0, DType::Float32) + 1, step.length);
   // A span of a whole number of pixels starts at the edge of one.
-  int64_t count = std::llround(std::ceil(scale)) + (scale != std::floor(scale));
+  Size count = 2 * ceilDiv(step.inputs, step.outputs) -
+               floorDiv(step.inputs, step.outputs);
   // Spare taps share the last pixel's weight, since a weight of zero would
   // still pass on a NaN.
   Expr last = ceil(end) - 1;
   Expr places =
       min(floor(start) + n.emit.iota({1, count}, 1, DType::Float32), last);
   Expr sharers = select(places == last, floor(start) + count - last, 1);
-  return {toIndices(places, from),
-          (min(places + 1, end) - max(places, start)) / (scale * sharers)};
+  return {toIndices(places, from), (min(places + 1, end) - max(places, start)) /
+                                       (step.length * sharers)};
 }
 
 /// Returns the value of one of ScaleAndTranslate's kernels at `distance`.
@@ -168,13 +187,38 @@ Expr kernelAt(size_t kernel, const Expr &distance, double radius) {
                        0));
 }
 
-Taps scaledAndTranslated(Node &n, int64_t axis, int64_t from, int64_t to) {
+/// Returns a bound on `span`, the number of taps of a kernel that is widened
+/// by the inverse of `scales` along `axis`, where the input has `size` pixels.
+Size mostTaps(const Expr &scales, int64_t axis, double radius, const Expr &span,
+              Size size) {
+  // tf.image.resize gives the quotients of the new sizes and the old ones.
+  if (auto ratio = scales.value().getDefiningOp<hlo::DivideOp>();
+      ratio && !fixedValue(span)) {
+    auto to = wholeNumbersIn({span.emitter(), ratio->getOperand(0)});
+    auto from = wholeNumbersIn({span.emitter(), ratio->getOperand(1)});
+    if (to && from && (*to)[axis - 1] > 0) {
+      Size outputs = (*to)[axis - 1];
+      Size diameter =
+          std::llround(2 * radius) * maxSize((*from)[axis - 1], outputs);
+      // A whole reach may round up to the next.
+      return minSize(2 * (floorDiv(diameter, 2 * outputs) + 1) + 1, size);
+    }
+  }
+  // Where the scale is not known, any input may be a tap.
+  std::optional<Tensor> known = span.constant();
+  return known ? minSize(static_cast<int64_t>(std::fmin(
+                             std::get<double>(known->get(0)), INT32_MAX)),
+                         size)
+               : size;
+}
+
+Taps scaledAndTranslated(Node &n, int64_t axis, Size from, Size to) {
   constexpr double kRadii[] = {1, 3, 5, 1.5, 1, 1, 2, 2};
   size_t kernel = n.choice("kernel_type",
                            {"lanczos1", "lanczos3", "lanczos5", "gaussian",
                             "box", "triangle", "keyscubic", "mitchellcubic"});
-  requireShape("its scale", n[2].shape(), {2});
-  requireShape("its translation", n[3].shape(), {2});
+  requireShape("its scale", n[2].sizes(), {2});
+  requireShape("its translation", n[3].sizes(), {2});
   Expr scale = at(n[2], axis - 1);
   n.emit.check(scale > 0, "the scale {} is not positive", {scale});
   Expr step = 1 / scale;
@@ -184,11 +228,7 @@ Taps scaledAndTranslated(Node &n, int64_t axis, int64_t from, int64_t to) {
                 step * at(n[3], axis - 1);
   Expr isOutside = (centre < 0) | (centre > from);
   Expr span = 2 * ceil(reach) + 1;
-  // Where the scale is not known, any input may be a tap.
-  int64_t count = from;
-  if (std::optional<Tensor> known = span.constant())
-    count =
-        static_cast<int64_t>(std::fmin(std::get<double>(known->get(0)), from));
+  Size count = mostTaps(n[2], axis, kRadii[kernel], span, from);
   Expr offsets = n.emit.iota({1, count}, 1, DType::Float32);
   Expr places =
       select(isOutside, 0, clamp(ceil(centre - reach - 0.5), 0, from - 1)) +
@@ -208,30 +248,44 @@ void requireOneAlignment(Node &n) {
           "align_corners and half_pixel_centers cannot both be set");
 }
 
-void requirePixels(Dims images, Dims size) {
+void requirePixels(const Sizes &images, const Sizes &size) {
   require(images[1] > 0 && images[2] > 0 && size[0] > 0 && size[1] > 0,
           "images of shape ", images, " cannot be resized to ", size,
           ", since each height and width must be positive");
 }
 
 /// Returns the height and the width in input 1.
-Shape sizeInput(Node &n) {
-  requireShape("its size", n[1].shape(), {2});
-  return n.integers(1);
+Sizes sizeInput(Node &n) {
+  requireShape("its size", n[1].sizes(), {2});
+  return n.sizes(1);
+}
+
+bool mayBeEqual(const Sizes &a, const Sizes &b) {
+  return llvm::equal(a, b, [](Size x, Size y) {
+    return !x.isSurelyAtLeast(y + 1) && !y.isSurelyAtLeast(x + 1);
+  });
 }
 
 Expr resize(Node &n, Method method) {
   n.requireRanks({4});
   requireOneAlignment(n);
-  Shape size = sizeInput(n);
-  requirePixels(n[0].shape(), size);
-  require(n[0].dim(3) > 0, "its images have no channels");
+  Sizes size = sizeInput(n);
+  requirePixels(n[0].sizes(), size);
+  require(n[0].extent(3) > 0, "its images have no channels");
   Expr x = convert(n[0], n.resultDType());
-  if (method == bilinear && size == Shape{x.dim(1), x.dim(2)})
+  // TensorFlow copies the images if bilinear resizing keeps their size.
+  Sizes from{x.extent(1), x.extent(2)};
+  if (method == bilinear && size.is(from))
     return x;
+  Expr isCopy = method == bilinear && mayBeEqual(size, from)
+                    ? reduceMin(n.emit.vector(size, DType::Int64) ==
+                                    n.emit.vector(from, DType::Int64),
+                                0)
+                    : Expr();
   for (int64_t axis : {2, 1}) {
-    Taps taps = method(n, axis, x.dim(axis), size[axis - 1]);
-    x = method == bilinear ? taps.interpolate(x, axis) : taps.apply(x, axis);
+    Taps taps = method(n, axis, x.extent(axis), size[axis - 1]);
+    x = method == bilinear ? taps.interpolate(x, axis, isCopy)
+                           : taps.apply(x, axis);
   }
   return x;
 }
@@ -239,17 +293,17 @@ Expr resize(Node &n, Method method) {
 /// Input 1 is the original images, or for `nearest` their size.
 Expr resizeGradient(Node &n, Method method) {
   n.requireRanks({4, method == nearest ? 1U : 4U});
-  Shape size =
-      method == nearest ? sizeInput(n) : Shape{n[1].dim(1), n[1].dim(2)};
+  Sizes size =
+      method == nearest ? sizeInput(n) : Sizes{n[1].extent(1), n[1].extent(2)};
   Expr x = n[0];
   if (method == bilinear || method == bicubic) {
     requireOneAlignment(n);
-    requirePixels(x.shape(), size);
+    requirePixels(x.sizes(), size);
   }
   require(method != nearest || (size[0] > 0 && size[1] > 0), "its size ", size,
           " is not positive");
   for (int64_t axis : {1, 2})
-    x = method(n, axis, size[axis - 1], x.dim(axis))
+    x = method(n, axis, size[axis - 1], x.extent(axis))
             .transposed(x, axis, size[axis - 1]);
   return convert(x, n.resultDType());
 }

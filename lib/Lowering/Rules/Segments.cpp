@@ -3,12 +3,13 @@
 #include "Lowering/Rules/Segments.h"
 
 #include "Base/Limits.h"
+#include "Lowering/Rules/Operands.h"
 
 namespace statelift::lowering {
 namespace {
 
 void checkSorted(const Expr &ids) {
-  require(ids.rank() == 1, "the segment ids have shape ", ids.shape(),
+  require(ids.rank() == 1, "the segment ids have shape ", ids.sizes(),
           ", but must be a vector");
   ids.emitter().check(
       ids >= padAxis(ids, 0, 0, 1, -1),
@@ -17,27 +18,27 @@ void checkSorted(const Expr &ids) {
 
 /// Returns the number of segments, which is one more than the last of the
 /// sorted `ids`.
-int64_t countSegments(const Expr &ids) {
-  if (ids.size() == 0)
+Size countSegments(const Expr &ids) {
+  if (ids.count() == 0)
     return 0;
-  Expr last = at(ids, ids.size() - 1);
-  return knownIntegers(clamp(convert(last, DType::Int64), -1, kMaxElements),
-                       "the largest segment id")[0] +
+  Expr last = at(ids, ids.count() - 1);
+  return knownSizes(clamp(convert(last, DType::Int64), -1, kMaxElements),
+                    "the largest segment id")[0] +
          1;
 }
 
 /// Returns the number of segments from the last input.
-int64_t numSegments(Node &n) {
+Size numSegments(Node &n) {
   n.requireRanks({0}, -1);
-  return n.integer(-1);
+  return n.size(-1);
 }
 
 /// Returns the number of rows in each segment, broadcast to the shape of
 /// `like`.
 Expr sizesOf(const Expr &ids, const Expr &like) {
-  Expr sizes = bySegment(ids.emitter().full(ids.shape(), 1.0, DType::Int32),
-                         ids, like.dim(0), 0, add);
-  return broadcastInDim(sizes, like.shape(), 0);
+  Expr sizes = bySegment(ids.emitter().full(ids.sizes(), 1.0, DType::Int32),
+                         ids, like.extent(0), 0, add);
+  return broadcastInDim(sizes, like.sizes(), 0);
 }
 
 enum class Scaling : uint8_t { Sum, Mean, SqrtN };
@@ -63,21 +64,21 @@ void addSparse(RuleTable &ops, StringRef suffix, Scaling scaling) {
   ops.addWidened(text(name, " ", name, "WithNumSegments"), [=](Node &n) {
     n.ignore({"sparse_gradient"});
     n.requireRanks({kNoScalar, 1, 1});
-    checkIndices(n[1], n[0].dim(0));
+    checkIndices(n[1], n[0].extent(0));
     checkSorted(n[2]);
-    int64_t count = n.numInputs() == 4 ? numSegments(n) : countSegments(n[2]);
+    Size count = n.numInputs() == 4 ? numSegments(n) : countSegments(n[2]);
     return scaled(bySegment(take(n[0], n[1], 0), n[2], count, 0, add), n[2],
                   scaling);
   });
-  auto gradient = [=](Node &n, const Expr &rows, int64_t count) {
+  auto gradient = [=](Node &n, const Expr &rows, Size count) {
     n.requireRanks({kNoScalar, 1, 1, 0});
     checkIndices(n[1], convert(n.scalar(3), n[1].dtype()));
-    checkIndices(n[2], n[0].dim(0), "segment id");
+    checkIndices(n[2], n[0].extent(0), "segment id");
     return bySegment(take(scaled(n[0], n[2], scaling), n[2], 0), rows, count, 0,
                      add);
   };
   ops.addWidened(name + "Grad",
-                 [=](Node &n) { return gradient(n, n[1], n.integer(3)); });
+                 [=](Node &n) { return gradient(n, n[1], n.size(3)); });
   // The second version returns only the rows that were used, and their indices.
   ops.addWidened(name + "GradV2", [=](Node &n) {
     Expr indices = expandDims(flatten(n[1]), 1);
@@ -90,28 +91,27 @@ void addSparse(RuleTable &ops, StringRef suffix, Scaling scaling) {
 
 } // namespace
 
-Expr bySegment(const Expr &data, const Expr &ids, int64_t count, double start,
+Expr bySegment(const Expr &data, const Expr &ids, Size count, double start,
                Update update) {
-  require(Dims(data.shape()).take_front(ids.rank()).equals(ids.shape()),
-          "ids of shape ", ids.shape(), " do not fit data of shape ",
-          data.shape());
-  data.emitter().check(convert(ids, DType::Int64) < count,
-                       text("the segment id {} is not below ", count), {ids});
-  Shape shape = join({count, Dims(data.shape()).drop_front(ids.rank())});
+  require(data.sizes().takeFront(ids.rank()) == ids.sizes(), "ids of shape ",
+          ids.sizes(), " do not fit data of shape ", data.sizes());
+  requireAtRunTime(convert(ids, DType::Int64) < count, "the segment id ", ids,
+                   " is not below ", count);
+  Sizes shape = joinSizes({count, data.sizes().dropFront(ids.rank())});
   return scatterRows(data.emitter().full(shape, start, data.dtype()), ids, data,
                      update);
 }
 
 void requireSparse(const Expr &indices, const Expr &values, const Expr &shape) {
   require(values.rank() == 1 && shape.rank() == 1 &&
-              indices.shape() == Shape{values.size(), shape.size()},
-          "indices of shape ", indices.shape(), " and values of shape ",
-          values.shape(), " do not make a sparse tensor of rank ",
-          shape.size());
+              indices.sizes() == Sizes{values.count(), shape.count()},
+          "indices of shape ", indices.sizes(), " and values of shape ",
+          values.sizes(), " do not make a sparse tensor of rank ",
+          shape.count());
 }
 
 Expr orderOfRows(const Expr &matrix) {
-  Expr order = matrix.emitter().iota({matrix.dim(0)}, 0);
+  Expr order = matrix.emitter().iota({matrix.extent(0)}, 0);
   // Each sort is stable, so the column that is sorted last is the most
   // significant.
   for (int64_t column = matrix.dim(1) - 1; column >= 0; --column)
@@ -123,7 +123,7 @@ Expr rankRows(const Expr &matrix) {
   Expr order = orderOfRows(matrix);
   Expr sorted = take(matrix, order, 0);
   Expr before =
-      take(sorted, max(matrix.emitter().iota(order.shape(), 0) - 1, 0), 0);
+      take(sorted, max(matrix.emitter().iota(order.sizes(), 0) - 1, 0), 0);
   Expr isNew = convert(reduceMax(sorted != before, 1), DType::Int32);
   return scatterRows(order, order, scan(isNew, 0, add), replace);
 }
@@ -136,14 +136,16 @@ int64_t countDistinctRows(const Expr &matrix) {
   return rows.size();
 }
 
-Expr rowsOfValues(const Expr &splits, int64_t count) {
-  require(splits.rank() == 1 && splits.size() > 0, "the row splits have shape ",
-          splits.shape(), ", but must be a vector that is not empty");
+Expr rowsOfValues(const Expr &splits, Size count) {
+  require(splits.rank() == 1 && splits.count() > 0,
+          "the row splits have shape ", splits.sizes(),
+          ", but must be a vector that is not empty");
   Emitter &emit = splits.emitter();
-  Expr ends = sliceAxis(splits, 0, 1, splits.size());
-  emit.check((at(splits, 0) == 0) & (at(splits, ends.size()) == count) &
-                 reduceMin(sliceAxis(splits, 0, 0, ends.size()) <= ends, 0),
-             text("the row splits must rise from 0 to ", count));
+  Expr ends = sliceAxis(splits, 0, 1, splits.count());
+  requireAtRunTime(
+      (at(splits, 0) == 0) & (at(splits, ends.count()) == count) &
+          reduceMin(sliceAxis(splits, 0, 0, ends.count()) <= ends, 0),
+      "the row splits must rise from 0 to ", count);
   // A value's row is the number of rows that end at or before it.
   return scan(scatterRows(emit.zeros({count}, splits.dtype()), ends,
                           like(ends, 1), add),

@@ -6,7 +6,7 @@
 namespace statelift::lowering {
 
 /// Combines the rows of `data` by their ids. Negative ids are dropped.
-Expr bySegment(const Expr &data, const Expr &ids, int64_t count, double start,
+Expr bySegment(const Expr &data, const Expr &ids, Size count, double start,
                Update update);
 
 /// Throws Error unless the three have the shapes of one sparse tensor's parts.
@@ -22,6 +22,6 @@ Expr rankRows(const Expr &matrix);
 /// compiling.
 int64_t countDistinctRows(const Expr &matrix);
 /// Returns the row of each of a ragged tensor's `count` values.
-Expr rowsOfValues(const Expr &splits, int64_t count);
+Expr rowsOfValues(const Expr &splits, Size count);
 
 } // namespace statelift::lowering

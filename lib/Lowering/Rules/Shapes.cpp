@@ -1,6 +1,7 @@
 #include "Lowering/Proofs/Differences.h"
 #include "Lowering/Rules/Families.h"
 #include "Lowering/Rules/Guesses.h"
+#include "Lowering/Rules/Operands.h"
 #include "llvm/ADT/StringExtras.h"
 
 namespace statelift::lowering {
@@ -19,11 +20,11 @@ Lowered constant(Node &n) {
 }
 
 /// Returns the shape of an input. A list or an optional counts as a scalar.
-Shape shapeOfInput(Node &n, int64_t index) {
+Sizes shapeOfInput(Node &n, int64_t index) {
   const Lowered &input = n.input(index);
   require(input.form != Lowered::Form::Text, ErrorKind::Unsupported,
           "strings are not supported");
-  return input.shape.pin();
+  return input.shape;
 }
 
 Exprs shapes(Node &n) {
@@ -34,20 +35,20 @@ Exprs shapes(Node &n) {
 }
 
 Expr reshapeRule(Node &n) {
-  Shape shape = n.integers(1, kScalarOrVector);
+  Sizes shape = n.sizes(1, kScalarOrVector);
   auto open = llvm::find(shape, -1);
   if (open != shape.end()) {
     // If the new shape has a zero, TensorFlow leaves zeros out of both
     // products, so that the -1 of an empty tensor can be inferred too.
-    auto product = [&](Dims sizes) {
-      Shape kept;
-      llvm::copy_if(sizes, std::back_inserter(kept), [&](int64_t size) {
+    auto product = [&](const Sizes &sizes) {
+      Sizes kept;
+      llvm::copy_if(sizes, std::back_inserter(kept), [&](Size size) {
         return size != 0 || !llvm::is_contained(shape, 0);
       });
-      return numElements(kept);
+      return kept.product();
     };
     *open = 1;
-    *open = product(n[0].shape()) / product(shape);
+    *open = product(n[0].sizes()) / product(shape);
   }
   return reshape(n[0], shape);
 }
@@ -56,43 +57,42 @@ Expr squeezeRule(Node &n) {
   Shape dropped = n.intsAttr("squeeze_dims");
   for (int64_t &axis : dropped) {
     axis = n[0].axis(axis);
-    require(n[0].dim(axis) == 1, "axis ", axis, " of the shape ", n[0].shape(),
-            " is not of size one");
+    require(n[0].extent(axis) == 1, "axis ", axis, " of the shape ",
+            n[0].sizes(), " is not of size one");
   }
-  Shape shape =
-      hlo::pick(n[0].shape(), hlo::otherDimensions(n[0].rank(), dropped));
+  Sizes shape = n[0].sizes().pick(hlo::otherDimensions(n[0].rank(), dropped));
   if (dropped.empty())
-    std::erase(shape, 1);
+    llvm::erase(shape, 1);
   return reshape(n[0], shape);
 }
 
 Shape permutationOf(Node &n) { return n[0].axes(n.integers(1, kVector)); }
 
 Expr tile(Node &n) {
-  Shape multiples = n.integers(1, kVector);
+  Sizes multiples = n.sizes(1, kVector);
   require(std::ssize(multiples) == n[0].rank(), "the multiples ", multiples,
-          " do not fit the shape ", n[0].shape());
-  Shape spread;
+          " do not fit the shape ", n[0].sizes());
+  Sizes spread;
   Shape axes;
-  Shape tiled;
-  for (auto [multiple, size] : llvm::zip(multiples, n[0].shape())) {
-    tiled.push_back(numElements({{multiple, size}}));
-    if (multiple != 1 && size != 1)
+  Sizes tiled;
+  for (auto [multiple, size] : llvm::zip(multiples, n[0].sizes())) {
+    tiled.push_back(Sizes{multiple, size}.product());
+    if (!multiple.is(1) && !size.is(1))
       spread.push_back(multiple);
     axes.push_back(std::ssize(spread));
-    spread.push_back(size == 1 ? multiple : size);
+    spread.push_back(size.is(1) ? multiple : size);
   }
   return reshape(broadcastInDim(n[0], spread, axes), tiled);
 }
 
 /// Returns the distance from an integer range's start to its limit. It is
-/// unsigned, since it may not fit an int64.
-uint64_t rangeDistance(Node &n, bool isRising) {
+/// negative if it does not fit an int64.
+Size rangeDistance(Node &n, Size step) {
+  bool isRising = step > 0;
   Expr low = n.scalar(isRising ? 0 : 1);
   Expr high = n.scalar(isRising ? 1 : 0);
-  n.emit.check(low <= high,
-               text("a step of ", n.integer(2), " never leads from {} to {}"),
-               {n.scalar(0), n.scalar(1)});
+  requireAtRunTime(low <= high, "a step of ", step, " never leads from ",
+                   n.scalar(0), " to ", n.scalar(1));
   // A moving window such as range(i, i + 4) has a static length although its
   // ends are unknown. If its end wraps, the check above fails.
   if (std::optional<int64_t> known = constantDifference(low, high); known >= 0)
@@ -100,22 +100,43 @@ uint64_t rangeDistance(Node &n, bool isRising) {
   Expr distance = select(
       low <= high, convert(high, DType::Int64) - convert(low, DType::Int64), 0);
   constexpr StringLiteral kWhat = "the distance from its start to its limit";
-  if (low.constant() || high.constant())
-    return knownIntegers(distance, kWhat)[0];
+  if (low.isKnown() || high.isKnown())
+    return knownSizes(distance, kWhat)[0];
   std::optional<int64_t> likely = likelyDifference(low, high);
   return guessSize(n, 0, distance, likely >= 0 ? likely : std::nullopt, kWhat);
 }
 
-int64_t rangeLength(Node &n) {
+Size integerRangeLength(Node &n) {
+  Size step = n.size(2);
+  require(step != 0, "its step is zero");
+  Size distance = rangeDistance(n, step);
+  if (distance >= 0 && step >= -INT32_MAX)
+    return ceilDiv(distance, step > 0 ? step : -step);
+  uint64_t length = llvm::divideCeil(static_cast<uint64_t>(distance.pin()),
+                                     llvm::AbsoluteValue(step.pin()));
+  return std::min<uint64_t>(length, INT64_MAX);
+}
+
+/// Returns the length of a rising range of floats that are whole numbers, as
+/// the positions in a sequence are. It needs no floating arithmetic, and so may
+/// be open.
+std::optional<Size> wholeRangeLength(Node &n) {
+  std::optional<Sizes> start = wholeNumbersIn(n.scalar(0));
+  std::optional<Sizes> limit = wholeNumbersIn(n.scalar(1));
+  std::optional<Sizes> step = wholeNumbersIn(n.scalar(2));
+  if (!start || !limit || !step || step->front() <= 0 ||
+      limit->front() < start->front())
+    return std::nullopt;
+  return ceilDiv(limit->front() - start->front(), step->front());
+}
+
+Size rangeLength(Node &n) {
   for (const Expr &input : n.inputs())
     require(input.rank() <= 1, "its start, limit and delta must be scalars");
-  if (isInteger(n[0].dtype())) {
-    int64_t step = n.integer(2);
-    require(step != 0, "its step is zero");
-    uint64_t length =
-        llvm::divideCeil(rangeDistance(n, step > 0), llvm::AbsoluteValue(step));
-    return static_cast<int64_t>(std::min<uint64_t>(length, INT64_MAX));
-  }
+  if (isInteger(n[0].dtype()))
+    return integerRangeLength(n);
+  if (std::optional<Size> length = wholeRangeLength(n))
+    return *length;
   Expr span = n.scalar(1) - n.scalar(0);
   Expr isBackwards = select(n.scalar(2) > 0, span < 0, span > 0);
   double steps = std::get<double>(
@@ -130,8 +151,8 @@ Expr oneHot(Node &n) {
   n.requireRanks({0, 0, 0}, 1);
   int64_t axis = n.intAttr("axis");
   Expr indices = expandDims(convert(n[0], DType::Int64), axis);
-  Shape shape = indices.shape();
-  shape[indices.axis(axis)] = n.integer(1);
+  Sizes shape = indices.sizes();
+  shape[indices.axis(axis)] = n.size(1);
   return select(n.emit.iota(shape, indices.axis(axis), DType::Int64) == indices,
                 n[2], n[3]);
 }
@@ -139,15 +160,21 @@ Expr oneHot(Node &n) {
 /// Returns the axes over which each of two gradients must be summed to undo a
 /// broadcast.
 Exprs broadcastGradientArgs(Node &n) {
-  std::array shapes{n.integers(0, kVector), n.integers(1, kVector)};
-  Shape both = broadcastShapes(shapes[0], shapes[1]).pin();
+  std::array shapes{n.sizes(0, kVector), n.sizes(1, kVector)};
+  Sizes both = broadcastShapes(shapes[0], shapes[1]);
+  // TensorFlow also lists the axes on which both sizes are one. A sum over such
+  // an axis changes nothing, so an export does not ask whether an open size is.
+  auto areEqual = [&](const Sizes &a, const Sizes &b) {
+    return n.emit.isExport() ? a.is(b) : a == b;
+  };
   Exprs results;
-  for (const Shape &shape : shapes) {
-    Shape aligned = join({Shape(both.size() - shape.size(), 1), shape});
+  for (const Sizes &shape : shapes) {
+    Sizes aligned =
+        joinSizes({Sizes::filled(both.size() - shape.size(), 1), shape});
     Shape axes;
-    for (int64_t axis = 0; axis < std::ssize(both) && shapes[0] != shapes[1];
-         ++axis)
-      if (aligned[axis] == 1)
+    for (int64_t axis = 0; axis < std::ssize(both); ++axis)
+      if ((areEqual(aligned[axis], 1) || aligned[axis] != both[axis]) &&
+          !areEqual(shapes[0], shapes[1]))
         axes.push_back(axis);
     results.push_back(n.emit.vector(axes, n.resultDType()));
   }
@@ -164,7 +191,7 @@ Exprs concatOffset(Node &n) {
   Exprs offsets;
   Expr offset = like(n[1], 0);
   for (const Expr &shape : n.inputs(1)) {
-    requireShape("a list of sizes", shape.shape(), rank);
+    requireShape("a list of sizes", shape.sizes(), rank);
     n.emit.check(isAxis | (shape == n[1]),
                  "its inputs have sizes {} and {} along another axis",
                  {n[1], shape});
@@ -174,9 +201,9 @@ Exprs concatOffset(Node &n) {
 }
 
 Expr invertPermutation(Node &n) {
-  checkIndices(n[0], n[0].dim(0));
+  checkIndices(n[0], n[0].extent(0));
   Expr inverse = scatter(like(n[0], -1), expandDims(n[0], -1),
-                         n.emit.iota(n[0].shape(), 0, n[0].dtype()), replace);
+                         n.emit.iota(n[0].sizes(), 0, n[0].dtype()), replace);
   n.emit.check(inverse >= 0, "an index is repeated in the permutation");
   return inverse;
 }
@@ -200,12 +227,12 @@ void addShapeRules(RuleTable &ops) {
     return n.emit.scalar(std::ssize(shapeOfInput(n, 0)), DType::Int32);
   });
   ops.add("Size", Trait::OnlyMovesElements, [](Node &n) {
-    return squeeze(
-        n.emit.vector(numElements(shapeOfInput(n, 0)), n.resultDType()), 0);
+    return squeeze(n.emit.vector(shapeOfInput(n, 0).product(), n.resultDType()),
+                   0);
   });
   ops.add("BroadcastArgs", [](Node &n) {
     return n.emit.vector(
-        broadcastShapes(n.integers(0, kVector), n.integers(1, kVector)),
+        broadcastShapes(n.sizes(0, kVector), n.sizes(1, kVector)),
         n.resultDType());
   });
   ops.add("BroadcastGradientArgs", broadcastGradientArgs);
@@ -221,17 +248,17 @@ void addShapeRules(RuleTable &ops) {
   ops.add("ConjugateTranspose",
           [](Node &n) { return transpose(conj(n[0]), permutationOf(n)); });
   ops.add("BroadcastTo", Trait::OnlyMovesElements,
-          [](Node &n) { return broadcastTo(n[0], n.integers(1, kVector)); });
+          [](Node &n) { return broadcastTo(n[0], n.sizes(1, kVector)); });
   ops.add("Tile", Trait::OnlyMovesElements, tile);
 
   ops.add("Fill", Trait::OnlyMovesElements, [](Node &n) {
     n.requireRanks({kScalarOrVector, kScalarOrVector});
-    return broadcastTo(n.scalar(1), n.integers(0));
+    return broadcastTo(n.scalar(1), n.sizes(0));
   });
   ops.add("OnesLike", [](Node &n) { return like(n[0], 1); });
   ops.add("Empty", [](Node &n) {
     n.ignore({"init"});
-    return n.emit.zeros(n.integers(0, kVector), n.resultDType());
+    return n.emit.zeros(n.sizes(0, kVector), n.resultDType());
   });
   ops.addWidened("Range", [](Node &n) {
     return n.scalar(0) +

@@ -8,11 +8,11 @@ Exprs topK(Node &n) {
   n.ignore({"sorted"});
   if (n.numInputs() == 2)
     n.requireRanks({0}, 1);
-  int64_t count = n.numInputs() == 2 ? n.integer(1) : n.intAttr("k");
-  int64_t size = n[0].dim(-1);
+  Size count = n.numInputs() == 2 ? n.size(1) : n.intAttr("k");
+  Size size = n[0].extent(-1);
   require(0 <= count && count <= size, "its k is ", count,
           ", but must be from 0 to the ", size, " elements of a row");
-  require(llvm::isIntN(8 * sizeOf(n.resultDType(1)), size), "its rows have ",
+  require(size <= llvm::maxIntN(8 * sizeOf(n.resultDType(1))), "its rows have ",
           size, " elements, too many for indices of ", n.resultDType(1));
   Expr indices = sliceAxis(argSort(n[0], /*descending=*/true), -1, 0, count);
   return {take(n[0], indices, -1, n[0].rank() - 1),
@@ -21,14 +21,14 @@ Exprs topK(Node &n) {
 
 Expr inTopK(Node &n) {
   n.requireRanks({2});
-  requireShapes(n, 1, n[0].dim(0));
+  requireShapes(n, 1, n[0].extent(0));
   if (n.numInputs() == 3)
     n.requireRanks({0}, 2);
   Expr count = n.numInputs() == 3 ? convert(n[2], DType::Int64)
                                   : n.emit.scalar(n.intAttr("k"), DType::Int64);
   Expr better = reduceSum(
       convert(n[0] > take(n[0], expandDims(n[1], 1), 1, 1), DType::Int64), 1);
-  return (better < count) & (n[1] >= 0) & (n[1] < n[0].dim(1)) &
+  return (better < count) & (n[1] >= 0) & (n[1] < n[0].extent(1)) &
          reduceMin(isFinite(n[0]), 1);
 }
 
@@ -37,18 +37,29 @@ Expr inTopK(Node &n) {
 Expr search(const Expr &sorted, const Expr &values, bool afterEqual,
             DType dtype) {
   require(sorted.rank() == 2 && values.rank() == 2 &&
-              sorted.dim(0) == values.dim(0),
+              sorted.extent(0) == values.extent(0),
           "its inputs must be matrices with as many rows as each other");
-  int64_t size = sorted.dim(1);
-  Expr count = sorted.emitter().zeros(values.shape(), dtype);
-  for (auto step = static_cast<int64_t>(llvm::bit_floor<uint64_t>(size));
-       step > 0; step /= 2) {
+  Size size = sorted.extent(1);
+  Emitter &emit = sorted.emitter();
+  // The steps are the powers of two that fit in a row, from the largest down.
+  auto advance = [&](const Expr &count, const Expr &step) {
     Expr last = take(sorted, count + (step - 1), 1, 1);
-    count = select((count <= size - step) &
-                       (afterEqual ? ~(values < last) : last < values),
-                   count + step, count);
+    return select((count <= size - step) &
+                      (afterEqual ? ~(values < last) : last < values),
+                  count + step, count);
+  };
+  Expr count = emit.zeros(values.sizes(), dtype);
+  if (std::optional<int64_t> fixed = size.fixed()) {
+    for (auto step = llvm::bit_floor<uint64_t>(*fixed); step > 0; step /= 2)
+      count = advance(count, emit.scalar(step, dtype));
+    return count;
   }
-  return count;
+  Expr powers = emit.scalar(1.0, dtype)
+                << emit.iota(8 * sizeOf(dtype) - 1, 0, dtype);
+  return emit.iterate(
+      {count, reduceMax(select(powers <= size, powers, 0), 0)},
+      [](const Exprs &s) { return s[1] > 0; },
+      [&](const Exprs &s) { return Exprs{advance(s[0], s[1]), s[1] >> 1}; })[0];
 }
 
 Expr bucketize(Node &n) {
@@ -61,9 +72,9 @@ Expr bucketize(Node &n) {
   DType common =
       n[0].dtype() == DType::Float64 ? DType::Float64 : DType::Float32;
   return reshape(search(convert(n.emit.constant(sorted), common),
-                        convert(reshape(n[0], {1, n[0].size()}), common), true,
+                        convert(reshape(n[0], {1, n[0].count()}), common), true,
                         DType::Int32),
-                 n[0].shape());
+                 n[0].sizes());
 }
 
 } // namespace

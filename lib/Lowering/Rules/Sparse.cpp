@@ -1,6 +1,7 @@
 // Sparse tensors: a matrix of indices, a vector of values and a dense shape.
 // The shape stays a run-time value unless a result's shape depends on it.
 
+#include "Lowering/Rules/Operands.h"
 #include "Lowering/Rules/Segments.h"
 
 namespace statelift::lowering {
@@ -12,7 +13,7 @@ void checkSizes(const Expr &shape) {
 
 /// Emits a check that a sparse tensor with entries has no size of zero.
 void checkHasRoom(const Expr &indices, const Expr &shape) {
-  if (indices.dim(0) > 0)
+  if (indices.extent(0) > 0)
     shape.emitter().check(shape != 0,
                           "a sparse tensor with a size of 0 has entries");
 }
@@ -46,9 +47,9 @@ Exprs sparseReshape(Node &n) {
   Expr from = n[1];
   Expr asked = n[2];
   require(from.rank() == 1 && asked.rank() == 1 && indices.rank() == 2 &&
-              indices.dim(1) == from.size(),
-          "indices of shape ", indices.shape(),
-          " do not fit a sparse tensor of rank ", from.size());
+              indices.extent(1) == from.count(),
+          "indices of shape ", indices.sizes(),
+          " do not fit a sparse tensor of rank ", from.count());
   Expr isMissing = asked == -1;
   Expr given = select(isMissing, 1, asked);
   for (const Expr &sizes : {from, given}) {
@@ -70,8 +71,8 @@ Exprs sparseReshape(Node &n) {
   Expr moved = places / max(stridesOf(to), 1);
   // As in TensorFlow, out-of-range indices are unchanged if the shape is
   // unchanged. Otherwise their excess ends up in the first axis.
-  moved = select(n.emit.iota(to.shape(), 0) == 0, moved, moved % max(to, 1));
-  if (to.size() == from.size())
+  moved = select(n.emit.iota(to.sizes(), 0) == 0, moved, moved % max(to, 1));
+  if (to.count() == from.count())
     moved = select(reduceMin(to == from, 0), indices, moved);
   return {moved, to};
 }
@@ -83,7 +84,7 @@ Exprs sparseConcat(Node &n) {
   require(-first.size() <= axis && axis < first.size(),
           "a sparse tensor of rank ", first.size(), " has no axis ", axis);
   Expr isAxis =
-      n.emit.iota(first.shape(), 0) == (axis + first.size()) % first.size();
+      n.emit.iota(first.sizes(), 0) == (axis + first.size()) % first.size();
   Expr offset = like(first, 0);
   Exprs indices;
   Exprs values;
@@ -112,21 +113,21 @@ Expr denseMatMul(Node &n) {
   bool isAdjoint = n.flag("adjoint_a");
   int64_t outer = isAdjoint ? 1 : 0;
   int64_t inner = 1 - outer;
-  n.emit.check(at(a.shape, inner) == b.dim(0),
-               text("the inner sizes {} and ", b.dim(0), " differ"),
-               {at(a.shape, inner)});
+  Expr given = at(a.shape, inner);
+  requireAtRunTime(given == b.extent(0), "the inner sizes ", given, " and ",
+                   b.extent(0), " differ");
   checkIndices(a.indices, a.shape);
   Expr terms = expandDims(isAdjoint ? conj(a.values) : a.values, 1) *
                take(b, at(a.indices, inner, 1), 0);
   return bySegment(terms, at(a.indices, outer, 1),
-                   knownIntegers(at(a.shape, outer), "the number of rows")[0],
-                   0, add);
+                   knownSizes(at(a.shape, outer), "the number of rows")[0], 0,
+                   add);
 }
 
 Expr denseAdd(Node &n) {
   Sparse a(n);
   require(a.rank() == n[3].rank(), "its operands differ in rank");
-  Expr sizes = n.emit.vector(n[3].shape(), DType::Int64);
+  Expr sizes = n.emit.vector(n[3].sizes(), DType::Int64);
   n.emit.check(a.shape == sizes, "its operands have sizes {} and {}",
                {a.shape, sizes});
   checkIndices(a.indices, a.shape);
@@ -138,10 +139,11 @@ Expr denseAdd(Node &n) {
 Results withDense(Node &n, StringRef name) {
   Sparse x(n);
   int64_t added = x.rank() - n[3].rank();
-  require(added >= 0, "a tensor of shape ", n[3].shape(),
+  require(added >= 0, "a tensor of shape ", n[3].sizes(),
           " does not broadcast to a sparse one of rank ", x.rank());
-  Expr dense = reshape(n[3], join({Shape(added, 1), n[3].shape()}));
-  Expr sizes = n.emit.vector(dense.shape(), DType::Int64);
+  Expr dense =
+      reshape(n[3], joinSizes({Sizes::filled(added, 1), n[3].sizes()}));
+  Expr sizes = n.emit.vector(dense.sizes(), DType::Int64);
   n.emit.check((sizes == 1) | (sizes == x.shape),
                "the size {} does not broadcast to {}", {sizes, x.shape});
   checkIndices(x.indices, x.shape);
@@ -154,7 +156,7 @@ Results withDense(Node &n, StringRef name) {
 
 /// Returns a dense tensor in which values with the same index are combined, and
 /// all other elements are zero.
-Expr collect(const Expr &indices, const Expr &values, Dims shape,
+Expr collect(const Expr &indices, const Expr &values, const Sizes &shape,
              Update update) {
   Expr start = values.emitter().zeros(shape, values.dtype());
   if (update == larger)
@@ -178,7 +180,7 @@ Sparse projected(Node &n) {
     return {take(x.indices, kept, 1), x.values, take(x.shape, kept, 0)};
   Expr isKept =
       scatterRows(like(x.shape, 0), kept,
-                  n.emit.full(kept.shape(), 1.0, DType::Int64), replace) == 1;
+                  n.emit.full(kept.sizes(), 1.0, DType::Int64), replace) == 1;
   return {select(isKept, x.indices, 0), x.values, select(isKept, x.shape, 1)};
 }
 
@@ -186,8 +188,8 @@ void addReduction(RuleTable &ops, StringRef name, Update update) {
   ops.addWidened(name, [=](Node &n) {
     Sparse x = projected(n);
     checkIndices(x.indices, x.shape);
-    return collect(x.indices, x.values,
-                   knownIntegers(x.shape, "its dense shape"), update);
+    return collect(x.indices, x.values, knownSizes(x.shape, "its dense shape"),
+                   update);
   });
   ops.addWidened(text(name, "Sparse"), [=](Node &n) {
     Sparse x = projected(n);
@@ -204,7 +206,7 @@ Expr sparseSoftmax(Node &n) {
   checkSizes(x.shape);
   Expr ids = rankRows(sliceAxis(x.indices, 1, 0, x.rank() - 1));
   auto overRow = [&](const Expr &values, Update update) {
-    return take(collect(expandDims(ids, 1), values, ids.shape(), update), ids,
+    return take(collect(expandDims(ids, 1), values, ids.sizes(), update), ids,
                 0);
   };
   // Shifting by the row maximum keeps exp finite.
@@ -216,9 +218,9 @@ Expr sparseSoftmax(Node &n) {
 struct Pairing {
   Pairing(const Expr &indices, const Expr &others) {
     Expr ids = rankRows(concat({indices, others}, 0));
-    count = ids.size();
-    held = sliceAxis(ids, 0, 0, indices.dim(0));
-    wanted = sliceAxis(ids, 0, indices.dim(0), count);
+    count = ids.count();
+    held = sliceAxis(ids, 0, 0, indices.extent(0));
+    wanted = sliceAxis(ids, 0, indices.extent(0), count);
     ids.emitter().check(occurrences(held) <= 1,
                         "a sparse tensor has two entries at one index");
   }
@@ -235,7 +237,7 @@ struct Pairing {
   /// The ids of the tensor's own indices and of the others. Equal indices have
   /// the same id, which is below `count`.
   Expr held, wanted;
-  int64_t count;
+  Size count;
 };
 
 Exprs addGrad(Node &n) {
@@ -245,7 +247,7 @@ Exprs addGrad(Node &n) {
 
 Expr sliceGrad(Node &n) {
   n.requireRanks({1, 2, 1, 2});
-  requireShape("its start", n[2].shape(), n[1].dim(1));
+  requireShape("its start", n[2].sizes(), n[1].extent(1));
   Pairing pairs(n[3], n[1] - n[2]);
   n.emit.check(take(pairs.occurrences(pairs.wanted), pairs.held, 0) > 0,
                "an entry of the slice is not one of the input's");
@@ -254,7 +256,7 @@ Expr sliceGrad(Node &n) {
 
 Exprs fillEmptyRowsGrad(Node &n) {
   n.requireRanks({1, 1});
-  checkIndices(n[0], n[1].dim(0));
+  checkIndices(n[0], n[1].extent(0));
   Expr passed = take(n[1], n[0], 0);
   return {passed,
           reduceSum(scatterRows(n[1], n[0], like(passed, 0), replace), 0)};
@@ -271,19 +273,19 @@ Exprs raggedToSparse(Node &n) {
     sizes.push_back(convert(size, DType::Int64));
   };
   for (int64_t axis = values.rank() - 1; axis > 0; --axis)
-    addAxis(n.emit.iota(values.shape(), axis),
-            n.emit.scalar(values.dim(axis), DType::Int64));
-  Expr places = n.emit.iota(values.shape(), 0, n[0].dtype());
-  int64_t count = values.dim(0);
+    addAxis(n.emit.iota(values.sizes(), axis),
+            n.emit.number(values.extent(axis), DType::Int64));
+  Expr places = n.emit.iota(values.sizes(), 0, n[0].dtype());
+  Size count = values.extent(0);
   for (int64_t input = n.numInputs() - 2; input >= 0; --input) {
     Expr splits = n[input];
     Expr rows = take(rowsOfValues(splits, count), places, 0);
     Expr lengths = splits - padAxis(splits, 0, 0, 1, -1);
     addAxis(places - take(splits, rows, 0), reduceMax(lengths, 0));
     places = rows;
-    count = splits.size() - 1;
+    count = splits.count() - 1;
   }
-  addAxis(places, n.emit.scalar(count, DType::Int64));
+  addAxis(places, n.emit.number(count, DType::Int64));
   return {reverse(stack(coordinates, 1), 1), flatten(values),
           reverse(stack(sizes, 0), 0)};
 }

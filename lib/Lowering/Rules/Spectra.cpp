@@ -46,8 +46,8 @@ class Round {
 public:
   Round(const Expr &a, const Expr &round, Sides sides) {
     bool isBoth = sides == Sides::Both;
-    Expr own = a.emitter().iota(a.dim(-1), 0);
-    partner = floorModulo(round - own, like(own, a.dim(-1)));
+    Expr own = a.emitter().iota(a.extent(-1), 0);
+    partner = floorModulo(round - own, like(own, a.extent(-1)));
     auto against = [&](const Expr &other) {
       return expandDims(
           isBoth ? diagonal(other) : reduceSum(conj(a) * other, -2), -2);
@@ -72,7 +72,8 @@ public:
     sine = timesScale(conj(phase(coupling)), tangent * cosine);
     rotates = tangent != 0;
     // Rounding alone leaves columns of m elements coupled by this much.
-    double slack = 4 * std::sqrt(isBoth ? 1 : static_cast<double>(a.dim(-2)));
+    Expr slack =
+        4 * sqrt(a.emitter().number(isBoth ? 1 : a.extent(-2), noise.dtype()));
     matters = rotates & (abs(coupling) > noise * slack);
   }
 
@@ -105,11 +106,11 @@ private:
 /// rotations.
 Exprs jacobi(const Expr &a, Sides sides, bool withVectors) {
   Emitter &emit = a.emitter();
-  int64_t order = a.dim(-1);
+  Size order = a.extent(-1);
   Exprs state{a};
   if (withVectors)
     state.push_back(identityFor(a, order, order));
-  if (order < 2 || a.size() == 0)
+  if (order < 2 || a.count() == 0)
     return state;
 
   auto rotateOnce = [&](Expr number, Exprs s) {
@@ -123,7 +124,8 @@ Exprs jacobi(const Expr &a, Sides sides, bool withVectors) {
   };
   // After the matrices, the state holds the columns that had not converged in
   // the last sweep, and the number of sweeps.
-  state.push_back(emit.full(join({batchOf(a), {1, order}}), 1.0, DType::Bool));
+  state.push_back(
+      emit.full(joinSizes({batchOf(a), {1, order}}), 1.0, DType::Bool));
   state.push_back(emit.scalar(0.0, DType::Int32));
   state = emit.iterate(
       state,
@@ -166,7 +168,7 @@ Expr fromWorkingSize(const Expr &values, const Expr &scale) {
 Exprs eigenvalues(Node &n) {
   // Only the lower triangle is read.
   Expr a = n[0];
-  int64_t order = orderOf(a);
+  Size order = orderOf(a);
   a = select(rowNumbers(a) == columnNumbers(a), convert(real(a), a.dtype()),
              select(rowNumbers(a) > columnNumbers(a), a, adjoint(a)));
   if (order > 1)
@@ -183,7 +185,7 @@ Exprs eigenvalues(Node &n) {
 }
 
 Exprs singularValues(Node &n) {
-  bool isWide = n[0].dim(-2) < n[0].dim(-1);
+  bool isWide = n[0].extent(-2) < n[0].extent(-1);
   Expr a = isWide ? adjoint(n[0]) : n[0];
   // As in TensorFlow, one element that is not finite makes all of its matrix's
   // results NaN.
@@ -204,8 +206,8 @@ Exprs singularValues(Node &n) {
   // QR normalizes the columns, and completes them where they are zero or too
   // few.
   Exprs factors = qr(reordered(rotated[0], falling), full);
-  Expr signs = phase(diagonal(sliceAxis(factors[1], -2, 0, values.dim(-1))));
-  signs = padAxis(signs, 1, -1, 0, factors[0].dim(-1) - signs.dim(-1));
+  Expr signs = phase(diagonal(sliceAxis(factors[1], -2, 0, values.extent(-1))));
+  signs = padAxis(signs, 1, -1, 0, factors[0].extent(-1) - signs.extent(-1));
   Expr u = select(isSpoilt, kNaN, factors[0] * expandDims(signs, -2));
   Expr v = select(isSpoilt, kNaN, reordered(rotated[1], falling));
   return isWide ? Exprs{values, v, u} : Exprs{values, u, v};

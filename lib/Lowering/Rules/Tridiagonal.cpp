@@ -13,7 +13,7 @@ Exprs asColumns(Exprs bands) {
   for (Expr &band : bands)
     band = moveAxis(band, -1, -2);
   Expr place = rowNumbers(bands[0]);
-  return {select(place == place.size() - 1, 0, bands[0]), bands[1],
+  return {select(place == place.count() - 1, 0, bands[0]), bands[1],
           select(place == 0, 0, bands[2])};
 }
 
@@ -23,7 +23,7 @@ struct Equation {
   Expr coefficient(int64_t index) const {
     return sliceAxis(all, -1, index, index + 1);
   }
-  Expr sides() const { return sliceAxis(all, -1, 3, all.dim(-1)); }
+  Expr sides() const { return sliceAxis(all, -1, 3, all.extent(-1)); }
   /// Returns the equation without its first unknown, which must have been
   /// eliminated.
   Expr shifted() const {
@@ -38,7 +38,7 @@ struct Equation {
 Expr eliminate(const Expr &system, bool pivots) {
   Expr padded = padAxis(system, 0, 0, 0, 1);
   return system.emitter().repeat(
-      system.dim(0), {like(system, 0), Equation{at(system, 0)}.shifted()},
+      system.extent(0), {like(system, 0), Equation{at(system, 0)}.shifted()},
       [&](Expr k, const Exprs &s) {
         Equation upper{s[1]};
         Equation lower{take(padded, k + 1, 0)};
@@ -54,7 +54,7 @@ Expr eliminate(const Expr &system, bool pivots) {
 }
 
 Expr substituteBack(const Expr &system) {
-  int64_t order = system.dim(0);
+  Size order = system.extent(0);
   Expr unknowns = like(Equation{system}.sides(), 0);
   return system.emitter().repeat(
       order, {unknowns, at(unknowns, 0), at(unknowns, 0)},
@@ -71,7 +71,7 @@ Expr substituteBack(const Expr &system) {
 } // namespace
 
 Expr multiplyTridiagonal(Node &n) {
-  requireShapes(n, {0, 1, 2}, join({batchOf(n[3]), {1, n[3].dim(-2)}}));
+  requireShapes(n, {0, 1, 2}, joinSizes({batchOf(n[3]), {1, n[3].extent(-2)}}));
   Exprs bands = asColumns(n.inputs(0, 1));
   return bands[0] * padAxis(n[3], 0, -2, -1, 1) + bands[1] * n[3] +
          bands[2] * padAxis(n[3], 0, -2, 1, -1);
@@ -81,8 +81,8 @@ Expr solveTridiagonal(Node &n) {
   bool pivots = n.flag("partial_pivoting");
   require(pivots || !n.flag("perturb_singular"), ErrorKind::Unsupported,
           "perturb_singular needs partial_pivoting");
-  requireShapes(n, 0, join({batchOf(n[1]), {3, n[1].dim(-2)}}));
-  if (n[1].size() == 0)
+  requireShapes(n, 0, joinSizes({batchOf(n[1]), {3, n[1].extent(-2)}}));
+  if (n[1].count() == 0)
     return n[1];
   auto band = [&](int64_t index) {
     return sliceAxis(n[0], -2, index, index + 1);

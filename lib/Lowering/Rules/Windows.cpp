@@ -1,6 +1,27 @@
 #include "Lowering/Rules/Windows.h"
+#include "Lowering/Rules/Operands.h"
 
 namespace statelift::lowering {
+namespace {
+
+/// Returns the widths before and after an axis that SAME gives, so that a
+/// window starts at each stride.
+std::pair<Size, Size> samePadding(Size size, Size window, int64_t stride) {
+  Size last = floorDiv(size - 1, stride) * stride;
+  Size total = maxSize(last + window - size, 0);
+  if (total.isFixed())
+    return {total / 2, total - total / 2};
+  // The total depends on the size modulo the stride, but often its half does
+  // not, which these bounds show.
+  Size low = minSize(
+      maxSize(floorDiv(total, 2), floorDiv(maxSize(window - stride, 0), 2)),
+      floorDiv(window - 1, 2));
+  // The greatest total adds no window, and makes their number one formula for
+  // all windows with this stride.
+  return {low, window - 1 - low};
+}
+
+} // namespace
 
 ChannelOrder::ChannelOrder(Node &n, int64_t rank) : rank(rank) {
   size_t format =
@@ -14,19 +35,19 @@ ChannelOrder::ChannelOrder(Node &n, int64_t rank) : rank(rank) {
 }
 
 Expr ChannelOrder::toLast(const Expr &x) const {
-  require(x.rank() == rank, "the shape ", x.shape(), " does not have ", rank,
+  require(x.rank() == rank, "the shape ", x.sizes(), " does not have ", rank,
           " dimensions");
   return isFirst ? moveAxis(x, 1, -1) : x;
 }
 
-Expr ChannelOrder::toLast(const Expr &x, Shape shape, StringRef what) const {
+Expr ChannelOrder::toLast(const Expr &x, Sizes shape, StringRef what) const {
   if (isFirst)
     std::rotate(shape.begin() + 1, shape.end() - 1, shape.end());
-  requireShape(what, x.shape(), shape);
+  requireShape(what, x.sizes(), shape);
   return toLast(x);
 }
 
-Shape ChannelOrder::toLast(Shape values, int64_t width) const {
+Sizes ChannelOrder::toLast(Sizes values, int64_t width) const {
   require(std::ssize(values) == rank * width, "the list ", values,
           " does not fit ", rank, " dimensions");
   if (isFirst)
@@ -35,39 +56,36 @@ Shape ChannelOrder::toLast(Shape values, int64_t width) const {
   return values;
 }
 
-WindowPlacement::WindowPlacement(Node &n, const ChannelOrder &order, Dims input,
-                                 Dims window, Dims strides)
-    : low(input.size()), high(input.size()) {
+WindowPlacement::WindowPlacement(Node &n, const ChannelOrder &order,
+                                 const Sizes &input, const Sizes &window,
+                                 Dims strides)
+    : low(Sizes::filled(input.size())), high(low) {
   enum : uint8_t { Valid, Same, Explicit };
   size_t kind = n.choice("padding", {"VALID", "SAME", "EXPLICIT"});
-  Shape given = kind == Explicit
+  Sizes given = kind == Explicit
                     ? order.toLast(n.intsAttr("explicit_paddings"), 2)
-                    : Shape();
+                    : Sizes();
   for (size_t d = 0; d < input.size(); ++d) {
     require(strides[d] > 0 && window[d] > 0,
             "its window and strides must be positive");
     if (kind == Explicit) {
-      low[d] = numElements({{given[2 * d]}});
-      high[d] = numElements({{given[2 * d + 1]}});
+      low[d] = Sizes{given[2 * d]}.product();
+      high[d] = Sizes{given[2 * d + 1]}.product();
     } else if (kind == Same && input[d] > 0) {
-      int64_t last = (input[d] - 1) / strides[d] * strides[d];
-      int64_t total =
-          std::max<int64_t>(last + numElements({{window[d]}}) - input[d], 0);
-      low[d] = total / 2;
-      high[d] = total - low[d];
+      std::tie(low[d], high[d]) =
+          samePadding(input[d], Sizes{window[d]}.product(), strides[d]);
     }
     // As in TensorFlow, a window that is only slightly too long gives an empty
     // output, and not an error.
-    int64_t room = low[d] + input[d] + high[d] - numElements({{window[d]}});
+    Size room = low[d] + input[d] + high[d] - Sizes{window[d]}.product();
     bool isSpatial = 0 < d && d + 1 < input.size();
     require(kind == Same || !isSpatial || room / strides[d] >= -1,
             "a window of ", window[d], " does not fit an axis of size ",
             input[d]);
     counts.push_back(room < 0 ? 0 : room / strides[d] + 1);
   }
-  require(kind != Explicit ||
-              llvm::all_equal<int64_t>(
-                  {0, low.front(), high.front(), low.back(), high.back()}),
+  require(kind != Explicit || Sizes{low.front(), high.front(), low.back(),
+                                    high.back()} == Sizes::filled(4),
           ErrorKind::Unsupported, "it cannot pad the batch or the channels");
 }
 

@@ -14,12 +14,15 @@ public:
   Expr toLast(const Expr &x) const;
   /// Also throws Error unless the result has `shape`. `what` names `x` in that
   /// error.
-  Expr toLast(const Expr &x, Shape shape, StringRef what) const;
+  Expr toLast(const Expr &x, Sizes shape, StringRef what) const;
   Expr fromLast(const Expr &x) const {
     return isFirst ? moveAxis(x, -1, 1) : x;
   }
   /// Reorders a list that has `width` entries for each axis.
-  Shape toLast(Shape values, int64_t width = 1) const;
+  Sizes toLast(Sizes values, int64_t width = 1) const;
+  Shape toLast(const Shape &values) const {
+    return toLast(Sizes(values)).pin();
+  }
 
   int64_t rank;
 
@@ -31,13 +34,14 @@ private:
 /// axis, with the channels last.
 struct WindowPlacement {
   WindowPlacement() = default;
-  WindowPlacement(Node &n, const ChannelOrder &order, Dims input, Dims window,
-                  Dims strides);
+  WindowPlacement(Node &n, const ChannelOrder &order, const Sizes &input,
+                  const Sizes &window, Dims strides);
 
-  /// The widths of the padding before and after each axis.
-  Shape low, high;
+  /// The widths of the padding before and after each axis. After an open one,
+  /// it may reach beyond the last window.
+  Sizes low, high;
   /// How many windows fit along each axis.
-  Shape counts;
+  Sizes counts;
 };
 
 } // namespace statelift::lowering
