@@ -199,7 +199,7 @@ std::optional<Sizes> foldSizes(Operation *op, ArrayRef<Sizes> operands,
   return std::nullopt;
 }
 
-Sizes evaluateSizes(Value value, const BackwardSlice &slice) {
+std::optional<Sizes> foldSlice(Value value, const BackwardSlice &slice) {
   /// Longer lists are no shapes, and are left to the evaluator and its limits.
   constexpr int64_t kMaxElements = 1024;
   DenseMap<Value, Sizes> known;
@@ -218,9 +218,13 @@ Sizes evaluateSizes(Value value, const BackwardSlice &slice) {
       known[op->getResult(0)] = *result;
     return result.has_value();
   };
-  return llvm::all_of(slice.outerOps, fold)
-             ? known.at(value)
-             : elementsOf(evaluateSlice(value, slice));
+  return llvm::all_of(slice.outerOps, fold) ? std::optional(known.at(value))
+                                            : std::nullopt;
+}
+
+Sizes evaluateSizes(Value value, const BackwardSlice &slice) {
+  std::optional<Sizes> elements = foldSlice(value, slice);
+  return elements ? *elements : elementsOf(evaluateSlice(value, slice));
 }
 
 } // namespace statelift

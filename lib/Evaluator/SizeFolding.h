@@ -21,7 +21,10 @@ std::optional<Sizes> foldSizes(Operation *op, ArrayRef<Sizes> operands,
                                Guarding guarding);
 
 /// Returns the elements of a value of integers or bools whose backward slice
-/// has no inputs. Where they are no formulas, this pins the sizes in the slice.
+/// has no inputs, if they are formulas. This records guards, but pins nothing.
+std::optional<Sizes> foldSlice(Value value, const BackwardSlice &slice);
+/// Returns the same. Where they are no formulas, this pins the sizes in the
+/// slice.
 Sizes evaluateSizes(Value value, const BackwardSlice &slice);
 
 } // namespace statelift

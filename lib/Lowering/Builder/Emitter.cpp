@@ -267,9 +267,13 @@ Exprs Emitter::repeat(Size trips, const Exprs &initial,
 
 Operation *Emitter::check(const Expr &condition, StringRef message,
                           const Exprs &witnesses) {
-  // A guard does for sizes what the check would.
-  if (std::optional<Sizes> flags = condition.knownSizes();
-      flags && !llvm::is_contained(flags->pin(), 0))
+  // A guard does for sizes what the check would. A condition that is no formula
+  // is left to run time, so that it pins nothing.
+  std::optional<Sizes> flags =
+      condition.isKnown()
+          ? foldSlice(condition.value(), BackwardSlice(condition.value()))
+          : std::nullopt;
+  if (flags && !llvm::is_contained(*flags, 0))
     return nullptr;
   // One reduction finds both whether all elements hold and, if not, the
   // witnesses at one that fails.
@@ -288,7 +292,9 @@ Operation *Emitter::check(const Expr &condition, StringRef message,
                              return kept;
                            });
 
-  std::optional<Tensor> holds = found[0].constant();
+  std::optional<Tensor> holds = flags || hlo::constantOf(found[0].value())
+                                    ? found[0].constant()
+                                    : std::nullopt;
   if (holds && std::get<uint64_t>(holds->get(0)))
     return nullptr;
   ArrayRef<Expr> shown = ArrayRef(found).drop_front();

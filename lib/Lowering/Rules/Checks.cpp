@@ -1,5 +1,6 @@
 #include "Dialect/TF/Types.h"
 #include "Lowering/Rules/Families.h"
+#include "Lowering/Rules/Operands.h"
 #include "statelift/Specs.h"
 
 namespace statelift::lowering {
@@ -8,7 +9,8 @@ namespace {
 Exprs assertion(Node &n) {
   n.requireRanks({0});
   int64_t shown = n.intAttr("summarize");
-  if (std::optional<Sizes> holds = n[0].knownSizes(); holds && holds->is(1))
+  if (std::optional<Tensor> holds = fixedValue(n[0]);
+      holds && std::get<uint64_t>(holds->get(0)))
     return {};
   constexpr int64_t kMaxShown = 8;
   shown = shown < 0 ? kMaxShown : std::min(shown, kMaxShown);

@@ -269,10 +269,10 @@ Exprs readAndSkip(Node &n) {
 Exprs shuffle(Node &n) {
   n.ignore({"seed", "seed2"});
   Size size = n[1].rank() == 0 ? 0 : n[1].extent(0);
-  if (size <= 1 || n[1].count() <= 1)
+  if (Size(1).isSurelyAtLeast(size) || n[1].count() == 0)
     return {n[1], n[0]};
   Stream stream = Stream::fromHeld(n[0]);
-  Expr words = stream.words(size - 1);
+  Expr words = stream.words(maxSize(size - 1, 1));
   Expr order = n.emit.repeat(
       size - 1, {n.emit.iota(size, 0)}, [&](Expr i, const Exprs &state) {
         Expr other =
