@@ -2,8 +2,11 @@
 // that is one set of static shapes, on all paths.
 
 #include "Dialect/TF/ControlFlow.h"
+#include "Evaluator/SizeFolding.h"
 #include "Lowering/FunctionLowering.h"
+#include "Lowering/Proofs/LoopBounds.h"
 #include "mlir/IR/IRMapping.h"
+#include "llvm/ADT/ScopeExit.h"
 
 namespace statelift::lowering {
 namespace {
@@ -16,7 +19,7 @@ constexpr int kMaxAttempts = 12;
 /// The most memory to reserve for a list when only a bound on its loop's trip
 /// count is known. The bound may be far above what any call needs, and the host
 /// allocates only what is used, so a larger list is better there.
-constexpr double kMaxSpareBytes = 64 << 20;
+constexpr int64_t kMaxSpareBytes = 64 << 20;
 
 SmallVector<Value> carryAll(Emitter &emit, ArrayRef<Lowered> values,
                             ArrayRef<Lowered> layouts) {
@@ -34,15 +37,22 @@ Values receiveAll(Emitter &emit, ArrayRef<Lowered> layouts,
   return values;
 }
 
-/// Returns the index of the selected branch, if `selector` is a constant.
-std::optional<unsigned> knownBranch(Operation *op, const Expr &selector) {
-  std::optional<Tensor> known = selector.constant();
-  if (!known)
-    return std::nullopt;
+/// Returns the branch that `selector` takes, which must follow from constants
+/// and open sizes. A guard limits the code to the calls that take it.
+Block &takenBranch(Operation *op, const Expr &selector) {
+  Size index =
+      evaluateSizes(selector.value(), BackwardSlice(selector.value()))[0];
+  unsigned last = op->getNumRegions() - 1;
   if (isa<hlo::IfOp>(op))
-    return std::get<uint64_t>(known->get(0)) ? 0 : 1;
-  return std::min<uint64_t>(std::get<int64_t>(known->get(0)),
-                            op->getNumRegions() - 1);
+    return op->getRegion(index == 0 ? 1 : 0).front();
+  return op->getRegion(index < 0 || index >= last ? last : index.pin()).front();
+}
+
+bool followsFromSizes(const Expr &x) {
+  BackwardSlice slice(x.value());
+  return slice.inputs.empty() && llvm::all_of(slice.ops, [](Operation *op) {
+           return canEvaluate(op) && !isa<hlo::WhileOp>(op);
+         });
 }
 
 Expr selectorOf(Emitter &emit, const Lowered &value, DType dtype) {
@@ -129,14 +139,18 @@ int64_t countTrips(Emitter &emit, hlo::WhileOp loop) {
 }
 
 struct TripBound {
-  int64_t trips = 0;
-  /// The trip count is exactly `trips`, and not only bounded by it.
+  Size trips;
+  /// The data cannot end the loop sooner.
   bool isExact = true;
 };
 
 TripBound boundTrips(Emitter &emit, hlo::WhileOp loop,
                      const Induction::Known &starts) {
-  Induction induction(emit, loop, starts);
+  LoopBounds bounds(emit, loop);
+  if (bounds.maxTrips && !bounds.maxTrips->isFixed())
+    return {*bounds.maxTrips,
+            bounds.followsFromCounters(tf::yieldedBy(loop.getCond()).front())};
+  Induction induction(emit, loop, starts, Pinning::AsNeeded);
   if (induction.maxTrips)
     return {*induction.maxTrips, induction.isExact()};
   bool hasOneTerm =
@@ -146,12 +160,11 @@ TripBound boundTrips(Emitter &emit, hlo::WhileOp loop,
 
 /// Returns the bytes that one item of `list` takes, plus one so that empty
 /// items count too.
-double bytesPerItem(Lowered list) {
-  double bytes = 1;
+Size bytesPerItem(Lowered list) {
+  Size bytes = 1;
   for (Lowered &items : list.children)
     forEachLeaf(items, [&](Lowered &leaf) {
-      bytes += static_cast<double>(leaf.shape.dropFront().product().pin() *
-                                   sizeOf(leaf.dtype));
+      bytes += leaf.shape.dropFront().product() * sizeOf(leaf.dtype);
     });
   return bytes;
 }
@@ -161,23 +174,20 @@ double bytesPerItem(Lowered list) {
 /// lengths and takes their maxima, so a bound that holds in the first and the
 /// last iteration holds in all.
 struct Growth {
-  int64_t first = 0;
-  int64_t perTrip = 0;
+  Size first;
+  Size perTrip = 0;
 
   /// Returns `layout` with capacity for all iterations. Its `maxLength` is the
   /// length on entry to the last iteration.
   Lowered makeRoom(const Emitter &emit, Lowered layout, TripBound bound) const {
     auto [trips, isExact] = bound;
-    if (perTrip > 0 && !isExact && !emit.isExport() &&
-        static_cast<double>(trips) * static_cast<double>(perTrip) *
-                bytesPerItem(layout) >
-            kMaxSpareBytes)
+    bool grows = !perTrip.is(0);
+    if (!isExact && !emit.isExport() && perTrip > 0 &&
+        trips > kMaxSpareBytes / bytesPerItem(layout) / perTrip)
       throw NotStatic(text("its lists may grow for up to ", trips, " trips"),
                       "give them a size");
-    layout.maxLength =
-        first + numElements({{perTrip, std::max<int64_t>(trips - 1, 0)}});
-    return perTrip > 0 ? withCapacity(layout, layout.maxLength + perTrip)
-                       : layout;
+    layout.maxLength = first + Sizes{perTrip, maxSize(trips - 1, 0)}.product();
+    return grows ? withCapacity(layout, layout.maxLength + perTrip) : layout;
   }
 };
 
@@ -189,14 +199,31 @@ Values FunctionLowering::lowerBranches(Operation *op) {
     selector = selectorOf(emit, operandsOf(op)[0],
                           isa<hlo::IfOp>(op) ? DType::Bool : DType::Int32);
   });
-  if (std::optional<unsigned> branch = knownBranch(op, selector))
-    return lowerBlock(op->getRegion(*branch).front(), {});
+  // A call that fails a guard is compiled again, but an export would refuse it,
+  // and so keeps all the branches if it can.
+  if (emit.isExport() ? sizesIn(selector.value()).has_value()
+                      : selector.isKnown())
+    return lowerBlock(takenBranch(op, selector), {});
+  try {
+    return emitBranches(op, selector);
+  } catch (const NotStatic &) {
+    if (!followsFromSizes(selector))
+      throw;
+  }
+  return lowerBlock(takenBranch(op, selector), {});
+}
 
+Values FunctionLowering::emitBranches(Operation *op, const Expr &selector) {
   // The results' types are known only once the branches are lowered.
   OperationState state(emit.loc, op->getName(), selector.value(), {});
   for (unsigned i = 0; i < op->getNumRegions(); ++i)
     state.addRegion()->emplaceBlock();
   Operation *draft = emit.builder.create(state);
+  llvm::scope_exit discard([&] {
+    emit.builder.setInsertionPointToEnd(draft->getBlock());
+    emit.loc = draft->getLoc();
+    draft->erase();
+  });
   std::vector<Values> yielded;
   for (auto [region, source] :
        llvm::zip(draft->getRegions(), op->getRegions())) {
@@ -222,7 +249,6 @@ Values FunctionLowering::lowerBranches(Operation *op) {
   }
   typed.addTypes(tf::yieldedBy(*typed.regions[0]).getTypes());
   emit.builder.setInsertionPointAfter(draft);
-  draft->erase();
   return receiveAll(emit, layouts, emit.builder.create(typed)->getResults());
 }
 
@@ -295,12 +321,12 @@ FunctionLowering::emitLoopWithStableLayouts(hlo::WhileOp op,
   std::optional<TripBound> bound;
   for (int attempt = 0; attempt < kMaxAttempts; ++attempt) {
     Loop loop = emitLoop(op, initial, layouts);
-    int64_t excess = 0;
+    Size excess = 0;
     for (auto [growth, before, after] :
          llvm::zip(growths, layouts, loop.covering)) {
-      int64_t gained = after.maxLength - before.maxLength;
-      excess = std::max(excess, gained - growth.perTrip);
-      growth.perTrip = std::max(growth.perTrip, gained);
+      Size gained = after.maxLength - before.maxLength;
+      excess = maxSize(excess, gained - growth.perTrip);
+      growth.perTrip = maxSize(growth.perTrip, gained);
     }
     if (excess == 0 && llvm::equal(layouts, loop.covering, haveSameLayout)) {
       // The drafts did not grow their lists, so `bound` is too low if the
@@ -319,7 +345,7 @@ FunctionLowering::emitLoopWithStableLayouts(hlo::WhileOp op,
     }
 
     // A write at a fixed index can grow a list by many items, but only once.
-    if (attempt == 0 && excess > 1)
+    if (attempt == 0 && !Size(1).isSurelyAtLeast(excess))
       for (auto [growth, covering] : llvm::zip(growths, loop.covering))
         growth = {covering.maxLength};
     else if (excess > 0 && !bound)

@@ -1,5 +1,5 @@
-// Lowers a function by walking its ops in order, starting from the concrete
-// shapes of its inputs.
+// Lowers a function by walking its ops in order, starting from the shapes
+// of its inputs.
 #pragma once
 
 #include "Lowering/Proofs/Induction.h"
@@ -23,6 +23,8 @@ private:
 
   // BranchesAndLoops.cpp.
   std::vector<Lowered> lowerBranches(Operation *op);
+  /// Emits all the branches of `op`. If that fails, it leaves none of them.
+  std::vector<Lowered> emitBranches(Operation *op, const Expr &selector);
   /// Emits `op` repeatedly, until the layouts of the carried values cover what
   /// the body yields. Returns the last loop and its results.
   std::pair<hlo::WhileOp, std::vector<Lowered>>

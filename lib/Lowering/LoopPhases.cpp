@@ -7,11 +7,15 @@
 // If the trip count is known only at run time, the loop is guessed to end no
 // later than its first short window. That guess is checked before the loop, and
 // so before anything that the loop writes.
+//
+// Phases need plain numbers, so they pin the open sizes that the counters meet.
+// A loop whose guesses hold for all sizes has no phases, and pins nothing.
 
 #include "Dialect/Statelift/Guess.h"
 #include "Dialect/Statelift/Ops.h"
 #include "IR/Diagnostics.h"
 #include "Lowering/FunctionLowering.h"
+#include "Lowering/Proofs/LoopBounds.h"
 #include "Lowering/Rules/Guesses.h"
 #include "llvm/Support/SaveAndRestore.h"
 
@@ -86,6 +90,33 @@ void dropProvenChecks(hlo::WhileOp loop, const Induction &induction,
       check.erase();
 }
 
+/// Erases the checks that hold for all open sizes. Returns whether a guess is
+/// left that plain numbers would decide.
+bool dropProvenChecks(hlo::WhileOp loop, LoopBounds &bounds) {
+  bool needsNumbers = false;
+  for (CheckOp check : checksIn(loop))
+    if (bounds.holds(check.getCondition()))
+      check.erase();
+    else if (guessOf(check))
+      needsNumbers |= bounds.followsFromCounters(check.getCondition());
+  return needsNumbers;
+}
+
+/// Replaces the results of `loop` that are its counters by their final values,
+/// so that a list's length and a gradient's trip count are formulas.
+void foldCounters(Emitter &emit, hlo::WhileOp loop, LoopBounds &bounds,
+                  MutableArrayRef<Lowered> results) {
+  for (Lowered &result : results)
+    forEachLeaf(result, [&](Lowered &leaf) {
+      auto carried =
+          leaf.value ? dyn_cast<OpResult>(leaf.value.parts()[0]) : nullptr;
+      if (!carried || carried.getOwner() != loop)
+        return;
+      if (std::optional<Size> last = bounds.resultAt(carried.getResultNumber()))
+        leaf.value = reshape(emit.number(*last, leaf.dtype), leaf.shape);
+    });
+}
+
 void eraseOpsAfter(Operation *op) {
   while (op->getNextNode())
     op->getBlock()->back().erase();
@@ -105,7 +136,7 @@ FunctionLowering::lowerPhases(hlo::WhileOp op, std::optional<int64_t> limit) {
        phases < kMaxPhases && revisions < kMaxRevisions;) {
     numCopies = 1;
     auto [loop, results] = emitLoopWithStableLayouts(op, current, starts);
-    Induction induction(emit, loop, starts, limit);
+    Induction induction(emit, loop, starts, Pinning::AsNeeded, limit);
     if (!induction.maxTrips)
       break;
     Miss miss = firstMiss(loop, induction);
@@ -165,16 +196,16 @@ FunctionLowering::lowerWithUnknownTripCount(hlo::WhileOp op, hlo::WhileOp loop,
 std::vector<Lowered> FunctionLowering::lowerLoop(hlo::WhileOp op) {
   Induction::Known starts;
   auto [loop, results] = emitLoopWithStableLayouts(op, operandsOf(op), starts);
-  Induction induction(emit, loop, starts);
+  LoopBounds bounds(emit, loop);
+  Induction induction(emit, loop, starts,
+                      dropProvenChecks(loop, bounds) ? Pinning::AsNeeded
+                                                     : Pinning::Never);
   if (!induction.maxTrips) {
-    std::optional<std::vector<Lowered>> phased =
-        lowerWithUnknownTripCount(op, loop, induction);
-    if (phased)
+    if (auto phased = lowerWithUnknownTripCount(op, loop, induction)) {
       loop.erase();
-    return phased.value_or(results);
-  }
-  Miss miss = firstMiss(loop, induction);
-  if (miss.check) {
+      return *phased;
+    }
+  } else if (Miss miss = firstMiss(loop, induction); miss.check) {
     try {
       std::vector<Lowered> phased = lowerPhases(op);
       loop.erase();
@@ -195,7 +226,9 @@ std::vector<Lowered> FunctionLowering::lowerLoop(hlo::WhileOp op) {
       eraseOpsAfter(loop);
     }
   }
-  dropProvenChecks(loop, induction, *induction.maxTrips);
+  if (induction.maxTrips)
+    dropProvenChecks(loop, induction, *induction.maxTrips);
+  foldCounters(emit, loop, bounds, results);
   return results;
 }
 

@@ -12,17 +12,28 @@ bool isLeaf(const Lowered &node) {
   return node.form != Form::Optional && node.form != Form::Text;
 }
 
+std::optional<KnownElements> knownElementsOf(const Expr &x) {
+  if (!x.isKnown() || !(isInteger(x.dtype()) || x.dtype() == DType::Bool) ||
+      x.count() > kMaxKnownElements)
+    return std::nullopt;
+  Expr integers = isSigned(x.dtype()) ? x : convert(x, DType::Int64);
+  return KnownElements{knownSizes(integers, "a size"), x.shape()};
+}
+
 /// Appends the tensors for `layout` to `carried`. Where the value lacks a part
 /// of the layout, `value` is null and zeros are carried.
 void carryInto(Emitter &emit, const Lowered *value, const Lowered &layout,
                Exprs &carried) {
   if (isLeaf(layout) && !layout.known) {
     if (value) {
-      Sizes missing = layout.shape;
-      for (auto [width, size] : llvm::zip(missing, value->shape))
-        width -= size;
-      carried.push_back(
-          pad(value->tensor(emit), 0, Sizes::filled(missing.size()), missing));
+      // Guards may have shown two formulas to be equal, and then no copy is
+      // needed.
+      Sizes missing;
+      for (auto [room, size] : llvm::zip(layout.shape, value->shape))
+        missing.push_back(size.isSurelyAtLeast(room) ? 0 : room - size);
+      carried.push_back(reshape(
+          pad(value->tensor(emit), 0, Sizes::filled(missing.size()), missing),
+          layout.shape));
     } else {
       carried.push_back(emit.zeros(layout.shape, layout.dtype));
     }
@@ -54,7 +65,7 @@ void coverFacts(Lowered &both, const Lowered &a, const Lowered &b, int depth) {
     if (index < std::min(a.facts.size(), b.facts.size())) {
       fact = cover(a.facts[index], b.facts[index], depth);
     } else {
-      fact.known = nullptr;
+      fact.known.reset();
       fitUnmatched(fact, both, depth);
     }
   }
@@ -84,7 +95,7 @@ Lowered Lowered::ofAlternative(const Expr &isFilled,
   return withConstants(result);
 }
 
-Lowered Lowered::ofList(const Expr &length, int64_t maxLength) {
+Lowered Lowered::ofList(const Expr &length, Size maxLength) {
   Lowered result(length);
   result.form = Form::List;
   result.maxLength = maxLength;
@@ -92,13 +103,16 @@ Lowered Lowered::ofList(const Expr &length, int64_t maxLength) {
 }
 
 Expr Lowered::tensor(Emitter &emit) const {
-  return known ? broadcastTo(emit.constant(toTensor(known)), shape) : value;
+  if (!known)
+    return value;
+  Expr elements =
+      emit.vector(known->elements, isSigned(dtype) ? dtype : DType::Int64);
+  return broadcastTo(reshape(convert(elements, dtype), known->shape), shape);
 }
 
 Lowered withConstants(Lowered value) {
-  if (value.value && (isInteger(value.dtype) || value.dtype == DType::Bool) &&
-      value.value.size() <= kMaxKnownElements)
-    value.known = hlo::constantOf(value.value.value());
+  if (value.value)
+    value.known = knownElementsOf(value.value);
   if (value.known)
     value.value = {};
   if (value.form != Form::List)
@@ -119,24 +133,24 @@ Lowered cover(const Lowered &a, const Lowered &b, int depth) {
                     "pad it to one shape");
   Lowered both = a.children.empty() ? b : a;
   both.value = {};
-  both.known = a.known == b.known ? a.known : nullptr;
-  both.maxLength = std::max(a.maxLength, b.maxLength);
+  both.known = a.known == b.known ? a.known : std::nullopt;
+  both.maxLength = maxSize(a.maxLength, b.maxLength);
   both.hasLeftovers = a.hasLeftovers || b.hasLeftovers;
   both.isItemShapeFinal =
       a.isItemShapeFinal && b.isItemShapeFinal && a.itemShape == b.itemShape;
   if (a.itemShape != b.itemShape)
     both.itemShape.reset();
   for (auto [size, first, second] : llvm::zip(both.shape, a.shape, b.shape))
-    size = std::max(first, second);
+    size = maxSize(first, second);
   coverFacts(both, a, b, depth);
   if (a.children.empty() || b.children.empty()) {
     // On the side that has no children, they count as absent or zero, so their
     // constants no longer hold.
     for (Lowered &child : both.children) {
       if (both.form == Form::Optional)
-        child.known = nullptr;
-      else if ((a.children.empty() ? a : b).maxLength > 0)
-        forEachLeaf(child, [](Lowered &leaf) { leaf.known = nullptr; });
+        child.known.reset();
+      else if (!Size(0).isSurelyAtLeast((a.children.empty() ? a : b).maxLength))
+        forEachLeaf(child, [](Lowered &leaf) { leaf.known.reset(); });
       fitUnmatched(child, both, depth);
     }
     return both;
@@ -159,7 +173,7 @@ bool haveSameLayout(const Lowered &a, const Lowered &b) {
          llvm::equal(a.facts, b.facts, haveSameLayout);
 }
 
-Lowered withCapacity(Lowered list, int64_t capacity) {
+Lowered withCapacity(Lowered list, Size capacity) {
   for (Lowered &items : list.children)
     forEachLeaf(items, [&](Lowered &leaf) {
       leaf.shape[0] = maxSize(leaf.shape[0], capacity);

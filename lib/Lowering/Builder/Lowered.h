@@ -1,10 +1,22 @@
 // The lowered form of a value of the TensorFlow program.
 #pragma once
 
-#include "Base/PartialShape.h"
 #include "Lowering/Builder/Builder.h"
+#include "Lowering/Builder/PartialSizes.h"
 
 namespace statelift::lowering {
+
+/// A small tensor of integers or bools that follows from constants and open
+/// sizes.
+struct KnownElements {
+  /// Whether the two are equal in every call.
+  bool operator==(const KnownElements &other) const {
+    return shape == other.shape && elements.is(other.elements);
+  }
+
+  Sizes elements;
+  Shape shape;
+};
 
 /// A tensor, or a tree with tensors at its leaves, which is how TensorFlow's
 /// variants become dense values. A list holds its items stacked along a new
@@ -21,7 +33,7 @@ struct Lowered {
   static Lowered ofAlternative(const Expr &isFilled,
                                std::vector<Lowered> values);
   /// Returns a list of `length` items, none of which has been set.
-  static Lowered ofList(const Expr &length, int64_t maxLength);
+  static Lowered ofList(const Expr &length, Size maxLength);
 
   /// Returns the tensor itself, a list's length, or whether an alternative is
   /// filled, according to `form`.
@@ -35,9 +47,9 @@ struct Lowered {
   Sizes shape;
   /// The value is null if `known` is set, or if this is only a layout.
   Expr value;
-  /// If set, the value is this constant in every item of the enclosing lists.
+  /// If set, the value is this in every item of the enclosing lists.
   /// That keeps a shape static on its way from a loop to the loop's gradient.
-  DenseElementsAttr known;
+  std::optional<KnownElements> known;
 
   /// For a list: its stacked items, once their layout is known, and then their
   /// states if it is a TensorFlow 1 array. For an optional: its alternatives,
@@ -48,20 +60,21 @@ struct Lowered {
   /// An absent fact counts as zero.
   std::vector<Lowered> facts;
   /// An upper bound on the list's length at this point of the program.
-  int64_t maxLength = 0;
+  Size maxLength;
   /// The shape that the program declares for a list's items.
-  PartialShape itemShape;
+  PartialSizes itemShape;
   /// No part of the declared shape is computed at run time.
   bool isItemShapeFinal = false;
   /// The items beyond the list's length may be nonzero, as they are after a
   /// pop.
   bool hasLeftovers = false;
   /// The maximum length that the program declares for a list.
-  std::optional<int64_t> limit;
+  std::optional<Size> limit;
   std::string text;
 };
 
-/// Returns `value` with its small integer constants moved into `known`.
+/// Returns `value` with its small integer constants and sizes moved into
+/// `known`.
 Lowered withConstants(Lowered value);
 
 /// Returns a layout that can hold both `a` and `b`, or throws NotStatic.
@@ -70,7 +83,7 @@ Lowered cover(const Lowered &a, const Lowered &b, int depth = 0);
 bool haveSameLayout(const Lowered &a, const Lowered &b);
 
 /// Returns the layout of `list` with room for at least `capacity` items.
-Lowered withCapacity(Lowered list, int64_t capacity);
+Lowered withCapacity(Lowered list, Size capacity);
 
 /// Flattens `value` into the tensors that a branch or a loop carries for
 /// `layout`, which must cover it.

@@ -1,5 +1,7 @@
 #include "Lowering/Proofs/Differences.h"
 
+#include "Lowering/Builder/Builder.h"
+
 namespace statelift::lowering {
 namespace {
 
@@ -7,21 +9,29 @@ using namespace hlo;
 
 constexpr int kMaxCompared = 256;
 
-std::optional<uint64_t> integerOf(Value value) {
-  DenseElementsAttr known = constantOf(value);
-  if (!known)
-    return std::nullopt;
-  APInt bits = *known.value_begin<APInt>();
-  return isSigned(dtypeOf(value)) ? bits.getSExtValue() : bits.getZExtValue();
-}
+/// A number that is known when compiling: `factor * size`. A constant is all in
+/// the factor, which is unsigned so that it wraps as the program's own would.
+struct Multiple {
+  Multiple operator-() const { return {-factor, size}; }
+  Multiple operator*(Multiple other) const {
+    return {factor * other.factor, size * other.size};
+  }
 
-/// If one of the op's two operands is a constant, returns the other operand and
-/// that constant.
-std::optional<std::pair<Value, uint64_t>> splitOffConstant(Operation *op) {
-  for (unsigned side : {0, 1})
-    if (std::optional<uint64_t> known = integerOf(op->getOperand(side)))
-      return {{op->getOperand(1 - side), *known}};
-  return std::nullopt;
+  uint64_t factor;
+  Size size = 1;
+};
+
+std::optional<Multiple> numberOf(const Expr &x) {
+  if (DenseElementsAttr known = constantOf(x.value())) {
+    APInt bits = *known.value_begin<APInt>();
+    return Multiple{isSigned(x.dtype()) ? bits.getSExtValue()
+                                        : bits.getZExtValue()};
+  }
+  if (!x.isKnown())
+    return std::nullopt;
+  Size size = knownSizes(convert(x, DType::Int64), "a size").front();
+  return size.isFixed() ? Multiple{static_cast<uint64_t>(size.pin())}
+                        : Multiple{1, size};
 }
 
 /// Compares at most `budget` pairs of ops, and returns false if that is too
@@ -39,40 +49,48 @@ bool areSameWithin(Value a, Value b, int &budget) {
       /*markEquivalent=*/nullptr, OperationEquivalence::IgnoreLocations);
 }
 
-/// An integer scalar written as a constant plus multiples of other values, in
-/// the wrapping arithmetic of one dtype.
+/// An integer scalar written as a sum of known numbers and of multiples of
+/// other values, in the wrapping arithmetic of one dtype.
 class LinearSum {
 public:
   /// Unless `isExact` is set, each minimum or maximum in a loop is replaced by
   /// one of its operands. The bits of `sides` say which, lowest first, in the
   /// order in which those ops are met.
-  LinearSum(DType dtype, bool isExact, unsigned sides)
-      : bytes(sizeOf(dtype)), isExact(isExact), sides(sides) {}
+  LinearSum(Emitter &emit, DType dtype, bool isExact, unsigned sides)
+      : emit(emit), bytes(sizeOf(dtype)), isExact(isExact), sides(sides) {}
 
-  void add(Value value, uint64_t factor, int depth = kMaxDepth) {
+  void add(Value value, Multiple multiple, int depth = kMaxDepth) {
     Operation *op = depth > 0 ? value.getDefiningOp() : nullptr;
-    if (std::optional<uint64_t> known = integerOf(value))
-      constant += factor * *known;
-    else if (!op || !addOperands(op, factor, depth - 1))
-      multipleOf(value) += factor;
+    if (std::optional<Multiple> known = numberOf({emit, value}))
+      addTerm(nullptr, multiple * *known);
+    else if (!op || !addOperands(op, multiple, depth - 1))
+      addTerm(value, multiple);
   }
 
-  /// Returns the sum, if everything but its constant cancels.
-  std::optional<int64_t> value() const {
-    if (llvm::any_of(llvm::make_second_range(multiples),
-                     [&](uint64_t factor) { return wrapped(factor) != 0; }))
-      return std::nullopt;
-    return wrapped(constant);
+  /// Returns the sum, if all that is unknown in it cancels.
+  std::optional<Size> value() const {
+    Size sum = 0;
+    for (auto [value, multiple] : terms)
+      if (!value)
+        sum += wrapped(multiple.factor) * multiple.size;
+      else if (wrapped(multiple.factor) != 0)
+        return std::nullopt;
+    bool fits =
+        llvm::minIntN(8 * bytes) <= sum && sum <= llvm::maxIntN(8 * bytes);
+    return fits ? sum : wrapped(sum.pin());
   }
 
 private:
   static constexpr int kMaxDepth = 8;
 
-  uint64_t &multipleOf(Value value) {
-    for (auto &[known, factor] : multiples)
-      if (areSame(known, value))
-        return factor;
-    return multiples.emplace_back(value, 0).second;
+  void addTerm(Value value, Multiple multiple) {
+    for (auto &[other, sum] : terms)
+      if (sum.size.is(multiple.size) &&
+          (value && other ? areSame(other, value) : other == value)) {
+        sum.factor += multiple.factor;
+        return;
+      }
+    terms.emplace_back(value, multiple);
   }
 
   int64_t wrapped(uint64_t number) const {
@@ -91,7 +109,7 @@ private:
                    : to >= std::min(sizeOf(from), bytes);
   }
 
-  bool addOperands(Operation *op, uint64_t factor, int depth) {
+  bool addOperands(Operation *op, Multiple factor, int depth) {
     if (isa<AddOp, SubtractOp>(op)) {
       add(op->getOperand(0), factor, depth);
       add(op->getOperand(1), isa<AddOp>(op) ? factor : -factor, depth);
@@ -104,32 +122,37 @@ private:
     }
     if (!isExact && isa<MinimumOp, MaximumOp>(op) &&
         op->getParentOfType<WhileOp>()) {
-      // A constant operand is probably a bound that is seldom reached, so it is
+      // A known operand is probably a bound that is seldom reached, so it is
       // tried second.
-      unsigned side = (sides & 1) ^ integerOf(op->getOperand(0)).has_value();
+      unsigned side = (sides & 1) ^ Expr(emit, op->getOperand(0)).isKnown();
       sides >>= 1;
       add(op->getOperand(side), factor, depth);
       return true;
     }
-    auto parts = isa<MultiplyOp>(op) ? splitOffConstant(op) : std::nullopt;
-    if (parts)
-      add(parts->first, factor * parts->second, depth);
-    return parts.has_value();
+    if (!isa<MultiplyOp>(op))
+      return false;
+    for (unsigned side : {0, 1})
+      if (std::optional<Multiple> known =
+              numberOf({emit, op->getOperand(side)})) {
+        add(op->getOperand(1 - side), factor * *known, depth);
+        return true;
+      }
+    return false;
   }
 
+  Emitter &emit;
   size_t bytes;
   bool isExact;
   unsigned sides;
-  // These are unsigned, so that overflow wraps as the program's own would.
-  uint64_t constant = 0;
-  SmallVector<std::pair<Value, uint64_t>> multiples;
+  /// The value is null in a term that is known.
+  SmallVector<std::pair<Value, Multiple>> terms;
 };
 
-std::optional<int64_t> difference(const Expr &a, const Expr &b, bool isExact,
-                                  unsigned sides = 0) {
-  LinearSum sum(a.dtype(), isExact, sides);
-  sum.add(b.value(), 1);
-  sum.add(a.value(), ~uint64_t{0});
+std::optional<Size> difference(const Expr &a, const Expr &b, bool isExact,
+                               unsigned sides = 0) {
+  LinearSum sum(a.emitter(), a.dtype(), isExact, sides);
+  sum.add(b.value(), {1});
+  sum.add(a.value(), -Multiple{1});
   return sum.value();
 }
 
@@ -140,16 +163,15 @@ bool areSame(Value a, Value b) {
   return areSameWithin(a, b, budget);
 }
 
-std::optional<int64_t> constantDifference(const Expr &a, const Expr &b) {
+std::optional<Size> constantDifference(const Expr &a, const Expr &b) {
   return difference(a, b, /*isExact=*/true);
 }
 
-std::optional<int64_t> likelyDifference(const Expr &a, const Expr &b) {
+std::optional<Size> likelyDifference(const Expr &a, const Expr &b) {
   // Two are enough for a bound at each end of a window.
   constexpr unsigned kMaxBounds = 2;
   for (unsigned sides : llvm::seq(1U << kMaxBounds))
-    if (std::optional<int64_t> found =
-            difference(a, b, /*isExact=*/false, sides))
+    if (std::optional<Size> found = difference(a, b, /*isExact=*/false, sides))
       return found;
   return std::nullopt;
 }

@@ -10,13 +10,13 @@ namespace statelift::lowering {
 bool areSame(Value a, Value b);
 
 /// Returns `b - a` in the wrapping arithmetic of their dtype, if that is the
-/// same constant for all inputs. Where the subtraction wraps, this is not their
+/// same size for all data. Where the subtraction wraps, this is not their
 /// true distance.
-std::optional<int64_t> constantDifference(const Expr &a, const Expr &b);
+std::optional<Size> constantDifference(const Expr &a, const Expr &b);
 
 /// Returns `b - a` if that is constant under two assumptions: that no narrower
 /// dtype overflows, and that no minimum or maximum within a loop reaches its
 /// bound.
-std::optional<int64_t> likelyDifference(const Expr &a, const Expr &b);
+std::optional<Size> likelyDifference(const Expr &a, const Expr &b);
 
 } // namespace statelift::lowering

@@ -6,7 +6,7 @@
 #include "Lowering/Proofs/Induction.h"
 
 #include "Dialect/TF/ControlFlow.h"
-#include "Evaluator/Evaluator.h"
+#include "Evaluator/SizeFolding.h"
 #include "Lowering/Builder/Builder.h"
 #include "Lowering/Proofs/Differences.h"
 #include "mlir/IR/IRMapping.h"
@@ -22,6 +22,7 @@ using Wide = __int128;
 /// analysis then gives up after this many.
 constexpr int kMaxSegments = 512;
 constexpr int kMaxDepth = 64;
+constexpr int64_t kMaxTableSize = 1024;
 
 struct Line {
   Wide value;
@@ -30,7 +31,7 @@ struct Line {
 
 bool isFollowed(Value value) {
   DType dtype = dtypeOf(value);
-  return numElements(value) == 1 && (isSigned(dtype) || dtype == DType::Bool);
+  return countOf(value).is(1) && (isSigned(dtype) || dtype == DType::Bool);
 }
 
 int64_t toInteger(Scalar number) {
@@ -38,11 +39,9 @@ int64_t toInteger(Scalar number) {
   return flag ? static_cast<int64_t>(*flag) : std::get<int64_t>(number);
 }
 
-std::optional<int64_t> integerOf(Value value) {
-  DenseElementsAttr known = constantOf(value);
-  if (!known || !isFollowed(value))
-    return std::nullopt;
-  return toInteger(toTensor(known).get(0));
+bool isFalse(Value flag) {
+  std::optional<Sizes> known = sizesIn(flag);
+  return known && known->is(0);
 }
 
 } // namespace
@@ -109,7 +108,7 @@ private:
       auto [start, step] = found->second;
       return Line{start + Wide{step} * first, step};
     }
-    if (std::optional<int64_t> known = integerOf(value))
+    if (std::optional<int64_t> known = induction.integerOf(value))
       return Line{*known};
     Operation *op = value.getDefiningOp();
     if (isa<DynamicSliceOp>(op))
@@ -130,19 +129,19 @@ private:
   /// starts. It is linear for as long as the elements that are read are evenly
   /// spaced.
   std::optional<Line> lookUp(Operation *slice, int depth) {
-    DenseElementsAttr table = constantOf(slice->getOperand(0));
-    if (!table || table.getType().getRank() != 1 ||
-        !isSigned(dtypeOf(slice->getResult(0))))
+    std::optional<Line> index = slice->getNumOperands() == 2
+                                    ? lineOf(slice->getOperand(1), depth)
+                                    : std::nullopt;
+    Tensor table = index ? induction.tableOf(slice->getOperand(0)) : Tensor();
+    if (!table)
       return std::nullopt;
-    std::optional<Line> index = lineOf(slice->getOperand(1), depth);
     auto onTrip = [&](int64_t trip) -> std::optional<Wide> {
       Wide place = index->value + index->step * trip;
       if (place < 0 || place >= table.size())
         return std::nullopt;
-      return table.getValues<APInt>()[static_cast<size_t>(place)]
-          .getSExtValue();
+      return toInteger(table.get(static_cast<int64_t>(place)));
     };
-    std::optional<Wide> start = index ? onTrip(0) : std::nullopt;
+    std::optional<Wide> start = onTrip(0);
     if (!start)
       return std::nullopt;
     Line line{*start, onTrip(1).value_or(*start) - *start};
@@ -213,26 +212,27 @@ SmallVector<Value> conjunctsOf(Value predicate) {
       return tf::yieldedBy(
           branch->getRegion(side))[cast<OpResult>(term).getResultNumber()];
     };
-    if (yielded(1) == branch->getOperand(0) || integerOf(yielded(1)) == 0)
+    if (yielded(1) == branch->getOperand(0) || isFalse(yielded(1)))
       found.insert_range(std::array{branch->getOperand(0), yielded(0)});
   }
   return terms;
 }
 
 Induction::Induction(Emitter &emit, WhileOp loop, const Known &starts,
-                     std::optional<int64_t> limit)
-    : maxTrips(limit), emit(emit), loop(loop) {
+                     Pinning pinning, std::optional<int64_t> limit)
+    : maxTrips(limit), emit(emit), loop(loop), pinning(pinning) {
   for (auto [initial, current, next] :
        llvm::zip(loop.getInput(), loop.getBody().getArguments(),
                  tf::yieldedBy(loop.getBody()))) {
-    if (!isSigned(dtypeOf(initial)) || numElements(initial) != 1)
+    if (!isSigned(dtypeOf(initial)) || !isFollowed(initial))
       continue;
-    std::optional<int64_t> start =
-        starts.contains(initial) ? starts.at(initial) : integerOf(initial);
-    std::optional<int64_t> step =
+    std::optional<Size> step =
         constantDifference(Expr(emit, current), Expr(emit, next));
-    if (start && step)
-      counters[current.getArgNumber()] = {*start, *step};
+    if (!step || (pinning == Pinning::Never && !step->isFixed()))
+      continue;
+    if (std::optional<int64_t> start =
+            starts.contains(initial) ? starts.at(initial) : integerOf(initial))
+      counters[current.getArgNumber()] = {*start, step->pin()};
   }
   for (Value term : conjunctsOf(tf::yieldedBy(loop.getCond()).front())) {
     std::optional<int64_t> trips =
@@ -242,6 +242,30 @@ Induction::Induction(Emitter &emit, WhileOp loop, const Known &starts,
     else if (*trips != kEndless)
       maxTrips = trips;
   }
+}
+
+std::optional<int64_t> Induction::integerOf(Value value) const {
+  if (pinning == Pinning::Never) {
+    std::optional<Sizes> known = sizesIn(value);
+    return known ? known->front().fixed() : std::nullopt;
+  }
+  std::optional<Tensor> known = Expr(emit, value).constant();
+  return known ? std::optional(toInteger(known->get(0))) : std::nullopt;
+}
+
+Tensor Induction::tableOf(Value vector) const {
+  if (!isSigned(dtypeOf(vector)))
+    return {};
+  if (DenseElementsAttr table = constantOf(vector))
+    return toTensor(table);
+  // A range of open length would be a constant if its length were fixed.
+  BackwardSlice slice(vector);
+  bool isRange = pinning == Pinning::AsNeeded && slice.inputs.empty() &&
+                 llvm::all_of(slice.ops, [](Operation *op) {
+                   return canEvaluate(op) && op->getNumRegions() == 0 &&
+                          countOf(op->getResult(0)) <= kMaxTableSize;
+                 });
+  return isRange ? evaluateSlice(vector, slice) : Tensor();
 }
 
 std::optional<int64_t> Induction::valueAt(Value scalar, int64_t trip) const {

@@ -11,6 +11,10 @@ namespace statelift::lowering {
 /// to be true.
 SmallVector<Value> conjunctsOf(Value predicate);
 
+/// Whether an analysis pins the open sizes that it meets, or else takes them to
+/// be unknown.
+enum class Pinning : bool { Never, AsNeeded };
+
 class Induction {
 public:
   /// The known values of some integer scalars that are not constants.
@@ -22,7 +26,7 @@ public:
   /// at least once. If there is a `limit`, the caller guarantees that the trip
   /// count is no greater.
   Induction(Emitter &emit, hlo::WhileOp loop, const Known &starts,
-            std::optional<int64_t> limit = {});
+            Pinning pinning, std::optional<int64_t> limit = {});
 
   /// Returns the value of an integer or boolean scalar in iteration `trip`.
   /// This and the next two return an empty optional if the counters do not
@@ -57,6 +61,11 @@ private:
   };
   class Segment;
 
+  /// Returns the value of a scalar that is the same in every iteration and
+  /// call.
+  std::optional<int64_t> integerOf(Value value) const;
+  /// Returns a vector of which the same holds, or else null.
+  Tensor tableOf(Value vector) const;
   /// Divides the first `trips` iterations into segments on which `scalar` is
   /// linear, and calls `shouldContinue` with its first and last value in each.
   /// Returns the first iteration of the segment for which that returns false,
@@ -71,6 +80,7 @@ private:
 
   Emitter &emit;
   hlo::WhileOp loop;
+  Pinning pinning;
   /// The counters, by their index among the values that the loop carries.
   std::map<unsigned, Counter> counters;
   /// The terms of the condition that the counters do not decide.

@@ -7,6 +7,7 @@
 #include "Dialect/TF/ControlFlow.h"
 #include "Lowering/Proofs/Differences.h"
 #include "Lowering/Proofs/Induction.h"
+#include "Lowering/Proofs/LoopBounds.h"
 
 namespace statelift::lowering {
 namespace {
@@ -37,12 +38,18 @@ public:
       return false;
     unsigned index = cast<OpResult>(flag).getResultNumber();
     return isTrue(tf::yieldedBy(loop.getBody())[index]) &&
-           (Induction(emit, loop, Induction::Known())
-                    .valueAt(tf::yieldedBy(loop.getCond()).front(), 0) == 1 ||
-            isTrue(loop.getInput()[index]));
+           (runsAtLeastOnce(loop) || isTrue(loop.getInput()[index]));
   }
 
 private:
+  bool runsAtLeastOnce(WhileOp loop) const {
+    LoopBounds bounds(emit, loop);
+    if (bounds.maxTrips && bounds.isExact)
+      return bounds.maxTrips->isSurelyAtLeast(1);
+    return Induction(emit, loop, Induction::Known(), Pinning::Never)
+               .valueAt(tf::yieldedBy(loop.getCond()).front(), 0) == 1;
+  }
+
   /// If `value` is a result of a branch op whose taken branch is known here,
   /// returns the value that the branch yielded, recursively.
   Value sourceOf(Value value) const {

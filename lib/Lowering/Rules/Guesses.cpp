@@ -2,6 +2,7 @@
 
 #include "Dialect/Statelift/Guess.h"
 #include "IR/Diagnostics.h"
+#include "Lowering/Rules/Operands.h"
 
 namespace statelift::lowering {
 namespace {
@@ -18,56 +19,63 @@ std::optional<int64_t> sizeInPhase(const Node &n, Guess::Site site) {
   return found->second;
 }
 
-int64_t assume(const Guess &guess, const Expr &holds, const Expr &actual,
-               StringRef otherwise) {
-  if (Operation *check = holds.emitter().check(holds, otherwise, {actual}))
+/// The first of the `witnesses` is the true size.
+void assume(const Guess &guess, const Expr &holds, const Exprs &witnesses,
+            StringRef otherwise) {
+  if (Operation *check = holds.emitter().check(holds, otherwise, witnesses))
     markAsGuess(check, guess);
-  return guess.size;
 }
 
 } // namespace
 
-int64_t guessSize(Node &n, int64_t axis, const Expr &size,
-                  std::optional<int64_t> likely, StringRef what) {
+Size guessSize(Node &n, int64_t axis, const Expr &size,
+               std::optional<Size> likely, StringRef what) {
   Guess guess{Guess::Basis::Window, {n.id(), axis}, 0};
   if (std::optional<int64_t> sample = sampleOf(size))
     guess = {Guess::Basis::Sample, guess.site, *sample};
-  else if (likely && !size.constant())
-    guess.size = sizeInPhase(n, guess.site).value_or(*likely);
+  else if (likely && !size.isKnown())
+    guess.size = sizeInPhase(n, guess.site).value_or(likely->pin());
   else
-    return knownIntegers(size, what)[0];
-  return assume(guess, size == guess.size, size,
-                text(what, " is {}, and not the ", guess.size,
-                     " that it was compiled for", kFixedSizes,
-                     "pad the data to whole windows, give the inputs that "
-                     "move the window as constants, or call the signature "
-                     "itself"));
+    return knownSizes(size, what)[0];
+  assume(guess, size == guess.size, {size},
+         text(what, " is {}, and not the ", guess.size,
+              " that it was compiled for", kFixedSizes,
+              "pad the data to whole windows, give the inputs that "
+              "move the window as constants, or call the signature "
+              "itself"));
+  return guess.size;
 }
 
-int64_t guessCapacity(Node &n, const Expr &needed, int64_t maxLength) {
-  if (needed.constant())
-    return std::max(maxLength, knownIntegers(needed, "the index")[0]);
+Size guessCapacity(Node &n, const Expr &needed, Size maxLength) {
+  if (needed.isKnown())
+    return maxSize(maxLength, knownSizes(needed, "the index")[0]);
   // A list that grows by index is nearly always written in order, so the guess
   // is one more item.
-  Guess guess{Guess::Basis::Capacity, {n.id(), 0}, maxLength + 1};
-  if (std::optional<int64_t> most = sizeInPhase(n, guess.site))
-    guess.size = std::max(maxLength, *most);
-  return assume(guess, needed <= guess.size, needed,
-                text("the list grows to {} items, but has room for ",
-                     guess.size, kFixedSizes,
-                     "give the list a size, or call the signature itself"));
+  Size capacity = maxLength + 1;
+  Guess::Site site{n.id(), 0};
+  if (std::optional<int64_t> most = sizeInPhase(n, site))
+    capacity = maxSize(maxLength, *most);
+  CheckMessage message{
+      n.emit, "the list grows to {} items, but has room for ", {needed}};
+  message.append(capacity);
+  message.pattern +=
+      text(kFixedSizes, "give the list a size, or call the signature itself");
+  // No other code is compiled from a wrong capacity, so the sample serves.
+  assume({Guess::Basis::Capacity, site, capacity.sample()}, needed <= capacity,
+         message.witnesses, message.pattern);
+  return capacity;
 }
 
 void guessShape(Node &n, const Expr &isRight, StringRef otherwise) {
   assume({Guess::Basis::Layout, {n.id(), 0}, 1}, isRight,
-         convert(isRight, DType::Int64),
+         {convert(isRight, DType::Int64)},
          text(otherwise, ". An export's shapes are fixed; pad the values to "
                          "one shape, or call the signature itself"));
 }
 
 void guessTrips(const Expr &endsInTime, const Guess &guess, Location where) {
   assume(guess, endsInTime,
-         endsInTime.emitter().scalar(guess.size, DType::Int64),
+         {endsInTime.emitter().scalar(guess.size, DType::Int64)},
          text("the loop makes more than the {} trips that the window of ",
               literalText(describe(where)), " was compiled for", kFixedSizes,
               "end the loop with the data, give its bound as a constant, or "

@@ -10,12 +10,12 @@ namespace statelift::lowering {
 /// Returns a guess of `size`, an int64 scalar that depends on both ends of a
 /// window. `likely` is its value where the window meets no edge. `axis`
 /// distinguishes it from the node's other sizes, and `what` names it in errors.
-int64_t guessSize(Node &n, int64_t axis, const Expr &size,
-                  std::optional<int64_t> likely, StringRef what);
+Size guessSize(Node &n, int64_t axis, const Expr &size,
+               std::optional<Size> likely, StringRef what);
 
 /// Returns a capacity for a list that so far has at most `maxLength` items, and
 /// must now hold `needed`, an int64 scalar.
-int64_t guessCapacity(Node &n, const Expr &needed, int64_t maxLength);
+Size guessCapacity(Node &n, const Expr &needed, Size maxLength);
 
 /// Guesses that a value has the shape that the code assumes. The boolean scalar
 /// `isRight` says whether it has, and `otherwise` is the message if not.

@@ -3,6 +3,7 @@
 #include "Dialect/TF/ArrayAccess.h"
 #include "Lowering/Proofs/KnownFlags.h"
 #include "Lowering/Rules/Guesses.h"
+#include "Lowering/Rules/Operands.h"
 
 namespace statelift::lowering {
 namespace {
@@ -25,23 +26,23 @@ Expr computedSizes(Emitter &emit, const Lowered &list) {
 
 /// Returns, for each axis, whether the two sizes are equal or either is
 /// unknown.
-Expr agree(const Expr &sizes, Dims shape) {
+Expr agree(const Expr &sizes, const Sizes &shape) {
   Expr other = sizes.emitter().vector(shape, DType::Int64);
   return (sizes == -1) | (other == -1) | (sizes == other);
 }
 
 } // namespace
 
-PartialShape partialShape(Node &n, int64_t index) {
+PartialSizes partialShape(Node &n, int64_t index) {
   Expr sizes = n[index];
-  return toPartialShape(sizes.constant() ? n.integers(index)
-                                         : Shape(sizes.size(), -1),
+  return toPartialSizes(sizes.isKnown() ? n.sizes(index)
+                                        : Sizes::filled(sizes.size(), -1),
                         sizes.rank());
 }
 
 void declareItemShape(Node &n, Lowered &list, int64_t index) {
   list.itemShape = partialShape(n, index);
-  list.isItemShapeFinal = n[index].constant().has_value();
+  list.isItemShapeFinal = n[index].isKnown();
   if (list.isItemShapeFinal)
     return;
   Expr sizes = convert(n[index], DType::Int64);
@@ -53,15 +54,13 @@ void declareItemShape(Node &n, Lowered &list, int64_t index) {
     list.facts = {factOf(n.emit.scalar(0.0, DType::Bool)), factOf(sizes + 1)};
 }
 
-void admitItems(Emitter &emit, Lowered &list, const Shape &shape,
-                int64_t count) {
+void admitItems(Emitter &emit, Lowered &list, const Sizes &shape, Size count) {
   merge(list.itemShape, shape);
   if (Expr sizes = computedSizes(emit, list))
-    emit.check(agree(sizes, shape),
-               text("the list's items cannot have the shape ", shape,
-                    ", since its element_shape has the size {}"),
-               {sizes});
-  if (count == 0 || (list.facts.empty() && isComplete(list.itemShape)))
+    requireAtRunTime(agree(sizes, shape),
+                     "the list's items cannot have the shape ", shape,
+                     ", since its element_shape has the size ", sizes);
+  if ((list.facts.empty() && isComplete(list.itemShape)) || count == 0)
     return;
   list.facts.resize(std::max<size_t>(list.facts.size(), 1));
   list.facts[HasSetItem] = factOf(emit.scalar(1.0, DType::Bool));
@@ -70,26 +69,28 @@ void admitItems(Emitter &emit, Lowered &list, const Shape &shape,
 void checkAskedShape(Node &n, const Lowered &list, int64_t index) {
   // Whether a mismatch is an error depends on the op and on which items are
   // set, so that is left to the host.
-  Shape shape = *rowShapeOf(list.children[0].shape.pin());
-  PartialShape asked = partialShape(n, index);
+  Sizes shape = rowSizesOf(list.children[0].shape);
+  PartialSizes asked = partialShape(n, index);
   if (!areCompatible(asked, shape))
     throw NotStatic(text("the list has items of shape ", shape,
                          ", but is read as if of ", *asked),
                     "give the read their shape");
-  if (n[index].constant())
+  if (n[index].isKnown())
     return;
   Expr sizes = convert(n[index], DType::Int64);
   Expr fits = asked ? agree(sizes, shape) : sizes == -1;
   guessShape(n, reduceMin(fits, allAxes(fits)),
-             text("the list has items of shape ", shape,
-                  ", but is read as if of another"));
+             shape.isFixed()
+                 ? text("the list has items of shape ", shape,
+                        ", but is read as if of another")
+                 : "the list is read as if its items had another shape");
 }
 
-void checkHasShape(Node &n, const Lowered &list, const PartialShape &asked) {
+void checkHasShape(Node &n, const Lowered &list, const PartialSizes &asked) {
   // The pieces of a split need not have the list's number of rows.
   if (!areCompatible(list.itemShape, asked))
     return;
-  PartialShape said = merge(list.itemShape, asked);
+  PartialSizes said = merge(list.itemShape, asked);
   Expr sizes = computedSizes(n.emit, list);
   if (isComplete(said) || tf::ArrayAccess::of(n).isGradient ||
       (!list.isItemShapeFinal && !sizes))

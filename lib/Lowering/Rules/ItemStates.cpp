@@ -9,30 +9,28 @@ constexpr int64_t kUnwritten = 0;
 constexpr int64_t kWritten = 1;
 constexpr int64_t kCleared = 2;
 
-int64_t capacityOf(const Lowered &list) {
-  return list.children[0].shape[0].pin();
-}
+Size capacityOf(const Lowered &list) { return list.children[0].shape[0]; }
 
-Expr statesOf(Emitter &emit, const Lowered &list, int64_t capacity) {
+Expr statesOf(Emitter &emit, const Lowered &list, Size capacity) {
   if (list.children.size() < 2)
     return emit.full(capacity, kUnwritten, DType::Int32);
   Expr states = list.children[1].tensor(emit);
-  return padAxis(states, kUnwritten, 0, 0, capacity - states.size());
+  return padAxis(states, kUnwritten, 0, 0, capacity - states.count());
 }
 
 Expr statesAt(const Expr &states, const Expr &indices) {
-  if (states.size() == 0)
-    return states.emitter().full(indices.shape(), kUnwritten, DType::Int32);
+  if (states.count() == 0)
+    return states.emitter().full(indices.sizes(), kUnwritten, DType::Int32);
   return indices.rank() == 0 ? reshape(dynamicSlice(states, {indices}, 1), {})
                              : take(states, indices, 0);
 }
 
 Lowered withState(Lowered list, const Expr &states, const Expr &indices,
                   int64_t state) {
-  Expr marks = states.emitter().full(indices.size(), state, DType::Int32);
+  Expr marks = states.emitter().full(indices.count(), state, DType::Int32);
   list.children.resize(1);
   list.children.emplace_back(
-      states.size() == 0    ? states
+      states.count() == 0   ? states
       : indices.rank() == 0 ? dynamicUpdate(states, marks, {indices})
                             : scatterRows(states, indices, marks, replace));
   return list;
@@ -42,12 +40,12 @@ void checkEach(const Expr &holds, const Expr &indices, StringRef otherwise) {
   holds.emitter().check(holds, text("the item {}", otherwise), {indices});
 }
 
-void checkDistinct(const Expr &indices, int64_t capacity, StringRef otherwise) {
-  if (indices.size() < 2)
+void checkDistinct(const Expr &indices, Size capacity, StringRef otherwise) {
+  if (Size(1).isSurelyAtLeast(indices.count()))
     return;
   Emitter &emit = indices.emitter();
   Expr counts = scatterRows(emit.zeros(capacity, DType::Int32), indices,
-                            emit.full(indices.shape(), 1.0, DType::Int32), add);
+                            emit.full(indices.sizes(), 1.0, DType::Int32), add);
   checkEach(statesAt(counts, indices) <= 1, indices, otherwise);
 }
 
@@ -61,7 +59,7 @@ Lowered markWritten(Node &n, const Lowered &before, Lowered after,
   if (before.children.size() > 1)
     checkEach(statesAt(states, indices) == kUnwritten, indices,
               tf::kWrittenTwice);
-  checkDistinct(indices, states.size(), tf::kWrittenTwice);
+  checkDistinct(indices, states.count(), tf::kWrittenTwice);
   return withState(std::move(after), states, indices, kWritten);
 }
 
@@ -71,7 +69,7 @@ Lowered markCleared(Lowered list, const Expr &indices) {
 }
 
 void checkReadable(Node &n, const Lowered &list, const Expr &indices,
-                   const PartialShape &asked) {
+                   const PartialSizes &asked) {
   auto access = tf::ArrayAccess::of(n);
   if (!access.isStrict)
     return;

@@ -19,6 +19,6 @@ Lowered markCleared(Lowered list, const Expr &indices);
 /// Checks that the items at `indices` may be read. `asked` is the shape that
 /// the read gives to an unwritten item.
 void checkReadable(Node &n, const Lowered &list, const Expr &indices,
-                   const PartialShape &asked);
+                   const PartialSizes &asked);
 
 } // namespace statelift::lowering

@@ -6,6 +6,7 @@
 #include "Lowering/Rules/Guesses.h"
 #include "Lowering/Rules/ItemShapes.h"
 #include "Lowering/Rules/ItemStates.h"
+#include "Lowering/Rules/Operands.h"
 
 namespace statelift::lowering {
 namespace {
@@ -19,34 +20,31 @@ const Lowered &listInput(Node &n, int64_t index = 0) {
 }
 
 /// Returns a new list, whose element_shape is input `index`.
-Lowered newList(Node &n, int64_t length, int64_t index) {
-  Lowered list = Lowered::ofList(n.emit.scalar(length, DType::Int32), length);
+Lowered newList(Node &n, Size length, int64_t index) {
+  Lowered list = Lowered::ofList(n.emit.number(length), length);
   declareItemShape(n, list, index);
   return list;
 }
-
-/// Returns the shape of one item of a tensor that holds them stacked.
-Shape itemShapeIn(const Expr &items) { return *rowShapeOf(items.shape()); }
 
 void admit(Emitter &emit, Lowered &list, const Lowered &item) {
   if (item.form == Form::Tensor)
     admitItems(emit, list, item.shape.pin());
 }
 
-void checkLimit(Node &n, const Lowered &list, const Expr &index) {
+void checkLimit(const Lowered &list, const Expr &index) {
   if (list.limit)
-    n.emit.check(index < *list.limit,
-                 text("the list is full at ", *list.limit, " items"));
+    requireAtRunTime(index < *list.limit, "the list is full at ", *list.limit,
+                     " items");
 }
 
 Lowered withLength(Lowered list, const Expr &length) {
   list.value = length;
-  list.known = nullptr;
+  list.known.reset();
   return withConstants(list);
 }
 
 /// Returns the layout of `capacity` items like `item`, stacked.
-Lowered stacked(Lowered item, int64_t capacity) {
+Lowered stacked(Lowered item, Size capacity) {
   forEachLeaf(item, [&](Lowered &leaf) {
     leaf.shape.insert(leaf.shape.begin(), capacity);
     leaf.value = {};
@@ -56,28 +54,28 @@ Lowered stacked(Lowered item, int64_t capacity) {
 
 /// Returns `list` with all its items replaced by the rows of `items`.
 Lowered holding(Lowered list, const Expr &items) {
-  list.maxLength = items.dim(0);
+  list.maxLength = items.extent(0);
   list.children = {items};
   list.hasLeftovers = false;
-  return withLength(list, items.emitter().scalar(items.dim(0), DType::Int32));
+  return withLength(list, items.emitter().number(items.extent(0)));
 }
 
 Lowered fromTensor(Node &n) {
   Lowered list = newList(n, 0, 1);
-  Shape shape = itemShapeIn(n[0]);
-  admitItems(n.emit, list, shape, n[0].dim(0));
+  Sizes shape = rowSizesOf(n[0].sizes());
+  admitItems(n.emit, list, shape, n[0].extent(0));
   return holding(list, n[0]);
 }
 
 /// Returns `list` in a layout that can hold `item` at any index below
 /// `maxLength`.
 Lowered makeRoom(Emitter &emit, const Lowered &list, const Lowered &item,
-                 int64_t maxLength) {
+                 Size maxLength) {
   Lowered wanted = list;
   wanted.children.resize(std::max<size_t>(list.children.size(), 1));
   wanted.children[0] = stacked(item, maxLength);
   Lowered layout = cover(list, wanted);
-  layout.maxLength = std::max(list.maxLength, maxLength);
+  layout.maxLength = maxSize(list.maxLength, maxLength);
   return conform(emit, list, withCapacity(layout, layout.maxLength));
 }
 
@@ -116,20 +114,20 @@ Lowered write(Emitter &emit, Lowered list, const Expr &index,
 /// and input `shapeInput`.
 Lowered withItems(Node &n, std::optional<int64_t> shapeInput, DType dtype) {
   Lowered list = listInput(n);
-  PartialShape asked = shapeInput ? partialShape(n, *shapeInput) : std::nullopt;
+  PartialSizes asked = shapeInput ? partialShape(n, *shapeInput) : std::nullopt;
   if (!list.children.empty()) {
     if (shapeInput && list.children[0].form == Form::Tensor)
       checkAskedShape(n, list, *shapeInput);
     return list;
   }
-  PartialShape shape = merge(list.itemShape, asked);
+  PartialSizes shape = merge(list.itemShape, asked);
   if (!isComplete(shape) && shapeInput && n[*shapeInput].rank() == 1)
-    shape = merge(shape, n.integers(*shapeInput));
+    shape = merge(shape, n.sizes(*shapeInput));
   if (!isComplete(shape))
     throw NotStatic("the list is read before any write gives its items a shape",
                     "set its element_shape");
   list.children.emplace_back(
-      n.emit.zeros(join({list.maxLength, *shape}), dtype));
+      n.emit.zeros(joinSizes({list.maxLength, *shape}), dtype));
   if (shapeInput)
     checkAskedShape(n, list, *shapeInput);
   return list;
@@ -140,9 +138,9 @@ Lowered withItems(Node &n, std::optional<int64_t> shapeInput, DType dtype) {
 void checkRead(Node &n, const Lowered &list, const Expr &indices,
                int64_t shapeInput) {
   checkIndices(indices, list.tensor(n.emit));
-  PartialShape asked = partialShape(n, shapeInput);
+  PartialSizes asked = partialShape(n, shapeInput);
   checkReadable(n, list, indices, asked);
-  if (list.children[0].form == Form::Tensor && n[shapeInput].constant())
+  if (list.children[0].form == Form::Tensor && n[shapeInput].isKnown())
     checkHasShape(n, list, asked);
 }
 
@@ -154,22 +152,22 @@ Expr itemsOf(Node &n, const Lowered &list) {
   return list.children[0].tensor(n.emit);
 }
 
-int64_t knownLength(Node &n, const Lowered &list) {
-  return knownIntegers(list.tensor(n.emit), "the length of the list")[0];
+Size knownLength(Node &n, const Lowered &list) {
+  return knownSizes(list.tensor(n.emit), "the length of the list")[0];
 }
 
 /// Returns the length in input `index`, which must be known and not negative.
-int64_t lengthInput(Node &n, int64_t index) {
+Size lengthInput(Node &n, int64_t index) {
   n.requireRanks({kScalar}, index);
-  int64_t length = n.integer(index);
+  Size length = n.size(index);
   require(length >= 0, "a list cannot have ", length, " items");
   return length;
 }
 
 Lowered emptyList(Node &n) {
   Lowered list = newList(n, 0, 0);
-  if (n.tensor(1, kScalar).constant() && n.integer(1) >= 0)
-    list.limit = n.integer(1);
+  if (n.tensor(1, kScalar).isKnown() && n.size(1) >= 0)
+    list.limit = n.size(1);
   return list;
 }
 
@@ -181,7 +179,7 @@ Lowered withoutLeftovers(Emitter &emit, Lowered list) {
     forEachLeaf(items, [&](Lowered &leaf) {
       leaf.value = select(emit.iota(leaf.shape, 0) < list.tensor(emit),
                           leaf.tensor(emit), 0);
-      leaf.known = nullptr;
+      leaf.known.reset();
     });
   return list;
 }
@@ -206,10 +204,10 @@ Lowered setItem(Node &n) {
   Lowered list = listInput(n);
   Expr index = n.tensor(1, kScalar);
   admit(n.emit, list, n.input(2));
-  int64_t maxLength = list.maxLength;
+  Size maxLength = list.maxLength;
   if (n.flag("resize_if_index_out_of_bounds")) {
     n.emit.check(index >= 0, "the index {} is negative", {index});
-    checkLimit(n, list, index);
+    checkLimit(list, index);
     bool appends = list.value && list.value.value() == index.value();
     maxLength =
         appends ? maxLength + 1
@@ -224,7 +222,7 @@ Lowered setItem(Node &n) {
   Lowered item = n.input(2);
   forEachLeaf(item, [&](Lowered &leaf) {
     leaf.value = leaf.tensor(n.emit);
-    leaf.known = nullptr;
+    leaf.known.reset();
   });
   return markWritten(
       n, list,
@@ -235,14 +233,14 @@ Lowered setItem(Node &n) {
 Lowered pushBack(Node &n) {
   Lowered list = listInput(n);
   Expr length = list.tensor(n.emit);
-  checkLimit(n, list, length);
+  checkLimit(list, length);
   admit(n.emit, list, n.input(1));
   Lowered item = withConstants(n.input(1));
   Lowered grown = makeRoom(n.emit, list, item, list.maxLength + 1);
   // A `known` constant applies to every position, including those beyond the
   // length.
   forEachLeaf(item, [&](Lowered &leaf) {
-    grown.hasLeftovers |= leaf.known != nullptr;
+    grown.hasLeftovers |= leaf.known.has_value();
   });
   return withLength(write(n.emit, grown, length, item), length + 1);
 }
@@ -257,23 +255,23 @@ std::vector<Lowered> popBack(Node &n) {
 
 Expr stackList(Node &n) {
   Lowered list = withItems(n, 1, n.resultDType());
-  int64_t length = n.intAttr("num_elements");
+  Size length = n.intAttr("num_elements");
   if (length == -1)
     length = knownLength(n, list);
   require(length >= 0, "a list cannot have ", length, " items");
   // Compiled code knows the items' shape even if the loop that writes them
   // never runs. TensorFlow does not, and raises.
-  require(length > 0 || !list.isItemShapeFinal || !n[1].constant() ||
-              isComplete(merge(list.itemShape, partialShape(n, 1))),
-          "the list is empty, and nothing gives its items a shape; set its "
-          "element_shape");
-  n.emit.check(list.tensor(n.emit) == length,
-               text("the list has {} items, not ", length),
-               {list.tensor(n.emit)});
+  require(
+      length.isSurelyAtLeast(1) || !list.isItemShapeFinal || !n[1].isKnown() ||
+          isComplete(merge(list.itemShape, partialShape(n, 1))) || length > 0,
+      "the list is empty, and nothing gives its items a shape; set its "
+      "element_shape");
+  requireAtRunTime(list.tensor(n.emit) == length, "the list has ",
+                   list.tensor(n.emit), " items, not ", length);
   Expr items = itemsOf(n, list);
-  if (n[1].constant())
+  if (n[1].isKnown())
     checkHasShape(n, list, partialShape(n, 1));
-  return padAxis(items, 0, 0, 0, length - items.dim(0));
+  return padAxis(items, 0, 0, 0, length - items.extent(0));
 }
 
 Expr elementShape(Node &n) {
@@ -285,42 +283,42 @@ Expr elementShape(Node &n) {
 }
 
 /// Returns `list` truncated to `length` items, or extended with zeros.
-Lowered resized(Node &n, Lowered list, int64_t length) {
+Lowered resized(Node &n, Lowered list, Size length) {
   if (list.children.empty()) {
     list.maxLength = length;
-    return withLength(list, n.emit.scalar(length, DType::Int32));
+    return withLength(list, n.emit.number(length));
   }
   Expr items = itemsOf(n, withoutLeftovers(n.emit, list));
-  return holding(list, padAxis(items, 0, 0, 0, length - items.dim(0)));
+  return holding(list, padAxis(items, 0, 0, 0, length - items.extent(0)));
 }
 
 /// Writes `rows` at `indices`, in a list of `length` items. If `length` is -1,
 /// the list grows to hold them.
 Lowered scatterInto(Node &n, Lowered list, const Expr &rows,
-                    const Expr &indices, int64_t length) {
-  Shape shape = itemShapeIn(rows);
-  admitItems(n.emit, list, shape, rows.dim(0));
+                    const Expr &indices, Size length) {
+  Sizes shape = rowSizesOf(rows.sizes());
+  admitItems(n.emit, list, shape, rows.extent(0));
   require(length >= -1, "a list cannot have ", length, " items");
   if (length == -1)
-    length = std::max(
-        knownLength(n, list),
-        knownIntegers(reduceMax(indices, 0), "the largest index")[0] + 1);
+    length =
+        maxSize(knownLength(n, list),
+                knownSizes(reduceMax(indices, 0), "the largest index")[0] + 1);
   checkIndices(indices, length);
-  checkLimit(n, list, indices);
+  checkLimit(list, indices);
   list = resized(n, list, length);
   Expr items = list.children.empty()
-                   ? n.emit.zeros(join({length, shape}), rows.dtype())
+                   ? n.emit.zeros(joinSizes({length, shape}), rows.dtype())
                    : itemsOf(n, list);
-  if (itemShapeIn(items) != shape)
+  if (rowSizesOf(items.sizes()) != shape)
     throw NotStatic(text("the list has items of the shapes ",
-                         itemShapeIn(items), " and ", shape),
+                         rowSizesOf(items.sizes()), " and ", shape),
                     "pad them to one shape");
   return holding(list, scatter(items, expandDims(indices, -1), rows, replace));
 }
 
 Lowered scatterList(Node &n) {
   return scatterInto(n, newList(n, 0, 2), n[0], flatten(n[1]),
-                     n.numInputs() > 3 ? n.integer(3) : -1);
+                     n.numInputs() > 3 ? n.size(3) : -1);
 }
 
 /// Clears the items of a TensorFlow 1 array that have just been read into input
@@ -330,7 +328,7 @@ Lowered clearItems(Node &n) {
   if (list.children.empty() && !isComplete(list.itemShape))
     return list;
   return markCleared(withItems(n, std::nullopt, n[1].dtype()),
-                     n[2].size() == 1 ? n.scalar(2) : flatten(n[2]));
+                     n[2].count().is(1) ? n.scalar(2) : flatten(n[2]));
 }
 
 Lowered scatterIntoExisting(Node &n) {
@@ -339,7 +337,7 @@ Lowered scatterIntoExisting(Node &n) {
     return clearItems(n);
   require(n[2].rank() == 1, "its indices must be a vector");
   const Lowered &list = listInput(n);
-  int64_t length = access.keepsLength ? knownLength(n, list) : -1;
+  Size length = access.keepsLength ? knownLength(n, list) : -1;
   return markWritten(n, list, scatterInto(n, list, n[1], n[2], length), n[2]);
 }
 
@@ -355,48 +353,50 @@ Exprs concatList(Node &n) {
                 n.resultDType());
   Expr items = sliceAxis(itemsOf(n, list), 0, 0, knownLength(n, list));
   require(items.rank() > 1, "a list of scalars cannot be concatenated");
-  PartialShape asked = n.numInputs() > 1
-                           ? partialShape(n, 1)
-                           : tf::partialShapeOf(n.attr("element_shape"));
-  merge(asked, itemShapeIn(items));
-  checkReadable(n, list, n.emit.iota(items.dim(0), 0), std::nullopt);
-  if (n.numInputs() == 1 || n[1].constant()) {
+  PartialSizes asked =
+      n.numInputs() > 1
+          ? partialShape(n, 1)
+          : PartialSizes(tf::partialShapeOf(n.attr("element_shape")));
+  merge(asked, rowSizesOf(items.sizes()));
+  checkReadable(n, list, n.emit.iota(items.extent(0), 0), std::nullopt);
+  if (n.numInputs() == 1 || n[1].isKnown()) {
     // An empty list needs no number of rows for its items, and otherwise the
     // input `leading_dims` may supply one.
-    Shape rows(items.rank() - 1, -1);
-    if (items.dim(0) == 0 || (n.numInputs() > 2 && n[2].size() > 0))
-      rows[0] = items.dim(1);
+    Sizes rows = Sizes::filled(items.rank() - 1, -1);
+    if (items.extent(0) == 0 || (n.numInputs() > 2 && n[2].count() > 0))
+      rows[0] = items.extent(1);
     checkHasShape(n, list, merge(asked, rows));
   }
   // The input `leading_dims` gives the number of rows of each unset item.
-  if (n.numInputs() > 2 && llvm::any_of(n.integers(2), [&](int64_t rows) {
-        return rows != items.dim(1);
+  if (n.numInputs() > 2 && llvm::any_of(n.sizes(2), [&](Size rows) {
+        return rows != items.extent(1);
       }))
     throw NotStatic(text("the lengths ", n.integers(2), " of its items differ"),
                     "pad them to one shape");
-  return {reshape(items, join({items.dim(0) * items.dim(1),
-                               Dims(items.shape()).drop_front(2)})),
-          n.emit.full(items.dim(0), items.dim(1), DType::Int64)};
+  return {reshape(items, joinSizes({items.extent(0) * items.extent(1),
+                                    items.sizes().dropFront(2)})),
+          broadcastTo(n.emit.number(items.extent(1), DType::Int64),
+                      items.extent(0))};
 }
 
 Lowered splitList(Node &n) {
   Lowered list = newList(n, 0, 1);
-  Shape rowShape = itemShapeIn(n[0]);
+  Sizes rowShape = rowSizesOf(n[0].sizes());
   require(n[2].rank() == 1, "its lengths must be a vector");
-  Shape lengths = n.integers(2);
+  Sizes lengths = n.sizes(2);
   if (lengths.empty() || !llvm::all_equal(lengths))
     throw NotStatic(text("the lengths ", lengths, " of its items differ"),
                     "pad them to one shape");
-  require(numElements({{std::ssize(lengths), lengths[0]}}) == n[0].dim(0),
-          "the lengths ", lengths, " do not add up to ", n[0].dim(0));
+  require(Sizes{lengths.size(), lengths[0]}.product() == n[0].extent(0),
+          "the lengths ", lengths, " do not add up to ", n[0].extent(0));
   // Only a TensorFlow 1 array requires the pieces to have its declared number
   // of rows.
-  int64_t rows = tf::ArrayAccess::of(n).isStrict ? lengths[0] : -1;
-  admitItems(n.emit, list, join({rows, rowShape}));
+  Size rows = tf::ArrayAccess::of(n).isStrict ? lengths[0] : -1;
+  admitItems(n.emit, list, joinSizes({rows, rowShape}));
   int64_t count = std::ssize(lengths);
   return markWritten(
       n, list,
-      holding(list, reshape(n[0], join({{count, lengths[0]}, rowShape}))),
+      holding(list, reshape(n[0], joinSizes({{count, lengths[0]}, rowShape}))),
       n.emit.iota(count, 0));
 }
 
@@ -408,7 +408,7 @@ Lowered zerosLike(Node &n) {
   forEachLeaf(zeros, [&](Lowered &leaf) {
     if (leaf.form == Form::Tensor) {
       leaf.value = n.emit.zeros(leaf.shape, leaf.dtype);
-      leaf.known = nullptr;
+      leaf.known.reset();
     }
   });
   return zeros;
@@ -435,7 +435,7 @@ Lowered addN(Node &n) {
                   Update combine = leaf.form == Form::Tensor ? add : larger;
                   leaf.value =
                       combine(leaf.tensor(n.emit), other.tensor(n.emit));
-                  leaf.known = nullptr;
+                  leaf.known.reset();
                 });
   }
   return sum;

@@ -95,14 +95,14 @@ Size rangeDistance(Node &n, Size step) {
                    n.scalar(0), " to ", n.scalar(1));
   // A moving window such as range(i, i + 4) has a static length although its
   // ends are unknown. If its end wraps, the check above fails.
-  if (std::optional<int64_t> known = constantDifference(low, high); known >= 0)
+  if (std::optional<Size> known = constantDifference(low, high); known >= 0)
     return *known;
   Expr distance = select(
       low <= high, convert(high, DType::Int64) - convert(low, DType::Int64), 0);
   constexpr StringLiteral kWhat = "the distance from its start to its limit";
   if (low.isKnown() || high.isKnown())
     return knownSizes(distance, kWhat)[0];
-  std::optional<int64_t> likely = likelyDifference(low, high);
+  std::optional<Size> likely = likelyDifference(low, high);
   return guessSize(n, 0, distance, likely >= 0 ? likely : std::nullopt, kWhat);
 }
 

@@ -1,6 +1,8 @@
+#include "Base/Limits.h"
 #include "Lowering/Proofs/Differences.h"
 #include "Lowering/Rules/Families.h"
 #include "Lowering/Rules/Guesses.h"
+#include "Lowering/Rules/Operands.h"
 
 #include <numeric>
 
@@ -15,25 +17,30 @@ struct Span {
   int64_t stride = 1;
   /// The result's axis for this span. A single index has none.
   std::optional<size_t> resultAxis;
-  /// The bounds as the op gives them, if neither is a constant, as in x[i:i+2].
+  /// The bounds as the op gives them, if neither is known, as in x[i:i+2].
   /// Otherwise they are null.
   Expr begin, end;
 
   /// The number of elements that the code is compiled for.
-  int64_t size = 0;
+  Size size;
 
-  int64_t step() const { return size <= 1 ? 1 : std::abs(stride); }
-  int64_t extent() const { return size == 0 ? 0 : (size - 1) * step() + 1; }
+  int64_t step() const {
+    return Size(1).isSurelyAtLeast(size) ? 1 : std::abs(stride);
+  }
+  Size extent() const {
+    return step() == 1 ? size : maxSize((size - 1) * step() + 1, 0);
+  }
   /// Returns the lowest index among the `size` elements.
   Expr start() const {
-    if (size == 0)
+    if (size.is(0))
       return like(first, 0);
     return stride < 0 ? first - (extent() - 1) : first;
   }
   /// Returns the number of elements that the stride takes over `distance`, if
   /// no edge cuts it short.
-  int64_t countIn(int64_t distance) const {
-    return std::max<int64_t>(llvm::divideCeilSigned(distance, stride), 0);
+  Size countIn(Size distance) const {
+    return maxSize(ceilDiv(stride < 0 ? -distance : distance, std::abs(stride)),
+                   0);
   }
 };
 
@@ -41,7 +48,7 @@ struct Span {
 class StridedSlice {
 public:
   /// Inputs 1 to 3 of `n` are the begins, the ends and the strides.
-  StridedSlice(Node &n, Dims inputShape) : n(n), inputShape(inputShape) {
+  StridedSlice(Node &n, Sizes shape) : n(n), inputShape(std::move(shape)) {
     Shape strides = n.integers(3);
     require(n[1].shape() == n[3].shape() && n[2].shape() == n[3].shape() &&
                 n[3].rank() == 1 && strides.size() <= kMaxIndices,
@@ -80,21 +87,21 @@ public:
     for (auto [axis, span] : llvm::enumerate(spans))
       span.size = sizeAlong(axis);
     Expr window = readWindow(x);
-    Expr taken =
-        slice(window, Shape(x.rank()), window.shape(), collect(&Span::step));
+    Expr taken = slice(window, Sizes::filled(x.rank()), window.sizes(),
+                       collect(&Span::step).pin());
     return reshape(reverse(taken, reversedAxes()), resultShape());
   }
 
   /// The gradient's own shape says how large the slice is, so nothing is
   /// guessed.
   Expr gradient(const Expr &dy) {
-    require(dy.rank() == resultRank, "a gradient of shape ", dy.shape(),
+    require(dy.rank() == resultRank, "a gradient of shape ", dy.sizes(),
             " does not fit a slice of ", resultRank, " dimensions");
     for (auto [axis, span] : llvm::enumerate(spans)) {
-      span.size = span.resultAxis ? dy.shape()[*span.resultAxis] : 1;
+      span.size = span.resultAxis ? dy.sizes()[*span.resultAxis] : 1;
       checkFit(span.count == span.size, "gradient", dy, axis);
     }
-    require(dy.shape() == resultShape(), "a gradient of shape ", dy.shape(),
+    require(dy.sizes() == resultShape(), "a gradient of shape ", dy.sizes(),
             " does not fit a slice of shape ", resultShape());
     return update(n.emit.zeros(inputShape, dy.dtype()), dy, {});
   }
@@ -107,15 +114,14 @@ public:
     for (const Span &span : spans) {
       if (isKnown(span.count == 0, true))
         return x;
-      if (!span.count.constant())
+      if (!span.count.isKnown())
         isEmpty = isEmpty | (span.count == 0);
     }
     // TensorFlow accepts a value of any shape for an empty slice.
-    std::optional<Shape> aligned = align(given.shape());
+    std::optional<Sizes> aligned = align(given.sizes());
     if (!aligned) {
-      n.emit.check(isEmpty,
-                   text("a value of shape ", given.shape(),
-                        " does not fit its slice of the shape ", inputShape));
+      requireAtRunTime(isEmpty, "a value of shape ", given.sizes(),
+                       " does not fit its slice of the shape ", inputShape);
       return x;
     }
     Exprs masks;
@@ -144,25 +150,31 @@ private:
   static constexpr size_t kMaxIndices = 32;
 
   static bool isKnown(const Expr &flag, bool value) {
-    std::optional<Tensor> known = flag.constant();
-    return known && std::get<uint64_t>(known->get(0)) == value;
+    std::optional<Sizes> known = flag.knownSizes();
+    return known && known->front().is(value);
   }
 
   bool has(StringRef mask, int64_t index) const {
     return (n.intAttr(mask) >> index & 1) != 0;
   }
-  int64_t nextSize() const { return inputShape[spans.size()]; }
+  Size nextSize() const { return inputShape[spans.size()]; }
 
   Expr component(int64_t input, int64_t index) const {
-    return convert(at(n[input], index), DType::Int64);
+    Expr given = convert(at(n[input], index), DType::Int64);
+    std::optional<Sizes> known = given.knownSizes();
+    return known ? integer(known->front()) : given;
   }
   Expr wrapped(const Expr &index) const {
-    return select(index < 0, index + nextSize(), index);
+    std::optional<Sizes> known = index.knownSizes();
+    if (!known)
+      return select(index < 0, index + nextSize(), index);
+    // Any index this low lies before the axis, and a lower one is too large for
+    // a formula.
+    Size place = maxSize(known->front(), -2 * kMaxElements);
+    return integer(place < 0 ? place + nextSize() : place);
   }
 
-  Expr integer(int64_t value) const {
-    return n.emit.scalar(value, DType::Int64);
-  }
+  Expr integer(Size value) const { return n.emit.number(value, DType::Int64); }
 
   void takeWholeUpTo(int64_t rank) {
     while (std::ssize(spans) < rank)
@@ -172,20 +184,20 @@ private:
   void takeIndex(int64_t i, int64_t stride) {
     require(stride > 0, "a single index cannot have the stride ", stride);
     Expr index = component(1, i);
-    n.emit.check((index >= -nextSize()) & (index < nextSize()),
-                 text("the index {} is out of range for axis ", spans.size(),
-                      " of the shape ", inputShape),
-                 {index});
+    requireAtRunTime((index >= -nextSize()) & (index < nextSize()),
+                     "the index ", index, " is out of range for axis ",
+                     Size(spans.size()), " of the shape ", inputShape);
     spans.push_back({wrapped(index), integer(1)});
   }
 
   void takeRange(int64_t i, int64_t stride) {
-    int64_t size = nextSize();
-    stride = std::clamp(stride, -size - 1, size + 1);
+    Size size = nextSize();
+    int64_t longest = size.fixed().value_or(kMaxElements - 1) + 1;
+    stride = std::clamp(stride, -longest, longest);
     int64_t low = stride > 0 ? 0 : -1;
     auto bound = [&](int64_t input, StringRef mask, bool isLow) {
       return has(mask, i)
-                 ? integer(isLow ? low : low + size)
+                 ? integer(isLow ? Size(low) : low + size)
                  : clamp(wrapped(component(input, i)), low, low + size);
     };
     Expr begin = bound(1, "begin_mask", stride > 0);
@@ -193,28 +205,28 @@ private:
     Expr count = max(stride > 0 ? end - begin : begin - end, 0);
     if (int64_t step = std::abs(stride); step > 1)
       count = (count + (step - 1)) / step;
-    Span span{begin, size == 0 ? integer(0) : count, stride, resultRank++};
-    if (!begin.constant() && !end.constant()) {
+    Span span{begin, size.is(0) ? integer(0) : count, stride, resultRank++};
+    if (!begin.isKnown() && !end.isKnown()) {
       span.begin = at(n[1], i);
       span.end = at(n[2], i);
     }
     spans.push_back(span);
   }
 
-  int64_t sizeAlong(size_t axis) const {
+  Size sizeAlong(size_t axis) const {
     const Span &span = spans[axis];
     std::string what = text("the size of the slice along axis ", axis);
     if (!span.begin)
-      return knownIntegers(span.count, what)[0];
+      return knownSizes(span.count, what)[0];
     // A window that is longer than its axis is cut short wherever it starts.
     // Only inside a loop, where its true size cannot be made known, is it
     // guessed to take the whole axis.
-    int64_t size = inputShape[axis];
-    std::optional<int64_t> likely = likelyDifference(span.begin, span.end);
-    if (likely && *likely != std::clamp(*likely, -size, size) && !isInLoop())
+    Size size = inputShape[axis];
+    std::optional<Size> likely = likelyDifference(span.begin, span.end);
+    if (likely && !isInLoop() && (*likely < -size || *likely > size))
       likely.reset();
     if (likely)
-      likely = span.countIn(std::clamp(*likely, -size, size));
+      likely = span.countIn(maxSize(minSize(*likely, size), -size));
     return guessSize(n, static_cast<int64_t>(axis), span.count, likely, what);
   }
 
@@ -224,25 +236,24 @@ private:
         ->getParentOfType<hlo::WhileOp>();
   }
 
-  void checkFit(const Expr &fits, StringRef what, const Expr &value,
+  void checkFit(const Expr &fits, const char *what, const Expr &value,
                 size_t axis) const {
-    n.emit.check(fits,
-                 text("a ", what, " of shape ", value.shape(),
-                      " does not fit a slice that takes {} elements of axis ",
-                      axis, " of the shape ", inputShape),
-                 {spans[axis].count});
+    requireAtRunTime(fits, "a ", what, " of shape ", value.sizes(),
+                     " does not fit a slice that takes ", spans[axis].count,
+                     " elements of axis ", Size(axis), " of the shape ",
+                     inputShape);
   }
 
   /// Returns `shape` adjusted to the result's rank. Returns an empty optional
   /// if it has a size other than one where the result has no axis of the input.
-  std::optional<Shape> align(Dims shape) const {
-    Shape aligned = join({Shape(resultRank, 1), shape});
-    aligned.erase(aligned.begin(), aligned.end() - resultRank);
-    Shape used(resultRank, 1);
+  std::optional<Sizes> align(const Sizes &shape) const {
+    Sizes aligned =
+        joinSizes({Sizes::filled(resultRank, 1), shape}).takeBack(resultRank);
+    Sizes used = Sizes::filled(resultRank, 1);
     for (const Span &span : spans)
       if (span.resultAxis)
         used[*span.resultAxis] = aligned[*span.resultAxis];
-    return used == aligned && numElements(aligned) == numElements(shape)
+    return used == aligned && aligned.product() == shape.product()
                ? std::optional(aligned)
                : std::nullopt;
   }
@@ -253,20 +264,20 @@ private:
   /// apart, changes nothing and returns null.
   Expr widen(size_t axis) {
     Span &span = spans[axis];
-    int64_t size = inputShape[axis];
-    std::optional<int64_t> distance =
+    Size size = inputShape[axis];
+    std::optional<Size> distance =
         span.begin ? constantDifference(span.begin, span.end) : std::nullopt;
     // Bounds that wrap, or that differ in sign, can enclose more elements than
     // their distance.
     if (!distance || *distance == 0 || (*distance > 0) != (span.stride > 0) ||
-        *distance != std::clamp(*distance, -size, size) ||
+        *distance < -size || *distance > size ||
         size >= int64_t{1} << (8 * sizeOf(span.begin.dtype()) - 3))
       return {};
-    int64_t width = std::abs(*distance);
+    Size width = span.stride > 0 ? *distance : -*distance;
     int64_t step = std::abs(span.stride);
     Expr start = clamp(span.stride > 0 ? span.first : span.first - (width - 1),
                        0, size - width);
-    Shape shape(spans.size(), 1);
+    Sizes shape = Sizes::filled(spans.size(), 1);
     shape[axis] = width;
     Expr index =
         n.emit.iota(shape, static_cast<int64_t>(axis), DType::Int64) + start;
@@ -286,9 +297,10 @@ private:
     Expr taken = reverse(reshape(value, collect(&Span::size)), reversedAxes());
     // The elements that a stride steps over are written back as they were.
     Shape zeros(x.rank());
-    Shape gaps = collect([](const Span &span) { return span.step() - 1; });
+    Shape gaps =
+        collect([](const Span &span) { return span.step() - 1; }).pin();
     if (gaps != zeros) {
-      masks.push_back(pad(n.emit.full(taken.shape(), 1.0, DType::Bool), 0,
+      masks.push_back(pad(n.emit.full(taken.sizes(), 1.0, DType::Bool), 0,
                           zeros, zeros, gaps));
       taken = pad(taken, 0, zeros, zeros, gaps);
     }
@@ -299,8 +311,8 @@ private:
     return dynamicUpdate(x, taken, starts());
   }
 
-  Shape resultShape() const {
-    Shape shape(resultRank, 1);
+  Sizes resultShape() const {
+    Sizes shape = Sizes::filled(resultRank, 1);
     for (const Span &span : spans)
       if (span.resultAxis)
         shape[*span.resultAxis] = span.size;
@@ -312,8 +324,8 @@ private:
   }
 
   template <typename Field>
-  Shape collect(Field field) const {
-    Shape values;
+  Sizes collect(Field field) const {
+    Sizes values;
     for (const Span &span : spans)
       values.push_back(std::invoke(field, span));
     return values;
@@ -329,13 +341,13 @@ private:
   Shape reversedAxes() const {
     Shape axes;
     for (int64_t axis = 0; axis < std::ssize(spans); ++axis)
-      if (spans[axis].stride < 0 && spans[axis].size > 1)
+      if (spans[axis].stride < 0 && !Size(1).isSurelyAtLeast(spans[axis].size))
         axes.push_back(axis);
     return axes;
   }
 
   Node &n;
-  Shape inputShape;
+  Sizes inputShape;
   std::vector<Span> spans;
   int64_t resultRank = 0;
 };
@@ -344,14 +356,14 @@ private:
 
 void addStridedSliceRules(RuleTable &ops) {
   ops.add("StridedSlice", Trait::OnlyMovesElements,
-          [](Node &n) { return StridedSlice(n, n[0].shape()).read(n[0]); });
+          [](Node &n) { return StridedSlice(n, n[0].sizes()).read(n[0]); });
   ops.add("ResourceStridedSliceAssign TensorStridedSliceUpdate",
           Trait::OnlyMovesElements, [](Node &n) {
-            return StridedSlice(n, n[0].shape()).assign(n[0], n[4]);
+            return StridedSlice(n, n[0].sizes()).assign(n[0], n[4]);
           });
   ops.add("StridedSliceGrad", [](Node &n) {
-    Shape shape = n.integers(0, kVector);
-    numElements(shape);
+    Sizes shape = n.sizes(0, kVector);
+    shape.product();
     return StridedSlice(n, shape).gradient(n[4]);
   });
 }
