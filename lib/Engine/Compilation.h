@@ -14,8 +14,10 @@ class Profile;
 namespace statelift::engine {
 
 struct CompileOptions {
-  /// Uses kernels that take their sizes when they run, and that all functions
-  /// share. Then a new shape seldom needs new code. The results are the same.
+  /// Makes general code, which takes the open sizes when it runs. Otherwise the
+  /// code is for their samples alone. The results are the same. Where sizes
+  /// have been pinned, general code uses kernels that all functions share, so
+  /// that a new shape seldom needs new native code.
   bool sharesKernels = false;
   /// The caller may fail after a call has ended, and then undo it. So every
   /// write to an argument is saved, and not only those that the call itself may
@@ -35,8 +37,9 @@ struct CompileOptions {
 /// function's context only for the short first one.
 class Compilation {
 public:
-  /// Rewrites and plans a function of static shapes. This is the only step that
-  /// uses the function and its context. Throws Error.
+  /// Rewrites and plans a function. This is the only step that uses the
+  /// function, its context and its SizeSpace, where it may record guards.
+  /// Throws Error.
   Compilation(func::FuncOp function, const CompileOptions &options);
   Compilation(Compilation &&) noexcept;
   ~Compilation();

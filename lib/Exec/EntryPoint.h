@@ -20,6 +20,8 @@ struct LoopCallbacks {
   int32_t (*isCancelled)(LoopCallbacks *) noexcept;
   int32_t (*save)(LoopCallbacks *, int64_t which,
                   void *const *operands) noexcept;
+  /// The free numbers of the loop's kernels.
+  const int64_t *numbers;
 };
 
 } // namespace statelift::exec

@@ -23,12 +23,16 @@ public:
   /// Gives one call a walker and an arena of its own.
   class Lease {
   public:
-    Lease(Walkers &pool, Arenas &arenas) : pool(pool), arenas(arenas) {
+    Lease(Walkers &pool, Arenas &arenas, std::span<const int64_t> openSizes)
+        : pool(pool), arenas(arenas) {
       if (std::scoped_lock lock(pool.mutex); !pool.idle.empty())
         held.splice(held.end(), pool.idle, pool.idle.begin());
       if (held.empty())
         held.emplace_back(pool.listing);
-      arena = arenas.take(pool.listing.arenaBytes);
+      // The times of calls of different sizes cannot be compared.
+      if (entry().walker.bind(openSizes))
+        entry().trials = {};
+      arena = arenas.take(entry().walker.arenaBytes());
     }
     Lease(const Lease &) = delete;
 
@@ -73,7 +77,7 @@ Executable::~Executable() = default;
 void Executable::run(std::span<void *const> addresses, Arenas &arenas,
                      const CallOptions &options) const {
   using Clock = std::chrono::steady_clock;
-  Walkers::Lease lease(*walkers, arenas);
+  Walkers::Lease lease(*walkers, arenas, options.openSizes);
   auto &[walker, trials] = lease.entry();
   ScopedFloatMode mode(FloatMode::flushing());
   if (options.threads <= 1)

@@ -4,6 +4,8 @@
 
 #include "Base/Checks.h"
 #include "Base/Profile.h"
+#include "Base/SizeProgram.h"
+#include "Exec/ArenaLayout.h"
 #include "Exec/Constant.h"
 #include "Exec/EntryPoint.h"
 #include "Exec/Kernels/Contraction.h"
@@ -18,9 +20,10 @@ struct Buffer {
   enum class Home : uint8_t { Arena, Caller, Constant, Derived };
 
   Home home = Home::Arena;
-  /// The offset in the arena, or else the index among the caller's addresses,
-  /// the constants, or the results of all derivations.
+  /// The index among the temporaries, the caller's addresses, the constants, or
+  /// the results of all derivations.
   int64_t position = 0;
+  /// It is not set for a temporary.
   int64_t bytes = 0;
 };
 
@@ -52,8 +55,10 @@ struct Instruction {
   int64_t size = 0;
   /// If not zero, threads may share the iterations out, in multiples of this.
   int64_t grain = 0;
-  /// A kernel's free numbers, or the library calls of a whole loop's saves.
-  std::vector<int64_t> numbers;
+  /// The index of its routine's first free number among the listing's.
+  size_t numbers = 0;
+  /// The library calls of a whole loop's saves.
+  std::vector<size_t> saves;
   /// The branches, or a loop's condition and body. A whole loop has a block for
   /// each of its checks, which reports the failure.
   std::vector<std::vector<Instruction>> blocks;
@@ -87,16 +92,31 @@ struct Derivation {
   std::vector<int64_t> resultBytes;
 };
 
+/// A number in a listing that each call's open sizes decide.
+struct OpenNumber {
+  /// How many numbers `visitSizes` visits before it.
+  size_t position;
+  SizeProgram::Register source;
+};
+
 struct Listing {
   std::vector<Instruction> instructions;
   /// The operands of all instructions, end to end.
   std::vector<Buffer> operands;
+  /// The free numbers of all routines, end to end.
+  std::vector<int64_t> numbers;
   std::vector<LoadedRoutine> routines;
   std::vector<LibraryCall> libraryCalls;
   std::vector<Check> checks;
   std::vector<Derivation> derivations;
   std::vector<std::shared_ptr<Constant>> constants;
-  int64_t arenaBytes = 0;
+  std::vector<Temporary> temporaries;
+  /// These are empty unless the code is for many sizes.
+  SizeProgram sizeProgram;
+  std::vector<OpenNumber> openNumbers;
 };
+
+/// Visits each number that may depend on open sizes, beginning with `numbers`.
+void visitSizes(Listing &listing, FunctionRef<void(int64_t &)> visit);
 
 } // namespace statelift::exec

@@ -5,6 +5,7 @@
 #include "Exec/Executable.h"
 #include "Exec/Threads.h"
 
+#include <algorithm>
 #include <cstring>
 
 namespace statelift::exec {
@@ -25,8 +26,10 @@ T load(const void *address) {
 /// The callbacks of one run of a whole loop. No exception may pass through
 /// generated code, so one that a save throws is kept here until the loop ends.
 struct Walker::LoopContext : LoopCallbacks {
-  LoopContext(Walker &walker, std::span<const int64_t> saves)
-      : LoopCallbacks{poll, runSave}, walker(walker), saves(saves) {}
+  LoopContext(Walker &walker, const Instruction &loop)
+      : LoopCallbacks{poll, runSave,
+                      walker.listing.numbers.data() + loop.numbers},
+        walker(walker), saves(loop.saves) {}
 
   static int32_t poll(LoopCallbacks *callbacks) noexcept {
     return static_cast<LoopContext *>(callbacks)->walker.isCancelled();
@@ -45,12 +48,12 @@ struct Walker::LoopContext : LoopCallbacks {
   }
 
   Walker &walker;
-  std::span<const int64_t> saves;
+  std::span<const size_t> saves;
   std::exception_ptr failure;
 };
 
-Walker::Walker(const Listing &listing)
-    : listing(listing), operands(listing.operands.size()) {
+Walker::Walker(const Listing &original)
+    : bound(original), operands(listing.operands.size()) {
   for (const LibraryCall &call : listing.libraryCalls)
     kernels.push_back(std::visit(
         [](const auto &parameters) { return makeKernel(parameters); }, call));
@@ -71,6 +74,8 @@ Walker::Walker(const Listing &listing)
     auto position = static_cast<size_t>(buffer.position);
     if (buffer.home == Home::Constant) {
       operands[operand] = listing.constants[position]->storage.data();
+    } else if (buffer.home == Home::Arena) {
+      operandsInArena.push_back({operand, position});
     } else if (buffer.home == Home::Caller) {
       operandsOfCaller.push_back({operand, position});
     } else if (buffer.home == Home::Derived) {
@@ -81,12 +86,27 @@ Walker::Walker(const Listing &listing)
   }
 }
 
+bool Walker::bind(std::span<const int64_t> openSizes) {
+  bool isOpen = !listing.openNumbers.empty();
+  if (isBound && (!isOpen || std::ranges::equal(openSizes, boundSizes)))
+    return false;
+  isBound = false;
+  bound.bind(openSizes);
+  layout.place();
+  currentArena = nullptr;
+  if (isOpen)
+    for (const std::unique_ptr<LibraryKernel> &kernel : kernels)
+      kernel->resize();
+  boundSizes.assign(openSizes.begin(), openSizes.end());
+  isBound = true;
+  return true;
+}
+
 void Walker::run(std::span<void *const> addresses, std::byte *arena,
                  const CallOptions &callOptions) {
   if (std::exchange(currentArena, arena) != arena)
-    for (size_t operand = 0; operand < operands.size(); ++operand)
-      if (listing.operands[operand].home == Home::Arena)
-        operands[operand] = arena + listing.operands[operand].position;
+    for (auto [operand, temporary] : operandsInArena)
+      operands[operand] = arena + layout.offsetOf(temporary);
   for (auto [operand, index] : operandsOfCaller)
     operands[operand] = addresses[index];
   options = &callOptions;
@@ -139,7 +159,8 @@ void Walker::execute(const Instruction &instruction) {
 void Walker::callKernel(const Instruction &call) const {
   auto run = [&](int64_t begin, int64_t end) {
     listing.routines[call.index].entry(operands.data() + call.operands,
-                                       call.numbers.data(), begin, end);
+                                       listing.numbers.data() + call.numbers,
+                                       begin, end);
   };
   if (call.grain != 0 && options->threads > 1)
     shareOut(call.size, call.grain, options->threads, run);
@@ -148,7 +169,7 @@ void Walker::callKernel(const Instruction &call) const {
 }
 
 void Walker::callLoop(const Instruction &call) {
-  LoopContext context(*this, call.numbers);
+  LoopContext context(*this, call);
   int32_t outcome = listing.routines[call.index].entry(
       operands.data() + call.operands,
       reinterpret_cast<const int64_t *>(static_cast<LoopCallbacks *>(&context)),

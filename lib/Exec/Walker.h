@@ -1,6 +1,6 @@
 #pragma once
 
-#include "Exec/Listing.h"
+#include "Exec/BoundListing.h"
 
 namespace statelift::exec {
 
@@ -11,6 +11,12 @@ class Walker {
 public:
   /// The listing must outlive the walker.
   explicit Walker(const Listing &listing);
+
+  /// Sets the listing's numbers, the kernels and the arena up for a call.
+  /// Returns false if they were so already.
+  bool bind(std::span<const int64_t> openSizes);
+  /// Returns the size of the arena that the bound call needs.
+  int64_t arenaBytes() const { return layout.bytes(); }
 
   /// `addresses` and the exceptions are those of Executable::run.
   void run(std::span<void *const> addresses, std::byte *arena,
@@ -44,8 +50,14 @@ private:
   DerivedSource sourceAt(size_t operand) const;
   bool isCancelled() const;
 
-  const Listing &listing;
+  BoundListing bound;
+  const Listing &listing = bound.get();
+  ArenaLayout layout{listing.temporaries};
+  /// The open sizes that all is set up for, if `isBound`.
+  std::vector<int64_t> boundSizes;
+  bool isBound = false;
   std::vector<void *> operands;
+  std::vector<Relocation> operandsInArena;
   std::vector<Relocation> operandsOfCaller;
   /// The arena that the operands point into.
   std::byte *currentArena = nullptr;

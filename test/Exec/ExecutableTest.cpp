@@ -107,16 +107,32 @@ private:
 
 TEST(Executable, RunsRoutinesOverConstantsAndTheArena) {
   Floats constant{1, 2, 3};
-  Listing listing{.routines = {{doubleFloats}}, .arenaBytes = 128};
+  Listing listing{.routines = {{doubleFloats}}, .temporaries = {{64}, {12}}};
   listing.constants = {internConstant(
       {reinterpret_cast<char *>(constant.data()), 3 * sizeof(float)})};
-  Buffer temporary{Home::Arena, 64};
+  Buffer temporary{Home::Arena, 1};
   add(listing, Action::Kernel, {temporary, {Home::Constant, 0}}, 3);
   add(listing, Action::Kernel, {temporary, temporary}, 2);
   add(listing, Action::Copy, {temporary, ofCaller(0)}, 3 * sizeof(float));
   Floats result(3);
   run(Executable(std::move(listing)), {result.data()});
   EXPECT_THAT(result, ElementsAre(4, 8, 6));
+}
+
+TEST(ArenaLayout, ReusesWhatIsDeadAtEverySize) {
+  std::vector<Temporary> temporaries{
+      {1, 0, 1}, {1, 1, 2}, {1, 2, 3}, {0, 3, 3}};
+  ArenaLayout layout(temporaries);
+  layout.place();
+  EXPECT_EQ(layout.offsetOf(2), 0);
+  EXPECT_EQ(layout.bytes(), 128);
+  // The third no longer fits where the first was.
+  temporaries[2].bytes = 65;
+  temporaries[3].bytes = 128;
+  layout.place();
+  EXPECT_EQ(layout.offsetOf(2), 128);
+  EXPECT_EQ(layout.offsetOf(3), 0);
+  EXPECT_EQ(layout.bytes(), 256);
 }
 
 TEST(Executable, SortsWithALibraryKernel) {

@@ -1,6 +1,7 @@
 #include "Engine/Codegen/Assembler.h"
 
 #include "IR/Diagnostics.h"
+#include "Sizes/SizeProgramBuilder.h"
 
 namespace statelift::engine {
 namespace {
@@ -9,12 +10,21 @@ using exec::Instruction;
 using Instructions = std::vector<Instruction>;
 using Action = Instruction::Kind;
 
+/// Returns whether the function may be compiled again and again with other
+/// fixed sizes. Its routines must then serve those compiles too.
+bool hasPassingSizes(const Plan &plan) {
+  Sizes open = SizeSpace::find() ? SizeSpace::current().openSizes() : Sizes();
+  return open.empty() || llvm::any_of(open, std::mem_fn(&Size::isFixed)) ||
+         llvm::any_of(plan.checks, [](const exec::Check &check) {
+           return check.guess.has_value();
+         });
+}
+
 class Assembler {
 public:
-  Assembler(const Plan &plan, int64_t vectorBytes, bool sharesKernels,
+  Assembler(const Plan &plan, int64_t vectorBytes, FreeNumbers free,
             Profile *profile)
-      : plan(plan), vectorBytes(vectorBytes), sharesKernels(sharesKernels),
-        profile(profile) {}
+      : plan(plan), vectorBytes(vectorBytes), free(free), profile(profile) {}
 
   Assembly run() {
     listing.instructions = assemble(plan.steps);
@@ -22,11 +32,31 @@ public:
     listing.checks = plan.checks;
     listing.derivations = plan.derivations;
     listing.constants = plan.constantValues;
-    listing.arenaBytes = plan.arenaBytes;
+    listing.temporaries = plan.temporaries;
+    decodeListing();
     return {std::move(listing), std::move(routines)};
   }
 
 private:
+  /// Replaces each size in the listing by its sample. In general code, an open
+  /// one also gets the steps that compute it.
+  void decodeListing() {
+    // The routines' numbers are not encoded, since a constant may have any
+    // bits.
+    listing.numbers.resize(numbers.size());
+    SizeProgramBuilder builder;
+    size_t position = 0;
+    exec::visitSizes(listing, [&](int64_t &number) {
+      Size size = position < numbers.size() ? numbers[position]
+                                            : SizeSpace::decode(number);
+      number = size.sample();
+      if (free != FreeNumbers::None && !size.isFixed())
+        listing.openNumbers.push_back({position, builder.registerOf(size)});
+      ++position;
+    });
+    listing.sizeProgram = std::move(builder.program);
+  }
+
   Instruction start(Action kind, ArrayRef<Cell> first,
                     ArrayRef<Cell> second = {}) {
     Instruction instruction{kind, listing.operands.size()};
@@ -37,6 +67,8 @@ private:
 
   Instruction call(Action kind, Routine routine, ArrayRef<Cell> buffers) {
     Instruction instruction = start(kind, buffers);
+    instruction.numbers = numbers.size();
+    llvm::append_range(numbers, llvm::make_pointee_range(routine.freeNumbers));
     auto [entry, isNew] =
         indexOfRoutine.try_emplace(routine.key, routines.size());
     if (isNew)
@@ -60,15 +92,12 @@ private:
   }
 
   Instruction callKernel(const Kernel &kernel) {
-    LoopOrder order(kernel, vectorBytes, sharesKernels);
-    std::vector<int64_t> numbers;
-    Instruction instruction = call(
-        Action::Kernel, kernelRoutine(kernel, order, numbers), kernel.buffers);
-    instruction.numbers = std::move(numbers);
-    if (!order.parallel.empty())
-      instruction.size = kernel.sizes[order.parallel[0]];
-    if (order.isThreaded)
-      instruction.grain = order.widths[order.parallel[0]].front();
+    auto order = std::make_shared<LoopOrder>(kernel, vectorBytes, free);
+    Instruction instruction =
+        call(Action::Kernel, kernelRoutine(kernel, order), kernel.buffers);
+    if (!order->parallel.empty())
+      instruction.size = SizeSpace::encode(kernel.sizes[order->parallel[0]]);
+    instruction.grain = SizeSpace::encode(order->grain);
     return instruction;
   }
 
@@ -82,14 +111,14 @@ private:
 
   void addLoop(const Step &step, Instructions &out) {
     std::optional<LoopRoutine> whole =
-        sharesKernels ? std::nullopt : loopRoutine(plan, step, vectorBytes);
+        loopRoutine(plan, step, vectorBytes, free);
     if (!whole)
       return out.push_back(control(Action::Loop, step));
     Instruction instruction =
         call(Action::WholeLoop, std::move(whole->routine), whole->buffers);
     for (const Step *inner : whole->checks)
       instruction.blocks.push_back({control(Action::Check, *inner)});
-    llvm::append_range(instruction.numbers, whole->saves);
+    llvm::append_range(instruction.saves, whole->saves);
     addTimed(std::move(instruction), step, out);
   }
 
@@ -99,13 +128,11 @@ private:
       for (const Kernel &kernel : step.kernels)
         addTimed(callKernel(kernel), step, out);
       return;
-    case Step::Kind::Copy:
-      if (!plan.isFree(step)) {
-        Instruction copy = start(Action::Copy, step.reads, step.writes);
-        copy.size = plan.bytesOf(step.writes[0]);
-        addTimed(std::move(copy), step, out);
-      }
-      return;
+    case Step::Kind::Copy: {
+      Instruction copy = start(Action::Copy, step.reads, step.writes);
+      copy.size = SizeSpace::encode(plan.bytesOf(step.writes[0]));
+      return addTimed(std::move(copy), step, out);
+    }
     case Step::Kind::Save:
     case Step::Kind::Library: {
       Instruction library = start(Action::Library, step.reads, step.writes);
@@ -135,9 +162,10 @@ private:
 
   const Plan &plan;
   int64_t vectorBytes;
-  bool sharesKernels;
+  FreeNumbers free;
   Profile *profile;
   exec::Listing listing;
+  Sizes numbers;
   std::vector<Routine> routines;
   StringMap<size_t> indexOfRoutine;
 };
@@ -146,7 +174,10 @@ private:
 
 Assembly assemble(const Plan &plan, int64_t vectorBytes, bool sharesKernels,
                   Profile *profile) {
-  return Assembler(plan, vectorBytes, sharesKernels, profile).run();
+  FreeNumbers free = !sharesKernels          ? FreeNumbers::None
+                     : hasPassingSizes(plan) ? FreeNumbers::All
+                                             : FreeNumbers::Open;
+  return Assembler(plan, vectorBytes, free, profile).run();
 }
 
 } // namespace statelift::engine

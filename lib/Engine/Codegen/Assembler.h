@@ -13,7 +13,8 @@ struct Assembly {
   std::vector<Routine> routines;
 };
 
-/// `sharesKernels` and `profile` are as in CompileOptions.
+/// It must be called in the SizeSpace of the plan. `sharesKernels` and
+/// `profile` are as in CompileOptions.
 Assembly assemble(const Plan &plan, int64_t vectorBytes,
                   bool sharesKernels = false, Profile *profile = nullptr);
 

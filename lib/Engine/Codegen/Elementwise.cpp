@@ -207,8 +207,8 @@ SmallVector<Value> LaneBuilder::combine(const Kernel &kernel,
   SmallVector<Value> values;
   for (const KernelNode &node : kernel.combiner) {
     if (node.kind == Kind::Constant)
-      values.push_back(
-          spread(fromBits(i64(node.number), node.dtype), lanesOf(terms[0])));
+      values.push_back(spread(fromBits(i64(node.number.sample()), node.dtype),
+                              lanesOf(terms[0])));
     else if (node.kind == Kind::Apply)
       values.push_back(apply(node, kernel.combiner[node.operands.back()].dtype,
                              llvm::map_to_vector(node.operands, [&](NodeId id) {
@@ -216,7 +216,7 @@ SmallVector<Value> LaneBuilder::combine(const Kernel &kernel,
                              })));
     else
       values.push_back(
-          (node.kind == Kind::Term ? terms : partials)[node.number]);
+          (node.kind == Kind::Term ? terms : partials)[node.number.sample()]);
   }
   return llvm::map_to_vector(kernel.stores, [&](const KernelStore &store) {
     return values[store.combined];

@@ -31,9 +31,14 @@ private:
 
   /// Returns a number, which may be passed at run time. `field` must refer into
   /// the kernel or the order, since its address is what identifies it.
-  Value number(const int64_t &field) {
+  Value number(const Size &field) {
     Value given = inputs.numbers.lookup(&field);
-    return given ? given : b.i64(field);
+    return given ? given : b.i64(field.sample());
+  }
+
+  /// Whether `field` is `value` in every run.
+  bool isAlways(const Size &field, int64_t value) const {
+    return field.sample() == value && !inputs.numbers.contains(&field);
   }
 
   Values forRange(Value begin, Value end, Value step, Values carried,
@@ -184,7 +189,7 @@ private:
     auto trip = [&](uint64_t bound, const Values &carried) {
       return sumOver(level + 1, bound, carried);
     };
-    if (order.blocks[loop] == 0)
+    if (isAlways(order.blocks[loop], 0))
       return inStages(loop, b.i64(0), size, outer, sums, trip);
     Value block = number(order.blocks[loop]);
     return forRange(
@@ -242,7 +247,7 @@ private:
       if (!kernel.nodes[node].variesWith(order.vectorLoop))
         sum = b.stepped(sum, valueOf(node, row), number(factor));
     for (size_t loop : llvm::concat<const size_t>(order.parallel, order.summed))
-      if (offset.perLoop[loop] != 0)
+      if (!isAlways(offset.perLoop[loop], 0))
         sum = b.stepped(sum, counters[loop], number(offset.perLoop[loop]));
     Value constant = number(offset.constant);
     if (order.tileLoop)
@@ -276,10 +281,11 @@ private:
   }
 
   bool isTransposedSquare(const KernelNode &node) const {
-    ArrayRef<int64_t> strides = node.place.offset.perLoop;
+    ArrayRef<Size> strides = node.place.offset.perLoop;
     return node.kind == NodeKind::Load && kernel.kind == Kernel::Kind::Map &&
-           order.tileLoop && strides[*order.tileLoop] == 1 &&
-           strides[*order.vectorLoop] > 1 &&
+           order.tileLoop && isAlways(strides[*order.tileLoop], 1) &&
+           node.variesWith(order.vectorLoop) &&
+           !isAlways(strides[*order.vectorLoop], 1) &&
            node.place.offset.perNode.empty() && rows == lanes &&
            llvm::isPowerOf2_64(lanes);
   }
@@ -289,7 +295,7 @@ private:
     Values columns;
     for (int64_t lane = 0; lane < lanes; ++lane) {
       Value distance =
-          b.i64(lane * node.place.offset.perLoop[*order.vectorLoop]);
+          b.fold<arith::MulIOp>(laneStride(node.place.offset), b.i64(lane));
       columns.push_back(b.load(b.advance(first, node.dtype, distance),
                                node.dtype, rows, b.i64(1)));
     }
@@ -366,6 +372,14 @@ private:
 };
 
 } // namespace
+
+DenseMap<const Size *, Value> loadNumbers(LaneBuilder &builder, Value array,
+                                          ArrayRef<const Size *> fields) {
+  DenseMap<const Size *, Value> numbers;
+  for (auto [index, field] : llvm::enumerate(fields))
+    numbers[field] = builder.entryOf(array, index, builder.getI64Type());
+  return numbers;
+}
 
 void emitKernel(LaneBuilder &builder, const Kernel &kernel,
                 const LoopOrder &order, const KernelInputs &inputs,

@@ -11,11 +11,15 @@ struct KernelInputs {
   SmallVector<Value> buffers;
   /// The free numbers of the kernel and its order, keyed by their fields'
   /// addresses.
-  DenseMap<const int64_t *, Value> numbers;
+  DenseMap<const Size *, Value> numbers;
   /// If set, the part of the outermost loop to run.
   Value begin;
   Value end;
 };
+
+/// Loads the free numbers from `array`, which has one for each of `fields`.
+DenseMap<const Size *, Value> loadNumbers(LaneBuilder &builder, Value array,
+                                          ArrayRef<const Size *> fields);
 
 /// With `unroll` there are no loops, and so every address is a constant offset.
 void emitKernel(LaneBuilder &builder, const Kernel &kernel,

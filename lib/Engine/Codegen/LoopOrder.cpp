@@ -7,6 +7,7 @@ namespace {
 
 using NodeKind = KernelNode::Kind;
 using hlo::Function;
+using Widths = SmallVector<int64_t, 3>;
 
 /// A longer sum is added up in blocks.
 constexpr int64_t kMaxRunningTerms = 1024;
@@ -22,13 +23,23 @@ constexpr double kMaxUnrolledSumSize = 400;
 /// A few microseconds of work, which is what sharing it among threads costs.
 constexpr double kMinThreadedWork = 24000;
 
+int64_t distanceOf(Size stride) { return std::abs(typicalSize(stride)); }
+
+Shape expectedTrips(const Kernel &kernel, FreeNumbers free) {
+  Shape trips;
+  for (Size size : kernel.sizes)
+    trips.push_back(std::max<int64_t>(
+        free == FreeNumbers::None ? size.sample() : typicalSize(size), 1));
+  return trips;
+}
+
 bool isIrregular(const Kernel &kernel, const Place &place, size_t loop) {
   return (kernel.irregularLoops(place.offset) >> loop & 1) != 0;
 }
 
 /// Whether lanes along `loop` would have to be moved one by one.
 bool isScattered(const Kernel &kernel, const Place &place, size_t loop) {
-  return std::abs(place.offset.perLoop[loop]) > 1 ||
+  return distanceOf(place.offset.perLoop[loop]) > 1 ||
          isIrregular(kernel, place, loop);
 }
 
@@ -51,8 +62,9 @@ double bodyOf(const Kernel &kernel, size_t loop) {
 }
 
 /// A rough count of instructions for each element, with `loop` in `lanes`
-/// lanes.
-double costOf(const Kernel &kernel, std::optional<size_t> loop, int64_t lanes) {
+/// lanes. Here and below, `trips` has the iterations to expect of each loop.
+double costOf(const Kernel &kernel, const Shape &trips,
+              std::optional<size_t> loop, int64_t lanes) {
   double share = 1.0 / static_cast<double>(lanes);
   auto accessCost = [&](const Place &place) {
     return loop && isScattered(kernel, place, *loop) ? 1.5 : share;
@@ -69,8 +81,7 @@ double costOf(const Kernel &kernel, std::optional<size_t> loop, int64_t lanes) {
   for (const KernelStore &store : kernel.stores)
     perStore += loop < kernel.numParallel() ? accessCost(store.place)
                                             : 1 + 2 * std::log2(lanes);
-  int64_t summed =
-      numElements(ArrayRef(kernel.sizes).take_back(kernel.numSummed));
+  int64_t summed = typicalCount(ArrayRef(trips).take_back(kernel.numSummed));
   return cost + perStore / static_cast<double>(std::max<int64_t>(summed, 1));
 }
 
@@ -83,26 +94,42 @@ int64_t lanesPerRegister(const Kernel &kernel, int64_t vectorBytes) {
   return vectorBytes / static_cast<int64_t>(widest);
 }
 
-std::optional<size_t> chooseVectorLoop(const Kernel &kernel, int64_t lanes) {
+/// Returns the best of the first `numCandidates` loops.
+std::optional<size_t> cheapestVectorLoop(const Kernel &kernel,
+                                         const Shape &trips,
+                                         size_t numCandidates, int64_t lanes) {
   // Lanes are stored together, or not at all.
   uint64_t irregular = kernel.irregularLoops(kernel.stores[0].place.offset) |
                        (kernel.guard ? kernel.nodes[*kernel.guard].loops : 0);
   std::optional<size_t> best;
   double least = std::numeric_limits<double>::infinity();
-  for (size_t loop = kernel.sizes.size(); loop-- > 0;) {
-    int64_t filled = std::min(lanes, kernel.sizes[loop]);
+  for (size_t loop = numCandidates; loop-- > 0;) {
+    int64_t filled = std::min(lanes, trips[loop]);
     // Lanes must be stored to different places.
     bool fits = loop < kernel.numParallel()
-                    ? kernel.stores[0].place.offset.perLoop[loop] != 0
+                    ? !kernel.stores[0].place.offset.perLoop[loop].is(0)
                     : filled >= std::min(lanes, kMinSummedLanes);
     if ((irregular >> loop & 1) != 0 || !fits)
       continue;
-    if (double cost = costOf(kernel, loop, filled); cost < least) {
+    if (double cost = costOf(kernel, trips, loop, filled); cost < least) {
       least = cost;
       best = loop;
     }
   }
   return best;
+}
+
+/// Whether a sum runs across lanes decides its rounding, and so does the order
+/// of a scatter's loops. Only other choices may depend on `trips`.
+std::optional<size_t> chooseVectorLoop(const Kernel &kernel, const Shape &trips,
+                                       int64_t lanes) {
+  Shape typical = expectedTrips(kernel, FreeNumbers::Open);
+  std::optional<size_t> loop =
+      cheapestVectorLoop(kernel, typical, typical.size(), lanes);
+  if (trips == typical || loop >= kernel.numParallel() ||
+      kernel.kind == Kernel::Kind::Scatter)
+    return loop;
+  return cheapestVectorLoop(kernel, trips, kernel.numParallel(), lanes);
 }
 
 /// The innermost loop of a product along which a vector can be used again.
@@ -118,16 +145,17 @@ std::optional<size_t> loopThatReuses(const Kernel &kernel, size_t vectorLoop) {
 /// For a small kernel that transposes a load, returns the loop along which that
 /// load is contiguous.
 std::optional<size_t> loopThatTransposes(const Kernel &kernel,
-                                         size_t vectorLoop, int64_t lanes) {
+                                         const Shape &trips, size_t vectorLoop,
+                                         int64_t lanes) {
   constexpr int64_t kMaxTileNodes = 128;
   if (lanes * std::ssize(kernel.nodes) > kMaxTileNodes ||
-      kernel.sizes[vectorLoop] < lanes)
+      trips[vectorLoop] < lanes)
     return std::nullopt;
   for (const KernelNode &node : kernel.nodes)
     for (auto [loop, stride] : llvm::enumerate(node.place.offset.perLoop))
-      if (node.kind == NodeKind::Load && stride == 1 &&
-          node.place.offset.perLoop[vectorLoop] > 1 &&
-          kernel.sizes[loop] >= lanes && !isIrregular(kernel, node.place, loop))
+      if (node.kind == NodeKind::Load && stride.is(1) &&
+          typicalSize(node.place.offset.perLoop[vectorLoop]) > 1 &&
+          trips[loop] >= lanes && !isIrregular(kernel, node.place, loop))
         return loop;
   return std::nullopt;
 }
@@ -150,49 +178,65 @@ int64_t numAccumulators(const Kernel &kernel, size_t loop) {
 
 /// Whether the body is a series or a few, in which each step waits for the
 /// last, and runs often enough to be worth emitting twice.
-bool isLongChain(const Kernel &kernel, size_t loop) {
+bool isLongChain(const Kernel &kernel, const Shape &trips, size_t loop) {
   constexpr int64_t kMinElements = 1024;
   double body = bodyOf(kernel, loop);
   return kSeriesInstructions < body && body < 8 * kSeriesInstructions &&
-         numElements(kernel.sizes) >= kMinElements;
+         typicalCount(trips) >= kMinElements;
 }
 
-/// Returns a stage of full width, and another for the remainder.
-SmallVector<int64_t, 3> exactWidths(int64_t size, int64_t width) {
-  if (size <= width)
-    return {size};
-  if (size % width == 0)
+bool isMultipleOf(Size size, int64_t width, FreeNumbers free) {
+  std::optional<int64_t> known = valueUnlessFree(size, free);
+  return known ? *known % width == 0 : exactQuotient(size, width).has_value();
+}
+
+/// Returns stages that suit any number of iterations.
+Widths generalWidths(int64_t width, int64_t narrow) {
+  Widths widths{width, narrow, 1};
+  widths.erase(llvm::unique(widths), widths.end());
+  return widths;
+}
+
+/// Returns a stage of full width, and others for the remainder. Those are
+/// `narrow` and single iterations, if the remainder is not known.
+Widths widthsFor(Size size, int64_t width, int64_t narrow, FreeNumbers free) {
+  if (isMultipleOf(size, width, free))
     return {width};
-  return {width, size % width};
+  std::optional<int64_t> known = valueUnlessFree(size, free);
+  if (!known)
+    return generalWidths(width, narrow);
+  return *known < width ? Widths{*known} : Widths{width, *known % width};
 }
 
-void chooseWidths(LoopOrder &order, const Kernel &kernel, size_t loop,
-                  int64_t lanes) {
-  int64_t size = kernel.sizes[loop];
+void chooseWidths(LoopOrder &order, const Kernel &kernel, const Shape &trips,
+                  size_t loop, int64_t lanes) {
+  Size size = kernel.sizes[loop];
   int64_t registers = numAccumulators(kernel, loop);
-  SmallVector<int64_t, 3> &widths = order.widths[loop];
-  if (order.isGeneral || loop >= kernel.numParallel()) {
-    widths = {lanes * registers, std::min(lanes, kMinSummedLanes), 1};
-    widths.erase(llvm::unique(widths), widths.end());
+  int64_t narrow = std::min(lanes, kMinSummedLanes);
+  Widths &widths = order.widths[loop];
+  if (order.free == FreeNumbers::All || loop >= kernel.numParallel()) {
+    widths = generalWidths(lanes * registers, narrow);
     return;
   }
   if (kernel.kind == Kernel::Kind::Product)
     order.tileLoop = loopThatReuses(kernel, loop);
   else if (kernel.kind == Kernel::Kind::Map)
-    order.tileLoop = loopThatTransposes(kernel, loop, lanes);
+    order.tileLoop = loopThatTransposes(kernel, trips, loop, lanes);
   if (order.tileLoop) {
-    int64_t height = kernel.sizes[*order.tileLoop];
-    bool isNarrow = size <= lanes || registers == 1;
+    int64_t height = trips[*order.tileLoop];
+    bool isNarrow = trips[loop] <= lanes || registers == 1;
     int64_t rows = !kernel.isSum()
                        ? lanes
                        : std::min(height, kAccumulators / (isNarrow ? 1 : 2));
-    order.widths[*order.tileLoop] = exactWidths(height, rows);
+    order.widths[*order.tileLoop] =
+        widthsFor(kernel.sizes[*order.tileLoop], rows, 1, order.free);
     registers = std::max<int64_t>(registers / rows, 1);
-  } else if (kernel.kind == Kernel::Kind::Map && isLongChain(kernel, loop) &&
-             size % (2 * lanes) == 0) {
+  } else if (kernel.kind == Kernel::Kind::Map &&
+             isLongChain(kernel, trips, loop) &&
+             isMultipleOf(size, 2 * lanes, order.free)) {
     registers = 2;
   }
-  widths = exactWidths(size, lanes * registers);
+  widths = widthsFor(size, lanes * registers, narrow, order.free);
   // LLVM carries a wide vector round a loop one element at a time, unless its
   // width is a power of two.
   while (widths.back() > lanes && !llvm::isPowerOf2_64(widths.back())) {
@@ -207,7 +251,7 @@ void followMemory(LoopOrder &order, const Kernel &kernel) {
   std::ranges::sort(order.parallel, {}, [&](size_t loop) {
     int64_t stride = 0;
     for (const KernelNode &node : kernel.nodes)
-      stride = std::max(stride, std::abs(node.place.offset.perLoop[loop]));
+      stride = std::max(stride, distanceOf(node.place.offset.perLoop[loop]));
     return std::pair(-stride, loop);
   });
 }
@@ -217,56 +261,98 @@ void chooseBlocks(LoopOrder &order, const Kernel &kernel) {
   for (size_t loop : llvm::reverse(order.summed)) {
     int64_t width = order.widths[loop].front();
     int64_t block = std::max<int64_t>(kMaxRunningTerms / innerTerms, 1) * width;
-    if (kernel.sizes[loop] > block)
+    // A single block rounds as none does, unless an outer loop adds it to a
+    // sum.
+    Size size = kernel.sizes[loop];
+    std::optional<int64_t> known = size.fixed();
+    if (order.free == FreeNumbers::None && loop == order.summed.front())
+      known = size.sample();
+    if (!known || *known > block)
       order.blocks[loop] = block;
-    innerTerms *= std::max<int64_t>(kernel.sizes[loop] / width, 1);
+    innerTerms =
+        std::min(innerTerms * std::max<int64_t>(typicalSize(size) / width, 1),
+                 kMaxRunningTerms);
   }
 }
 
 /// Drops the stages of a sum that run no iteration. They would only add the
 /// initial value, which is the identity.
-void dropIdleStages(SmallVector<int64_t, 3> &widths, int64_t size) {
+void dropIdleStages(Widths &widths, int64_t size) {
   if (size != 0)
     llvm::erase_if(widths, [&](int64_t width) {
       return std::exchange(size, size % width) < width;
     });
 }
 
-void estimateSizes(LoopOrder &order, const Kernel &kernel, int64_t lanes) {
+void estimateSizes(LoopOrder &order, const Kernel &kernel,
+                   const Shape &expected, int64_t lanes) {
   double body = static_cast<double>(kernel.stores.size());
   for (const KernelNode &node : kernel.nodes)
     body += instructionsOf(node);
   order.unrolledSize = order.loopedSize = body;
   int64_t filled =
-      order.vectorLoop ? std::min(lanes, kernel.sizes[*order.vectorLoop]) : 1;
-  order.work = costOf(kernel, order.vectorLoop, filled);
+      order.vectorLoop ? std::min(lanes, expected[*order.vectorLoop]) : 1;
+  order.work = costOf(kernel, expected, order.vectorLoop, filled);
   double summedTrips = 1;
-  for (auto [loop, size] : llvm::enumerate(kernel.sizes)) {
+  for (auto [loop, size] : llvm::enumerate(expected)) {
     int64_t perRegister = loop == order.vectorLoop ? lanes : 1;
     int64_t copies = 0;
     for (int64_t width : order.widths[loop])
       copies += llvm::divideCeilSigned(width, perRegister);
     order.loopedSize *= static_cast<double>(copies);
-    auto trips = static_cast<double>(
-        std::max<int64_t>(llvm::divideCeilSigned(size, perRegister), 1));
+    auto trips = static_cast<double>(llvm::divideCeilSigned(size, perRegister));
     order.unrolledSize *= trips;
     summedTrips *= loop < kernel.numParallel() ? 1 : trips;
     order.work *= static_cast<double>(size);
   }
-  order.unrollsSum = !order.isGeneral && order.work >= kMinUnrolledWork &&
+  bool knowsSum =
+      order.free != FreeNumbers::All &&
+      llvm::all_of(order.summed, [&](size_t loop) {
+        return valueUnlessFree(kernel.sizes[loop], order.free).has_value();
+      });
+  order.unrollsSum = knowsSum && order.work >= kMinUnrolledWork &&
                      summedTrips <= kMaxUnrolledTerms &&
                      summedTrips * order.loopedSize <= kMaxUnrolledSumSize;
   if (order.unrollsSum)
     order.loopedSize *= summedTrips;
 }
 
+/// Where the work is open, so is the grain: it is zero in a call with little.
+Size chooseGrain(const LoopOrder &order, const Kernel &kernel,
+                 const Shape &trips) {
+  if (kernel.kind == Kernel::Kind::Scatter || order.parallel.empty())
+    return 0;
+  int64_t width = order.widths[order.parallel[0]].front();
+  if (order.free == FreeNumbers::None || kernel.sizes.isFixed())
+    return order.work >= kMinThreadedWork && trips[order.parallel[0]] > width
+               ? width
+               : 0;
+  Size iterations = 1;
+  double workOfIteration = order.work;
+  for (auto [size, expected] : llvm::zip(kernel.sizes, trips)) {
+    iterations *= size;
+    workOfIteration /= static_cast<double>(expected);
+  }
+  auto enough =
+      static_cast<int64_t>(std::ceil(kMinThreadedWork / workOfIteration));
+  return minSize(floorDiv(iterations, enough), 1) * width;
+}
+
 } // namespace
 
-LoopOrder::LoopOrder(const Kernel &kernel, int64_t vectorBytes, bool isGeneral)
-    : isGeneral(isGeneral), widths(kernel.sizes.size(), {1}),
-      blocks(kernel.sizes.size()) {
+std::optional<int64_t> valueUnlessFree(Size size, FreeNumbers free) {
+  if (free == FreeNumbers::None)
+    return size.sample();
+  return free == FreeNumbers::Open ? size.fixed() : std::nullopt;
+}
+
+LoopOrder::LoopOrder(const Kernel &kernel, int64_t vectorBytes,
+                     FreeNumbers free)
+    : free(free), widths(kernel.sizes.size(), {1}),
+      blocks(Sizes::filled(kernel.sizes.size())) {
   int64_t lanes = lanesPerRegister(kernel, vectorBytes);
-  vectorLoop = chooseVectorLoop(kernel, lanes);
+  Shape trips = expectedTrips(kernel, free);
+  vectorLoop = chooseVectorLoop(kernel, trips, lanes);
   auto nest = [&](size_t loop) {
     (loop < kernel.numParallel() ? parallel : summed).push_back(loop);
   };
@@ -277,16 +363,15 @@ LoopOrder::LoopOrder(const Kernel &kernel, int64_t vectorBytes, bool isGeneral)
     followMemory(*this, kernel);
   if (vectorLoop) {
     nest(*vectorLoop);
-    chooseWidths(*this, kernel, *vectorLoop, lanes);
+    chooseWidths(*this, kernel, trips, *vectorLoop, lanes);
   }
   chooseBlocks(*this, kernel);
-  if (!isGeneral)
-    for (size_t loop : summed)
-      dropIdleStages(widths[loop], kernel.sizes[loop]);
-  estimateSizes(*this, kernel, lanes);
-  isThreaded = kernel.kind != Kernel::Kind::Scatter && !parallel.empty() &&
-               work >= kMinThreadedWork &&
-               kernel.sizes[parallel[0]] > widths[parallel[0]].front();
+  for (size_t loop : summed)
+    if (std::optional<int64_t> size = valueUnlessFree(kernel.sizes[loop], free))
+      dropIdleStages(widths[loop], *size);
+  estimateSizes(*this, kernel, trips, lanes);
+  grain = chooseGrain(*this, kernel, trips);
+  takesRange = free == FreeNumbers::All || !grain.is(0);
 }
 
 void visitNumbers(const Kernel &kernel, const LoopOrder &order,
@@ -294,14 +379,14 @@ void visitNumbers(const Kernel &kernel, const LoopOrder &order,
   auto fixed = [&](auto... numbers) {
     (visit(static_cast<int64_t>(numbers), false), ...);
   };
-  auto free = [&](const int64_t &number, bool isFree = true) {
-    visit(number, isFree && order.isGeneral);
+  auto free = [&](const Size &number, bool mayBeFree = true) {
+    visit(number, mayBeFree && !valueUnlessFree(number, order.free));
   };
   auto visitPlace = [&](const Place &place) {
     fixed(place.buffer, place.offset.perNode.size());
     free(place.offset.constant);
     for (auto [loop, stride] : llvm::enumerate(place.offset.perLoop))
-      free(stride, std::abs(stride) > (loop == order.vectorLoop ? 1 : 0));
+      free(stride, distanceOf(stride) > (loop == order.vectorLoop ? 1 : 0));
     for (const auto &[node, factor] : place.offset.perNode) {
       fixed(node);
       free(factor);
@@ -322,15 +407,14 @@ void visitNumbers(const Kernel &kernel, const LoopOrder &order,
     }
   };
 
-  // A general order always takes a range of its outermost loop.
   fixed(kernel.kind, kernel.sizes.size(), kernel.numSummed,
-        kernel.stores.size(), kernel.guard.value_or(-1), order.isGeneral,
-        order.isGeneral || order.isThreaded, order.vectorLoop.value_or(-1),
-        order.tileLoop.value_or(-1), order.unrollsSum);
+        kernel.stores.size(), kernel.guard.value_or(-1), order.takesRange,
+        order.vectorLoop.value_or(-1), order.tileLoop.value_or(-1),
+        order.unrollsSum);
   for (auto [size, block, widths] :
        llvm::zip(kernel.sizes, order.blocks, order.widths)) {
     free(size);
-    free(block, block != 0);
+    free(block, !block.is(0));
     fixed(widths.size());
     for (int64_t width : widths)
       fixed(width);

@@ -4,15 +4,26 @@
 
 namespace statelift::engine {
 
-/// How a kernel's loops are nested, and how many iterations each takes at once.
-/// Nothing that decides how a sum is rounded depends on `isGeneral`, nor on the
-/// number of threads.
-struct LoopOrder {
-  /// A general order suits any iteration counts, though it is best for the
-  /// kernel's.
-  LoopOrder(const Kernel &kernel, int64_t vectorBytes, bool isGeneral);
+/// Which of its sizes, strides and offsets a routine takes when it runs. The
+/// others are constants in its code.
+enum class FreeNumbers : uint8_t {
+  /// Each open size is taken to be its sample.
+  None,
+  Open,
+  /// The routine then serves functions of other fixed sizes too.
+  All
+};
 
-  bool isGeneral;
+/// Returns the size, unless it is one of the `free` numbers.
+std::optional<int64_t> valueUnlessFree(Size size, FreeNumbers free);
+
+/// How a kernel's loops are nested, and how many iterations each takes at once.
+/// Nothing that decides how a sum is rounded depends on `free`, on the samples
+/// of open sizes, or on the number of threads.
+struct LoopOrder {
+  LoopOrder(const Kernel &kernel, int64_t vectorBytes, FreeNumbers free);
+
+  FreeNumbers free;
   /// Outermost first.
   SmallVector<size_t> parallel;
   SmallVector<size_t> summed;
@@ -28,13 +39,15 @@ struct LoopOrder {
   SmallVector<SmallVector<int64_t, 3>> widths;
   /// If not zero, how many iterations of a loop are summed separately from the
   /// others, so that rounding errors stay small.
-  Shape blocks;
+  Sizes blocks;
   /// Whether the summed loops are short enough to be written out.
   bool unrollsSum = false;
   /// A rough count of the instructions that run.
   double work = 0;
-  /// Whether threads share out the outermost loop.
-  bool isThreaded = false;
+  /// If not zero, threads share out the outermost loop in multiples of this.
+  Size grain;
+  /// Whether the routine is told which part of the outermost loop to run.
+  bool takesRange = false;
 
   /// Roughly how many operations are emitted if the loops are unrolled, and if
   /// not.
@@ -43,8 +56,8 @@ struct LoopOrder {
 };
 
 /// Receives one number of a kernel. The `free` ones may change from one run of
-/// a general order's code to the next.
-using NumberVisitor = function_ref<void(const int64_t &number, bool free)>;
+/// its code to the next.
+using NumberVisitor = function_ref<void(const Size &number, bool free)>;
 
 /// Visits all that the code of a kernel depends on.
 void visitNumbers(const Kernel &kernel, const LoopOrder &order,

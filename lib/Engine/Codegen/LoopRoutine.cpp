@@ -24,23 +24,24 @@ bool unrolls(const LoopOrder &order) {
 /// Numbers the loop's buffers and checks, and makes its key.
 class Survey {
 public:
-  Survey(const Plan &plan, int64_t vectorBytes)
-      : plan(plan), vectorBytes(vectorBytes) {}
+  Survey(const Plan &plan, int64_t vectorBytes, FreeNumbers free)
+      : plan(plan), vectorBytes(vectorBytes), free(free) {}
 
   /// Returns false if the step cannot be part of a routine.
   bool visit(const Step &step) {
     Routine &routine = result.routine;
-    if (step.kind == Step::Kind::Copy && plan.isFree(step))
-      return true;
     routine.addToKey(static_cast<int64_t>(step.kind));
     routine.size += 1;
     add(step.reads);
     add(step.writes);
     for (Cell cell : step.writes)
       written.insert(plan.bufferOfCell[cell]);
-    if (step.kind == Step::Kind::Copy)
-      work += static_cast<double>(plan.bytesOf(step.writes[0])) /
-              static_cast<double>(vectorBytes);
+    if (step.kind == Step::Kind::Copy) {
+      std::optional<int64_t> bytes = bytesOf(step.writes[0]);
+      if (!bytes)
+        return false;
+      work += static_cast<double>(*bytes) / static_cast<double>(vectorBytes);
+    }
     if (step.kind == Step::Kind::Check)
       result.checks.push_back(&step);
     if (step.kind == Step::Kind::Save) {
@@ -50,14 +51,17 @@ public:
     routine.addToKey(std::ssize(step.kernels));
     routine.addToKey(std::ssize(step.blocks));
     for (const Kernel &kernel : step.kernels) {
-      LoopOrder order(kernel, vectorBytes, /*isGeneral=*/false);
-      if (order.isThreaded)
+      if (free == FreeNumbers::Open && !kernel.sizes.isFixed())
+        return false;
+      auto &kept = orders[&kernel];
+      kept = std::make_shared<LoopOrder>(kernel, vectorBytes, free);
+      const LoopOrder &order = *kept;
+      if (order.takesRange)
         return false;
       routine.size += unrolls(order) ? order.unrolledSize : order.loopedSize;
       work += order.work;
       add(kernel.buffers);
-      visitNumbers(kernel, order,
-                   [&](int64_t number, bool) { routine.addToKey(number); });
+      routine.addKernel(kernel, order);
     }
     for (ArrayRef<Step> block : step.blocks) {
       if (!llvm::all_of(block, [&](const Step &inner) { return visit(inner); }))
@@ -72,10 +76,17 @@ public:
         std::clamp<double>(kMaxUnpolledWork / work, 1, kMaxUnpolledTrips));
   }
 
+  size_t indexOf(Cell cell) const {
+    return indexOfBuffer.at(plan.bufferOfCell[cell]);
+  }
+  /// Returns no size if it is free.
+  std::optional<int64_t> bytesOf(Cell cell) const {
+    return bytesOfBuffer[indexOf(cell)];
+  }
+
   const Plan &plan;
-  int64_t vectorBytes;
   LoopRoutine result{{"loop"}};
-  DenseMap<unsigned, size_t> indexOfBuffer;
+  DenseMap<const Kernel *, std::shared_ptr<const LoopOrder>> orders;
   DenseSet<unsigned> written;
   size_t maxSaveOperands = 0;
 
@@ -85,14 +96,20 @@ private:
     for (Cell cell : cells) {
       auto [entry, isNew] = indexOfBuffer.try_emplace(plan.bufferOfCell[cell],
                                                       result.buffers.size());
-      if (isNew)
+      if (isNew) {
         result.buffers.push_back(cell);
+        bytesOfBuffer.push_back(valueUnlessFree(plan.bytesOf(cell), free));
+      }
       result.routine.addToKey(static_cast<int64_t>(entry->second));
-      result.routine.addToKey(plan.bytesOf(cell));
+      result.routine.addToKey(bytesOf(cell).value_or(-1));
       result.routine.addToKey(static_cast<int64_t>(plan.dtypeOf(cell)));
     }
   }
 
+  int64_t vectorBytes;
+  FreeNumbers free;
+  DenseMap<unsigned, size_t> indexOfBuffer;
+  std::vector<std::optional<int64_t>> bytesOfBuffer;
   /// The work of all steps, counted once each. No single iteration has more.
   double work = 1;
 };
@@ -105,13 +122,13 @@ public:
   void run(const Step &loop) {
     for (auto [index, cell] : llvm::enumerate(survey.result.buffers)) {
       addresses.push_back(homeOf(index));
-      if (plan.bytesOf(cell) > kMaxStackBytes)
+      if (!isOnStack(cell))
         continue;
       DType dtype = partOf(plan.dtypeOf(cell));
       addresses.back() = b.make<LLVM::AllocaOp>(
           b.pointerType(),
           LLVM::LLVMArrayType::get(b.memoryType(dtype),
-                                   plan.bytesOf(cell) / sizeOf(dtype)),
+                                   bytesOf(cell) / sizeOf(dtype)),
           b.i64(1), /*alignment=*/16);
       // LLVM drops this where the loop writes before it reads.
       copy(cell, homeOf(index), addresses.back());
@@ -122,16 +139,23 @@ public:
       saveOperands = b.make<LLVM::AllocaOp>(
           b.pointerType(), b.pointerType(),
           b.i64(static_cast<int64_t>(survey.maxSaveOperands)));
+    Value numbers =
+        b.entryOf(function.getArgument(1),
+                  offsetof(exec::LoopCallbacks, numbers) / sizeof(void *),
+                  b.pointerType());
+    inputs.numbers = loadNumbers(b, numbers, survey.result.routine.freeNumbers);
     emitLoop(loop);
     writeBack(loop.writes);
     b.finish(exec::kNoFailure);
   }
 
 private:
-  size_t indexOf(Cell cell) const {
-    return survey.indexOfBuffer.at(plan.bufferOfCell[cell]);
+  /// Only a buffer that stays where it is may have a free size.
+  int64_t bytesOf(Cell cell) const {
+    return survey.bytesOf(cell).value_or(INT64_MAX);
   }
-  Value addressOf(Cell cell) const { return addresses[indexOf(cell)]; }
+  bool isOnStack(Cell cell) const { return bytesOf(cell) <= kMaxStackBytes; }
+  Value addressOf(Cell cell) const { return addresses[survey.indexOf(cell)]; }
   Value homeOf(size_t index) {
     return b.entryOf(function.getArgument(0), index, b.pointerType());
   }
@@ -140,8 +164,8 @@ private:
   }
 
   void copy(Cell like, Value from, Value to) {
-    if (plan.bytesOf(like) != 0)
-      LLVM::MemcpyOp::create(b, b.getLoc(), to, from, b.i64(plan.bytesOf(like)),
+    if (bytesOf(like) != 0)
+      LLVM::MemcpyOp::create(b, b.getLoc(), to, from, b.i64(bytesOf(like)),
                              /*isVolatile=*/false);
   }
 
@@ -149,9 +173,8 @@ private:
   /// dead cell may share its buffer with a live one.
   void writeBack(ArrayRef<Cell> cells) {
     for (Cell cell : cells)
-      if (plan.bytesOf(cell) <= kMaxStackBytes &&
-          survey.written.contains(plan.bufferOfCell[cell]))
-        copy(cell, addressOf(cell), homeOf(indexOf(cell)));
+      if (isOnStack(cell) && survey.written.contains(plan.bufferOfCell[cell]))
+        copy(cell, addressOf(cell), homeOf(survey.indexOf(cell)));
   }
 
   void jump(Block *target) { LLVM::BrOp::create(b, b.getLoc(), target); }
@@ -170,7 +193,7 @@ private:
     for (const Step &step : steps) {
       for (const Kernel &kernel : step.kernels)
         emitInPlace(kernel);
-      if (step.kind == Step::Kind::Copy && !plan.isFree(step))
+      if (step.kind == Step::Kind::Copy)
         copy(step.writes[0], addressOf(step.reads[0]),
              addressOf(step.writes[0]));
       else if (step.kind == Step::Kind::Check)
@@ -185,8 +208,8 @@ private:
   }
 
   void emitInPlace(const Kernel &kernel) {
-    LoopOrder order(kernel, survey.vectorBytes, /*isGeneral=*/false);
-    KernelInputs inputs;
+    const LoopOrder &order = *survey.orders.at(&kernel);
+    inputs.buffers.clear();
     for (Cell cell : kernel.buffers)
       inputs.buffers.push_back(addressOf(cell));
     emitKernel(b, kernel, order, inputs, unrolls(order));
@@ -282,6 +305,7 @@ private:
   const Survey &survey;
   const Plan &plan;
   SmallVector<Value> addresses;
+  KernelInputs inputs;
   /// Where the iterations since the last poll are counted.
   Value trips;
   /// Where a save is passed the addresses of its operands.
@@ -293,9 +317,9 @@ private:
 } // namespace
 
 std::optional<LoopRoutine> loopRoutine(const Plan &plan, const Step &loop,
-                                       int64_t vectorBytes) {
-  Survey survey(plan, vectorBytes);
-  if (!survey.visit(loop))
+                                       int64_t vectorBytes, FreeNumbers free) {
+  Survey survey(plan, vectorBytes, free);
+  if (free == FreeNumbers::All || !survey.visit(loop))
     return std::nullopt;
   LoopRoutine result = survey.result;
   result.routine.emit = [survey = std::move(survey),

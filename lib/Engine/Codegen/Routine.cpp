@@ -9,18 +9,14 @@ namespace statelift::engine {
 namespace {
 
 void emitKernelRoutine(LaneBuilder &b, LLVM::LLVMFuncOp function,
-                       const Kernel &kernel, const LoopOrder &order) {
+                       const Kernel &kernel, const LoopOrder &order,
+                       ArrayRef<const Size *> freeNumbers) {
   KernelInputs inputs;
   for (size_t index = 0; index < kernel.buffers.size(); ++index)
     inputs.buffers.push_back(
         b.entryOf(function.getArgument(0), index, b.pointerType()));
-  visitNumbers(kernel, order, [&](const int64_t &number, bool isFree) {
-    if (isFree)
-      inputs.numbers.try_emplace(&number, b.entryOf(function.getArgument(1),
-                                                    inputs.numbers.size(),
-                                                    b.getI64Type()));
-  });
-  if (order.isGeneral || order.isThreaded) {
+  inputs.numbers = loadNumbers(b, function.getArgument(1), freeNumbers);
+  if (order.takesRange) {
     inputs.begin = function.getArgument(2);
     inputs.end = function.getArgument(3);
   }
@@ -38,17 +34,23 @@ void Routine::addToKey(int64_t number, bool isFree) {
   key.append(reinterpret_cast<char *>(bytes.data()), count);
 }
 
-Routine kernelRoutine(const Kernel &kernel, const LoopOrder &order,
-                      std::vector<int64_t> &numbers) {
-  Routine routine{"kernel", order.loopedSize,
-                  [&kernel, order](LaneBuilder &b, LLVM::LLVMFuncOp function) {
-                    emitKernelRoutine(b, function, kernel, order);
-                  }};
-  visitNumbers(kernel, order, [&](int64_t number, bool isFree) {
-    routine.addToKey(number, isFree);
+void Routine::addKernel(const Kernel &kernel, const LoopOrder &order) {
+  visitNumbers(kernel, order, [&](const Size &number, bool isFree) {
+    addToKey(number.sample(), isFree);
     if (isFree)
-      numbers.push_back(number);
+      freeNumbers.push_back(&number);
   });
+}
+
+Routine kernelRoutine(const Kernel &kernel,
+                      std::shared_ptr<const LoopOrder> order) {
+  Routine routine{"kernel", order->loopedSize};
+  routine.addKernel(kernel, *order);
+  routine.emit = [&kernel, order = std::move(order),
+                  numbers = routine.freeNumbers](LaneBuilder &b,
+                                                 LLVM::LLVMFuncOp function) {
+    emitKernelRoutine(b, function, kernel, *order, numbers);
+  };
   return routine;
 }
 

@@ -14,16 +14,21 @@ struct Routine {
   /// Roughly how many operations it has.
   double size = 0;
   /// Fills in a function with exec::EntryPoint's arguments. It refers to the
-  /// plan, and may run in any thread and context.
+  /// plan, and may run in any thread and context, with no SizeSpace.
   std::function<void(LaneBuilder &, LLVM::LLVMFuncOp)> emit;
 
+  /// The numbers that it takes when it runs, where they lie in its kernels and
+  /// their orders.
+  std::vector<const Size *> freeNumbers;
+
   void addToKey(int64_t number, bool isFree = false);
+  /// Adds to the key and the free numbers.
+  void addKernel(const Kernel &kernel, const LoopOrder &order);
 };
 
-/// Returns the kernel's routine, and appends to `numbers` those that `order`
-/// leaves free.
-Routine kernelRoutine(const Kernel &kernel, const LoopOrder &order,
-                      std::vector<int64_t> &numbers);
+/// The routine keeps the order alive.
+Routine kernelRoutine(const Kernel &kernel,
+                      std::shared_ptr<const LoopOrder> order);
 
 /// A whole loop, with its small buffers in registers.
 struct LoopRoutine {
@@ -38,9 +43,10 @@ struct LoopRoutine {
 };
 
 /// Returns an empty optional if the loop's body is long, or has so much work
-/// that calling a routine for each kernel costs nothing by comparison.
+/// that calling a routine for each kernel costs nothing by comparison. It does
+/// so too if the work of an iteration is free to change.
 std::optional<LoopRoutine> loopRoutine(const Plan &plan, const Step &loop,
-                                       int64_t vectorBytes);
+                                       int64_t vectorBytes, FreeNumbers free);
 
 /// Returns the name of the function of a module's `index`th routine.
 std::string routineName(size_t index);

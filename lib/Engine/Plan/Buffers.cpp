@@ -1,8 +1,8 @@
 // Buffer assignment is register coalescing: the two ends of a copy share a
 // buffer if they are never alive at once, and the copy is then free.
 
-#include "Base/Fail.h"
 #include "Engine/Plan/InsertSaves.h"
+#include "Sizes/SizeSpace.h"
 #include "llvm/ADT/IntEqClasses.h"
 
 namespace statelift::engine {
@@ -10,41 +10,12 @@ namespace {
 
 using exec::Buffer;
 
-constexpr int64_t kAlignment = 64;
-constexpr int64_t kMaxArenaBytes = int64_t{1} << 60;
 /// Smaller buffers stay in the cache in any case.
 constexpr int64_t kMinOverwrittenBytes = 4096;
 /// A smaller variable is worked on in a copy for as long as a check or a
 /// cancellation can end the call. That is quicker than saves, and may keep it
 /// in registers.
 constexpr int64_t kMaxCopiedBytes = 1 << 20;
-
-/// A first-fit allocator of offsets.
-class Arena {
-public:
-  int64_t take(int64_t bytes) {
-    auto gap = llvm::find_if(
-        gaps, [&](auto span) { return span.second - span.first >= bytes; });
-    auto [start, end] = *gap;
-    gaps.erase(gap);
-    if (start + bytes != end)
-      gaps[start + bytes] = end;
-    return start;
-  }
-
-  void giveBack(int64_t start, int64_t bytes) {
-    int64_t end = start + bytes;
-    if (auto next = gaps.extract(end))
-      end = next.mapped();
-    auto after = gaps.upper_bound(start);
-    bool joins = after != gaps.begin() && std::prev(after)->second == start;
-    gaps[joins ? std::prev(after)->first : start] = end;
-  }
-
-private:
-  /// Maps the start of each gap to its end.
-  std::map<int64_t, int64_t> gaps{{0, INT64_MAX}};
-};
 
 class Assigner {
 public:
@@ -68,6 +39,7 @@ public:
     coalesce(rest);
     overwriteInputs(plan.steps);
     place();
+    dropFreeCopies(plan.steps);
     insertSaves(plan, lifetimes,
                 savesAllWrites
                     ? lifetimes.end
@@ -78,7 +50,8 @@ public:
 private:
   void pin(auto &&cells, Buffer::Home home) {
     for (auto [position, cell] : llvm::enumerate(cells))
-      pinned[cell] = {home, static_cast<int64_t>(position), plan.bytesOf(cell)};
+      pinned[cell] = {home, static_cast<int64_t>(position),
+                      SizeSpace::encode(plan.bytesOf(cell))};
   }
 
   void pinOutsideBuffers() {
@@ -125,8 +98,8 @@ private:
           Cell a = classes.findLeader(input);
           Cell b = classes.findLeader(output);
           if (!pinned[a] && !pinned[b] && plan.dtypeOf(a) == plan.dtypeOf(b) &&
-              plan.bytesOf(a) == plan.bytesOf(b) &&
-              plan.bytesOf(a) >= kMinOverwrittenBytes &&
+              plan.bytesOf(a).is(plan.bytesOf(b)) &&
+              plan.typicalBytesOf(a) >= kMinOverwrittenBytes &&
               !lifetimes.ofCell[a].overlaps(lifetimes.ofCell[b]))
             merge(a, b);
         }
@@ -139,51 +112,40 @@ private:
   void protectFromEarlyEnds() {
     for (Cell argument : plan.arguments)
       lifetimes.ofCell[classes.findLeader(argument)].add(
-          0, plan.bytesOf(argument) <= kMaxCopiedBytes
+          0, plan.typicalBytesOf(argument) <= kMaxCopiedBytes
                  ? std::max(lifetimes.lastCheck, lifetimes.lastLoop)
                  : lifetimes.lastGuess);
   }
 
   void place() {
-    std::vector<Cell> inArena;
     plan.buffers.resize(plan.valueOfCell.size());
     for (Cell cell = 0; cell < plan.valueOfCell.size(); ++cell) {
       plan.bufferOfCell.push_back(classes.findLeader(cell));
-      if (plan.bufferOfCell.back() != cell)
-        continue;
-      Buffer &buffer = plan.buffers[cell];
-      buffer = pinned[cell].value_or(Buffer{.bytes = plan.bytesOf(cell)});
-      if (!pinned[cell] && buffer.bytes != 0 &&
-          !lifetimes.ofCell[cell].isEmpty())
-        inArena.push_back(cell);
+      if (plan.bufferOfCell.back() == cell)
+        plan.buffers[cell] = pinned[cell] ? *pinned[cell] : addTemporary(cell);
     }
-    packArena(inArena);
   }
 
-  /// Places the buffers in the order in which they become live.
-  void packArena(std::vector<Cell> &cells) {
-    std::ranges::sort(
-        cells, {}, [&](Cell cell) { return lifetimes.ofCell[cell].first(); });
-    Arena arena;
-    std::multimap<Time, Buffer> byLastStep;
-    for (Cell cell : cells) {
-      // Lifetimes are rounded to whole steps, since a step cannot read one
-      // buffer and write another that partly overlaps it.
-      Time start = lifetimes.ofCell[cell].first() / 2;
-      while (!byLastStep.empty() && byLastStep.begin()->first < start) {
-        Buffer dead = byLastStep.extract(byLastStep.begin()).mapped();
-        arena.giveBack(dead.position, dead.bytes);
-      }
-      Buffer &buffer = plan.buffers[cell];
-      buffer.bytes =
-          llvm::divideCeilSigned(buffer.bytes, kAlignment) * kAlignment;
-      buffer.position = arena.take(buffer.bytes);
-      byLastStep.emplace(lifetimes.ofCell[cell].last() / 2, buffer);
-      plan.arenaBytes =
-          std::max(plan.arenaBytes, buffer.position + buffer.bytes);
-      require(plan.arenaBytes < kMaxArenaBytes, ErrorKind::OutOfMemory,
-              "the function needs more memory than can be addressed");
-    }
+  Buffer addTemporary(Cell cell) {
+    exec::Temporary &temporary = plan.temporaries.emplace_back();
+    // Lifetimes are rounded to whole steps, since a step cannot read one buffer
+    // and write another that partly overlaps it.
+    if (const Lifetime &lifetime = lifetimes.ofCell[cell]; !lifetime.isEmpty())
+      temporary = {SizeSpace::encode(plan.bytesOf(cell)), lifetime.first() / 2,
+                   lifetime.last() / 2};
+    return {Buffer::Home::Arena, std::ssize(plan.temporaries) - 1};
+  }
+
+  void dropFreeCopies(std::vector<Step> &steps) const {
+    llvm::erase_if(steps, [&](const Step &step) {
+      return step.kind == Step::Kind::Copy &&
+             (plan.bufferOfCell[step.reads[0]] ==
+                  plan.bufferOfCell[step.writes[0]] ||
+              plan.bytesOf(step.writes[0]).is(0));
+    });
+    for (Step &step : steps)
+      for (std::vector<Step> &block : step.blocks)
+        dropFreeCopies(block);
   }
 
   Plan &plan;

@@ -19,8 +19,7 @@ public:
     for (Step &step : steps) {
       for (std::vector<Step> &block : step.blocks)
         visit(block);
-      if (step.blocks.empty() &&
-          !(step.kind == Step::Kind::Copy && plan.isFree(step)))
+      if (step.blocks.empty())
         for (Cell cell : step.writes)
           if (std::optional<unsigned> argument = exposedArgument(cell))
             all.push_back(saveBefore(step, cell, *argument));

@@ -2,13 +2,27 @@
 
 namespace statelift::engine {
 
-void Offset::add(const Offset &other, int64_t factor) {
+void Offset::add(const Offset &other, Size factor) {
   constant += factor * other.constant;
   perLoop.resize(std::max(perLoop.size(), other.perLoop.size()));
   for (auto [own, theirs] : llvm::zip(perLoop, other.perLoop))
     own += factor * theirs;
   for (auto [node, multiple] : other.perNode)
     perNode.emplace_back(node, factor * multiple);
+}
+
+bool Offset::operator==(const Offset &other) const {
+  return constant.is(other.constant) && perLoop.is(other.perLoop) &&
+         llvm::equal(perNode, other.perNode, [](auto a, auto b) {
+           return a.first == b.first && a.second.is(b.second);
+         });
+}
+
+bool KernelNode::operator==(const KernelNode &other) const {
+  return kind == other.kind && dtype == other.dtype &&
+         operands == other.operands && function == other.function &&
+         direction == other.direction && loops == other.loops &&
+         number.is(other.number) && place == other.place;
 }
 
 uint64_t Kernel::irregularLoops(const Offset &offset) const {
@@ -61,12 +75,12 @@ void Kernel::simplify() {
                   llvm::all_of(
                       offsets,
                       [&](const Offset *offset) {
-                        return offset->perLoop[loop] ==
-                               offset->perLoop[inner] * sizes[inner];
+                        return offset->perLoop[loop].is(offset->perLoop[inner] *
+                                                        sizes[inner]);
                       });
     if (runsOn)
       sizes[inner] *= sizes[loop];
-    if (runsOn || sizes[loop] == 1)
+    if (runsOn || sizes[loop].is(1))
       erase(loop);
   }
   findVariation();
@@ -76,7 +90,7 @@ void Kernel::findVariation() {
   for (KernelNode &node : nodes) {
     node.loops = irregularLoops(node.place.offset);
     for (auto [loop, stride] : llvm::enumerate(node.place.offset.perLoop))
-      node.loops |= uint64_t{stride != 0} << loop;
+      node.loops |= uint64_t{!stride.is(0)} << loop;
     for (NodeId operand : node.operands)
       node.loops |= nodes[operand].loops;
   }

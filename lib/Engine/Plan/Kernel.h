@@ -5,7 +5,7 @@
 
 #include "Dialect/StableHLO/Ops.h"
 #include "Engine/Rewrite/Fusion.h"
-#include "statelift/Tensor.h"
+#include "Engine/Rewrite/OpenSizes.h"
 
 namespace statelift::engine {
 
@@ -15,12 +15,13 @@ using Cell = unsigned;
 
 /// A constant, plus multiples of the loops' counters and of some nodes.
 struct Offset {
-  int64_t constant = 0;
-  SmallVector<int64_t, 4> perLoop;
-  SmallVector<std::pair<NodeId, int64_t>, 1> perNode;
+  Size constant;
+  Sizes perLoop;
+  SmallVector<std::pair<NodeId, Size>, 1> perNode;
 
-  void add(const Offset &other, int64_t factor);
-  bool operator==(const Offset &) const = default;
+  void add(const Offset &other, Size factor);
+  /// Compares formulas, and so records no guard.
+  bool operator==(const Offset &other) const;
 };
 
 /// Elements of one dtype, in one of the kernel's buffers.
@@ -55,11 +56,11 @@ struct KernelNode {
   SmallVector<NodeId, 3> operands;
   hlo::Function function = {};
   hlo::Direction direction = {};
-  int64_t number = 0;
+  Size number;
   /// A bit for each loop that it varies with.
   uint64_t loops = 0;
 
-  bool operator==(const KernelNode &) const = default;
+  bool operator==(const KernelNode &other) const;
   bool variesWith(std::optional<size_t> loop) const {
     return loop && (loops >> *loop & 1) != 0;
   }
@@ -88,7 +89,7 @@ struct Kernel {
   Kind kind = Kind::Map;
   /// The iterations of each loop, outermost first. The summed loops are the
   /// last.
-  Shape sizes;
+  Sizes sizes;
   size_t numSummed = 0;
   /// Each node comes after its operands.
   std::vector<KernelNode> nodes;

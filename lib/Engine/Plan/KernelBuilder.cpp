@@ -1,6 +1,8 @@
 #include "Engine/Plan/KernelBuilder.h"
 
+#include "Dialect/Statelift/Ops.h"
 #include "Engine/Rewrite/Rewriting.h"
+#include "Sizes/SizeSpace.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 namespace statelift::engine {
@@ -29,7 +31,7 @@ KernelNode nodeOf(Operation *op) {
 
 } // namespace
 
-Offset affine(const Offset &x, int64_t factor, int64_t constant) {
+Offset affine(const Offset &x, Size factor, Size constant) {
   Offset result{constant};
   result.add(x, factor);
   return result;
@@ -48,14 +50,14 @@ void addAt(Index &index, ArrayRef<int64_t> positions,
     index[position].add(offset, 1);
 }
 
-Offset flatten(const Index &index, ArrayRef<int64_t> shape) {
+Offset flatten(const Index &index, const Sizes &shape) {
   Offset flat;
-  for (auto [offset, stride] : llvm::zip(index, rowMajorStrides(shape)))
+  for (auto [offset, stride] : llvm::zip(index, shape.rowMajorStrides()))
     flat.add(offset, stride);
   return flat;
 }
 
-Index KernelBuilder::loops(ArrayRef<int64_t> sizes) {
+Index KernelBuilder::loops(const Sizes &sizes) {
   Index counters(sizes.size());
   for (auto [counter, size] : llvm::zip(counters, sizes)) {
     counter.perLoop.resize(kernel.sizes.size());
@@ -65,7 +67,7 @@ Index KernelBuilder::loops(ArrayRef<int64_t> sizes) {
   return counters;
 }
 
-Index KernelBuilder::summedLoops(ArrayRef<int64_t> sizes) {
+Index KernelBuilder::summedLoops(const Sizes &sizes) {
   kernel.kind = Kernel::Kind::Reduce;
   kernel.numSummed += sizes.size();
   return loops(sizes);
@@ -74,18 +76,18 @@ Index KernelBuilder::summedLoops(ArrayRef<int64_t> sizes) {
 NodeId KernelBuilder::element(Value value, const Index &index) {
   std::vector<int64_t> key;
   for (const Offset &offset : index) {
-    llvm::append_values(key, offset.constant, offset.perLoop.size(),
-                        offset.perNode.size());
-    llvm::append_range(key, offset.perLoop);
+    llvm::append_values(key, SizeSpace::encode(offset.constant),
+                        offset.perLoop.size(), offset.perNode.size());
+    llvm::append_range(key, llvm::map_range(offset.perLoop, SizeSpace::encode));
     for (auto [node, factor] : offset.perNode)
-      llvm::append_values(key, node, factor);
+      llvm::append_values(key, node, SizeSpace::encode(factor));
   }
   auto [entry, isNew] = known.try_emplace({value.getAsOpaquePointer(), key});
   if (isNew)
     entry->second =
         fusion.isFused(value) || isScalarConstant(value)
             ? compute(value.getDefiningOp(), index)
-            : load(value, flatten(index, shapeOf(value)), dtypeOf(value));
+            : load(value, flatten(index, sizesOf(value)), dtypeOf(value));
   return entry->second;
 }
 
@@ -99,13 +101,16 @@ NodeId KernelBuilder::compute(Operation *op, const Index &index) {
   }
   if (isa<ConstantOp>(op))
     return add(nodeOf(op));
-  if (auto iota = dyn_cast<IotaOp>(op)) {
-    NodeId counter = add(
-        {NodeKind::Counter, DType::Int64, {0, index[iota.getIotaDimension()]}});
+  auto count = [&](const Offset &offset) {
+    NodeId counter = add({NodeKind::Counter, DType::Int64, {0, offset}});
     return add({NodeKind::Apply, dtype, {}, {counter}, Function::Convert});
-  }
+  };
+  if (auto iota = dyn_cast<IotaOp>(op))
+    return count(index[iota.getIotaDimension()]);
+  if (auto sizes = dyn_cast<SizesOp>(op))
+    return count({sizes.getElements().front()});
   Value operand = op->getOperand(0);
-  Offset flat = flatten(index, shapeOf(op->getResult(0)));
+  Offset flat = flatten(index, sizesOf(op->getResult(0)));
   if (isa<RealOp, ImagOp>(op))
     return load(operand, affine(flat, 2, isa<ImagOp>(op)), dtype);
   if (isa<ReshapeOp>(op) && !fusion.isFused(storageOf(operand)))
@@ -114,11 +119,11 @@ NodeId KernelBuilder::compute(Operation *op, const Index &index) {
 }
 
 void KernelBuilder::addStarts(Index &index, ArrayRef<int64_t> dims,
-                              ArrayRef<NodeId> starts, ArrayRef<int64_t> window,
+                              ArrayRef<NodeId> starts, const Sizes &window,
                               Value whole) {
   for (auto [d, start] : llvm::zip(dims, starts)) {
-    int64_t limit = shapeOf(whole)[d] - window[d];
-    if (limit != 0)
+    Size limit = sizesOf(whole)[d] - window[d];
+    if (!limit.is(0))
       index[d].perNode.emplace_back(add({.kind = NodeKind::Clamp,
                                          .dtype = DType::Int64,
                                          .operands = {start},
@@ -128,7 +133,7 @@ void KernelBuilder::addStarts(Index &index, ArrayRef<int64_t> dims,
 }
 
 void KernelBuilder::addStarts(Index &index, ValueRange starts,
-                              ArrayRef<int64_t> window, Value whole) {
+                              const Sizes &window, Value whole) {
   addStarts(index, otherDimensions(index.size(), {}),
             llvm::map_to_vector(
                 starts, [&](Value start) { return element(start, {}); }),
@@ -139,13 +144,13 @@ SmallVector<NodeId> KernelBuilder::indexVector(Value indices, const Index &at,
                                                ArrayRef<int64_t> windowDims) {
   Index index = select(at, otherDimensions(at.size(), windowDims));
   SmallVector<NodeId> starts;
-  for (index.emplace_back(); index.back().constant < shapeOf(indices).back();
-       ++index.back().constant)
+  for (index.emplace_back(); index.back().constant < sizesOf(indices).back();
+       index.back().constant += 1)
     starts.push_back(element(indices, index));
   return starts;
 }
 
-void KernelBuilder::guardBy(NodeId start, int64_t limit) {
+void KernelBuilder::guardBy(NodeId start, Size limit) {
   KernelNode node{.kind = NodeKind::IsWithin,
                   .dtype = DType::Bool,
                   .operands = {start},
@@ -158,7 +163,7 @@ void KernelBuilder::guardBy(NodeId start, int64_t limit) {
 void KernelBuilder::store(const Index &index, NodeId value, NodeId initial) {
   unsigned result = kernel.stores.size();
   kernel.stores.push_back(
-      {{result, flatten(index, shapeOf(root->getResult(result)))},
+      {{result, flatten(index, sizesOf(root->getResult(result)))},
        value,
        initial});
 }
@@ -201,15 +206,15 @@ void KernelBuilder::combineBy(Block &body) {
 }
 
 void KernelBuilder::finish(std::vector<Kernel> &kernels) {
-  if (llvm::is_contained(ArrayRef(kernel.sizes).drop_back(kernel.numSummed), 0))
+  if (typicalCount(kernel.sizes.dropBack(kernel.numSummed)) == 0)
     return;
   kernel.simplify();
   kernels.push_back(std::move(kernel));
 }
 
 bool KernelBuilder::isScalarConstant(Value value) {
-  return constantOf(value) && numElements(value) == 1 &&
-         !isComplex(dtypeOf(value));
+  return (constantOf(value) || value.getDefiningOp<SizesOp>()) &&
+         typicalCount(value) == 1 && !isComplex(dtypeOf(value));
 }
 
 NodeId KernelBuilder::add(KernelNode node) {
@@ -220,7 +225,7 @@ NodeId KernelBuilder::add(KernelNode node) {
 NodeId KernelBuilder::load(Value value, const Offset &offset, DType dtype) {
   value = storageOf(value);
   // An empty tensor is read only by loops of no iterations.
-  if (numElements(value) == 0)
+  if (typicalCount(value) == 0)
     return add({NodeKind::Constant, dtype});
   Cell cell = cells.at(value);
   auto buffer = static_cast<unsigned>(llvm::find(kernel.buffers, cell) -
@@ -232,18 +237,19 @@ NodeId KernelBuilder::load(Value value, const Offset &offset, DType dtype) {
 
 Index KernelBuilder::throughView(Operation *view, const Index &index) {
   Value operand = view->getOperand(0);
-  ArrayRef<int64_t> shape = shapeOf(operand);
+  Sizes shape = sizesOf(operand);
   Index source(shape.size());
   llvm::TypeSwitch<Operation *>(view)
       .Case([&](BroadcastOp op) {
+        Sizes result = sizesOf(op);
         for (auto [from, to] : llvm::enumerate(op.getBroadcastDimensions()))
-          if (shape[from] != 1)
+          if (shape[from].is(result[to]) ? !result[to].is(1) : shape[from] != 1)
             source[from] = index[to];
       })
       .Case([&](ReshapeOp op) {
         Shape sources = *splitDimensions(op);
         for (auto [d, offset, size] :
-             llvm::zip(sources, index, shapeOf(op.getResult()))) {
+             llvm::zip(sources, index, sizesOf(op.getResult()))) {
           if (d >= 0) {
             source[d] = affine(source[d], size, 0);
             source[d].add(offset, 1);
@@ -258,13 +264,12 @@ Index KernelBuilder::throughView(Operation *view, const Index &index) {
       })
       .Case([&](SliceOp op) {
         for (size_t d = 0; d < index.size(); ++d)
-          source[d] = affine(index[d], op.getStrides()[d],
-                             op.getStartIndices().pin()[d]);
+          source[d] =
+              affine(index[d], op.getStrides()[d], op.getStartIndices()[d]);
       })
       .Case([&](DynamicSliceOp op) {
         source = index;
-        addStarts(source, op.getStartIndices(), op.getSliceSizes().pin(),
-                  operand);
+        addStarts(source, op.getStartIndices(), op.getSliceSizes(), operand);
       })
       .Case([&](GatherOp op) {
         GatherDimensionsAttr dims = op.getDimensionNumbers();
@@ -274,7 +279,7 @@ Index KernelBuilder::throughView(Operation *view, const Index &index) {
         addStarts(
             source, dims.getStartIndexMap(),
             indexVector(op.getStartIndices(), index, dims.getOffsetDims()),
-            op.getSliceSizes().pin(), operand);
+            op.getSliceSizes(), operand);
       });
   return source;
 }

@@ -11,11 +11,11 @@ namespace statelift::engine {
 
 using Index = std::vector<Offset>;
 
-Offset affine(const Offset &x, int64_t factor, int64_t constant);
+Offset affine(const Offset &x, Size factor, Size constant);
 Index select(const Index &index, ArrayRef<int64_t> positions);
 /// Adds `offsets` to the `positions` of `index`.
 void addAt(Index &index, ArrayRef<int64_t> positions, ArrayRef<Offset> offsets);
-Offset flatten(const Index &index, ArrayRef<int64_t> shape);
+Offset flatten(const Index &index, const Sizes &shape);
 
 /// Builds one kernel for `root`.
 class KernelBuilder {
@@ -28,8 +28,8 @@ public:
   }
 
   /// Adds a loop for each size, and returns their counters.
-  Index loops(ArrayRef<int64_t> sizes);
-  Index summedLoops(ArrayRef<int64_t> sizes);
+  Index loops(const Sizes &sizes);
+  Index summedLoops(const Sizes &sizes);
 
   /// Computes the element if `value` is fused, and else loads it.
   NodeId element(Value value, const Index &index);
@@ -37,8 +37,8 @@ public:
 
   /// Shifts `index` by starts that are clamped to keep a window inside `whole`.
   void addStarts(Index &index, ArrayRef<int64_t> dims, ArrayRef<NodeId> starts,
-                 ArrayRef<int64_t> window, Value whole);
-  void addStarts(Index &index, ValueRange starts, ArrayRef<int64_t> window,
+                 const Sizes &window, Value whole);
+  void addStarts(Index &index, ValueRange starts, const Sizes &window,
                  Value whole);
 
   /// Returns the index vector of one element of a gather's result or a
@@ -46,7 +46,7 @@ public:
   SmallVector<NodeId> indexVector(Value indices, const Index &at,
                                   ArrayRef<int64_t> windowDims);
 
-  void guardBy(NodeId start, int64_t limit);
+  void guardBy(NodeId start, Size limit);
   void store(const Index &index, NodeId value, NodeId initial = 0);
   void storeProduct(const Index &index, NodeId a, NodeId b);
 

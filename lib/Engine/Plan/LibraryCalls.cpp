@@ -2,37 +2,64 @@
 
 #include "Dialect/StableHLO/Ops.h"
 #include "Engine/Rewrite/Contract.h"
-#include "IR/Attributes.h"
+#include "Sizes/SizeSpace.h"
 
 namespace statelift::engine {
 namespace {
 
 using namespace hlo;
 
+constexpr auto encode = SizeSpace::encode;
+
+Shape encodeAll(const Sizes &sizes) { return ArrayRef(encodeSizes(sizes)); }
+
+exec::Offsets encodeAll(Offsets offsets) {
+  return {encode(offsets.lhs), encode(offsets.rhs), encode(offsets.out)};
+}
+
+/// Whether the nest reads the same elements of its right operand in every call.
+bool hasFixedRhs(const Nest &nest) {
+  return nest.start.rhs.isFixed() && llvm::all_of(nest.axes, [](Axis axis) {
+           return axis.step.rhs.is(0) ||
+                  (axis.size.isFixed() && axis.step.rhs.isFixed());
+         });
+}
+
 exec::Contraction callFor(library::ContractOp op) {
   Contract contract = Contract::of(op);
-  return {dtypeOf(op.getResult()),      std::move(contract.nests),
-          std::move(contract.epilogue), shapeOf(op.getResult()),
-          std::move(contract.low),      std::move(contract.high)};
+  exec::Contraction call{
+      .dtype = dtypeOf(op.getResult()),
+      .epilogue = {contract.steps, encode(contract.channels)},
+      .shape = encodeAll(sizesOf(op.getResult())),
+      .low = encodeAll(contract.low),
+      .high = encodeAll(contract.high),
+      .keepsPackedRhs = llvm::all_of(contract.nests, hasFixedRhs)};
+  for (const Nest &nest : contract.nests) {
+    call.nests.push_back({encodeAll(nest.start)});
+    for (auto [size, step] : nest.axes)
+      call.nests.back().axes.push_back({encode(size), encodeAll(step)});
+  }
+  return call;
 }
 
 exec::FourierTransform callFor(FftOp fft) {
-  return {dtypeOf(fft.getResult()), numElements(fft.getResult()),
-          fft.getFftLength()[0], fft.getFftType() == FftType::IFFT};
+  return {dtypeOf(fft.getResult()), encode(countOf(fft.getResult())),
+          encode(sizesOf(fft.getResult()).back()),
+          fft.getFftType() == FftType::IFFT};
 }
 
 exec::Sort callFor(SortOp op) {
   Value keys = op.getInputs().front();
-  exec::Sort sort{.count = numElements(keys), .length = shapeOf(keys).back()};
-  for (Value input : op.getInputs())
-    sort.elementBytes.push_back(sizeOf(dtypeOf(input)));
+  Size length = sizesOf(keys).back();
   // A top-k reads only the first elements of each row, through a slice.
+  Size needed = 0;
   for (Operation *user : op->getUsers()) {
     auto slice = dyn_cast<SliceOp>(user);
-    sort.needed =
-        std::max(sort.needed,
-                 slice ? slice.getLimitIndices().pin().back() : sort.length);
+    needed = maxSize(needed, slice ? slice.getLimitIndices().back() : length);
   }
+  exec::Sort sort{{}, encode(countOf(keys)), encode(length), encode(needed)};
+  for (Value input : op.getInputs())
+    sort.elementBytes.push_back(sizeOf(dtypeOf(input)));
   return sort;
 }
 
@@ -49,34 +76,35 @@ exec::LibraryCall libraryCallFor(Operation *op) {
 exec::SaveWindows saveOfWindows(unsigned argument, Operation *write) {
   exec::SaveWindows save{argument};
   Value target = write->getOperand(0);
-  Shape window;
+  Sizes shape = sizesOf(target);
+  Sizes window;
   Shape axes;
   if (auto scatter = dyn_cast<ScatterOp>(write)) {
-    window = scatter.getWindow().pin();
+    window = scatter.getWindow();
     axes = scatter.getScatterDimensionNumbers().getScatterDimsToOperandDims();
     save.numWindows =
-        numElements(shapeOf(scatter.getScatterIndices()).drop_back());
+        encode(sizesOf(scatter.getScatterIndices()).dropBack().product());
     save.indexDType = dtypeOf(scatter.getScatterIndices());
     save.isScatter = true;
   } else {
-    window = shapeOf(write->getOperand(1));
+    window = sizesOf(write->getOperand(1));
     axes = otherDimensions(window.size(), {});
     save.indexDType = dtypeOf(write->getOperand(2));
   }
-  Shape strides = rowMajorStrides(shapeOf(target));
-  for (int64_t &stride : strides)
-    stride *= static_cast<int64_t>(sizeOf(dtypeOf(target)));
+  Sizes strides = shape.rowMajorStrides();
+  for (Size &stride : strides)
+    stride *= sizeOf(dtypeOf(target));
   for (int64_t axis : axes)
     save.starts.push_back(
-        {shapeOf(target)[axis] - window[axis], strides[axis]});
+        {encode(shape[axis] - window[axis]), encode(strides[axis])});
 
   // A run covers the inner axes along which the window is contiguous.
   size_t outer = window.size() - 1;
-  while (outer > 0 && window[outer] == shapeOf(target)[outer])
+  while (outer > 0 && window[outer].is(shape[outer]))
     --outer;
-  save.runBytes = window[outer] * strides[outer];
+  save.runBytes = encode(window[outer] * strides[outer]);
   for (size_t axis = 0; axis < outer; ++axis)
-    save.runs.push_back({window[axis], strides[axis]});
+    save.runs.push_back({encode(window[axis]), encode(strides[axis])});
   return save;
 }
 

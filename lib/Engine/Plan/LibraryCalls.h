@@ -1,4 +1,5 @@
-// From ops to the parameters of the library kernels that run them.
+// From ops to the parameters of the library kernels that run them. Their sizes
+// are encoded, as in an attribute.
 #pragma once
 
 #include "Exec/Listing.h"

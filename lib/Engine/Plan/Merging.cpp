@@ -21,36 +21,37 @@ constexpr size_t kMaxSums = 4;
 constexpr int64_t kMinInnerTrips = 16;
 
 /// Returns a nest of loops that both `a` and `b` can be split into, if any.
-std::optional<Shape> commonLoops(const Shape &a, const Shape &b) {
-  if (a == b)
+std::optional<Sizes> commonLoops(const Sizes &a, const Sizes &b) {
+  if (a.is(b))
     return a;
-  if (numElements(a) != numElements(b))
+  Size whole = a.product();
+  if (!whole.is(b.product()))
     return std::nullopt;
-  Shape cuts = rowMajorStrides(a);
-  llvm::append_range(cuts, rowMajorStrides(b));
-  llvm::sort(cuts, std::greater());
-  Shape sizes;
-  int64_t whole = numElements(a);
-  for (int64_t cut : cuts) {
-    if (whole % cut != 0)
+  Sizes cuts = joinSizes({a.rowMajorStrides(), b.rowMajorStrides()});
+  std::ranges::sort(cuts, std::greater(), typicalSize);
+  Sizes sizes;
+  for (Size cut : cuts) {
+    std::optional<Size> trips = exactQuotient(std::exchange(whole, cut), cut);
+    if (!trips)
       return std::nullopt;
-    if (whole != cut)
-      sizes.push_back(std::exchange(whole, cut) / cut);
+    if (!trips->is(1))
+      sizes.push_back(*trips);
   }
-  return sizes.back() >= kMinInnerTrips ? std::optional(sizes) : std::nullopt;
+  return typicalSize(sizes.back()) >= kMinInnerTrips ? std::optional(sizes)
+                                                     : std::nullopt;
 }
 
-Kernel withLoops(Kernel kernel, const Shape &sizes) {
-  if (kernel.sizes == sizes)
+Kernel withLoops(Kernel kernel, const Sizes &sizes) {
+  if (kernel.sizes.is(sizes))
     return kernel;
-  Shape coarse = rowMajorStrides(kernel.sizes);
-  Shape fine = rowMajorStrides(sizes);
+  Sizes coarse = kernel.sizes.rowMajorStrides();
+  Sizes fine = sizes.rowMajorStrides();
   for (Offset *offset : kernel.offsets()) {
-    SmallVector<int64_t, 4> strides;
+    Sizes strides;
     size_t loop = 0;
-    for (int64_t span : fine) {
-      loop += span < coarse[loop];
-      strides.push_back(offset->perLoop[loop] * (span / coarse[loop]));
+    for (Size span : fine) {
+      strides.push_back(offset->perLoop[loop] * floorDiv(span, coarse[loop]));
+      loop += span.is(coarse[loop]);
     }
     offset->perLoop = strides;
   }
@@ -163,9 +164,9 @@ private:
 
   /// Whether `second` reads much that `first` reads or writes.
   bool areRelated(const Step &first, const Step &second) const {
-    int64_t trips = numElements(second.kernels[0].sizes);
+    int64_t trips = typicalCount(second.kernels[0].sizes);
     return llvm::any_of(second.reads, [&](Cell cell) {
-      return plan.bytesOf(cell) >= trips &&
+      return plan.typicalBytesOf(cell) >= trips &&
              (intersect(cell, first.reads) || intersect(cell, first.writes));
     });
   }
@@ -191,10 +192,10 @@ private:
     const Kernel &a = first.kernels[0];
     const Kernel &b = second.kernels[0];
     if (a.kind != b.kind || a.nodes.size() + b.nodes.size() > kMaxNodes ||
-        (a.isSum() && (a.sizes != b.sizes || a.numSummed != b.numSummed ||
+        (a.isSum() && (!a.sizes.is(b.sizes) || a.numSummed != b.numSummed ||
                        a.stores.size() + b.stores.size() > kMaxSums)))
       return std::nullopt;
-    std::optional<Shape> sizes = commonLoops(a.sizes, b.sizes);
+    std::optional<Sizes> sizes = commonLoops(a.sizes, b.sizes);
     if (!sizes)
       return std::nullopt;
     std::optional<Kernel> joined =

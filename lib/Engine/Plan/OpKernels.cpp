@@ -21,17 +21,17 @@ public:
       : root(root), fusion(fusion), cells(cells) {}
 
   void build(ConcatenateOp op) {
-    int64_t start = 0;
+    Size start = 0;
     for (Value input : op.getInputs()) {
       copy(input, [&](KernelBuilder &, Index &index) {
         index[op.getDimension()].constant = start;
       });
-      start += shapeOf(input)[op.getDimension()];
+      start += sizesOf(input)[op.getDimension()];
     }
   }
 
   void build(PadOp op) {
-    auto fill = [&](ArrayRef<int64_t> starts, ArrayRef<int64_t> sizes) {
+    auto fill = [&](const Sizes &starts, const Sizes &sizes) {
       emit([&](KernelBuilder &b) {
         Index index = b.loops(sizes);
         for (auto [offset, start] : llvm::zip(index, starts))
@@ -39,15 +39,15 @@ public:
         b.store(index, b.element(op.getPaddingValue(), {}));
       });
     };
-    Shape sizes = shapeOf(op.getResult());
-    Shape starts(sizes.size());
-    if (byteSizeOf(op.getResult()) < kMinFramedBytes ||
+    Sizes sizes = sizesOf(op.getResult());
+    Sizes starts = Sizes::filled(sizes.size());
+    if (typicalBytes(op.getResult()) < kMinFramedBytes ||
         !llvm::all_of(op.getInteriorPadding(), std::logical_not())) {
       fill(starts, sizes);
     } else {
       for (auto [start, size, low, inner, high] :
-           llvm::zip(starts, sizes, op.getEdgePaddingLow().pin(),
-                     shapeOf(op.getOperand()), op.getEdgePaddingHigh().pin())) {
+           llvm::zip(starts, sizes, op.getEdgePaddingLow(),
+                     sizesOf(op.getOperand()), op.getEdgePaddingHigh())) {
         size = low;
         fill(starts, sizes);
         start = low + inner, size = high;
@@ -56,8 +56,8 @@ public:
       }
     }
     copy(op.getOperand(), [&](KernelBuilder &, Index &index) {
-      for (auto [offset, low, interior] : llvm::zip(
-               index, op.getEdgePaddingLow().pin(), op.getInteriorPadding()))
+      for (auto [offset, low, interior] :
+           llvm::zip(index, op.getEdgePaddingLow(), op.getInteriorPadding()))
         offset = affine(offset, interior + 1, low);
     });
   }
@@ -65,7 +65,7 @@ public:
   void build(ComplexOp op) {
     for (int64_t part : {0, 1}) {
       emit([&](KernelBuilder &b) {
-        Index index = b.loops(shapeOf(op.getResult()));
+        Index index = b.loops(sizesOf(op.getResult()));
         b.store(index, b.element(op->getOperand(part), index));
         Offset &offset = b.kernel.stores[0].place.offset;
         offset = affine(offset, 2, part);
@@ -75,17 +75,17 @@ public:
 
   void build(DynamicUpdateSliceOp op) {
     copy(op.getUpdate(), [&](KernelBuilder &b, Index &index) {
-      b.addStarts(index, op.getStartIndices(), shapeOf(op.getUpdate()),
+      b.addStarts(index, op.getStartIndices(), sizesOf(op.getUpdate()),
                   op.getOperand());
     });
   }
 
   void build(ScatterOp op) {
     ScatterDimensionsAttr dims = op.getScatterDimensionNumbers();
-    ArrayRef<int64_t> shape = shapeOf(op.getOperand());
-    Shape window = op.getWindow().pin();
+    Sizes shape = sizesOf(op.getOperand());
+    Sizes window = op.getWindow();
     emit([&](KernelBuilder &b) {
-      Index index = b.loops(shapeOf(op.getUpdates()));
+      Index index = b.loops(sizesOf(op.getUpdates()));
       b.kernel.kind = Kernel::Kind::Scatter;
       SmallVector<NodeId> starts = b.indexVector(op.getScatterIndices(), index,
                                                  dims.getUpdateWindowDims());
@@ -103,13 +103,13 @@ public:
   }
 
   void build(ReduceOp op) {
-    ArrayRef<int64_t> shape = shapeOf(op.getInputs().front());
+    Sizes shape = sizesOf(op.getInputs().front());
     Shape kept = otherDimensions(shape.size(), op.getDimensions());
     Shape summed = otherDimensions(shape.size(), kept);
     reduce(op, [&](KernelBuilder &b, const Index &result) {
       Index index(shape.size());
       addAt(index, kept, result);
-      addAt(index, summed, b.summedLoops(pick(shape, summed)));
+      addAt(index, summed, b.summedLoops(shape.pick(summed)));
       return index;
     });
   }
@@ -127,14 +127,14 @@ public:
   void build(DotGeneralOp op) {
     DotDimensionsAttr dims = op.getDotDimensionNumbers();
     emit([&](KernelBuilder &b) {
-      Index result = b.loops(shapeOf(op.getResult()));
+      Index result = b.loops(sizesOf(op.getResult()));
       Index summed = b.summedLoops(
-          pick(shapeOf(op.getLhs()), dims.getLhsContractingDimensions()));
+          sizesOf(op.getLhs()).pick(dims.getLhsContractingDimensions()));
       ArrayRef<Offset> free =
           ArrayRef(result).drop_front(dims.getLhsBatchingDimensions().size());
       auto side = [&](Value operand, ArrayRef<int64_t> batch,
                       ArrayRef<int64_t> contracted) {
-        Index index(shapeOf(operand).size());
+        Index index(rankOf(operand));
         Shape own = otherDimensions(index.size(), batch, contracted);
         addAt(index, batch, result);
         addAt(index, contracted, summed);
@@ -153,13 +153,13 @@ public:
   /// The convolution has no padding, since `formContractions` has made that an
   /// op.
   void build(ConvolutionOp op) {
-    ArrayRef<int64_t> filter = shapeOf(op.getRhs());
+    Sizes filter = sizesOf(op.getRhs());
     size_t rank = filter.size() - 2;
     auto groups = static_cast<int64_t>(op.getFeatureGroupCount());
     emit([&](KernelBuilder &b) {
-      Index result = b.loops(shapeOf(op.getResult()).drop_back());
+      Index result = b.loops(sizesOf(op.getResult()).dropBack());
       Index features = b.loops({groups, filter.back() / groups});
-      Index tap = b.summedLoops(filter.drop_back());
+      Index tap = b.summedLoops(filter.dropBack());
       Index input = result;
       for (size_t d = 0; d < rank; ++d) {
         input[d + 1] = affine(result[d + 1], op.getWindowStrides()[d], 0);
@@ -176,7 +176,7 @@ public:
 
   void buildByElements() {
     emit([&](KernelBuilder &b) {
-      Index index = b.loops(shapeOf(root->getResult(0)));
+      Index index = b.loops(sizesOf(root->getResult(0)));
       b.store(index, b.compute(root, index));
     });
   }
@@ -193,7 +193,7 @@ private:
   /// Stores each element of `source` at the index that `move` maps its own to.
   void copy(Value source, function_ref<void(KernelBuilder &, Index &)> move) {
     emit([&](KernelBuilder &b) {
-      Index index = b.loops(shapeOf(source));
+      Index index = b.loops(sizesOf(source));
       NodeId value = b.element(source, index);
       move(b, index);
       b.store(index, value);
@@ -204,7 +204,7 @@ private:
   void reduce(Op op,
               function_ref<Index(KernelBuilder &, const Index &)> inputIndex) {
     emit([&](KernelBuilder &b) {
-      Index result = b.loops(shapeOf(op->getResult(0)));
+      Index result = b.loops(sizesOf(op->getResult(0)));
       Index index = inputIndex(b, result);
       for (auto [input, initial] :
            llvm::zip(op.getInputs(), op.getInitValues())) {

@@ -17,6 +17,11 @@ namespace {
 using namespace hlo;
 using Steps = std::vector<Step>;
 
+bool fitsIn(Value result, Value argument) {
+  return dtypeOf(result) == dtypeOf(argument) &&
+         sizesOf(result) == sizesOf(argument);
+}
+
 class Planner {
 public:
   explicit Planner(func::FuncOp function)
@@ -27,9 +32,9 @@ public:
     std::vector<std::pair<unsigned, unsigned>> donations;
     for (auto [index, argument] : llvm::enumerate(plan.arguments)) {
       std::optional<unsigned> result = aliasedResult(function, index);
-      plan.isDonated.push_back(result &&
-                               function.getResultTypes()[*result] ==
-                                   function.getArgumentTypes()[index]);
+      plan.isDonated.push_back(
+          result && fitsIn(function.front().back().getOperand(*result),
+                           function.getArgument(index)));
       if (!plan.isDonated.back())
         continue;
       donations.emplace_back(index, *result);
@@ -48,7 +53,8 @@ public:
 private:
   Cell newCell(Value value) {
     plan.valueOfCell.push_back(value);
-    plan.typeOfCell.push_back({dtypeOf(value), byteSizeOf(value)});
+    plan.typeOfCell.push_back(
+        {dtypeOf(value), bytesOf(value), typicalBytes(value)});
     return plan.valueOfCell.size() - 1;
   }
 
@@ -141,7 +147,7 @@ private:
                                       sources.size(), std::ssize(plan.derived));
     for (Cell result : step.writes) {
       plan.derived.push_back(result);
-      derivation.resultBytes.push_back(plan.bytesOf(result));
+      derivation.resultBytes.push_back(plan.bytesOf(result).pin());
     }
     step.yields.push_back(
         planBlock(op.getBody().front(), step.blocks.emplace_back()));
@@ -218,11 +224,6 @@ void Step::addLoadsOfKernels() {
         overwritable.push_back(reads.back());
     }
   }
-}
-
-bool Plan::isFree(const Step &copy) const {
-  return bufferOfCell[copy.reads[0]] == bufferOfCell[copy.writes[0]] ||
-         bytesOf(copy.writes[0]) == 0;
 }
 
 Plan planFunction(func::FuncOp function, bool savesAllWrites) {

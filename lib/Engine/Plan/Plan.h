@@ -53,9 +53,11 @@ struct Step {
 /// which may be gone by then.
 struct CellType {
   DType dtype;
-  int64_t bytes;
+  Size bytes;
+  int64_t typicalBytes;
 };
 
+/// In the parts that are Exec's, each size is encoded as in an attribute.
 struct Plan {
   std::vector<Step> steps;
   /// The value that each cell holds, or holds a copy of.
@@ -82,12 +84,13 @@ struct Plan {
   // assignBuffers fills these in.
   std::vector<unsigned> bufferOfCell;
   std::vector<exec::Buffer> buffers;
-  int64_t arenaBytes = 0;
+  std::vector<exec::Temporary> temporaries;
 
   DType dtypeOf(Cell cell) const { return typeOfCell[cell].dtype; }
-  int64_t bytesOf(Cell cell) const { return typeOfCell[cell].bytes; }
-  /// Whether a copy has nothing to do.
-  bool isFree(const Step &copy) const;
+  Size bytesOf(Cell cell) const { return typeOfCell[cell].bytes; }
+  int64_t typicalBytesOf(Cell cell) const {
+    return typeOfCell[cell].typicalBytes;
+  }
 };
 
 /// Plans a prepared function. The plan's `valueOfCell` refers to its values.
@@ -98,7 +101,7 @@ Plan planFunction(func::FuncOp function, bool savesAllWrites);
 void mergeKernels(Plan &plan);
 
 /// Removes as many copies as it can, by having their ends share a buffer, and
-/// gives each buffer its place. Then adds the saves that writes in place need.
+/// gives each buffer its home. Then adds the saves that writes in place need.
 void assignBuffers(Plan &plan, bool savesAllWrites);
 
 } // namespace statelift::engine

@@ -24,7 +24,7 @@ std::optional<APFloat> uniformValue(Value value) {
 
 /// Emits one period of a value that repeats every `channels` elements. Returns
 /// null if it is not known to repeat.
-Value emitPeriod(OpBuilder &builder, Value value, int64_t channels) {
+Value emitPeriod(OpBuilder &builder, Value value, Size channels) {
   MLIRContext *context = builder.getContext();
   if (DenseElementsAttr constant = constantOf(value);
       constant && constant.isSplat())
@@ -34,24 +34,24 @@ Value emitPeriod(OpBuilder &builder, Value value, int64_t channels) {
   auto broadcast = storageOf(value).getDefiningOp<BroadcastOp>();
   if (!broadcast)
     return nullptr;
-  ArrayRef<int64_t> period = shapeOf(broadcast);
-  while (numElements(period) > channels)
-    period = period.drop_front();
-  int64_t first = std::ssize(shapeOf(broadcast)) - std::ssize(period);
+  Sizes period = sizesOf(broadcast);
+  while (!period.empty() && !period.product().is(channels))
+    period = period.dropFront();
+  int64_t first = rankOf(broadcast) - std::ssize(period);
   Value source = broadcast.getOperand();
-  Shape sizes;
+  Sizes sizes;
   Shape dimensions;
   for (auto [size, d] :
-       llvm::zip(shapeOf(source), broadcast.getBroadcastDimensions())) {
-    if (size == 1)
+       llvm::zip(sizesOf(source), broadcast.getBroadcastDimensions())) {
+    if (size.is(1))
       continue;
     sizes.push_back(size);
     dimensions.push_back(d - first);
   }
-  if (numElements(period) != channels ||
+  if (!period.product().is(channels) ||
       llvm::any_of(dimensions, [](int64_t d) { return d < 0; }))
     return nullptr;
-  if (numElements(source) == channels && llvm::is_sorted(dimensions))
+  if (countOf(source).is(channels) && llvm::is_sorted(dimensions))
     return source;
   return BroadcastOp::create(builder, value.getLoc(),
                              tensorType(context, dtypeOf(value), period),
@@ -60,7 +60,7 @@ Value emitPeriod(OpBuilder &builder, Value value, int64_t channels) {
 
 bool absorbStep(Contract &contract, OpOperand &use) {
   Operation *op = use.getOwner();
-  auto &steps = contract.epilogue.steps;
+  auto &steps = contract.steps;
   bool subtracts = isa<SubtractOp>(op) && use.getOperandNumber() == 0;
   if (steps.size() == exec::kMaxSteps ||
       !(subtracts || isa<AddOp, MultiplyOp, MaximumOp, MinimumOp>(op)))
@@ -76,7 +76,7 @@ bool absorbStep(Contract &contract, OpOperand &use) {
     return true;
   }
   OpBuilder builder(op);
-  if (Value period = emitPeriod(builder, other, contract.epilogue.channels)) {
+  if (Value period = emitPeriod(builder, other, contract.channels)) {
     steps.push_back({isa<MultiplyOp>(op) ? StepKind::Scale : StepKind::Shift});
     contract.extras.push_back(subtracts ? emitShaped<NegateOp>(builder, period)
                                         : period);
@@ -93,37 +93,36 @@ bool absorbStep(Contract &contract, OpOperand &use) {
 /// Redirects the nest's output into the result of `pad`. Returns false if one
 /// of its loops crosses from one dimension into the next.
 bool moveInto(PadOp pad, Nest &nest) {
-  ArrayRef<int64_t> shape = shapeOf(pad.getOperand());
-  Shape strides = rowMajorStrides(shape);
-  Shape newStrides = rowMajorStrides(shapeOf(pad));
-  Shape last(shape.size());
-  auto move = [&](int64_t &offset, int64_t times) {
-    int64_t moved = 0;
+  Sizes shape = sizesOf(pad.getOperand());
+  Sizes strides = shape.rowMajorStrides();
+  Sizes newStrides = sizesOf(pad).rowMajorStrides();
+  Sizes last = Sizes::filled(shape.size());
+  auto move = [&](Size &offset, Size times) {
+    Size moved = 0;
     for (size_t d = 0; d < shape.size(); ++d) {
-      int64_t index = offset / strides[d];
-      offset %= strides[d];
+      Size index = offset < strides[d] ? 0 : floorDiv(offset, strides[d]);
+      offset -= index * strides[d];
       last[d] += index * times;
       moved += index * newStrides[d];
     }
     offset = moved;
   };
   move(nest.start.out, 1);
-  for (exec::Axis &axis : nest.axes)
+  for (Axis &axis : nest.axes)
     move(axis.step.out, axis.size - 1);
-  for (auto [low, stride] :
-       llvm::zip(pad.getEdgePaddingLow().pin(), newStrides))
+  for (auto [low, stride] : llvm::zip(pad.getEdgePaddingLow(), newStrides))
     nest.start.out += low * stride;
   return llvm::equal(last, shape, std::less());
 }
 
 bool absorbPad(Contract &contract, PadOp pad) {
   std::optional<APFloat> filler = uniformValue(pad.getPaddingValue());
-  int64_t channels = contract.epilogue.channels;
+  Size channels = contract.channels;
   if (!filler || !filler->isPosZero() ||
       !llvm::all_of(pad.getInteriorPadding(), std::logical_not()) ||
-      shapeOf(pad).empty() || shapeOf(pad).back() != channels ||
-      shapeOf(pad.getOperand()).back() != channels ||
-      llvm::any_of(contract.epilogue.steps, [](EpilogueStep step) {
+      rankOf(pad) == 0 || !sizesOf(pad).back().is(channels) ||
+      !sizesOf(pad.getOperand()).back().is(channels) ||
+      llvm::any_of(contract.steps, [](EpilogueStep step) {
         return step.kind == StepKind::Add;
       }))
     return false;
@@ -131,8 +130,8 @@ bool absorbPad(Contract &contract, PadOp pad) {
   if (!llvm::all_of(nests, [&](Nest &nest) { return moveInto(pad, nest); }))
     return false;
   contract.nests = std::move(nests);
-  contract.low = pad.getEdgePaddingLow().pin();
-  contract.high = pad.getEdgePaddingHigh().pin();
+  contract.low = pad.getEdgePaddingLow();
+  contract.high = pad.getEdgePaddingHigh();
   return true;
 }
 

@@ -1,5 +1,8 @@
 #include "Engine/Rewrite/Contract.h"
 
+#include "IR/Attributes.h"
+#include "Sizes/SizeSpace.h"
+
 namespace statelift::engine {
 namespace {
 
@@ -11,24 +14,24 @@ constexpr StringLiteral kStepNames[] = {"shift", "scale", "add", "at_least",
                                         "at_most"};
 
 NestAttr toAttribute(MLIRContext *context, const Nest &nest) {
-  Shape sizes, lhs, rhs, out;
+  Sizes sizes, lhs, rhs, out;
   for (auto [size, step] : nest.axes) {
     sizes.push_back(size);
     lhs.push_back(step.lhs);
     rhs.push_back(step.rhs);
     out.push_back(step.out);
   }
-  return NestAttr::get(context,
-                       {nest.start.lhs, nest.start.rhs, nest.start.out}, sizes,
-                       lhs, rhs, out);
+  return NestAttr::get(
+      context, encodeSizes({nest.start.lhs, nest.start.rhs, nest.start.out}),
+      encodeSizes(sizes), encodeSizes(lhs), encodeSizes(rhs), encodeSizes(out));
 }
 
 Nest toNest(NestAttr attribute) {
-  ArrayRef<int64_t> start = attribute.getStart();
+  Sizes start = decodeSizes(attribute.getStart());
   Nest nest{{start[0], start[1], start[2]}};
-  for (auto [size, lhs, rhs, out] :
-       llvm::zip(attribute.getSizes(), attribute.getLhs(), attribute.getRhs(),
-                 attribute.getOut()))
+  for (auto [size, lhs, rhs, out] : llvm::zip(
+           decodeSizes(attribute.getSizes()), decodeSizes(attribute.getLhs()),
+           decodeSizes(attribute.getRhs()), decodeSizes(attribute.getOut())))
     nest.axes.push_back({size, {lhs, rhs, out}});
   return nest;
 }
@@ -39,10 +42,11 @@ Contract Contract::of(ContractOp op) {
   Contract contract{op.getLhs(),
                     op.getRhs(),
                     {},
-                    {.channels = static_cast<int64_t>(op.getChannels())},
+                    SizeSpace::decode(static_cast<int64_t>(op.getChannels())),
+                    {},
                     op.getExtras(),
-                    op.getLow(),
-                    op.getHigh()};
+                    decodeSizes(op.getLow()),
+                    decodeSizes(op.getHigh())};
   for (NestAttr nest : op.getNests().getAsRange<NestAttr>())
     contract.nests.push_back(toNest(nest));
   const double *bound = op.getBounds().begin();
@@ -51,7 +55,7 @@ Contract Contract::of(ContractOp op) {
         llvm::find(kStepNames, name) - kStepNames)};
     if (!step.hasOperand())
       step.bound = *bound++;
-    contract.epilogue.steps.push_back(step);
+    contract.steps.push_back(step);
   }
   return contract;
 }
@@ -62,14 +66,15 @@ Value Contract::emit(OpBuilder &builder, Location loc, Type result) const {
   });
   SmallVector<StringRef> names;
   SmallVector<double> bounds;
-  for (EpilogueStep step : epilogue.steps) {
+  for (EpilogueStep step : steps) {
     names.push_back(kStepNames[llvm::to_underlying(step.kind)]);
     if (!step.hasOperand())
       bounds.push_back(step.bound);
   }
   return ContractOp::create(
       builder, loc, result, lhs, rhs, extras, builder.getArrayAttr(attributes),
-      builder.getStrArrayAttr(names), bounds, epilogue.channels, low, high);
+      builder.getStrArrayAttr(names), bounds, SizeSpace::encode(channels),
+      encodeSizes(low), encodeSizes(high));
 }
 
 } // namespace statelift::engine

@@ -3,12 +3,24 @@
 
 #include "Dialect/Library/Ops.h"
 #include "Exec/Kernels/NestProduct.h"
-#include "statelift/Tensor.h"
+#include "Sizes/Size.h"
 
 namespace statelift::engine {
 
 using exec::EpilogueStep;
-using exec::Nest;
+
+// These are as in Exec/Kernels/Nest.h, but their sizes may be open.
+struct Offsets {
+  Size lhs, rhs, out;
+};
+struct Axis {
+  Size size;
+  Offsets step;
+};
+struct Nest {
+  Offsets start;
+  std::vector<Axis> axes;
+};
 
 struct Contract {
   static Contract of(library::ContractOp op);
@@ -16,11 +28,13 @@ struct Contract {
 
   Value lhs, rhs;
   std::vector<Nest> nests;
-  exec::Epilogue epilogue;
+  /// The result's channels repeat with this period.
+  Size channels;
+  std::vector<EpilogueStep> steps;
   /// The operands of the epilogue's steps.
   SmallVector<Value> extras;
   /// The padding around the result, if it has any.
-  Shape low, high;
+  Sizes low, high;
 };
 
 /// Adds to `contract` as many as it can of the ops that follow `result`.

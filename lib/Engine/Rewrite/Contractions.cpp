@@ -12,7 +12,6 @@ namespace statelift::engine {
 namespace {
 
 using namespace hlo;
-using exec::Offsets;
 using library::ContractOp;
 
 /// With fewer multiplications to a matrix, a call costs more than it saves.
@@ -20,25 +19,28 @@ constexpr double kMinWork = 1 << 12;
 /// Groups of fewer channels would leave most lanes idle.
 constexpr int64_t kMinGroupColumns = 4;
 
-bool isWorthCall(Value result, int64_t matrices, int64_t terms) {
+/// `matrices` has the dimensions of the batch, and `terms` those that are
+/// summed.
+bool isWorthCall(Value result, const Sizes &matrices, const Sizes &terms) {
   return (dtypeOf(result) == DType::Float32 ||
           dtypeOf(result) == DType::Float64) &&
-         matrices > 0 &&
-         static_cast<double>(numElements(result)) * terms / matrices >=
+         countOf(result) > 0 && terms.product() > 0 &&
+         static_cast<double>(typicalCount(result)) * typicalCount(terms) /
+                 typicalCount(matrices) >=
              kMinWork;
 }
 
 Shape freeDimensions(DotGeneralOp dot, unsigned side) {
   DotDimensionsAttr dims = dot.getDotDimensionNumbers();
-  size_t rank = shapeOf(dot->getOperand(side)).size();
+  size_t rank = rankOf(dot->getOperand(side));
   return side == 0 ? otherDimensions(rank, dims.getLhsBatchingDimensions(),
                                      dims.getLhsContractingDimensions())
                    : otherDimensions(rank, dims.getRhsBatchingDimensions(),
                                      dims.getRhsContractingDimensions());
 }
 
-int64_t sizeAlong(Value value, ArrayRef<int64_t> dimensions) {
-  return numElements(pick(shapeOf(value), dimensions));
+Size sizeAlong(Value value, ArrayRef<int64_t> dimensions) {
+  return sizesOf(value).pick(dimensions).product();
 }
 
 bool isLarge(DotGeneralOp dot) {
@@ -47,8 +49,8 @@ bool isLarge(DotGeneralOp dot) {
   return sizeAlong(dot.getLhs(), freeDimensions(dot, 0)) > 1 &&
          sizeAlong(dot.getRhs(), freeDimensions(dot, 1)) > 1 &&
          isWorthCall(
-             dot, sizeAlong(dot.getLhs(), dims.getLhsBatchingDimensions()),
-             sizeAlong(dot.getLhs(), dims.getLhsContractingDimensions()));
+             dot, sizesOf(dot.getLhs()).pick(dims.getLhsBatchingDimensions()),
+             sizesOf(dot.getLhs()).pick(dims.getLhsContractingDimensions()));
 }
 
 /// Returns the view through which a product reads its right operand. Unless it
@@ -56,25 +58,25 @@ bool isLarge(DotGeneralOp dot) {
 /// in each run of the contraction. So in a loop that does not change it, this
 /// emits a transpose that can be hoisted.
 View viewOfRhs(DotGeneralOp dot) {
-  View view = View::ofPart(dot.getRhs(), shapeOf(dot.getRhs()));
+  View view = View::ofPart(dot.getRhs(), sizesOf(dot.getRhs()));
   Shape free = freeDimensions(dot, 1);
   auto loop = dyn_cast<WhileOp>(dot->getParentOp());
   if (!loop || !isInvariant(view.storage, loop) ||
-      view.strides[free.back()] == 1 || isWeight(view.storage))
+      view.strides[free.back()].is(1) || isWeight(view.storage))
     return view;
   Shape order = otherDimensions(view.shape.size(), free);
   llvm::append_range(order, free);
   OpBuilder builder(dot);
   Value copy = emitShaped<TransposeOp>(builder, dot.getRhs(), order);
   view = View::plain(copy, view.shape);
-  for (auto [d, stride] : llvm::zip(order, rowMajorStrides(shapeOf(copy))))
+  for (auto [d, stride] : llvm::zip(order, sizesOf(copy).rowMajorStrides()))
     view.strides[d] = stride;
   return view;
 }
 
 Contract describe(DotGeneralOp dot) {
   DotDimensionsAttr dims = dot.getDotDimensionNumbers();
-  View lhs = View::ofPart(dot.getLhs(), shapeOf(dot.getLhs()));
+  View lhs = View::ofPart(dot.getLhs(), sizesOf(dot.getLhs()));
   View rhs = viewOfRhs(dot);
   Nest nest{{lhs.start, rhs.start}};
   auto addShared = [&](ArrayRef<int64_t> left, ArrayRef<int64_t> right) {
@@ -87,38 +89,45 @@ Contract describe(DotGeneralOp dot) {
   for (int64_t d : freeDimensions(dot, 1))
     nest.axes.push_back({rhs.shape[d], {.rhs = rhs.strides[d]}});
   for (auto [axis, stride] :
-       llvm::zip(nest.axes, rowMajorStrides(shapeOf(dot))))
+       llvm::zip(nest.axes, sizesOf(dot).rowMajorStrides()))
     axis.step.out = stride;
   addShared(dims.getLhsContractingDimensions(),
             dims.getRhsContractingDimensions());
   return {lhs.storage,
           rhs.storage,
           {nest},
-          {.channels = sizeAlong(dot.getRhs(), freeDimensions(dot, 1))}};
+          sizeAlong(dot.getRhs(), freeDimensions(dot, 1))};
 }
 
 /// Returns the value's shape, with its last dimension split into the groups and
 /// the channels within a group.
-Shape grouped(Value value, ConvolutionOp convolution) {
+Sizes grouped(Value value, ConvolutionOp convolution) {
   auto groups = static_cast<int64_t>(convolution.getFeatureGroupCount());
-  Shape shape = shapeOf(value).drop_back();
-  llvm::append_values(shape, groups, shapeOf(value).back() / groups);
+  Sizes shape = sizesOf(value).dropBack();
+  shape.append({groups, sizesOf(value).back() / groups});
   return shape;
 }
 
 bool isLarge(ConvolutionOp convolution) {
-  int64_t terms = numElements(shapeOf(convolution.getRhs()).drop_back());
-  Shape out = grouped(convolution, convolution);
-  int64_t groups = out.end()[-2];
-  if (numElements(convolution.getLhs()) == 0)
+  Sizes terms = sizesOf(convolution.getRhs()).dropBack();
+  Sizes out = grouped(convolution, convolution);
+  Size groups = out.end()[-2];
+  if (countOf(convolution.getLhs()) == 0)
     return false;
   if (groups == 1 || out.back() >= kMinGroupColumns)
     return isWorthCall(convolution, groups, terms);
   // The groups can be the lanes, if they are adjacent everywhere.
   View lhs = View::of(convolution.getLhs(),
                       grouped(convolution.getLhs(), convolution));
-  return isWorthCall(convolution, 1, terms) && out.back() == 1 &&
+  return isWorthCall(convolution, {}, terms) && out.back() == 1 &&
          (lhs.strides.end()[-2] == 1 || lhs.shape.back() == 1);
+}
+
+/// Returns a size that has few values, with a guard on it alone. To pin it
+/// would pin the open sizes within it.
+int64_t guardedValue(Size size) {
+  std::ignore = size == size.sample();
+  return size.sample();
 }
 
 /// Where the input is dilated, most of the filter meets zeros. Results that lie
@@ -126,18 +135,21 @@ bool isLarge(ConvolutionOp convolution) {
 /// with only those. Splits each of `nests` along spatial dimension `d`.
 std::vector<Nest> splitByPhase(ArrayRef<Nest> nests, ConvolutionOp convolution,
                                size_t d, Offsets step) {
-  int64_t size = shapeOf(convolution)[d + 1];
-  int64_t taps = shapeOf(convolution.getRhs())[d];
+  Size size = sizesOf(convolution)[d + 1];
+  Size taps = sizesOf(convolution.getRhs())[d];
   // A step that is never taken may be large enough to overflow.
-  int64_t stride = size > 1 ? convolution.getWindowStrides()[d] : 1;
-  int64_t gap = taps > 1 ? convolution.getRhsDilation()[d] : 1;
+  auto stepAmong = [](Size count, int64_t step) {
+    return step != 1 && count > 1 ? step : 1;
+  };
+  int64_t stride = stepAmong(size, convolution.getWindowStrides()[d]);
+  int64_t gap = stepAmong(taps, convolution.getRhsDilation()[d]);
   int64_t phases = convolution.getLhsDilation()[d];
   // The rest of the padding is in the operand.
-  int64_t low = convolution.getPaddingValues().pin()[2 * d] % phases;
+  int64_t low = guardedValue(convolution.getPaddingValues()[2 * d] % phases);
   int64_t tapStep = phases / std::gcd(gap, phases);
 
   std::vector<Nest> split;
-  for (int64_t phase = 0; phase < std::min(phases, size); ++phase) {
+  for (int64_t phase = 0; phase < phases && phase < size; ++phase) {
     auto position = [&](int64_t tap) {
       return phase * stride + tap * gap - low;
     };
@@ -150,10 +162,10 @@ std::vector<Nest> splitByPhase(ArrayRef<Nest> nests, ConvolutionOp convolution,
         nest.start.rhs += first * step.rhs;
       }
       nest.start.out += phase * step.out;
-      nest.axes.push_back({llvm::divideCeilSigned(size - phase, phases),
+      nest.axes.push_back({ceilDiv(size - phase, phases),
                            {stride * step.lhs, 0, phases * step.out}});
       nest.axes.push_back(
-          {llvm::divideCeilSigned(taps - first, tapStep),
+          {ceilDiv(taps - first, tapStep),
            {tapStep * gap / phases * step.lhs, tapStep * step.rhs}});
       split.push_back(std::move(nest));
     }
@@ -162,8 +174,8 @@ std::vector<Nest> splitByPhase(ArrayRef<Nest> nests, ConvolutionOp convolution,
 }
 
 Contract describe(ConvolutionOp convolution) {
-  Shape shape = grouped(convolution, convolution);
-  Shape out = rowMajorStrides(shape);
+  Sizes shape = grouped(convolution, convolution);
+  Sizes out = shape.rowMajorStrides();
   size_t group = shape.size() - 2;
   size_t channel = group + 1;
   auto viewOf = [&](Value operand, auto makeView) {
@@ -173,9 +185,9 @@ Contract describe(ConvolutionOp convolution) {
                ? View::plain(operand, view.shape)
                : view;
   };
-  Shape low(shape.size());
-  Shape high(shape.size());
-  Shape padding = convolution.getPaddingValues().pin();
+  Sizes low = Sizes::filled(shape.size());
+  Sizes high = low;
+  Sizes padding = convolution.getPaddingValues();
   for (auto [d, dilation] : llvm::enumerate(convolution.getLhsDilation())) {
     low[d + 1] = padding[2 * d] / dilation;
     high[d + 1] = padding[2 * d + 1] / dilation;
@@ -193,10 +205,7 @@ Contract describe(ConvolutionOp convolution) {
   for (size_t d = 0; d + 1 < group; ++d)
     nests = splitByPhase(nests, convolution, d,
                          {lhs.strides[d + 1], rhs.strides[d], out[d + 1]});
-  return {lhs.storage,
-          rhs.storage,
-          nests,
-          {.channels = shapeOf(convolution).back()}};
+  return {lhs.storage, rhs.storage, nests, sizesOf(convolution).back()};
 }
 
 /// Pads and dilates the input with an op of its own, since generated loops can
@@ -204,13 +213,13 @@ Contract describe(ConvolutionOp convolution) {
 void makePaddingExplicit(ConvolutionOp convolution) {
   Shape ones(convolution.getLhsDilation().size(), 1);
   if (convolution.getLhsDilation().equals(ones) &&
-      llvm::all_of(convolution.getPaddingValues().pin(), std::logical_not()))
+      areZeros(convolution.getPaddingValues()))
     return;
   size_t rank = ones.size() + 2;
-  Shape low(rank);
-  Shape high(rank);
+  Sizes low = Sizes::filled(rank);
+  Sizes high = low;
   Shape interior(rank);
-  Shape padding = convolution.getPaddingValues().pin();
+  Sizes padding = convolution.getPaddingValues();
   for (auto [d, dilation] : llvm::enumerate(convolution.getLhsDilation())) {
     low[d + 1] = padding[2 * d];
     high[d + 1] = padding[2 * d + 1];

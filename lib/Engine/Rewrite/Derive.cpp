@@ -71,6 +71,9 @@ SetVector<Value> inputsOf(Operation *op) {
 
 /// Whether `op` may run ahead of its place, and only once.
 bool canRunAhead(Operation *op) {
+  // The cache would grow with the number of sizes.
+  if (mentionsOpenSize(op))
+    return false;
   if (isa<ShapedOp, ConstantOp>(op) || usesLibrary(op))
     return true;
   // A loop in a branch may be endless when the branch is not taken.
@@ -92,8 +95,8 @@ bool copiesOperand(OpOperand &use) {
 int64_t costOfElement(Operation *op) {
   if (!isa<ElementwiseOp>(op))
     return 0;
-  bool narrows = isa<ConvertOp>(op) &&
-                 byteSizeOf(op->getResult(0)) < byteSizeOf(op->getOperand(0));
+  bool narrows = isa<ConvertOp>(op) && typicalBytes(op->getResult(0)) <
+                                           typicalBytes(op->getOperand(0));
   return isCheap(op) && !narrows ? kCheapOpCost : kCostlyOpCost;
 }
 
@@ -105,7 +108,7 @@ public:
   void run() {
     for (Value argument : function.getArguments())
       if (isWeight(argument))
-        stable[argument] = {byteSizeOf(argument), kLoadCost};
+        stable[argument] = {typicalBytes(argument), kLoadCost};
     findStableValues(function.front());
     findRoots();
     if (roots.empty())
@@ -146,7 +149,7 @@ private:
 
   StableValue factsOf(Value value, ArrayRef<Value> inputs) const {
     if (isWeight(value))
-      return {byteSizeOf(value), kLoadCost};
+      return {typicalBytes(value), kLoadCost};
     Operation *op = value.getDefiningOp();
     bool isInline = isView(op) || isa<ElementwiseOp, ConstantOp, IotaOp>(op);
     StableValue facts{.cost = isInline ? costOfElement(op) : kMinCachedCost,
@@ -160,12 +163,13 @@ private:
       facts.depth = std::max(facts.depth, from.depth + 1);
       facts.isPlain &= from.isPlain && facts.depth <= kMaxPlainDepth;
       // What is broadcast is small, and stays in a register or in the cache.
-      if (numElements(input) >= numElements(value))
+      if (typicalCount(input) >= typicalCount(value))
         facts.cost += fusion.isFused(input) ? from.cost : kLoadCost;
     }
-    if (isa<SliceOp, DynamicSliceOp>(op) && numElements(value) > 0)
-      facts.sourceBytes /= numElements(op->getOperand(0)) / numElements(value);
-    facts.sourceBytes = std::min(facts.sourceBytes, byteSizeOf(value));
+    if (isa<SliceOp, DynamicSliceOp>(op) && typicalCount(value) > 0)
+      facts.sourceBytes /=
+          typicalCount(op->getOperand(0)) / typicalCount(value);
+    facts.sourceBytes = std::min(facts.sourceBytes, typicalBytes(value));
     facts.cost = std::min(facts.cost, kMinCachedCost);
     return facts;
   }
@@ -174,11 +178,11 @@ private:
     const StableValue &facts = stable.at(value);
     Operation *op = value.getDefiningOp();
     if (isa<ConstantOp>(op) ||
-        byteSizeOf(value) > std::max(facts.sourceBytes, kMaxGrownBytes))
+        typicalBytes(value) > std::max(facts.sourceBytes, kMaxGrownBytes))
       return false;
     if (fusion.isFused(value))
       return isa<ElementwiseOp>(op) && facts.cost >= kMinCachedCost &&
-             numElements(value) >= kMinUnfusedElements;
+             typicalCount(value) >= kMinUnfusedElements;
     // It has a kernel of its own, which is saved unless a copy takes its place.
     return facts.cost >= kMinCachedCost ||
            llvm::none_of(value.getUses(), copiesOperand);
@@ -243,7 +247,7 @@ private:
         return true;
       for (Value value :
            llvm::concat<Value>(op->getOperands(), op->getResults()))
-        elements += numElements(value);
+        elements += typicalCount(value);
     }
     return elements >= kMinGroupElements;
   }

@@ -47,23 +47,23 @@ bool repeatsReads(Operation *op, Value operand) {
   if (auto dot = dyn_cast<DotGeneralOp>(op)) {
     ArrayRef<int64_t> summed =
         dot.getDotDimensionNumbers().getLhsContractingDimensions();
-    return numElements(dot.getResult()) *
-               numElements(pick(shapeOf(dot.getLhs()), summed)) >
-           numElements(operand);
+    return static_cast<double>(typicalCount(dot.getResult())) *
+               typicalCount(sizesOf(dot.getLhs()).pick(summed)) >
+           typicalCount(operand);
   }
   if (auto windows = dyn_cast<ReduceWindowOp>(op))
     return !llvm::equal(windows.getWindowDimensions(),
                         windows.getWindowStrides(), std::less_equal());
   return isa<ConvolutionOp>(op) ||
          (isa<BroadcastOp, GatherOp>(op) &&
-          numElements(op->getResult(0)) > numElements(operand));
+          typicalCount(op->getResult(0)) > typicalCount(operand));
 }
 
 /// Whether reading all of `value` takes little memory.
 bool isCompact(Value value) {
   auto broadcast = value.getDefiningOp<BroadcastOp>();
   return broadcast
-             ? 8 * numElements(broadcast.getOperand()) <= numElements(value)
+             ? 8 * typicalCount(broadcast.getOperand()) <= typicalCount(value)
              : isa_and_present<IotaOp>(value.getDefiningOp());
 }
 
@@ -80,19 +80,19 @@ bool isCheap(Operation *op) {
 }
 
 std::optional<Shape> splitDimensions(Operation *reshape) {
-  ArrayRef<int64_t> from = shapeOf(reshape->getOperand(0));
-  if (llvm::is_contained(from, 0))
+  Sizes from = sizesOf(reshape->getOperand(0));
+  if (llvm::is_contained(from, Size(0)))
     return std::nullopt;
   Shape sources;
   int64_t source = -1;
-  int64_t left = 1;
-  for (int64_t size : shapeOf(reshape->getResult(0))) {
-    while (left == 1 && size != 1)
+  std::optional<Size> left = 1;
+  for (Size size : sizesOf(reshape->getResult(0))) {
+    while (left->is(1) && !size.is(1) && source + 1 < std::ssize(from))
       left = from[++source];
-    if (left % size != 0)
+    left = exactQuotient(*left, size);
+    if (!left)
       return std::nullopt;
-    left /= size;
-    sources.push_back(size == 1 ? -1 : source);
+    sources.push_back(size.is(1) ? -1 : source);
   }
   return sources;
 }
@@ -100,8 +100,8 @@ std::optional<Shape> splitDimensions(Operation *reshape) {
 Fusion::Fusion(func::FuncOp function) {
   for (BlockArgument argument : function.getArguments())
     if (aliasedResult(function, argument.getArgNumber()) &&
-        byteSizeOf(argument) >= kMinBytesSavedInPart)
-      sizesOfVariables.insert(byteSizeOf(argument));
+        typicalBytes(argument) >= kMinBytesSavedInPart)
+      sizesOfVariables.insert(bytesOf(argument).key());
   SmallVector<Operation *> ops;
   function.getBody().walk<WalkOrder::PreOrder>([&](Operation *op) {
     ops.push_back(op);
@@ -116,7 +116,7 @@ Fusion::Fusion(func::FuncOp function) {
 OperandRange Fusion::storedIndicesOf(Operation *op) const {
   OperandRange none = op->getOperands().take_front(0);
   if (!isa<DynamicUpdateSliceOp, ScatterOp>(op) ||
-      !sizesOfVariables.contains(byteSizeOf(op->getResult(0))))
+      !sizesOfVariables.contains(bytesOf(op->getResult(0)).key()))
     return none;
   OperandRange indices = isa<ScatterOp>(op) ? op->getOperands().slice(1, 1)
                                             : op->getOperands().drop_front(2);
@@ -126,7 +126,7 @@ OperandRange Fusion::storedIndicesOf(Operation *op) const {
 
 void Fusion::findRecomputation(Operation *op) {
   if (!isCheap(op) || llvm::none_of(op->getOperands(), [](Value operand) {
-        return byteSizeOf(operand) >= kMinRecomputedBytes;
+        return typicalBytes(operand) >= kMinRecomputedBytes;
       }))
     return;
   Recomputation expression{.operations = 1};
@@ -156,17 +156,18 @@ bool Fusion::canFuse(Operation *op, const Demand &demand) const {
     return false;
   if (isa<ConstantOp>(op))
     return isRealSplat(op->getResult(0));
-  if (isa<IotaOp>(op))
+  if (isa<IotaOp, SizesOp>(op))
     return true;
   // Copying a small part now spares copying the whole before it is overwritten.
   if (isView(op))
-    return 2 * numElements(op->getResult(0)) > numElements(op->getOperand(0)) ||
+    return 2 * typicalCount(op->getResult(0)) >
+               typicalCount(op->getOperand(0)) ||
            isCaptured(op->getOperand(0), op) ||
            !mayBeOverwritten(op->getOperand(0));
   return isa<ElementwiseOp>(op) &&
          (!demand.hasSeveralReaders || recomputed.contains(op->getResult(0))) &&
          demand.block == op->getBlock() &&
-         (!demand.isRepeated || numElements(op->getResult(0)) == 1);
+         (!demand.isRepeated || typicalCount(op->getResult(0)) == 1);
 }
 
 void Fusion::visit(Operation *op) {

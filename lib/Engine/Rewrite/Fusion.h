@@ -49,8 +49,9 @@ private:
   bool canFuse(Operation *op, const Demand &demand) const;
   void add(Value value, const Demand &demand);
 
-  /// The sizes in bytes of the donated arguments that are saved in part.
-  DenseSet<int64_t> sizesOfVariables;
+  /// The keys of the sizes in bytes of the donated arguments that are saved in
+  /// part.
+  DenseSet<std::pair<int64_t, int64_t>> sizesOfVariables;
   DenseMap<Value, Recomputation> recomputed;
   DenseMap<Value, Demand> demands;
   DenseSet<Value> fused;
@@ -64,7 +65,7 @@ bool isCheap(Operation *op);
 
 /// For each dimension of a reshape's result, returns the dimension of its
 /// operand that it is a part of, or -1 if its size is one. Returns an empty
-/// optional if the reshape merges dimensions.
+/// optional if the reshape may merge dimensions.
 std::optional<Shape> splitDimensions(Operation *reshape);
 
 } // namespace statelift::engine

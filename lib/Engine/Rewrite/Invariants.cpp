@@ -1,5 +1,6 @@
 // Moves out of loops what does not change in them.
 
+#include "Dialect/Statelift/Ops.h"
 #include "Engine/Rewrite/Prepare.h"
 #include "Engine/Rewrite/Rewriting.h"
 #include "mlir/Transforms/LoopInvariantCodeMotionUtils.h"
@@ -15,12 +16,14 @@ void hoistFrom(WhileOp loop) {
       [&](Value value, Region *) { return isInvariant(value, loop); },
       // No such op can fail, so it may run even if the loop would not have.
       [](Operation *op, Region *) {
-        return isa<ShapedOp, ConstantOp>(op) || usesLibrary(op);
+        return isa<ShapedOp, ConstantOp, SizesOp>(op) || usesLibrary(op);
       },
       [&](Operation *op, Region *) { op->moveBefore(loop); });
 }
 
-std::optional<int64_t> integerOf(Value value) {
+std::optional<Size> integerOf(Value value) {
+  if (auto sizes = value.getDefiningOp<SizesOp>())
+    return sizes.getElements().front();
   DenseElementsAttr known = constantOf(value);
   if (!known || !isSigned(dtypeOf(value)))
     return std::nullopt;
@@ -36,19 +39,22 @@ bool countsTrips(Value value, WhileOp loop) {
     return false;
   unsigned index = argument.getArgNumber();
   auto next = yieldOf(loop).getOperand(index).getDefiningOp<AddOp>();
-  return next && integerOf(loop.getOperand(index)) == 0 &&
+  auto holds = [](Value scalar, Size number) {
+    std::optional<Size> known = integerOf(scalar);
+    return known && known->is(number);
+  };
+  return next && holds(loop.getOperand(index), 0) &&
          next.getLhs() == loop.getBody().getArgument(index) &&
-         integerOf(next.getRhs()) == 1;
+         holds(next.getRhs(), 1);
 }
 
 /// Returns the number of iterations after which `condition` first fails, if
 /// that is known.
-std::optional<int64_t> tripsUntil(Value condition, WhileOp loop,
-                                  int depth = 4) {
+std::optional<Size> tripsUntil(Value condition, WhileOp loop, int depth = 4) {
   if (auto both = condition.getDefiningOp<AndOp>(); both && depth > 0) {
-    std::optional<int64_t> a = tripsUntil(both.getLhs(), loop, depth - 1);
-    std::optional<int64_t> b = tripsUntil(both.getRhs(), loop, depth - 1);
-    return a && b ? std::min(a, b) : std::nullopt;
+    std::optional<Size> a = tripsUntil(both.getLhs(), loop, depth - 1);
+    std::optional<Size> b = tripsUntil(both.getRhs(), loop, depth - 1);
+    return a && b ? std::optional(minSize(*a, *b)) : std::nullopt;
   }
   auto compare = condition.getDefiningOp<CompareOp>();
   return compare && compare.getComparisonDirection() == Direction::LT &&
@@ -66,14 +72,15 @@ DynamicUpdateSliceOp stacksInvariant(WhileOp loop, unsigned index) {
       yieldOf(loop).getOperand(index).getDefiningOp<DynamicUpdateSliceOp>();
   if (!update || update.getOperand() != stack || !stack.hasOneUse() ||
       !update->hasOneUse() || !loop.getCond().getArgument(index).use_empty() ||
-      !isInvariant(update.getUpdate(), loop) || shapeOf(stack).empty())
+      !isInvariant(update.getUpdate(), loop) || rankOf(stack) == 0)
     return nullptr;
-  Shape row = shapeOf(stack);
-  int64_t rows = std::exchange(row[0], 1);
-  bool fills =
-      shapeOf(update.getUpdate()).equals(row) &&
-      countsTrips(update.getStartIndices()[0], loop) &&
-      tripsUntil(loop.getCond().front().back().getOperand(0), loop) >= rows;
+  Sizes row = sizesOf(stack);
+  Size rows = std::exchange(row[0], 1);
+  std::optional<Size> trips =
+      tripsUntil(loop.getCond().front().back().getOperand(0), loop);
+  bool fills = sizesOf(update.getUpdate()).is(row) &&
+               countsTrips(update.getStartIndices()[0], loop) && trips &&
+               trips->isSurelyAtLeast(rows);
   return fills ? update : nullptr;
 }
 
@@ -84,7 +91,7 @@ void replaceByRow(Value stack, Value row, OpBuilder &builder) {
       user->getResult(0).replaceAllUsesWith(row);
   stack.replaceAllUsesWith(
       BroadcastOp::create(builder, stack.getLoc(), stack.getType(), row,
-                          otherDimensions(shapeOf(row).size(), {})));
+                          otherDimensions(rankOf(row), {})));
 }
 
 void dropStacksOfInvariants(WhileOp loop) {

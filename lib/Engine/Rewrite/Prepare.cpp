@@ -21,7 +21,7 @@ void requireSupported(func::FuncOp function) {
       auto type = dyn_cast<RankedTensorType>(value.getType());
       require(type && type.hasStaticShape(), ErrorKind::Unsupported,
               "the engine needs static shapes, not ", value.getType());
-      byteSizeOf(value); // Refuses other element types, and absurd sizes.
+      typicalBytes(value); // Refuses other element types, and absurd sizes.
     }
   };
   requireStatic(function.getArguments());
@@ -39,17 +39,8 @@ void requireSupported(func::FuncOp function) {
 }
 
 void prepare(func::FuncOp function) {
-  function.walk([](SizesOp sizes) {
-    Tensor numbers(dtypeOf(sizes), shapeOf(sizes).vec());
-    for (auto [index, size] : llvm::enumerate(sizes.getElements()))
-      numbers.set(static_cast<int64_t>(index), size.pin());
-    OpBuilder builder(sizes);
-    sizes.replaceAllUsesWith(
-        ConstantOp::create(builder, sizes.getLoc(),
-                           toAttribute(sizes.getContext(), numbers))
-            .getResult());
-    sizes.erase();
-  });
+  resolveSizes(function);
+  splitSizesOps(function);
   hoistInvariants(function);
   formContractions(function);
   reformulate(function);

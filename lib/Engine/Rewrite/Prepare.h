@@ -6,7 +6,7 @@
 
 namespace statelift::engine {
 
-/// Throws Error unless `function` is StableHLO of static shapes.
+/// Throws Error unless `function` is StableHLO whose sizes are fixed or open.
 void requireSupported(func::FuncOp function);
 
 /// Runs all the rewrites below, as --statelift-engine-prepare does.

@@ -29,33 +29,33 @@ uint64_t varyingDimensions(Value value) {
     for (auto [from, to] : llvm::enumerate(broadcast.getBroadcastDimensions()))
       varying |= (inner >> from & 1) << to;
   else
-    for (auto [d, size] : llvm::enumerate(shapeOf(value)))
-      varying |= uint64_t{size != 1} << d;
+    for (auto [d, size] : llvm::enumerate(sizesOf(value)))
+      varying |= uint64_t{!size.is(1)} << d;
   return varying;
 }
 
 /// Emits the first `sizes` elements of `value` along each dimension.
-Value emitCorner(OpBuilder &builder, Value value, const Shape &sizes) {
+Value emitCorner(OpBuilder &builder, Value value, const Sizes &sizes) {
   if (auto broadcast = value.getDefiningOp<BroadcastOp>();
-      broadcast && shapeOf(broadcast.getOperand()).equals(sizes) &&
+      broadcast && sizesOf(broadcast.getOperand()).is(sizes) &&
       llvm::is_sorted(broadcast.getBroadcastDimensions()))
     return broadcast.getOperand();
-  return emitShaped<SliceOp>(builder, value, Shape(sizes.size()), sizes,
+  return emitShaped<SliceOp>(builder, value, Sizes::filled(sizes.size()), sizes,
                              Shape(sizes.size(), 1));
 }
 
 /// Computes a function of broadcasts once for each distinct element.
 void broadcastLast(Operation *op) {
   Value result = op->getResult(0);
-  if (numElements(result) < kMinBroadcastElements)
+  if (typicalCount(result) < kMinBroadcastElements)
     return;
   uint64_t varying = 0;
   for (Value operand : op->getOperands())
     varying |= varyingDimensions(operand);
-  Shape core = shapeOf(result);
+  Sizes core = sizesOf(result);
   for (auto [d, size] : llvm::enumerate(core))
     size = (varying >> d & 1) != 0 ? size : 1;
-  if (4 * numElements(core) > numElements(result))
+  if (4 * typicalCount(core) > typicalCount(result) || countOf(result) == 0)
     return;
 
   OpBuilder builder(op);
@@ -73,13 +73,13 @@ void broadcastLast(Operation *op) {
 }
 
 bool isWorthSplitting(Value value) {
-  return numElements(value) >= kMinSplitElements &&
-         std::ssize(shapeOf(value)) < kMaxRank / 2;
+  return typicalCount(value) >= kMinSplitElements &&
+         rankOf(value) < kMaxRank / 2;
 }
 
 int64_t firstWideDimension(Value value) {
-  ArrayRef<int64_t> shape = shapeOf(value);
-  return llvm::find_if(shape, [](int64_t size) { return size != 1; }) -
+  Sizes shape = sizesOf(value);
+  return llvm::find_if(shape, [](Size size) { return !size.is(1); }) -
          shape.begin();
 }
 
@@ -87,7 +87,7 @@ int64_t firstWideDimension(Value value) {
 /// `parts`.
 void splitDimension(OpOperand &use, int64_t d, int64_t parts) {
   OpBuilder builder(use.getOwner());
-  Shape shape = shapeOf(use.get());
+  Sizes shape = sizesOf(use.get());
   shape[d] /= parts;
   shape.insert(shape.begin() + d, parts);
   use.set(emitReshape(builder, use.get(), shape));
@@ -102,7 +102,7 @@ Shape afterSplit(Shape dims, int64_t d) {
 }
 
 void addLeadingDimension(Value value, int64_t size) {
-  Shape shape = shapeOf(value);
+  Sizes shape = sizesOf(value);
   shape.insert(shape.begin(), size);
   value.setType(tensorType(value.getContext(), dtypeOf(value), shape));
 }
@@ -115,9 +115,9 @@ void reduceInParts(ReduceOp reduce) {
   if (!isWorthSplitting(input) ||
       !llvm::is_contained(reduce.getDimensions(), outer))
     return;
-  int64_t parts = std::min(kMaxParts, numElements(input) / kRowsPerPart /
-                                          numElements(reduce.getResult(0)));
-  while (parts > 1 && shapeOf(input)[outer] % parts != 0)
+  int64_t parts = std::min(kMaxParts, typicalCount(input) / kRowsPerPart /
+                                          typicalCount(reduce.getResult(0)));
+  while (parts > 1 && !exactQuotient(sizesOf(input)[outer], parts))
     --parts;
   if (parts <= 1)
     return;
@@ -128,8 +128,8 @@ void reduceInParts(ReduceOp reduce) {
   partial.setDimensions(afterSplit(reduce.getDimensions(), outer));
   // The dimensions that are kept before `outer` all have size one.
   OpBuilder builder(reduce);
-  Shape kept = partial.inferShape().pin();
-  Shape stacked = shapeOf(reduce.getResult(0));
+  Sizes kept = partial.inferShape();
+  Sizes stacked = sizesOf(reduce.getResult(0));
   stacked.insert(stacked.begin(), parts);
   for (auto [use, result] :
        llvm::zip(reduce.getInputsMutable(), partial.getResults())) {
@@ -161,16 +161,17 @@ void multiplyInParts(DotGeneralOp dot) {
                              dims.getRhsBatchingDimensions()};
   std::array<Shape, 2> summed{dims.getLhsContractingDimensions(),
                               dims.getRhsContractingDimensions()};
-  unsigned larger = numElements(dot.getRhs()) > numElements(dot.getLhs());
+  unsigned larger = typicalCount(dot.getRhs()) > typicalCount(dot.getLhs());
   Value matrix = dot->getOperand(larger);
   if (!isWorthSplitting(matrix) || isHalf(dtypeOf(matrix)) ||
       !isFloat(dtypeOf(matrix)) ||
       summed[larger] != Shape{firstWideDimension(matrix)})
     return;
-  int64_t rows = shapeOf(matrix)[summed[larger][0]];
-  int64_t row = numElements(matrix) / rows;
+  // An open number of rows is not known to divide into parts.
+  int64_t rows = sizesOf(matrix)[summed[larger][0]].fixed().value_or(1);
+  int64_t row = typicalCount(matrix) / rows;
   if (rows % kRowsPerPart != 0 || rows == kRowsPerPart || row < kMinSplitRow ||
-      numElements(dot.getResult()) != row)
+      !(countOf(dot.getResult()) * rows).is(countOf(matrix)))
     return;
 
   OpBuilder builder(dot);

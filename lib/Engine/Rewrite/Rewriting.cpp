@@ -42,8 +42,8 @@ void eraseDeadOps(func::FuncOp function) {
   });
 }
 
-Value emitReshape(OpBuilder &builder, Value value, ArrayRef<int64_t> shape) {
-  if (shapeOf(value) == shape)
+Value emitReshape(OpBuilder &builder, Value value, const Sizes &shape) {
+  if (sizesOf(value).is(shape))
     return value;
   return ReshapeOp::create(
       builder, value.getLoc(),
@@ -56,8 +56,8 @@ Value emitZero(OpBuilder &builder, Value like) {
                             cast<ElementsAttr>(builder.getZeroAttr(scalar)));
 }
 
-Value emitPad(OpBuilder &builder, Value value, ArrayRef<int64_t> low,
-              ArrayRef<int64_t> high, ArrayRef<int64_t> interior) {
+Value emitPad(OpBuilder &builder, Value value, const Sizes &low,
+              const Sizes &high, ArrayRef<int64_t> interior) {
   Value zero = emitZero(builder, value);
   return emitShaped<PadOp>(builder, value, zero, low, high, interior);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "Dialect/StableHLO/Ops.h"
-#include "IR/Attributes.h"
+#include "Engine/Rewrite/OpenSizes.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
 namespace statelift::engine {
@@ -37,11 +37,11 @@ Value emitShaped(OpBuilder &builder, Value first, Arguments... arguments) {
   return op->getResult(0);
 }
 
-Value emitReshape(OpBuilder &builder, Value value, ArrayRef<int64_t> shape);
+Value emitReshape(OpBuilder &builder, Value value, const Sizes &shape);
 /// Emits a scalar zero of the dtype of `like`.
 Value emitZero(OpBuilder &builder, Value like);
 /// Pads with zeros.
-Value emitPad(OpBuilder &builder, Value value, ArrayRef<int64_t> low,
-              ArrayRef<int64_t> high, ArrayRef<int64_t> interior);
+Value emitPad(OpBuilder &builder, Value value, const Sizes &low,
+              const Sizes &high, ArrayRef<int64_t> interior);
 
 } // namespace statelift::engine

@@ -9,30 +9,33 @@ using namespace hlo;
 
 /// Returns an empty optional if a dimension of `shape` would not be evenly
 /// spaced.
-std::optional<View> reshaped(const View &view, ArrayRef<int64_t> shape) {
-  View result{view.storage, shape, Shape(shape.size()), view.start};
+std::optional<View> reshaped(const View &view, const Sizes &shape) {
+  View result{view.storage, shape, Sizes::filled(shape.size()), view.start};
   // The part of the current evenly spaced run that no dimension has taken yet.
-  int64_t left = 1;
-  int64_t stride = 1;
+  Size left = 1;
+  Size stride = 1;
   size_t next = view.shape.size();
   for (size_t d = shape.size(); d-- > 0;) {
-    while (left % shape[d] != 0) {
-      if (view.shape[--next] == 1)
+    std::optional<Size> rest;
+    while (!(rest = exactQuotient(left, shape[d]))) {
+      if (next == 0)
+        return std::nullopt;
+      if (view.shape[--next].is(1))
         continue;
-      if (left == 1)
+      if (left.is(1))
         stride = view.strides[next];
-      else if (view.strides[next] != stride * left)
+      else if (!view.strides[next].is(stride * left))
         return std::nullopt;
       left *= view.shape[next];
     }
     result.strides[d] = stride;
     stride *= shape[d];
-    left /= shape[d];
+    left = *rest;
   }
   return result;
 }
 
-View lookThrough(Value value, ArrayRef<int64_t> shape, bool throughSlices) {
+View lookThrough(Value value, const Sizes &shape, bool throughSlices) {
   SmallVector<Operation *> moves;
   for (Operation *op = value.getDefiningOp();
        isa_and_present<ReshapeOp, TransposeOp, ReverseOp>(op) ||
@@ -40,27 +43,27 @@ View lookThrough(Value value, ArrayRef<int64_t> shape, bool throughSlices) {
        op = op->getOperand(0).getDefiningOp())
     moves.push_back(op);
   Value source = moves.empty() ? value : moves.back()->getOperand(0);
-  View view = View::plain(source, shapeOf(source));
-  auto reshape = [&](Value reached, ArrayRef<int64_t> wanted) {
+  View view = View::plain(source, sizesOf(source));
+  auto reshape = [&](Value reached, const Sizes &wanted) {
     view = reshaped(view, wanted).value_or(View::plain(reached, wanted));
   };
   for (Operation *op : llvm::reverse(moves)) {
     if (isa<ReshapeOp>(op))
       continue;
-    reshape(op->getOperand(0), shapeOf(op->getOperand(0)));
+    reshape(op->getOperand(0), sizesOf(op->getOperand(0)));
     if (auto transpose = dyn_cast<TransposeOp>(op)) {
-      view.shape = pick(view.shape, transpose.getPermutation());
-      view.strides = pick(view.strides, transpose.getPermutation());
+      view.shape = view.shape.pick(transpose.getPermutation());
+      view.strides = view.strides.pick(transpose.getPermutation());
       continue;
     }
     if (auto slice = dyn_cast<SliceOp>(op)) {
-      view.shape = shapeOf(slice);
+      view.shape = sizesOf(slice);
       for (auto [stride, first, step, size] :
-           llvm::zip(view.strides, slice.getStartIndices().pin(),
-                     slice.getStrides(), view.shape)) {
+           llvm::zip(view.strides, slice.getStartIndices(), slice.getStrides(),
+                     view.shape)) {
         view.start += first * stride;
         // A step that is never taken may be large enough to overflow.
-        stride *= size > 1 ? step : 1;
+        stride *= step != 1 && size > 1 ? step : 1;
       }
       continue;
     }
@@ -75,42 +78,46 @@ View lookThrough(Value value, ArrayRef<int64_t> shape, bool throughSlices) {
 
 } // namespace
 
-View View::plain(Value value, ArrayRef<int64_t> shape) {
-  return {storageOf(value), shape, rowMajorStrides(shape)};
+View View::plain(Value value, const Sizes &shape) {
+  return {storageOf(value), shape, shape.rowMajorStrides()};
 }
 
-View View::of(Value value, ArrayRef<int64_t> shape) {
+View View::of(Value value, const Sizes &shape) {
   return lookThrough(value, shape, /*throughSlices=*/false);
 }
 
-View View::ofPart(Value value, ArrayRef<int64_t> shape) {
+View View::ofPart(Value value, const Sizes &shape) {
   View view = lookThrough(value, shape, /*throughSlices=*/true);
   return isWeight(view.storage) ? view : of(value, shape);
 }
 
-View View::padded(OpBuilder &builder, ArrayRef<int64_t> low,
-                  ArrayRef<int64_t> high) const {
-  if (llvm::all_of(llvm::concat<const int64_t>(low, high), std::logical_not()))
+View View::padded(OpBuilder &builder, const Sizes &low,
+                  const Sizes &high) const {
+  if (areZeros(low) && areZeros(high))
     return *this;
   Shape order;
-  Shape before = low;
-  Shape after = high;
+  Sizes before = low;
+  Sizes after = high;
   for (int64_t d = 0; d < std::ssize(shape); ++d) {
     if (shape[d] + low[d] + high[d] > 1)
       order.push_back(d);
     if (strides[d] < 0)
       std::swap(before[d], after[d]);
   }
-  std::ranges::sort(order, {}, [&](int64_t d) {
-    return std::pair(-std::abs(strides[d]), d);
+  auto distance = [&](int64_t d) {
+    return strides[d] < 0 ? -strides[d] : strides[d];
+  };
+  std::ranges::sort(order, [&](int64_t a, int64_t b) {
+    return a < b ? distance(a) >= distance(b) : distance(a) > distance(b);
   });
   Value copy =
-      emitPad(builder, emitReshape(builder, storage, pick(shape, order)),
-              pick(before, order), pick(after, order), Shape(order.size()));
+      emitPad(builder, emitReshape(builder, storage, shape.pick(order)),
+              before.pick(order), after.pick(order), Shape(order.size()));
 
   View result{copy, shape, strides};
+  Sizes sizes = sizesOf(copy);
   for (auto [d, size, stride] :
-       llvm::zip(order, shapeOf(copy), rowMajorStrides(shapeOf(copy)))) {
+       llvm::zip(order, sizes, sizes.rowMajorStrides())) {
     result.shape[d] = size;
     result.strides[d] = strides[d] < 0 ? -stride : stride;
     result.start += strides[d] < 0 ? (size - 1) * stride : 0;

@@ -11,17 +11,25 @@ template <typename T>
 class ContractionKernel : public LibraryKernel {
 public:
   explicit ContractionKernel(const Contraction &contraction)
-      : steps(contraction.epilogue.steps), shape(contraction.shape),
-        strides(rowMajorStrides(shape)), low(contraction.low),
-        high(contraction.high) {
-    for (const Nest &nest : contraction.nests)
-      parts.push_back({{nest, contraction.epilogue}});
+      : contraction(contraction), parts(contraction.nests.size()) {
+    ContractionKernel::resize();
+  }
+
+  void resize() override {
+    for (size_t index = 0; index < parts.size(); ++index)
+      parts[index].setUp(contraction.nests[index], contraction.epilogue);
     // The dimensions after the last one that is padded need no visit.
-    while (!low.empty() && low.back() + high[low.size() - 1] == 0)
-      low.pop_back();
+    paddedRank = contraction.low.size();
+    while (paddedRank > 0 &&
+           contraction.low[paddedRank - 1] + contraction.high[paddedRank - 1] ==
+               0)
+      --paddedRank;
+    if (paddedRank > 0)
+      strides = rowMajorStrides(contraction.shape);
   }
 
   void run(const KernelCall &call) override {
+    const std::vector<EpilogueStep> &steps = contraction.epilogue.steps;
     void *const *address = call.addresses;
     auto next = [&] { return static_cast<T *>(*address++); };
     typename NestProduct<T>::Arrays arrays{next(), next()};
@@ -29,20 +37,29 @@ public:
       arrays.operands[i] = steps[i].hasOperand() ? next() : nullptr;
     arrays.out = next();
     zeroPadding(arrays.out, 0);
-    DerivedSource weight = call.sourceOf(1);
+    DerivedSource weight =
+        contraction.keepsPackedRhs ? call.sourceOf(1) : DerivedSource();
     for (Part &part : parts)
-      part.product.run(arrays, part.packedForm(arrays.rhs, weight, call.id),
-                       call.options.threads);
+      part.product->run(arrays, part.packedForm(arrays.rhs, weight, call.id),
+                        call.options.threads);
   }
 
 private:
   struct Part {
+    void setUp(const Nest &nest, const Epilogue &epilogue) {
+      NestProduct<T> next(nest, epilogue);
+      if (slot && !next.packsLike(*product))
+        slot.reset();
+      packedBytes = next.packedBytes();
+      product = std::move(next);
+    }
+
     /// Returns the cached packed form of `rhs`, or null if it has none.
     const T *packedForm(const T *rhs, DerivedSource weight, uint64_t callId) {
       if (!weight.derived || packedBytes == 0)
         return nullptr;
       if (!slot)
-        slot.emplace(product.packedLayout(), std::vector{packedBytes},
+        slot.emplace(product->packedLayout(), std::vector{packedBytes},
                      DeriveOn::Reuse);
       auto dataOf = [](const DerivedResults &results) {
         return reinterpret_cast<T *>(results[0].storage.data());
@@ -51,7 +68,7 @@ private:
         DerivedResults *packed = slot->get(
             {&weight, 1},
             [&](DerivedResults &results) {
-              product.packAll(rhs, dataOf(results));
+              product->packAll(rhs, dataOf(results));
             },
             callId);
         return packed ? dataOf(*packed) : nullptr;
@@ -61,23 +78,26 @@ private:
       }
     }
 
-    NestProduct<T> product;
-    int64_t packedBytes = product.packedBytes();
+    std::optional<NestProduct<T>> product;
+    int64_t packedBytes = 0;
     std::optional<DerivedSlot> slot;
   };
 
   void zeroPadding(T *out, size_t d) const {
-    if (d == low.size())
+    if (d == paddedRank)
       return;
-    int64_t end = shape[d] - high[d];
+    const Shape &low = contraction.low;
+    const Shape &high = contraction.high;
+    int64_t end = contraction.shape[d] - high[d];
     std::fill_n(out, low[d] * strides[d], 0);
     std::fill_n(out + end * strides[d], high[d] * strides[d], 0);
-    for (int64_t i = low[d]; i < end && d + 1 < low.size(); ++i)
+    for (int64_t i = low[d]; i < end && d + 1 < paddedRank; ++i)
       zeroPadding(out + i * strides[d], d + 1);
   }
 
-  std::vector<EpilogueStep> steps;
-  Shape shape, strides, low, high;
+  const Contraction &contraction;
+  size_t paddedRank = 0;
+  Shape strides;
   std::vector<Part> parts;
 };
 

@@ -17,6 +17,9 @@ struct Contraction {
   Shape shape;
   /// The zeros before and after each dimension. Both are empty for no padding.
   Shape low, high;
+  /// Whether the packed form of a weight is cached. It is not where each size
+  /// would have its own.
+  bool keepsPackedRhs = true;
 };
 
 std::unique_ptr<LibraryKernel> makeKernel(const Contraction &contraction);

@@ -1,6 +1,7 @@
 #include "Exec/Kernels/Fourier.h"
 
 #include <unsupported/Eigen/FFT>
+#include <utility>
 
 namespace statelift::exec {
 namespace {
@@ -10,6 +11,12 @@ class FourierKernel : public LibraryKernel {
 public:
   explicit FourierKernel(const FourierTransform &transform)
       : transform(transform) {}
+
+  void resize() override {
+    // Eigen would keep the factors of every length.
+    if (std::exchange(plannedLength, transform.length) != transform.length)
+      fft.impl().clear();
+  }
 
   void run(const KernelCall &call) override {
     auto *from = static_cast<const std::complex<Real> *>(call.addresses[0]);
@@ -26,7 +33,8 @@ public:
   }
 
 private:
-  FourierTransform transform;
+  const FourierTransform &transform;
+  int64_t plannedLength = 0;
   /// It keeps its twiddle factors and its scratch space from run to run.
   Eigen::FFT<Real> fft;
 };

@@ -18,11 +18,15 @@ struct KernelCall {
   uint64_t id = 0;
 };
 
-/// A kernel that has been set up for its parameters. One thread at a time uses
-/// it, so it may keep tables and scratch space between runs.
+/// A kernel that has been set up for its parameters, which must outlive it. One
+/// thread at a time uses it, so it may keep tables and scratch space between
+/// runs.
 class LibraryKernel {
 public:
   virtual ~LibraryKernel() = default;
+
+  /// Sets the kernel up again, after the sizes in its parameters have changed.
+  virtual void resize() {}
 
   /// Throws only for lack of memory.
   virtual void run(const KernelCall &call) = 0;

@@ -275,6 +275,18 @@ std::string NestProduct<T>::packedLayout() const {
 }
 
 template <typename T>
+bool NestProduct<T>::packsLike(const NestProduct &other) const {
+  auto isAlike = [&](Axes Matrices::*axes) {
+    return (matrices.*axes).patternIn(&Offsets::rhs) ==
+           (other.matrices.*axes).patternIn(&Offsets::rhs);
+  };
+  return kernel.width == other.kernel.width &&
+         matrices.start.rhs == other.matrices.start.rhs &&
+         isAlike(&Matrices::batch) && isAlike(&Matrices::terms) &&
+         isAlike(&Matrices::columns);
+}
+
+template <typename T>
 void NestProduct<T>::packAll(const T *rhs, T *to) const {
   int64_t end = matrices.columns.size();
   for (int64_t matrix = 0; matrix < matrices.batch.size(); ++matrix)

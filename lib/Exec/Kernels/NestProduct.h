@@ -38,6 +38,8 @@ public:
   /// Returns a description of what `packAll` does. It is equal for all nests
   /// that can share a packed operand, whatever their left operands are.
   std::string packedLayout() const;
+  /// Whether the two have the same `packedLayout`.
+  bool packsLike(const NestProduct &other) const;
   void packAll(const T *rhs, T *to) const;
 
 private:

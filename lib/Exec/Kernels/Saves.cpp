@@ -31,7 +31,7 @@ private:
 
 class SaveWindowsKernel : public LibraryKernel {
 public:
-  explicit SaveWindowsKernel(SaveWindows save) : save(std::move(save)) {}
+  explicit SaveWindowsKernel(const SaveWindows &save) : save(save) {}
 
   void run(const KernelCall &call) override {
     UndoLog *log = logOf(save.argument, call);
@@ -70,7 +70,7 @@ private:
       saveRuns(log, offset + i * outer.front().stride, outer.subspan(1));
   }
 
-  SaveWindows save;
+  const SaveWindows &save;
 };
 
 } // namespace

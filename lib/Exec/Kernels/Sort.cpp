@@ -8,7 +8,7 @@ namespace {
 template <typename Key>
 class SortKernel : public LibraryKernel {
 public:
-  explicit SortKernel(Sort sort) : sort(std::move(sort)) {}
+  explicit SortKernel(const Sort &sort) : sort(sort) {}
 
   void run(const KernelCall &call) override {
     const auto &[sizes, count, length, needed] = sort;
@@ -37,7 +37,7 @@ public:
   }
 
 private:
-  Sort sort;
+  const Sort &sort;
 };
 
 } // namespace
