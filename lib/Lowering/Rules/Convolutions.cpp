@@ -73,8 +73,14 @@ public:
     ConvolutionWindow back{
         Shape(rank(), 1),       {},           {}, window.strides,
         window.filterDilations, window.groups};
+    // The padding decides which taps meet each result. Where it is open, the
+    // result therefore starts with the padding's own gradient, which is cut off.
+    Sizes starts = Sizes::filled(input.size());
+    Sizes limits = input;
     for (size_t d = 0; d < rank(); ++d) {
-      back.low.push_back(extents[d] - 1 - window.low[d]);
+      starts[d + 1] = window.low[d].isFixed() ? 0 : window.low[d];
+      limits[d + 1] += starts[d + 1];
+      back.low.push_back(extents[d] - 1 - window.low[d] + starts[d + 1]);
       back.high.push_back(
           input[d + 1] + window.low[d] -
           hlo::dilated(gradient.extent(static_cast<int64_t>(d) + 1),
@@ -87,9 +93,8 @@ public:
                 joinSizes({space, {filter[rank()], window.groups, perGroup}})),
         hlo::otherDimensions(rank(), {}));
     turned = moveAxis(moveAxis(turned, -1, -3), -1, -2);
-    return order.fromLast(convolve(
-        gradient, reshape(turned, joinSizes({space, {perGroup, input.back()}})),
-        back));
+    turned = reshape(turned, joinSizes({space, {perGroup, input.back()}}));
+    return order.fromLast(slice(convolve(gradient, turned, back), starts, limits));
   }
 
   /// The filter's gradient is a convolution of the input with the output's

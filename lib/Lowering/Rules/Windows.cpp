@@ -13,9 +13,9 @@ std::pair<Size, Size> samePadding(Size size, Size window, int64_t stride) {
     return {total / 2, total - total / 2};
   // The total depends on the size modulo the stride, but often its half does
   // not, which these bounds show.
-  Size low = minSize(
-      maxSize(floorDiv(total, 2), floorDiv(maxSize(window - stride, 0), 2)),
-      floorDiv(window - 1, 2));
+  Size least = floorDiv(maxSize(window - stride, 0), 2);
+  Size most = floorDiv(window - 1, 2);
+  Size low = least.is(most) ? most : minSize(maxSize(floorDiv(total, 2), least), most);
   // The greatest total adds no window, and makes their number one formula for
   // all windows with this stride.
   return {low, window - 1 - low};
