@@ -74,7 +74,8 @@ public:
         Shape(rank(), 1),       {},           {}, window.strides,
         window.filterDilations, window.groups};
     // The padding decides which taps meet each result. Where it is open, the
-    // result therefore starts with the padding's own gradient, which is cut off.
+    // result therefore starts with the padding's own gradient, which is cut
+    // off.
     Sizes starts = Sizes::filled(input.size());
     Sizes limits = input;
     for (size_t d = 0; d < rank(); ++d) {
@@ -94,7 +95,8 @@ public:
         hlo::otherDimensions(rank(), {}));
     turned = moveAxis(moveAxis(turned, -1, -3), -1, -2);
     turned = reshape(turned, joinSizes({space, {perGroup, input.back()}}));
-    return order.fromLast(slice(convolve(gradient, turned, back), starts, limits));
+    return order.fromLast(
+        slice(convolve(gradient, turned, back), starts, limits));
   }
 
   /// The filter's gradient is a convolution of the input with the output's

@@ -15,7 +15,8 @@ std::pair<Size, Size> samePadding(Size size, Size window, int64_t stride) {
   // not, which these bounds show.
   Size least = floorDiv(maxSize(window - stride, 0), 2);
   Size most = floorDiv(window - 1, 2);
-  Size low = least.is(most) ? most : minSize(maxSize(floorDiv(total, 2), least), most);
+  Size low =
+      least.is(most) ? most : minSize(maxSize(floorDiv(total, 2), least), most);
   // The greatest total adds no window, and makes their number one formula for
   // all windows with this stride.
   return {low, window - 1 - low};
