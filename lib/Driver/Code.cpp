@@ -1,5 +1,7 @@
 #include "Driver/Code.h"
 
+#include "Base/Memory.h"
+
 namespace statelift {
 namespace {
 
@@ -62,6 +64,13 @@ void Code::restrictTo(ArrayRef<Operand> operands) {
     if (!std::exchange(argument.isElementOpen, {}).empty())
       argument.value = operand.tensor->clone();
   }
+}
+
+void Code::requireMemoryForResults(const BoundSizes &sizes) const {
+  uint64_t bytes = 0;
+  for (const std::optional<Result> &result : results)
+    bytes += result ? numElements(result->shapeFor(sizes)) * sizeOf(result->dtype) : 0;
+  requireMemory(bytes, 1, "the ", bytes, " bytes of its results");
 }
 
 bool Code::repeats(const exec::WrongGuess &wrong) const {

@@ -57,6 +57,9 @@ struct Code {
   /// Closes the open sizes of `arguments`, so that they admit only the shapes
   /// and the values that `operands` have.
   void restrictTo(ArrayRef<Operand> operands);
+  /// Throws Error unless there is memory for all the results. They are checked
+  /// together, since none takes memory until the call fills it.
+  void requireMemoryForResults(const BoundSizes &sizes) const;
   /// Whether the code is sure to guess wrongly where other code has.
   bool repeats(const exec::WrongGuess &wrong) const;
   /// Whether these are the very values that its sizes were guessed from.
@@ -76,6 +79,8 @@ struct Code {
   std::optional<exec::Executable> executable;
   /// Its kernels have their sizes compiled in, so it is for one set of shapes.
   bool isSpecialized = false;
+  /// It is general, and some size is still open after all that was pinned.
+  bool isOpen = false;
 };
 
 } // namespace statelift

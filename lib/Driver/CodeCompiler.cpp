@@ -1,6 +1,5 @@
 #include "Driver/CodeCompiler.h"
 
-#include "Base/Memory.h"
 #include "Base/ProcessForks.h"
 #include "Dialect/Statelift/Ops.h"
 #include "Engine/Compilation.h"
@@ -56,15 +55,6 @@ void describeResults(func::FuncOp lowered, Code &code,
   for (unsigned argument : llvm::seq(lowered.getNumArguments()))
     if (std::optional<unsigned> result = aliasedResult(lowered, argument))
       code.results[*result].reset();
-}
-
-/// The results are checked together, since none takes memory until the call
-/// fills it.
-void requireMemoryForResults(const Code &code) {
-  uint64_t bytes = 0;
-  for (const std::optional<Code::Result> &result : code.results)
-    bytes += result ? numElements(result->sample) * sizeOf(result->dtype) : 0;
-  requireMemory(bytes, 1, "the ", bytes, " bytes of its results");
 }
 
 /// Writes the line that STATELIFT_LOG_COMPILES asks for.
@@ -247,7 +237,6 @@ std::shared_ptr<Code> CodeCompiler::compile(const CallSample &sample,
     code->isSpecialized = kernels == Kernels::Specialized ||
                           (kernels == Kernels::GeneralIfOpen && !isOpen);
     describeResults(*lowered, *code, sizes);
-    requireMemoryForResults(*code);
     lowered->walk([&](CheckOp check) {
       if (std::optional<Guess> guess = guessOf(check))
         code->guesses.push_back(*guess);
@@ -260,11 +249,14 @@ std::shared_ptr<Code> CodeCompiler::compile(const CallSample &sample,
                                    .threads = environment.options.threads};
     for (const Code::Argument &argument : code->arguments)
       options.isUnwritten.push_back(argument.isUnwritten);
+    if (code->isSpecialized)
+      code->requireMemoryForResults({});
     compilation.emplace(*lowered, options);
   }
   if (code->isSpecialized) {
     code->restrictTo(sample.operands());
   } else {
+    code->isOpen = lowered && space && !space->openSizes().isFixed();
     sizes.addGuards();
     code->program = std::move(sizes.program);
   }

@@ -114,6 +114,9 @@ Runner::tryCode(const Code &code, MutableArrayRef<Operand> operands,
                 Bindings &bindings, Results &outputs, Call &call,
                 int threads) const {
   auto &[sizes, addresses, derived, logs, made, replacements] = bindings;
+  // Specialized code was checked when it was compiled.
+  if (!code.isSpecialized && results.size() > 1)
+    code.requireMemoryForResults(sizes);
   made.resize(results.size());
   for (auto [argument, operand, spec] :
        llvm::zip(arguments, operands, code.arguments)) {

@@ -125,7 +125,7 @@ void Specializations::fulfil(const Request &request) {
   // Whoever sends batches of several sizes will send one of a single item, and
   // should not wait for a compile then.
   std::optional<int64_t> batch = batchSizeOf(*code, sample);
-  if (!batch || code->problem || std::exchange(hasOpenCode, true))
+  if (!batch || !code->isOpen || std::exchange(hasOpenCode, true))
     return;
   lock.unlock();
   compileAhead(sample, [&](size_t dimension, int64_t size) {
