@@ -69,7 +69,9 @@ void Code::restrictTo(ArrayRef<Operand> operands) {
 void Code::requireMemoryForResults(const BoundSizes &sizes) const {
   uint64_t bytes = 0;
   for (const std::optional<Result> &result : results)
-    bytes += result ? numElements(result->shapeFor(sizes)) * sizeOf(result->dtype) : 0;
+    bytes += result
+                 ? numElements(result->shapeFor(sizes)) * sizeOf(result->dtype)
+                 : 0;
   requireMemory(bytes, 1, "the ", bytes, " bytes of its results");
 }
 
