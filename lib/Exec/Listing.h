@@ -33,6 +33,8 @@ struct Instruction {
     Kernel,
     /// Calls the routine of a loop of small kernels.
     WholeLoop,
+    /// Runs the whole loops in its block at the same time.
+    Together,
     /// Copies its first operand to its second.
     Copy,
     Library,

@@ -135,6 +135,9 @@ void Walker::execute(const Instruction &instruction) {
     return callKernel(instruction);
   case Instruction::Kind::WholeLoop:
     return callLoop(instruction);
+  case Instruction::Kind::Together:
+    return parallelFor(std::ssize(blocks[0]), options->threads,
+                       [&](int64_t index) { walk({&blocks[0][index], 1}); });
   case Instruction::Kind::Copy:
     std::memcpy(own[1], own[0], instruction.size);
     return;

@@ -164,6 +164,25 @@ Exprs recurrences(AddInput input, Size m, Size n) {
           emit.repeat(minSize(m, 5), {batch, batch}, batched)[0]};
 }
 
+/// Two independent loops, with products that are large enough to be rewritten.
+Exprs bidirectional(AddInput input, Size m, Size) {
+  Expr x = input({m, 1, 8});
+  Emitter &emit = x.emitter();
+  auto direction = [&](Expr sequence) {
+    Expr w = input({8, 256});
+    Expr u = input({64, 256});
+    auto step = [&](Expr index, const Exprs &carried) -> Exprs {
+      Expr row = squeeze(dynamicSlice(sequence, {index}, {1, 1, 8}), 0);
+      Expr gates = tanh(matmul(row, w) + matmul(carried[0], u) / 16);
+      Expr state = sliceAxis(gates, 1, 0, 64) * sliceAxis(gates, 1, 192, 256);
+      return {state, dynamicUpdate(carried[1], state, {index})};
+    };
+    return exp(emit.repeat(
+        m, {input({1, 64}), emit.zeros({m, 64}, DType::Float32)}, step)[1]);
+  };
+  return {direction(x), direction(reverse(x, {0}))};
+}
+
 constexpr Sample kCompiled{21, 10};
 constexpr Sample kCalls[] = {
     {3, 3}, {16, 37}, {1100, 4}, {5, 1300}, {130, 203}};
@@ -188,6 +207,7 @@ TEST(GeneralCode, Sums) { expectToServeAllCalls(sums); }
 TEST(GeneralCode, Moves) { expectToServeAllCalls(moves); }
 TEST(GeneralCode, Attention) { expectToServeAllCalls(attention); }
 TEST(GeneralCode, Convolutions) { expectToServeAllCalls(convolutions); }
+TEST(GeneralCode, Bidirectional) { expectToServeAllCalls(bidirectional); }
 TEST(GeneralCode, Recurrences) { expectToServeAllCalls(recurrences); }
 
 TEST(GeneralCode, RunsOverSizesThatShrinkToNothing) {

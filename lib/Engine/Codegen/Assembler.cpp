@@ -120,6 +120,19 @@ private:
       instruction.blocks.push_back({control(Action::Check, *inner)});
     llvm::append_range(instruction.saves, whole->saves);
     addTimed(std::move(instruction), step, out);
+    if (step.isBesidePrevious)
+      runLastTwoTogether(out);
+  }
+
+  /// Only a whole loop without saves leaves the walker as it is.
+  static void runLastTwoTogether(Instructions &out) {
+    Instructions pair(out.end() - 2, out.end());
+    if (llvm::all_of(pair, [](const Instruction &loop) {
+          return loop.kind == Action::WholeLoop && loop.saves.empty();
+        })) {
+      out.pop_back();
+      out.back() = {.kind = Action::Together, .blocks = {std::move(pair)}};
+    }
   }
 
   void add(const Step &step, Instructions &out) {

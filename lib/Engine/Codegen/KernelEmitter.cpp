@@ -1,7 +1,7 @@
 // Each node is emitted in the outermost loop in which it has a value. It is a
 // vector only if it varies with the vector loop, and has a value for each row
 // only if it varies with the tile loop. What a stage of a loop leaves over goes
-// to a narrower one, so there are no masks.
+// to a narrower one, which may be masked.
 
 #include "Engine/Codegen/KernelEmitter.h"
 
@@ -73,15 +73,24 @@ private:
         lanes = width;
       else if (loop == order.tileLoop)
         rows = width;
+      bool isMasked = loop == order.vectorLoop && order.masksLastStage &&
+                      width == order.widths[loop].back();
       Value step = b.i64(width);
-      Value stop = b.fold<arith::SubIOp>(
-          end, b.fold<arith::RemUIOp>(b.fold<arith::SubIOp>(end, begin), step));
-      carried = forRange(begin, stop, step, carried,
-                         [&](Value counter, const Values &sofar) {
-                           counters[loop] = counter;
-                           emitNodes(bound, bound & ~outer);
-                           return body(bound, sofar);
-                         });
+      Value stop = isMasked
+                       ? end
+                       : b.fold<arith::SubIOp>(
+                             end, b.fold<arith::RemUIOp>(
+                                      b.fold<arith::SubIOp>(end, begin), step));
+      carried = forRange(
+          begin, stop, step, carried, [&](Value counter, const Values &sofar) {
+            counters[loop] = counter;
+            llvm::SaveAndRestore masked(
+                mask, isMasked ? b.firstLanes(
+                                     b.fold<arith::SubIOp>(end, counter), width)
+                               : mask);
+            emitNodes(bound, bound & ~outer);
+            return body(bound, sofar);
+          });
       begin = stop;
     }
     return carried;
@@ -134,7 +143,10 @@ private:
         if (kernel.kind == Kernel::Kind::Scatter)
           result = b.combine(kernel, b.load(address, dtype, lanes, stride),
                              result)[0];
-        b.store(result, address, dtype, stride);
+        if (mask)
+          b.storeMasked(result, address, dtype, mask);
+        else
+          b.store(result, address, dtype, stride);
       }
     }
   }
@@ -178,6 +190,10 @@ private:
         next.append(b.combine(kernel, partials,
                               ofStores(&KernelStore::value, row, lanes)));
     }
+    if (mask && sumsAcrossLanes())
+      for (auto [after, before] : llvm::zip(next, sums))
+        if (after != before)
+          after = b.make<arith::SelectOp>(mask, after, before);
     return next;
   }
 
@@ -317,6 +333,9 @@ private:
       if (isGathered(node.place.offset))
         return b.gather(inputs.buffers[node.place.buffer], node.dtype,
                         offsetInLanes(node.place.offset, row, width));
+      if (mask && width > 1)
+        return b.loadMasked(addressOf(node.place, node.dtype, row), node.dtype,
+                            mask);
       return b.load(addressOf(node.place, node.dtype, row), node.dtype, width,
                     laneStride(node.place.offset));
     case NodeKind::Constant:
@@ -367,6 +386,8 @@ private:
   /// The widths of the stages that are being emitted.
   int64_t lanes = 1;
   int64_t rows = 1;
+  /// It is set within a masked stage.
+  Value mask;
   Values counters;
   std::vector<Values> values;
 };

@@ -191,6 +191,29 @@ void LaneBuilder::store(Value value, Value pointer, DType dtype, Value stride) {
         kAnyAlignment);
 }
 
+Value LaneBuilder::firstLanes(Value count, int64_t lanes) {
+  Value limit = fold<arith::TruncIOp>(getI32Type(),
+                                      fold<arith::MinSIOp>(count, i64(lanes)));
+  Value lane = make<arith::ConstantOp>(
+      getI32VectorAttr(llvm::to_vector_of<int32_t>(llvm::seq(lanes))));
+  return make<arith::CmpIOp>(arith::CmpIPredicate::slt, lane,
+                             spread(limit, lanes));
+}
+
+Value LaneBuilder::loadMasked(Value pointer, DType dtype, Value mask) {
+  Type type = memoryType(dtype, lanesOf(mask));
+  return fromMemory(make<LLVM::MaskedLoadOp>(type, pointer, mask,
+                                             make<LLVM::ZeroOp>(type),
+                                             kAnyAlignment),
+                    dtype);
+}
+
+void LaneBuilder::storeMasked(Value value, Value pointer, DType dtype,
+                              Value mask) {
+  LLVM::MaskedStoreOp::create(*this, getLoc(), toMemory(value, dtype), pointer,
+                              mask, kAnyAlignment);
+}
+
 Value LaneBuilder::fromMemory(Value stored, DType dtype) {
   int64_t lanes = lanesOf(stored);
   if (dtype == DType::Bool)

@@ -64,6 +64,12 @@ public:
   /// Loads the elements at `offsets` from `pointer`.
   Value gather(Value pointer, DType dtype, Value offsets);
   void store(Value value, Value pointer, DType dtype, Value stride = {});
+  /// Returns a mask of the first `count` lanes, which is positive.
+  Value firstLanes(Value count, int64_t lanes);
+  /// These touch only the adjacent elements that `mask` selects. The others
+  /// load as zeros.
+  Value loadMasked(Value pointer, DType dtype, Value mask);
+  void storeMasked(Value value, Value pointer, DType dtype, Value mask);
   Value fromMemory(Value stored, DType dtype);
   Value toMemory(Value value, DType dtype);
 

@@ -15,6 +15,8 @@ constexpr int64_t kMaxRunningTerms = 1024;
 constexpr int64_t kAccumulators = 8;
 /// The narrowest vector that a sum is spread across.
 constexpr int64_t kMinSummedLanes = 8;
+/// Processors with vectors this wide have masks that cost next to nothing.
+constexpr int64_t kMinMaskedVectorBytes = 64;
 constexpr double kSeriesInstructions = 20;
 /// A sum is written out if it runs often, and is mostly the overhead of loops.
 constexpr double kMinUnrolledWork = 4000;
@@ -246,6 +248,41 @@ void chooseWidths(LoopOrder &order, const Kernel &kernel, const Shape &trips,
   }
 }
 
+/// Whether the lanes along `loop` are adjacent in all that is loaded and
+/// stored.
+bool isContiguous(const Kernel &kernel, size_t loop) {
+  auto isAdjacent = [&](const Place &place) {
+    return place.offset.perLoop[loop].is(1) &&
+           !isIrregular(kernel, place, loop);
+  };
+  return llvm::all_of(kernel.nodes,
+                      [&](const KernelNode &node) {
+                        return node.kind != NodeKind::Load ||
+                               !node.variesWith(loop) || isAdjacent(node.place);
+                      }) &&
+         (loop >= kernel.numParallel() ||
+          llvm::all_of(kernel.stores, [&](const KernelStore &store) {
+            return isAdjacent(store.place);
+          }));
+}
+
+/// Gives what is left over of an open size to one masked stage, since short
+/// rows would spend most of their time on single elements. A sum has that stage
+/// even where its size is known, so that it rounds alike.
+void maskRemainder(LoopOrder &order, const Kernel &kernel, size_t loop,
+                   int64_t lanes) {
+  Size size = kernel.sizes[loop];
+  Widths &widths = order.widths[loop];
+  bool needsNone = loop < kernel.numParallel() &&
+                   (order.free == FreeNumbers::None || widths.size() == 1);
+  if (size.isFixed() || needsNone || kernel.kind == Kernel::Kind::Scatter ||
+      !isContiguous(kernel, loop))
+    return;
+  order.masksLastStage = true;
+  widths.truncate(widths.front() > lanes ? 1 : 0);
+  widths.push_back(lanes);
+}
+
 /// Orders a product's loops so that it reads its largest operand sequentially.
 void followMemory(LoopOrder &order, const Kernel &kernel) {
   std::ranges::sort(order.parallel, {}, [&](size_t loop) {
@@ -277,11 +314,18 @@ void chooseBlocks(LoopOrder &order, const Kernel &kernel) {
 
 /// Drops the stages of a sum that run no iteration. They would only add the
 /// initial value, which is the identity.
-void dropIdleStages(Widths &widths, int64_t size) {
-  if (size != 0)
-    llvm::erase_if(widths, [&](int64_t width) {
-      return std::exchange(size, size % width) < width;
-    });
+void dropIdleStages(LoopOrder &order, size_t loop, int64_t size) {
+  Widths &widths = order.widths[loop];
+  if (size == 0)
+    return;
+  int64_t last = widths.back();
+  bool isMasked = loop == order.vectorLoop && order.masksLastStage;
+  if (isMasked && size % last == 0)
+    order.masksLastStage = isMasked = false;
+  llvm::erase_if(widths, [&](int64_t width) {
+    return std::exchange(size, size % width) < width &&
+           !(isMasked && width == last);
+  });
 }
 
 void estimateSizes(LoopOrder &order, const Kernel &kernel,
@@ -364,11 +408,13 @@ LoopOrder::LoopOrder(const Kernel &kernel, int64_t vectorBytes,
   if (vectorLoop) {
     nest(*vectorLoop);
     chooseWidths(*this, kernel, trips, *vectorLoop, lanes);
+    if (vectorBytes >= kMinMaskedVectorBytes)
+      maskRemainder(*this, kernel, *vectorLoop, lanes);
   }
   chooseBlocks(*this, kernel);
   for (size_t loop : summed)
     if (std::optional<int64_t> size = valueUnlessFree(kernel.sizes[loop], free))
-      dropIdleStages(widths[loop], *size);
+      dropIdleStages(*this, loop, *size);
   estimateSizes(*this, kernel, trips, lanes);
   grain = chooseGrain(*this, kernel, trips);
   takesRange = free == FreeNumbers::All || !grain.is(0);
@@ -410,7 +456,7 @@ void visitNumbers(const Kernel &kernel, const LoopOrder &order,
   fixed(kernel.kind, kernel.sizes.size(), kernel.numSummed,
         kernel.stores.size(), kernel.guard.value_or(-1), order.takesRange,
         order.vectorLoop.value_or(-1), order.tileLoop.value_or(-1),
-        order.unrollsSum);
+        order.unrollsSum, order.masksLastStage);
   for (auto [size, block, widths] :
        llvm::zip(kernel.sizes, order.blocks, order.widths)) {
     free(size);

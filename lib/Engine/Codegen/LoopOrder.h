@@ -37,6 +37,9 @@ struct LoopOrder {
   /// as long as that many are left. A vector may be several registers wide, so
   /// that a sum does not wait on itself.
   SmallVector<SmallVector<int64_t, 3>> widths;
+  /// Whether the last stage of the vector loop runs to the end, with a mask on
+  /// the lanes that lie beyond it.
+  bool masksLastStage = false;
   /// If not zero, how many iterations of a loop are summed separately from the
   /// others, so that rounding errors stay small.
   Sizes blocks;

@@ -133,6 +133,12 @@ private:
     if (const Lifetime &lifetime = lifetimes.ofCell[cell]; !lifetime.isEmpty())
       temporary = {SizeSpace::encode(plan.bytesOf(cell)), lifetime.first() / 2,
                    lifetime.last() / 2};
+    for (auto [start, end] : lifetimes.pairedLoops) {
+      if (temporary.firstStep <= end / 2 && start / 2 <= temporary.lastStep) {
+        temporary.firstStep = std::min(temporary.firstStep, start / 2);
+        temporary.lastStep = std::max(temporary.lastStep, end / 2);
+      }
+    }
     return {Buffer::Home::Arena, std::ssize(plan.temporaries) - 1};
   }
 

@@ -56,7 +56,9 @@ private:
   }
 
   void visit(ArrayRef<Step> steps) {
+    Time previousStart = 0;
     for (const Step &step : steps) {
+      Time start = now + 2;
       if (step.kind == Step::Kind::Loop)
         visitLoop(step);
       else if (step.kind == Step::Kind::Branch)
@@ -65,6 +67,9 @@ private:
         visitDerivation(step);
       else
         visitSimple(step);
+      if (step.isBesidePrevious)
+        result.pairedLoops.emplace_back(previousStart, now);
+      previousStart = start;
     }
   }
 

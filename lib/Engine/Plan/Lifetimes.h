@@ -42,6 +42,8 @@ struct Lifetimes {
   /// When each cell is written.
   std::vector<Time> written;
   std::vector<Copy> copies;
+  /// The start and the end of each pair of loops that may run at once.
+  std::vector<std::pair<Time, Time>> pairedLoops;
   /// The time after which no check can fail.
   Time lastCheck = 0;
   /// The time after which no guess can prove wrong.

@@ -8,6 +8,7 @@
 #include "Dialect/Statelift/Ops.h"
 #include "Engine/Plan/LibraryCalls.h"
 #include "Engine/Plan/Recipe.h"
+#include "Engine/Rewrite/Recurrences.h"
 #include "Engine/Rewrite/Rewriting.h"
 #include "mlir/Transforms/RegionUtils.h"
 
@@ -188,7 +189,15 @@ private:
 
   void planLoop(WhileOp loop, Steps &steps) {
     Step step{.kind = Step::Kind::Loop};
+    step.isBesidePrevious =
+        canRunBesidePrevious(loop) && !steps.back().isBesidePrevious;
     step.initial = copies(cellsOf(loop.getInput()), steps);
+    // The copies go ahead of both loops. All that this one reads or carries is
+    // then live during the other.
+    if (step.isBesidePrevious) {
+      auto firstCopy = steps.end() - std::ssize(step.initial);
+      std::rotate(firstCopy - 1, firstCopy, steps.end());
+    }
     step.arguments = define(loop.getCond().getArguments());
     step.blocks.resize(2);
     planOps(loop.getCond().front(), step.blocks[0]);

@@ -45,6 +45,10 @@ struct Step {
   /// What each branch or body leaves for the results.
   std::vector<SmallVector<Cell>> yields;
 
+  /// Whether a loop shares no memory that is written with the loop just before
+  /// it, so that the two may run at once.
+  bool isBesidePrevious = false;
+
   /// Adds what the kernels load to `reads` and `overwritable`.
   void addLoadsOfKernels();
 };

@@ -3,6 +3,7 @@
 #include "Dialect/Statelift/Ops.h"
 #include "Engine/Rewrite/Prepare.h"
 #include "Engine/Rewrite/Rewriting.h"
+#include "Engine/Rewrite/TripCounts.h"
 #include "mlir/Transforms/LoopInvariantCodeMotionUtils.h"
 
 namespace statelift::engine {
@@ -21,48 +22,6 @@ void hoistFrom(WhileOp loop) {
       [&](Operation *op, Region *) { op->moveBefore(loop); });
 }
 
-std::optional<Size> integerOf(Value value) {
-  if (auto sizes = value.getDefiningOp<SizesOp>())
-    return sizes.getElements().front();
-  DenseElementsAttr known = constantOf(value);
-  if (!known || !isSigned(dtypeOf(value)))
-    return std::nullopt;
-  return known.getSplatValue<APInt>().getSExtValue();
-}
-
-Operation &yieldOf(WhileOp loop) { return loop.getBody().front().back(); }
-
-/// Whether `value` counts the iterations that the loop has completed.
-bool countsTrips(Value value, WhileOp loop) {
-  auto argument = dyn_cast<BlockArgument>(value);
-  if (!argument || argument.getOwner()->getParentOp() != loop)
-    return false;
-  unsigned index = argument.getArgNumber();
-  auto next = yieldOf(loop).getOperand(index).getDefiningOp<AddOp>();
-  auto holds = [](Value scalar, Size number) {
-    std::optional<Size> known = integerOf(scalar);
-    return known && known->is(number);
-  };
-  return next && holds(loop.getOperand(index), 0) &&
-         next.getLhs() == loop.getBody().getArgument(index) &&
-         holds(next.getRhs(), 1);
-}
-
-/// Returns the number of iterations after which `condition` first fails, if
-/// that is known.
-std::optional<Size> tripsUntil(Value condition, WhileOp loop, int depth = 4) {
-  if (auto both = condition.getDefiningOp<AndOp>(); both && depth > 0) {
-    std::optional<Size> a = tripsUntil(both.getLhs(), loop, depth - 1);
-    std::optional<Size> b = tripsUntil(both.getRhs(), loop, depth - 1);
-    return a && b ? std::optional(minSize(*a, *b)) : std::nullopt;
-  }
-  auto compare = condition.getDefiningOp<CompareOp>();
-  return compare && compare.getComparisonDirection() == Direction::LT &&
-                 countsTrips(compare.getLhs(), loop)
-             ? integerOf(compare.getRhs())
-             : std::nullopt;
-}
-
 /// Matches a carried value that the loop fills, row by row, with copies of one
 /// invariant row. That is how a gradient saves a loop's weights. Returns the
 /// update that writes the row, or null.
@@ -76,11 +35,8 @@ DynamicUpdateSliceOp stacksInvariant(WhileOp loop, unsigned index) {
     return nullptr;
   Sizes row = sizesOf(stack);
   Size rows = std::exchange(row[0], 1);
-  std::optional<Size> trips =
-      tripsUntil(loop.getCond().front().back().getOperand(0), loop);
   bool fills = sizesOf(update.getUpdate()).is(row) &&
-               countsTrips(update.getStartIndices()[0], loop) && trips &&
-               trips->isSurelyAtLeast(rows);
+               visitsAllRows(update.getStartIndices()[0], rows, loop);
   return fills ? update : nullptr;
 }
 

@@ -3,6 +3,7 @@
 #include "Base/Fail.h"
 #include "Dialect/Library/Ops.h"
 #include "Dialect/Statelift/Ops.h"
+#include "Engine/Rewrite/Recurrences.h"
 #include "Engine/Rewrite/Rewriting.h"
 #include "IR/Attributes.h"
 #include "mlir/IR/Dominance.h"
@@ -42,6 +43,7 @@ void prepare(func::FuncOp function) {
   resolveSizes(function);
   splitSizesOps(function);
   hoistInvariants(function);
+  rewriteRecurrences(function);
   formContractions(function);
   reformulate(function);
   hoistInvariants(function);
@@ -50,6 +52,7 @@ void prepare(func::FuncOp function) {
   eliminateCommonSubExpressions(rewriter, dominance, function);
   deriveValues(function);
   schedule(function);
+  pairRecurrences(function);
 }
 
 } // namespace statelift::engine
