@@ -57,6 +57,18 @@ bool contains(Interval outer, Interval inner) {
   return outer.least <= inner.least && inner.most <= outer.most;
 }
 
+/// Returns the sum of each polynomial times its factor, unless that overflows.
+std::optional<Polynomial> linearCombinationOf(
+    std::initializer_list<std::pair<Polynomial, __int128>> parts) {
+  std::optional<Polynomial> sum = Polynomial();
+  for (const auto &[terms, factor] : parts) {
+    std::optional<Polynomial> part =
+        productOf(terms, constantPolynomial(saturate(factor)));
+    sum = sum && part && isBound(saturate(factor)) ? sumOf(*sum, *part) : std::nullopt;
+  }
+  return sum;
+}
+
 } // namespace
 
 /// Returns no difference if it is too large to work with.
@@ -127,6 +139,13 @@ Interval SizeSpace::rangeOfAtom(const Atom &atom) {
 }
 
 bool SizeSpace::isSurelyAtLeast(Size a, Size b) {
+  constexpr int kMaxUnfoldedAtoms = 4;
+  return provesAtLeast(a, b, kMaxUnfoldedAtoms);
+}
+
+/// Intervals forget how an atom relates to its operands, as that min(a, b) is at
+/// most a. So up to `depth` atoms are unfolded in turn, the newest first.
+bool SizeSpace::provesAtLeast(Size a, Size b, int depth) {
   if (a.value < b.value)
     return false;
   if (!b.formula && rangeOf(resolve(a)).least >= b.value)
@@ -134,9 +153,42 @@ bool SizeSpace::isSurelyAtLeast(Size a, Size b) {
   if (!a.formula && rangeOf(resolve(b)).most <= a.value)
     return true;
   std::optional<Affine> difference = differenceOf(a, b);
-  return difference &&
-         contains(whereNotNegative(difference->scale, difference->offset),
-                  rangeOf(difference->base));
+  if (!difference)
+    return false;
+  auto [base, scale, offset] = *difference;
+  if (contains(whereNotNegative(scale, offset), rangeOf(base)))
+    return true;
+
+  Polynomial rest = termsOf(base);
+  auto newest = llvm::find_if(llvm::reverse(rest), [&](const auto &term) {
+    return term.first.size() == 1 &&
+           atoms[term.first[0]].kind != Atom::Kind::OpenSize;
+  });
+  if (depth == 0 || newest == rest.rend())
+    return false;
+  const Atom &atom = atoms[newest->first[0]];
+  int64_t factor = newest->second;
+  rest.erase(std::prev(newest.base()));
+  // This proves the claim times `divisor`, for an atom that is `dividend` over it.
+  auto holdsFor = [&](Size dividend, int64_t divisor, int64_t slack) {
+    std::optional<Polynomial> sum =
+        linearCombinationOf({{rest, __int128{scale} * divisor},
+                             {termsOf(resolve(dividend)), __int128{scale} * factor},
+                             {constantPolynomial(offset), divisor},
+                             {constantPolynomial(slack), 1}});
+    std::optional<Size> size = intern(sum);
+    return size && provesAtLeast(*size, 0, depth - 1);
+  };
+  bool isAdded = (scale > 0) == (factor > 0);
+  if (atom.kind == Atom::Kind::FloorDivide) {
+    int64_t divisor = atom.rhs.value;
+    // The claim is of integers, so its multiple need only exceed -divisor.
+    return !atom.rhs.formula &&
+           holdsFor(isAdded ? atom.lhs - (divisor - 1) : atom.lhs, divisor, divisor - 1);
+  }
+  if (isAdded == (atom.kind == Atom::Kind::Min))
+    return holdsFor(atom.lhs, 1, 0) && holdsFor(atom.rhs, 1, 0);
+  return holdsFor(atom.lhs, 1, 0) || holdsFor(atom.rhs, 1, 0);
 }
 
 bool SizeSpace::guardAtLeast(Size a, Size b) {

@@ -120,6 +120,7 @@ private:
   Size divideByConstant(Size dividend, int64_t divisor);
   Size resolveAtom(unsigned index);
   std::optional<Affine> differenceOf(Size a, Size b);
+  bool provesAtLeast(Size a, Size b, int depth);
   Interval rangeOf(Size size);
   Interval rangeOfAtom(const Atom &atom);
   Guard &guardOn(Size base);

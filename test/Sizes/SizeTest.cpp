@@ -35,6 +35,15 @@ TEST_F(TwoOpenSizes, EqualFormulasNeedNoGuard) {
             "2*a*b - floordiv(a + 1, 2) - 5");
 }
 
+TEST_F(TwoOpenSizes, AnAtomIsBoundedByItsOperands) {
+  EXPECT_TRUE(a.isSurelyAtLeast(minSize(a, b)));
+  EXPECT_TRUE(maxSize(maxSize(a, b), b).is(maxSize(a, b)));
+  EXPECT_TRUE(a.isSurelyAtLeast(4 * floorDiv(a, 4)));
+  EXPECT_TRUE((4 * ceilDiv(a, 4)).isSurelyAtLeast(a));
+  EXPECT_FALSE(a.isSurelyAtLeast(4 * floorDiv(a, 4) + 1));
+  EXPECT_FALSE(minSize(a, b).isSurelyAtLeast(a));
+}
+
 TEST_F(TwoOpenSizes, AComparisonHoldsInEveryCallThatUsesTheCode) {
   EXPECT_TRUE(a + b < 20);
   EXPECT_TRUE(a != 9);
