@@ -112,7 +112,9 @@ class Evaluator {
 public:
   /// If `slice` is given, only its ops are evaluated, and other values get no
   /// tensor.
-  explicit Evaluator(const BackwardSlice *slice = nullptr) : slice(slice) {}
+  explicit Evaluator(const BackwardSlice *slice = nullptr,
+                     SizesAre openSizes = SizesAre::Pinned)
+      : slice(slice), openSizes(openSizes) {}
 
   Tensor valueOf(Value value) const { return values.lookup(value); }
   void bind(Value value, const Tensor &tensor) { values[value] = tensor; }
@@ -165,7 +167,9 @@ public:
     llvm::TypeSwitch<Operation *>(op)
         .Case([&](SizesOp sizes) {
           for (auto [index, size] : llvm::enumerate(sizes.getElements()))
-            out[0].set(static_cast<int64_t>(index), size.pin());
+            out[0].set(static_cast<int64_t>(index),
+                       openSizes == SizesAre::Pinned ? size.pin()
+                                                     : size.sample());
         })
         .Case<ReshapeOp, BitcastOp>([&](auto) { assign(out[0], in[0]); })
         .Case<ElementwiseOp, IotaOp, BroadcastOp, TransposeOp, ReverseOp,
@@ -372,6 +376,7 @@ private:
   /// op only moves them. Arithmetic flushes its own inputs and results.
   ScopedFloatMode mode{FloatMode::standard()};
   const BackwardSlice *slice;
+  SizesAre openSizes;
   int64_t steps = 0;
   DenseMap<Value, Tensor> values;
 };
@@ -392,8 +397,8 @@ Tensors evaluate(Region &region, ArrayRef<Tensor> arguments) {
 }
 
 Tensor evaluateSlice(Value value, const BackwardSlice &slice,
-                     ArrayRef<Tensor> inputs) {
-  Evaluator evaluator(&slice);
+                     ArrayRef<Tensor> inputs, SizesAre openSizes) {
+  Evaluator evaluator(&slice, openSizes);
   for (auto [input, tensor] : llvm::zip_equal(slice.inputs, inputs))
     evaluator.bind(input, tensor);
   for (Operation *op : slice.outerOps)

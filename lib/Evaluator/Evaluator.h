@@ -26,10 +26,15 @@ Tensors evaluate(Region &region, ArrayRef<Tensor> arguments);
 /// to the result's dtype.
 Scalar evaluateElement(hlo::ElementwiseOp op, ArrayRef<Scalar> operands);
 
+/// How a statelift.sizes op is read. A result that is made from samples holds
+/// only for the call that is being compiled.
+enum class SizesAre : bool { Pinned, Sampled };
+
 /// Evaluates `value` from its backward `slice`, given a tensor for each of the
 /// slice's inputs.
 Tensor evaluateSlice(Value value, const BackwardSlice &slice,
-                     ArrayRef<Tensor> inputs = {});
+                     ArrayRef<Tensor> inputs = {},
+                     SizesAre openSizes = SizesAre::Pinned);
 
 /// Returns zero if `value` is denormal in `dtype`, and otherwise `value`. The
 /// engine's arithmetic treats its inputs and results so.

@@ -64,7 +64,8 @@ std::optional<Polynomial> linearCombinationOf(
   for (const auto &[terms, factor] : parts) {
     std::optional<Polynomial> part =
         productOf(terms, constantPolynomial(saturate(factor)));
-    sum = sum && part && isBound(saturate(factor)) ? sumOf(*sum, *part) : std::nullopt;
+    sum = sum && part && isBound(saturate(factor)) ? sumOf(*sum, *part)
+                                                   : std::nullopt;
   }
   return sum;
 }
@@ -143,8 +144,8 @@ bool SizeSpace::isSurelyAtLeast(Size a, Size b) {
   return provesAtLeast(a, b, kMaxUnfoldedAtoms);
 }
 
-/// Intervals forget how an atom relates to its operands, as that min(a, b) is at
-/// most a. So up to `depth` atoms are unfolded in turn, the newest first.
+/// Intervals forget how an atom relates to its operands, as that min(a, b) is
+/// at most a. So up to `depth` atoms are unfolded in turn, the newest first.
 bool SizeSpace::provesAtLeast(Size a, Size b, int depth) {
   if (a.value < b.value)
     return false;
@@ -169,13 +170,14 @@ bool SizeSpace::provesAtLeast(Size a, Size b, int depth) {
   const Atom &atom = atoms[newest->first[0]];
   int64_t factor = newest->second;
   rest.erase(std::prev(newest.base()));
-  // This proves the claim times `divisor`, for an atom that is `dividend` over it.
+  // This proves the claim times `divisor`, for an atom that is `dividend` over
+  // it.
   auto holdsFor = [&](Size dividend, int64_t divisor, int64_t slack) {
-    std::optional<Polynomial> sum =
-        linearCombinationOf({{rest, __int128{scale} * divisor},
-                             {termsOf(resolve(dividend)), __int128{scale} * factor},
-                             {constantPolynomial(offset), divisor},
-                             {constantPolynomial(slack), 1}});
+    std::optional<Polynomial> sum = linearCombinationOf(
+        {{rest, __int128{scale} * divisor},
+         {termsOf(resolve(dividend)), __int128{scale} * factor},
+         {constantPolynomial(offset), divisor},
+         {constantPolynomial(slack), 1}});
     std::optional<Size> size = intern(sum);
     return size && provesAtLeast(*size, 0, depth - 1);
   };
@@ -184,7 +186,8 @@ bool SizeSpace::provesAtLeast(Size a, Size b, int depth) {
     int64_t divisor = atom.rhs.value;
     // The claim is of integers, so its multiple need only exceed -divisor.
     return !atom.rhs.formula &&
-           holdsFor(isAdded ? atom.lhs - (divisor - 1) : atom.lhs, divisor, divisor - 1);
+           holdsFor(isAdded ? atom.lhs - (divisor - 1) : atom.lhs, divisor,
+                    divisor - 1);
   }
   if (isAdded == (atom.kind == Atom::Kind::Min))
     return holdsFor(atom.lhs, 1, 0) && holdsFor(atom.rhs, 1, 0);

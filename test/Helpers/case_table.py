@@ -33,9 +33,9 @@ def array_of(tensor):
 class Table:
     """A saved model with a signature for each traced function."""
 
-    def __init__(self, folder, traced):
+    def __init__(self, folder, traced, root=None):
         self.traced = traced
-        tf.saved_model.save(tf.Module(), str(folder), signatures=traced)
+        tf.saved_model.save(root or tf.Module(), str(folder), signatures=traced)
         self.model = statelift.load(folder)
 
     def expected(self, name, inputs):

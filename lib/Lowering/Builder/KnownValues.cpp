@@ -98,7 +98,8 @@ std::optional<int64_t> sampleOf(const Expr &x) {
     if (!inputs.back() || !isWorthSpecializing(input))
       return std::nullopt;
   }
-  return std::get<int64_t>(evaluateSlice(x.value(), slice, inputs).get(0));
+  return std::get<int64_t>(
+      evaluateSlice(x.value(), slice, inputs, SizesAre::Sampled).get(0));
 }
 
 } // namespace statelift::lowering

@@ -19,7 +19,9 @@ std::optional<int64_t> sizeInPhase(const Node &n, Guess::Site site) {
   return found->second;
 }
 
-/// The first of the `witnesses` is the true size.
+/// The first of the `witnesses` is the true size. The guess holds only the
+/// sample of an open size, so one whose basis is a sample must be of a fixed
+/// size.
 void assume(const Guess &guess, const Expr &holds, const Exprs &witnesses,
             StringRef otherwise) {
   if (Operation *check = holds.emitter().check(holds, otherwise, witnesses))
@@ -30,20 +32,22 @@ void assume(const Guess &guess, const Expr &holds, const Exprs &witnesses,
 
 Size guessSize(Node &n, int64_t axis, const Expr &size,
                std::optional<Size> likely, StringRef what) {
-  Guess guess{Guess::Basis::Window, {n.id(), axis}, 0};
-  if (std::optional<int64_t> sample = sampleOf(size))
-    guess = {Guess::Basis::Sample, guess.site, *sample};
-  else if (likely && !size.isKnown())
-    guess.size = sizeInPhase(n, guess.site).value_or(likely->pin());
-  else
+  Guess::Site site{n.id(), axis};
+  std::optional<int64_t> sample = sampleOf(size);
+  if (!sample && (!likely || size.isKnown()))
     return knownSizes(size, what)[0];
-  assume(guess, size == guess.size, {size},
-         text(what, " is {}, and not the ", guess.size,
-              " that it was compiled for", kFixedSizes,
-              "pad the data to whole windows, give the inputs that "
-              "move the window as constants, or call the signature "
-              "itself"));
-  return guess.size;
+  std::optional<int64_t> number = sample ? sample : sizeInPhase(n, site);
+  Size guessed = number ? *number : *likely;
+  CheckMessage message{n.emit, text(what, " is {}, and not the "), {size}};
+  message.append(guessed);
+  message.pattern += text(" that it was compiled for", kFixedSizes,
+                          "pad the data to whole windows, give the inputs that "
+                          "move the window as constants, or call the signature "
+                          "itself");
+  assume({sample ? Guess::Basis::Sample : Guess::Basis::Window, site,
+          guessed.sample()},
+         size == guessed, message.witnesses, message.pattern);
+  return guessed;
 }
 
 Size guessCapacity(Node &n, const Expr &needed, Size maxLength) {
@@ -60,7 +64,6 @@ Size guessCapacity(Node &n, const Expr &needed, Size maxLength) {
   message.append(capacity);
   message.pattern +=
       text(kFixedSizes, "give the list a size, or call the signature itself");
-  // No other code is compiled from a wrong capacity, so the sample serves.
   assume({Guess::Basis::Capacity, site, capacity.sample()}, needed <= capacity,
          message.witnesses, message.pattern);
   return capacity;

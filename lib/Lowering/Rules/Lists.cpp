@@ -2,6 +2,7 @@
 
 #include "Dialect/TF/ArrayAccess.h"
 #include "Dialect/TF/ShapeAttributes.h"
+#include "Evaluator/SizeFolding.h"
 #include "Lowering/Rules/Families.h"
 #include "Lowering/Rules/Guesses.h"
 #include "Lowering/Rules/ItemShapes.h"
@@ -28,7 +29,7 @@ Lowered newList(Node &n, Size length, int64_t index) {
 
 void admit(Emitter &emit, Lowered &list, const Lowered &item) {
   if (item.form == Form::Tensor)
-    admitItems(emit, list, item.shape.pin());
+    admitItems(emit, list, item.shape);
 }
 
 void checkLimit(const Lowered &list, const Expr &index) {
@@ -292,6 +293,29 @@ Lowered resized(Node &n, Lowered list, Size length) {
   return holding(list, padAxis(items, 0, 0, 0, length - items.extent(0)));
 }
 
+/// Returns the size that `x` is a broadcast of, if it is one.
+std::optional<Size> repeatedSize(Value x) {
+  auto broadcast = x.getDefiningOp<hlo::BroadcastOp>();
+  std::optional<Sizes> sizes =
+      broadcast ? sizesIn(broadcast.getOperand()) : std::nullopt;
+  return sizes && sizes->size() == 1 ? std::optional(sizes->front())
+                                     : std::nullopt;
+}
+
+/// Returns the largest of the `indices`. That of a range, which Range lowers to
+/// `start + iota * step`, is a formula of its length.
+Size largestIndex(const Expr &indices) {
+  if (auto sum = indices.value().getDefiningOp<hlo::AddOp>())
+    if (auto steps = sum->getOperand(1).getDefiningOp<hlo::MultiplyOp>();
+        steps && steps->getOperand(0).getDefiningOp<hlo::IotaOp>()) {
+      std::optional<Size> start = repeatedSize(sum->getOperand(0));
+      if (start && repeatedSize(steps->getOperand(1)) == 1 &&
+          indices.count() > 0)
+        return *start + indices.count() - 1;
+    }
+  return knownSizes(reduceMax(indices, 0), "the largest index")[0];
+}
+
 /// Writes `rows` at `indices`, in a list of `length` items. If `length` is -1,
 /// the list grows to hold them.
 Lowered scatterInto(Node &n, Lowered list, const Expr &rows,
@@ -300,9 +324,7 @@ Lowered scatterInto(Node &n, Lowered list, const Expr &rows,
   admitItems(n.emit, list, shape, rows.extent(0));
   require(length >= -1, "a list cannot have ", length, " items");
   if (length == -1)
-    length =
-        maxSize(knownLength(n, list),
-                knownSizes(reduceMax(indices, 0), "the largest index")[0] + 1);
+    length = maxSize(knownLength(n, list), largestIndex(indices) + 1);
   checkIndices(indices, length);
   checkLimit(list, indices);
   list = resized(n, list, length);
@@ -383,20 +405,25 @@ Lowered splitList(Node &n) {
   Lowered list = newList(n, 0, 1);
   Sizes rowShape = rowSizesOf(n[0].sizes());
   require(n[2].rank() == 1, "its lengths must be a vector");
-  Sizes lengths = n.sizes(2);
-  if (lengths.empty() || !llvm::all_equal(lengths))
-    throw NotStatic(text("the lengths ", lengths, " of its items differ"),
-                    "pad them to one shape");
-  require(Sizes{lengths.size(), lengths[0]}.product() == n[0].extent(0),
-          "the lengths ", lengths, " do not add up to ", n[0].extent(0));
+  // The gradient of a concatenation repeats one length an open number of times.
+  Size count = n[2].count();
+  std::optional<Size> length = repeatedSize(n[2].value());
+  if (!length || count == 0) {
+    Sizes lengths = n.sizes(2);
+    if (lengths.empty() || !llvm::all_equal(lengths))
+      throw NotStatic(text("the lengths ", lengths, " of its items differ"),
+                      "pad them to one shape");
+    length = lengths[0];
+  }
+  if (Sizes{count, *length}.product() != n[0].extent(0))
+    fail("the lengths ", n.sizes(2), " do not add up to ", n[0].extent(0));
   // Only a TensorFlow 1 array requires the pieces to have its declared number
   // of rows.
-  Size rows = tf::ArrayAccess::of(n).isStrict ? lengths[0] : -1;
+  Size rows = tf::ArrayAccess::of(n).isStrict ? *length : -1;
   admitItems(n.emit, list, joinSizes({rows, rowShape}));
-  int64_t count = std::ssize(lengths);
   return markWritten(
       n, list,
-      holding(list, reshape(n[0], joinSizes({{count, lengths[0]}, rowShape}))),
+      holding(list, reshape(n[0], joinSizes({{count, *length}, rowShape}))),
       n.emit.iota(count, 0));
 }
 

@@ -15,9 +15,10 @@ Sizes sliceSizes(Node &n) {
     std::optional<Size> likely = likelyDifference(like(size, 0), size);
     if (!likely)
       return n.sizes(2);
-    sizes.push_back(guessSize(n, axis, convert(size, DType::Int64),
-                              minSize(*likely, n[0].extent(axis)),
-                              text("the size of the slice along axis ", axis)));
+    sizes.push_back(guessSize(
+        n, axis, convert(size, DType::Int64),
+        size.isKnown() ? likely : std::min(*likely, n[0].extent(axis)),
+        text("the size of the slice along axis ", axis)));
   }
   return sizes;
 }

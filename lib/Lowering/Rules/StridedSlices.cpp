@@ -226,7 +226,7 @@ private:
     if (likely && !isInLoop() && (*likely < -size || *likely > size))
       likely.reset();
     if (likely)
-      likely = span.countIn(maxSize(minSize(*likely, size), -size));
+      likely = span.countIn(std::clamp(*likely, -size, size));
     return guessSize(n, static_cast<int64_t>(axis), span.count, likely, what);
   }
 
