@@ -21,6 +21,20 @@ bool bindElements(const Tensor &tensor, const Code::Argument &argument,
   return true;
 }
 
+int64_t lastOf(const Tensor &tensor) {
+  return std::get<int64_t>(tensor.get(tensor.size() - 1));
+}
+
+bool bindLast(const Tensor &tensor, const Code::Argument &argument,
+              std::vector<int64_t> &open) {
+  // The guard on an open length has not been checked yet.
+  if (!tensor || tensor.size() == 0)
+    return false;
+  if (argument.isLastOpen)
+    open.push_back(lastOf(tensor));
+  return argument.isLastOpen || lastOf(tensor) == argument.last;
+}
+
 bool bindArgument(const Operand &operand, const Code::Argument &argument,
                   std::vector<int64_t> &open) {
   const Tensor *tensor = operand.tensor;
@@ -37,6 +51,8 @@ bool bindArgument(const Operand &operand, const Code::Argument &argument,
       open.push_back(size);
     else if (size != wanted)
       return false;
+  if (argument.last)
+    return bindLast(*tensor, argument, open);
   return !argument.value || bindElements(*tensor, argument, open);
 }
 
@@ -63,6 +79,8 @@ void Code::restrictTo(ArrayRef<Operand> operands) {
       argument.shape = operand.tensor->shape();
     if (!std::exchange(argument.isElementOpen, {}).empty())
       argument.value = operand.tensor->clone();
+    if (std::exchange(argument.isLastOpen, false))
+      argument.last = lastOf(*operand.tensor);
   }
 }
 

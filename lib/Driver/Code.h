@@ -40,6 +40,9 @@ struct Code {
     Tensor value;
     /// Which elements of that value are open. It is empty if none is.
     std::vector<bool> isElementOpen;
+    /// The operand's last element, if shapes depend on no other.
+    std::optional<int64_t> last;
+    bool isLastOpen = false;
   };
 
   struct Result {

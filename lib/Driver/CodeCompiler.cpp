@@ -40,6 +40,8 @@ ArgumentSpec specOf(const Code::Argument &argument, const Tensor &sample,
     (spec.elements ? *spec.elements : spec.elements.emplace())
         .push_back(argument.isElementOpen[index] ? open(element) : element);
   }
+  if (argument.last)
+    spec.last = argument.isLastOpen ? open(*argument.last) : *argument.last;
   return spec;
 }
 
@@ -132,36 +134,55 @@ CallSample CodeCompiler::sampleOf(ArrayRef<Operand> operands) const {
 
 bool CodeCompiler::mayVary(const Operand &operand, size_t argument,
                            size_t dimension) const {
+  return !decidesShape[argument] &&
+         isDeclaredOpen(operand, argument, dimension);
+}
+
+bool CodeCompiler::isDeclaredOpen(const Operand &operand, size_t argument,
+                                  size_t dimension) const {
   const std::optional<Shape> &declared = declaredShapes[argument];
   if (operand.variable) {
     // A variable seldom changes its shape, unless it is declared to.
     const std::optional<TensorSpec> &spec = operand.variable->declared;
     return spec && spec->shape && dimension < spec->shape->size() &&
-           (*spec->shape)[dimension] == kOpenSize && !operand.derived &&
-           !decidesShape[argument];
+           (*spec->shape)[dimension] == kOpenSize && !operand.derived;
   }
-  return !decidesShape[argument] &&
-         (!declared || dimension >= declared->size() ||
-          ShapedType::isDynamic((*declared)[dimension]));
+  return !declared || dimension >= declared->size() ||
+         ShapedType::isDynamic((*declared)[dimension]);
+}
+
+/// What earlier lowerings needed saves rounds. But it is presumed only of a
+/// scalar, or of a vector of one, since a longer operand may need less.
+auto CodeCompiler::presumedOf(const Operand &operand, size_t argument) const
+    -> Decisive {
+  bool isSingle = !operand.tensor || operand.tensor->size() == 1;
+  return decidesShape[argument] && isSingle ? Decisive::All : Decisive::None;
 }
 
 /// Returns no argument if the operand's value is needed, and was not copied.
 std::optional<Code::Argument> CodeCompiler::describe(const Operand &operand,
-                                                     size_t index) const {
+                                                     size_t index,
+                                                     Decisive decisive) const {
   const Tensor *tensor = operand.tensor;
-  if (!tensor && decidesShape[index])
+  if (!tensor && decisive != Decisive::None)
     operand.variable->failAsUninitialized();
   if (!tensor)
     return Code::Argument{operand.variable->spec.dtype, {0}};
   Code::Argument argument{tensor->dtype(), tensor->shape(),
                           operand.derived != nullptr};
   for (auto [dimension, size] : llvm::enumerate(argument.shape))
-    if (isWorthOpening(size) && mayVary(operand, index, dimension))
+    if (isWorthOpening(size) && decisive != Decisive::All &&
+        isDeclaredOpen(operand, index, dimension))
       size = kOpenSize;
-  if (!decidesShape[index])
+  if (decisive == Decisive::None)
     return argument;
   if (!*tensor)
     return std::nullopt;
+  if (decisive == Decisive::Last) {
+    argument.last = std::get<int64_t>(tensor->get(tensor->size() - 1));
+    argument.isLastOpen = isWorthOpening(*argument.last);
+    return argument;
+  }
   argument.value = *tensor;
   if (isSigned(tensor->dtype()) && tensor->size() <= kMaxSampleElements)
     for (int64_t element = 0; element < tensor->size(); ++element)
@@ -192,13 +213,17 @@ OwningOpRef<func::FuncOp> CodeCompiler::lower(const CallSample &sample,
                                               Code &code,
                                               std::optional<SizeSpace> &space) {
   func::FuncOp source = sourceFor(sample);
+  std::vector<Decisive> decisive;
+  for (auto [index, operand] : llvm::enumerate(sample.operands()))
+    decisive.push_back(presumedOf(operand, index));
   // Each round that fails learns that one more argument decides a shape.
   while (true) {
     space.reset();
     code.arguments.clear();
     std::vector<ArgumentSpec> specs;
     for (auto [index, operand] : llvm::enumerate(sample.operands())) {
-      std::optional<Code::Argument> argument = describe(operand, index);
+      std::optional<Code::Argument> argument =
+          describe(operand, index, decisive[index]);
       if (!argument)
         return nullptr;
       specs.push_back(specOf(*argument, sample.tensors[index], space));
@@ -210,8 +235,13 @@ OwningOpRef<func::FuncOp> CodeCompiler::lower(const CallSample &sample,
       prune(*lowered);
       return lowered;
     } catch (const lowering::NeedsArguments &needs) {
-      for (unsigned index : needs.arguments)
+      for (unsigned index : needs.arguments) {
         decidesShape[index] = true;
+        decisive[index] =
+            needs.needsOnlyLast && decisive[index] == Decisive::None
+                ? Decisive::Last
+                : Decisive::All;
+      }
     } catch (const lowering::NotStatic &problem) {
       code.problem = std::make_shared<lowering::NotStatic>(problem);
       return nullptr;

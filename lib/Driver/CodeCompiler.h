@@ -51,9 +51,14 @@ public:
 
 private:
   struct Scratch;
+  /// Which elements of an argument the shapes depend on.
+  enum class Decisive : uint8_t { None, Last, All };
 
-  std::optional<Code::Argument> describe(const Operand &operand,
-                                         size_t argument) const;
+  bool isDeclaredOpen(const Operand &operand, size_t argument,
+                      size_t dimension) const;
+  Decisive presumedOf(const Operand &operand, size_t argument) const;
+  std::optional<Code::Argument>
+  describe(const Operand &operand, size_t argument, Decisive decisive) const;
   func::FuncOp sourceFor(const CallSample &sample);
   OwningOpRef<func::FuncOp> lower(const CallSample &sample, Code &code,
                                   std::optional<SizeSpace> &space);

@@ -184,8 +184,9 @@ struct Growth {
     bool grows = !perTrip.is(0);
     if (!isExact && !emit.isExport() && perTrip > 0 &&
         trips > kMaxSpareBytes / bytesPerItem(layout) / perTrip)
-      throw NotStatic(text("its lists may grow for up to ", trips, " trips"),
-                      "give them a size");
+      throw NotStatic(
+          text("its lists may grow for up to ", trips.sample(), " trips"),
+          "give them a size");
     layout.maxLength = first + Sizes{perTrip, maxSize(trips - 1, 0)}.product();
     return grows ? withCapacity(layout, layout.maxLength + perTrip) : layout;
   }

@@ -19,7 +19,7 @@ void atNode(Operation *op, function_ref<void()> step) {
   try {
     step();
   } catch (const NeedsArguments &error) {
-    throw NeedsArguments(located(error), error.arguments);
+    throw NeedsArguments(located(error), error.arguments, error.needsOnlyLast);
   } catch (NotStatic &error) {
     error.op = idOf(op);
     static_cast<Error &>(error) = Error(located(error), error.kind());

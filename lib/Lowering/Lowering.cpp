@@ -88,6 +88,11 @@ lowerToStableHLO(func::FuncOp function, ArrayRef<ArgumentSpec> arguments,
     if (spec.elements)
       inputs.emplace_back(
           reshape(emit.vector(*spec.elements, spec.dtype), spec.shape));
+    else if (spec.last)
+      inputs.emplace_back(
+          concat({sliceAxis({emit, argument}, 0, 0, spec.shape[0] - 1),
+                  emit.vector(*spec.last, spec.dtype)},
+                 0));
     else
       inputs.emplace_back(spec.value ? emit.constant(spec.value)
                                      : emit.unpack(argument));

@@ -16,6 +16,8 @@ struct ArgumentSpec {
   Tensor value;
   /// If set, they take the place of the value's elements, and some are open.
   std::optional<Sizes> elements;
+  /// If set, this is the last element of a vector whose others are unknown.
+  std::optional<Size> last;
 };
 
 /// Lowers a pure function whose control flow is already StableHLO's. The result

@@ -1,11 +1,12 @@
 """Slices, branches, loops and lists whose sizes are open: one compile serves all sizes."""
 
 import keras
-import numpy as np
 import pytest
 import tensorflow as tf
 from case_table import Table
 from harness import normal
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*does not support masking")
 
 WEIGHTS = tf.constant(normal(3, 3))
 SMALL = [(0, 3), (2, 0), (1, 1), (1, 5), (3, 1), (2, 2), (2, 3)]
@@ -103,6 +104,19 @@ def nested(x):
     return total
 
 
+def rows_of_flat(x):
+    flat, steps = tf.reshape(x, [-1, 3]), length(x)
+    total = tf.zeros([steps, 3])
+    for b in tf.range(tf.shape(x)[0]):
+        total += flat[b * steps : (b + 1) * steps]
+    return total
+
+
+def scattered(x):
+    rows = tf.TensorArray(tf.float32, length(x), element_shape=[None, 3])
+    return rows.scatter(tf.range(length(x)), by_time(x)).concat()
+
+
 def branched(x):
     return tf.cond(length(x) > 10, lambda: x[:, :10], lambda: tf.concat([x, x], 1))
 
@@ -119,6 +133,29 @@ def mapped_over_range(x):
     return tf.map_fn(lambda t: x[:, t], tf.range(length(x)), fn_output_signature=tf.float32)
 
 
+def lengths_of(x):
+    return tf.reduce_sum(tf.cast(x[:, :, 0] > -1, tf.int32), 1) + 2
+
+
+def masked_by_lengths(x):
+    return tf.cast(tf.sequence_mask(lengths_of(x)), tf.float32)
+
+
+def segments(x):
+    rows = tf.where(x[:, :, 0] > -1)
+    return tf.math.segment_mean(tf.gather_nd(x, rows), rows[:, 0] + 2)
+
+
+def grown(x):
+    def body(rows):
+        return [tf.concat([rows, step(rows[-1:], rows[:1])], 0)]
+
+    def more(rows):
+        return tf.shape(rows)[0] < 20 * length(x)
+
+    return tf.while_loop(more, body, [x[0]], [tf.TensorShape([None, 3])])
+
+
 def recurrent(*layers):
     keras.utils.set_random_seed(0)
     return keras.Sequential([keras.Input([None, 3]), *layers])
@@ -133,22 +170,25 @@ CASES = {
     "windows": windows,
     "blocks": blocks,
     "appended": appended,
+    "rows_of_flat": rows_of_flat,
     "branched": branched,
+    "scatter_gradient": with_gradient(scattered),
     "mapped_over_range": mapped_over_range,
     "indexed_gradient": with_gradient(indexed),
     "nested_gradient": with_gradient(nested),
     "scan_gradient": with_gradient(scanned),
     "map_gradient": with_gradient(mapped),
 }
+# Their sizes depend on the data, and enter a later cluster as open sizes.
+SPLIT_CASES = {"masked_by_lengths": masked_by_lengths, "segments": segments, "grown": grown}
 
 
 @pytest.fixture(scope="module")
 def table(tmp_path_factory):
     layers = keras.layers
-    model = recurrent(
-        layers.Masking(), layers.Bidirectional(layers.GRU(2, return_sequences=True)), layers.LSTM(2)
-    )
-    cases = CASES | {"recurrent": with_gradient(model)}
+    both_ways = layers.Bidirectional(layers.GRU(2, return_sequences=True))
+    model = recurrent(both_ways, layers.Masking(), layers.LSTM(2))
+    cases = CASES | SPLIT_CASES | {"recurrent": with_gradient(model)}
     spec = {"x": tf.TensorSpec([None, None, 3], name="x")}
 
     def traced(function):
@@ -175,13 +215,13 @@ def call(table, name, sizes):
         table.compare(name, inputs, exactly=False)
 
 
-@pytest.mark.parametrize("name", [*CASES, "recurrent"])
+@pytest.mark.parametrize("name", [*CASES, *SPLIT_CASES, "recurrent"])
 def test_a_new_size_compiles_nothing(table, capfd, name):
     for sizes in FIRST:
         table.compare(name, {"x": normal(*sizes, 3)}, exactly=False)
     log = capfd.readouterr().err
     assert "for many shapes" in log
-    assert "as a split" not in log
+    assert name in SPLIT_CASES or "as a split" not in log
     for sizes in LATER:
         table.compare(name, {"x": normal(*sizes, 3)}, exactly=False)
     assert "compiled" not in capfd.readouterr().err, log

@@ -14,11 +14,31 @@ bool isOfFunction(BlockArgument argument) {
   return isa<func::FuncOp>(argument.getOwner()->getParentOp());
 }
 
-bool isWorthSpecializing(BlockArgument argument) {
+/// An argument of open length is taken for data too, such as the lengths of a
+/// batch, unless the `needed` value has an open length itself.
+bool isWorthSpecializing(BlockArgument argument, const Expr &needed) {
   DType dtype = dtypeOf(argument);
   Size count = countOf(argument);
   return (isInteger(dtype) || dtype == DType::Bool || count.is(1)) &&
+         (count.isFixed() || !needed.count().isFixed()) &&
          count <= kMaxSpecializedElements;
+}
+
+/// Whether the slice reads nothing but the last element of a vector argument,
+/// as it does of sorted segment ids.
+bool readsOnlyLast(const BackwardSlice &slice) {
+  if (slice.inputs.size() != 1 || slice.ops.empty())
+    return false;
+  Value vector = slice.inputs.front();
+  return isSigned(dtypeOf(vector)) && rankOf(vector) == 1 &&
+         llvm::all_of(vector.getUsers(),
+                      [&](Operation *user) {
+                        auto part = dyn_cast<hlo::SliceOp>(user);
+                        return !slice.ops.contains(user) ||
+                               (part &&
+                                part.getStartIndices().is(countOf(vector) - 1));
+                      }) &&
+         !countOf(vector).is(1);
 }
 
 /// Returns what `evaluate` does. If the evaluator fails or reaches its limit,
@@ -41,9 +61,13 @@ BackwardSlice sliceOfKnown(const Expr &x, StringRef what) {
       "make it depend only on shapes, constants and integer inputs";
   if (!llvm::all_of(slice.inputs, isOfFunction))
     throw NotStatic(problem + ", but depends on a loop's trip", kRemedy);
+  bool needsOnlyLast = !x.emitter().isExport() && readsOnlyLast(slice);
+  auto mayBeKnown = [&](BlockArgument input) {
+    return needsOnlyLast || x.emitter().mayKnowAnyArgument ||
+           isWorthSpecializing(input, x);
+  };
   if (!llvm::all_of(slice.ops, canEvaluate) ||
-      (!x.emitter().mayKnowAnyArgument &&
-       !llvm::all_of(slice.inputs, isWorthSpecializing)))
+      !llvm::all_of(slice.inputs, mayBeKnown))
     throw NotStatic(problem + ", but depends on the data", kRemedy,
                     NotStatic::Reason::NeedsValues);
   if (slice.inputs.empty())
@@ -51,7 +75,7 @@ BackwardSlice sliceOfKnown(const Expr &x, StringRef what) {
   std::vector<unsigned> arguments;
   for (BlockArgument input : slice.inputs)
     arguments.push_back(input.getArgNumber());
-  throw NeedsArguments(problem, arguments);
+  throw NeedsArguments(problem, arguments, needsOnlyLast);
 }
 
 } // namespace
@@ -95,7 +119,7 @@ std::optional<int64_t> sampleOf(const Expr &x) {
   Tensors inputs;
   for (BlockArgument input : slice.inputs) {
     inputs.push_back((*emit.samples)[input.getArgNumber()]);
-    if (!inputs.back() || !isWorthSpecializing(input))
+    if (!inputs.back() || !isWorthSpecializing(input, x))
       return std::nullopt;
   }
   return std::get<int64_t>(

@@ -10,15 +10,19 @@ namespace statelift::lowering {
 /// values of these arguments of the function were.
 class NeedsArguments : public Error {
 public:
-  NeedsArguments(const std::string &message, std::vector<unsigned> arguments)
-      : Error(message, ErrorKind::Unsupported),
-        arguments(std::move(arguments)) {}
+  NeedsArguments(const std::string &message, std::vector<unsigned> arguments,
+                 bool needsOnlyLast)
+      : Error(message, ErrorKind::Unsupported), arguments(std::move(arguments)),
+        needsOnlyLast(needsOnlyLast) {}
 
   std::vector<unsigned> arguments;
+  /// The last element of the one argument, which is a vector, would do.
+  bool needsOnlyLast;
 };
 
 /// Thrown when a shape cannot be made static, as where it depends on data. The
-/// function can still run, if it is split at the op.
+/// function can still run, if it is split at the op. Its text shows the samples
+/// of open sizes, since a pin would have each new size lowered again.
 class NotStatic : public Error {
 public:
   enum class Reason : uint8_t {

@@ -127,9 +127,10 @@ Lowered cover(const Lowered &a, const Lowered &b, int depth) {
                     "give it one kind");
   if (a.shape.dropFront(isLeaf(a) ? depth : 0) !=
       b.shape.dropFront(isLeaf(b) ? depth : 0))
-    throw NotStatic(text("a value has the shape ", a.shape.dropFront(depth),
-                         " on one path and ", b.shape.dropFront(depth),
-                         " on another"),
+    throw NotStatic(text("a value has the shape ",
+                         a.shape.dropFront(depth).samples(),
+                         " on one path and ",
+                         b.shape.dropFront(depth).samples(), " on another"),
                     "pad it to one shape");
   Lowered both = a.children.empty() ? b : a;
   both.value = {};

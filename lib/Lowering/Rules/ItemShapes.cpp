@@ -72,8 +72,8 @@ void checkAskedShape(Node &n, const Lowered &list, int64_t index) {
   Sizes shape = rowSizesOf(list.children[0].shape);
   PartialSizes asked = partialShape(n, index);
   if (!areCompatible(asked, shape))
-    throw NotStatic(text("the list has items of shape ", shape,
-                         ", but is read as if of ", *asked),
+    throw NotStatic(text("the list has items of shape ", shape.samples(),
+                         ", but is read as if of ", asked->samples()),
                     "give the read their shape");
   if (n[index].isKnown())
     return;

@@ -333,7 +333,8 @@ Lowered scatterInto(Node &n, Lowered list, const Expr &rows,
                    : itemsOf(n, list);
   if (rowSizesOf(items.sizes()) != shape)
     throw NotStatic(text("the list has items of the shapes ",
-                         rowSizesOf(items.sizes()), " and ", shape),
+                         rowSizesOf(items.sizes()).samples(), " and ",
+                         shape.samples()),
                     "pad them to one shape");
   return holding(list, scatter(items, expandDims(indices, -1), rows, replace));
 }
@@ -393,8 +394,9 @@ Exprs concatList(Node &n) {
   if (n.numInputs() > 2 && llvm::any_of(n.sizes(2), [&](Size rows) {
         return rows != items.extent(1);
       }))
-    throw NotStatic(text("the lengths ", n.integers(2), " of its items differ"),
-                    "pad them to one shape");
+    throw NotStatic(
+        text("the lengths ", n.sizes(2).samples(), " of its items differ"),
+        "pad them to one shape");
   return {reshape(items, joinSizes({items.extent(0) * items.extent(1),
                                     items.sizes().dropFront(2)})),
           broadcastTo(n.emit.number(items.extent(1), DType::Int64),
@@ -411,8 +413,9 @@ Lowered splitList(Node &n) {
   if (!length || count == 0) {
     Sizes lengths = n.sizes(2);
     if (lengths.empty() || !llvm::all_equal(lengths))
-      throw NotStatic(text("the lengths ", lengths, " of its items differ"),
-                      "pad them to one shape");
+      throw NotStatic(
+          text("the lengths ", lengths.samples(), " of its items differ"),
+          "pad them to one shape");
     length = lengths[0];
   }
   if (Sizes{count, *length}.product() != n[0].extent(0))
