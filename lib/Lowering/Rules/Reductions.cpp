@@ -55,9 +55,11 @@ Expr scanInOrder(const Expr &x, int64_t axis, double neutral, Update combine) {
 /// is always the faster.
 Expr accumulate(const Expr &x, int64_t axis, double neutral, Update combine) {
   constexpr int64_t kLongAxis = 256;
-  if (isInteger(x.dtype()) || x.count() == 0)
-    return scan(x, axis, combine);
   Emitter &emit = x.emitter();
+  // Along an open axis, `scan` is a loop too, and the slower one on the engine.
+  bool prefersScan = emit.isExport() || x.extent(axis).isFixed();
+  if ((isInteger(x.dtype()) && prefersScan) || x.count() == 0)
+    return scan(x, axis, combine);
   if (!emit.isExport() || isComplex(x.dtype()) || isHalf(x.dtype()) ||
       Size(kLongAxis - 1).isSurelyAtLeast(x.extent(axis)))
     return scanInOrder(x, axis, neutral, combine);

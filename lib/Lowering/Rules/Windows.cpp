@@ -7,19 +7,19 @@ namespace {
 /// Returns the widths before and after an axis that SAME gives, so that a
 /// window starts at each stride.
 std::pair<Size, Size> samePadding(Size size, Size window, int64_t stride) {
-  Size last = floorDiv(size - 1, stride) * stride;
-  Size total = maxSize(last + window - size, 0);
+  Size total = floorDiv(size - 1, stride) * stride + window - size;
   if (total.isFixed())
-    return {total / 2, total - total / 2};
+    total = maxSize(total, 0);
   // The total depends on the size modulo the stride, but often its half does
   // not, which these bounds show.
   Size least = floorDiv(maxSize(window - stride, 0), 2);
   Size most = floorDiv(window - 1, 2);
   Size low =
       least.is(most) ? most : minSize(maxSize(floorDiv(total, 2), least), most);
-  // The greatest total adds no window, and makes their number one formula for
-  // all windows with this stride.
-  return {low, window - 1 - low};
+  // An open total may be negative if the windows leave gaps. The greatest total
+  // then stands in for it, and adds no window.
+  bool isExact = total.isFixed() || (window >= stride && total >= low);
+  return {low, (isExact ? total : window - 1) - low};
 }
 
 } // namespace
