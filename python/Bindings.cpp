@@ -123,7 +123,8 @@ void defineSignature(nb::module_ &module) {
       .def_ro("inputs", &PureFunction::inputs)
       .def_ro("updates", &PureFunction::updates)
       .def_ro("outputs", &PureFunction::outputs)
-      .def_ro("errors", &PureFunction::errors);
+      .def_ro("errors", &PureFunction::errors)
+      .def_ro("open_sizes", &PureFunction::openSizes);
 
   nb::class_<Signature>(module, "Signature", "One of a model's entry points.",
                         nb::dynamic_attr())
@@ -222,6 +223,7 @@ void defineModel(nb::module_ &module) {
 NB_MODULE(_native, module) {
   using namespace statelift::python;
   module.attr("__version__") = STATELIFT_VERSION;
+  module.attr("OPEN_SIZE") = statelift::kOpenSize;
   importNumpy();
   defineErrors(module);
   defineTensorSpec(module);

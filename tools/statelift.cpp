@@ -34,6 +34,7 @@ constexpr const char *kInspectExamples = R"(Examples:
   statelift inspect examples/spirals --dot > split.dot)";
 
 constexpr const char *kCompileExamples = R"(Examples:
+  statelift compile examples/spirals -o bundle
   statelift compile examples/spirals -o bundle --shape points=8,2
   statelift compile examples/spirals -o bundle --signature train --constant steps=100)";
 
@@ -66,14 +67,14 @@ Shape parseShape(const std::string &sizes) {
       !std::regex_match(
           sizes,
           std::regex(
-              R"( *[\[(]? *(\d{1,18}( *[,x] *\d{1,18})* *,?)? *[\])]? *)")))
+              R"( *[\[(]? *((\d{1,18}|\?)( *[,x] *(\d{1,18}|\?))* *,?)? *[\])]? *)")))
     throw CLI::ValidationError(
-        "--shape", "'" + sizes + "' is not a shape, such as 8,28,28");
-  std::regex digits(R"(\d+)");
+        "--shape", "'" + sizes + "' is not a shape, such as 8,28,28 or ?,32");
+  std::regex oneSize(R"(\d+|\?)");
   Shape shape;
-  for (std::sregex_iterator size(sizes.begin(), sizes.end(), digits), end;
+  for (std::sregex_iterator size(sizes.begin(), sizes.end(), oneSize), end;
        size != end; ++size)
-    shape.push_back(std::stoll(size->str()));
+    shape.push_back(size->str() == "?" ? kOpenSize : std::stoll(size->str()));
   return shape;
 }
 
@@ -172,7 +173,7 @@ struct Compile {
     addRepeated(command, "--signature", signatures, "NAME",
                 "One to compile (default: all)");
     addRepeated(command, "--shape", shapes, "INPUT=8,28,28",
-                "The shape of an input");
+                "Fixes the sizes of an input; a ? stays open");
     addRepeated(command, "--constant", constants, "INPUT=VALUE",
                 "An input to compile in");
     command.callback([this] { run(); });

@@ -12,7 +12,7 @@ using NamedShapes = std::map<std::string, Shape, std::less<>>;
 struct BundleOptions {
   /// The signatures to export. If empty, all are.
   std::vector<std::string> signatures;
-  /// For inputs whose shapes the model leaves open.
+  /// Fixes sizes that the model leaves open, but for those given as kOpenSize.
   NamedShapes shapes;
   /// Inputs to compile in, which are then no arguments.
   NamedTensors constants;
@@ -27,6 +27,9 @@ struct PureFunction {
   /// What each of its checks says when it fails. If there are any, the last
   /// output is `_error`: 0, or the position here, from 1, of the first to fail.
   std::vector<std::string> errors;
+  /// Only for JAX: a formula for each open size of the outputs, in order, such
+  /// as "floordiv(inputs[0][1] + 1, 2)".
+  std::vector<std::string> openSizes;
 };
 
 /// The dtypes in which a JAX program holds a signature's values.

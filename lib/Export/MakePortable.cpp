@@ -28,6 +28,7 @@ void makePortable(func::FuncOp function) {
     }
     return WalkResult::advance();
   });
+  avoidDynamicOps(emit, function);
   prune(function);
   separateBuffers(emit, function);
 }

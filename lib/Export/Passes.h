@@ -12,8 +12,11 @@ namespace statelift {
 #include "Export/Passes.h.inc"
 
 /// Runs --statelift-report-checks on `function`. Returns the messages that the
-/// new last result indexes from 1, or none if no result was added.
-std::vector<std::string> reportChecks(func::FuncOp function);
+/// new last result indexes from 1, or none if there are no checks.
+/// `earlier` may be an int32 argument with an error that precedes them all. The
+/// result is then added in any case.
+std::vector<std::string> reportChecks(func::FuncOp function,
+                                      Value earlier = nullptr);
 
 /// Runs --statelift-keep-nan on `function`.
 void keepNan(func::FuncOp function);

@@ -47,6 +47,8 @@ def MakePortable : Pass<"statelift-make-portable", "::mlir::func::FuncOp"> {
     | `power` | A base that is negative or 1, and an exponent of 0 or 1 |
     | `atan2` | Signs, two zeros and two infinities |
     | `sine`, `cosine`, `tan` | An angle that is negative or of many turns, unless it is float64 |
+    | `reshape`, `pad`, `gather`, `dynamic_slice`, `dynamic_update_slice` | An open size, in a bundle |
+    | `dot_general`, `scatter`, `convolution` | An open size, in all but the op's plainest form |
   }];
   let dependentDialects = ["hlo::StableHLODialect"];
 }

@@ -10,6 +10,7 @@
 // fuses it with the value's source.
 
 #include "Export/Donors.h"
+#include "Export/OpenOps.h"
 #include "Export/PortableForms.h"
 #include "Export/ValueSources.h"
 
@@ -69,8 +70,9 @@ void findSharedTargets(func::FuncOp function, ArrayRef<Value> donors,
   function.walk([&](Operation *op) {
     // IREE already copies a constant before it writes to it.
     if (isPartialWrite(op) &&
-        !isa_and_present<hlo::ConstantOp, hlo::BroadcastOp>(
-            op->getOperand(0).getDefiningOp()))
+        (isOpen(op->getOperand(0)) ||
+         !isa_and_present<hlo::ConstantOp, hlo::BroadcastOp>(
+             op->getOperand(0).getDefiningOp())))
       uses.insert(&op->getOpOperand(0));
   });
   for (size_t next = 0; next != uses.size(); ++next) {
@@ -116,7 +118,11 @@ void separateBuffers(Emitter &emit, func::FuncOp function) {
   // Each copy has a condition of its own, so that no two are merged.
   for (auto [tag, use] : llvm::enumerate(copied)) {
     emit.builder.setInsertionPoint(use->getOwner());
-    use->set(emit.pack(select(zero != tag + 1, emit.unpack(use->get()), 0)));
+    // A choice between zeros would fold, and open zeros are no constant.
+    Term never =
+        isOpen(use->get()) ? Term(convert(zero, dtypeOf(use->get()))) : 0;
+    use->set(
+        emit.pack(select(zero != tag + 1, emit.unpack(use->get()), never)));
   }
 }
 

@@ -23,6 +23,12 @@ void separateUpdate(Emitter &emit, hlo::DynamicUpdateSliceOp write);
 void separateBuffers(Emitter &emit, func::FuncOp function);
 void useInBody(Emitter &emit, hlo::WhileOp loop);
 
+// PortableSizes.cpp.
+
+/// Rewrites the ops with open sizes whose dynamic forms not every compiler has.
+/// This moves the emitter's insertion point.
+void avoidDynamicOps(Emitter &emit, func::FuncOp function);
+
 // PortableArithmetic.cpp.
 
 /// Returns the portable replacement of the op's result. Returns null if the op

@@ -2,6 +2,7 @@
 // skips those that are out of range. IREE 3.14 does neither, and accesses
 // whatever memory they point to.
 
+#include "Export/OpenOps.h"
 #include "Export/PortableForms.h"
 
 namespace statelift::portable {
@@ -11,11 +12,12 @@ using namespace lowering;
 
 /// Returns, for each component of an index vector, the last start at which the
 /// window fits the operand, limited to what the indices' dtype can hold.
-Expr lastStarts(const Expr &indices, Value operand, Dims window, Dims axes) {
+Expr lastStarts(const Expr &indices, Value operand, const Sizes &window,
+                Dims axes) {
   int64_t largest = indices.dtype() == DType::Int32 ? INT32_MAX : INT64_MAX;
-  Shape starts;
+  Sizes starts;
   for (int64_t axis : axes)
-    starts.push_back(std::min(shapeOf(operand)[axis] - window[axis], largest));
+    starts.push_back(minSize(sizesOf(operand)[axis] - window[axis], largest));
   return indices.emitter().vector(starts, indices.dtype());
 }
 
@@ -23,14 +25,15 @@ Expr lastStarts(const Expr &indices, Value operand, Dims window, Dims axes) {
 /// be.
 Expr findInRange(const Expr &indices, const Expr &last) {
   Expr inRange = reduceMin((indices >= 0) & (indices <= last), -1);
-  std::optional<Tensor> all = reduceMin(inRange, allAxes(inRange)).constant();
-  return all && std::get<uint64_t>(all->get(0)) ? Expr() : inRange;
+  DenseElementsAttr all =
+      hlo::constantOf(reduceMin(inRange, allAxes(inRange)).value());
+  return all && all.getSplatValue<bool>() ? Expr() : inRange;
 }
 
 /// Returns `a` where `mask`, which covers the leading axes, is true, and `b`
 /// elsewhere.
 Expr selectRows(const Expr &mask, const Expr &a, Term b) {
-  return select(broadcastInDim(mask, a.shape(), allAxes(mask)), a, b);
+  return select(broadcastInDim(mask, a.sizes(), allAxes(mask)), a, b);
 }
 
 /// Returns the update that the combiner leaves without effect, or null if the
@@ -71,20 +74,20 @@ std::pair<Expr, Expr> repeatLastInRange(const Expr &operand,
                                         const Expr &indices,
                                         const Expr &updates,
                                         const Expr &inRange) {
-  Shape rowShape = Dims(updates.shape()).drop_front(inRange.rank());
-  int64_t count = inRange.size();
+  Sizes rowShape = updates.sizes().dropFront(inRange.rank());
+  Size count = inRange.count();
   Expr last = reduceMax(
       select(flatten(inRange), operand.emitter().iota(count, 0), -1), 0);
-  auto lastOf = [&](const Expr &x, Dims row) {
-    return reshape(dynamicSlice(reshape(x, join({count, row})), {max(last, 0)},
-                                join({1, row})),
+  auto lastOf = [&](const Expr &x, const Sizes &row) {
+    return reshape(dynamicSlice(reshape(x, joinSizes({count, row})),
+                                {max(last, 0)}, joinSizes({1, row})),
                    row);
   };
   Expr firstRow = operand;
   while (firstRow.rank() > std::ssize(rowShape))
     firstRow = at(firstRow, 0);
   return {selectRows(inRange, indices,
-                     select(last >= 0, lastOf(indices, indices.dim(-1)), 0)),
+                     select(last >= 0, lastOf(indices, indices.extent(-1)), 0)),
           selectRows(inRange, updates,
                      select(last >= 0, lastOf(updates, rowShape), firstRow))};
 }
@@ -111,9 +114,8 @@ bool mayReadWhileStored(Value value, Value source) {
 
 void clampIndices(Emitter &emit, hlo::GatherOp gather) {
   Expr indices(emit, gather.getStartIndices());
-  Expr last =
-      lastStarts(indices, gather.getOperand(), gather.getSliceSizes().pin(),
-                 gather.getDimensionNumbers().getStartIndexMap());
+  Expr last = lastStarts(indices, gather.getOperand(), gather.getSliceSizes(),
+                         gather.getDimensionNumbers().getStartIndexMap());
   if (findInRange(indices, last))
     gather.getStartIndicesMutable().set(clamp(indices, 0, last).value());
 }
@@ -125,7 +127,7 @@ void keepInRange(Emitter &emit, hlo::ScatterOp scatter) {
   Expr inRange = findInRange(
       indices,
       lastStarts(
-          indices, operand.value(), scatter.getWindow().pin(),
+          indices, operand.value(), scatter.getWindow(),
           scatter.getScatterDimensionNumbers().getScatterDimsToOperandDims()));
   if (!inRange)
     return;
@@ -143,7 +145,9 @@ void keepInRange(Emitter &emit, hlo::ScatterOp scatter) {
 // IREE copies a slice of a tensor straight to another place in it, and so reads
 // elements that it has already overwritten.
 void separateUpdate(Emitter &emit, hlo::DynamicUpdateSliceOp write) {
-  if (mayReadWhileStored(write.getUpdate(), write.getOperand()))
+  // IREE has no barrier for an open tensor, whose write becomes a scatter.
+  if (!isOpen(write.getUpdate()) &&
+      mayReadWhileStored(write.getUpdate(), write.getOperand()))
     write.getUpdateMutable().set(hlo::OptimizationBarrierOp::create(
         emit.builder, emit.loc, write.getUpdate()));
 }

@@ -242,7 +242,7 @@ private:
       return write->setOperand(1, select(passed, second, -1).value());
     Expr present = emit.make<hlo::DynamicSliceOp>(
         target.dtype(), {}, target.value(), write->getOperands().drop_front(2),
-        second.shape());
+        second.sizes());
     write->setOperand(1, select(passed, second, present).value());
   }
 
@@ -262,8 +262,8 @@ Value nanUnless(const Expr &passed, Value output) {
 
 } // namespace
 
-std::vector<std::string> reportChecks(func::FuncOp function) {
-  if (!hasChecks(function))
+std::vector<std::string> reportChecks(func::FuncOp function, Value earlier) {
+  if (!earlier && !hasChecks(function))
     return {};
   function.walk([](hlo::WhileOp loop) {
     if (hasChecks(loop.getCond()))
@@ -275,7 +275,8 @@ std::vector<std::string> reportChecks(func::FuncOp function) {
   Emitter emit(body);
   emit.builder.setInsertionPointToStart(&body);
   ErrorThreader threader(emit);
-  Expr error = threader.thread(body, emit.scalar(0.0, DType::Int32));
+  Expr error = threader.thread(body, earlier ? Expr(emit, earlier)
+                                             : emit.scalar(0.0, DType::Int32));
   emit.builder.setInsertionPointAfterValue(error.value());
   Expr passed = error == 0;
 

@@ -1,17 +1,36 @@
 #include "Export/Signature.h"
 
+#include "Export/DynamicForms.h"
 #include "Export/Passes.h"
 #include "Export/Widths.h"
 #include "Inspect/Split.h"
 #include "Transforms/Passes.h"
+#include "llvm/ADT/StringExtras.h"
 
 namespace statelift {
 namespace {
 
 constexpr const char *kErrorOutput = "_error";
 
+/// Returns the shape, with kOpenSize for each size that is not fixed.
+Shape fixedPart(const Sizes &sizes) {
+  Shape shape;
+  for (Size size : sizes)
+    shape.push_back(size.fixed().value_or(kOpenSize));
+  return shape;
+}
+
 TensorSpec specOf(const std::string &name, Value value) {
-  return {name, dtypeOf(value), shapeOf(value).vec()};
+  return {name, dtypeOf(value), fixedPart(sizesOf(value))};
+}
+
+std::string spell(const Shape &shape, StringRef separator) {
+  return llvm::join(llvm::map_range(shape,
+                                    [](int64_t size) {
+                                      return size == kOpenSize ? "?"
+                                                               : text(size);
+                                    }),
+                    separator);
 }
 
 /// Lowers a signature, puts the variables first among its arguments and its
@@ -23,10 +42,13 @@ public:
            const JaxDTypes *jax)
       : signature(signature), snapshot(snapshot),
         program(*signature.compiled().whole()), shapes(shapes),
-        constants(constants), jax(jax) {}
+        constants(constants), jax(jax), inputs(specsOfInputs()) {}
 
   PureFunction run() && {
-    lower();
+    inputs.chooseSamples([&] { lower(); });
+    SizeSpace space;
+    inputs.addTo(space);
+    lowerOrAskForSizes();
     orderResults();
     orderArguments();
     if (jax)
@@ -37,31 +59,62 @@ public:
     keepNan(*main);
     if (!jax)
       makePortable(*main);
+    if (isOpen())
+      leaveSizesOpen();
     markDonors();
     print();
     return std::move(exported);
   }
 
 private:
-  /// Returns what the model and the caller say of an input, if they fix its
-  /// shape.
-  std::optional<ArgumentSpec> specOfInput(size_t index) const {
+  bool isOpen() const { return !inputs.places.empty(); }
+
+  /// Returns what the model and the caller say of an input's shape.
+  std::optional<Shape> shapeOfInput(size_t index) const {
     const TensorSpec &input = signature.spec.inputs[index];
-    if (auto constant = constants.find(input.name);
-        constant != constants.end()) {
-      Tensor value = signature.accept(index, constant->second);
-      return ArgumentSpec{input.dtype, value.shape(), value};
+    if (auto constant = constants.find(input.name); constant != constants.end())
+      return signature.accept(index, constant->second).shape();
+    auto given = shapes.find(input.name);
+    if (given == shapes.end()) {
+      // JAX gives every shape, and asks without them only to see what is wrong.
+      bool isOpen = input.shape && llvm::is_contained(*input.shape, kOpenSize);
+      return jax && isOpen ? std::nullopt : input.shape;
     }
-    if (auto given = shapes.find(input.name); given != shapes.end()) {
-      require(input.admits(given->second), "the input '", input.name, "' of '",
-              signature.name, "' is ", toString(input), ", which the shape ",
-              given->second, " does not fit");
-      numElements(given->second);
-      return ArgumentSpec{input.dtype, given->second};
+    Shape shape = given->second;
+    for (auto [size, declared] :
+         llvm::zip(shape, input.shape.value_or(Shape())))
+      size = size == kOpenSize ? declared : size;
+    require(input.admits(shape), "the input '", input.name, "' of '",
+            signature.name, "' is ", toString(input), ", which the shape [",
+            spell(given->second, ", "), "] does not fit");
+    Shape least = shape;
+    llvm::replace(least, kOpenSize, int64_t{1});
+    numElements(least);
+    return shape;
+  }
+
+  /// An input that nothing reads is an argument all the same, if it has numbers
+  /// and a fixed shape. Otherwise it gets no shape here.
+  std::vector<TensorSpec> specsOfInputs() const {
+    std::vector<TensorSpec> specs = signature.spec.inputs;
+    std::vector<bool> isRead(specs.size());
+    for (const WholeProgram::Argument &argument : program.arguments)
+      if (!argument.variable)
+        isRead[argument.input] = true;
+    for (auto [index, spec] : llvm::enumerate(specs)) {
+      spec.shape = shapeOfInput(index);
+      if (isRead[index] && !spec.shape)
+        throw InputNeeded(text("the input '", spec.name, "' of '",
+                               signature.name, "' is ", toString(spec),
+                               "; give its sizes, as in --shape ", spec.name,
+                               "=?,28,28, or in `shapes` from Python"),
+                          spec.name);
+      if (!isRead[index] && spec.shape &&
+          (spec.dtype == DType::String ||
+           llvm::is_contained(*spec.shape, kOpenSize)))
+        spec.shape.reset();
     }
-    if (input.shape && !llvm::is_contained(*input.shape, kOpenSize))
-      return ArgumentSpec{input.dtype, *input.shape};
-    return std::nullopt;
+    return specs;
   }
 
   ArgumentSpec specOfArgument(const WholeProgram::Argument &argument) const {
@@ -69,35 +122,63 @@ private:
       const Tensor &value = snapshot.read(*argument.variable).tensor;
       return {value.dtype(), value.shape()};
     }
-    if (std::optional<ArgumentSpec> spec = specOfInput(argument.input))
-      return *spec;
-    const TensorSpec &input = signature.spec.inputs[argument.input];
-    throw InputNeeded(text("the input '", input.name, "' of '", signature.name,
-                           "' is ", toString(input),
-                           "; give its sizes, as in --shape ", input.name,
-                           "=8,28,28, or in `shapes` from Python"),
-                      input.name);
+    const TensorSpec &input = inputs.specs[argument.input];
+    ArgumentSpec spec{input.dtype, inputs.sizesOf(argument.input)};
+    if (auto constant = constants.find(input.name); constant != constants.end())
+      spec.value = signature.accept(argument.input, constant->second);
+    return spec;
   }
 
   void lower() {
     std::vector<ArgumentSpec> specs;
     for (const WholeProgram::Argument &argument : program.arguments)
       specs.push_back(specOfArgument(argument));
+    main = lowerToStableHLO(program.function, specs);
+  }
+
+  /// Throws an error that ends with how to fix the input of an open size.
+  [[noreturn]] void askForSizes(const std::string &cause,
+                                size_t openSize) const {
+    size_t index = inputs.places[openSize].input;
+    const std::string &name = inputs.specs[index].name;
+    if (jax)
+      fail(ErrorKind::Unsupported, cause, "; give '", name,
+           "' a shape that is not symbolic");
+    throw InputNeeded(text(cause, "; give the input's sizes, as in --shape ",
+                           name, "=",
+                           spell(fixedPart(inputs.sizesOf(index)), ","),
+                           ", or in `shapes` from Python"),
+                      name);
+  }
+
+  void lowerOrAskForSizes() {
     try {
-      main = lowerToStableHLO(program.function, specs);
+      lower();
     } catch (const lowering::NeedsArguments &needs) {
-      const WholeProgram::Argument &first =
-          program.arguments[needs.arguments.front()];
-      if (first.variable)
-        fail(ErrorKind::Unsupported, needs.what(),
-             ", but depends on the variable '", first.variable->key,
-             "'; make that a constant of the model");
-      const std::string &input = signature.spec.inputs[first.input].name;
-      throw InputNeeded(text(needs.what(),
-                             "; give the input's value, as in --constant ",
-                             input, "=VALUE, or in `constants` from Python"),
-                        input);
+      askForValue(needs);
+    } catch (const Error &error) {
+      lowering::rethrowIfTransient(error);
+      // To print a size pins it, so other errors are not about the sizes.
+      std::vector<OpenInputs::Pin> pins = inputs.pins();
+      if (pins.empty())
+        throw;
+      askForSizes(text(error.what(), " (the open sizes were made up)"),
+                  pins.front().openSize);
     }
+  }
+
+  [[noreturn]] void askForValue(const lowering::NeedsArguments &needs) const {
+    const WholeProgram::Argument &first =
+        program.arguments[needs.arguments.front()];
+    if (first.variable)
+      fail(ErrorKind::Unsupported, needs.what(),
+           ", but depends on the variable '", first.variable->key,
+           "'; make that a constant of the model");
+    const std::string &input = signature.spec.inputs[first.input].name;
+    throw InputNeeded(text(needs.what(),
+                           "; give the input's value, as in --constant ", input,
+                           "=VALUE, or in `constants` from Python"),
+                      input);
   }
 
   void orderResults() {
@@ -155,15 +236,15 @@ private:
               {{kAliasingOutput, builder.getI32IntegerAttr(updates++)}});
       }
     }
-    // An input that nothing reads is an argument all the same, if it can be.
-    for (auto [index, input, old] :
-         llvm::enumerate(signature.spec.inputs, oldInputs))
-      if (auto spec = specOfInput(index);
-          spec && !spec->value && spec->dtype != DType::String)
-        exported.inputs.push_back(specOf(
-            input.name,
-            add(tensorType(builder.getContext(), spec->dtype, spec->shape),
-                old)));
+    inputArguments.resize(oldInputs.size());
+    for (auto [index, input, old] : llvm::enumerate(inputs.specs, oldInputs))
+      if (input.shape && !constants.contains(input.name)) {
+        inputArguments[index] =
+            add(tensorType(builder.getContext(), input.dtype,
+                           inputs.sizesOf(index)),
+                old);
+        exported.inputs.push_back(input);
+      }
 
     body.eraseArguments(0, olds.size());
     main->setFunctionType(builder.getFunctionType(
@@ -183,7 +264,7 @@ private:
       if (given == jax->inputs.end())
         continue;
       auto uses = llvm::to_vector(llvm::make_pointer_range(argument.getUses()));
-      argument.setType(emit.type(given->second, *input.shape));
+      argument.setType(emit.type(given->second, sizesOf(argument)));
       lowering::Expr converted = convertExactly(
           {emit, argument}, input.dtype,
           text("the input '", input.name, "' must be ", toString(input),
@@ -213,14 +294,53 @@ private:
 
   void addErrorOutput() {
     prune(*main);
-    exported.errors = reportChecks(*main);
-    if (exported.errors.empty())
+    // The conditions on the sizes are not all known before the last pass.
+    if (isOpen() && !jax) {
+      std::ignore = main->insertArgument(
+          main->getNumArguments(),
+          tensorType(main->getContext(), DType::Int32, {}), {}, main->getLoc());
+      sizeError = main->getArguments().back();
+    }
+    exported.errors = reportChecks(*main, sizeError);
+    if (exported.errors.empty() && !sizeError)
       return;
     for (const TensorSpec &output : exported.outputs)
       require(output.name != kErrorOutput, ErrorKind::Unsupported, "'",
               signature.name, "' has an output named '", kErrorOutput,
               "', which is where an export reports its checks; rename it");
     exported.outputs.push_back({kErrorOutput, DType::Int32, Shape{}});
+  }
+
+  void leaveSizesOpen() {
+    for (const auto &[openSize, cause] : inputs.pins())
+      askForSizes(text(cause.empty() ? "the export" : cause, " needs ",
+                       inputs.names[openSize],
+                       " as a number, so that size cannot stay open in '",
+                       signature.name, "'"),
+                  openSize);
+    if (jax)
+      spellOutputSizes();
+    makeDynamic(*main, inputs, inputArguments, sizeError, exported.errors);
+    if (sizeError)
+      std::ignore = main->eraseArgument(main->getNumArguments() - 1);
+  }
+
+  void spellOutputSizes() {
+    std::vector<std::string> names;
+    for (auto [input, axis] : inputs.places)
+      names.push_back(
+          text("inputs[",
+               cast<BlockArgument>(inputArguments[input]).getArgNumber() -
+                   exported.variables.size(),
+               "][", axis, "]"));
+    for (auto [output, value] : llvm::zip(
+             exported.outputs, main->front().back().getOperands().drop_front(
+                                   exported.updates.size())))
+      for (auto [declared, size] :
+           llvm::zip(output.shape.value_or(Shape()), sizesOf(value)))
+        if (declared == kOpenSize)
+          exported.openSizes.push_back(
+              SizeSpace::current().toString(size, names));
   }
 
   /// XLA updates a donor in place as it does an aliased argument. IREE takes an
@@ -238,6 +358,8 @@ private:
     module->push_back(main.release());
     // MLIR's versions differ in how they pack bools in hexadecimal.
     OpPrintingFlags flags;
+    // Our verifiers know nothing of the dynamic forms.
+    flags.assumeVerified(isOpen());
     module->walk([&](hlo::ConstantOp constant) {
       if (toDType(constant.getType()) == DType::Bool &&
           !constant.getValue().isSplat())
@@ -254,7 +376,12 @@ private:
   const NamedTensors &constants;
   /// Null for a bundle.
   const JaxDTypes *jax;
+  OpenInputs inputs;
   OwningOpRef<func::FuncOp> main;
+  /// The argument of each input, or null if it has none.
+  SmallVector<Value> inputArguments;
+  /// In an open bundle, an argument that stands for the error of the sizes.
+  Value sizeError;
   PureFunction exported;
 };
 
@@ -264,7 +391,8 @@ void prepareForExport(ModuleSignature &signature, const Variables &variables,
                       CancellationToken &cancellation) {
   if (!signature.compiled().whole()) {
     std::string ops = listHostOps(
-        splitOf(signature.compiled(), signature.spec.inputs, variables), 2);
+        splitOf(signature.compiled(), signature.spec.inputs, variables).first,
+        2);
     fail(ErrorKind::Unsupported, "StableHLO holds only compiled code, but '",
          signature.name, "' needs ",
          ops.empty() ? "strings\n" : "these host ops:\n", ops,

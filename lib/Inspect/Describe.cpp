@@ -19,6 +19,7 @@ struct SignatureFacts {
   std::set<std::string> reads;
   std::set<std::string> writes;
   Split split;
+  SizeFacts sizes;
   /// Why it cannot be run, or "".
   std::string problem;
 };
@@ -54,8 +55,8 @@ SignatureFacts factsOf(Module &module, const std::string &name) {
     ModuleSignature &signature = module.signature(name);
     facts.spec = signature.spec;
     findAccesses(signature.compiled(), module.schema.variables, facts);
-    facts.split = splitOf(signature.compiled(), facts.spec.inputs,
-                          module.schema.variables);
+    std::tie(facts.split, facts.sizes) = splitOf(
+        signature.compiled(), facts.spec.inputs, module.schema.variables);
   } catch (const Error &error) {
     facts.problem = error.what();
   }
@@ -71,17 +72,48 @@ json::Object toJson(ArrayRef<TensorSpec> specs) {
   return all;
 }
 
+/// Returns the formulas of an output's sizes, or null if they are not known.
+const std::vector<std::string> *formulasOf(const SizeFacts &sizes,
+                                           size_t output) {
+  if (output >= sizes.outputs.size())
+    return nullptr;
+  const auto &formulas = sizes.outputs[output];
+  return formulas ? &*formulas : nullptr;
+}
+
+/// Adds to a signature's entry what is known of its open sizes.
+void addSizes(json::Object &entry, const SignatureFacts &facts) {
+  auto asArray = [](ArrayRef<std::string> texts) {
+    return json::Array(llvm::map_range(texts, escapeNonUtf8));
+  };
+  for (auto [index, output] : llvm::enumerate(facts.spec.outputs))
+    if (const auto *formulas = formulasOf(facts.sizes, index))
+      (*entry.getObject("outputs")->getObject(
+          escapeNonUtf8(output.name)))["sizes"] = asArray(*formulas);
+  if (!facts.sizes.conditions.empty())
+    entry["assumes"] = asArray(facts.sizes.conditions);
+  json::Array pins;
+  for (const auto &[size, node] : facts.sizes.pins)
+    pins.push_back(json::Object{{"size", escapeNonUtf8(size)},
+                                {"node", escapeNonUtf8(node)}});
+  if (!pins.empty())
+    entry["fixes"] = std::move(pins);
+}
+
 std::string jsonOf(const AllFacts &all, const Variables &variables) {
   json::Object signatures;
-  for (const auto &[name, facts] : all)
-    signatures[escapeNonUtf8(name)] = json::Object{
-        {"inputs", toJson(facts.spec.inputs)},
-        {"outputs", toJson(facts.spec.outputs)},
-        {"reads", statelift::toJson(facts.reads)},
-        {"writes", statelift::toJson(facts.writes)},
-        {"split", statelift::toJson(facts.split)},
-        {"problem", facts.problem.empty() ? json::Value(nullptr)
-                                          : escapeNonUtf8(facts.problem)}};
+  for (const auto &[name, facts] : all) {
+    json::Object entry{{"inputs", toJson(facts.spec.inputs)},
+                       {"outputs", toJson(facts.spec.outputs)},
+                       {"reads", statelift::toJson(facts.reads)},
+                       {"writes", statelift::toJson(facts.writes)},
+                       {"split", statelift::toJson(facts.split)},
+                       {"problem", facts.problem.empty()
+                                       ? json::Value(nullptr)
+                                       : escapeNonUtf8(facts.problem)}};
+    addSizes(entry, facts);
+    signatures[escapeNonUtf8(name)] = std::move(entry);
+  }
   json::Object described;
   for (const Variable *variable : variables.list()) {
     json::Object entry =
@@ -101,8 +133,19 @@ std::string textOf(const AllFacts &all, const Variables &variables) {
     os << "signature " << name << "\n";
     for (const TensorSpec &input : facts.spec.inputs)
       os << "  input   " << input.name << ": " << toString(input) << "\n";
-    for (const TensorSpec &output : facts.spec.outputs)
-      os << "  output  " << output.name << ": " << toString(output) << "\n";
+    for (auto [index, output] : llvm::enumerate(facts.spec.outputs)) {
+      const auto *formulas = formulasOf(facts.sizes, index);
+      os << "  output  " << output.name << ": "
+         << (formulas
+                 ? text(output.dtype, "[", llvm::join(*formulas, ", "), "]")
+                 : toString(output))
+         << "\n";
+    }
+    for (const std::string &condition : facts.sizes.conditions)
+      os << "  assumes " << condition << "\n";
+    for (const auto &[size, node] : facts.sizes.pins)
+      os << "  fixes   " << size << ", which " << node
+         << " needs as a number\n";
     if (!facts.reads.empty())
       os << "  reads   " << llvm::join(facts.reads, ", ") << "\n";
     if (!facts.writes.empty())

@@ -1,6 +1,8 @@
 #include "Inspect/DryRun.h"
 
 #include "Dialect/TF/OpView.h"
+#include "Inspect/OpenInputs.h"
+#include "Inspect/SizeConditions.h"
 #include "Transforms/Passes.h"
 #include "Transforms/Utils/Rewriting.h"
 
@@ -10,18 +12,49 @@ namespace {
 /// Lowers each cluster whose arguments have known shapes.
 class DryRun {
 public:
-  DryRun(ModuleOp module, const Variables &variables, Verdicts &verdicts)
-      : symbols(module), variables(variables), verdicts(verdicts),
-        numKnown(verdicts.count()) {}
-
-  void assume(Value value, const TensorSpec &spec) {
-    if (!spec.shape)
-      return;
-    Shape shape = *spec.shape;
-    llvm::replace(shape, kOpenSize, int64_t{1});
-    specs[value] = {spec.dtype, shape};
+  /// The run takes place in the thread's space, which has the open sizes of the
+  /// `inputs`.
+  DryRun(ModuleOp module, const OpenInputs &inputs, const Variables &variables)
+      : main(entryOf(module)), symbols(module), inputs(inputs),
+        variables(variables) {
+    for (auto [index, input] : llvm::enumerate(inputs.specs))
+      if (input.shape)
+        specs[main.getArgument(index)] = {input.dtype, inputs.sizesOf(index)};
+    SmallVector<Operation *> ops;
+    main.walk<WalkOrder::PreOrder>([&](Operation *op) { ops.push_back(op); });
+    for (Operation *op : ops)
+      visit(op);
   }
 
+  SizeFacts sizeFacts() const {
+    SizeFacts facts;
+    // An error's message pins the sizes that it shows.
+    if (refusal || inputs.places.empty())
+      return facts;
+    for (const auto &[openSize, cause] : inputs.pins())
+      facts.pins.push_back({inputs.names[openSize], cause});
+    if (!facts.pins.empty())
+      return facts;
+    for (Value result : main->getRegion(0).front().back().getOperands()) {
+      auto &formulas = facts.outputs.emplace_back();
+      if (!specs.contains(result))
+        continue;
+      formulas.emplace();
+      for (Size size : specs.at(result).shape)
+        formulas->push_back(SizeSpace::current().toString(size, inputs.names));
+    }
+    for (const SizeCondition &condition : sizeConditions())
+      if (!condition.isNonEmpty)
+        facts.conditions.push_back(condition.toString(inputs.names));
+    return facts;
+  }
+
+  /// The ops at which a cluster must be split.
+  std::vector<lowering::NotStatic> problems;
+  /// The first error that other sizes might not give.
+  std::optional<Error> refusal;
+
+private:
   void visit(Operation *op) {
     if (auto execute = dyn_cast<ExecuteOp>(op)) {
       lower(execute);
@@ -29,7 +62,7 @@ public:
       if (const Variable *variable =
               variables.find(handle.getSharedName().value_or("")))
         assume(handle, variable->spec);
-    } else if (isa<tf::ReadVariableOp>(op)) {
+    } else if (isa<tf::ReadVariableOp>(op) || tf::isIdentity(op)) {
       pass(op->getOperands(), op->getResults());
     } else if (isRegionLoop(op)) {
       for (Region &region : op->getRegions())
@@ -37,7 +70,12 @@ public:
     }
   }
 
-private:
+  /// Only a call can tell the open sizes of a variable.
+  void assume(Value handle, const TensorSpec &spec) {
+    if (spec.shape && !llvm::is_contained(*spec.shape, kOpenSize))
+      specs[handle] = {spec.dtype, *spec.shape};
+  }
+
   void pass(ValueRange sources, ValueRange targets) {
     for (auto [source, target] : llvm::zip(sources, targets))
       if (specs.contains(source))
@@ -59,42 +97,53 @@ private:
       for (auto [output, result] : llvm::zip(execute.getResults(), results))
         specs[output] = {tf::isString(output.getType()) ? DType::String
                                                         : dtypeOf(result),
-                         shapeOf(result)};
+                         sizesOf(result)};
+    } catch (const lowering::NeedsArguments &) {
+      return;
     } catch (const lowering::NotStatic &problem) {
       if (problem.reason != lowering::NotStatic::Reason::MayNotRun)
-        verdicts.learn(problem, numKnown);
+        problems.push_back(problem);
+      else if (!refusal)
+        refusal = problem;
     } catch (const Error &error) {
-      if (error.kind() == ErrorKind::OutOfMemory)
-        throw;
-      // It needs real values, or the sizes that were made up do not fit.
-      return;
+      lowering::rethrowIfTransient(error);
+      if (!refusal)
+        refusal = error;
     }
   }
 
+  func::FuncOp main;
   SymbolTable symbols;
+  const OpenInputs &inputs;
   const Variables &variables;
-  Verdicts &verdicts;
-  int64_t numKnown;
   DenseMap<Value, ArgumentSpec> specs;
 };
 
 } // namespace
 
-Verdicts dryRun(const CompiledSignature &signature, ArrayRef<TensorSpec> inputs,
+Forecast dryRun(const CompiledSignature &signature, ArrayRef<TensorSpec> inputs,
                 const Variables &variables) {
-  Verdicts verdicts = signature.verdicts();
+  Forecast forecast{signature.verdicts()};
+  Verdicts &verdicts = forecast.verdicts;
+  OpenInputs open(inputs);
   for (int64_t known = -1; known != verdicts.count();) {
     known = verdicts.count();
     OwningOpRef<ModuleOp> module = signature.normalized();
     verdicts.mark(*module);
     runPipeline(*module, addDryRunPipeline);
-    func::FuncOp main = entryOf(*module);
-    DryRun run(*module, variables, verdicts);
-    for (auto [argument, spec] : llvm::zip(main.getArguments(), inputs))
-      run.assume(argument, spec);
-    main.walk<WalkOrder::PreOrder>([&](Operation *op) { run.visit(op); });
+    open.chooseSamples([&] {
+      if (std::optional<Error> refusal =
+              DryRun(*module, open, variables).refusal)
+        throw Error(*refusal);
+    });
+    SizeSpace space;
+    open.addTo(space);
+    DryRun run(*module, open, variables);
+    for (const lowering::NotStatic &problem : run.problems)
+      verdicts.learn(problem, known);
+    forecast.sizes = run.sizeFacts();
   }
-  return verdicts;
+  return forecast;
 }
 
 } // namespace statelift

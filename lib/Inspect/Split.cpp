@@ -5,7 +5,6 @@
 #include "Dialect/TF/ControlFlow.h"
 #include "Dialect/TF/OpView.h"
 #include "IR/Diagnostics.h"
-#include "Inspect/DryRun.h"
 #include "Transforms/Chains/ChainPlan.h"
 #include "Transforms/Clustering/Placement.h"
 #include "Transforms/Passes.h"
@@ -140,17 +139,18 @@ private:
 
 } // namespace
 
-Split splitOf(CompiledSignature &signature, ArrayRef<TensorSpec> inputs,
-              const Variables &variables) {
+std::pair<Split, SizeFacts> splitOf(CompiledSignature &signature,
+                                    ArrayRef<TensorSpec> inputs,
+                                    const Variables &variables) {
   std::unique_lock lock = signature.lockContext();
   OwningOpRef<ModuleOp> module = signature.normalized();
-  Verdicts verdicts = dryRun(signature, inputs, variables);
-  verdicts.mark(*module);
-  bool isWhole = signature.whole() && verdicts.count() == 0;
+  Forecast forecast = dryRun(signature, inputs, variables);
+  forecast.verdicts.mark(*module);
+  bool isWhole = signature.whole() && forecast.verdicts.count() == 0;
   runPipeline(*module, [&](OpPassManager &passes) {
     addInspectionPipeline(passes, isWhole);
   });
-  return Reader(*module).read(graphOf(entryOf(*module)));
+  return {Reader(*module).read(graphOf(entryOf(*module))), forecast.sizes};
 }
 
 } // namespace statelift

@@ -1,7 +1,7 @@
 // A description of how a signature is split between clusters and the host.
 #pragma once
 
-#include "Driver/CompiledSignature.h"
+#include "Inspect/DryRun.h"
 #include "llvm/Support/JSON.h"
 
 namespace statelift {
@@ -40,9 +40,11 @@ struct SplitStep {
 
 using Split = std::vector<SplitStep>;
 
-/// Returns the split as far as it can be known before a call. Throws Error.
-Split splitOf(CompiledSignature &signature, ArrayRef<TensorSpec> inputs,
-              const Variables &variables);
+/// Returns the split as far as it can be known before a call, and what the dry
+/// run that finds it has learnt of the sizes. Throws Error.
+std::pair<Split, SizeFacts> splitOf(CompiledSignature &signature,
+                                    ArrayRef<TensorSpec> inputs,
+                                    const Variables &variables);
 
 /// Returns a line for each step, which starts with `indent` spaces or more.
 std::string toText(const Split &split, unsigned indent);

@@ -48,13 +48,13 @@ __version__: str = _native.__version__
 
 def _sizes(name: str, shape: Any) -> list[int]:
     try:
-        sizes = [operator.index(size) for size in shape]
-        if all(0 <= size < 2**63 for size in sizes):
-            return sizes
+        sizes = [None if size is None else operator.index(size) for size in shape]
+        if all(size is None or 0 <= size < 2**63 for size in sizes):
+            return [_native.OPEN_SIZE if size is None else size for size in sizes]
     except TypeError:
         pass
     raise BadInputError(
-        f"the shape of '{name}' must be a list of sizes such as (8, 28), not {shape!r}"
+        f"the shape of '{name}' must be a list of sizes such as (None, 8, 28), not {shape!r}"
     )
 
 
@@ -124,14 +124,15 @@ class Model:
         path: _Path,
         *,
         signatures: str | Iterable[str] | None = None,
-        shapes: Mapping[str, Iterable[int]] | None = None,
+        shapes: Mapping[str, Iterable[int | None]] | None = None,
         constants: Mapping[str, object] | None = None,
     ) -> None:
         """Writes a bundle folder: StableHLO for XLA or IREE, with the current variables.
 
-        `signatures` names one or several, and the default is all. `shapes` gives the sizes of
-        inputs that the model leaves open. `constants` compiles inputs' values in, which one that
-        decides a shape needs. A signature with checks, such as Assert, gives `_error` last.
+        `signatures` names one or several, and the default is all. `shapes` fixes sizes that the
+        model leaves open; those that it omits, or gives as None, stay open. `constants` compiles
+        inputs' values in, which one that decides a shape needs. A signature with open sizes or
+        with checks, such as Assert, gives `_error` last.
         """
         names = [signatures] if isinstance(signatures, str) else list(signatures or ())
         sizes = {name: _sizes(name, shape) for name, shape in (shapes or {}).items()}

@@ -9,7 +9,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from statelift._native import BadInputError, PureFunction, Signature, TensorSpec, UnsupportedError
+from statelift._native import (
+    OPEN_SIZE,
+    BadInputError,
+    PureFunction,
+    Signature,
+    TensorSpec,
+    UnsupportedError,
+)
 
 try:
     import jax
@@ -38,6 +45,11 @@ def _is_traced(value: Any) -> bool:
     return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(value))
 
 
+def _open_shape(value: Any) -> tuple[int, ...]:
+    """Returns the shape, with an open size for each one that jax.export has left symbolic."""
+    return tuple(OPEN_SIZE if jax.export.is_symbolic_dim(size) else size for size in value.shape)
+
+
 def _keeps_kind(given: np.dtype[Any], wanted: np.dtype[Any]) -> bool:
     """Whether a cast can drop no fraction and no imaginary part, whatever the values."""
     kinds = [jnp.bool_, jnp.integer, jnp.floating, jnp.complexfloating]
@@ -58,7 +70,8 @@ def _fit(value: Any, spec: TensorSpec, role: str) -> Any:
     """Checks `value` against the spec, and casts it to the dtype that the primitive takes."""
     if not isinstance(value, jax.Array):
         value = jnp.asarray(value) if _is_traced(value) else np.asarray(value)
-    if value.shape != spec.shape or not _keeps_kind(value.dtype, spec.dtype):
+    shape = tuple(None if size == OPEN_SIZE else size for size in _open_shape(value))
+    if shape != spec.shape or not _keeps_kind(value.dtype, spec.dtype):
         raise BadInputError(
             f"the {role} '{spec.name}' must be {spec}, but it is {value.dtype}{list(value.shape)}"
         )
@@ -145,12 +158,7 @@ class _Function:
         return self._signature._accept(name, value).tobytes()
 
     def _lower_for(self, inputs: _Arrays) -> _Lowered:
-        shapes = tuple((name, value.shape) for name, value in inputs.items())
-        for name, shape in shapes:
-            if any(map(jax.export.is_symbolic_dim, shape)):
-                raise UnsupportedError(
-                    f"the input '{name}' has the symbolic shape {shape}; give its sizes"
-                )
+        shapes = tuple((name, _open_shape(value)) for name, value in inputs.items())
         # The lowered function checks at run time that these inputs fit the model's dtypes.
         dtypes = tuple(
             (name, value.dtype)

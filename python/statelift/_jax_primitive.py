@@ -6,6 +6,7 @@ fuse, update in place and partition over a mesh.
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
@@ -23,7 +24,25 @@ call_p = Primitive("statelift_call")
 call_p.multiple_results = True
 
 
-def _layouts(arguments: Sequence[Any], function: PureFunction) -> list[PartitionSpec]:
+def _shapes(arguments: Sequence[Any], function: PureFunction) -> list[tuple[Any, ...]]:
+    """Returns the results' shapes. An open size is computed from the inputs' symbolic sizes."""
+    names = {
+        "inputs": [given.shape for given in arguments[len(function.variables) :]],
+        "floordiv": operator.floordiv,
+        "min": jax.core.min_dim,
+        "max": jax.core.max_dim,
+    }
+    # A formula holds only these names and numbers, and no text of the model's.
+    sizes = (eval(formula, names) for formula in function.open_sizes)
+    return [
+        tuple(next(sizes) if size is None else size for size in spec.shape or ())
+        for spec in function.updates + function.outputs
+    ]
+
+
+def _layouts(
+    arguments: Sequence[Any], shapes: Sequence[tuple[Any, ...]], function: PureFunction
+) -> list[PartitionSpec]:
     """Chooses the results' shardings on a mesh with explicit axes. It affects no value."""
     variables = {v.name: a for v, a in zip(function.variables, arguments, strict=False)}
     batches = {
@@ -32,7 +51,7 @@ def _layouts(arguments: Sequence[Any], function: PureFunction) -> list[Partition
         if any(given.sharding.spec[:1])
     }
     return [variables[update.name].sharding.spec for update in function.updates] + [
-        PartitionSpec(*batches.get((output.shape or ())[:1], ())) for output in function.outputs
+        PartitionSpec(*batches.get(shape[:1], ())) for shape in shapes[len(function.updates) :]
     ]
 
 
@@ -41,17 +60,27 @@ def _result_types(*arguments: Any, function: PureFunction) -> list[Any]:
     mesh = next(meshes, jax.sharding.get_abstract_mesh())
     # Under shard_map, each result may differ along any axis that an argument does.
     varying = frozenset().union(*(given.manual_axis_type.varying for given in arguments))
+    shapes = _shapes(arguments, function)
     return [
         jax.core.ShapedArray(
-            spec.shape,
+            shape,
             jax.dtypes.canonicalize_dtype(spec.dtype),
             sharding=NamedSharding(mesh, layout),
             manual_axis_type=ManualAxisType(varying=varying),
         )
-        for spec, layout in zip(
-            function.updates + function.outputs, _layouts(arguments, function), strict=True
+        for spec, shape, layout in zip(
+            function.updates + function.outputs,
+            shapes,
+            _layouts(arguments, shapes, function),
+            strict=True,
         )
     ]
+
+
+def _type_of(aval: Any) -> ir.Type:
+    dynamic = ir.ShapedType.get_dynamic_size()
+    shape = [dynamic if jax.export.is_symbolic_dim(size) else size for size in aval.shape]
+    return ir.RankedTensorType.get(shape, mlir.dtype_to_ir_type(aval.dtype))
 
 
 def _convert(value: ir.Value, wanted: ir.Type) -> ir.Value:
@@ -70,7 +99,7 @@ def _lower(ctx: Any, *arguments: ir.Value, function: PureFunction) -> list[ir.Va
     )
     exact = func.CallOp(main_type.results, name, list(map(_convert, arguments, main_type.inputs)))
     results = [
-        _convert(value, ir.RankedTensorType.get(aval.shape, mlir.dtype_to_ir_type(aval.dtype)))
+        _convert(value, _type_of(aval))
         for value, aval in zip(exact.results, ctx.avals_out, strict=True)
     ]
     return [

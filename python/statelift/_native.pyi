@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 _Path: TypeAlias = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 
 __version__: str
+OPEN_SIZE: int
 
 class Error(Exception):
     """A problem with a model or its inputs. Its subclass, and its `kind`, say which sort."""
@@ -56,6 +57,7 @@ class PureFunction:
     updates: list[TensorSpec]
     outputs: list[TensorSpec]
     errors: list[str]
+    open_sizes: list[str]
 
 class Signature:
     """One of a model's entry points."""

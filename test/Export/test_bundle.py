@@ -73,9 +73,9 @@ def test_all_signatures_by_default_and_constants_are_no_arguments(ledger, tmp_pa
     assert bundle.call("repeat", {"row": np.float32([1, 2])})["y"].tolist() == [2, 4, 2, 4]
 
 
-def test_missing_shapes_and_constants_name_the_flag(ledger, tmp_path):
+def test_wrong_shapes_and_missing_constants_name_the_flag(ledger, tmp_path):
     start = ["compile", ledger, "-o", tmp_path / "bundle"]
-    assert "--shape row=" in command(*start, status=1).stderr
+    assert "--constant times=" in command(*start, status=1).stderr
     assert "--constant times=" in command(*start, "--shape", "row=2", status=1).stderr
     assert "does not fit" in command(*start, "--shape", "x=4", status=1).stderr
     assert "no input 'z'" in command(*start, "--shape", "z=4", status=1).stderr
@@ -159,10 +159,9 @@ def test_python_compiles_the_current_variables(ledger, tmp_path):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({}, "`shapes`"),
         ({"shapes": {"row": [2]}}, "`constants`"),
         ({"shapes": {"rows": [2]}}, "did you mean 'row'"),
-        ({"shapes": {"row": [None]}}, "shape of 'row'"),
+        ({"shapes": {"row": [None, 2]}}, r"\[\?, 2\] does not fit"),
         ({"shapes": {"row": [-1]}}, "shape of 'row'"),
         ({"shapes": {"row": [2]}, "constants": {"times": 1.5}}, "'times'.*int32"),
         ({"signatures": "ad"}, "did you mean 'add'"),

@@ -8,6 +8,9 @@ import jax.numpy as jnp
 import numpy as np
 import safetensors.numpy
 from jax.extend import backend
+from jax.extend.mlir import ir, passmanager, refine_polymorphic_shapes
+from jax.extend.mlir.dialects import stablehlo
+from jax.interpreters import mlir
 from jaxlib import xla_client
 
 jax.config.update("jax_enable_x64", True)
@@ -21,6 +24,21 @@ class CheckFailed(Exception):
         self.outputs = outputs
 
 
+def refine(text, shapes):
+    """Returns the module for arguments of these shapes, with no open size left."""
+    stablehlo.register_stablehlo_passes()
+    with mlir.make_ir_context(), ir.Location.unknown():
+        module = ir.Module.parse(text)
+        declared = ir.SymbolTable(module.operation)["main"].type.inputs
+        types = ",".join(
+            str(ir.RankedTensorType.get(shape, old.element_type))
+            for shape, old in zip(shapes, declared, strict=True)
+        )
+        passes = f"builtin.module(stablehlo-refine-arguments{{types='{types}'}})"
+        passmanager.PassManager.parse(passes).run(module.operation)
+        return refine_polymorphic_shapes(mlir.module_to_bytecode(module))
+
+
 class Bundle:
     """A bundle, run by jaxlib with nothing of statelift's."""
 
@@ -31,16 +49,17 @@ class Bundle:
         self.variables = {key: jnp.array(value) for key, value in state.items()}
         self.compile = functools.cache(self.compile)
 
-    def compile(self, file):
+    def compile(self, file, shapes):
         client = backend.get_backend()
+        text = (self.folder / file).read_text()
         return client.compile_and_load(
-            (self.folder / file).read_text(),
+            refine(text, shapes) if "?" in text else text,
             xla_client.DeviceList(tuple(client.devices()[:1])),
             backend.get_compile_options(1, 1),
         )
 
     def run(self, entry, arguments):
-        results = self.compile(entry["file"]).execute(arguments)
+        results = self.compile(entry["file"], tuple(a.shape for a in arguments)).execute(arguments)
         for key in (result["variable"] for result in entry["results"] if "variable" in result):
             assert self.variables[key].is_deleted(), f"{key} was not donated"
         return results

@@ -222,12 +222,10 @@ def test_a_concrete_integer_never_wraps(ledger):
         model.signatures["add"].to_jax()({**model.variables, "calls": jnp.array(2**40)}, x=[1] * 3)
 
 
-def test_jax_export_takes_fixed_shapes_and_no_symbolic_ones(model):
+def test_jax_export_takes_fixed_shapes(model):
     state = dict(model.variables)
     export = jax.export.export(jax.jit(model.signatures["train"].to_jax()))
     assert_same(export(state, **BATCH).call(state, **BATCH)[1], model.signatures["train"](**BATCH))
-    with pytest.raises(statelift.UnsupportedError, match=r"'x' has the symbolic shape"):
-        export(state, x=jax.ShapeDtypeStruct(jax.export.symbolic_shape("b, 5"), "f"), y=BATCH["y"])
 
 
 def test_host_ops_are_refused_by_name(model):
