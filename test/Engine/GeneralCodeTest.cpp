@@ -105,9 +105,13 @@ private:
 
 Exprs sums(AddInput input, Size m, Size n) {
   Expr x = input({m, n});
-  return {reduceMean(tanh(x), {1}),     reduceSum(x, {0}),
-          reduceSum(x, {0, 1}),         dot(x, input({n}), {1}, {0}),
-          dot(input({m}), x, {0}, {0}), reduceSum(input({m, 3, n}), {0, 2})};
+  return {reduceMean(tanh(x), {1}),
+          reduceSum(x, {0}),
+          reduceSum(x, {0, 1}),
+          dot(x, input({n}), {1}, {0}),
+          dot(input({m}), x, {0}, {0}),
+          reduceSum(input({m, 3, n}), {0, 2}),
+          reduceMean(input({m, 64, 32}), {0, 1})};
 }
 
 Exprs moves(AddInput input, Size m, Size n) {

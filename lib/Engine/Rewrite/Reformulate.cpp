@@ -17,6 +17,8 @@ constexpr int64_t kMaxParts = 16;
 constexpr int64_t kRowsPerPart = 16;
 /// A matrix with shorter rows is read in the order of its memory anyway.
 constexpr int64_t kMinSplitRow = 128;
+/// A part of an inner dimension is read in runs of at least this many elements.
+constexpr int64_t kMinRunOfPart = 1024;
 
 /// Returns a bit for each dimension along which `value` may vary.
 uint64_t varyingDimensions(Value value) {
@@ -111,13 +113,19 @@ void addLeadingDimension(Value value, int64_t size) {
 /// take them. The parts do not depend on the number of threads.
 void reduceInParts(ReduceOp reduce) {
   Value input = reduce.getInputs().front();
+  Sizes shape = sizesOf(input);
   int64_t outer = firstWideDimension(input);
   if (!isWorthSplitting(input) ||
       !llvm::is_contained(reduce.getDimensions(), outer))
     return;
   int64_t parts = std::min(kMaxParts, typicalCount(input) / kRowsPerPart /
                                           typicalCount(reduce.getResult(0)));
-  while (parts > 1 && !exactQuotient(sizesOf(input)[outer], parts))
+  // An open dimension, such as a batch, is not known to divide into parts.
+  while (!shape[outer].isFixed() && !exactQuotient(shape[outer], 2) &&
+         llvm::is_contained(reduce.getDimensions(), outer + 1))
+    parts =
+        std::min(parts, typicalCount(shape.dropFront(++outer)) / kMinRunOfPart);
+  while (parts > 1 && !exactQuotient(shape[outer], parts))
     --parts;
   if (parts <= 1)
     return;
