@@ -82,7 +82,8 @@ LogicalResult verifyBranches(Operation *op) {
 LogicalResult verifyCombiner(Operation *op) {
   auto scalars =
       llvm::map_to_vector(op->getResultTypes(), [](Type type) -> Type {
-        return cast<TensorType>(type).clone(ArrayRef<int64_t>{});
+        return RankedTensorType::get({},
+                                     cast<TensorType>(type).getElementType());
       });
   Region &body = op->getRegion(0);
   for (Operation &inner : body.front())
