@@ -9,6 +9,7 @@
 #include "Export/OpenOps.h"
 #include "Export/SizeValues.h"
 #include "Inspect/SizeConditions.h"
+#include "Transforms/Utils/Rewriting.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 namespace statelift {
@@ -43,6 +44,30 @@ Shape standInSizes() {
   return sizes;
 }
 
+/// IREE 3.14 finds the range of each integer on the host. Where the byte size of
+/// a loop's or a branch's result might overflow, it reads the next result from
+/// the wrong place. Returns a bound on the open sizes that rules this out, if
+/// there is such a result.
+std::optional<int64_t> boundForControlFlow(func::FuncOp function) {
+  constexpr int64_t kMaxCount = int64_t{1} << 54;
+  SizeProgramBuilder builder;
+  function.walk([&](Operation *op) {
+    for (Value result : op->getResults())
+      if (isRegionControlFlow(op) && isOpen(result))
+        builder.program.guards.push_back(
+            {builder.registerOf(countOf(result)), INT64_MIN, kMaxCount});
+  });
+  if (builder.program.guards.empty())
+    return std::nullopt;
+  Shape samples = SizeSpace::current().openSizes().samples();
+  int64_t least = *llvm::max_element(samples);
+  int64_t bound = int64_t{1} << 30;
+  std::vector<int64_t> registers;
+  while (bound / 2 >= least && !builder.program.run(Shape(samples.size(), bound), registers))
+    bound /= 2;
+  return bound;
+}
+
 /// Returns 0 if `difference` compares so with zero, and otherwise 1. It keeps
 /// to the arithmetic of SizeValues, since sizes depend on it.
 Expr oneUnless(Direction direction, const Expr &difference) {
@@ -70,13 +95,18 @@ public:
     Operation *start = emit.scalar(0.0, DType::Int32).value().getDefiningOp();
     builder.setInsertionPoint(start);
 
+    std::optional<int64_t> bound = error ? boundForControlFlow(function) : std::nullopt;
+    std::vector<SizeCondition> conditions = sizeConditions();
+    for (size_t index = 0; bound && index != inputs.places.size(); ++index)
+      conditions.push_back({index, 0, Direction::LE, *bound});
+
     SmallVector<Value> originals = detachInputs();
     Exprs open = measureInputs();
     SizeValues given(emit, start, open);
-    Expr failed = testConditions(open, given, error, errors);
+    Expr failed = testConditions(conditions, open, given, error, errors);
     Shape standIns = standInSizes();
     for (auto [size, standIn] : llvm::zip(open, standIns))
-      size = size + failed * (standIn - size);
+      size = clamp(size + failed * (standIn - size), 1, bound.value_or(INT32_MAX));
     sizes.emplace(emit, start, open);
     for (auto [input, original] : llvm::enumerate(originals))
       if (original)
@@ -134,12 +164,12 @@ private:
   }
 
   /// Returns 1 if any fails, and otherwise 0.
-  Expr testConditions(const Exprs &open, SizeValues &given, Value error,
+  Expr testConditions(ArrayRef<SizeCondition> conditions, const Exprs &open, SizeValues &given, Value error,
                       std::vector<std::string> &errors) {
     Expr code = emit.scalar(0.0, DType::Int64);
     Expr anyFails = code;
-    for (const SizeCondition &condition : sizeConditions()) {
-      Expr size = condition.replaced ? open[*condition.replaced]
+    for (const SizeCondition &condition : conditions) {
+      Expr size = condition.openSize ? open[*condition.openSize]
                                      : given.scalar(condition.size);
       Expr fails =
           oneUnless(condition.direction, size - given.scalar(condition.bound));

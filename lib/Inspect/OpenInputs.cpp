@@ -41,9 +41,9 @@ Cost costOf(const OpenInputs &inputs) {
   constexpr int64_t kLargestWindow = 1 << 16;
   Cost cost{.pins = inputs.pins().size()};
   for (const SizeCondition &condition : sizeConditions()) {
-    if (condition.replaced && condition.bound.isFixed())
+    if (condition.openSize && condition.bound.isFixed())
       continue;
-    cost.ties += condition.replaced.has_value();
+    cost.ties += condition.openSize.has_value();
     if (condition.direction == hlo::Direction::NE)
       ++cost.exclusions;
     else if (condition.direction != hlo::Direction::GE ||

@@ -45,7 +45,7 @@ StringRef symbolOf(Direction direction) {
 
 std::string SizeCondition::toString(ArrayRef<std::string> names) const {
   SizeSpace &space = SizeSpace::current();
-  return text(replaced ? names[*replaced] : space.toString(size, names), " ",
+  return text(openSize ? names[*openSize] : space.toString(size, names), " ",
               symbolOf(direction), " ", space.toString(bound, names));
 }
 

@@ -9,7 +9,7 @@ namespace statelift {
 struct SizeCondition {
   /// If set, it is this open size that is compared, and `size` is unused. No
   /// formula stands for an open size once a guard has replaced it.
-  std::optional<size_t> replaced;
+  std::optional<size_t> openSize;
   Size size;
   hlo::Direction direction;
   Size bound;
