@@ -44,10 +44,10 @@ Shape standInSizes() {
   return sizes;
 }
 
-/// IREE 3.14 finds the range of each integer on the host. Where the byte size of
-/// a loop's or a branch's result might overflow, it reads the next result from
-/// the wrong place. Returns a bound on the open sizes that rules this out, if
-/// there is such a result.
+/// IREE 3.14 finds the range of each integer on the host. Where the byte size
+/// of a loop's or a branch's result might overflow, it reads the next result
+/// from the wrong place. Returns a bound on the open sizes that rules this out,
+/// if there is such a result.
 std::optional<int64_t> boundForControlFlow(func::FuncOp function) {
   constexpr int64_t kMaxCount = int64_t{1} << 54;
   SizeProgramBuilder builder;
@@ -63,7 +63,8 @@ std::optional<int64_t> boundForControlFlow(func::FuncOp function) {
   int64_t least = *llvm::max_element(samples);
   int64_t bound = int64_t{1} << 30;
   std::vector<int64_t> registers;
-  while (bound / 2 >= least && !builder.program.run(Shape(samples.size(), bound), registers))
+  while (bound / 2 >= least &&
+         !builder.program.run(Shape(samples.size(), bound), registers))
     bound /= 2;
   return bound;
 }
@@ -95,7 +96,8 @@ public:
     Operation *start = emit.scalar(0.0, DType::Int32).value().getDefiningOp();
     builder.setInsertionPoint(start);
 
-    std::optional<int64_t> bound = error ? boundForControlFlow(function) : std::nullopt;
+    std::optional<int64_t> bound =
+        error ? boundForControlFlow(function) : std::nullopt;
     std::vector<SizeCondition> conditions = sizeConditions();
     for (size_t index = 0; bound && index != inputs.places.size(); ++index)
       conditions.push_back({index, 0, Direction::LE, *bound});
@@ -106,7 +108,8 @@ public:
     Expr failed = testConditions(conditions, open, given, error, errors);
     Shape standIns = standInSizes();
     for (auto [size, standIn] : llvm::zip(open, standIns))
-      size = clamp(size + failed * (standIn - size), 1, bound.value_or(INT32_MAX));
+      size =
+          clamp(size + failed * (standIn - size), 1, bound.value_or(INT32_MAX));
     sizes.emplace(emit, start, open);
     for (auto [input, original] : llvm::enumerate(originals))
       if (original)
@@ -164,7 +167,8 @@ private:
   }
 
   /// Returns 1 if any fails, and otherwise 0.
-  Expr testConditions(ArrayRef<SizeCondition> conditions, const Exprs &open, SizeValues &given, Value error,
+  Expr testConditions(ArrayRef<SizeCondition> conditions, const Exprs &open,
+                      SizeValues &given, Value error,
                       std::vector<std::string> &errors) {
     Expr code = emit.scalar(0.0, DType::Int64);
     Expr anyFails = code;
@@ -254,9 +258,7 @@ private:
     auto shape = [&] { return sizes->vector(sizesOf(op->getResult(0))); };
 
     if (auto known = dyn_cast<SizesOp>(op)) {
-      Expr elements(emit, sizes->vector(known.getElements()));
-      known.replaceAllUsesWith(
-          convert(reshape(elements, sizesOf(known)), dtypeOf(known)).value());
+      known.replaceAllUsesWith(elementsOf(known).value());
       known.erase();
     } else if (auto iota = dyn_cast<IotaOp>(op); iota && isOpen(iota)) {
       become("dynamic_iota", shape(),
@@ -296,6 +298,20 @@ private:
     } else {
       decodeFixedSizes(op);
     }
+  }
+
+  /// IREE may fail on a concatenation of constants and sizes that is used as
+  /// data, so each open element is selected into the fixed ones.
+  Expr elementsOf(SizesOp known) {
+    Sizes elements = known.getElements();
+    if (rankOf(known) == 0)
+      return convert(sizes->scalar(elements[0]), dtypeOf(known));
+    Expr all = emit.vector(elements.samples(), DType::Int64);
+    for (auto [index, element] : llvm::enumerate(elements))
+      if (!element.isFixed())
+        all = select(emit.iota(all.sizes(), 0) == index, sizes->scalar(element),
+                     all);
+    return convert(reshape(all, sizesOf(known)), dtypeOf(known));
   }
 
   /// A size that a guard has fixed since the op was made still has the code of

@@ -17,6 +17,8 @@ void makePortable(func::FuncOp function) {
       keepInRange(emit, scatter);
     } else if (auto write = dyn_cast<hlo::DynamicUpdateSliceOp>(op)) {
       separateUpdate(emit, write);
+    } else if (auto sort = dyn_cast<hlo::SortOp>(op)) {
+      useKeys(emit, sort);
     } else if (auto loop = dyn_cast<hlo::WhileOp>(op)) {
       useInBody(emit, loop);
     } else if (auto elementwise = dyn_cast<hlo::ElementwiseOp>(op)) {

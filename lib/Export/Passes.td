@@ -48,6 +48,7 @@ def MakePortable : Pass<"statelift-make-portable", "::mlir::func::FuncOp"> {
     | `atan2` | Signs, two zeros and two infinities |
     | `sine`, `cosine`, `tan` | An angle that is negative or of many turns, unless it is float64 |
     | `reshape`, `pad`, `gather`, `dynamic_slice`, `dynamic_update_slice` | An open size, in a bundle |
+    | `sort` | Keys of an open size that are not used afterwards |
     | `dot_general`, `scatter`, `convolution` | An open size, in all but the op's plainest form |
   }];
   let dependentDialects = ["hlo::StableHLODialect"];

@@ -126,6 +126,21 @@ void separateBuffers(Emitter &emit, func::FuncOp function) {
   }
 }
 
+// IREE puts the sorted keys on the stack if they are not used, and cannot where
+// their size is open.
+void useKeys(Emitter &emit, hlo::SortOp sort) {
+  Value keys = sort.getResults().front();
+  Value last = sort.getResults().back();
+  if (!isOpen(keys) || !keys.use_empty())
+    return;
+  emit.builder.setInsertionPointAfter(sort);
+  auto uses = llvm::to_vector(llvm::make_pointer_range(last.getUses()));
+  Expr same = select(opaqueZero(emit) == 0, Expr(emit, last),
+                     convert(Expr(emit, keys), dtypeOf(last)));
+  for (OpOperand *use : uses)
+    use->set(same.value());
+}
+
 // IREE's compiler crashes on a loop that carries a value for its condition
 // alone, so the body pretends to use that too.
 void useInBody(Emitter &emit, hlo::WhileOp loop) {

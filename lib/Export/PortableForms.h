@@ -21,6 +21,7 @@ void separateUpdate(Emitter &emit, hlo::DynamicUpdateSliceOp write);
 /// Copies each value whose buffer is shared with the target of a partial write,
 /// in this call or a later one.
 void separateBuffers(Emitter &emit, func::FuncOp function);
+void useKeys(Emitter &emit, hlo::SortOp sort);
 void useInBody(Emitter &emit, hlo::WhileOp loop);
 
 // PortableSizes.cpp.

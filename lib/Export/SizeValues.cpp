@@ -25,7 +25,8 @@ Value SizeValues::vector(const Sizes &sizes) {
   Exprs elements;
   // IREE must see for itself that the size of a tensor is not negative.
   for (Size size : sizes)
-    elements.push_back(size.isSurelyAtLeast(0) ? max(scalar(size), 0) : scalar(size));
+    elements.push_back(size.isSurelyAtLeast(0) ? max(scalar(size), 0)
+                                               : scalar(size));
   return known = stack(elements, 0).value();
 }
 

@@ -41,13 +41,18 @@ def path(tmp_path_factory):
     @signature(tf.TensorSpec([None, None, 4]))
     def recur(x):
         steps = tf.transpose(x, [1, 0, 2])
-        return {"states": tf.scan(lambda h, step: tf.tanh(h @ m.square + step), steps, steps[0])}
+        states, sums = tf.scan(
+            lambda last, step: (tf.tanh(last[0] @ m.square + step), last[0] + last[1]),
+            steps,
+            (steps[0], tf.zeros_like(steps[0])),
+        )
+        return {"states": states * sums, "score": (states[-1] + sums[-1]) @ m.square[:, :1]}
 
     @signature(IMAGES)
     def see(x):
         x = tf.nn.conv2d(x, m.kernel, 2, "SAME")
         x = tf.nn.depthwise_conv2d(x, m.kernel, [1, 1, 1, 1], "SAME")
-        return {"pooled": tf.nn.max_pool2d(x, 2, 2, "VALID")}
+        return {"pooled": tf.nn.max_pool2d(x, 2, 2, "VALID"), "resized": tf.image.resize(x, [5, 6])}
 
     @signature(MATRIX, ROW)
     def move(x, y):
@@ -58,6 +63,7 @@ def path(tmp_path_factory):
             "padded": tf.pad(x, [[rows, 1], [0, rows]]),
             "gathered": tf.gather(x, rows - 1 - tf.range(rows)),
             "sizes": tf.shape(x),
+            "order": tf.argsort(x),
         }
 
     @signature(ROW, MATRIX)
