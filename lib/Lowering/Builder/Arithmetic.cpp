@@ -43,19 +43,23 @@ Expr compare(Direction direction, const Term &a, const Term &b) {
                                      direction);
 }
 
-/// Whether `a` and `b` are sizes for which to truncate is to round down. Their
-/// quotient is then a formula, with no test of the remainder.
-bool areNaturalSizes(const Expr &a, const Expr &b) {
-  auto areAtLeast = [](const Expr &x, int64_t least) {
-    std::optional<Sizes> elements = sizesIn(x.value());
-    return elements &&
-           llvm::all_of(*elements, [&](Size size) { return size >= least; });
-  };
+/// Returns the quotient rounded down, if `a` and `b` are sizes, some of them
+/// open, and `b` is positive. It is a formula, with no test of the remainder.
+Expr floorDivideSizes(const Expr &a, const Expr &b) {
   auto isOpen = [](const Expr &x) {
     return isSigned(x.dtype()) && x.value().getDefiningOp<SizesOp>();
   };
-  return (isOpen(a) || isOpen(b)) && a.isKnown() && b.isKnown() &&
-         areAtLeast(b, 1) && areAtLeast(a, 0);
+  if (!isOpen(a) && !isOpen(b))
+    return {};
+  auto [x, y] = align(a, b);
+  std::optional<Sizes> quotients = sizesIn(x.value());
+  std::optional<Sizes> divisors = sizesIn(y.value());
+  if (!quotients || !divisors ||
+      llvm::any_of(*divisors, [](Size divisor) { return divisor < 1; }))
+    return {};
+  for (auto [quotient, divisor] : llvm::zip(*quotients, *divisors))
+    quotient = floorDiv(quotient, divisor);
+  return reshape(a.emitter().vector(*quotients, a.dtype()), x.sizes());
 }
 
 } // namespace
@@ -178,15 +182,15 @@ Expr withSignOf(Expr magnitude, Expr x) {
 Expr floorDivide(Expr a, Expr b) {
   if (isFloat(a.dtype()))
     return floor(strictQuotient(a, b));
-  if (areNaturalSizes(a, b))
-    return a / b;
+  if (Expr quotient = floorDivideSizes(a, b))
+    return quotient;
   return a / b - convert((a % b != 0) & ((a < 0) != (b < 0)), a.dtype());
 }
 
 Expr floorModulo(Expr a, Expr b) {
+  if (Expr quotient = floorDivideSizes(a, b))
+    return a - quotient * b;
   Expr rest = a % b;
-  if (areNaturalSizes(a, b))
-    return rest;
   return select((rest != 0) & ((rest < 0) != (b < 0)), rest + b, rest);
 }
 

@@ -192,7 +192,8 @@ Exprs concatOffset(Node &n) {
   Expr offset = like(n[1], 0);
   for (const Expr &shape : n.inputs(1)) {
     requireShape("a list of sizes", shape.sizes(), rank);
-    n.emit.check(isAxis | (shape == n[1]),
+    // To compare the sizes along the axis would record a guard.
+    n.emit.check(select(isAxis, n[1], shape) == n[1],
                  "its inputs have sizes {} and {} along another axis",
                  {n[1], shape});
     offsets.push_back(std::exchange(offset, offset + select(isAxis, shape, 0)));

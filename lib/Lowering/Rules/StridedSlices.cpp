@@ -27,9 +27,7 @@ struct Span {
   int64_t step() const {
     return Size(1).isSurelyAtLeast(size) ? 1 : std::abs(stride);
   }
-  Size extent() const {
-    return step() == 1 ? size : maxSize((size - 1) * step() + 1, 0);
-  }
+  Size extent() const { return size + maxSize(size - 1, 0) * (step() - 1); }
   /// Returns the lowest index among the `size` elements.
   Expr start() const {
     if (size.is(0))
@@ -110,6 +108,13 @@ public:
   /// undoing a wrong one needs a copy of the whole variable. It writes a window
   /// of fixed size, and masks the elements that must keep their values.
   Expr assign(const Expr &x, const Expr &given) {
+    std::optional<Sizes> aligned = align(given.sizes());
+    auto write = [&](Exprs masks) {
+      return update(x, broadcastTo(reshape(given, *aligned), resultShape()),
+                    std::move(masks));
+    };
+    if (aligned && takeKnownSizes(*aligned))
+      return write({});
     Expr isEmpty = n.emit.scalar(0.0, DType::Bool);
     for (const Span &span : spans) {
       if (isKnown(span.count == 0, true))
@@ -118,7 +123,6 @@ public:
         isEmpty = isEmpty | (span.count == 0);
     }
     // TensorFlow accepts a value of any shape for an empty slice.
-    std::optional<Sizes> aligned = align(given.sizes());
     if (!aligned) {
       requireAtRunTime(isEmpty, "a value of shape ", given.sizes(),
                        " does not fit its slice of the shape ", inputShape);
@@ -141,8 +145,7 @@ public:
         return x;
     if (!isKnown(isEmpty, false))
       masks.push_back(~isEmpty);
-    return update(x, broadcastTo(reshape(given, *aligned), resultShape()),
-                  masks);
+    return write(masks);
   }
 
 private:
@@ -256,6 +259,19 @@ private:
     return used == aligned && aligned.product() == shape.product()
                ? std::optional(aligned)
                : std::nullopt;
+  }
+
+  /// Sets the size of each span, if all are known and a value of the `aligned`
+  /// shape fits them. This needs no guard that an open size is 0 or 1.
+  bool takeKnownSizes(const Sizes &aligned) {
+    return llvm::all_of(spans, [&](Span &span) {
+      std::optional<Sizes> count = span.count.knownSizes();
+      if (!count || count->is(0))
+        return false;
+      span.size = count->front();
+      Size given = span.resultAxis ? aligned[*span.resultAxis] : 1;
+      return given.is(1) || given == span.size;
+    });
   }
 
   /// Replaces a span whose start is unknown by a contiguous window of fixed
