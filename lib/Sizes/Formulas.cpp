@@ -138,9 +138,12 @@ Size SizeSpace::add(Size a, Size b) {
 Size SizeSpace::multiply(Size a, Size b) {
   if (a.is(1) || b.is(1))
     return a.is(1) ? b : a;
+  PairKey key{a.key(), b.key()};
+  if (auto known = products.find(key); known != products.end())
+    return known->second;
   if (auto product =
           intern(productOf(termsOf(resolve(a)), termsOf(resolve(b)))))
-    return *product;
+    return products[key] = *product;
   return static_cast<uint64_t>(a.pin()) * static_cast<uint64_t>(b.pin());
 }
 
@@ -210,7 +213,8 @@ int64_t SizeSpace::nominal(Size size) {
     Interval range = rangeOf(atom.size);
     return std::clamp(kNominalSize, range.least, range.most);
   };
-  return evaluate(termsOf(resolve(size)), ofAtom).value_or(INT32_MAX);
+  const Polynomial *terms = formulaOf(resolve(size));
+  return terms ? evaluate(*terms, ofAtom).value_or(INT32_MAX) : size.value;
 }
 
 int64_t SizeSpace::encode(Size size) {

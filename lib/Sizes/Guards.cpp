@@ -141,7 +141,13 @@ Interval SizeSpace::rangeOfAtom(const Atom &atom) {
 
 bool SizeSpace::isSurelyAtLeast(Size a, Size b) {
   constexpr int kMaxUnfoldedAtoms = 4;
-  return provesAtLeast(a, b, kMaxUnfoldedAtoms);
+  PairKey key{a.key(), b.key()};
+  if (proved.contains(key))
+    return true;
+  if (!provesAtLeast(a, b, kMaxUnfoldedAtoms))
+    return false;
+  proved.insert(key);
+  return true;
 }
 
 /// Intervals forget how an atom relates to its operands, as that min(a, b) is

@@ -143,6 +143,14 @@ private:
   int generation = 0;
   /// The ranges of formulas by id, until the next guard narrows them.
   std::map<int64_t, Interval> ranges;
+
+  // A model asks the same of each of its layers, so these answers are kept. No
+  // later guard makes one untrue.
+  using PairKey =
+      std::pair<std::pair<int64_t, int64_t>, std::pair<int64_t, int64_t>>;
+  std::map<PairKey, Size> products;
+  /// The first size of each pair has been proved to be at least the second.
+  std::set<PairKey> proved;
 };
 
 } // namespace statelift
