@@ -161,6 +161,25 @@ def recurrent(*layers):
     return keras.Sequential([keras.Input([None, 3]), *layers])
 
 
+def summing(bounds, read):
+    def function(x):
+        total = tf.zeros([3])
+        for t in tf.range(*bounds(tf.shape(x)[0], length(x))):
+            total = total * 0.5 + tf.reduce_sum(tf.reshape(read(x[0], t), [-1, 3]), 0)
+        return total
+
+    return function
+
+
+# Each meets an edge at some sizes and not at others, so no proof may drop its check.
+EDGE_CASES = {
+    "other_bound": summing(lambda b, n: [b], lambda x, t: x[t]),
+    "one_ahead": summing(lambda b, n: [tf.minimum(n, 6)], lambda x, t: x[t + 1]),
+    "falling": summing(lambda b, n: [b, 0, -1], lambda x, t: x[t]),
+    "rounded_up": summing(lambda b, n: [(n + 1) // 2], lambda x, t: x[2 * t + 1]),
+    "wrapping": summing(lambda b, n: [b], lambda x, t: x[-t - 1]),
+    "short_window": summing(lambda b, n: [0, n, 4], lambda x, t: x[t : t + 4]),
+}
 CASES = {
     "slices": slices,
     "slice_gradients": with_gradient(joined_slices),
@@ -188,7 +207,7 @@ def table(tmp_path_factory):
     layers = keras.layers
     both_ways = layers.Bidirectional(layers.GRU(2, return_sequences=True))
     model = recurrent(both_ways, layers.Masking(), layers.LSTM(2))
-    cases = CASES | SPLIT_CASES | {"recurrent": with_gradient(model)}
+    cases = CASES | SPLIT_CASES | EDGE_CASES | {"recurrent": with_gradient(model)}
     spec = {"x": tf.TensorSpec([None, None, 3], name="x")}
 
     def traced(function):
@@ -226,4 +245,10 @@ def test_a_new_size_compiles_nothing(table, capfd, name):
         table.compare(name, {"x": normal(*sizes, 3)}, exactly=False)
     assert "compiled" not in capfd.readouterr().err, log
     for sizes in SMALL:
+        call(table, name, sizes)
+
+
+@pytest.mark.parametrize("name", EDGE_CASES)
+def test_an_edge_is_met_at_just_the_sizes_at_which_tensorflow_meets_it(table, name):
+    for sizes in [(2, 8), (3, 12), (4, 4), (5, 4), (4, 5), (6, 6), (7, 7), (9, 2)]:
         call(table, name, sizes)
