@@ -25,7 +25,7 @@ Compilation::Compilation(func::FuncOp function, const CompileOptions &options) {
                           UnitAttr::get(function.getContext()));
   prepare(function);
   planned =
-      std::make_unique<Planned>(planFunction(function, options.savesAllWrites),
+      std::make_unique<Planned>(planFunction(function, options.savesAllWrites, !options.sharesKernels),
                                 Assembly(), options.threads);
   planned->assembly = assemble(planned->plan, hostVectorBytes(),
                                options.sharesKernels, options.profile);

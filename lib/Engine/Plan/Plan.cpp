@@ -25,8 +25,8 @@ bool fitsIn(Value result, Value argument) {
 
 class Planner {
 public:
-  explicit Planner(func::FuncOp function)
-      : function(function), fusion(function) {}
+  Planner(func::FuncOp function, bool isSpecialized)
+      : function(function), isSpecialized(isSpecialized), fusion(function) {}
 
   Plan run(bool savesAllWrites) {
     plan.arguments = define(function.getArguments());
@@ -112,6 +112,8 @@ private:
       plan.constants.push_back(define(op->getResults())[0]);
       plan.constantValues.push_back(
           exec::internConstant(toTensor(constantOf(op->getResult(0))).bytes()));
+    } else if (isIdlePad(op)) {
+      steps.push_back({Step::Kind::Copy, cellsOf(op->getOperand(0)), define(op->getResults())});
     } else if (usesLibrary(op)) {
       steps.push_back(
           {.kind = Step::Kind::Library,
@@ -122,6 +124,15 @@ private:
     } else {
       planKernels(op, steps);
     }
+  }
+
+  /// Whether `op` pads a stored value by open widths that are all zero in the one
+  /// call that the code is for. As a copy, it will usually cost nothing.
+  bool isIdlePad(Operation *op) const {
+    return isSpecialized && isa<PadOp>(op) &&
+           cells.contains(storageOf(op->getOperand(0))) &&
+           !fusion.isFused(storageOf(op->getOperand(0))) &&
+           sizesOf(op->getOperand(0)).samples() == sizesOf(op->getResult(0)).samples();
   }
 
   void planCheck(CheckOp op, Steps &steps) {
@@ -216,6 +227,7 @@ private:
   }
 
   func::FuncOp function;
+  bool isSpecialized;
   Fusion fusion;
   RecipeWriter recipes;
   Plan plan;
@@ -235,8 +247,8 @@ void Step::addLoadsOfKernels() {
   }
 }
 
-Plan planFunction(func::FuncOp function, bool savesAllWrites) {
-  return Planner(function).run(savesAllWrites);
+Plan planFunction(func::FuncOp function, bool savesAllWrites, bool isSpecialized) {
+  return Planner(function, isSpecialized).run(savesAllWrites);
 }
 
 } // namespace statelift::engine
