@@ -306,7 +306,10 @@ private:
     Sizes elements = known.getElements();
     if (rankOf(known) == 0)
       return convert(sizes->scalar(elements[0]), dtypeOf(known));
-    Expr all = emit.vector(elements.samples(), DType::Int64);
+    Shape fixed;
+    for (Size element : elements)
+      fixed.push_back(element.fixed().value_or(0));
+    Expr all = emit.vector(fixed, DType::Int64);
     for (auto [index, element] : llvm::enumerate(elements))
       if (!element.isFixed())
         all = select(emit.iota(all.sizes(), 0) == index, sizes->scalar(element),

@@ -49,7 +49,7 @@ class Bundle:
         self.variables = {key: jnp.array(value) for key, value in state.items()}
         self.compile = functools.cache(self.compile)
 
-    def compile(self, file, shapes):
+    def compile(self, file, shapes=()):
         client = backend.get_backend()
         text = (self.folder / file).read_text()
         return client.compile_and_load(

@@ -226,7 +226,7 @@ CAUSES = {
         ("'calls'", lambda: state_with(calls=None)),
         ("'total'", lambda: state_with(total=np.zeros(5, np.float32))),
         ("a list of sizes", lambda: load().compile("b", shapes={"row": "wide"})),
-        ("'row'", lambda: load().compile("b", signatures="repeat")),
+        ("--constant times", lambda: load().compile("b", signatures="repeat")),
         ("no signature 'sub'", lambda: load().compile("b", signatures="sub")),
     ],
     statelift.FailedCheckError: [
