@@ -5,6 +5,7 @@
 #include "Engine/Codegen/Assembler.h"
 #include "Engine/Codegen/CodeCache.h"
 #include "Engine/Codegen/NativeCode.h"
+#include "Engine/Rewrite/OpenSizes.h"
 #include "Engine/Rewrite/Prepare.h"
 
 namespace statelift::engine {
@@ -23,10 +24,12 @@ Compilation::Compilation(func::FuncOp function, const CompileOptions &options) {
     if (isUnwritten)
       function.setArgAttr(index, library::kUnwritten,
                           UnitAttr::get(function.getContext()));
+  if (!options.sharesKernels)
+    skipIdlePadding(function);
   prepare(function);
-  planned =
-      std::make_unique<Planned>(planFunction(function, options.savesAllWrites, !options.sharesKernels),
-                                Assembly(), options.threads);
+  planned = std::make_unique<Planned>(
+      planFunction(function, options.savesAllWrites, !options.sharesKernels),
+      Assembly(), options.threads);
   planned->assembly = assemble(planned->plan, hostVectorBytes(),
                                options.sharesKernels, options.profile);
 }

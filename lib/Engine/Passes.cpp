@@ -53,7 +53,8 @@ struct DeriveValues : impl::DeriveValuesBase<DeriveValues> {
 struct StableHLOToLoops : impl::StableHLOToLoopsBase<StableHLOToLoops> {
   void runOnOperation() override {
     if (failed(onMain(getOperation(), [&](func::FuncOp main) {
-          Plan plan = planFunction(main, /*savesAllWrites=*/false, /*isSpecialized=*/true);
+          Plan plan = planFunction(main, /*savesAllWrites=*/false,
+                                   /*isSpecialized=*/true);
           Assembly assembly = assemble(plan, kVectorBytes);
           OwningOpRef<ModuleOp> loops = emitRoutines(
               &getContext(), llvm::to_vector_of<const Routine *>(

@@ -113,7 +113,8 @@ private:
       plan.constantValues.push_back(
           exec::internConstant(toTensor(constantOf(op->getResult(0))).bytes()));
     } else if (isIdlePad(op)) {
-      steps.push_back({Step::Kind::Copy, cellsOf(op->getOperand(0)), define(op->getResults())});
+      steps.push_back({Step::Kind::Copy, cellsOf(op->getOperand(0)),
+                       define(op->getResults())});
     } else if (usesLibrary(op)) {
       steps.push_back(
           {.kind = Step::Kind::Library,
@@ -126,13 +127,14 @@ private:
     }
   }
 
-  /// Whether `op` pads a stored value by open widths that are all zero in the one
-  /// call that the code is for. As a copy, it will usually cost nothing.
+  /// Whether `op` pads a stored value by open widths that are all zero in the
+  /// one call that the code is for. As a copy, it will usually cost nothing.
   bool isIdlePad(Operation *op) const {
     return isSpecialized && isa<PadOp>(op) &&
            cells.contains(storageOf(op->getOperand(0))) &&
            !fusion.isFused(storageOf(op->getOperand(0))) &&
-           sizesOf(op->getOperand(0)).samples() == sizesOf(op->getResult(0)).samples();
+           sizesOf(op->getOperand(0)).samples() ==
+               sizesOf(op->getResult(0)).samples();
   }
 
   void planCheck(CheckOp op, Steps &steps) {
@@ -247,7 +249,8 @@ void Step::addLoadsOfKernels() {
   }
 }
 
-Plan planFunction(func::FuncOp function, bool savesAllWrites, bool isSpecialized) {
+Plan planFunction(func::FuncOp function, bool savesAllWrites,
+                  bool isSpecialized) {
   return Planner(function, isSpecialized).run(savesAllWrites);
 }
 

@@ -100,7 +100,8 @@ struct Plan {
 /// Plans a prepared function. The plan's `valueOfCell` refers to its values.
 /// `savesAllWrites` is as in CompileOptions. A plan that `isSpecialized` is
 /// only for the samples of the open sizes.
-Plan planFunction(func::FuncOp function, bool savesAllWrites, bool isSpecialized);
+Plan planFunction(func::FuncOp function, bool savesAllWrites,
+                  bool isSpecialized);
 
 /// Joins kernels that run over the same elements.
 void mergeKernels(Plan &plan);

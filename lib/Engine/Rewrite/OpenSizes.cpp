@@ -126,6 +126,29 @@ void resolveSizes(func::FuncOp function) {
   });
 }
 
+void skipIdlePadding(func::FuncOp function) {
+  // A shorter sum is never spread across lanes, so its order does not depend on
+  // where its terms come from.
+  constexpr int64_t kMaxTerms = 7;
+  auto isIdle = [](Operation *op) {
+    return isa_and_present<hlo::PadOp, hlo::SliceOp>(op) &&
+           sizesOf(op->getOperand(0)).samples() ==
+               sizesOf(op->getResult(0)).samples();
+  };
+  function.walk([&](hlo::ReduceWindowOp windows) {
+    if (numElements(windows.getWindowDimensions()) > kMaxTerms)
+      return;
+    for (OpOperand &input : windows.getInputsMutable())
+      while (Operation *op = input.get().getDefiningOp()) {
+        if (!mentionsOpenSize(op) || !isIdle(op))
+          break;
+        input.set(op->getOperand(0));
+        if (op->use_empty())
+          op->erase();
+      }
+  });
+}
+
 void splitSizesOps(func::FuncOp function) {
   function.walk([](SizesOp op) {
     Sizes elements = op.getElements();

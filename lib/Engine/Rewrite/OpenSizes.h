@@ -31,6 +31,11 @@ bool mentionsOpenSize(Operation *op);
 /// make equal types and attributes.
 void resolveSizes(func::FuncOp function);
 
+/// Has small windows read past the pads and slices that do nothing at the
+/// samples, as SAME padding does for an even size. The function is then only
+/// for the samples.
+void skipIdlePadding(func::FuncOp function);
+
 /// Splits each statelift.sizes op into ops of one element, which kernels take
 /// as numbers.
 void splitSizesOps(func::FuncOp function);
