@@ -1,5 +1,7 @@
 #include "Base/SizeProgram.h"
 
+#include "Base/FloatSteps.h"
+
 #include <algorithm>
 
 namespace statelift {
@@ -28,6 +30,12 @@ bool apply(const SizeProgram::Step &step, const int64_t *registers,
     break;
   case Kind::Max:
     result = std::max(lhs, rhs);
+    break;
+  case Kind::Float:
+    std::optional<int64_t> bits =
+        applyFloatStep(static_cast<FloatStep>(step.constant), lhs, rhs);
+    result = bits.value_or(0);
+    return bits.has_value();
   }
   return true;
 }

@@ -20,7 +20,9 @@ struct SizeProgram {
       Multiply,
       FloorDivide,
       Min,
-      Max
+      Max,
+      /// Its `constant` is a FloatStep.
+      Float
     };
 
     Kind kind;
@@ -36,8 +38,9 @@ struct SizeProgram {
     bool isNegated = false;
   };
 
-  /// Fills `registers`. Returns false if a guard fails, a step overflows or a
-  /// divisor is not positive. The code is then not for these sizes.
+  /// Fills `registers`. Returns false if a guard fails, a step overflows or has
+  /// no value, or a divisor is not positive. The code is then not for these
+  /// sizes.
   bool run(std::span<const int64_t> openSizes,
            std::vector<int64_t> &registers) const;
 

@@ -29,7 +29,9 @@ bool isWorthOpening(int64_t size) {
 ArgumentSpec specOf(const Code::Argument &argument, const Tensor &sample,
                     std::optional<SizeSpace> &space) {
   auto open = [&](int64_t size) {
-    return (space ? *space : space.emplace()).addOpenSize(size, kLeastOpenSize);
+    if (!space)
+      space.emplace().allowsFloats = true;
+    return space->addOpenSize(size, kLeastOpenSize);
   };
   ArgumentSpec spec{argument.dtype, {}, argument.value};
   for (auto [dimension, size] : llvm::enumerate(argument.shape))

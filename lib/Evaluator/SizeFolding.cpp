@@ -1,6 +1,7 @@
 #include "Evaluator/SizeFolding.h"
 
 #include "Dialect/Statelift/Ops.h"
+#include "Evaluator/FloatSizes.h"
 #include "IR/Attributes.h"
 #include "llvm/Support/MathExtras.h"
 
@@ -12,6 +13,12 @@ using namespace hlo;
 bool holdsSizes(Value value) {
   return (isSigned(dtypeOf(value)) || dtypeOf(value) == DType::Bool) &&
          sizesOf(value).isFixed();
+}
+
+bool involvesFloats(Operation *op) {
+  auto isFloating = [](Value value) { return isFloat(dtypeOf(value)); };
+  return llvm::any_of(op->getOperands(), isFloating) ||
+         llvm::any_of(op->getResults(), isFloating);
 }
 
 Sizes elementsOf(const Tensor &tensor) {
@@ -74,9 +81,21 @@ std::optional<Size> applyToOpen(ElementwiseOp op, ArrayRef<Size> x,
   }
 }
 
+/// Formulas do not wrap around or saturate, as the dtype does.
+std::optional<Size> unlessItWraps(std::optional<Size> size, DType dtype) {
+  unsigned bits = 8 * sizeOf(dtype);
+  return size && *size >= llvm::minIntN(bits) && *size <= llvm::maxIntN(bits)
+             ? size
+             : std::nullopt;
+}
+
 std::optional<Size> apply(ElementwiseOp op, ArrayRef<Size> operands,
                           Guarding guarding) {
   DType dtype = dtypeOf(op->getResult(0));
+  if (involvesFloats(op)) {
+    std::optional<Size> result = applyToFloats(op, operands);
+    return isSigned(dtype) ? unlessItWraps(result, dtype) : result;
+  }
   if (llvm::all_of(operands, std::mem_fn(&Size::isFixed))) {
     SmallVector<Scalar, 3> numbers;
     for (auto [size, operand] : llvm::zip(operands, op->getOperands()))
@@ -97,12 +116,7 @@ std::optional<Size> apply(ElementwiseOp op, ArrayRef<Size> operands,
   std::optional<Size> result = applyToOpen(op, operands, guarding);
   if (dtype == DType::Bool)
     return isa<CompareOp>(op) ? result : std::nullopt;
-  // Formulas do not wrap around, as the dtype does.
-  unsigned bits = 8 * sizeOf(dtype);
-  return result && *result >= llvm::minIntN(bits) &&
-                 *result <= llvm::maxIntN(bits)
-             ? result
-             : std::nullopt;
+  return unlessItWraps(result, dtype);
 }
 
 std::optional<Sizes> foldElementwise(ElementwiseOp op, ArrayRef<Sizes> operands,
@@ -174,10 +188,14 @@ std::optional<Sizes> sizesIn(Value value) {
 
 std::optional<Sizes> foldSizes(Operation *op, ArrayRef<Sizes> operands,
                                Guarding guarding) {
-  if (!isa<ShapedOp>(op) || !canEvaluate(op) || op->getNumResults() != 1 ||
-      !holdsSizes(op->getResult(0)))
+  if (!isa<ShapedOp>(op) || !canEvaluate(op) || op->getNumResults() != 1)
     return std::nullopt;
-  if (llvm::all_of(operands, std::mem_fn(&Sizes::isFixed))) {
+  Value result = op->getResult(0);
+  if (!holdsSizes(result) &&
+      !(guarding == Guarding::AsNeeded && holdsFloatSizes(result)))
+    return std::nullopt;
+  if (!involvesFloats(op) &&
+      llvm::all_of(operands, std::mem_fn(&Sizes::isFixed))) {
     Tensors tensors;
     for (auto [elements, operand] : llvm::zip(operands, op->getOperands()))
       tensors.push_back(tensorOf(elements, operand));
@@ -204,10 +222,12 @@ std::optional<Sizes> foldSlice(Value value, const BackwardSlice &slice) {
   constexpr int64_t kMaxElements = 1024;
   DenseMap<Value, Sizes> known;
   auto fold = [&](Operation *op) {
-    if (op->getNumResults() != 1 || !holdsSizes(op->getResult(0)) ||
-        numElements(op->getResult(0)) > kMaxElements)
+    Value folded = op->getNumResults() == 1 ? op->getResult(0) : Value();
+    if (!folded || !(holdsSizes(folded) || holdsFloatSizes(folded)) ||
+        numElements(folded) > kMaxElements)
       return false;
-    std::optional<Sizes> result = sizesIn(op->getResult(0));
+    std::optional<Sizes> result =
+        holdsSizes(folded) ? sizesIn(folded) : floatSizesIn(folded);
     if (!result)
       result = foldSizes(
           op,
@@ -215,7 +235,7 @@ std::optional<Sizes> foldSlice(Value value, const BackwardSlice &slice) {
                               [&](Value operand) { return known.at(operand); }),
           Guarding::AsNeeded);
     if (result)
-      known[op->getResult(0)] = *result;
+      known[folded] = *result;
     return result.has_value();
   };
   return llvm::all_of(slice.outerOps, fold) ? std::optional(known.at(value))

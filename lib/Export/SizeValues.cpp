@@ -45,6 +45,8 @@ Expr SizeValues::emitStep(const SizeProgram::Step &step) {
     return min(a, b);
   case Kind::Max:
     return max(a, b);
+  case Kind::Float:
+    llvm_unreachable("an export's sizes allow no floats");
   case Kind::FloorDivide:
     break;
   }

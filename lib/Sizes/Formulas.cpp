@@ -83,11 +83,12 @@ std::optional<Size> SizeSpace::intern(std::optional<Polynomial> terms) {
   return Size(*sample, &entry->second);
 }
 
-Size SizeSpace::atomOf(Atom::Kind kind, Size lhs, Size rhs, int64_t sample) {
+Size SizeSpace::atomOf(Atom::Kind kind, Size lhs, Size rhs, int64_t sample,
+                       FloatStep step) {
   auto [entry, isNew] =
-      atomByKey.try_emplace({kind, lhs.key(), rhs.key()}, atoms.size());
+      atomByKey.try_emplace({kind, step, lhs.key(), rhs.key()}, atoms.size());
   if (isNew) {
-    Atom &atom = atoms.emplace_back(kind, lhs, rhs, sample);
+    Atom &atom = atoms.emplace_back(kind, lhs, rhs, sample, step);
     atom.size = intern(Polynomial{{{entry->second}, 1}}).value_or(sample);
   }
   return atoms[entry->second].size;
@@ -122,6 +123,8 @@ Size SizeSpace::resolveAtom(unsigned index) {
   Size rhs = resolve(atom.rhs);
   if (lhs.formula == atom.lhs.formula && rhs.formula == atom.rhs.formula)
     return atom.size;
+  if (atom.kind == Atom::Kind::Float)
+    return floatStep(atom.step, lhs, rhs).value_or(atom.size);
   if (atom.kind == Atom::Kind::FloorDivide)
     return floorDiv(lhs, rhs);
   return atom.kind == Atom::Kind::Min ? minSize(lhs, rhs) : maxSize(lhs, rhs);
@@ -205,9 +208,19 @@ Size SizeSpace::extreme(Atom::Kind kind, Size a, Size b) {
   return atomOf(kind, resolve(a), resolve(b), apply(kind, a.value, b.value));
 }
 
+std::optional<Size> SizeSpace::floatStep(FloatStep step, Size lhs, Size rhs) {
+  std::optional<int64_t> sample = applyFloatStep(step, lhs.value, rhs.value);
+  if (!sample || (lhs.isFixed() && rhs.isFixed()))
+    return sample;
+  return atomOf(Atom::Kind::Float, resolve(lhs), resolve(rhs), *sample, step);
+}
+
 int64_t SizeSpace::nominal(Size size) {
   auto ofAtom = [&](unsigned index) {
     const Atom &atom = atoms[index];
+    if (atom.kind == Atom::Kind::Float)
+      return applyFloatStep(atom.step, atom.lhs.nominal(), atom.rhs.nominal())
+          .value_or(kNominalSize);
     if (atom.kind != Atom::Kind::OpenSize)
       return apply(atom.kind, atom.lhs.nominal(), atom.rhs.nominal());
     Interval range = rangeOf(atom.size);
@@ -238,6 +251,8 @@ std::string SizeSpace::toString(Size size, ArrayRef<std::string> names) {
   auto spellAtom = [&](const Atom &atom) {
     if (atom.kind == Atom::Kind::OpenSize)
       return names[atom.lhs.value];
+    if (atom.kind == Atom::Kind::Float)
+      return std::string("(through floats)");
     const char *function = atom.kind == Atom::Kind::Min   ? "min("
                            : atom.kind == Atom::Kind::Max ? "max("
                                                           : "floordiv(";

@@ -118,6 +118,7 @@ Interval SizeSpace::rangeOfAtom(const Atom &atom) {
   Interval rhs = rangeOf(atom.rhs);
   switch (atom.kind) {
   case Atom::Kind::OpenSize:
+  case Atom::Kind::Float:
     break;
   case Atom::Kind::FloorDivide:
     // A guard has made the divisor positive.
@@ -169,7 +170,8 @@ bool SizeSpace::provesAtLeast(Size a, Size b, int depth) {
   Polynomial rest = termsOf(base);
   auto newest = llvm::find_if(llvm::reverse(rest), [&](const auto &term) {
     return term.first.size() == 1 &&
-           atoms[term.first[0]].kind != Atom::Kind::OpenSize;
+           atoms[term.first[0]].kind != Atom::Kind::OpenSize &&
+           atoms[term.first[0]].kind != Atom::Kind::Float;
   });
   if (depth == 0 || newest == rest.rend())
     return false;

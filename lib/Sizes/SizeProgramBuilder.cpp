@@ -47,7 +47,10 @@ auto SizeProgramBuilder::registerOfAtom(unsigned index) -> Register {
               : atom.kind == Atom::Kind::Max ? Kind::Max
                                              : Kind::FloorDivide;
   Register lhs = registerOfUnresolved(atom.lhs);
-  return step(kind, lhs, registerOfUnresolved(atom.rhs));
+  Register rhs = registerOfUnresolved(atom.rhs);
+  return atom.kind == Atom::Kind::Float
+             ? step(Kind::Float, lhs, rhs, llvm::to_underlying(atom.step))
+             : step(kind, lhs, rhs);
 }
 
 auto SizeProgramBuilder::step(Kind kind, Register lhs, Register rhs,

@@ -2,6 +2,7 @@
 // the compiler has recorded. Size.h has the idea.
 #pragma once
 
+#include "Base/FloatSteps.h"
 #include "Base/SizeProgram.h"
 #include "Sizes/Polynomial.h"
 #include "Sizes/Size.h"
@@ -19,12 +20,14 @@ struct Interval {
 
 /// What a polynomial cannot express, and so takes as a variable.
 struct Atom {
-  enum class Kind : uint8_t { OpenSize, FloorDivide, Min, Max };
+  enum class Kind : uint8_t { OpenSize, FloorDivide, Min, Max, Float };
 
   Kind kind;
   /// For an open size, `lhs` is its index.
   Size lhs, rhs;
   int64_t sample;
+  /// It has a meaning only for a Float.
+  FloatStep step;
   /// The atom as a size.
   Size size;
   /// What a guard has shown an open size to be: a number, or an earlier one.
@@ -90,6 +93,12 @@ public:
   /// If set, this names what the compiler is working on, for Guard::cause.
   std::function<std::string()> describeCause;
 
+  /// Returns the result of a step on floats, or none if the sample has none.
+  std::optional<Size> floatStep(FloatStep step, Size lhs, Size rhs);
+  /// Whether sizes that pass through floats stay open. An export cannot spell
+  /// their formulas, so there they are pinned.
+  bool allowsFloats = false;
+
   // The rest is the work of Size's functions.
 
   /// Returns the size with each open size replaced by what it is known to be.
@@ -116,7 +125,8 @@ private:
   static Polynomial termsOf(Size size);
   static const Polynomial *formulaOf(Size size);
   std::optional<Size> intern(std::optional<Polynomial> terms);
-  Size atomOf(Atom::Kind kind, Size lhs, Size rhs, int64_t sample);
+  Size atomOf(Atom::Kind kind, Size lhs, Size rhs, int64_t sample,
+              FloatStep step = {});
   Size divideByConstant(Size dividend, int64_t divisor);
   Size resolveAtom(unsigned index);
   std::optional<Affine> differenceOf(Size a, Size b);
@@ -132,7 +142,7 @@ private:
   SizeSpace *outer;
   std::deque<Atom> atoms;
   std::vector<unsigned> atomOfOpenSize;
-  std::map<std::tuple<Atom::Kind, std::pair<int64_t, int64_t>,
+  std::map<std::tuple<Atom::Kind, FloatStep, std::pair<int64_t, int64_t>,
                       std::pair<int64_t, int64_t>>,
            unsigned>
       atomByKey;

@@ -33,6 +33,19 @@ def repeat(x, times):
     return {"y": tf.tile(x, [times])}
 
 
+@signature(tf.TensorSpec([None, None, 1]))
+def rescale(x):
+    """Its sizes pass through floats, as those of a detector's pyramid do."""
+    sizes = tf.cast(tf.shape(x)[:2], tf.float32)
+    smaller = tf.image.resize(x, tf.cast(tf.math.ceil(sizes * 0.709) + 1, tf.int32))
+    root = tf.cast(tf.round(tf.sqrt(tf.cast(tf.size(x), tf.float64)) / 0.3), tf.int32)
+    return {
+        "smaller": smaller,
+        "fitted": tf.image.resize(x, [40, 30], preserve_aspect_ratio=True),
+        "root": tf.ones([root]),
+    }
+
+
 @signature(ROW)
 def spectrum(x):
     return {"y": tf.abs(tf.signal.fft(tf.cast(x, tf.complex64)))}
@@ -40,7 +53,7 @@ def spectrum(x):
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
-    functions = attend, accumulate, positives, repeat, spectrum
+    functions = attend, accumulate, positives, repeat, rescale, spectrum
     return save(tmp_path_factory.mktemp("compiles"), m, *functions)
 
 
@@ -59,6 +72,7 @@ def compiles(capfd):
 INPUTS = {
     attend: lambda n: {"x": normal(2 + n % 3, n, 24)},
     positives: lambda n: {"x": np.append(normal(n), np.float32([1, 2]))},
+    rescale: lambda n: {"x": normal(n, 2 + 7 * n % 11 + n // 2, 1)},
     repeat: lambda n: {"x": normal(n), "times": 2 + n % 5},
 }
 
