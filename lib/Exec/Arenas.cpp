@@ -4,28 +4,20 @@
 
 namespace statelift::exec {
 
-Tensor Arenas::take(int64_t bytes) {
-  std::scoped_lock lock(mutex);
-  Tensor arena;
-  if (!idle.empty()) {
-    arena = std::move(idle.back());
-    idle.pop_back();
-  }
-  if (!arena || arena.size() < bytes) {
-    // The old arena is freed first, so that the two are never held together.
-    arena = {};
+std::byte *Arena::reserve(int64_t bytes) {
+  if (memory && memory.size() >= bytes)
+    return memory.data();
+  // Sizes that creep upwards would otherwise get new pages at every call. The
+  // pages that no call touches cost nothing.
+  int64_t roomy = memory.size() + memory.size() / 4;
+  // The old memory is freed first, so that the two are never held together.
+  memory = {};
+  if (roomy > bytes && hasMemoryFor(2 * roomy))
+    bytes = roomy;
+  else
     requireMemory(bytes, 1, "the ", bytes, " bytes of its intermediate values");
-    idle.reserve(idle.size() + numTaken + 1);
-    arena = Tensor(DType::UInt8, {bytes});
-  }
-  ++numTaken;
-  return arena;
-}
-
-void Arenas::giveBack(Tensor arena) noexcept {
-  std::scoped_lock lock(mutex);
-  --numTaken;
-  idle.push_back(std::move(arena));
+  memory = Tensor(DType::UInt8, {bytes});
+  return memory.data();
 }
 
 } // namespace statelift::exec

@@ -1,25 +1,23 @@
 #pragma once
 
+#include "Base/Pool.h"
 #include "statelift/Tensor.h"
-
-#include <mutex>
 
 namespace statelift::exec {
 
-/// A pool of arenas, the memory in which a call keeps its intermediate values.
-/// Executables share the pool, so that it grows with the number of calls that
-/// run at once, and not with the number of shapes. It is thread-safe.
-class Arenas {
+/// The memory for one call's intermediate values.
+class Arena {
 public:
-  /// Returns an arena of at least `bytes`. Throws Error for lack of memory.
-  Tensor take(int64_t bytes);
-  void giveBack(Tensor arena) noexcept;
+  /// Returns at least `bytes` of memory, whose old contents may be lost. Throws
+  /// Error if that much cannot be had.
+  std::byte *reserve(int64_t bytes);
 
 private:
-  std::mutex mutex;
-  /// Its capacity covers the taken arenas too, so `giveBack` never allocates.
-  std::vector<Tensor> idle;
-  size_t numTaken = 0;
+  Tensor memory;
 };
+
+/// Executables share their arenas, so that those grow with the calls that run
+/// at once, and not with the shapes that have been compiled for.
+using Arenas = Pool<Arena>;
 
 } // namespace statelift::exec

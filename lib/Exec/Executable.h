@@ -37,14 +37,9 @@ public:
   void run(std::span<void *const> addresses, Arenas &arenas,
            const CallOptions &options) const;
 
-  /// Whether a call may fail after it has written to an argument. If not, it
-  /// needs no undo logs.
-  bool savesArguments() const;
-
 private:
-  class Walkers;
+  struct Walkers;
   std::unique_ptr<Walkers> walkers;
-  bool hasSaves;
 };
 
 } // namespace statelift::exec

@@ -93,7 +93,7 @@ private:
   Work work;
 };
 
-class Pool {
+class ThreadPool {
 public:
   /// Runs `work` as thread 0, and on each helper that takes it up in time.
   void run(size_t threads, Work work) {
@@ -154,7 +154,7 @@ void parallelFor(int64_t count, int threads, FunctionRef<void(int64_t)> task) {
         failure = std::current_exception();
     }
   };
-  ofThisProcess<Pool>().run(team, [&](size_t thread) {
+  ofThisProcess<ThreadPool>().run(team, [&](size_t thread) {
     for (size_t turn = 0; turn < shares.size(); ++turn) {
       Share &share = shares[(thread + turn) % shares.size()];
       std::atomic_ref next(share.next);

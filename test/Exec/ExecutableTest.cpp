@@ -152,7 +152,6 @@ TEST(Executable, AFailedCheckNamesItsWitnessAndCanBeUndone) {
   add(listing, Action::Kernel, {ofCaller(0), ofCaller(0)}, 1);
   add(listing, Action::Check, {ofCaller(1), ofCaller(0)});
   Executable executable(std::move(listing));
-  EXPECT_TRUE(executable.savesArguments());
 
   Tensor variable(DType::Float32, {});
   variable.set(0, 1.25);
