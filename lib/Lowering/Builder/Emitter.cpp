@@ -16,6 +16,8 @@ constexpr int64_t kMaxFoldedElements = 1024;
 
 /// A longer list is no shape.
 constexpr int64_t kMaxFoldedSizes = 64;
+/// The codes of formulas lie far below this.
+constexpr int64_t kLeastStoredSize = INT64_MIN / 2;
 
 bool hasAtMost(Value value, int64_t limit) {
   return sizesOf(value).isFixed() && numElements(value) <= limit;
@@ -149,6 +151,11 @@ Expr Emitter::tensorOf(const Sizes &elements, const Sizes &shape, DType dtype) {
   Tensor samples(DType::Int64, shape.pin());
   llvm::copy(elements.samples(), samples.as<int64_t>().begin());
   samples = convertFaithfully(samples, dtype);
+  // An attribute would take a number near the least int64 for a formula.
+  if (llvm::any_of(elements, [](Size element) {
+        return element.sample() < kLeastStoredSize;
+      }))
+    std::ignore = elements.pin();
   if (elements.isFixed())
     return constant(samples);
   if (!isSigned(dtype))
