@@ -67,6 +67,11 @@ bool isCompact(Value value) {
              : isa_and_present<IotaOp>(value.getDefiningOp());
 }
 
+int64_t numOpenDimensions(Value value) {
+  return llvm::count_if(sizesOf(value),
+                        [](Size size) { return !size.isFixed(); });
+}
+
 } // namespace
 
 bool isView(Operation *op) {
@@ -125,10 +130,11 @@ OperandRange Fusion::storedIndicesOf(Operation *op) const {
 }
 
 void Fusion::findRecomputation(Operation *op) {
-  if (!isCheap(op) || llvm::none_of(op->getOperands(), [](Value operand) {
-        return typicalBytes(operand) >= kMinRecomputedBytes;
-      }))
+  if (!isCheap(op))
     return;
+  bool isLarge = llvm::any_of(op->getOperands(), [](Value operand) {
+    return typicalBytes(operand) >= kMinRecomputedBytes;
+  });
   Recomputation expression{.operations = 1};
   for (Value operand : op->getOperands()) {
     if (isCompact(operand))
@@ -139,6 +145,9 @@ void Fusion::findRecomputation(Operation *op) {
     expression.source = part.source ? part.source : expression.source;
     expression.operations += part.operations;
   }
+  // A table of all pairs of open lengths can far outgrow what it is made from.
+  if (!isLarge && (expression.source || numOpenDimensions(op->getResult(0)) < 2))
+    return;
   if (expression.source) {
     Operation *origin = storageOf(expression.source).getDefiningOp();
     if (mayBeOverwritten(expression.source) || (origin && isView(origin)))

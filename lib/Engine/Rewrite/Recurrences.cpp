@@ -1,6 +1,7 @@
 #include "Engine/Rewrite/Recurrences.h"
 
 #include "Dialect/Statelift/Ops.h"
+#include "Engine/Rewrite/OpenSizes.h"
 #include "Engine/Rewrite/Rewriting.h"
 #include "Engine/Rewrite/TripCounts.h"
 
@@ -14,6 +15,9 @@ constexpr int64_t kPanelBytes = 512;
 /// A smaller matrix stays in the first-level cache, where its order is no
 /// matter.
 constexpr int64_t kMinPanelledBytes = 64 << 10;
+/// The products of a longer sequence are not all kept, since its loop may need
+/// no memory for each iteration.
+constexpr int64_t kMaxBytesAhead = 32 << 20;
 
 /// Returns the number of iterations if the loop is a recurrence.
 std::optional<Size> lengthOf(WhileOp loop) {
@@ -22,7 +26,8 @@ std::optional<Size> lengthOf(WhileOp loop) {
 }
 
 /// Matches the product of an invariant matrix with each vector of a sequence in
-/// turn. Returns the op that takes the vector, or null.
+/// turn. Returns the op that takes the vector, or null. A guard on the length
+/// keeps the choice the same in all code that serves a call.
 DynamicSliceOp multipliesEachVector(DotGeneralOp dot, WhileOp loop) {
   DotDimensionsAttr dims = dot.getDotDimensionNumbers();
   auto slice = storageOf(dot.getLhs()).getDefiningOp<DynamicSliceOp>();
@@ -36,7 +41,7 @@ DynamicSliceOp multipliesEachVector(DotGeneralOp dot, WhileOp loop) {
   Size terms = sizesOf(dot.getLhs())[dims.getLhsContractingDimensions()[0]];
   bool matches = sizesOf(slice).is(vector) && countOf(slice).is(terms) &&
                  visitsAllRows(slice.getStartIndices()[0], length, loop);
-  return matches ? slice : nullptr;
+  return matches && length * bytesOf(dot) <= kMaxBytesAhead ? slice : nullptr;
 }
 
 /// Multiplies all the vectors of a sequence ahead of the loop. The matrix is
