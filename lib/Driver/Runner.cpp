@@ -94,8 +94,14 @@ Problem Runner::run(MutableArrayRef<Operand> operands, Results &outputs,
         specializations.get(operands, wrong, bindings->sizes, call);
     if (code->problem)
       return code->problem;
-    std::optional<exec::WrongGuess> miss =
-        tryCode(*code, operands, *bindings, outputs, call, threads);
+    std::optional<exec::WrongGuess> miss;
+    try {
+      miss = tryCode(*code, operands, *bindings, outputs, call, threads);
+    } catch (const exec::FormulaOverflow &) {
+      specializations.requestCode(operands, wrong, /*hasGeneralCode=*/true,
+                                  call);
+      continue;
+    }
     if (!miss)
       return nullptr;
     // Code misses its own sample only if the engine rounds a float in another

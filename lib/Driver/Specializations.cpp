@@ -73,10 +73,16 @@ Specializations::get(ArrayRef<Operand> operands,
                   !entry->isNowHot(sizes.open)))
       return entry->code;
     lock.unlock();
-    auto request = std::make_shared<Request>(codeCompiler.sampleOf(operands),
-                                             wrong, entry != nullptr);
-    call.compile([this, request] { fulfil(*request); });
+    requestCode(operands, wrong, entry != nullptr, call);
   }
+}
+
+void Specializations::requestCode(ArrayRef<Operand> operands,
+                                  ArrayRef<exec::WrongGuess> wrong,
+                                  bool hasGeneralCode, Call &call) {
+  auto request = std::make_shared<Request>(codeCompiler.sampleOf(operands),
+                                           wrong, hasGeneralCode);
+  call.compile([this, request] { fulfil(*request); });
 }
 
 CodeCompiler::Kernels Specializations::kernelsFor(const Request &request) {

@@ -31,6 +31,11 @@ public:
                                   ArrayRef<exec::WrongGuess> wrong,
                                   BoundSizes &sizes, Call &call);
 
+  /// Compiles code for the operands, which is for their shapes alone if they
+  /// have general code already. Throws Error or Restart.
+  void requestCode(ArrayRef<Operand> operands, ArrayRef<exec::WrongGuess> wrong,
+                   bool hasGeneralCode, Call &call);
+
   /// Notes that no code for these operands' shapes can get the guess right.
   Problem giveUp(const Code &code, ArrayRef<Operand> operands,
                  const Guess &guess);

@@ -1,6 +1,6 @@
 #include "Exec/BoundListing.h"
 
-#include "Base/Fail.h"
+#include "Exec/Executable.h"
 
 namespace statelift::exec {
 
@@ -19,9 +19,8 @@ BoundListing::BoundListing(const Listing &original) : original(original) {
 void BoundListing::bind(std::span<const int64_t> openSizes) {
   if (places.empty())
     return;
-  require(original.sizeProgram.run(openSizes, registers),
-          ErrorKind::OutOfMemory,
-          "the function needs more memory than can be addressed");
+  if (!original.sizeProgram.run(openSizes, registers))
+    throw FormulaOverflow();
   for (size_t index = 0; index < places.size(); ++index)
     *places[index] = registers[original.openNumbers[index].source];
 }

@@ -14,8 +14,8 @@ public:
 
   const Listing &get() const { return copy ? *copy : original; }
 
-  /// Computes the open numbers, and writes each in its place. Throws Error if
-  /// one overflows.
+  /// Computes the open numbers, and writes each in its place. Throws
+  /// FormulaOverflow.
   void bind(std::span<const int64_t> openSizes);
 
 private:

@@ -22,6 +22,15 @@ public:
   int64_t actual;
 };
 
+/// Ends a call of general code before it begins. A term of a formula may
+/// overflow although its value is small, so code for one shape may still serve.
+class FormulaOverflow : public Error {
+public:
+  FormulaOverflow()
+      : Error("the sizes are too large for code that serves many shapes",
+              ErrorKind::Unsupported) {}
+};
+
 /// A listing that many threads may run at once.
 class Executable {
 public:
@@ -33,7 +42,7 @@ public:
   /// Runs one call. `addresses` holds the address of each argument, and then of
   /// each result. A result that aliases an argument is written over that, and
   /// its own address is not used. Throws Error if a check fails or memory runs
-  /// out, WrongGuess, or Cancelled.
+  /// out, WrongGuess, FormulaOverflow, or Cancelled.
   void run(std::span<void *const> addresses, Arenas &arenas,
            const CallOptions &options) const;
 

@@ -146,7 +146,8 @@ void Fusion::findRecomputation(Operation *op) {
     expression.operations += part.operations;
   }
   // A table of all pairs of open lengths can far outgrow what it is made from.
-  if (!isLarge && (expression.source || numOpenDimensions(op->getResult(0)) < 2))
+  if (!isLarge &&
+      (expression.source || numOpenDimensions(op->getResult(0)) < 2))
     return;
   if (expression.source) {
     Operation *origin = storageOf(expression.source).getDefiningOp();
