@@ -4,7 +4,7 @@ VENV := .venv
 export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
 CXX_FILES = $(shell find examples include lib python test tools -name '*.cpp' -o -name '*.h')
 
-.PHONY: build demo test sanitize fuzz wheel test-wheel bench lint format docs clean
+.PHONY: build demo test sanitize fuzz wheel test-wheel bench sweep lint format docs clean
 .PHONY: configure tools packages test-packages lint-packages
 
 build: build/build.ninja
@@ -68,6 +68,9 @@ fuzz: build build-sanitize/build.ninja $(VENV)/test.stamp
 bench: build $(VENV)/test.stamp
 	python bench/run.py $(BENCH_FLAGS)
 	python bench/growth.py
+
+sweep: build $(VENV)/test.stamp
+	python bench/sweep.py $(SWEEP_FLAGS)
 
 lint: build $(VENV)/lint.stamp lint-packages
 	@clang-format-22 --dry-run --Werror $(CXX_FILES)
