@@ -1,5 +1,7 @@
 """Slices, branches, loops and lists whose sizes are open: one compile serves all sizes."""
 
+import random
+
 import keras
 import pytest
 import tensorflow as tf
@@ -157,7 +159,8 @@ def grown(x):
 
 
 def recurrent(*layers):
-    keras.utils.set_random_seed(0)
+    # Keras seeds its weights from here. Its own function would also seed the ops of later tests.
+    random.seed(0)
     return keras.Sequential([keras.Input([None, 3]), *layers])
 
 
