@@ -65,6 +65,8 @@ add_precompiled_header(statelift-precompiled-engine Engine/Precompiled.h)
 
 add_layer(Base)
 add_layer(Exec USES Base)
+# The functions that pass wide vectors are always inlined, so they have no ABI to warn of.
+target_compile_options(layer-exec PRIVATE -Wno-psabi)
 
 add_layer(Text USES Base LINKS llvm-support)
 add_layer(Formats USES Text LINKS ${zip_LIBRARY})

@@ -42,6 +42,10 @@ T checked(llvm::Expected<T> value) {
   return std::move(*value);
 }
 
+bool hasAvx512(const orc::JITTargetMachineBuilder &machine) {
+  return llvm::is_contained(machine.getFeatures().getFeatures(), "+avx512vl");
+}
+
 const orc::JITTargetMachineBuilder &hostMachine() {
   static const orc::JITTargetMachineBuilder host = [] {
     llvm::InitializeNativeTarget();
@@ -49,6 +53,9 @@ const orc::JITTargetMachineBuilder &hostMachine() {
     auto machine = checked(orc::JITTargetMachineBuilder::detectHost());
     if (llvm::sys::Process::GetEnv("STATELIFT_BASELINE_CPU"))
       machine.setCPU("generic").setFeatures("");
+    else if (llvm::sys::Process::GetEnv("STATELIFT_NO_AVX512") &&
+             hasAvx512(machine))
+      machine.setCPU("x86-64-v3").setFeatures("");
     machine.setRelocationModel(llvm::Reloc::PIC_);
     machine.setCodeModel(llvm::CodeModel::Small);
     return machine;
@@ -126,8 +133,7 @@ void optimize(llvm::Module &module, llvm::TargetMachine &machine) {
 
 int64_t hostVectorBytes() {
   // Elsewhere, two 128-bit registers at a time keep the pipelines full.
-  static const bool isWide = llvm::is_contained(
-      hostMachine().getFeatures().getFeatures(), "+avx512vl");
+  static const bool isWide = hasAvx512(hostMachine());
   return isWide ? 64 : 32;
 }
 

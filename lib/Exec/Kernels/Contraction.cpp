@@ -29,14 +29,11 @@ public:
   }
 
   void run(const KernelCall &call) override {
-    const std::vector<EpilogueStep> &steps = contraction.epilogue.steps;
     void *const *address = call.addresses;
     auto next = [&] { return static_cast<T *>(*address++); };
-    typename NestProduct<T>::Arrays arrays{next(), next()};
-    for (size_t i = 0; i < steps.size(); ++i)
-      arrays.operands[i] = steps[i].hasOperand() ? next() : nullptr;
-    arrays.out = next();
-    zeroPadding(arrays.out, 0);
+    typename NestProduct<T>::Arrays arrays{
+        next(), next(), Destination<T>::take(contraction.epilogue, address)};
+    zeroPadding(arrays.to.out, 0);
     DerivedSource weight =
         contraction.keepsPackedRhs ? call.sourceOf(1) : DerivedSource();
     for (Part &part : parts)
@@ -47,7 +44,7 @@ public:
 private:
   struct Part {
     void setUp(const Nest &nest, const Epilogue &epilogue) {
-      NestProduct<T> next(nest, epilogue);
+      NestProduct<T> next(nest, epilogue.channels);
       if (slot && !next.packsLike(*product))
         slot.reset();
       packedBytes = next.packedBytes();

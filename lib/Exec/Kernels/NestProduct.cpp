@@ -69,8 +69,8 @@ int64_t evenPart(int64_t size, int64_t limit) {
 } // namespace
 
 template <typename T>
-NestProduct<T>::NestProduct(const Nest &nest, Epilogue epilogue)
-    : matrices(nest), epilogue(std::move(epilogue)),
+NestProduct<T>::NestProduct(const Nest &nest, int64_t channels)
+    : matrices(nest), channels(channels),
       kernel(TileKernel<T>::forHost(matrices.isLanewise)),
       blockTerms(evenPart(matrices.terms.size(), kMaxBlockTerms)),
       blockColumns(std::min<int64_t>(kBlockBytes / sizeof(T) / blockTerms,
@@ -147,22 +147,15 @@ void NestProduct<T>::runTask(const Arrays &arrays, const T *packed,
                               (isLanewise ? across.first : 0),
                        .rhsStride = kernel.width,
                        .panelStride = down.size() * kernel.width,
-                       .out = arrays.out + out,
+                       .to = arrays.to.from(out, out % channels),
                        .accumulates = down.first > 0};
     bool isLast = down.end == terms.size();
     Range nextDown = termsFrom(isLast ? 0 : down.end);
     Range nextAcross =
         isLast ? columnsFrom(across.end, task.columns.end) : across;
 
-    if (isLast)
-      block.steps = epilogue.steps;
-    for (size_t i = 0; i < block.steps.size(); ++i) {
-      const EpilogueStep &step = block.steps[i];
-      if (step.kind == EpilogueStep::Kind::Add)
-        block.operands[i] = arrays.operands[i] + out;
-      else if (step.hasOperand())
-        block.operands[i] = arrays.operands[i] + out % epilogue.channels;
-    }
+    if (!isLast)
+      block.to.steps = {};
     if (packed) {
       block.rhs = packed + packedOffset(task.matrix, down, across.first);
       if (nextAcross.size() > 0)

@@ -9,24 +9,16 @@
 
 namespace statelift::exec {
 
-struct Epilogue {
-  std::vector<EpilogueStep> steps;
-  /// The result's channels repeat with this period. The nest's columns must lie
-  /// within one period.
-  int64_t channels = 1;
-};
-
 template <typename T>
 class NestProduct {
 public:
   struct Arrays {
     const T *lhs, *rhs;
-    T *out;
-    /// The operand of each step of the epilogue.
-    std::array<const T *, kMaxSteps> operands;
+    Destination<T> to;
   };
 
-  NestProduct(const Nest &nest, Epilogue epilogue);
+  /// `channels` is the period of the epilogue's operands.
+  NestProduct(const Nest &nest, int64_t channels);
 
   /// `packed` is null, or what `packAll` made of `arrays.rhs`. The result is
   /// the same to the bit in both cases, and for any number of `threads`.
@@ -68,7 +60,7 @@ private:
   void packBlock(const T *rhs, Range terms, Range columns, T *to) const;
 
   Matrices matrices;
-  Epilogue epilogue;
+  int64_t channels;
   TileKernel<T> kernel;
   int64_t blockTerms, blockColumns;
 };

@@ -1,8 +1,6 @@
-// One portable kernel, which is compiled for each width of vector. Everything
-// is inlined into the functions that name an instruction set, and every loop
-// over a tile is unrolled, so that the tile never leaves its registers.
-
 #include "Exec/Kernels/Tiles.h"
+
+#include "Exec/Kernels/Sums.h"
 
 #include <algorithm>
 
@@ -19,119 +17,36 @@ struct Strip {
 /// If `IsRagged`, the block ends within the tile's only vector.
 template <typename T, int Lanes, int Rows, int Vectors, bool IsLanewise,
           bool IsRagged>
-class Tile {
-public:
-  [[gnu::always_inline]] Tile(const TermBlock<T> &block, Strip<Rows> &strip,
-                              int64_t column)
-      : block(block), strip(strip), column(column) {
-    for (int lane = 0; lane < Lanes; ++lane)
-      margin[lane] = lane;
-    margin -= static_cast<T>(block.columns - column);
-  }
-
-  [[gnu::always_inline]] void run(const T *rhs) {
-    sumTerms(rhs);
-    if (block.accumulates)
-      add(block.out);
-    for (size_t i = 0; i < block.steps.size(); ++i)
-      apply(block.steps[i], block.operands[i]);
-    T *out = block.out + column;
-    forEach([&](Vector &sum, int row, int lane) {
-      if constexpr (IsRagged)
-        __builtin_masked_store(__builtin_convertvector(margin < 0, Mask), sum,
-                               out + strip.out[row]);
-      else
-        __builtin_memcpy(out + strip.out[row] + lane, &sum, sizeof sum);
-    });
-  }
-
-private:
-  using Vector [[clang::ext_vector_type(Lanes)]] = T;
-  using Mask [[clang::ext_vector_type(Lanes)]] = bool;
-
-  template <typename Visit>
-  [[gnu::always_inline]] void forEach(Visit visit) {
+[[gnu::always_inline]] inline void runTile(const TermBlock<T> &block,
+                                           Strip<Rows> &strip, int64_t column,
+                                           const T *rhs) {
+  Sums<T, Lanes, Rows, Vectors, IsRagged> sums(block.columns - column);
+  const T *lhs[Rows];
 #pragma unroll
-    for (int row = 0; row < Rows; ++row)
-#pragma unroll
-      for (int v = 0; v < Vectors; ++v) [[clang::always_inline]]
-        visit(sums[row][v], row, v * Lanes);
-  }
-
-  [[gnu::always_inline]] void load(Vector &to, const T *from) const {
-    if constexpr (IsRagged)
-      to = __builtin_masked_load(__builtin_convertvector(margin < 0, Mask),
-                                 from, Vector(0));
-    else
-      __builtin_memcpy(&to, from, sizeof to);
-  }
-
-  [[gnu::always_inline]] void sumTerms(const T *rhs) {
-    const T *lhs[Rows];
-#pragma unroll
-    for (int row = 0; row < Rows; ++row)
-      lhs[row] = block.lhs + strip.lhs[row] + (IsLanewise ? column : 0);
-    const char *ahead = strip.ahead;
+  for (int row = 0; row < Rows; ++row)
+    lhs[row] = block.lhs + strip.lhs[row] + (IsLanewise ? column : 0);
+  const char *ahead = strip.ahead;
 #pragma unroll 4
-    for (int64_t term : std::span(block.lhsTerms, block.depth)) {
-      forEach([&](Vector &sum, int row, int lane) {
-        Vector left;
-        Vector right;
-        if constexpr (IsLanewise)
-          load(left, lhs[row] + term + lane);
-        else
-          left = lhs[row][term];
-        load(right, rhs + lane);
-        sum += left * right;
-      });
-      rhs += block.rhsStride;
-      if constexpr (!IsLanewise) {
-        __builtin_prefetch(ahead, /*rw=*/0, /*locality=*/2);
-        ahead += block.aheadBytes;
-      }
-    }
-    strip.ahead = ahead;
-  }
-
-  [[gnu::always_inline]] void add(const T *addend) {
-    forEach([&](Vector &sum, int row, int lane) {
-      Vector other;
-      load(other, addend + column + strip.out[row] + lane);
-      sum += other;
+  for (int64_t term : std::span(block.lhsTerms, block.depth)) {
+    sums.forEach([&](Vector<T, Lanes> &sum, int row, int lane) {
+      Vector<T, Lanes> left;
+      if constexpr (IsLanewise)
+        left = sums.load(lhs[row] + term + lane);
+      else
+        left = lhs[row][term];
+      sum += left * sums.load(rhs + lane);
     });
-  }
-
-  [[gnu::always_inline]] void apply(EpilogueStep step, const T *operand) {
-    Vector other = static_cast<T>(step.bound);
-    switch (step.kind) {
-    case EpilogueStep::Kind::Shift:
-      return forEach([&](Vector &sum, int, int lane) {
-        load(other, operand + column + lane);
-        sum += other;
-      });
-    case EpilogueStep::Kind::Scale:
-      return forEach([&](Vector &sum, int, int lane) {
-        load(other, operand + column + lane);
-        sum *= other;
-      });
-    case EpilogueStep::Kind::Add:
-      return add(operand);
-    case EpilogueStep::Kind::AtLeast:
-      return forEach(
-          [&](Vector &sum, int, int) { sum = sum < other ? other : sum; });
-    case EpilogueStep::Kind::AtMost:
-      return forEach(
-          [&](Vector &sum, int, int) { sum = sum > other ? other : sum; });
+    rhs += block.rhsStride;
+    if constexpr (!IsLanewise) {
+      __builtin_prefetch(ahead, /*rw=*/0, /*locality=*/2);
+      ahead += block.aheadBytes;
     }
   }
-
-  const TermBlock<T> &block;
-  Strip<Rows> &strip;
-  int64_t column;
-  /// Negative in the lanes that are within the block.
-  Vector margin;
-  Vector sums[Rows][Vectors] = {};
-};
+  strip.ahead = ahead;
+  if (block.accumulates)
+    sums.add(block.to.out + column, strip.out);
+  sums.finish(block.to, column, strip.out);
+}
 
 /// The kernel for vectors of `Bytes`, with `Vectors` of them across a panel.
 template <typename T, int Bytes, int Vectors, bool IsLanewise>
@@ -170,8 +85,8 @@ struct Tiling {
     const T *rhs = block.rhs;
     int64_t column = 0;
     for (; column + kWidth <= block.columns; column += kWidth) {
-      Tile<T, kLanes, Rows, Vectors, IsLanewise, false>(block, strip, column)
-          .run(rhs);
+      runTile<T, kLanes, Rows, Vectors, IsLanewise, false>(block, strip, column,
+                                                           rhs);
       rhs += block.panelStride;
     }
     runRest<Rows, Vectors / 2>(block, strip, column, rhs);
@@ -186,44 +101,34 @@ struct Tiling {
     if constexpr (Narrower > 0) {
       int64_t done = 0;
       if (column + Narrower * kLanes <= block.columns) {
-        Tile<T, kLanes, Rows, Narrower, IsLanewise, false>(block, strip, column)
-            .run(rhs);
+        runTile<T, kLanes, Rows, Narrower, IsLanewise, false>(block, strip,
+                                                              column, rhs);
         done = Narrower * kLanes;
       }
       runRest<Rows, Narrower / 2>(block, strip, column + done, rhs + done);
     } else if (column < block.columns) {
-      Tile<T, kLanes, Rows, 1, IsLanewise, true>(block, strip, column).run(rhs);
+      runTile<T, kLanes, Rows, 1, IsLanewise, true>(block, strip, column, rhs);
     }
   }
 };
 
-#if defined(__x86_64__)
-template <typename Tiling, typename... Arguments>
-[[gnu::target("avx512f")]] void runWithAvx512(Arguments... arguments) {
-  Tiling::run(arguments...);
-}
-
-template <typename Tiling, typename... Arguments>
-[[gnu::target("avx2,fma")]] void runWithAvx2(Arguments... arguments) {
-  Tiling::run(arguments...);
-}
-#endif
-
 /// A tile takes 12 of 16 vector registers, or 24 of 32.
+template <typename T, typename Registers, bool IsLanewise>
+using TilingOf =
+    Tiling<T, Registers::kBytes, Registers::kCount / 8, IsLanewise>;
+
 template <typename T, bool IsLanewise>
 TileKernel<T> bestKernel() {
-#if defined(__x86_64__)
-  using Wide = Tiling<T, 64, 4, IsLanewise>;
-  using Medium = Tiling<T, 32, 2, IsLanewise>;
-  using Narrow = Tiling<T, 16, 2, IsLanewise>;
-  if (__builtin_cpu_supports("avx512f"))
-    return {Wide::kWidth, runWithAvx512<Wide>};
-  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
-    return {Medium::kWidth, runWithAvx2<Medium>};
-#else
-  using Narrow = Tiling<T, 16, 4, IsLanewise>;
-#endif
-  return {Narrow::kWidth, Narrow::run};
+  int64_t width = 0;
+  withRegisters([&]<typename Registers>(Registers) {
+    width = TilingOf<T, Registers, IsLanewise>::kWidth;
+  });
+  return {width, [](const TermBlock<T> &block, std::span<const int64_t> lhsRows,
+                    const int64_t *outRows) {
+            withRegisters([&]<typename Registers>(Registers) {
+              TilingOf<T, Registers, IsLanewise>::run(block, lhsRows, outRows);
+            });
+          }};
 }
 
 } // namespace

@@ -2,35 +2,12 @@
 // vector registers. Lanes run along the result's columns.
 #pragma once
 
-#include <array>
-#include <cstdint>
-#include <span>
+#include "Exec/Kernels/Epilogue.h"
+#include "Exec/Kernels/Vectors.h"
 
 namespace statelift::exec {
 
-inline constexpr int64_t kCacheLine = 64;
 inline constexpr int64_t kTileRows = 6;
-/// The most steps that an epilogue may have.
-inline constexpr size_t kMaxSteps = 8;
-
-/// What is done to a tile after its last sum, before it is stored.
-struct EpilogueStep {
-  enum class Kind : uint8_t {
-    /// These add, or multiply by, an operand with one element for each channel.
-    Shift,
-    Scale,
-    /// Adds an operand that is laid out as the result is.
-    Add,
-    /// These compare with `bound`, and pass NaN on.
-    AtLeast,
-    AtMost,
-  };
-
-  bool hasOperand() const { return kind < Kind::AtLeast; }
-
-  Kind kind;
-  double bound = 0;
-};
 
 /// A range of the sums' terms, for a range of columns. Every pointer addresses
 /// the first of those columns.
@@ -43,11 +20,10 @@ struct TermBlock {
   const T *rhs;
   /// The distance in `rhs` between terms, and between panels of columns.
   int64_t rhsStride, panelStride;
-  T *out;
-  /// Whether `out` holds the sums of earlier terms.
+  /// It has steps only if these are the last terms.
+  Destination<T> to;
+  /// Whether the destination holds the sums of earlier terms.
   bool accumulates;
-  std::span<const EpilogueStep> steps;
-  std::array<const T *, kMaxSteps> operands;
   /// Memory to prefetch, at a rate of `aheadBytes` for each term.
   const char *ahead;
   int64_t aheadBytes;
