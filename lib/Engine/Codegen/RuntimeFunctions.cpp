@@ -32,8 +32,6 @@ std::span<const RuntimeFunction> runtimeFunctions() {
       entry("memcpy", ::memcpy),
       entry("memmove", ::memmove),
       entry("memset", ::memset),
-      entry<Binary>("atan2", ::atan2),
-      entry("atan2f", ::atan2f),
       entry<Unary>("ceil", ::ceil),
       entry("ceilf", ::ceilf),
       entry<Unary>("cos", ::cos),

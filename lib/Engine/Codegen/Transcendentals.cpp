@@ -2,6 +2,7 @@
 // lanes at once, good to a few units in the last place. The others are calls of
 // the C library, a lane at a time.
 
+#include "Base/Approximations.h"
 #include "Engine/Codegen/Lanes.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -20,24 +21,32 @@ constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
 /// Constants in two parts. The first is short, so that its multiples are exact.
 constexpr double kLn2High = 355.0 / 512;
 constexpr double kLn2Low = -2.1219444005469057e-4;
-constexpr double kPiHigh = 0x1.921fb5p1;
-constexpr double kPiLow = 3.178650954705639e-8;
-/// Up to this angle, two parts of pi are enough for the range reduction.
-constexpr double kMaxAngle = 0x1p26;
+/// Half of pi in three parts. The first two have 30 bits.
+constexpr double kHalfPi[] = {0x1.921fb54p+0, 0x1.10b46118p-30,
+                              0x1.313198a2e037p-61};
+/// Up to this angle, the multiples of those two parts are exact.
+constexpr double kMaxAngle = 0x1p23;
 
 struct Format {
   DType bits;
   int mantissaBits;
   int exponentBias;
-  /// Beyond these, exp is zero or infinite, and expm1 is -1 or exp.
-  double expLimit;
+  /// Beyond this, expm1 is -1 or exp.
   double expm1Limit;
-  int expTerms;
   int logTerms;
+  const Approximation &exp, &sin, &cos, &atan;
 };
 
-constexpr Format kFloat32{DType::Int32, 23, 127, 104, 18, 6, 4};
-constexpr Format kFloat64{DType::Int64, 52, 1023, 746, 40, 12, 10};
+constexpr Format kFloat32{DType::Int32, 23,     127,    18,     4,
+                          kExp32,       kSin32, kCos32, kAtan32};
+constexpr Format kFloat64{DType::Int64, 52,     1023,   40,     10,
+                          kExp64,       kSin64, kCos64, kAtan64};
+
+/// An angle as `rest + turns * pi / 2`, with `rest` within an eighth of a turn.
+/// Only the two lowest bits of the integer `turns` are meaningful.
+struct Quadrant {
+  Value rest, turns;
+};
 
 /// Functions of values that have the type of `model`.
 class Series {
@@ -47,12 +56,11 @@ public:
         format(getElementTypeOrSelf(model).isF32() ? kFloat32 : kFloat64) {}
 
   Value exp(Value x) {
-    auto [excess, power] = reduce(clamp(x, format.expLimit));
-    // In two factors, since 2^power itself may not be a normal float.
-    Value half = b.make<arith::ShRSIOp>(power, b.integerLike(power, 1));
-    Value scale = twoTo(half);
-    return multiply(b.multiplyAdd(excess, scale, scale),
-                    twoTo(b.make<arith::SubIOp>(power, half)));
+    auto [excess, power] = reduce(clampExponent(x));
+    // The power above the largest has no float, and is reached by doubling.
+    Value most = atMost(power, shift() + format.exponentBias);
+    Value result = multiply(add(excess, number(1)), twoTo(most));
+    return b.multiplyAdd(result, subtract(power, most), result);
   }
 
   Value expm1(Value x) {
@@ -62,10 +70,18 @@ public:
   }
 
   Value logistic(Value x) {
-    return divide(number(1), add(number(1), exp(b.make<arith::NegFOp>(x))));
+    // Where the power of two overflows, the result underflows anyway.
+    auto [excess, power] = reduce(clampExponent(b.make<arith::NegFOp>(x)));
+    return divide(number(1), b.multiplyAdd(add(excess, number(1)), twoTo(power),
+                                           number(1)));
   }
 
   Value tanh(Value x) {
+    // Beyond the approximation's interval this is a line, which soon passes 1.
+    if (&format == &kFloat32)
+      return clamp(
+          multiply(x, evaluate(kTanh32, atMost(multiply(x, x), kTanh32.high))),
+          1);
     Value size = atMost(b.make<math::AbsFOp>(x), format.expm1Limit);
     Value grown = expm1Within(add(size, size));
     return b.make<math::CopySignOp>(divide(grown, add(grown, number(2))), x);
@@ -86,9 +102,10 @@ public:
     // log m = 2 artanh s.
     Value s = divide(add(m, number(-1)), add(m, number(1)));
     Value square = multiply(s, s);
-    Value rest = b.multiplyAdd(multiply(s, square),
-                               series(square, format.logTerms,
-                                      [](int i) { return 2.0 / (2 * i + 3); }),
+    SmallVector<double> terms;
+    for (int i = format.logTerms; i > 0; --i)
+      terms.push_back(2.0 / (2 * i + 1));
+    Value rest = b.multiplyAdd(multiply(s, square), polynomial(square, terms),
                                multiply(exponent, number(kLn2Low)));
     Value result =
         b.multiplyAdd(exponent, number(kLn2High), add(add(s, s), rest));
@@ -106,9 +123,8 @@ public:
                   x, corrected);
   }
 
-  // The next two functions take float32s that have been widened, and are
-  // accurate only to float32's precision.
-
+  /// It takes float32s that have been widened, and is accurate only to
+  /// float32's precision.
   Value pow(Value x, Value y) {
     Value size = b.make<math::AbsFOp>(x);
     Value result = exp(multiply(y, log(size)));
@@ -127,41 +143,80 @@ public:
                          signedResult));
   }
 
-  /// The sine of `x + phase * pi`, for `x` within kMaxAngle.
-  Value sine(Value x, double phase) {
-    Value shifted =
-        add(b.multiplyAdd(x, number(std::numbers::inv_pi), number(phase)),
-            shifter());
-    Value n = subtract(subtract(shifted, shifter()), number(phase));
-    Value r = b.multiplyAdd(n, number(-kPiLow),
-                            b.multiplyAdd(n, number(-kPiHigh), x));
-    constexpr int kTerms = 7;
-    Value near = multiply(r, series(multiply(r, r), kTerms, [](int i) {
-                            return (i % 2 == 0 ? 1 : -1) / factorial(2 * i + 1);
-                          }));
-    // An odd multiple of pi changes the sign.
-    Value odd = toBits(shifted);
-    return fromBits(b.make<arith::XOrIOp>(
-        toBits(near), b.make<arith::ShLIOp>(odd, b.integerLike(odd, 63))));
+  Value atan2(Value y, Value x) {
+    Value across = b.make<math::AbsFOp>(x);
+    Value up = b.make<math::AbsFOp>(y);
+    Value isSteep = b.make<arith::CmpFOp>(CmpFPredicate::OGT, up, across);
+    // Two zeros have the slope 0, and two infinities the slope 1.
+    Value slope = select(
+        b.make<arith::CmpFOp>(CmpFPredicate::OEQ, up, across),
+        select(is(CmpFPredicate::OEQ, up, 0), number(0), number(1)),
+        divide(select(isSteep, across, up), select(isSteep, up, across)));
+    Value angle =
+        multiply(slope, evaluate(format.atan, multiply(slope, slope)));
+    angle =
+        select(isSteep, subtract(number(std::numbers::pi / 2), angle), angle);
+    Value bits = toBits(x);
+    Value pointsLeft = b.make<arith::CmpIOp>(arith::CmpIPredicate::slt, bits,
+                                             b.integerLike(bits, 0));
+    return b.make<math::CopySignOp>(
+        select(pointsLeft, subtract(number(std::numbers::pi), angle), angle),
+        y);
+  }
+
+  /// `x` must be a float64 within kMaxAngle.
+  Quadrant quadrantOf(Value x) {
+    Value shifter = number(std::ldexp(1.5, format.mantissaBits));
+    Value shifted = b.multiplyAdd(x, number(2 * std::numbers::inv_pi), shifter);
+    Value turns = subtract(shifted, shifter);
+    for (double part : kHalfPi)
+      x = b.multiplyAdd(turns, number(-part), x);
+    return {x, toBits(shifted)};
+  }
+
+  /// `function` is the sine, the cosine or the tangent.
+  Value circular(Function function, Quadrant angle) {
+    auto [rest, turns] = angle;
+    Value square = multiply(rest, rest);
+    Value sine = multiply(rest, evaluate(format.sin, square));
+    Value cosine = evaluate(format.cos, square);
+    Value one = b.integerLike(turns, 1);
+    if (function == Function::Cos)
+      turns = b.make<arith::AddIOp>(turns, one);
+    Value isOdd = b.make<arith::CmpIOp>(arith::CmpIPredicate::eq,
+                                        b.make<arith::AndIOp>(turns, one), one);
+    Value result = select(isOdd, cosine, sine);
+    if (function == Function::Tan)
+      return divide(result, select(isOdd, b.make<arith::NegFOp>(sine), cosine));
+    // Half a turn changes the sign.
+    Value sign = b.make<arith::ShLIOp>(
+        b.make<arith::ShRUIOp>(turns, one),
+        b.integerLike(turns, 8 * sizeOf(format.bits) - 1));
+    return fromBits(b.make<arith::XOrIOp>(toBits(result), sign));
   }
 
 private:
-  static double factorial(int n) { return n == 0 ? 1 : n * factorial(n - 1); }
+  /// Adding this number leaves the nearest integer in the lowest bits, with the
+  /// bias of an exponent.
+  double shift() const {
+    return std::ldexp(1.5, format.mantissaBits) + format.exponentBias;
+  }
 
-  /// Adding this number leaves the nearest integer in the lowest bits.
-  Value shifter() { return number(std::ldexp(1.5, format.mantissaBits)); }
+  /// Clamps `x` to where exp has just become zero or infinite.
+  Value clampExponent(Value x) {
+    return atLeast(atMost(x, (format.exponentBias + 1.25) * std::numbers::ln2),
+                   -format.exponentBias * std::numbers::ln2);
+  }
 
-  /// Returns `excess` and the integer `power` with exp x = (1 + excess) *
+  /// Returns `excess` and the shifted `power` with exp x = (1 + excess) *
   /// 2^power.
   std::pair<Value, Value> reduce(Value x) {
-    Value shifted = b.multiplyAdd(x, number(std::numbers::log2e), shifter());
-    Value n = subtract(shifted, shifter());
+    Value power =
+        b.multiplyAdd(x, number(std::numbers::log2e), number(shift()));
+    Value n = subtract(power, number(shift()));
     Value r = b.multiplyAdd(n, number(-kLn2Low),
                             b.multiplyAdd(n, number(-kLn2High), x));
-    Value tail =
-        series(r, format.expTerms, [](int i) { return 1 / factorial(i + 2); });
-    return {b.multiplyAdd(multiply(r, r), tail, r),
-            b.make<arith::SubIOp>(toBits(shifted), toBits(shifter()))};
+    return {b.multiplyAdd(multiply(r, r), evaluate(format.exp, r), r), power};
   }
 
   /// The exponential of `x` must be a normal float.
@@ -171,36 +226,44 @@ private:
     return b.multiplyAdd(excess, scale, add(scale, number(-1)));
   }
 
-  /// Estrin's scheme, which waits for fewer steps than Horner's. The constant
-  /// term comes first.
-  Value series(Value x, int count, double (*coefficient)(int)) {
-    auto terms = llvm::map_to_vector(
-        llvm::seq(count), [&](int i) { return number(coefficient(i)); });
-    for (; terms.size() > 1; x = multiply(x, x)) {
-      SmallVector<Value> paired;
-      for (size_t i = 0; i < terms.size(); i += 2)
-        paired.push_back(i + 1 < terms.size()
-                             ? b.multiplyAdd(terms[i + 1], x, terms[i])
-                             : terms[i]);
-      terms.assign(paired);
-    }
-    return terms[0];
+  Value evaluate(const Approximation &function, Value x) {
+    Value numerator = polynomial(x, function.numerator());
+    return function.denominatorDegree == 0
+               ? numerator
+               : divide(numerator, polynomial(x, function.denominator()));
+  }
+
+  /// Horner's scheme on pairs of terms, which halves the steps that wait for
+  /// each other. The highest power comes first.
+  Value polynomial(Value x, std::span<const double> coefficients) {
+    auto pairAt = [&](size_t i) {
+      return b.multiplyAdd(number(coefficients[i]), x,
+                           number(coefficients[i + 1]));
+    };
+    size_t next = 2 - coefficients.size() % 2;
+    Value sum = next == 1 ? number(coefficients[0]) : pairAt(0);
+    for (Value square = multiply(x, x); next < coefficients.size(); next += 2)
+      sum = b.multiplyAdd(sum, square, pairAt(next));
+    return sum;
   }
 
   /// NaN stays NaN.
   Value atMost(Value x, double limit) {
     return select(is(CmpFPredicate::OGT, x, limit), number(limit), x);
   }
+  Value atLeast(Value x, double limit) {
+    return select(is(CmpFPredicate::OLT, x, limit), number(limit), x);
+  }
   Value clamp(Value x, double limit) {
-    x = atMost(x, limit);
-    return select(is(CmpFPredicate::OLT, x, -limit), number(-limit), x);
+    return atLeast(atMost(x, limit), -limit);
   }
 
+  /// Takes a shifted power. Just beyond the normal floats, the result is zero
+  /// or infinite.
   Value twoTo(Value power) {
-    Value biased =
-        b.make<arith::AddIOp>(power, b.integerLike(power, format.exponentBias));
-    return fromBits(b.make<arith::ShLIOp>(
-        biased, b.integerLike(power, format.mantissaBits)));
+    Value bits = toBits(power);
+    return fromBits(
+        b.make<arith::ShLIOp>(bits, b.integerLike(bits, format.mantissaBits)));
   }
 
   Value toBits(Value x) {
@@ -252,12 +315,16 @@ Value power(LaneBuilder &b, ArrayRef<Value> operands) {
   return narrowed(b, Series(b, x).pow(x, widened(b, operands[1])));
 }
 
-/// The C library's function `name`, which is the sine of `x + phase * pi`.
-Value sinusoid(LaneBuilder &b, StringRef name, double phase, Value x) {
-  if (!getElementTypeOrSelf(x).isF32())
-    return callByLanes(b, name, x);
-  Value wide = widened(b, x);
-  Value near = narrowed(b, Series(b, wide).sine(wide, phase));
+/// The C library's function `name` takes the angles that are too large for the
+/// series.
+Value circular(LaneBuilder &b, Function function, StringRef name, Value x) {
+  bool isNarrow = getElementTypeOrSelf(x).isF32();
+  Value wide = isNarrow ? widened(b, x) : x;
+  Quadrant angle = Series(b, wide).quadrantOf(wide);
+  if (isNarrow)
+    angle = {narrowed(b, angle.rest),
+             b.convert(angle.turns, DType::Int64, DType::Int32)};
+  Value near = Series(b, x).circular(function, angle);
   Value isFar = b.make<arith::CmpFOp>(
       CmpFPredicate::UGT, b.make<math::AbsFOp>(x), b.floatLike(x, kMaxAngle));
   Value mask = b.make<LLVM::BitcastOp>(b.getIntegerType(b.lanesOf(x)), isFar);
@@ -285,11 +352,11 @@ Value LaneBuilder::transcendental(Function function, ArrayRef<Value> operands) {
   case Function::Log1p:     return series.log1p(x);
   case Function::Logistic:  return series.logistic(x);
   case Function::Tanh:      return series.tanh(x);
-  case Function::Cos:       return sinusoid(*this, "cos", 0.5, x);
-  case Function::Sin:       return sinusoid(*this, "sin", 0, x);
+  case Function::Cos:       return circular(*this, function, "cos", x);
+  case Function::Sin:       return circular(*this, function, "sin", x);
   case Function::Power:     return power(*this, operands);
-  case Function::Atan2:     return callByLanes(*this, "atan2", operands);
-  case Function::Tan:       return callByLanes(*this, "tan", operands);
+  case Function::Atan2:     return series.atan2(x, operands[1]);
+  case Function::Tan:       return circular(*this, function, "tan", x);
   case Function::Remainder: return callByLanes(*this, "fmod", operands);
   default:                  llvm_unreachable("no transcendental function");
     // clang-format on

@@ -1,6 +1,7 @@
 // Functions that StableHLO has no op for, such as the error function and
 // Bessel's.
 
+#include "Base/Approximations.h"
 #include "Lowering/Builder/Trigonometry.h"
 #include "Lowering/Rules/Families.h"
 
@@ -10,7 +11,6 @@
 namespace statelift::lowering {
 namespace {
 
-using std::numbers::pi;
 using Real = long double;
 
 /// Approximates `function` on [low, high] by a Chebyshev series. The series is
@@ -47,17 +47,20 @@ Expr approximate(const Expr &x, double low, double high,
   return twice / 2 * current - previous + terms[0] / 2;
 }
 
-/// Returns erfc(|x|) exp(x^2), which is smooth as a function of 2 / (2 + |x|).
-Expr scaledErfc(const Expr &x) {
-  constexpr double kUnderflow = 28;
-  Expr t = 2 / (2 + min(abs(x), kUnderflow));
-  return t * approximate(t, 2 / (2 + kUnderflow), 1, [](Real u) {
-           Real y = 2 / u - 2;
-           return std::erfc(y) * std::exp(y * y) / u;
-         });
+/// Evaluates whichever of two approximations is for the dtype of `x`. Above its
+/// interval it keeps its last value.
+Expr evaluate(const Approximation &narrow, const Approximation &wide, Expr x) {
+  const Approximation &function = x.dtype() == DType::Float64 ? wide : narrow;
+  x = min(x, function.high);
+  auto of = [&](std::span<const double> coefficients) {
+    return polynomial(x, {coefficients.data(), coefficients.size()});
+  };
+  return of(function.numerator()) / of(function.denominator());
 }
 
-Expr erfcOfMagnitude(const Expr &x) { return exp(-square(x)) * scaledErfc(x); }
+Expr erfcOfMagnitude(const Expr &x) {
+  return exp(-square(x)) * evaluate(kErfc32, kErfc64, abs(x));
+}
 
 Expr erfc(Expr x) {
   Expr tail = erfcOfMagnitude(x);
@@ -65,29 +68,21 @@ Expr erfc(Expr x) {
 }
 
 Expr erf(Expr x) {
-  Expr central = x * approximate(square(x), 0, 1, [](Real u) {
-                   return std::erf(std::sqrt(u)) / std::sqrt(u);
-                 });
+  Expr central = x * evaluate(kErf32, kErf64, square(x));
+  // In float32, the interval ends where the function rounds to 1.
+  if (x.dtype() != DType::Float64)
+    return clamp(central, -1, 1);
   return select(abs(x) < 1, central, withSignOf(1 - erfcOfMagnitude(x), x));
 }
 
-/// Returns the x >= 0 whose erfc is `tail` and whose erf is `centre`, by
-/// Newton's method from a rough first guess. Each of the two is used where it
-/// is the more accurate.
+/// Returns the x >= 0 whose erfc is `tail` and whose erf is `centre`. Each of
+/// the two is used where it is the more accurate.
 Expr inverseErf(const Expr &tail, const Expr &centre) {
-  Expr logarithm = -log(tail * (2 - tail));
-  Expr guess = select(centre < 0.5, centre,
-                      sqrt(max(logarithm - log(1 + logarithm) / 2, 0)));
-  Expr x = tail.emitter().repeat(6, {guess}, [&](Expr, const Exprs &state) {
-    // In the tail, the iteration works on the logarithm, which does not
-    // underflow.
-    Expr y = state[0];
-    Expr scaled = scaledErfc(y);
-    Expr step = select(centre < 0.5, (centre - erf(y)) * exp(square(y)),
-                       (log(scaled) - square(y) - log(tail)) * scaled);
-    return Exprs{y + step * (std::sqrt(pi) / 2)};
-  })[0];
-  return select(tail == 0, kInfinity, select(tail < 0, kNaN, x));
+  Expr isCentral = tail > 0.01;
+  Expr depth = -log(select(isCentral, tail * (2 - tail), tail));
+  Expr x = select(isCentral, centre * evaluate(kErfinv32, kErfinv64, depth),
+                  evaluate(kErfcinv32, kErfcinv64, sqrt(depth)));
+  return select(tail == 0, kInfinity, x);
 }
 
 /// Returns I(x) / exp |x|, for the modified Bessel function I of order 0 or 1.
