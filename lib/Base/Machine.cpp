@@ -226,6 +226,19 @@ int usableCores() {
   return std::clamp(cores, 1, cpuQuota().value_or(INT_MAX));
 }
 
+std::optional<uint64_t> secondLevelCacheBytes(const fs::path &root) {
+  // On Arm, sysconf knows nothing of caches.
+  fs::path caches = root / "sys/devices/system/cpu/cpu0/cache";
+  for (int index = 0;; ++index) {
+    fs::path cache = caches / ("index" + std::to_string(index));
+    std::optional<uint64_t> level = numberIn(cache / "level");
+    if (!level)
+      return std::nullopt;
+    if (auto kibibytes = numberIn(cache / "size"); kibibytes && level == 2U)
+      return *kibibytes * 1024;
+  }
+}
+
 MemoryRoom memoryRoom(const fs::path &root) {
   Headroom room;
   Table kibibytes = tableIn(root / "proc/meminfo");

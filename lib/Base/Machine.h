@@ -15,6 +15,11 @@ std::optional<int> cpuQuota(const std::filesystem::path &root = "/");
 /// The cores that the process may run on, but no more than its quota.
 int usableCores();
 
+/// Returns the size of a core's second-level cache, or an empty optional if the
+/// system does not tell it.
+std::optional<uint64_t>
+secondLevelCacheBytes(const std::filesystem::path &root = "/");
+
 /// Both figures are in bytes, and are UINT64_MAX if they are not known.
 struct MemoryRoom {
   /// The least limit of the process's groups.

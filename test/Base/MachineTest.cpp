@@ -55,6 +55,18 @@ TEST_F(Machine, WithNoGroupsHasWhatTheSystemHas) {
   EXPECT_EQ(memoryRoom(root / "nothing").available, UINT64_MAX);
 }
 
+TEST_F(Machine, HasTheSecondLevelCacheThatTheSystemLists) {
+  EXPECT_EQ(secondLevelCacheBytes(root), std::nullopt);
+  int index = 0;
+  for (auto [level, size] : {std::pair(1, 48), {1, 32}, {2, 1280}, {3, 8192}}) {
+    std::string cache =
+        text("sys/devices/system/cpu/cpu0/cache/index", index++);
+    put(cache + "/level", text(level, "\n"));
+    put(cache + "/size", text(size, "K\n"));
+  }
+  EXPECT_EQ(secondLevelCacheBytes(root), 1280U << 10);
+}
+
 TEST_F(Machine, HasTheLeastQuotaOfVersion2) {
   enterVersion2();
   put("cg/pod/job/cpu.max", "max 100000\n");

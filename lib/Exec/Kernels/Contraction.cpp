@@ -1,5 +1,6 @@
 #include "Exec/Kernels/Contraction.h"
 
+#include "Base/Memory.h"
 #include "statelift/Error.h"
 
 #include <algorithm>
@@ -37,7 +38,7 @@ public:
     DerivedSource weight =
         contraction.keepsPackedRhs ? call.sourceOf(1) : DerivedSource();
     for (Part &part : parts)
-      part.product->run(arrays, part.packedForm(arrays.rhs, weight, call.id),
+      part.product->run(arrays, part.packedForm(arrays.rhs, weight, call),
                         call.options.threads);
   }
 
@@ -52,7 +53,8 @@ private:
     }
 
     /// Returns the cached packed form of `rhs`, or null if it has none.
-    const T *packedForm(const T *rhs, DerivedSource weight, uint64_t callId) {
+    const T *packedForm(const T *rhs, DerivedSource weight,
+                        const KernelCall &call) {
       if (!weight.derived || packedBytes == 0)
         return nullptr;
       if (!slot)
@@ -65,9 +67,11 @@ private:
         DerivedResults *packed = slot->get(
             {&weight, 1},
             [&](DerivedResults &results) {
-              product->packAll(rhs, dataOf(results));
+              Tensor &packed = results[0].storage;
+              preferHugePages({packed.data(), packed.byteSize()});
+              product->packAll(rhs, dataOf(results), call.options.threads);
             },
-            callId);
+            call.id);
         return packed ? dataOf(*packed) : nullptr;
       } catch (const Error &) {
         // Memory has run out, and the product does not need the packed form.

@@ -4,6 +4,7 @@
 #include "Exec/Kernels/NestProduct.h"
 
 #include "Base/Arithmetic.h"
+#include "Base/Machine.h"
 #include "Base/Text.h"
 #include "Exec/Kernels/Packing.h"
 #include "Exec/Threads.h"
@@ -13,21 +14,40 @@
 namespace statelift::exec {
 namespace {
 
-constexpr int64_t kBlockBytes = 192 << 10;
+/// Each block of terms is summed apart, so this decides the rounding, and must
+/// not depend on the machine.
 constexpr int64_t kMaxBlockTerms = 384;
+/// The smallest block holds one of the widest panels.
+constexpr uint64_t kMinBlockBytes = kMaxBlockTerms * 4 * kCacheLine;
+constexpr uint64_t kMaxBlockBytes = 512 << 10;
 /// The number of rows that are packed together. They fill an odd number of
 /// cache lines, so successive terms do not compete for one cache set.
 constexpr int64_t kGroupRows = 8 * kTileRows;
 /// With up to this many rows, packing costs more than it saves.
 constexpr int64_t kMaxUnpackedRows = 24;
+/// To fetch the right operand, or to pack it, takes about as long as to
+/// multiply so many rows by it. The same goes for the left one, and columns.
+constexpr int64_t kRowsPerFetch = 4;
+constexpr int64_t kRowsPerPacking = 12;
+constexpr int64_t kColumnsPerFetch = 16;
 /// The number of multiplications that is worth waking a thread for.
 constexpr int64_t kMinThreadWork = 1 << 17;
 /// Spare tasks let a thread make up for another that is held up.
 constexpr int64_t kTasksPerThread = 4;
 
+/// Returns the size of a block of the right operand. The cache also holds the
+/// next block, and the rows that pass by.
+int64_t blockBytes() {
+  constexpr uint64_t kUsualCacheBytes = 1 << 20;
+  static const int64_t bytes = static_cast<int64_t>(
+      std::clamp(secondLevelCacheBytes().value_or(kUsualCacheBytes) / 4,
+                 kMinBlockBytes, kMaxBlockBytes));
+  return bytes;
+}
+
 template <typename T>
 struct alignas(kCacheLine) Scratch {
-  T rhs[kBlockBytes / sizeof(T)];
+  T rhs[kMaxBlockBytes / sizeof(T)];
   T lhs[kGroupRows * kMaxBlockTerms];
 
   static Scratch &ofThisThread() {
@@ -73,39 +93,50 @@ NestProduct<T>::NestProduct(const Nest &nest, int64_t channels)
     : matrices(nest), channels(channels),
       kernel(TileKernel<T>::forHost(matrices.isLanewise)),
       blockTerms(evenPart(matrices.terms.size(), kMaxBlockTerms)),
-      blockColumns(std::min<int64_t>(kBlockBytes / sizeof(T) / blockTerms,
+      blockColumns(std::min<int64_t>(blockBytes() / sizeof(T) / blockTerms,
                                      kMaxPackedColumns) /
                    kernel.width * kernel.width) {}
 
 template <typename T>
 void NestProduct<T>::run(Arrays arrays, const T *packed, int threads) const {
-  int64_t rows = matrices.rows.size();
-  int64_t columns = matrices.columns.size();
-  // Storing an element costs about as much as 16 multiplications.
-  double work = static_cast<double>(matrices.batch.size() * rows * columns) *
-                static_cast<double>(matrices.terms.size() + 16);
-  auto workers = static_cast<int>(
-      std::clamp<double>(work / kMinThreadWork, 1, std::max(threads, 1)));
+  int workers = workersFor(threads);
   Grid grid = chooseGrid(workers, packed != nullptr);
-  auto part = [](int64_t index, int64_t parts, int64_t size, int64_t unit) {
-    int64_t units = divideRoundingUp(size, unit);
-    return Range{units * index / parts * unit,
-                 std::min(units * (index + 1) / parts * unit, size)};
-  };
-  int64_t perMatrix = grid.rows * grid.columns;
-  int64_t tasks = matrices.batch.size() * perMatrix;
+  int64_t tasks = matrices.batch.size() * grid.rows * grid.columns;
   parallelFor(tasks, workers > 1 ? threads : 1, [&](int64_t index) {
-    runTask(arrays, packed,
-            {index / perMatrix,
-             part(index % grid.rows, grid.rows, rows, kTileRows),
-             part(index % perMatrix / grid.rows, grid.columns, columns,
-                  kernel.width)});
+    // A thread mostly goes on with the next task.
+    const T *after = nullptr;
+    if (packed && index + 1 < tasks) {
+      Task next = taskAt(index + 1, grid);
+      after =
+          packed + packedOffset(next.matrix, termsFrom(0), next.columns.first);
+    }
+    runTask(arrays, packed, taskAt(index, grid), after);
   });
 }
 
-/// Each task reads its rows and its columns, so square ones read the least.
+template <typename T>
+int NestProduct<T>::workersFor(int threads) const {
+  // Storing an element costs about as much as 16 multiplications.
+  double work =
+      static_cast<double>(matrices.batch.size() * matrices.columns.size()) *
+      static_cast<double>(std::max(matrices.rows.size(), kRowsPerFetch)) *
+      static_cast<double>(matrices.terms.size() + 16);
+  return static_cast<int>(
+      std::clamp<double>(work / kMinThreadWork, 1, std::max(threads, 1)));
+}
+
 template <typename T>
 auto NestProduct<T>::chooseGrid(int threads, bool isPacked) const -> Grid {
+  // Estimates the time of the largest task, which also fetches its operands.
+  auto costOf = [&](Grid grid) {
+    int64_t rows = divideRoundingUp(matrices.rows.size(), grid.rows);
+    int64_t columns = std::min(
+        divideRoundingUp(paddedColumns() / kernel.width, grid.columns) *
+            kernel.width,
+        matrices.columns.size());
+    return (rows + (isPacked ? kRowsPerFetch : kRowsPerPacking)) *
+           (columns + kColumnsPerFetch);
+  };
   Grid grid;
   while (threads > 1) {
     int64_t tasks = matrices.batch.size() * grid.rows * grid.columns;
@@ -119,15 +150,32 @@ auto NestProduct<T>::chooseGrid(int threads, bool isPacked) const -> Grid {
     bool cutsColumns = columns >= 2 * (isEnough ? blockColumns : kernel.width);
     if (tasks >= kTasksPerThread * threads || !(cutsRows || cutsColumns))
       break;
-    (cutsRows && (!cutsColumns || rows > columns) ? grid.rows : grid.columns) *=
-        2;
+    Grid shorter{2 * grid.rows, grid.columns};
+    Grid narrower{grid.rows, 2 * grid.columns};
+    grid = cutsRows && (!cutsColumns || costOf(shorter) <= costOf(narrower))
+               ? shorter
+               : narrower;
   }
   return grid;
 }
 
 template <typename T>
-void NestProduct<T>::runTask(const Arrays &arrays, const T *packed,
-                             Task task) const {
+auto NestProduct<T>::taskAt(int64_t index, Grid grid) const -> Task {
+  auto part = [](int64_t index, int64_t parts, int64_t size, int64_t unit) {
+    int64_t units = divideRoundingUp(size, unit);
+    return Range{units * index / parts * unit,
+                 std::min(units * (index + 1) / parts * unit, size)};
+  };
+  int64_t perMatrix = grid.rows * grid.columns;
+  return {index / perMatrix,
+          part(index % grid.rows, grid.rows, matrices.rows.size(), 1),
+          part(index % perMatrix / grid.rows, grid.columns,
+               matrices.columns.size(), kernel.width)};
+}
+
+template <typename T>
+void NestProduct<T>::runTask(const Arrays &arrays, const T *packed, Task task,
+                             const T *after) const {
   const auto &[start, batch, rows, columns, terms, isLanewise] = matrices;
   Offsets matrix = batch.at(task.matrix);
   const T *rhs = arrays.rhs + start.rhs + matrix.rhs;
@@ -158,9 +206,10 @@ void NestProduct<T>::runTask(const Arrays &arrays, const T *packed,
       block.to.steps = {};
     if (packed) {
       block.rhs = packed + packedOffset(task.matrix, down, across.first);
-      if (nextAcross.size() > 0)
-        block.ahead = reinterpret_cast<const char *>(
-            packed + packedOffset(task.matrix, nextDown, nextAcross.first));
+      block.ahead = reinterpret_cast<const char *>(
+          nextAcross.size() > 0
+              ? packed + packedOffset(task.matrix, nextDown, nextAcross.first)
+              : after);
     } else if (readsInPlace) {
       block.rhsStride = terms.step().rhs;
       block.panelStride = kernel.width;
@@ -280,14 +329,17 @@ bool NestProduct<T>::packsLike(const NestProduct &other) const {
 }
 
 template <typename T>
-void NestProduct<T>::packAll(const T *rhs, T *to) const {
+void NestProduct<T>::packAll(const T *rhs, T *to, int threads) const {
   int64_t end = matrices.columns.size();
-  for (int64_t matrix = 0; matrix < matrices.batch.size(); ++matrix)
-    for (Range down = termsFrom(0); down.size() > 0; down = termsFrom(down.end))
-      for (Range across = columnsFrom(0, end); across.size() > 0;
-           across = columnsFrom(across.end, end))
-        packBlock(rhs + matrices.start.rhs + matrices.batch.at(matrix).rhs,
-                  down, across, to + packedOffset(matrix, down, across.first));
+  int64_t perMatrix = divideRoundingUp(matrices.terms.size(), blockTerms);
+  parallelFor(matrices.batch.size() * perMatrix, threads, [&](int64_t index) {
+    int64_t matrix = index / perMatrix;
+    Range down = termsFrom(index % perMatrix * blockTerms);
+    for (Range across = columnsFrom(0, end); across.size() > 0;
+         across = columnsFrom(across.end, end))
+      packBlock(rhs + matrices.start.rhs + matrices.batch.at(matrix).rhs, down,
+                across, to + packedOffset(matrix, down, across.first));
+  });
 }
 
 template class NestProduct<float>;

@@ -32,7 +32,7 @@ public:
   std::string packedLayout() const;
   /// Whether the two have the same `packedLayout`.
   bool packsLike(const NestProduct &other) const;
-  void packAll(const T *rhs, T *to) const;
+  void packAll(const T *rhs, T *to, int threads) const;
 
 private:
   struct Range {
@@ -48,8 +48,12 @@ private:
     int64_t rows = 1, columns = 1;
   };
 
+  int workersFor(int threads) const;
   Grid chooseGrid(int threads, bool isPacked) const;
-  void runTask(const Arrays &arrays, const T *packed, Task task) const;
+  Task taskAt(int64_t index, Grid grid) const;
+  /// `after` is what to prefetch during the last block, or null.
+  void runTask(const Arrays &arrays, const T *packed, Task task,
+               const T *after = nullptr) const;
   void runRows(TermBlock<T> block, Range rows, Range terms) const;
 
   Range termsFrom(int64_t first) const;
