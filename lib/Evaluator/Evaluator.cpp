@@ -2,6 +2,7 @@
 
 #include "Base/Fail.h"
 #include "Base/FloatMode.h"
+#include "Dialect/Library/Ops.h"
 #include "Dialect/Statelift/Ops.h"
 #include "IR/Attributes.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -385,7 +386,8 @@ private:
 
 bool canEvaluate(Operation *op) {
   return !isa<RealOp, ImagOp, ComplexOp, ReduceWindowOp, SortOp, FftOp,
-              ConvolutionOp>(op);
+              ConvolutionOp>(op) &&
+         !isa_and_present<library::LibraryDialect>(op->getDialect());
 }
 
 Tensors evaluate(Operation *op, ArrayRef<Tensor> operands) {

@@ -40,7 +40,19 @@ private:
   void visit(Offsets &offsets) const {
     all(offsets.lhs, offsets.rhs, offsets.out);
   }
-  void visit(FourierTransform &call) const { all(call.count, call.length); }
+  void visit(FourierTransform &call) const {
+    all(call.outer, call.length, call.inner);
+  }
+  void visit(Scan &call) const { all(call.outer, call.length, call.inner); }
+  void visit(MatrixBatch &batch) const {
+    all(batch.count, batch.rows, batch.columns);
+  }
+  void visit(Lu &call) const { all(call.batch); }
+  void visit(Cholesky &call) const { all(call.batch); }
+  void visit(TriangularSolve &call) const { all(call.batch); }
+  void visit(Qr &call) const { all(call.batch, call.kept); }
+  void visit(Eigh &call) const { all(call.batch); }
+  void visit(Svd &call) const { all(call.batch, call.kept); }
   void visit(Sort &call) const { all(call.count, call.length, call.needed); }
   void visit(SaveAll &) const {}
   void visit(SaveWindows &call) const {

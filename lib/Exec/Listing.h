@@ -9,8 +9,10 @@
 #include "Exec/Constant.h"
 #include "Exec/EntryPoint.h"
 #include "Exec/Kernels/Contraction.h"
+#include "Exec/Kernels/Factorizations.h"
 #include "Exec/Kernels/Fourier.h"
 #include "Exec/Kernels/Saves.h"
+#include "Exec/Kernels/Scan.h"
 #include "Exec/Kernels/Sort.h"
 
 namespace statelift::exec {
@@ -75,7 +77,8 @@ struct LoadedRoutine {
 
 /// The parameters of a precompiled kernel.
 using LibraryCall =
-    std::variant<Contraction, FourierTransform, Sort, SaveAll, SaveWindows>;
+    std::variant<Contraction, FourierTransform, Sort, Scan, Lu, Cholesky,
+                 TriangularSolve, Qr, Eigh, Svd, SaveAll, SaveWindows>;
 
 struct Check {
   /// It has a `{}` for each witness.

@@ -14,7 +14,10 @@ namespace statelift::library {
 
 void LibraryDialect::initialize() {
   addAttributes<NestAttr>();
-  addOperations<ContractOp, DeriveOp>();
+  addOperations<
+#define GET_OP_LIST
+#include "Dialect/Library/Ops.op.cpp.inc"
+      >();
 }
 
 LogicalResult DeriveOp::verifyRegions() {

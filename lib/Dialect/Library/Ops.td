@@ -57,3 +57,33 @@ def Library_DeriveOp : Op<Library_Dialect, "derive", [RecursiveMemoryEffects, No
   let assemblyFormat = "$body attr-dict `:` type($results)";
   let hasRegionVerifier = 1;
 }
+
+// The lowering emits the rest, unless its code is for export. Each is a call of
+// the kernel of its name in Exec/Kernels, whose parameters say what it gives.
+
+class Library_CallOp<string name, dag inputs, dag outputs> : Op<Library_Dialect, name, [Pure]> {
+  let arguments = inputs;
+  let results = outputs;
+  let assemblyFormat = "operands attr-dict `:` functional-type(operands, results)";
+}
+
+def Library_CholeskyOp : Library_CallOp<"cholesky", (ins AnyTensor:$a), (outs AnyTensor:$l)>;
+def Library_EighOp
+    : Library_CallOp<"eigh", (ins AnyTensor:$a), (outs AnyTensor:$values, AnyTensor:$vectors)>;
+def Library_FourierOp
+    : Library_CallOp<"fourier", (ins AnyTensor:$input, I64Attr:$axis, BoolAttr:$inverse),
+                     (outs AnyTensor:$output)>;
+def Library_LuOp
+    : Library_CallOp<"lu", (ins AnyTensor:$a),
+                     (outs AnyTensor:$factors, AnyTensor:$permutation, AnyTensor:$sign)>;
+def Library_QrOp : Library_CallOp<"qr", (ins AnyTensor:$a), (outs AnyTensor:$q, AnyTensor:$r)>;
+def Library_ScanOp
+    : Library_CallOp<"scan", (ins AnyTensor:$terms, I64Attr:$axis, BoolAttr:$product),
+                     (outs AnyTensor:$totals)>;
+def Library_SvdOp
+    : Library_CallOp<"svd", (ins AnyTensor:$a), (outs AnyTensor:$s, AnyTensor:$u, AnyTensor:$v)>;
+def Library_TriangularSolveOp
+    : Library_CallOp<"triangular_solve",
+                     (ins AnyTensor:$a, AnyTensor:$b, AnyTensor:$indices, BoolAttr:$lower,
+                          BoolAttr:$unit_diagonal, BoolAttr:$adjoint),
+                     (outs AnyTensor:$x)>;

@@ -3,6 +3,7 @@
 #include "Dialect/StableHLO/Ops.h"
 #include "Engine/Rewrite/Contract.h"
 #include "Sizes/SizeSpace.h"
+#include "llvm/ADT/TypeSwitch.h"
 
 namespace statelift::engine {
 namespace {
@@ -42,10 +43,63 @@ exec::Contraction callFor(library::ContractOp op) {
   return call;
 }
 
-exec::FourierTransform callFor(FftOp fft) {
-  return {dtypeOf(fft.getResult()), encode(countOf(fft.getResult())),
-          encode(sizesOf(fft.getResult()).back()),
-          fft.getFftType() == FftType::IFFT};
+/// Describes a kernel that works along one axis of `array`.
+template <typename Call>
+Call alongAxis(DType dtype, Value array, size_t axis, auto... flags) {
+  Sizes sizes = sizesOf(array);
+  return {dtype, encode(sizes.dropBack(sizes.size() - axis).product()),
+          encode(sizes[axis]), encode(sizes.dropFront(axis + 1).product()),
+          flags...};
+}
+
+exec::FourierTransform callFor(FftOp op) {
+  return alongAxis<exec::FourierTransform>(dtypeOf(op), op, rankOf(op) - 1,
+                                           op.getFftType() == FftType::IFFT,
+                                           /*isReal=*/false);
+}
+
+exec::FourierTransform callFor(library::FourierOp op) {
+  Value signal = op.getInput();
+  Value spectrum = op.getOutput();
+  if (op.getInverse())
+    std::swap(signal, spectrum);
+  return alongAxis<exec::FourierTransform>(dtypeOf(spectrum), signal,
+                                           op.getAxis(), op.getInverse(),
+                                           !isComplex(dtypeOf(signal)));
+}
+
+exec::Scan callFor(library::ScanOp op) {
+  return alongAxis<exec::Scan>(dtypeOf(op), op, op.getAxis(), op.getProduct());
+}
+
+exec::MatrixBatch batchOf(Value matrices) {
+  Sizes sizes = sizesOf(matrices);
+  return {dtypeOf(matrices), encode(sizes.dropBack(2).product()),
+          encode(sizes[sizes.size() - 2]), encode(sizes.back())};
+}
+
+exec::Lu callFor(library::LuOp op) { return {batchOf(op.getA())}; }
+
+exec::Cholesky callFor(library::CholeskyOp op) { return {batchOf(op.getA())}; }
+
+exec::TriangularSolve callFor(library::TriangularSolveOp op) {
+  return {batchOf(op.getB()), op.getLower(), op.getUnitDiagonal(),
+          op.getAdjoint()};
+}
+
+exec::Qr callFor(library::QrOp op) {
+  return {batchOf(op.getA()), encode(sizesOf(op.getQ()).back())};
+}
+
+// Vectors that are not wanted have the shape [0].
+
+exec::Eigh callFor(library::EighOp op) {
+  return {batchOf(op.getA()), rankOf(op.getVectors()) > 1};
+}
+
+exec::Svd callFor(library::SvdOp op) {
+  return {batchOf(op.getA()), encode(maxSize(sizesOf(op.getU()).back(),
+                                             sizesOf(op.getV()).back()))};
 }
 
 exec::Sort callFor(SortOp op) {
@@ -66,11 +120,11 @@ exec::Sort callFor(SortOp op) {
 } // namespace
 
 exec::LibraryCall libraryCallFor(Operation *op) {
-  if (auto contract = dyn_cast<library::ContractOp>(op))
-    return callFor(contract);
-  if (auto fft = dyn_cast<FftOp>(op))
-    return callFor(fft);
-  return callFor(cast<SortOp>(op));
+  using namespace library;
+  return llvm::TypeSwitch<Operation *, exec::LibraryCall>(op)
+      .Case<CholeskyOp, ContractOp, EighOp, FftOp, FourierOp, LuOp, QrOp,
+            ScanOp, SortOp, SvdOp, TriangularSolveOp>(
+          [](auto typed) { return callFor(typed); });
 }
 
 exec::SaveWindows saveOfWindows(unsigned argument, Operation *write) {

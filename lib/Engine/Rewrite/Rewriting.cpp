@@ -31,7 +31,9 @@ bool isRealSplat(Value constant) {
 }
 
 bool usesLibrary(Operation *op) {
-  return isa<library::ContractOp, SortOp, FftOp>(op);
+  return isa<SortOp, FftOp>(op) ||
+         (isa_and_present<library::LibraryDialect>(op->getDialect()) &&
+          !isa<library::DeriveOp>(op));
 }
 
 void eraseDeadOps(func::FuncOp function) {

@@ -4,13 +4,15 @@
 
 namespace statelift::exec {
 
-/// The discrete Fourier transform of each row of a complex array.
+/// The discrete Fourier transform along the middle axis of an array of three.
 struct FourierTransform {
   /// Complex64 or Complex128.
   DType dtype;
-  /// The number of elements in all, and in a row.
-  int64_t count, length;
+  /// The sizes of the signal's axes.
+  int64_t outer, length, inner;
   bool isInverse;
+  /// Whether the signal is real. Its spectrum is then `length / 2 + 1` long.
+  bool isReal;
 };
 
 std::unique_ptr<LibraryKernel> makeKernel(const FourierTransform &transform);

@@ -1,6 +1,6 @@
 // Sums of products: Fourier transforms, convolutions and matrix products.
 
-#include "Lowering/Builder/Builder.h"
+#include "Lowering/Builder/Library.h"
 
 namespace statelift::lowering {
 
@@ -11,11 +11,15 @@ Expr fourier(Expr x, int64_t axis, bool inverse) {
           "a Fourier transform needs complex numbers");
   if (x.count() == 0)
     return x;
+  int64_t length = x.dim(axis);
+  if (suitsLibrary(x))
+    return callLibrary<library::FourierOp>({typeOf(x)}, x, x.axis(axis),
+                                           inverse)[0];
   Emitter &emit = x.emitter();
   Value rows = emit.pack(moveAxis(x, axis, -1));
   Value transformed =
       FftOp::create(emit.builder, emit.loc, rows.getType(), rows,
-                    inverse ? FftType::IFFT : FftType::FFT, Shape{x.dim(axis)});
+                    inverse ? FftType::IFFT : FftType::FFT, Shape{length});
   return moveAxis(emit.unpack(transformed), -1, axis);
 }
 

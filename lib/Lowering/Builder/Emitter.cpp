@@ -182,6 +182,10 @@ Expr Emitter::unpack(Value value) {
 Value Emitter::pack(const Expr &x) {
   if (!isComplex(x.dtype()))
     return x.value();
+  auto real = x.parts()[0].getDefiningOp<hlo::RealOp>();
+  auto imaginary = x.parts()[1].getDefiningOp<hlo::ImagOp>();
+  if (real && imaginary && real.getOperand() == imaginary.getOperand())
+    return real.getOperand();
   return hlo::ComplexOp::create(builder, loc, type(x.dtype(), x.sizes()),
                                 x.parts()[0], x.parts()[1]);
 }

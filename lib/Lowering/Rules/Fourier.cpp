@@ -1,3 +1,4 @@
+#include "Lowering/Builder/Library.h"
 #include "Lowering/Rules/Families.h"
 #include "Lowering/Rules/Operands.h"
 
@@ -39,18 +40,34 @@ Expr withRealEnds(const Expr &half, int64_t length) {
   return complex(real(half), select(isEnd, 0, imag(half)));
 }
 
+/// Transforms the last axis between a real signal and half of its spectrum.
+Expr realByLibrary(const Expr &x, DType dtype, int64_t length) {
+  Type type =
+      x.emitter().type(dtype, joinSizes({x.sizes().dropBack(), length}));
+  return callLibrary<library::FourierOp>({type}, x, x.axis(-1),
+                                         /*inverse=*/isComplex(x.dtype()))[0];
+}
+
+Expr halfSpectrum(const Expr &signal, DType dtype, int64_t length) {
+  if (isComplex(dtype) && suitsLibrary(convert(signal, dtype)))
+    return realByLibrary(convert(signal, partOf(dtype)), dtype, halfOf(length));
+  Expr spectrum = fourier(convert(signal, dtype), -1, false);
+  return withRealEnds(sliceAxis(spectrum, -1, 0, halfOf(length)), length);
+}
+
 Expr realForward(Node &n, int64_t rank) {
   Shape lengths = lengthsOf(n, rank);
-  Expr spectrum =
-      fourier(convert(fit(n[0], lengths), n.resultDType()), -1, false);
-  Expr half = sliceAxis(spectrum, -1, 0, halfOf(lengths.back()));
-  return transformAxes(withRealEnds(half, lengths.back()), -rank, -1, false);
+  return transformAxes(
+      halfSpectrum(fit(n[0], lengths), n.resultDType(), lengths.back()), -rank,
+      -1, false);
 }
 
 Expr realInverse(Node &n, int64_t rank) {
   Shape sizes = lengthsOf(n, rank);
   int64_t length = std::exchange(sizes.back(), halfOf(sizes.back()));
   Expr half = transformAxes(fit(n[0], sizes), -rank, -1, true);
+  if (isComplex(half.dtype()) && suitsLibrary(half))
+    return realByLibrary(half, partOf(half.dtype()), length);
   half = withRealEnds(half, length);
   if (length > 2)
     half = concat({half, conj(reverse(sliceAxis(half, -1, 1, (length + 1) / 2),

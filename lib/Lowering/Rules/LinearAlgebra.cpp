@@ -1,26 +1,44 @@
-// Factorizations and solvers, written as loops of rank-one updates over a whole
-// batch. StableHLO has no op for most of them. As loops, one rule serves both
-// the engine and bundles, for real and complex numbers.
+// Factorizations and solvers. The engine has a kernel for each. StableHLO has
+// no op for most of them, so an export gets loops of rank-one updates over a
+// whole batch.
 
+#include "Lowering/Builder/Library.h"
 #include "Lowering/Rules/Families.h"
 #include "Lowering/Rules/Matrices.h"
 
 namespace statelift::lowering {
 namespace {
 
+struct Triangle {
+  bool isLower = false;
+  bool hasUnitDiagonal = false;
+  /// Whether its adjoint takes its place.
+  bool isAdjoint = false;
+};
+
 /// Solves a x = b by substitution. It reads only one triangle of `a`.
-Expr solveTriangular(const Expr &a, Expr b, bool lower,
-                     bool unitDiagonal = false) {
+Expr solveTriangular(Expr a, Expr b, Triangle triangle) {
   Size order = orderOf(a);
   require(b.rank() >= 2 && b.extent(-2) == order, "the shapes ", a.sizes(),
           " and ", b.sizes(), " do not fit");
   b = broadcastTo(b, joinSizes({broadcastShapes(batchOf(a), batchOf(b)),
                                 b.sizes().takeBack(2)}));
+  if (suitsLibrary(b) && a.dtype() == b.dtype()) {
+    // Broadcasting the matrices themselves could take far more memory.
+    Emitter &emit = a.emitter();
+    Expr indices =
+        reshape(emit.iota(batchOf(a).product(), 0, DType::Int64), batchOf(a));
+    return callLibrary<library::TriangularSolveOp>(
+        {typeOf(b)}, a, emit.pack(b), broadcastTo(indices, batchOf(b)).value(),
+        triangle.isLower, triangle.hasUnitDiagonal, triangle.isAdjoint)[0];
+  }
+  a = triangle.isAdjoint ? adjoint(a) : a;
+  bool lower = triangle.isLower != triangle.isAdjoint;
   return a.emitter().repeat(order, {b}, [&](Expr step, const Exprs &state) {
     Expr k = lower ? step : order - 1 - step;
     Expr factors = column(a, k);
-    Expr solved =
-        unitDiagonal ? row(state[0], k) : row(state[0], k) / row(factors, k);
+    Expr solved = triangle.hasUnitDiagonal ? row(state[0], k)
+                                           : row(state[0], k) / row(factors, k);
     Expr isLater = lower ? rowNumbers(a) > k : rowNumbers(a) < k;
     return Exprs{
         select(rowNumbers(a) == k, solved,
@@ -28,36 +46,44 @@ Expr solveTriangular(const Expr &a, Expr b, bool lower,
   })[0];
 }
 
-/// Gaussian elimination with partial pivoting.
+/// Gaussian elimination with partial pivoting. Returns the members of Lu.
+Exprs eliminate(const Expr &a) {
+  Emitter &emit = a.emitter();
+  Size order = orderOf(a);
+  int64_t batch = a.rank() - 2;
+  Sizes rows = a.sizes().dropBack();
+  if (suitsLibrary(a))
+    return callLibrary<library::LuOp>({typeOf(a), emit.type(DType::Int32, rows),
+                                       emit.type(a.dtype(), batchOf(a))},
+                                      a);
+  Expr numbers = emit.iota(rows, batch);
+  return emit.repeat(
+      order, {a, numbers, emit.full(rows.dropBack(), 1.0, a.dtype())},
+      [&](Expr k, const Exprs &s) {
+        // TensorFlow compares the rows in turn, so a NaN becomes the pivot
+        // only if it comes first.
+        Expr sizes = abs(squeeze(column(s[0], k), -1));
+        Expr candidates = select(isNan(sizes) & (numbers == k), kInfinity,
+                                 select(numbers >= k, sizes, -1));
+        Expr best = argExtreme(candidates, -1, /*largest=*/true);
+        Expr pivot = expandDims(best, -1);
+        Expr swapped =
+            select(numbers == k, pivot, select(numbers == pivot, k, numbers));
+        Expr m = take(s[0], swapped, batch, batch);
+        Expr head = column(row(m, k), k);
+        Expr factors = select(head == 0, 0, column(m, k) / head);
+        Expr reduced =
+            select(columnNumbers(a) == k, factors,
+                   select(columnNumbers(a) > k, m - factors * row(m, k), m));
+        return Exprs{select(rowNumbers(a) > k, reduced, m),
+                     take(s[1], swapped, batch, batch),
+                     select(best == k, s[2], -s[2])};
+      });
+}
+
 struct Lu {
   explicit Lu(const Expr &a) {
-    Emitter &emit = a.emitter();
-    Size order = orderOf(a);
-    int64_t batch = a.rank() - 2;
-    Sizes rows = a.sizes().dropBack();
-    Expr numbers = emit.iota(rows, batch);
-    Exprs state = emit.repeat(
-        order, {a, numbers, emit.full(rows.dropBack(), 1.0, a.dtype())},
-        [&](Expr k, const Exprs &s) {
-          // TensorFlow compares the rows in turn, so a NaN becomes the pivot
-          // only if it comes first.
-          Expr sizes = abs(squeeze(column(s[0], k), -1));
-          Expr candidates = select(isNan(sizes) & (numbers == k), kInfinity,
-                                   select(numbers >= k, sizes, -1));
-          Expr best = argExtreme(candidates, -1, /*largest=*/true);
-          Expr pivot = expandDims(best, -1);
-          Expr swapped =
-              select(numbers == k, pivot, select(numbers == pivot, k, numbers));
-          Expr m = take(s[0], swapped, batch, batch);
-          Expr head = column(row(m, k), k);
-          Expr factors = select(head == 0, 0, column(m, k) / head);
-          Expr reduced =
-              select(columnNumbers(a) == k, factors,
-                     select(columnNumbers(a) > k, m - factors * row(m, k), m));
-          return Exprs{select(rowNumbers(a) > k, reduced, m),
-                       take(s[1], swapped, batch, batch),
-                       select(best == k, s[2], -s[2])};
-        });
+    Exprs state = eliminate(a);
     factors = state[0];
     permutation = state[1];
     parity = state[2];
@@ -92,8 +118,9 @@ struct Lu {
   Expr solve(const Expr &b) const {
     int64_t batch = factors.rank() - 2;
     Expr permuted = take(b, permutation, batch, batch);
-    return solveTriangular(
-        factors, solveTriangular(factors, permuted, true, true), false);
+    Expr partial = solveTriangular(factors, permuted,
+                                   {.isLower = true, .hasUnitDiagonal = true});
+    return solveTriangular(factors, partial, {});
   }
 
   /// U, with L below its diagonal.
@@ -115,6 +142,8 @@ Expr solve(Node &n, const Expr &b) {
 /// A matrix that is not positive definite gives NaN, as in TensorFlow.
 Expr cholesky(Expr a) {
   Size order = orderOf(a);
+  if (suitsLibrary(a))
+    return callLibrary<library::CholeskyOp>({typeOf(a)}, a)[0];
   // The loop leaves the squares of the diagonal in place, since a square that
   // is not positive shows a failure.
   Expr l = a.emitter().repeat(order, {a}, [&](Expr k, const Exprs &state) {
@@ -166,6 +195,9 @@ Exprs qr(const Expr &a, bool full) {
   Emitter &emit = a.emitter();
   Size least = minSize(a.extent(-2), a.extent(-1));
   Size kept = full ? a.extent(-2) : least;
+  if (suitsLibrary(a))
+    return callLibrary<library::QrOp>(
+        {typeFor(a, a.extent(-2), kept), typeFor(a, kept, a.extent(-1))}, a);
   // Each reflection's vector is stored where the reflection produces zeros.
   Exprs packed = emit.repeat(
       least,
@@ -216,8 +248,9 @@ void addLinearAlgebraRules(RuleTable &ops) {
   });
   ops.addWidened("MatrixSolve", [](Node &n) { return solve(n, n[1]); });
   ops.addWidened("MatrixTriangularSolve", [](Node &n) {
-    return solveTriangular(n.flag("adjoint") ? adjoint(n[0]) : n[0], n[1],
-                           n.flag("lower") != n.flag("adjoint"));
+    return solveTriangular(
+        n[0], n[1],
+        {.isLower = n.flag("lower"), .isAdjoint = n.flag("adjoint")});
   });
   ops.addWidened("TridiagonalMatMul", multiplyTridiagonal);
   ops.addWidened("TridiagonalSolve", solveTridiagonal);

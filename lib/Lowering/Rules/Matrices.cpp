@@ -36,6 +36,10 @@ Expr diagonal(const Expr &x) {
   return reduceSum(select(rowNumbers(x) == columnNumbers(x), x, 0), -1);
 }
 
+Type typeFor(const Expr &x, Size rows, Size columns) {
+  return x.emitter().type(x.dtype(), joinSizes({batchOf(x), {rows, columns}}));
+}
+
 Expr identityFor(const Expr &x, Size rows, Size columns) {
   Expr model =
       x.emitter().zeros(joinSizes({batchOf(x), {rows, columns}}), x.dtype());

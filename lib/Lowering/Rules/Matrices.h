@@ -18,6 +18,8 @@ Expr columnNumbers(const Expr &x);
 Expr row(const Expr &x, const Expr &index);
 Expr column(const Expr &x, const Expr &index);
 Expr diagonal(const Expr &x);
+/// Returns the type of matrices with the batch and the dtype of `x`.
+Type typeFor(const Expr &x, Size rows, Size columns);
 /// Returns identity matrices with the batch and the dtype of `x`.
 Expr identityFor(const Expr &x, Size rows, Size columns);
 /// Returns whether any of each matrix's `flags` is set, in a shape that

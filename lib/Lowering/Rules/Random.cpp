@@ -3,6 +3,7 @@
 // draw them.
 
 #include "Lowering/Rules/Families.h"
+#include "Lowering/Rules/Orders.h"
 
 #include <numbers>
 
@@ -18,6 +19,14 @@ Expr highWord(const Expr &x) { return convert(x >> 32, DType::UInt32); }
 Expr wide(const Expr &x) { return convert(x, DType::UInt64); }
 Expr fromWords(const Expr &low, const Expr &high) {
   return wide(low) | wide(high) << 32;
+}
+
+int64_t numbersPerBlock(DType dtype) { return sizeOf(dtype) == 8 ? 2 : 4; }
+
+/// Given a vector for each place in a block, returns the first `count` numbers
+/// of the blocks in turn.
+Expr interleave(const Exprs &places, Size count) {
+  return sliceAxis(flatten(stack(places, -1)), 0, 0, count);
 }
 
 /// A key, and a counter of 128 bits. Each part is uint64.
@@ -74,89 +83,100 @@ struct Stream {
     return words;
   }
 
-  /// Returns the words of the blocks that are `offsets` past the counter, along
-  /// a new last axis.
-  Expr blocksAt(const Expr &offsets) const {
-    return stack(skipped(offsets).block(), -1);
+  /// Returns the blocks from the counter on that hold `count` numbers of
+  /// `dtype`.
+  Exprs blocksFor(Size count, DType dtype) const {
+    return skipped(low.emitter().iota(ceilDiv(count, numbersPerBlock(dtype)), 0,
+                                      DType::UInt64))
+        .block();
   }
 
   Expr words(Size count) const {
-    Expr blocks = low.emitter().iota(ceilDiv(count, 4), 0, DType::UInt64);
-    return sliceAxis(flatten(blocksAt(blocks)), 0, 0, count);
+    return interleave(blocksFor(count, DType::UInt32), count);
   }
 };
 
-/// Splits the last axis into the elements at even indices and those at odd
-/// ones.
-std::pair<Expr, Expr> unzip(const Expr &x) {
-  Expr pairs =
-      reshape(x, joinSizes({x.sizes().dropBack(), {x.extent(-1) / 2, 2}}));
-  return {at(pairs, 0, -1), at(pairs, 1, -1)};
-}
-
-int64_t wordsPerNumber(DType dtype) { return sizeOf(dtype) == 8 ? 2 : 1; }
-
-/// Returns numbers in [0, 1) whose mantissas are the low bits of `words`.
-Expr toUniform(Expr words, DType dtype) {
+/// Returns the numbers in [0, 1) whose mantissas are the low bits of a block's
+/// words.
+Exprs toUniform(Exprs block, DType dtype) {
   require(isFloat(dtype), ErrorKind::Unsupported, "it cannot give ", dtype);
-  if (dtype == DType::Float64) {
-    auto [high, low] = unzip(words);
-    words = fromWords(low, high);
-  }
+  if (dtype == DType::Float64)
+    block = {fromWords(block[1], block[0]), fromWords(block[3], block[2])};
   DType bits = *findDType(Kind::Unsigned, sizeOf(dtype));
-  Expr one = bitcast(words.emitter().scalar(1.0, dtype), bits);
+  Expr one = bitcast(block[0].emitter().scalar(1.0, dtype), bits);
   Expr mantissa = (one & -one) - 1;
-  return bitcast((convert(words, bits) & mantissa) | one, dtype) - 1;
+  for (Expr &word : block)
+    word = bitcast((convert(word, bits) & mantissa) | one, dtype) - 1;
+  return block;
 }
 
-/// Applies the Box-Muller transform to adjacent pairs of uniform numbers.
-Expr toNormal(const Expr &words, DType dtype) {
-  Expr uniform = toUniform(words, isHalf(dtype) ? DType::Float32 : dtype);
-  auto [radial, angular] = unzip(uniform);
-  Expr radius = sqrt(-2 * log(max(radial, 1e-7)));
-  Expr angle = 2 * std::numbers::pi * angular;
-  return reshape(stack({sin(angle) * radius, cos(angle) * radius}, -1),
-                 uniform.sizes());
+/// Applies the Box-Muller transform to a block's pairs of uniform numbers.
+Exprs toNormal(const Exprs &block, DType dtype) {
+  Exprs numbers = toUniform(block, isHalf(dtype) ? DType::Float32 : dtype);
+  for (size_t i = 0; i < numbers.size(); i += 2) {
+    Expr radius = sqrt(-2 * log(max(numbers[i], 1e-7)));
+    Expr angle = 2 * std::numbers::pi * numbers[i + 1];
+    numbers[i] = sin(angle) * radius;
+    numbers[i + 1] = cos(angle) * radius;
+  }
+  return numbers;
+}
+
+Expr drawUniform(const Stream &stream, Size count, DType dtype) {
+  return interleave(toUniform(stream.blocksFor(count, dtype), dtype), count);
 }
 
 /// A function that draws `count` numbers of the dtype of the op's result.
 using Distribution = Expr (*)(Node &n, const Stream &stream, Size count);
 
 Expr uniform(Node &n, const Stream &stream, Size count) {
-  return toUniform(stream.words(count * wordsPerNumber(n.resultDType())),
-                   n.resultDType());
+  return drawUniform(stream, count, n.resultDType());
 }
 
 Expr normal(Node &n, const Stream &stream, Size count) {
   DType dtype = n.resultDType();
-  Expr numbers = toNormal(
-      stream.words(2 * ceilDiv(count, 2) * wordsPerNumber(dtype)), dtype);
-  return convert(sliceAxis(numbers, 0, 0, count), dtype);
+  return convert(
+      interleave(toNormal(stream.blocksFor(count, dtype), dtype), count),
+      dtype);
 }
 
 /// Each group of outputs that would fill one block has a stream of its own, and
 /// takes the first draws from it that lie within two standard deviations.
 Expr truncatedNormal(Node &n, const Stream &stream, Size count) {
-  // This many blocks hold too few such draws less than once in 10^20 times.
-  constexpr int64_t kBlocksTried = 10;
   DType dtype = n.resultDType();
-  int64_t group = 4 / wordsPerNumber(dtype);
-  Sizes grid{ceilDiv(count, group), kBlocksTried};
-  Expr offsets =
-      n.emit.iota(grid, 0, DType::UInt64) * (group * kBlocksPerOutput / 4) +
-      n.emit.iota(grid, 1, DType::UInt64);
-  Expr draws = toNormal(
-      reshape(stream.blocksAt(offsets), {grid[0], 4 * kBlocksTried}), dtype);
-  Expr taken =
-      take(draws, sliceAxis(argSort(abs(draws) >= 2), 1, 0, group), 1, 1);
-  return convert(sliceAxis(flatten(taken), 0, 0, count), dtype);
+  int64_t group = numbersPerBlock(dtype);
+  Size groups = ceilDiv(count, group);
+  // The state is each place of the groups, how many of those are filled, and
+  // the number of blocks that have been tried.
+  Exprs state(group,
+              n.emit.zeros(groups, isHalf(dtype) ? DType::Float32 : dtype));
+  state.push_back(n.emit.zeros(groups, DType::Int32));
+  state.push_back(n.emit.scalar(0.0, DType::UInt64));
+  state = n.emit.iterate(
+      state, [&](const Exprs &s) { return s[group] < group; },
+      [&](Exprs s) {
+        Expr starts = n.emit.iota(groups, 0, DType::UInt64) *
+                      (group * kBlocksPerOutput / 4);
+        for (const Expr &draw :
+             toNormal(stream.skipped(starts + s.back()).block(), dtype)) {
+          // A draw that is rejected is overwritten by the next.
+          for (int64_t place = 0; place < group; ++place)
+            s[place] = select(s[group] == place, draw, s[place]);
+          s[group] = s[group] + convert(abs(draw) < 2, DType::Int32);
+        }
+        s.back() = s.back() + 1;
+        return s;
+      });
+  state.resize(group);
+  return convert(interleave(state, count), dtype);
 }
 
 Expr anyInteger(Node &n, const Stream &stream, Size count) {
-  if (wordsPerNumber(n.resultDType()) == 1)
-    return convert(stream.words(count), n.resultDType());
-  auto [low, high] = unzip(stream.words(2 * count));
-  return convert(fromWords(low, high), n.resultDType());
+  DType dtype = n.resultDType();
+  Exprs block = stream.blocksFor(count, dtype);
+  if (numbersPerBlock(dtype) == 2)
+    block = {fromWords(block[0], block[1]), fromWords(block[2], block[3])};
+  return convert(interleave(block, count), dtype);
 }
 
 /// The bounds are the op's last inputs.
@@ -190,14 +210,13 @@ Expr categorical(Node &n, const Stream &stream, const Expr &logits,
       select(isFinite(logits), convert(logits, DType::Float64), -kInfinity);
   Expr weights =
       select(isFinite(logits), exp(finite - reduceMax(finite, 1, Keep)), 0);
-  Expr cumulative = scan(weights, 1, add);
-  Sizes shape{logits.extent(0), samples, 1};
-  Expr draws = reshape(
-      toUniform(stream.words(2 * shape.product()), DType::Float64), shape);
-  Expr total =
-      reshape(at(cumulative, logits.extent(1) - 1, 1), {shape[0], 1, 1});
-  return reduceSum(
-      convert(expandDims(cumulative, 1) <= draws * total, n.resultDType()), 2);
+  Expr cumulative = accumulate(weights, 1, 0, add);
+  Sizes shape{logits.extent(0), samples};
+  Expr draws =
+      reshape(drawUniform(stream, shape.product(), DType::Float64), shape);
+  Expr total = sliceAxis(cumulative, 1, logits.extent(1) - 1, logits.extent(1));
+  return search(cumulative, draws * total, /*afterEqual=*/true,
+                n.resultDType());
 }
 
 void requirePhilox(Node &n, int64_t input) {

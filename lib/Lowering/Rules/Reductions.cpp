@@ -1,4 +1,6 @@
+#include "Lowering/Builder/Library.h"
 #include "Lowering/Rules/Families.h"
+#include "Lowering/Rules/Orders.h"
 
 namespace statelift::lowering {
 namespace {
@@ -47,37 +49,6 @@ Expr scanInOrder(const Expr &x, int64_t axis, double neutral, Update combine) {
   return moveAxis(state[0], 0, axis);
 }
 
-/// Returns running sums or products. The parallel `scan` combines later
-/// elements with each other first, so floats may overflow or cancel where they
-/// would not in order. That cannot happen if every element moves the total in
-/// the same direction, which is usual on a long axis. An export tests for that
-/// at run time, since a loop is slow on an accelerator. On the engine, the loop
-/// is always the faster.
-Expr accumulate(const Expr &x, int64_t axis, double neutral, Update combine) {
-  constexpr int64_t kLongAxis = 256;
-  Emitter &emit = x.emitter();
-  // Along an open axis, `scan` is a loop too, and the slower one on the engine.
-  bool prefersScan = emit.isExport() || x.extent(axis).isFixed();
-  if ((isInteger(x.dtype()) && prefersScan) || x.count() == 0)
-    return scan(x, axis, combine);
-  if (!emit.isExport() || isComplex(x.dtype()) || isHalf(x.dtype()) ||
-      Size(kLongAxis - 1).isSurelyAtLeast(x.extent(axis)))
-    return scanInOrder(x, axis, neutral, combine);
-
-  Expr step = combine == multiply ? abs(x) : x;
-  Expr isMonotonic =
-      reduceMin(step >= neutral, axis) | reduceMin(step <= neutral, axis);
-  auto choice =
-      hlo::IfOp::create(emit.builder, emit.loc, x.value().getType(),
-                        reduceMin(isMonotonic, allAxes(isMonotonic)).value());
-  emit.fill(choice.getTrueBranch(), {},
-            [&](const Exprs &) { return Exprs{scan(x, axis, combine)}; });
-  emit.fill(choice.getFalseBranch(), {}, [&](const Exprs &) {
-    return Exprs{scanInOrder(x, axis, neutral, combine)};
-  });
-  return {emit, choice.getResult(0)};
-}
-
 /// Applies an `inclusive` scan, made exclusive or reversed as the op's
 /// attributes ask.
 Expr cumulative(Node &n, double neutral,
@@ -100,7 +71,51 @@ void addAccumulation(RuleTable &ops, StringRef name, double neutral,
   });
 }
 
+/// A few elements stay inline, so that a loop around them can be one routine.
+/// So do integers that may be few, since a size may be computed from them.
+bool scansByLibrary(const Expr &x) {
+  constexpr int64_t kMaxInlineElements = 1024;
+  if (x.emitter().isExport() || isComplex(x.dtype()) || sizeOf(x.dtype()) < 4)
+    return false;
+  return isFloat(x.dtype())
+             ? !Size(kMaxInlineElements).isSurelyAtLeast(x.count())
+             : x.count().isSurelyAtLeast(kMaxInlineElements + 1);
+}
+
 } // namespace
+
+/// The parallel `scan` combines later elements with each other first, so floats
+/// may overflow or cancel where they would not in order. That cannot happen if
+/// every element moves the total in the same direction, which is usual on a
+/// long axis. An export tests for that at run time, since a loop is slow on an
+/// accelerator. On the engine, going in order is always the faster.
+Expr accumulate(const Expr &x, int64_t axis, double neutral, Update combine) {
+  constexpr int64_t kLongAxis = 256;
+  Emitter &emit = x.emitter();
+  if (scansByLibrary(x))
+    return callLibrary<library::ScanOp>({typeOf(x)}, x, axis,
+                                        combine == multiply)[0];
+  // Along an open axis, `scan` is a loop too, and the slower one on the engine.
+  bool prefersScan = emit.isExport() || x.extent(axis).isFixed();
+  if ((isInteger(x.dtype()) && prefersScan) || x.count() == 0)
+    return scan(x, axis, combine);
+  if (!emit.isExport() || isComplex(x.dtype()) || isHalf(x.dtype()) ||
+      Size(kLongAxis - 1).isSurelyAtLeast(x.extent(axis)))
+    return scanInOrder(x, axis, neutral, combine);
+
+  Expr step = combine == multiply ? abs(x) : x;
+  Expr isMonotonic =
+      reduceMin(step >= neutral, axis) | reduceMin(step <= neutral, axis);
+  auto choice =
+      hlo::IfOp::create(emit.builder, emit.loc, x.value().getType(),
+                        reduceMin(isMonotonic, allAxes(isMonotonic)).value());
+  emit.fill(choice.getTrueBranch(), {},
+            [&](const Exprs &) { return Exprs{scan(x, axis, combine)}; });
+  emit.fill(choice.getFalseBranch(), {}, [&](const Exprs &) {
+    return Exprs{scanInOrder(x, axis, neutral, combine)};
+  });
+  return {emit, choice.getResult(0)};
+}
 
 void addReductionRules(RuleTable &ops) {
   addReduction(ops, "Sum", reduceSum);

@@ -1,8 +1,18 @@
 #include "Lowering/Rules/Families.h"
 #include "Lowering/Rules/Operands.h"
+#include "Lowering/Rules/Orders.h"
 
 namespace statelift::lowering {
 namespace {
+
+/// Returns the index of each row's first NaN, or else of its first largest
+/// element, as an axis of size one.
+Expr firstLargest(const Expr &x) {
+  Expr isBest = (x == reduceMax(x, -1, Keep)) | isNan(x);
+  return reduceMin(
+      select(isBest, x.emitter().iota(x.sizes(), x.axis(-1)), INT32_MAX), -1,
+      Keep);
+}
 
 Exprs topK(Node &n) {
   n.ignore({"sorted"});
@@ -14,7 +24,9 @@ Exprs topK(Node &n) {
           ", but must be from 0 to the ", size, " elements of a row");
   require(size <= llvm::maxIntN(8 * sizeOf(n.resultDType(1))), "its rows have ",
           size, " elements, too many for indices of ", n.resultDType(1));
-  Expr indices = sliceAxis(argSort(n[0], /*descending=*/true), -1, 0, count);
+  Expr indices =
+      count.is(1) ? firstLargest(n[0])
+                  : sliceAxis(argSort(n[0], /*descending=*/true), -1, 0, count);
   return {take(n[0], indices, -1, n[0].rank() - 1),
           convert(indices, n.resultDType(1))};
 }
@@ -32,8 +44,23 @@ Expr inTopK(Node &n) {
          reduceMin(isFinite(n[0]), 1);
 }
 
-/// Returns, for each of `values`, how many elements of the same row of `sorted`
-/// come before it. This is a binary search.
+Expr bucketize(Node &n) {
+  std::vector<double> boundaries = n.floatsAttr("boundaries");
+  require(llvm::is_sorted(boundaries), ErrorKind::Unsupported,
+          "its boundaries are not in order");
+  Tensor sorted(DType::Float64, {1, std::ssize(boundaries)});
+  for (int64_t i = 0; i < sorted.size(); ++i)
+    sorted.set(i, boundaries[i]);
+  DType common =
+      n[0].dtype() == DType::Float64 ? DType::Float64 : DType::Float32;
+  return reshape(search(convert(n.emit.constant(sorted), common),
+                        convert(reshape(n[0], {1, n[0].count()}), common), true,
+                        DType::Int32),
+                 n[0].sizes());
+}
+
+} // namespace
+
 Expr search(const Expr &sorted, const Expr &values, bool afterEqual,
             DType dtype) {
   require(sorted.rank() == 2 && values.rank() == 2 &&
@@ -61,23 +88,6 @@ Expr search(const Expr &sorted, const Expr &values, bool afterEqual,
       [](const Exprs &s) { return s[1] > 0; },
       [&](const Exprs &s) { return Exprs{advance(s[0], s[1]), s[1] >> 1}; })[0];
 }
-
-Expr bucketize(Node &n) {
-  std::vector<double> boundaries = n.floatsAttr("boundaries");
-  require(llvm::is_sorted(boundaries), ErrorKind::Unsupported,
-          "its boundaries are not in order");
-  Tensor sorted(DType::Float64, {1, std::ssize(boundaries)});
-  for (int64_t i = 0; i < sorted.size(); ++i)
-    sorted.set(i, boundaries[i]);
-  DType common =
-      n[0].dtype() == DType::Float64 ? DType::Float64 : DType::Float32;
-  return reshape(search(convert(n.emit.constant(sorted), common),
-                        convert(reshape(n[0], {1, n[0].count()}), common), true,
-                        DType::Int32),
-                 n[0].sizes());
-}
-
-} // namespace
 
 void addSortingRules(RuleTable &ops) {
   ops.add("TopK TopKV2", topK);

@@ -1,8 +1,10 @@
-// Eigenvalues and singular values, by Jacobi's method. It rotates pairs of
-// columns of a matrix until all are orthogonal, or the same pairs of rows too
-// until the matrix is diagonal. A round rotates every column with a partner,
-// and a sweep has a round for each choice of partners.
+// Eigenvalues and singular values. The engine has kernels for them, and an
+// export gets Jacobi's method. That rotates pairs of columns of a matrix until
+// all are orthogonal, or the same pairs of rows too until the matrix is
+// diagonal. A round rotates every column with a partner, and a sweep has a
+// round for each choice of partners.
 
+#include "Lowering/Builder/Library.h"
 #include "Lowering/Builder/StrictFloat.h"
 #include "Lowering/Rules/Matrices.h"
 
@@ -163,6 +165,29 @@ Expr fromWorkingSize(const Expr &values, const Expr &scale) {
   return strictQuotient(values, kWorkingSize) * squeeze(scale, -1);
 }
 
+Type valuesType(const Expr &a, Size count) {
+  return a.emitter().type(partOf(a.dtype()), joinSizes({batchOf(a), count}));
+}
+
+/// The kernels give real values, where the ops give the dtype of the matrix.
+Exprs withValuesLike(const Expr &a, Exprs results) {
+  results[0] = convert(results[0], a.dtype());
+  return results;
+}
+
+Exprs singularValuesByLibrary(const Expr &a, bool withVectors, bool full) {
+  Size least = minSize(a.extent(-2), a.extent(-1));
+  auto vectorsType = [&](Size length) -> Type {
+    if (!withVectors)
+      return a.emitter().type(a.dtype(), 0);
+    return typeFor(a, length, full ? length : least);
+  };
+  return withValuesLike(a, callLibrary<library::SvdOp>(
+                               {valuesType(a, least), vectorsType(a.extent(-2)),
+                                vectorsType(a.extent(-1))},
+                               a));
+}
+
 } // namespace
 
 Exprs eigenvalues(Node &n) {
@@ -170,12 +195,19 @@ Exprs eigenvalues(Node &n) {
   Expr a = n[0];
   Size order = orderOf(a);
   a = select(rowNumbers(a) == columnNumbers(a), convert(real(a), a.dtype()),
-             select(rowNumbers(a) > columnNumbers(a), a, adjoint(a)));
+             select(rowNumbers(a) > columnNumbers(a), a, 0));
   if (order > 1)
     n.emit.check(isFinite(real(a)) & isFinite(imag(a)),
                  "the matrix holds NaN or infinity, and so has no eigenvalues");
-  Expr scale = scaleOf(a, {-2, -1});
   bool withVectors = n.flag("compute_v");
+  if (suitsLibrary(a))
+    return withValuesLike(
+        a, callLibrary<library::EighOp>(
+               {valuesType(a, order),
+                withVectors ? typeOf(a) : n.emit.type(a.dtype(), 0)},
+               n[0]));
+  a = select(rowNumbers(a) < columnNumbers(a), adjoint(a), a);
+  Expr scale = scaleOf(a, {-2, -1});
   Exprs rotated = jacobi(toWorkingSize(a, scale), Sides::Both, withVectors);
   Expr values = real(diagonal(rotated[0]));
   Expr rising = argSort(values);
@@ -185,14 +217,16 @@ Exprs eigenvalues(Node &n) {
 }
 
 Exprs singularValues(Node &n) {
+  bool withVectors = n.flag("compute_uv");
+  bool full = n.flag("full_matrices");
+  if (suitsLibrary(n[0]))
+    return singularValuesByLibrary(n[0], withVectors, full);
   bool isWide = n[0].extent(-2) < n[0].extent(-1);
   Expr a = isWide ? adjoint(n[0]) : n[0];
   // As in TensorFlow, one element that is not finite makes all of its matrix's
   // results NaN.
   Expr isSpoilt = anyInMatrix(~(isFinite(real(a)) & isFinite(imag(a))));
   Expr scale = scaleOf(a, {-2, -1});
-  bool withVectors = n.flag("compute_uv");
-  bool full = n.flag("full_matrices");
   Exprs rotated = jacobi(toWorkingSize(a, scale), Sides::Columns, withVectors);
   Expr norms = columnNorms(rotated[0]);
   Expr falling = argSort(norms, /*descending=*/true);
