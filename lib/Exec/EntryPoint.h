@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 
 namespace statelift::exec {
 
@@ -13,6 +14,12 @@ using EntryPoint = int32_t (*)(void *const *buffers, const int64_t *numbers,
                                int64_t begin, int64_t end);
 inline constexpr int32_t kNoFailure = -1;
 inline constexpr int32_t kEndedByCallback = -2;
+
+struct LoadedRoutine {
+  EntryPoint entry = nullptr;
+  /// Keeps the code in memory. It is null for code that is linked in.
+  std::shared_ptr<const void> owner;
+};
 
 /// The functions that a whole loop calls while it runs. Each is passed this
 /// very object. If one returns nonzero, the loop returns kEndedByCallback.

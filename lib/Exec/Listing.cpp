@@ -22,6 +22,12 @@ private:
       visit(item);
   }
 
+  template <typename Item>
+  void visit(std::optional<Item> &item) const {
+    if (item)
+      visit(*item);
+  }
+
   void visit(int64_t &number) const { visitor(number); }
   void visit(Buffer &buffer) const { all(buffer.bytes); }
   void visit(Temporary &temporary) const { all(temporary.bytes); }
@@ -34,6 +40,19 @@ private:
   }
   void visit(Contraction &call) const {
     all(call.nests, call.epilogue.channels, call.shape, call.low, call.high);
+  }
+  void visit(Depthwise &call) const {
+    all(call.window, call.expansion, call.projection);
+  }
+  void visit(Depthwise::Stage &stage) const { all(stage.contraction); }
+  void visit(Winograd &call) const { all(call.window); }
+  void visit(Window &window) const { all(window.images, window.y, window.x); }
+  void visit(Window::Extent &extent) const {
+    all(extent.input, extent.output, extent.low);
+  }
+  void visit(Attention &call) const { all(call.sizes, call.layouts); }
+  void visit(Attention::Layout &layout) const {
+    all(layout.start, layout.strides);
   }
   void visit(Nest &nest) const { all(nest.start, nest.axes); }
   void visit(Axis &axis) const { all(axis.size, axis.step); }

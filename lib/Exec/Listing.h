@@ -8,12 +8,15 @@
 #include "Exec/ArenaLayout.h"
 #include "Exec/Constant.h"
 #include "Exec/EntryPoint.h"
+#include "Exec/Kernels/Attention.h"
 #include "Exec/Kernels/Contraction.h"
+#include "Exec/Kernels/Depthwise.h"
 #include "Exec/Kernels/Factorizations.h"
 #include "Exec/Kernels/Fourier.h"
 #include "Exec/Kernels/Saves.h"
 #include "Exec/Kernels/Scan.h"
 #include "Exec/Kernels/Sort.h"
+#include "Exec/Kernels/Winograd.h"
 
 namespace statelift::exec {
 
@@ -69,16 +72,11 @@ struct Instruction {
   Profile::Entry *profile = nullptr;
 };
 
-struct LoadedRoutine {
-  EntryPoint entry = nullptr;
-  /// Keeps the code in memory. It is null for code that is linked in.
-  std::shared_ptr<const void> owner;
-};
-
 /// The parameters of a precompiled kernel.
 using LibraryCall =
-    std::variant<Contraction, FourierTransform, Sort, Scan, Lu, Cholesky,
-                 TriangularSolve, Qr, Eigh, Svd, SaveAll, SaveWindows>;
+    std::variant<Attention, Contraction, Depthwise, Winograd, FourierTransform,
+                 Sort, Scan, Lu, Cholesky, TriangularSolve, Qr, Eigh, Svd,
+                 SaveAll, SaveWindows>;
 
 struct Check {
   /// It has a `{}` for each witness.

@@ -133,6 +133,12 @@ struct alignas(kCacheLine) Share {
 
 } // namespace
 
+int threadsWorthUsing(double multiplications, int threads) {
+  constexpr double kMinThreadWork = 1 << 17;
+  return static_cast<int>(std::clamp<double>(multiplications / kMinThreadWork,
+                                             1, std::max(threads, 1)));
+}
+
 void parallelFor(int64_t count, int threads, FunctionRef<void(int64_t)> task) {
   int64_t team = std::min<int64_t>({count, threads, kMaxThreads});
   if (team <= 1) {

@@ -7,6 +7,9 @@
 
 namespace statelift::exec {
 
+/// Returns how many of `threads` repay waking, for that many multiplications.
+int threadsWorthUsing(double multiplications, int threads);
+
 /// Runs `count` tasks on up to `threads` threads, or on the calling thread
 /// alone while another call is using the pool. A given thread always starts
 /// with the same range of tasks, so it finds their data in its cache. If tasks

@@ -56,7 +56,10 @@ Walker::Walker(const Listing &original)
     : bound(original), operands(listing.operands.size()) {
   for (const LibraryCall &call : listing.libraryCalls)
     kernels.push_back(std::visit(
-        [](const auto &parameters) { return makeKernel(parameters); }, call));
+        [](const auto &parameters) -> std::unique_ptr<LibraryKernel> {
+          return makeKernel(parameters);
+        },
+        call));
 
   std::vector<size_t> derivationOfResult;
   for (const Derivation &derivation : listing.derivations) {
@@ -188,8 +191,8 @@ void Walker::callLoop(const Instruction &call) {
 void Walker::callLibrary(const Instruction &call) {
   auto sourceOf = [&](size_t index) { return sourceAt(call.operands + index); };
   throwingOnlyErrors([&] {
-    kernels[call.index]->run(
-        {operands.data() + call.operands, *options, sourceOf, callId});
+    kernels[call.index]->run({operands.data() + call.operands, *options,
+                              sourceOf, callId, listing.routines});
   });
 }
 

@@ -17,4 +17,8 @@ namespace statelift::library {
 /// On an argument: it is a variable that the signature never writes.
 inline constexpr StringLiteral kUnwritten = "library.unwritten";
 
+/// The methods of a library.convolve.
+inline constexpr StringLiteral kDepthwise = "depthwise";
+inline constexpr StringLiteral kWinograd = "winograd";
+
 } // namespace statelift::library

@@ -44,6 +44,42 @@ def Library_ContractOp : Op<Library_Dialect, "contract", [Pure]> {
   let assemblyFormat = "operands attr-dict `:` functional-type(operands, results)";
 }
 
+def Library_ConvolveOp : Op<Library_Dialect, "convolve", [Pure, AttrSizedOperandSegments]> {
+  let summary = "A convolution of images that has a kernel of its own";
+  let description = [{
+    The `method` is "depthwise" or "winograd". The image is the `inputs`,
+    concatenated along their channels. It has `low` zeros before its rows and
+    columns, and as many after them as a result of `shape` needs. The steps are
+    as in a `library.contract`.
+  }];
+  let arguments = (ins Variadic<AnyTensor>:$inputs, AnyTensor:$filter, Variadic<AnyTensor>:$extras,
+                       StrAttr:$method, DenseI64ArrayAttr:$shape, DenseI64ArrayAttr:$strides,
+                       DenseI64ArrayAttr:$low, StrArrayAttr:$steps, DenseF64ArrayAttr:$bounds,
+                       I64Attr:$channels);
+  let results = (outs AnyTensor:$result);
+  let assemblyFormat = [{
+    $method `(` $inputs `)` `by` $filter (`with` $extras^)? attr-dict `:` functional-type(operands, results)
+  }];
+}
+
+def Library_AttendOp : Op<Library_Dialect, "attend", [Pure]> {
+  let summary = "The product of values with the softmax of the products of queries and keys";
+  let description = [{
+    `sizes` has the numbers of queries and of keys, the lengths of a key and of
+    a value, and then the sizes of the batch. `layouts` has a start, and a
+    stride for each of those, in the queries, keys, values, result and `extras`.
+    The `steps` are done to each score in turn, one of them being the `softmax`.
+    A `scale` multiplies by the next of the `numbers`. An `add` or a `multiply`
+    takes the next of the `extras`. A `mask` takes one of each, and puts the
+    number where the extra is zero.
+  }];
+  let arguments = (ins AnyTensor:$queries, AnyTensor:$keys, AnyTensor:$values,
+                       Variadic<AnyTensor>:$extras, DenseI64ArrayAttr:$sizes,
+                       DenseI64ArrayAttr:$layouts, StrArrayAttr:$steps, DenseF32ArrayAttr:$numbers);
+  let results = (outs AnyTensor:$result);
+  let assemblyFormat = "operands attr-dict `:` functional-type(operands, results)";
+}
+
 def Library_DeriveOp : Op<Library_Dialect, "derive", [RecursiveMemoryEffects, NoRegionArguments]> {
   let summary = "Work whose results are cached from call to call";
   let description = [{

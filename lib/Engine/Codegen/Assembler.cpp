@@ -27,6 +27,9 @@ public:
       : plan(plan), vectorBytes(vectorBytes), free(free), profile(profile) {}
 
   Assembly run() {
+    // They come first, so that an epilogue's index is that of its routine.
+    for (const Kernel &activation : plan.activations)
+      routines.push_back(activationRoutine(activation, vectorBytes));
     listing.instructions = assemble(plan.steps);
     listing.libraryCalls = plan.libraryCalls;
     listing.checks = plan.checks;

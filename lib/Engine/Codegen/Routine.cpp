@@ -54,6 +54,18 @@ Routine kernelRoutine(const Kernel &kernel,
   return routine;
 }
 
+Routine activationRoutine(const Kernel &kernel, int64_t vectorBytes) {
+  auto order =
+      std::make_shared<LoopOrder>(kernel, vectorBytes, FreeNumbers::None);
+  int64_t lanes =
+      vectorBytes /
+      static_cast<int64_t>(sizeOf(kernel.nodes[kernel.stores[0].value].dtype));
+  // With two registers at a time, one series runs while the other waits.
+  order->widths[0] = {2 * lanes, lanes};
+  order->masksLastStage = order->takesRange = true;
+  return kernelRoutine(kernel, std::move(order));
+}
+
 std::string routineName(size_t index) {
   return "routine" + std::to_string(index);
 }

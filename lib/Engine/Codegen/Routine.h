@@ -30,6 +30,10 @@ struct Routine {
 Routine kernelRoutine(const Kernel &kernel,
                       std::shared_ptr<const LoopOrder> order);
 
+/// Returns the routine of one of a plan's activations. It takes no free
+/// numbers, and a range of any length.
+Routine activationRoutine(const Kernel &kernel, int64_t vectorBytes);
+
 /// A whole loop, with its small buffers in registers.
 struct LoopRoutine {
   Routine routine;

@@ -1,6 +1,7 @@
 #include "Engine/Plan/LibraryCalls.h"
 
 #include "Dialect/StableHLO/Ops.h"
+#include "Engine/Rewrite/Attention.h"
 #include "Engine/Rewrite/Contract.h"
 #include "Sizes/SizeSpace.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -18,6 +19,10 @@ exec::Offsets encodeAll(Offsets offsets) {
   return {encode(offsets.lhs), encode(offsets.rhs), encode(offsets.out)};
 }
 
+exec::Epilogue encodeAll(const Epilogue &epilogue) {
+  return {epilogue.steps, encode(epilogue.channels)};
+}
+
 /// Whether the nest reads the same elements of its right operand in every call.
 bool hasFixedRhs(const Nest &nest) {
   return nest.start.rhs.isFixed() && llvm::all_of(nest.axes, [](Axis axis) {
@@ -28,13 +33,13 @@ bool hasFixedRhs(const Nest &nest) {
 
 exec::Contraction callFor(library::ContractOp op) {
   Contract contract = Contract::of(op);
-  exec::Contraction call{
-      .dtype = dtypeOf(op.getResult()),
-      .epilogue = {contract.steps, encode(contract.channels)},
-      .shape = encodeAll(sizesOf(op.getResult())),
-      .low = encodeAll(contract.low),
-      .high = encodeAll(contract.high),
-      .keepsPackedRhs = llvm::all_of(contract.nests, hasFixedRhs)};
+  exec::Contraction call{.dtype = dtypeOf(op.getResult()),
+                         .epilogue = encodeAll(contract.epilogue),
+                         .shape = encodeAll(sizesOf(op.getResult())),
+                         .low = encodeAll(contract.low),
+                         .high = encodeAll(contract.high),
+                         .keepsPackedRhs =
+                             llvm::all_of(contract.nests, hasFixedRhs)};
   for (const Nest &nest : contract.nests) {
     call.nests.push_back({encodeAll(nest.start)});
     for (auto [size, step] : nest.axes)
@@ -42,6 +47,25 @@ exec::Contraction callFor(library::ContractOp op) {
   }
   return call;
 }
+
+exec::LibraryCall callFor(library::ConvolveOp op) {
+  Sizes input = sizesOf(op.getInputs().front());
+  auto extentAlong = [&](size_t d) {
+    return exec::Window::Extent{encode(input[d + 1]), op.getShape()[d + 1],
+                                sizesOf(op.getFilter())[d].pin(),
+                                op.getStrides()[d], op.getLow()[d]};
+  };
+  exec::Window window{encode(input[0]), extentAlong(0), extentAlong(1)};
+  exec::Epilogue epilogue = encodeAll(Epilogue::of(op));
+  if (op.getMethod() == library::kDepthwise)
+    return exec::Depthwise{window, epilogue};
+  exec::Winograd winograd{window, {}, epilogue};
+  for (Value part : op.getInputs())
+    winograd.partChannels.push_back(sizesOf(part).back().pin());
+  return winograd;
+}
+
+exec::Attention callFor(library::AttendOp op) { return parametersOf(op); }
 
 /// Describes a kernel that works along one axis of `array`.
 template <typename Call>
@@ -122,8 +146,8 @@ exec::Sort callFor(SortOp op) {
 exec::LibraryCall libraryCallFor(Operation *op) {
   using namespace library;
   return llvm::TypeSwitch<Operation *, exec::LibraryCall>(op)
-      .Case<CholeskyOp, ContractOp, EighOp, FftOp, FourierOp, LuOp, QrOp,
-            ScanOp, SortOp, SvdOp, TriangularSolveOp>(
+      .Case<AttendOp, CholeskyOp, ContractOp, ConvolveOp, EighOp, FftOp,
+            FourierOp, LuOp, QrOp, ScanOp, SortOp, SvdOp, TriangularSolveOp>(
           [](auto typed) { return callFor(typed); });
 }
 

@@ -131,9 +131,7 @@ bool intersect(ArrayRef<Cell> a, ArrayRef<Cell> b) {
 
 class Merger {
 public:
-  explicit Merger(Plan &plan) : plan(plan), numReads(plan.valueOfCell.size()) {
-    count(plan.steps);
-  }
+  explicit Merger(Plan &plan) : plan(plan), numReads(countReads(plan)) {}
 
   void mergeIn(Steps &block) {
     Steps merged;
@@ -148,15 +146,6 @@ public:
   }
 
 private:
-  void count(const Steps &block) {
-    for (const Step &step : block) {
-      for (Cell cell : step.reads)
-        ++numReads[cell];
-      for (const Steps &inner : step.blocks)
-        count(inner);
-    }
-  }
-
   static bool isCandidate(const Step &step) {
     return step.writesAll && step.kernels.size() == 1 &&
            step.kernels[0].kind != Kernel::Kind::Product;

@@ -47,6 +47,7 @@ public:
       noteReplacement(function.front(), result, argument);
     }
     mergeKernels(plan);
+    joinLibraryCalls(plan);
     assignBuffers(plan, savesAllWrites);
     return std::move(plan);
   }
@@ -236,7 +237,22 @@ private:
   DenseMap<Value, Cell> cells;
 };
 
+void addReads(const Steps &block, std::vector<int> &numReads) {
+  for (const Step &step : block) {
+    for (Cell cell : step.reads)
+      ++numReads[cell];
+    for (const Steps &inner : step.blocks)
+      addReads(inner, numReads);
+  }
+}
+
 } // namespace
+
+std::vector<int> countReads(const Plan &plan) {
+  std::vector<int> numReads(plan.valueOfCell.size());
+  addReads(plan.steps, numReads);
+  return numReads;
+}
 
 void Step::addLoadsOfKernels() {
   for (const Kernel &kernel : kernels) {

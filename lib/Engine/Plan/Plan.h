@@ -82,6 +82,9 @@ struct Plan {
   std::vector<bool> isDonated;
   std::vector<std::shared_ptr<exec::Constant>> constantValues;
   std::vector<exec::LibraryCall> libraryCalls;
+  /// The kernels that the library calls' epilogues name. Each maps any range of
+  /// one array in place.
+  std::vector<Kernel> activations;
   std::vector<exec::Check> checks;
   std::vector<exec::Derivation> derivations;
 
@@ -105,6 +108,13 @@ Plan planFunction(func::FuncOp function, bool savesAllWrites,
 
 /// Joins kernels that run over the same elements.
 void mergeKernels(Plan &plan);
+
+/// Joins to each product or convolution the activation that follows it, and to
+/// each depthwise convolution the products around it.
+void joinLibraryCalls(Plan &plan);
+
+/// Returns how many times the steps read each cell.
+std::vector<int> countReads(const Plan &plan);
 
 /// Removes as many copies as it can, by having their ends share a buffer, and
 /// gives each buffer its home. Then adds the saves that writes in place need.

@@ -1,7 +1,7 @@
 // Moves the ops that follow a contraction into its epilogue. Bias, batch norm,
 // a residual, a ReLU and the next convolution's padding each cost a pass over
 // memory, but next to nothing while a tile is still in registers. The steps
-// round as the ops do, and in the same order.
+// are done in the order of the ops, but a scale and a shift round only once.
 
 #include "Engine/Rewrite/Contract.h"
 #include "Engine/Rewrite/Rewriting.h"
@@ -11,16 +11,6 @@ namespace {
 
 using namespace hlo;
 using StepKind = EpilogueStep::Kind;
-
-/// Returns the value of a splat constant, or of a broadcast of one.
-std::optional<APFloat> uniformValue(Value value) {
-  while (isa_and_present<BroadcastOp, ReshapeOp>(value.getDefiningOp()))
-    value = value.getDefiningOp()->getOperand(0);
-  DenseElementsAttr constant = constantOf(value);
-  if (!constant || !constant.isSplat())
-    return std::nullopt;
-  return constant.getSplatValue<APFloat>();
-}
 
 /// Emits one period of a value that repeats every `channels` elements. Returns
 /// null if it is not known to repeat.
@@ -58,9 +48,9 @@ Value emitPeriod(OpBuilder &builder, Value value, Size channels) {
                              emitReshape(builder, source, sizes), dimensions);
 }
 
-bool absorbStep(Contract &contract, OpOperand &use) {
+bool absorbStep(Epilogue &epilogue, OpOperand &use) {
   Operation *op = use.getOwner();
-  auto &steps = contract.steps;
+  auto &steps = epilogue.steps;
   bool subtracts = isa<SubtractOp>(op) && use.getOperandNumber() == 0;
   if (steps.size() == exec::kMaxSteps ||
       !(subtracts || isa<AddOp, MultiplyOp, MaximumOp, MinimumOp>(op)))
@@ -76,9 +66,9 @@ bool absorbStep(Contract &contract, OpOperand &use) {
     return true;
   }
   OpBuilder builder(op);
-  if (Value period = emitPeriod(builder, other, contract.channels)) {
+  if (Value period = emitPeriod(builder, other, epilogue.channels)) {
     steps.push_back({isa<MultiplyOp>(op) ? StepKind::Scale : StepKind::Shift});
-    contract.extras.push_back(subtracts ? emitShaped<NegateOp>(builder, period)
+    epilogue.extras.push_back(subtracts ? emitShaped<NegateOp>(builder, period)
                                         : period);
     return true;
   }
@@ -86,7 +76,7 @@ bool absorbStep(Contract &contract, OpOperand &use) {
   if (!isa<AddOp>(op) || storageOf(other).getDefiningOp<BroadcastOp>())
     return false;
   steps.push_back({StepKind::Add});
-  contract.extras.push_back(other);
+  epilogue.extras.push_back(other);
   return true;
 }
 
@@ -117,12 +107,12 @@ bool moveInto(PadOp pad, Nest &nest) {
 
 bool absorbPad(Contract &contract, PadOp pad) {
   std::optional<APFloat> filler = uniformValue(pad.getPaddingValue());
-  Size channels = contract.channels;
+  Size channels = contract.epilogue.channels;
   if (!filler || !filler->isPosZero() ||
       !llvm::all_of(pad.getInteriorPadding(), std::logical_not()) ||
       rankOf(pad) == 0 || !sizesOf(pad).back().is(channels) ||
       !sizesOf(pad.getOperand()).back().is(channels) ||
-      llvm::any_of(contract.steps, [](EpilogueStep step) {
+      llvm::any_of(contract.epilogue.steps, [](EpilogueStep step) {
         return step.kind == StepKind::Add;
       }))
     return false;
@@ -135,24 +125,66 @@ bool absorbPad(Contract &contract, PadOp pad) {
   return true;
 }
 
-} // namespace
-
-Value absorbUsers(Contract &contract, Value result) {
+/// Adds to `epilogue` as many as it can of the ops that follow `result`, and
+/// then any pad that `takesPad` accepts. Returns the result of the last one.
+Value absorbInto(Epilogue &epilogue, Value result,
+                 function_ref<bool(PadOp)> takesPad) {
   for (Value value = result; value.hasOneUse();) {
     OpOperand &use = *value.use_begin();
     Operation *user = use.getOwner();
     if (user->getBlock() != value.getParentBlock())
       break;
     if (auto pad = dyn_cast<PadOp>(user);
-        pad && use.getOperandNumber() == 0 && absorbPad(contract, pad))
+        pad && use.getOperandNumber() == 0 && takesPad(pad))
       return pad;
-    if (absorbStep(contract, use))
+    if (absorbStep(epilogue, use))
       result = user->getResult(0);
     else if (!isa<ReshapeOp>(user))
       break;
     value = user->getResult(0);
   }
   return result;
+}
+
+void absorbInto(library::ContractOp op) {
+  Contract contract = Contract::of(op);
+  Value last = absorbInto(contract.epilogue, op,
+                          [&](PadOp pad) { return absorbPad(contract, pad); });
+  OpBuilder builder(last.getDefiningOp());
+  if (last != op)
+    last.replaceAllUsesWith(
+        contract.emit(builder, op.getLoc(), last.getType()));
+}
+
+void absorbInto(library::ConvolveOp op) {
+  Epilogue epilogue = Epilogue::of(op);
+  Value last = absorbInto(epilogue, op, [](PadOp) { return false; });
+  if (last == op)
+    return;
+  OpBuilder builder(last.getDefiningOp());
+  auto grown = cast<library::ConvolveOp>(builder.clone(*op));
+  grown.getExtrasMutable().assign(epilogue.extras);
+  grown.setStepsAttr(epilogue.stepNames(builder));
+  grown.setBounds(epilogue.bounds());
+  grown.getResult().setType(cast<TensorType>(last.getType()));
+  last.replaceAllUsesWith(grown);
+}
+
+} // namespace
+
+void absorbUsers(func::FuncOp function) {
+  SmallVector<Operation *> calls;
+  function.walk([&](Operation *op) {
+    if (isa<library::ContractOp, library::ConvolveOp>(op))
+      calls.push_back(op);
+  });
+  for (Operation *call : calls) {
+    if (auto contract = dyn_cast<library::ContractOp>(call))
+      absorbInto(contract);
+    else
+      absorbInto(cast<library::ConvolveOp>(call));
+  }
+  eraseDeadOps(function);
 }
 
 } // namespace statelift::engine

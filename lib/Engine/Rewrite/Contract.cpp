@@ -9,10 +9,6 @@ namespace {
 using library::ContractOp;
 using library::NestAttr;
 
-/// In the order of EpilogueStep::Kind.
-constexpr StringLiteral kStepNames[] = {"shift", "scale", "add", "at_least",
-                                        "at_most"};
-
 NestAttr toAttribute(MLIRContext *context, const Nest &nest) {
   Sizes sizes, lhs, rhs, out;
   for (auto [size, step] : nest.axes) {
@@ -42,21 +38,11 @@ Contract Contract::of(ContractOp op) {
   Contract contract{op.getLhs(),
                     op.getRhs(),
                     {},
-                    SizeSpace::decode(static_cast<int64_t>(op.getChannels())),
-                    {},
-                    op.getExtras(),
+                    Epilogue::of(op),
                     decodeSizes(op.getLow()),
                     decodeSizes(op.getHigh())};
   for (NestAttr nest : op.getNests().getAsRange<NestAttr>())
     contract.nests.push_back(toNest(nest));
-  const double *bound = op.getBounds().begin();
-  for (StringRef name : op.getSteps().getAsValueRange<StringAttr>()) {
-    EpilogueStep step{static_cast<EpilogueStep::Kind>(
-        llvm::find(kStepNames, name) - kStepNames)};
-    if (!step.hasOperand())
-      step.bound = *bound++;
-    contract.steps.push_back(step);
-  }
   return contract;
 }
 
@@ -64,17 +50,11 @@ Value Contract::emit(OpBuilder &builder, Location loc, Type result) const {
   auto attributes = llvm::map_to_vector(nests, [&](const Nest &nest) {
     return Attribute(toAttribute(builder.getContext(), nest));
   });
-  SmallVector<StringRef> names;
-  SmallVector<double> bounds;
-  for (EpilogueStep step : steps) {
-    names.push_back(kStepNames[llvm::to_underlying(step.kind)]);
-    if (!step.hasOperand())
-      bounds.push_back(step.bound);
-  }
-  return ContractOp::create(
-      builder, loc, result, lhs, rhs, extras, builder.getArrayAttr(attributes),
-      builder.getStrArrayAttr(names), bounds, SizeSpace::encode(channels),
-      encodeSizes(low), encodeSizes(high));
+  return ContractOp::create(builder, loc, result, lhs, rhs, epilogue.extras,
+                            builder.getArrayAttr(attributes),
+                            epilogue.stepNames(builder), epilogue.bounds(),
+                            SizeSpace::encode(epilogue.channels),
+                            encodeSizes(low), encodeSizes(high));
 }
 
 } // namespace statelift::engine

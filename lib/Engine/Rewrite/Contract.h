@@ -1,13 +1,10 @@
 // The contents of a library.contract op, in a form that is easy to build on.
 #pragma once
 
-#include "Dialect/Library/Ops.h"
-#include "Exec/Kernels/NestProduct.h"
-#include "Sizes/Size.h"
+#include "Dialect/StableHLO/Ops.h"
+#include "Engine/Rewrite/Epilogue.h"
 
 namespace statelift::engine {
-
-using exec::EpilogueStep;
 
 // These are as in Exec/Kernels/Nest.h, but their sizes may be open.
 struct Offsets {
@@ -28,17 +25,16 @@ struct Contract {
 
   Value lhs, rhs;
   std::vector<Nest> nests;
-  /// The result's channels repeat with this period.
-  Size channels;
-  std::vector<EpilogueStep> steps;
-  /// The operands of the epilogue's steps.
-  SmallVector<Value> extras;
+  Epilogue epilogue;
   /// The padding around the result, if it has any.
   Sizes low, high;
 };
 
-/// Adds to `contract` as many as it can of the ops that follow `result`.
-/// Returns the result of the last of those, which the contract now computes.
-Value absorbUsers(Contract &contract, Value result);
+/// Describes a product, whatever its size. It may emit a copy of an operand.
+Contract describe(hlo::DotGeneralOp dot);
+
+/// Moves into each library.contract and library.convolve as many as it can of
+/// the ops that follow it.
+void absorbUsers(func::FuncOp function);
 
 } // namespace statelift::engine

@@ -12,7 +12,6 @@ namespace statelift::engine {
 namespace {
 
 using namespace hlo;
-using library::ContractOp;
 
 /// With fewer multiplications to a matrix, a call costs more than it saves.
 constexpr double kMinWork = 1 << 12;
@@ -72,31 +71,6 @@ View viewOfRhs(DotGeneralOp dot) {
   for (auto [d, stride] : llvm::zip(order, sizesOf(copy).rowMajorStrides()))
     view.strides[d] = stride;
   return view;
-}
-
-Contract describe(DotGeneralOp dot) {
-  DotDimensionsAttr dims = dot.getDotDimensionNumbers();
-  View lhs = View::ofPart(dot.getLhs(), sizesOf(dot.getLhs()));
-  View rhs = viewOfRhs(dot);
-  Nest nest{{lhs.start, rhs.start}};
-  auto addShared = [&](ArrayRef<int64_t> left, ArrayRef<int64_t> right) {
-    for (auto [l, r] : llvm::zip(left, right))
-      nest.axes.push_back({lhs.shape[l], {lhs.strides[l], rhs.strides[r]}});
-  };
-  addShared(dims.getLhsBatchingDimensions(), dims.getRhsBatchingDimensions());
-  for (int64_t d : freeDimensions(dot, 0))
-    nest.axes.push_back({lhs.shape[d], {.lhs = lhs.strides[d]}});
-  for (int64_t d : freeDimensions(dot, 1))
-    nest.axes.push_back({rhs.shape[d], {.rhs = rhs.strides[d]}});
-  for (auto [axis, stride] :
-       llvm::zip(nest.axes, sizesOf(dot).rowMajorStrides()))
-    axis.step.out = stride;
-  addShared(dims.getLhsContractingDimensions(),
-            dims.getRhsContractingDimensions());
-  return {lhs.storage,
-          rhs.storage,
-          {nest},
-          sizeAlong(dot.getRhs(), freeDimensions(dot, 1))};
 }
 
 /// Returns the value's shape, with its last dimension split into the groups and
@@ -205,7 +179,7 @@ Contract describe(ConvolutionOp convolution) {
   for (size_t d = 0; d + 1 < group; ++d)
     nests = splitByPhase(nests, convolution, d,
                          {lhs.strides[d + 1], rhs.strides[d], out[d + 1]});
-  return {lhs.storage, rhs.storage, nests, sizesOf(convolution).back()};
+  return {lhs.storage, rhs.storage, nests, {sizesOf(convolution).back()}};
 }
 
 /// Pads and dilates the input with an op of its own, since generated loops can
@@ -235,8 +209,32 @@ void makePaddingExplicit(ConvolutionOp convolution) {
 
 } // namespace
 
+Contract describe(DotGeneralOp dot) {
+  DotDimensionsAttr dims = dot.getDotDimensionNumbers();
+  View lhs = View::ofPart(dot.getLhs(), sizesOf(dot.getLhs()));
+  View rhs = viewOfRhs(dot);
+  Nest nest{{lhs.start, rhs.start}};
+  auto addShared = [&](ArrayRef<int64_t> left, ArrayRef<int64_t> right) {
+    for (auto [l, r] : llvm::zip(left, right))
+      nest.axes.push_back({lhs.shape[l], {lhs.strides[l], rhs.strides[r]}});
+  };
+  addShared(dims.getLhsBatchingDimensions(), dims.getRhsBatchingDimensions());
+  for (int64_t d : freeDimensions(dot, 0))
+    nest.axes.push_back({lhs.shape[d], {.lhs = lhs.strides[d]}});
+  for (int64_t d : freeDimensions(dot, 1))
+    nest.axes.push_back({rhs.shape[d], {.rhs = rhs.strides[d]}});
+  for (auto [axis, stride] :
+       llvm::zip(nest.axes, sizesOf(dot).rowMajorStrides()))
+    axis.step.out = stride;
+  addShared(dims.getLhsContractingDimensions(),
+            dims.getRhsContractingDimensions());
+  return {lhs.storage,
+          rhs.storage,
+          {nest},
+          {sizeAlong(dot.getRhs(), freeDimensions(dot, 1))}};
+}
+
 void formContractions(func::FuncOp function) {
-  function.getContext()->loadDialect<library::LibraryDialect>();
   SmallVector<Operation *> products;
   function.walk([&](Operation *op) {
     if (isa<DotGeneralOp, ConvolutionOp>(op))
@@ -249,7 +247,7 @@ void formContractions(func::FuncOp function) {
     auto dot = dyn_cast<DotGeneralOp>(op);
     auto convolution = dyn_cast<ConvolutionOp>(op);
     if (dot ? isLarge(dot) : isLarge(convolution)) {
-      Contract contract = dot ? describe(dot) : describe(convolution);
+      Contract contract = dot ? engine::describe(dot) : describe(convolution);
       OpBuilder builder(op);
       Value call =
           contract.emit(builder, op->getLoc(), op->getResult(0).getType());
@@ -259,18 +257,7 @@ void formContractions(func::FuncOp function) {
     }
   }
   eraseDeadOps(function);
-  SmallVector<ContractOp> calls;
-  function.walk([&](ContractOp call) { calls.push_back(call); });
-  for (ContractOp call : calls) {
-    Contract contract = Contract::of(call);
-    Value last = absorbUsers(contract, call);
-    if (last == call)
-      continue;
-    OpBuilder builder(last.getDefiningOp());
-    last.replaceAllUsesWith(
-        contract.emit(builder, call.getLoc(), last.getType()));
-  }
-  eraseDeadOps(function);
+  absorbUsers(function);
 }
 
 } // namespace statelift::engine

@@ -40,10 +40,13 @@ void requireSupported(func::FuncOp function) {
 }
 
 void prepare(func::FuncOp function) {
+  function.getContext()->loadDialect<library::LibraryDialect>();
   resolveSizes(function);
   splitSizesOps(function);
   hoistInvariants(function);
   rewriteRecurrences(function);
+  formAttention(function);
+  formImageConvolutions(function);
   formContractions(function);
   reformulate(function);
   hoistInvariants(function);

@@ -15,6 +15,13 @@ void prepare(func::FuncOp function);
 /// Moves out of loops what does not change in them.
 void hoistInvariants(func::FuncOp function);
 
+/// Turns each softmax between two products into a library.attend.
+void formAttention(func::FuncOp function);
+
+/// Turns the convolutions that have kernels of their own into library.convolve
+/// ops.
+void formImageConvolutions(func::FuncOp function);
+
 /// Turns large products and convolutions into library.contract ops, and brings
 /// the others into the form that generated loops take.
 void formContractions(func::FuncOp function);

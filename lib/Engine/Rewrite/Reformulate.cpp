@@ -1,6 +1,7 @@
 // Rewrites ops into equivalent forms that make better kernels.
 
 #include "Base/Limits.h"
+#include "Engine/Rewrite/Broadcasts.h"
 #include "Engine/Rewrite/Prepare.h"
 #include "Engine/Rewrite/Rewriting.h"
 
@@ -20,43 +21,12 @@ constexpr int64_t kMinSplitRow = 128;
 /// A part of an inner dimension is read in runs of at least this many elements.
 constexpr int64_t kMinRunOfPart = 1024;
 
-/// Returns a bit for each dimension along which `value` may vary.
-uint64_t varyingDimensions(Value value) {
-  if (DenseElementsAttr known = constantOf(value); known && known.isSplat())
-    return 0;
-  auto broadcast = value.getDefiningOp<BroadcastOp>();
-  uint64_t inner = broadcast ? varyingDimensions(broadcast.getOperand()) : 0;
-  uint64_t varying = 0;
-  if (broadcast)
-    for (auto [from, to] : llvm::enumerate(broadcast.getBroadcastDimensions()))
-      varying |= (inner >> from & 1) << to;
-  else
-    for (auto [d, size] : llvm::enumerate(sizesOf(value)))
-      varying |= uint64_t{!size.is(1)} << d;
-  return varying;
-}
-
-/// Emits the first `sizes` elements of `value` along each dimension.
-Value emitCorner(OpBuilder &builder, Value value, const Sizes &sizes) {
-  if (auto broadcast = value.getDefiningOp<BroadcastOp>();
-      broadcast && sizesOf(broadcast.getOperand()).is(sizes) &&
-      llvm::is_sorted(broadcast.getBroadcastDimensions()))
-    return broadcast.getOperand();
-  return emitShaped<SliceOp>(builder, value, Sizes::filled(sizes.size()), sizes,
-                             Shape(sizes.size(), 1));
-}
-
 /// Computes a function of broadcasts once for each distinct element.
 void broadcastLast(Operation *op) {
   Value result = op->getResult(0);
   if (typicalCount(result) < kMinBroadcastElements)
     return;
-  uint64_t varying = 0;
-  for (Value operand : op->getOperands())
-    varying |= varyingDimensions(operand);
-  Sizes core = sizesOf(result);
-  for (auto [d, size] : llvm::enumerate(core))
-    size = (varying >> d & 1) != 0 ? size : 1;
+  Sizes core = distinctSizes(result);
   if (4 * typicalCount(core) > typicalCount(result) || countOf(result) == 0)
     return;
 

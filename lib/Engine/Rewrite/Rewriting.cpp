@@ -30,6 +30,15 @@ bool isRealSplat(Value constant) {
   return constantOf(constant).isSplat() && !isComplex(dtypeOf(constant));
 }
 
+std::optional<APFloat> uniformValue(Value value) {
+  while (isa_and_present<BroadcastOp, ReshapeOp>(value.getDefiningOp()))
+    value = value.getDefiningOp()->getOperand(0);
+  DenseElementsAttr constant = constantOf(value);
+  if (!constant || !constant.isSplat())
+    return std::nullopt;
+  return constant.getSplatValue<APFloat>();
+}
+
 bool usesLibrary(Operation *op) {
   return isa<SortOp, FftOp>(op) ||
          (isa_and_present<library::LibraryDialect>(op->getDialect()) &&

@@ -21,6 +21,10 @@ Value storageOf(Value value);
 /// Whether a kernel can write the constant, which then takes no lasting memory.
 bool isRealSplat(Value constant);
 
+/// Returns the value of a floating-point splat constant, or of a broadcast of
+/// one.
+std::optional<APFloat> uniformValue(Value value);
+
 /// Whether a precompiled kernel runs `op`. Such an op fails only for lack of
 /// memory, and has no effect but its results.
 bool usesLibrary(Operation *op);

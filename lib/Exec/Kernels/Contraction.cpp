@@ -1,7 +1,6 @@
 #include "Exec/Kernels/Contraction.h"
 
-#include "Base/Memory.h"
-#include "statelift/Error.h"
+#include "Exec/Kernels/PackedWeight.h"
 
 #include <algorithm>
 
@@ -9,11 +8,11 @@ namespace statelift::exec {
 namespace {
 
 template <typename T>
-class ContractionKernel : public LibraryKernel {
+class TypedContraction : public ContractionKernel {
 public:
-  explicit ContractionKernel(const Contraction &contraction)
+  explicit TypedContraction(const Contraction &contraction)
       : contraction(contraction), parts(contraction.nests.size()) {
-    ContractionKernel::resize();
+    TypedContraction::resize();
   }
 
   void resize() override {
@@ -29,18 +28,33 @@ public:
       strides = rowMajorStrides(contraction.shape);
   }
 
-  void run(const KernelCall &call) override {
-    void *const *address = call.addresses;
-    auto next = [&] { return static_cast<T *>(*address++); };
-    typename NestProduct<T>::Arrays arrays{
-        next(), next(), Destination<T>::take(contraction.epilogue, address)};
-    zeroPadding(arrays.to.out, 0);
+  void prepare(const KernelCall &call) override {
+    arrays = {
+        static_cast<const T *>(call.addresses[0]),
+        static_cast<const T *>(call.addresses[1]),
+        Destination<T>::take(contraction.epilogue, call, call.addresses + 2)};
     DerivedSource weight =
         contraction.keepsPackedRhs ? call.sourceOf(1) : DerivedSource();
     for (Part &part : parts)
-      part.product->run(arrays, part.packedForm(arrays.rhs, weight, call),
-                        call.options.threads);
+      part.packed = part.packedForm(arrays.rhs, weight, call);
   }
+
+  void run(const KernelCall &call) override {
+    prepare(call);
+    zeroPadding(arrays.to.out, 0);
+    for (Part &part : parts)
+      part.product->run(arrays, part.packed, call.options.threads);
+  }
+
+  void runPart(const void *lhs, void *out, Range rows,
+               Range columns) const override {
+    typename NestProduct<T>::Arrays moved = arrays;
+    moved.lhs = static_cast<const T *>(lhs);
+    moved.to.out = static_cast<T *>(out);
+    parts[0].product->runPart(moved, parts[0].packed, rows, columns);
+  }
+
+  int64_t panelWidth() const override { return parts[0].product->panelWidth(); }
 
 private:
   struct Part {
@@ -58,30 +72,18 @@ private:
       if (!weight.derived || packedBytes == 0)
         return nullptr;
       if (!slot)
-        slot.emplace(product->packedLayout(), std::vector{packedBytes},
-                     DeriveOn::Reuse);
-      auto dataOf = [](const DerivedResults &results) {
-        return reinterpret_cast<T *>(results[0].storage.data());
-      };
-      try {
-        DerivedResults *packed = slot->get(
-            {&weight, 1},
-            [&](DerivedResults &results) {
-              Tensor &packed = results[0].storage;
-              preferHugePages({packed.data(), packed.byteSize()});
-              product->packAll(rhs, dataOf(results), call.options.threads);
-            },
-            call.id);
-        return packed ? dataOf(*packed) : nullptr;
-      } catch (const Error &) {
-        // Memory has run out, and the product does not need the packed form.
-        return nullptr;
-      }
+        slot.emplace(product->packedLayout(), packedBytes);
+      return reinterpret_cast<const T *>(
+          slot->get(weight, call.id, [&](std::byte *to) {
+            product->packAll(rhs, reinterpret_cast<T *>(to),
+                             call.options.threads);
+          }));
     }
 
     std::optional<NestProduct<T>> product;
     int64_t packedBytes = 0;
-    std::optional<DerivedSlot> slot;
+    std::optional<PackedWeight> slot;
+    const T *packed = nullptr;
   };
 
   void zeroPadding(T *out, size_t d) const {
@@ -100,14 +102,15 @@ private:
   size_t paddedRank = 0;
   Shape strides;
   std::vector<Part> parts;
+  typename NestProduct<T>::Arrays arrays;
 };
 
 } // namespace
 
-std::unique_ptr<LibraryKernel> makeKernel(const Contraction &contraction) {
+std::unique_ptr<ContractionKernel> makeKernel(const Contraction &contraction) {
   if (contraction.dtype == DType::Float32)
-    return std::make_unique<ContractionKernel<float>>(contraction);
-  return std::make_unique<ContractionKernel<double>>(contraction);
+    return std::make_unique<TypedContraction<float>>(contraction);
+  return std::make_unique<TypedContraction<double>>(contraction);
 }
 
 } // namespace statelift::exec

@@ -22,6 +22,19 @@ struct Contraction {
   bool keepsPackedRhs = true;
 };
 
-std::unique_ptr<LibraryKernel> makeKernel(const Contraction &contraction);
+/// Another kernel may run a contraction of one matrix and no padding a part at
+/// a time, on arrays of its own.
+class ContractionKernel : public LibraryKernel {
+public:
+  /// Takes the operands of `call` for the parts that follow.
+  virtual void prepare(const KernelCall &call) = 0;
+  /// Threads may run parts at once. `lhs` and `out` are where the whole arrays
+  /// would start. The columns must start at a multiple of `panelWidth`.
+  virtual void runPart(const void *lhs, void *out, Range rows,
+                       Range columns) const = 0;
+  virtual int64_t panelWidth() const = 0;
+};
+
+std::unique_ptr<ContractionKernel> makeKernel(const Contraction &contraction);
 
 } // namespace statelift::exec

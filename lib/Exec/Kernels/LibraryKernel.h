@@ -5,6 +5,7 @@
 
 #include "Exec/CallOptions.h"
 #include "Exec/DerivedCache.h"
+#include "Exec/EntryPoint.h"
 
 namespace statelift::exec {
 
@@ -16,6 +17,8 @@ struct KernelCall {
   FunctionRef<DerivedSource(size_t operand)> sourceOf;
   /// Identifies the call of the executable that this run is a part of.
   uint64_t id = 0;
+  /// The listing's routines, among which are the activations.
+  std::span<const LoadedRoutine> routines;
 };
 
 /// A kernel that has been set up for its parameters, which must outlive it. One

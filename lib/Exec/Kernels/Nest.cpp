@@ -1,5 +1,7 @@
 #include "Exec/Kernels/Nest.h"
 
+#include "Base/Arithmetic.h"
+
 #include <algorithm>
 #include <utility>
 
@@ -11,6 +13,12 @@ bool continues(const Axis &outer, const Axis &inner, int64_t Offsets::*array) {
 }
 
 } // namespace
+
+Range Range::part(int64_t index, int64_t parts, int64_t size, int64_t unit) {
+  int64_t units = divideRoundingUp(size, unit);
+  return {units * index / parts * unit,
+          std::min(units * (index + 1) / parts * unit, size)};
+}
 
 void Axes::add(Axis axis) {
   count *= axis.size;
@@ -90,8 +98,9 @@ Matrices::Matrices(const Nest &nest) : start(nest.start) {
   }
 
   // The other axes may come in any order, so they follow `lhs` through memory.
-  std::ranges::sort(axes.begin(), firstColumn, std::greater(),
-                    [](const Axis &axis) { return std::abs(axis.step.lhs); });
+  if (!nest.ordersRowsByOut)
+    std::ranges::sort(axes.begin(), firstColumn, std::greater(),
+                      [](const Axis &axis) { return std::abs(axis.step.lhs); });
   for (auto axis = axes.begin(); axis != axes.end(); ++axis) {
     Axes &kind = axis >= summed        ? terms
                  : axis >= firstColumn ? columns

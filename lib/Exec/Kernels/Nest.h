@@ -23,6 +23,20 @@ struct Axis {
 struct Nest {
   Offsets start;
   std::vector<Axis> axes;
+  /// Whether its rows must be numbered in the order of `out`.
+  bool ordersRowsByOut = false;
+};
+
+/// The indices from `first` up to `end`.
+struct Range {
+  int64_t size() const { return end - first; }
+
+  /// Returns the `index`th of `parts` nearly equal ranges that cover `size`
+  /// indices, and start at multiples of `unit`.
+  static Range part(int64_t index, int64_t parts, int64_t size,
+                    int64_t unit = 1);
+
+  int64_t first, end;
 };
 
 /// Several nested axes that one flat index runs through.

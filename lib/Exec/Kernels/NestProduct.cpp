@@ -30,8 +30,6 @@ constexpr int64_t kMaxUnpackedRows = 24;
 constexpr int64_t kRowsPerFetch = 4;
 constexpr int64_t kRowsPerPacking = 12;
 constexpr int64_t kColumnsPerFetch = 16;
-/// The number of multiplications that is worth waking a thread for.
-constexpr int64_t kMinThreadWork = 1 << 17;
 /// Spare tasks let a thread make up for another that is held up.
 constexpr int64_t kTasksPerThread = 4;
 
@@ -121,8 +119,7 @@ int NestProduct<T>::workersFor(int threads) const {
       static_cast<double>(matrices.batch.size() * matrices.columns.size()) *
       static_cast<double>(std::max(matrices.rows.size(), kRowsPerFetch)) *
       static_cast<double>(matrices.terms.size() + 16);
-  return static_cast<int>(
-      std::clamp<double>(work / kMinThreadWork, 1, std::max(threads, 1)));
+  return threadsWorthUsing(work, threads);
 }
 
 template <typename T>
@@ -161,16 +158,11 @@ auto NestProduct<T>::chooseGrid(int threads, bool isPacked) const -> Grid {
 
 template <typename T>
 auto NestProduct<T>::taskAt(int64_t index, Grid grid) const -> Task {
-  auto part = [](int64_t index, int64_t parts, int64_t size, int64_t unit) {
-    int64_t units = divideRoundingUp(size, unit);
-    return Range{units * index / parts * unit,
-                 std::min(units * (index + 1) / parts * unit, size)};
-  };
   int64_t perMatrix = grid.rows * grid.columns;
   return {index / perMatrix,
-          part(index % grid.rows, grid.rows, matrices.rows.size(), 1),
-          part(index % perMatrix / grid.rows, grid.columns,
-               matrices.columns.size(), kernel.width)};
+          Range::part(index % grid.rows, grid.rows, matrices.rows.size()),
+          Range::part(index % perMatrix / grid.rows, grid.columns,
+                      matrices.columns.size(), kernel.width)};
 }
 
 template <typename T>
@@ -203,7 +195,7 @@ void NestProduct<T>::runTask(const Arrays &arrays, const T *packed, Task task,
         isLast ? columnsFrom(across.end, task.columns.end) : across;
 
     if (!isLast)
-      block.to.steps = {};
+      block.to = {block.to.out};
     if (packed) {
       block.rhs = packed + packedOffset(task.matrix, down, across.first);
       block.ahead = reinterpret_cast<const char *>(
@@ -260,8 +252,10 @@ void NestProduct<T>::runRows(TermBlock<T> block, Range rows,
       block.lhs = scratch;
       lhsRows = std::span(kPackedRows).first(group.size());
     }
-    kernel.run(block, lhsRows,
-               outList.of(matrices.rows, &Offsets::out, group).data());
+    std::span<const int64_t> outRows =
+        outList.of(matrices.rows, &Offsets::out, group);
+    kernel.run(block, lhsRows, outRows.data());
+    block.to.activate(outRows, block.columns);
     block.ahead += block.aheadBytes * groupTiles * block.depth *
                    (block.columns / kernel.width);
   }

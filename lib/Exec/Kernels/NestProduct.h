@@ -24,6 +24,14 @@ public:
   /// the same to the bit in both cases, and for any number of `threads`.
   void run(Arrays arrays, const T *packed, int threads) const;
 
+  /// Runs a part of a nest of one matrix on this thread. The columns must start
+  /// at a multiple of `panelWidth`.
+  void runPart(const Arrays &arrays, const T *packed, Range rows,
+               Range columns) const {
+    runTask(arrays, packed, {0, rows, columns}, nullptr);
+  }
+  int64_t panelWidth() const { return kernel.width; }
+
   /// Returns the size of the packed right operand, or zero if its panels would
   /// be mostly empty, and so not worth their memory.
   int64_t packedBytes() const;
@@ -35,10 +43,6 @@ public:
   void packAll(const T *rhs, T *to, int threads) const;
 
 private:
-  struct Range {
-    int64_t first, end;
-    int64_t size() const { return end - first; }
-  };
   struct Task {
     int64_t matrix;
     Range rows, columns;

@@ -35,8 +35,16 @@ public:
   /// from `column`.
   [[gnu::always_inline]] void finish(const Destination<T> &to, int64_t column,
                                      const int64_t *rows) {
-    for (size_t i = 0; i < to.steps.size(); ++i)
-      apply(to.steps[i], to.operands[i], column, rows);
+    for (size_t i = 0; i < to.steps.size(); ++i) {
+      if (to.steps[i].kind == EpilogueStep::Kind::Scale &&
+          i + 1 < to.steps.size() &&
+          to.steps[i + 1].kind == EpilogueStep::Kind::Shift) {
+        multiplyAdd(to.operands[i] + column, to.operands[i + 1] + column);
+        ++i;
+      } else {
+        apply(to.steps[i], to.operands[i], column, rows);
+      }
+    }
     T *out = to.out + column;
     forEach([&](Value &sum, int row, int lane) {
       this->store(out + rows[row] + lane, sum);
@@ -46,6 +54,13 @@ public:
   Value values[Rows][Vectors] = {};
 
 private:
+  /// A batch norm takes one instruction for each vector.
+  [[gnu::always_inline]] void multiplyAdd(const T *scale, const T *shift) {
+    forEach([&](Value &sum, int, int lane) {
+      sum = sum * this->load(scale + lane) + this->load(shift + lane);
+    });
+  }
+
   [[gnu::always_inline]] void apply(EpilogueStep step, const T *operand,
                                     int64_t column, const int64_t *rows) {
     Value bound = static_cast<T>(step.bound);

@@ -58,6 +58,7 @@ template <typename T, int Lanes, bool IsRagged>
 class LaneAccess {
 public:
   using Value = Vector<T, Lanes>;
+  static constexpr bool kIsRagged = IsRagged;
 
   [[gnu::always_inline]] explicit LaneAccess(int64_t count = Lanes) {
     for (int lane = 0; lane < Lanes; ++lane)
@@ -89,5 +90,16 @@ private:
   /// Negative in the lanes that are in memory.
   Value margin;
 };
+
+/// Calls `visit` with a LaneAccess and an index for each vector among `count`
+/// elements.
+template <typename T, int Lanes, typename Visit>
+[[gnu::always_inline]] inline void forEachVector(int64_t count, Visit visit) {
+  int64_t index = 0;
+  for (; index + Lanes <= count; index += Lanes) [[clang::always_inline]]
+    visit(LaneAccess<T, Lanes, false>(), index);
+  if (index < count) [[clang::always_inline]]
+    visit(LaneAccess<T, Lanes, true>(count - index), index);
+}
 
 } // namespace statelift::exec
