@@ -158,12 +158,13 @@ def test_fourier_transforms_of_any_length(dtype, tmp_path):
             assert_near(next(results), expected, 20)
 
 
-def test_fourier_transforms_of_several_axes(tmp_path):
+@pytest.mark.parametrize("shape", [(2, 6, 131, 21), (1, 2, 7, 2), (1, 2, 2100, 3), (1, 16, 3, 32)])
+def test_fourier_transforms_of_several_axes(shape, tmp_path):
     def transform(z):
         half = tf.signal.rfft3d(tf.math.real(z))
         return tf.signal.fft3d(z), tf.signal.ifft2d(z), half, tf.signal.irfft3d(half, z.shape[1:])
 
-    z = random("complex64", 2, 6, 131, 21)
+    z = random("complex64", *shape)
     forward, inverse, half, back = compiled(tmp_path, transform, (z.shape, z.dtype))(z)
     assert_near(forward, np.fft.fftn(z, axes=(1, 2, 3)), 20)
     assert_near(inverse, np.fft.ifft2(z), 20)

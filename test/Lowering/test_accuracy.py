@@ -17,7 +17,7 @@ def cases(dtype):
     """Gives each function, its reference, its arguments, and the error that it may have."""
     limits = np.finfo(dtype)
     exponents = np.linspace(np.log(limits.tiny) + 1e-3, np.log(limits.max) - 1e-3, 9001)
-    angles = np.concatenate([spread(9), spread(1e7), spread(1e30)])
+    angles = np.concatenate([spread(9), spread(1e7), spread(1e30), [np.pi / 2]])
     shares = np.concatenate([np.linspace(0, 1, 3001), np.geomspace(limits.tiny, 0.1, 3000)])
     return {
         "exp": (tf.exp, np.exp, np.concatenate([exponents, spread(2)]), 2),

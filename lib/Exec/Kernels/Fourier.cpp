@@ -5,6 +5,9 @@
 namespace statelift::exec {
 namespace {
 
+/// Fewer elements are not worth waking a thread for.
+constexpr int64_t kMinSharedElements = 1 << 14;
+
 template <typename Real>
 class FourierKernel : public LibraryKernel {
 public:
@@ -16,93 +19,20 @@ public:
     if (outer * length * inner == 0)
       return;
     if (!plan || plan->length != length)
-      plan.emplace(length);
-    // Fewer elements are not worth waking a thread for.
-    constexpr int64_t kMinSharedElements = 1 << 13;
-    auto runWith = [&](auto source, auto sink) {
-      plan->run(outer * inner, source, sink,
-                outer * length * inner < kMinSharedElements
-                    ? 1
-                    : call.options.threads);
-    };
-    if (!isReal)
-      betweenComplex(call, runWith);
-    else if (isInverse)
-      toReal(call, runWith);
-    else
-      fromReal(call, runWith);
+      plan.emplace(length, isInverse);
+    Lines<Real> from{static_cast<Real *>(call.addresses[0]), length, inner};
+    Lines<Real> to{static_cast<Real *>(call.addresses[1]), length, inner};
+    if (isReal) {
+      (isInverse ? to : from).form = LineForm::Real;
+      (isInverse ? from : to).form = LineForm::HalfSpectrum;
+    }
+    if (isInverse)
+      to.factor = Real(1) / length;
+    bool isShared = outer * length * inner >= kMinSharedElements;
+    plan->run(from, to, outer * inner, isShared ? call.options.threads : 1);
   }
 
 private:
-  using Complex = std::complex<Real>;
-
-  /// Returns a function that finds an element of a line of `size` elements.
-  template <typename T>
-  auto lineOf(void *array, int64_t size, int64_t line) const {
-    int64_t inner = transform.inner;
-    T *first =
-        static_cast<T *>(array) +
-        (inner == 1 ? line * size : line / inner * size * inner + line % inner);
-    return [=](int64_t i) -> T & { return first[i * inner]; };
-  }
-
-  /// Swapping the parts of the elements, before and after, gives the inverse.
-  void betweenComplex(const KernelCall &call, auto runWith) const {
-    int64_t length = transform.length;
-    int first = transform.isInverse;
-    Real factor = transform.isInverse ? Real(1) / length : 1;
-    using Parts = std::array<Real, 2>;
-    runWith(
-        [&](int64_t line) {
-          auto at = lineOf<Parts>(call.addresses[0], length, line);
-          return
-              [=](int64_t i) { return Complex(at(i)[first], at(i)[!first]); };
-        },
-        [&](int64_t line) {
-          auto at = lineOf<Parts>(call.addresses[1], length, line);
-          return [=](int64_t k, Complex z) {
-            at(k)[first] = z.real() * factor;
-            at(k)[!first] = z.imag() * factor;
-          };
-        });
-  }
-
-  // The zero and Nyquist frequencies are exactly real, even beside a NaN.
-
-  void fromReal(const KernelCall &call, auto runWith) const {
-    int64_t length = transform.length;
-    runWith(
-        [&](int64_t line) {
-          auto at = lineOf<Real>(call.addresses[0], length, line);
-          return [=](int64_t i) { return Complex(at(i)); };
-        },
-        [&](int64_t line) {
-          auto at = lineOf<Complex>(call.addresses[1], length / 2 + 1, line);
-          return [=](int64_t k, Complex z) {
-            if (2 * k <= length)
-              at(k) = k == 0 || 2 * k == length ? z.real() : z;
-          };
-        });
-  }
-
-  void toReal(const KernelCall &call, auto runWith) const {
-    int64_t length = transform.length;
-    Real factor = Real(1) / length;
-    runWith(
-        [&](int64_t line) {
-          auto at = lineOf<Complex>(call.addresses[0], length / 2 + 1, line);
-          return [=](int64_t k) -> Complex {
-            if (2 * k > length)
-              return at(length - k);
-            return k == 0 || 2 * k == length ? at(k).real() : std::conj(at(k));
-          };
-        },
-        [&](int64_t line) {
-          auto at = lineOf<Real>(call.addresses[1], length, line);
-          return [=](int64_t i, Complex z) { at(i) = z.real() * factor; };
-        });
-  }
-
   const FourierTransform &transform;
   std::optional<FourierPlan<Real>> plan;
 };

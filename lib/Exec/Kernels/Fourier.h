@@ -11,7 +11,8 @@ struct FourierTransform {
   /// The sizes of the signal's axes.
   int64_t outer, length, inner;
   bool isInverse;
-  /// Whether the signal is real. Its spectrum is then `length / 2 + 1` long.
+  /// Whether the signal is real. Its spectrum is then `length / 2 + 1` long,
+  /// and `inner` must be 1.
   bool isReal;
 };
 

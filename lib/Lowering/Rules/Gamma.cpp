@@ -35,8 +35,8 @@ Expr stirlingRest(const Expr &z) {
 
 Expr isPole(const Expr &x) { return (x <= 0) & (x == floor(x)); }
 
-/// Returns sin(pi r) for |r| <= 1/2, by its power series. That is faster than
-/// the general sine, which in float64 costs a library call for each element.
+/// Returns sin(pi r) for |r| <= 1/2, by its power series. Unlike
+/// the general sine, that has no angle to reduce.
 Expr sinPi(const Expr &r) {
   constexpr int kTerms = 11;
   std::vector<double> coefficients{pi};
@@ -74,6 +74,14 @@ Expr digamma(Expr x) {
 
 Expr isEven(const Expr &x) { return floor(x / 2) * 2 == x; }
 
+/// Returns a power of a base that is negative only for a whole exponent. It is
+/// a few digits less exact than `pow`, which costs a library call for each
+/// element.
+Expr power(const Expr &base, const Expr &exponent) {
+  Expr size = select(abs(base) == 1, 1, exp(exponent * log(abs(base))));
+  return select((base < 0) & ~isEven(exponent), -size, size);
+}
+
 /// Returns the Hurwitz zeta function for a large `z`, by the Euler-Maclaurin
 /// formula.
 Expr farZeta(const Expr &s, const Expr &z) {
@@ -84,7 +92,8 @@ Expr farZeta(const Expr &s, const Expr &z) {
     factor = factor * (s + (2 * k - 1)) * (s + 2 * k) /
              (square(z) * ((2 * k + 1) * (2 * k + 2)));
   }
-  return select(pow(z, -s) == 0, 0, pow(z, -s) * series);
+  Expr first = power(z, -s);
+  return select(first == 0, 0, first * series);
 }
 
 /// Returns the Hurwitz zeta function. The terms of its sum whose bases are near
@@ -101,7 +110,7 @@ Expr zeta(Expr s, Expr q) {
       [&](const Exprs &state) {
         Expr near = isNear(state);
         return Exprs{select(near, state[0] + 1, state[0]),
-                     select(near, state[1] + pow(state[0], -s), state[1])};
+                     select(near, state[1] + power(state[0], -s), state[1])};
       });
   Expr value = select(
       isPole(q), select(isEven(s), like(first, kInfinity), kNaN),

@@ -62,9 +62,9 @@ struct Pass {
       Z a = x[0] + x[2 * part], b = x[part] + x[3 * part];
       Z c = x[0] - x[2 * part], d = (x[part] - x[3 * part]).timesI();
       put(0, a + b);
-      put(1, c - d);
+      put(isInverse ? 3 : 1, c - d);
       put(2, a - b);
-      put(3, c + d);
+      put(isInverse ? 1 : 3, c + d);
     } else {
       // Elements j and -j share their cosines and sines, as do results k and
       // -k.
@@ -94,6 +94,7 @@ struct Pass {
   const Z *from;
   Z *to;
   const std::complex<Real> *roots;
+  bool isInverse;
   int radix;
   /// The number of interleaved transforms, and the length over the radix.
   int64_t stride, part;
@@ -101,7 +102,7 @@ struct Pass {
 
 } // namespace
 
-std::complex<double> rootOfUnity(int64_t k, int64_t n) {
+std::complex<double> rootOfUnity(int64_t k, int64_t n, bool isInverse) {
   int64_t quarters = (4 * k + n / 2) / n;
   double rest = std::numbers::pi / 2 *
                 static_cast<double>(quarters * n - 4 * k) /
@@ -109,7 +110,7 @@ std::complex<double> rootOfUnity(int64_t k, int64_t n) {
   std::complex<double> root = std::polar(1.0, rest);
   for (; quarters > 0; --quarters)
     root = {root.imag(), -root.real()};
-  return root;
+  return isInverse ? std::conj(root) : root;
 }
 
 std::optional<std::vector<int>> smallFactorsOf(int64_t length) {
@@ -121,7 +122,8 @@ std::optional<std::vector<int>> smallFactorsOf(int64_t length) {
 }
 
 template <typename Real>
-Stockham<Real>::Stockham(int64_t length) : length(length), roots(length) {
+Stockham<Real>::Stockham(int64_t length, bool isInverse)
+    : length(length), isInverse(isInverse), roots(length) {
   std::vector<int> factors = *smallFactorsOf(length);
   for (int factor : factors) {
     if (factor == 2 && !radices.empty() && radices.back() == 2)
@@ -130,7 +132,7 @@ Stockham<Real>::Stockham(int64_t length) : length(length), roots(length) {
       radices.push_back(factor);
   }
   for (int64_t k = 0; k < length; ++k)
-    roots[k] = rootOfUnity(k, length);
+    roots[k] = rootOfUnity(k, length, isInverse);
 }
 
 template <typename Real>
@@ -142,6 +144,7 @@ Real *Stockham<Real>::run(Real *data, Real *spare) const {
       Step pass{reinterpret_cast<Step::Z *>(data),
                 reinterpret_cast<Step::Z *>(spare),
                 roots.data(),
+                isInverse,
                 radix,
                 stride,
                 length / radix};

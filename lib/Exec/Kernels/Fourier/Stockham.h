@@ -10,8 +10,9 @@
 
 namespace statelift::exec {
 
-/// Returns exp(-2 pi i k / n), which is exact at each quarter turn.
-std::complex<double> rootOfUnity(int64_t k, int64_t n);
+/// Returns exp(-2 pi i k / n), or its inverse. It is exact at each quarter
+/// turn.
+std::complex<double> rootOfUnity(int64_t k, int64_t n, bool isInverse);
 
 /// Returns the prime factors of `length` from the least up, unless one is too
 /// large to be a radix.
@@ -21,7 +22,7 @@ template <typename Real>
 class Stockham {
 public:
   /// `length` must have small factors.
-  explicit Stockham(int64_t length);
+  Stockham(int64_t length, bool isInverse);
 
   static int64_t lanes() { return vectorBytes() / sizeof(Real); }
 
@@ -32,6 +33,7 @@ public:
   int64_t length;
 
 private:
+  bool isInverse;
   std::vector<int> radices;
   std::vector<std::complex<Real>> roots;
 };

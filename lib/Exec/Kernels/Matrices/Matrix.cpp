@@ -1,7 +1,7 @@
 #include "Exec/Kernels/Matrices/Matrix.h"
 
-#include "Exec/Kernels/Matrices/Packs.h"
 #include "Exec/Kernels/NestProduct.h"
+#include "Exec/Kernels/Packs.h"
 
 #include <bit>
 

@@ -1,6 +1,6 @@
 #include "Exec/Kernels/Matrices/Rotations.h"
 
-#include "Exec/Kernels/Matrices/Packs.h"
+#include "Exec/Kernels/Packs.h"
 #include "Exec/Threads.h"
 
 #include <numeric>

@@ -24,11 +24,6 @@ struct Pack {
     __builtin_memcpy(static_cast<void *>(to), &lanes, sizeof lanes);
   }
 
-  /// Multiplies each complex element by i.
-  [[gnu::always_inline]] static Lanes turned(Lanes x) {
-    return turned(x, std::make_integer_sequence<int, kLanes>());
-  }
-
   [[gnu::always_inline]] static Lanes times(Lanes x, T factor) {
     if constexpr (kIsComplex<T>)
       return x * factor.real() + turned(x) * factor.imag();
@@ -36,12 +31,40 @@ struct Pack {
       return x * factor;
   }
 
+  // The rest are for complex elements.
+
+  [[gnu::always_inline]] static Lanes timesEach(Lanes x, Lanes factors) {
+    return x * pick<0, 0>(factors) + turned(x) * pick<1, 1>(factors);
+  }
+
+  [[gnu::always_inline]] static Lanes conjugated(Lanes x) {
+    return x * repeated(1, -1);
+  }
+
+  /// Multiplies each element by i.
+  [[gnu::always_inline]] static Lanes turned(Lanes x) {
+    return pick<1, 0>(x) * repeated(-1, 1);
+  }
+
 private:
-  template <int... Lane>
-  [[gnu::always_inline]] static Lanes
-  turned(Lanes x, std::integer_sequence<int, Lane...>) {
-    return __builtin_shufflevector(x, x, (Lane ^ 1)...) *
-           Lanes{RealOf<T>(Lane % 2 == 0 ? -1 : 1)...};
+  using Indices = std::make_integer_sequence<int, kLanes>;
+
+  /// Gives each element the two of its own parts that have these indices.
+  template <int First, int Second>
+  [[gnu::always_inline]] static Lanes pick(Lanes x) {
+    return
+        [&]<int... Lane>(std::integer_sequence<int, Lane...>)
+            __attribute__((always_inline)) {
+              return __builtin_shufflevector(
+                  x, x, (Lane / 2 * 2 + (Lane % 2 == 0 ? First : Second))...);
+            }(Indices());
+  }
+
+  [[gnu::always_inline]] static Lanes repeated(RealOf<T> real,
+                                               RealOf<T> imaginary) {
+    Lanes lanes = real;
+    lanes.odd = imaginary;
+    return lanes;
   }
 };
 
