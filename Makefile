@@ -18,8 +18,11 @@ demo: build
 test: export STATELIFT_CACHE_DIR = $(CURDIR)/build/test-cache
 test: build $(VENV)/test.stamp test-packages
 	cmake --build build --target statelift-layers statelift-tests statelift-exec-tests \
-	  statelift-race-tests
+	  statelift-race-tests statelift-arm-tests
 	build/bin/statelift-exec-tests --gtest_brief=1
+	STATELIFT_NO_AVX512=1 build/bin/statelift-exec-tests --gtest_brief=1
+	STATELIFT_BASELINE_CPU=1 build/bin/statelift-exec-tests --gtest_brief=1
+	qemu-aarch64 -cpu cortex-a72 build/bin/statelift-arm-tests --gtest_brief=1
 	build/bin/statelift-tests --gtest_brief=1
 	STATELIFT_SEEDS=80 build/bin/statelift-race-tests --gtest_brief=1
 	lit --succinct --verbose --no-progress-bar build/test

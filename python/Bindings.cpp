@@ -174,12 +174,15 @@ void defineModel(nb::module_ &module) {
           "__init__",
           [](Model *self, const std::filesystem::path &path,
              const Strings &tags, const Names &feeds, const Names &fetches,
-             int threads) {
-            new (self) Model(path, {.tags = tags,
-                                    .feeds = feeds,
-                                    .fetches = fetches,
-                                    .threads = threads,
-                                    .shouldStop = wasInterrupted});
+             int threads, bool allowsBFloat16) {
+            new (self)
+                Model(path, {.tags = tags,
+                             .feeds = feeds,
+                             .fetches = fetches,
+                             .threads = threads,
+                             .precision = allowsBFloat16 ? Precision::BFloat16
+                                                         : Precision::Float32,
+                             .shouldStop = wasInterrupted});
           },
           kWithoutGil)
       .def("fork", &Model::fork, kWithoutGil)

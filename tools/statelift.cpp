@@ -218,6 +218,12 @@ struct Run {
             "Write a SavedModel with the final variables and tables");
     addCount(command, "--threads", threads,
              "The most threads to use (default: one for each core)");
+    command
+        .add_option(
+            "--precision", precision,
+            "What large products may round their factors to (default: float32)")
+        ->check(CLI::IsMember({"float32", "bfloat16"}))
+        ->option_text("float32|bfloat16");
     command.add_flag("--profile", options.profile,
                      "Show the time that each kernel took");
     addPath(command, "--trace", options.trace, "FILE.json",
@@ -226,6 +232,9 @@ struct Run {
       requireDistinctPaths(command);
       options.values = parsePairs("--input", pairs);
       Model model = source.open({.threads = threads,
+                                 .precision = precision == "bfloat16"
+                                                  ? Precision::BFloat16
+                                                  : Precision::Float32,
                                  .profile = options.profile,
                                  .trace = !options.trace.empty()});
       runSteps(model, options);
@@ -256,6 +265,7 @@ struct Run {
   RunOptions options;
   Strings pairs;
   int threads = 0;
+  std::string precision;
 };
 
 /// Returns a message about the first argument that `command` did not recognize,

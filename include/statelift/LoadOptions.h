@@ -1,11 +1,16 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <map>
 #include <string>
 #include <vector>
 
 namespace statelift {
+
+/// What the factors of a float32 model's large products and convolutions may be
+/// rounded to. Sums, and all other ops, stay in float32.
+enum class Precision : uint8_t { Float32, BFloat16 };
 
 struct LoadOptions {
   /// Picks one of a SavedModel's graphs. If empty, the one that is tagged only
@@ -17,6 +22,9 @@ struct LoadOptions {
   /// The most threads that a call may use, to run and to compile. Zero stands
   /// for the cores that the process may use, within its container's quota.
   int threads = 0;
+  /// BFloat16 is faster and less exact on a processor with AVX512-BF16, and
+  /// changes nothing on others.
+  Precision precision = Precision::Float32;
   /// Whether calls record what Model::profile and Model::writeTrace show.
   bool profile = false;
   bool trace = false;

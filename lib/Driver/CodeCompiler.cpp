@@ -277,6 +277,7 @@ std::shared_ptr<Code> CodeCompiler::compile(const CallSample &sample,
       code->samples = sample.tensors;
     engine::CompileOptions options{.sharesKernels = !code->isSpecialized,
                                    .savesAllWrites = savesAllWrites,
+                                   .allowsBFloat16 = environment.allowsBFloat16,
                                    .profile = environment.options.profile,
                                    .threads = environment.options.threads};
     for (const Code::Argument &argument : code->arguments)

@@ -11,6 +11,8 @@ struct Environment {
   CallMemory memory;
   /// Its `threads` bound compiling and the engine's kernels too.
   executor::Options options;
+  /// As in engine::CompileOptions.
+  bool allowsBFloat16 = false;
   /// How many of a cluster's first codes may get kernels that are specialized
   /// to their sizes. That is the very first, and those that have no open size.
   int64_t specializedShapes = 3;

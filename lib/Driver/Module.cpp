@@ -89,6 +89,7 @@ Module::Module(const std::filesystem::path &path, const LoadOptions &options)
           .options = {.threads = threadsFor(options),
                       .profile = options.profile ? &profile.emplace() : nullptr,
                       .trace = options.trace ? &trace.emplace() : nullptr},
+          .allowsBFloat16 = options.precision == Precision::BFloat16,
           .testsOpenSizes = isSet("STATELIFT_TEST_OPEN_SIZES"),
           .logsCompiles = isSet("STATELIFT_LOG_COMPILES"),
           .chains = !isSet("STATELIFT_NO_CHAINS")},

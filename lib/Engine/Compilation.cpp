@@ -7,6 +7,7 @@
 #include "Engine/Codegen/NativeCode.h"
 #include "Engine/Rewrite/OpenSizes.h"
 #include "Engine/Rewrite/Prepare.h"
+#include "Exec/Kernels/Widening.h"
 
 namespace statelift::engine {
 
@@ -24,6 +25,8 @@ Compilation::Compilation(func::FuncOp function, const CompileOptions &options) {
     if (isUnwritten)
       function.setArgAttr(index, library::kUnwritten,
                           UnitAttr::get(function.getContext()));
+  if (options.allowsBFloat16 && exec::hasBFloat16Products())
+    function->setAttr(library::kBFloat16, UnitAttr::get(function.getContext()));
   if (!options.sharesKernels)
     skipIdlePadding(function);
   prepare(function);

@@ -27,6 +27,9 @@ struct CompileOptions {
   /// writes. What depends only on those and on constants is cached in the
   /// DerivedValues that a call passes for them. It may be empty.
   std::vector<bool> isUnwritten;
+  /// Lets float32 products round their factors to bfloat16, if the processor
+  /// multiplies those.
+  bool allowsBFloat16 = false;
   /// If set, each kernel adds its time there. It must outlive the executable.
   Profile *profile = nullptr;
   /// The most threads that compiling may use.

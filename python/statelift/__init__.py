@@ -10,7 +10,7 @@ from __future__ import annotations
 import copy
 import operator
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from statelift import _native
 from statelift._mappings import Variables, View
@@ -78,14 +78,17 @@ class Model:
         feeds: Mapping[str, str] | None = None,
         fetches: Mapping[str, str] | None = None,
         threads: int | None = None,
+        precision: Literal["float32", "bfloat16"] = "float32",
     ) -> None:
         """The same as statelift.load."""
         chosen = tags.split(",") if isinstance(tags, str) else list(tags)
         if threads is not None and threads < 1:
             raise BadInputError(f"threads must be at least 1, not {threads}")
-        self._wrap(
-            _native.Model(path, chosen, dict(feeds or {}), dict(fetches or {}), threads or 0)
-        )
+        if precision not in ("float32", "bfloat16"):
+            raise BadInputError(f"precision must be 'float32' or 'bfloat16', not {precision!r}")
+        feeds, fetches = dict(feeds or {}), dict(fetches or {})
+        rounds = precision == "bfloat16"
+        self._wrap(_native.Model(path, chosen, feeds, fetches, threads or 0, rounds))
 
     def _wrap(self, model: _native.Model) -> None:
         names = model.signature_names()
@@ -146,11 +149,15 @@ def load(
     feeds: Mapping[str, str] | None = None,
     fetches: Mapping[str, str] | None = None,
     threads: int | None = None,
+    precision: Literal["float32", "bfloat16"] = "float32",
 ) -> Model:
     """Opens a SavedModel, a frozen graph or a .mlir file. Raises Error if it cannot.
 
     `tags` picks one of a SavedModel's graphs. `feeds` and `fetches` map names to the tensors of a
     frozen or TensorFlow 1 graph, and make the signature serving_default. `threads` is the most
     that a call may use: by default, one for each core that the process may run on.
+    `precision="bfloat16"` rounds the factors of large products, if that is faster on this CPU.
     """
-    return Model(path, tags=tags, feeds=feeds, fetches=fetches, threads=threads)
+    return Model(
+        path, tags=tags, feeds=feeds, fetches=fetches, threads=threads, precision=precision
+    )

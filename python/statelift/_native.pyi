@@ -97,6 +97,7 @@ class Model:
         feeds: dict[str, str],
         fetches: dict[str, str],
         threads: int,
+        allows_bfloat16: bool,
         /,
     ) -> None: ...
     def fork(self) -> Model: ...

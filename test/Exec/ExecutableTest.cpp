@@ -65,7 +65,10 @@ Contraction productOf(int64_t rows) {
   Nest nest{.axes = {{rows, {kSide, 0, kSide}},
                      {kSide, {0, 1, 1}},
                      {kSide, {1, kSide, 0}}}};
-  return {DType::Float32, {nest}, {.channels = kSide}, {rows, kSide}};
+  return {.dtype = DType::Float32,
+          .nests = {nest},
+          .epilogue = {.channels = kSide},
+          .shape = {rows, kSide}};
 }
 
 /// Computes `x @ w`, or `x @ (2 * w)` with the factor as a derived value.

@@ -56,6 +56,11 @@ def test_calls_from_threads_lose_no_update(ledger):
     assert model.variables["total"].tolist() == [801, 2, 3]
 
 
+def test_an_unknown_precision_is_refused(ledger):
+    with pytest.raises(statelift.BadInputError, match="'float32' or 'bfloat16', not 'int8'"):
+        statelift.load(ledger, precision="int8")
+
+
 def test_threads_must_be_positive(ledger):
     with pytest.raises(statelift.Error, match="threads must be at least 1"):
         statelift.load(ledger, threads=0)

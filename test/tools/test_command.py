@@ -69,6 +69,7 @@ def test_mlir_model_with_one_signature(tmp_path):
         (["--input", "x=1", "--input", "x=2"], 2, "given twice"),
         (["--steps", "0"], 2, "--steps"),
         (["--threads", "0"], 2, "--threads"),
+        (["--precision", "int8"], 2, "bfloat16"),
         (["--steps", "1e3"], 2, "'1e3' is not a count"),
         (["--unheard-of"], 2, "--unheard-of"),
         (["--save-state", ""], 2, "the path is empty"),

@@ -16,6 +16,8 @@ namespace statelift::library {
 
 /// On an argument: it is a variable that the signature never writes.
 inline constexpr StringLiteral kUnwritten = "library.unwritten";
+/// On a function: its float32 products may round their factors to bfloat16.
+inline constexpr StringLiteral kBFloat16 = "library.bfloat16";
 
 /// The methods of a library.convolve.
 inline constexpr StringLiteral kDepthwise = "depthwise";

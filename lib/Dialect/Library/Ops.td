@@ -35,11 +35,18 @@ def Library_ContractOp : Op<Library_Dialect, "contract", [Pure]> {
     is as large as the result. An `at_least` or `at_most` takes the next of the
     `bounds`. The elements within `low` and `high` of the result's edges are
     zero.
+
+    A float32 result may have a narrow `rhs`, and `widening` says how that
+    becomes a factor. A `cast` is for 16 bits. For 8 bits, `scale` and `affine`
+    take the first one or three of the `extras`, by channel, to make
+    `rhs * a` or `(rhs + b) * a + c`. With `none`, `rhs` is bfloat16, and `lhs`
+    may be rounded to that.
   }];
   let arguments = (ins AnyTensor:$lhs, AnyTensor:$rhs, Variadic<AnyTensor>:$extras,
                        TypedArrayAttrBase<Library_NestAttr, "nests">:$nests,
                        StrArrayAttr:$steps, DenseF64ArrayAttr:$bounds, I64Attr:$channels,
-                       DenseI64ArrayAttr:$low, DenseI64ArrayAttr:$high);
+                       DenseI64ArrayAttr:$low, DenseI64ArrayAttr:$high,
+                       DefaultValuedStrAttr<StrAttr, "cast">:$widening);
   let results = (outs AnyTensor:$result);
   let assemblyFormat = "operands attr-dict `:` functional-type(operands, results)";
 }

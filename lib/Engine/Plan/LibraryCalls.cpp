@@ -33,13 +33,16 @@ bool hasFixedRhs(const Nest &nest) {
 
 exec::Contraction callFor(library::ContractOp op) {
   Contract contract = Contract::of(op);
-  exec::Contraction call{.dtype = dtypeOf(op.getResult()),
-                         .epilogue = encodeAll(contract.epilogue),
-                         .shape = encodeAll(sizesOf(op.getResult())),
-                         .low = encodeAll(contract.low),
-                         .high = encodeAll(contract.high),
-                         .keepsPackedRhs =
-                             llvm::all_of(contract.nests, hasFixedRhs)};
+  exec::Contraction call{
+      .dtype = dtypeOf(op.getResult()),
+      .rhsDType = dtypeOf(op.getRhs()),
+      .widening = static_cast<exec::Widening>(
+          llvm::find(kWideningNames, op.getWidening()) - kWideningNames),
+      .epilogue = encodeAll(contract.epilogue),
+      .shape = encodeAll(sizesOf(op.getResult())),
+      .low = encodeAll(contract.low),
+      .high = encodeAll(contract.high),
+      .keepsPackedRhs = llvm::all_of(contract.nests, hasFixedRhs)};
   for (const Nest &nest : contract.nests) {
     call.nests.push_back({encodeAll(nest.start)});
     for (auto [size, step] : nest.axes)

@@ -3,8 +3,13 @@
 
 #include "Dialect/StableHLO/Ops.h"
 #include "Engine/Rewrite/Epilogue.h"
+#include "Exec/Kernels/Widening.h"
 
 namespace statelift::engine {
+
+/// In the order of exec::Widening.
+inline constexpr StringLiteral kWideningNames[] = {"cast", "scale", "affine",
+                                                   "none"};
 
 // These are as in Exec/Kernels/Nest.h, but their sizes may be open.
 struct Offsets {

@@ -2,6 +2,7 @@
 // describes it as nests of loops.
 
 #include "Engine/Rewrite/Contract.h"
+#include "Engine/Rewrite/NarrowWeights.h"
 #include "Engine/Rewrite/Prepare.h"
 #include "Engine/Rewrite/Rewriting.h"
 #include "Engine/Rewrite/Views.h"
@@ -15,6 +16,12 @@ using namespace hlo;
 
 /// With fewer multiplications to a matrix, a call costs more than it saves.
 constexpr double kMinWork = 1 << 12;
+/// A vector's product with a weight is worth a call if the weight has this many
+/// columns and elements. A loop with no calls may become one routine, so there
+/// it must be large enough to need threads.
+constexpr int64_t kMinVectorColumns = 64;
+constexpr int64_t kMinVectorWeight = 1 << 15;
+constexpr int64_t kMinVectorWeightInLoop = 1 << 19;
 /// Groups of fewer channels would leave most lanes idle.
 constexpr int64_t kMinGroupColumns = 4;
 
@@ -42,16 +49,6 @@ Size sizeAlong(Value value, ArrayRef<int64_t> dimensions) {
   return sizesOf(value).pick(dimensions).product();
 }
 
-bool isLarge(DotGeneralOp dot) {
-  DotDimensionsAttr dims = dot.getDotDimensionNumbers();
-  // With a vector on one side, reading the matrix is all the work.
-  return sizeAlong(dot.getLhs(), freeDimensions(dot, 0)) > 1 &&
-         sizeAlong(dot.getRhs(), freeDimensions(dot, 1)) > 1 &&
-         isWorthCall(
-             dot, sizesOf(dot.getLhs()).pick(dims.getLhsBatchingDimensions()),
-             sizesOf(dot.getLhs()).pick(dims.getLhsContractingDimensions()));
-}
-
 /// Returns the view through which a product reads its right operand. Unless it
 /// is a packed weight, an operand whose columns are not adjacent is transposed
 /// in each run of the contraction. So in a loop that does not change it, this
@@ -61,7 +58,8 @@ View viewOfRhs(DotGeneralOp dot) {
   Shape free = freeDimensions(dot, 1);
   auto loop = dyn_cast<WhileOp>(dot->getParentOp());
   if (!loop || !isInvariant(view.storage, loop) ||
-      view.strides[free.back()].is(1) || isWeight(view.storage))
+      view.strides[free.back()].is(1) || isWeight(view.storage) ||
+      isWidenedWeight(view.storage))
     return view;
   Shape order = otherDimensions(view.shape.size(), free);
   llvm::append_range(order, free);
@@ -71,6 +69,54 @@ View viewOfRhs(DotGeneralOp dot) {
   for (auto [d, stride] : llvm::zip(order, sizesOf(copy).rowMajorStrides()))
     view.strides[d] = stride;
   return view;
+}
+
+/// With a vector on one side, reading the matrix is all the work. A call then
+/// pays only if it reads a packed weight.
+bool hasLargeWeight(DotGeneralOp dot) {
+  Size columns = sizeAlong(dot.getRhs(), freeDimensions(dot, 1));
+  int64_t least = dot->getParentOfType<WhileOp>() ? kMinVectorWeightInLoop
+                                                  : kMinVectorWeight;
+  return dtypeOf(dot) == DType::Float32 &&
+         columns.fixed() >= kMinVectorColumns &&
+         countOf(dot.getRhs()).fixed() >= least &&
+         hasLastingRhs(engine::describe(dot));
+}
+
+bool isLarge(DotGeneralOp dot) {
+  DotDimensionsAttr dims = dot.getDotDimensionNumbers();
+  return (sizeAlong(dot.getLhs(), freeDimensions(dot, 0)) > 1
+              ? sizeAlong(dot.getRhs(), freeDimensions(dot, 1)) > 1
+              : hasLargeWeight(dot)) &&
+         isWorthCall(
+             dot, sizesOf(dot.getLhs()).pick(dims.getLhsBatchingDimensions()),
+             sizesOf(dot.getLhs()).pick(dims.getLhsContractingDimensions()));
+}
+
+/// Only the right operand can be narrow. So a product with a large narrow
+/// weight on its left is mirrored, and its result is transposed.
+void putNarrowWeightOnRight(DotGeneralOp dot) {
+  auto isNarrow = [](Value operand) {
+    return isWidenedWeight(View::of(operand, sizesOf(operand)).storage);
+  };
+  if (typicalCount(dot.getLhs()) <
+          std::max(kMinVectorWeight, typicalCount(dot.getResult())) ||
+      !isNarrow(dot.getLhs()) || isNarrow(dot.getRhs()))
+    return;
+  DotDimensionsAttr dims = dot.getDotDimensionNumbers();
+  Shape order = otherDimensions(rankOf(dot), {});
+  std::rotate(order.begin() + std::ssize(dims.getLhsBatchingDimensions()),
+              order.end() - std::ssize(freeDimensions(dot, 0)), order.end());
+  dot->setOperands({dot.getRhs(), dot.getLhs()});
+  dot.setDotDimensionNumbersAttr(DotDimensionsAttr::get(
+      dot.getContext(), dims.getRhsBatchingDimensions(),
+      dims.getLhsBatchingDimensions(), dims.getRhsContractingDimensions(),
+      dims.getLhsContractingDimensions()));
+  dot.getResult().setType(
+      tensorType(dot.getContext(), dtypeOf(dot), dot.inferShape()));
+  OpBuilder builder(dot->getNextNode());
+  Value result = emitShaped<TransposeOp>(builder, dot, order);
+  dot.getResult().replaceAllUsesExcept(result, result.getDefiningOp());
 }
 
 /// Returns the value's shape, with its last dimension split into the groups and
@@ -235,6 +281,7 @@ Contract describe(DotGeneralOp dot) {
 }
 
 void formContractions(func::FuncOp function) {
+  function.walk(putNarrowWeightOnRight);
   SmallVector<Operation *> products;
   function.walk([&](Operation *op) {
     if (isa<DotGeneralOp, ConvolutionOp>(op))

@@ -3,6 +3,7 @@
 #include "Base/Fail.h"
 #include "Dialect/Library/Ops.h"
 #include "Dialect/Statelift/Ops.h"
+#include "Engine/Rewrite/NarrowWeights.h"
 #include "Engine/Rewrite/Recurrences.h"
 #include "Engine/Rewrite/Rewriting.h"
 #include "IR/Attributes.h"
@@ -48,6 +49,7 @@ void prepare(func::FuncOp function) {
   formAttention(function);
   formImageConvolutions(function);
   formContractions(function);
+  narrowContractions(function);
   reformulate(function);
   hoistInvariants(function);
   IRRewriter rewriter(function.getContext());

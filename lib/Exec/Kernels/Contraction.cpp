@@ -1,5 +1,6 @@
 #include "Exec/Kernels/Contraction.h"
 
+#include "Exec/Kernels/NestProduct.h"
 #include "Exec/Kernels/PackedWeight.h"
 
 #include <algorithm>
@@ -17,7 +18,7 @@ public:
 
   void resize() override {
     for (size_t index = 0; index < parts.size(); ++index)
-      parts[index].setUp(contraction.nests[index], contraction.epilogue);
+      parts[index].setUp(contraction.nests[index], contraction);
     // The dimensions after the last one that is padded need no visit.
     paddedRank = contraction.low.size();
     while (paddedRank > 0 &&
@@ -29,10 +30,12 @@ public:
   }
 
   void prepare(const KernelCall &call) override {
-    arrays = {
-        static_cast<const T *>(call.addresses[0]),
-        static_cast<const T *>(call.addresses[1]),
-        Destination<T>::take(contraction.epilogue, call, call.addresses + 2)};
+    void *const *address = call.addresses;
+    arrays.lhs = static_cast<const T *>(*address++);
+    arrays.rhs = *address++;
+    for (size_t i = 0; i < numOperandsOf(contraction.widening); ++i)
+      arrays.wideningOperands[i] = static_cast<const T *>(*address++);
+    arrays.to = Destination<T>::take(contraction.epilogue, call, address);
     DerivedSource weight =
         contraction.keepsPackedRhs ? call.sourceOf(1) : DerivedSource();
     for (Part &part : parts)
@@ -58,8 +61,9 @@ public:
 
 private:
   struct Part {
-    void setUp(const Nest &nest, const Epilogue &epilogue) {
-      NestProduct<T> next(nest, epilogue.channels);
+    void setUp(const Nest &nest, const Contraction &whole) {
+      NestProduct<T> next(nest, whole.epilogue.channels, whole.rhsDType,
+                          whole.widening);
       if (slot && !next.packsLike(*product))
         slot.reset();
       packedBytes = next.packedBytes();
@@ -67,23 +71,21 @@ private:
     }
 
     /// Returns the cached packed form of `rhs`, or null if it has none.
-    const T *packedForm(const T *rhs, DerivedSource weight,
-                        const KernelCall &call) {
+    const std::byte *packedForm(const void *rhs, DerivedSource weight,
+                                const KernelCall &call) {
       if (!weight.derived || packedBytes == 0)
         return nullptr;
       if (!slot)
         slot.emplace(product->packedLayout(), packedBytes);
-      return reinterpret_cast<const T *>(
-          slot->get(weight, call.id, [&](std::byte *to) {
-            product->packAll(rhs, reinterpret_cast<T *>(to),
-                             call.options.threads);
-          }));
+      return slot->get(weight, call.id, [&](std::byte *to) {
+        product->packAll(rhs, to, call.options.threads);
+      });
     }
 
     std::optional<NestProduct<T>> product;
     int64_t packedBytes = 0;
     std::optional<PackedWeight> slot;
-    const T *packed = nullptr;
+    const std::byte *packed = nullptr;
   };
 
   void zeroPadding(T *out, size_t d) const {

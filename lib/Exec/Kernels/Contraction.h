@@ -1,15 +1,20 @@
 #pragma once
 
+#include "Exec/Kernels/Epilogue.h"
 #include "Exec/Kernels/LibraryKernel.h"
-#include "Exec/Kernels/NestProduct.h"
+#include "Exec/Kernels/Nest.h"
+#include "Exec/Kernels/Widening.h"
 
 namespace statelift::exec {
 
 /// A product or a convolution, with the elementwise steps and the padding after
-/// it. Its operands are the two factors, and those of the epilogue's steps.
+/// it. Its operands are the two factors, those of the widening, and those of
+/// the epilogue's steps.
 struct Contraction {
   /// Float32 or Float64.
   DType dtype;
+  DType rhsDType = dtype;
+  Widening widening = Widening::Cast;
   /// Each nest writes its own elements of the result.
   std::vector<Nest> nests;
   Epilogue epilogue;

@@ -17,6 +17,7 @@ namespace {
 /// Each block of terms is summed apart, so this decides the rounding, and must
 /// not depend on the machine.
 constexpr int64_t kMaxBlockTerms = 384;
+constexpr int64_t kMaxBlockPairs = kMaxBlockTerms / 2;
 /// The smallest block holds one of the widest panels.
 constexpr uint64_t kMinBlockBytes = kMaxBlockTerms * 4 * kCacheLine;
 constexpr uint64_t kMaxBlockBytes = 512 << 10;
@@ -45,7 +46,8 @@ int64_t blockBytes() {
 
 template <typename T>
 struct alignas(kCacheLine) Scratch {
-  T rhs[kMaxBlockBytes / sizeof(T)];
+  std::byte rhs[kMaxBlockBytes];
+  T widened[kMaxBlockBytes / sizeof(T)];
   T lhs[kGroupRows * kMaxBlockTerms];
 
   static Scratch &ofThisThread() {
@@ -87,22 +89,32 @@ int64_t evenPart(int64_t size, int64_t limit) {
 } // namespace
 
 template <typename T>
-NestProduct<T>::NestProduct(const Nest &nest, int64_t channels)
-    : matrices(nest), channels(channels),
-      kernel(TileKernel<T>::forHost(matrices.isLanewise)),
-      blockTerms(evenPart(matrices.terms.size(), kMaxBlockTerms)),
-      blockColumns(std::min<int64_t>(blockBytes() / sizeof(T) / blockTerms,
-                                     kMaxPackedColumns) /
-                   kernel.width * kernel.width) {}
+NestProduct<T>::NestProduct(const Nest &nest, int64_t channels, DType rhsDType,
+                            Widening widening)
+    : matrices(nest), channels(channels), rhsDType(rhsDType),
+      rhsBytes(static_cast<int64_t>(sizeOf(rhsDType))),
+      kernel(TileKernel<T>::forHost(matrices.isLanewise)) {
+  if constexpr (std::is_same_v<T, float>) {
+    if (widening == Widening::None && hasBFloat16Products())
+      pairKernel = PairKernel<T>::forHost();
+    else if (rhsDType != DType::Float32)
+      wideningKernel = WideningKernel<T>::forHost(rhsDType, widening);
+  }
+  blockTerms = paddedTerms(evenPart(matrices.terms.size(), kMaxBlockTerms));
+  int64_t columnBytes = blockTerms * (pairKernel ? rhsBytes : sizeof(T));
+  blockColumns = std::min(blockBytes() / columnBytes, kMaxPackedColumns) /
+                 kernel.width * kernel.width;
+}
 
 template <typename T>
-void NestProduct<T>::run(Arrays arrays, const T *packed, int threads) const {
+void NestProduct<T>::run(Arrays arrays, const std::byte *packed,
+                         int threads) const {
   int workers = workersFor(threads);
   Grid grid = chooseGrid(workers, packed != nullptr);
   int64_t tasks = matrices.batch.size() * grid.rows * grid.columns;
   parallelFor(tasks, workers > 1 ? threads : 1, [&](int64_t index) {
     // A thread mostly goes on with the next task.
-    const T *after = nullptr;
+    const std::byte *after = nullptr;
     if (packed && index + 1 < tasks) {
       Task next = taskAt(index + 1, grid);
       after =
@@ -166,12 +178,11 @@ auto NestProduct<T>::taskAt(int64_t index, Grid grid) const -> Task {
 }
 
 template <typename T>
-void NestProduct<T>::runTask(const Arrays &arrays, const T *packed, Task task,
-                             const T *after) const {
+void NestProduct<T>::runTask(const Arrays &arrays, const std::byte *packed,
+                             Task task, const std::byte *after) const {
   const auto &[start, batch, rows, columns, terms, isLanewise] = matrices;
   Offsets matrix = batch.at(task.matrix);
-  const T *rhs = arrays.rhs + start.rhs + matrix.rhs;
-  bool readsInPlace = columns.step().rhs == 1 &&
+  bool readsInPlace = rhsDType == kDTypeOf<T> && columns.step().rhs == 1 &&
                       columns.isLinear(&Offsets::rhs) &&
                       terms.isLinear(&Offsets::rhs) &&
                       (task.rows.size() <= kMaxUnpackedRows || isLanewise ||
@@ -196,30 +207,74 @@ void NestProduct<T>::runTask(const Arrays &arrays, const T *packed, Task task,
 
     if (!isLast)
       block.to = {block.to.out};
+    for (size_t i = 0; i < kMaxWideningOperands; ++i)
+      if (arrays.wideningOperands[i])
+        block.wideningOperands[i] = arrays.wideningOperands[i] + out % channels;
     if (packed) {
-      block.rhs = packed + packedOffset(task.matrix, down, across.first);
       block.ahead = reinterpret_cast<const char *>(
           nextAcross.size() > 0
               ? packed + packedOffset(task.matrix, nextDown, nextAcross.first)
               : after);
+      runPanels(block, packed + packedOffset(task.matrix, down, across.first),
+                task.rows, down);
     } else if (readsInPlace) {
       block.rhsStride = terms.step().rhs;
       block.panelStride = kernel.width;
-      block.rhs = rhs + down.first * block.rhsStride + across.first;
+      block.rhs = static_cast<const T *>(arrays.rhs) + start.rhs + matrix.rhs +
+                  down.first * block.rhsStride + across.first;
+      runRows(kernel.run, block, task.rows, down);
     } else {
-      T *scratch = Scratch<T>::ofThisThread().rhs;
-      packBlock(rhs, down, across, scratch);
-      block.rhs = scratch;
+      std::byte *scratch = Scratch<T>::ofThisThread().rhs;
+      packBlock(arrays.rhs, task.matrix, down, across, scratch);
+      runPanels(block, scratch, task.rows, down);
     }
-    runRows(block, task.rows, down);
     down = nextDown;
     across = nextAcross;
   }
 }
 
 template <typename T>
-void NestProduct<T>::runRows(TermBlock<T> block, Range rows,
-                             Range terms) const {
+void NestProduct<T>::runPanels(TermBlock<T> block, const std::byte *panels,
+                               Range rows, Range terms) const {
+  block.rhs = reinterpret_cast<const T *>(panels);
+  block.narrowRhs = panels;
+  if (wideningKernel)
+    return runWidening(block, rows, terms);
+  if (pairKernel) {
+    block.depth = paddedTerms(terms.size()) / 2;
+    block.panelStride = block.depth * kernel.width;
+  }
+  runRows(pairKernel ? pairKernel->run : kernel.run, block, rows, terms);
+}
+
+template <typename T>
+void NestProduct<T>::runWidening(TermBlock<T> block, Range rows,
+                                 Range terms) const {
+  int64_t rest = block.columns % kernel.width;
+  if (int64_t whole = block.columns - rest;
+      whole > 0 && rows.size() <= wideningKernel->maxRows) {
+    block.columns = whole;
+    runRows(wideningKernel->run, block, rows, terms);
+    if (rest == 0)
+      return;
+    block.columns = rest;
+    block.to = block.to.from(whole, whole);
+    block.narrowRhs = static_cast<const std::byte *>(block.narrowRhs) +
+                      whole * block.depth * rhsBytes;
+    for (const T *&operand : block.wideningOperands)
+      operand = operand ? operand + whole : nullptr;
+  }
+  T *widened = Scratch<T>::ofThisThread().widened;
+  wideningKernel->widen(block, widened);
+  block.rhs = widened;
+  runRows(kernel.run, block, rows, terms);
+}
+
+template <typename T>
+void NestProduct<T>::runRows(TileKernel<T>::Run run, TermBlock<T> block,
+                             Range rows, Range terms) const {
+  static constexpr auto kPairedRows = multiplesOf<kGroupRows>(kMaxBlockPairs);
+  static constexpr auto kPairedTerms = multiplesOf<kMaxBlockPairs>(1);
   static constexpr auto kPackedRows = multiplesOf<kGroupRows>(1);
   static constexpr auto kPackedTerms = multiplesOf<kMaxBlockTerms>(kGroupRows);
   OffsetList<kMaxBlockTerms> termList;
@@ -232,12 +287,16 @@ void NestProduct<T>::runRows(TermBlock<T> block, Range rows,
   bool packsLhs =
       !matrices.isLanewise && block.columns > 2 * kernel.width &&
       std::abs(matrices.terms.step().lhs) * sizeof(T) > 2 * kCacheLine;
-  block.lhsTerms = packsLhs ? kPackedTerms.data() : lhsTerms.data();
+  block.lhsTerms = pairKernel ? kPairedTerms.data()
+                   : packsLhs ? kPackedTerms.data()
+                              : lhsTerms.data();
 
-  // The tiles share the fetching of the next block.
+  // The tiles share the fetching of the next block, a line at most for each
+  // term. If that is only a little of it, the processor does better alone.
   int64_t tiles = divideRoundingUp(rows.size(), kTileRows);
-  if (block.ahead)
-    block.aheadBytes = kernel.width * sizeof(T) / tiles;
+  int64_t share = kernel.width * rhsBytes * (pairKernel ? 2 : 1) / tiles;
+  if (block.ahead && share <= 2 * kCacheLine)
+    block.aheadBytes = std::min(share, kCacheLine);
   else
     block.ahead = reinterpret_cast<const char *>(block.rhs);
 
@@ -246,7 +305,12 @@ void NestProduct<T>::runRows(TermBlock<T> block, Range rows,
     group = {group.end, std::min(group.end + groupTiles * kTileRows, rows.end)};
     std::span<const int64_t> lhsRows =
         lhsList.of(matrices.rows, &Offsets::lhs, group);
-    if (packsLhs) {
+    if (pairKernel) {
+      T *scratch = Scratch<T>::ofThisThread().lhs;
+      pairKernel->roundRows(lhs, lhsRows, lhsTerms, kMaxBlockPairs, scratch);
+      block.lhs = scratch;
+      lhsRows = std::span(kPairedRows).first(group.size());
+    } else if (packsLhs) {
       T *scratch = Scratch<T>::ofThisThread().lhs;
       pack(lhs, lhsTerms, lhsRows, kGroupRows, scratch);
       block.lhs = scratch;
@@ -254,7 +318,7 @@ void NestProduct<T>::runRows(TermBlock<T> block, Range rows,
     }
     std::span<const int64_t> outRows =
         outList.of(matrices.rows, &Offsets::out, group);
-    kernel.run(block, lhsRows, outRows.data());
+    run(block, lhsRows, outRows.data());
     block.to.activate(outRows, block.columns);
     block.ahead += block.aheadBytes * groupTiles * block.depth *
                    (block.columns / kernel.width);
@@ -279,33 +343,60 @@ int64_t NestProduct<T>::paddedColumns() const {
 }
 
 template <typename T>
-int64_t NestProduct<T>::packedOffset(int64_t matrix, Range terms,
-                                     int64_t column) const {
-  return (matrix * matrices.terms.size() + terms.first) * paddedColumns() +
-         terms.size() * column;
+int64_t NestProduct<T>::paddedTerms(int64_t count) const {
+  return pairKernel ? count + count % 2 : count;
 }
 
 template <typename T>
-void NestProduct<T>::packBlock(const T *rhs, Range terms, Range columns,
-                               T *to) const {
+int64_t NestProduct<T>::packedOffset(int64_t matrix, Range terms,
+                                     int64_t column) const {
+  int64_t before = matrix * paddedTerms(matrices.terms.size()) + terms.first;
+  return (before * paddedColumns() + paddedTerms(terms.size()) * column) *
+         rhsBytes;
+}
+
+template <typename T>
+void NestProduct<T>::packBlock(const void *rhs, int64_t matrix, Range terms,
+                               Range columns, std::byte *to) const {
   OffsetList<kMaxBlockTerms> termList;
   OffsetList<kMaxPackedColumns> columnList;
-  pack(rhs, termList.of(matrices.terms, &Offsets::rhs, terms),
-       columnList.of(matrices.columns, &Offsets::rhs, columns), kernel.width,
-       to);
+  auto down = termList.of(matrices.terms, &Offsets::rhs, terms);
+  int64_t start = matrices.start.rhs + matrices.batch.at(matrix).rhs;
+  auto packAs = [&]<typename Element>(Element, Range across) {
+    auto *place = reinterpret_cast<Element *>(to) +
+                  (across.first - columns.first) * paddedTerms(terms.size());
+    pack(static_cast<const Element *>(rhs) + start, down,
+         columnList.of(matrices.columns, &Offsets::rhs, across), kernel.width,
+         place);
+    return place;
+  };
+  if (pairKernel) {
+    for (int64_t first = columns.first; first < columns.end;
+         first += kernel.width) {
+      Range panel{first, std::min(first + kernel.width, columns.end)};
+      pairKernel->pairPanel(packAs(uint16_t(), panel), terms.size());
+    }
+  } else if (rhsBytes == 1) {
+    packAs(uint8_t(), columns);
+  } else if (rhsBytes == 2) {
+    packAs(uint16_t(), columns);
+  } else {
+    packAs(T(), columns);
+  }
 }
 
 template <typename T>
 int64_t NestProduct<T>::packedBytes() const {
   return paddedColumns() > 2 * matrices.columns.size()
              ? 0
-             : packedOffset(matrices.batch.size(), {}, 0) * sizeof(T);
+             : packedOffset(matrices.batch.size(), {}, 0);
 }
 
 template <typename T>
 std::string NestProduct<T>::packedLayout() const {
-  return text("pack ", kDTypeOf<T>, " in panels of ", kernel.width, " from ",
-              matrices.start.rhs, matrices.batch.patternIn(&Offsets::rhs),
+  return text("pack ", rhsDType, pairKernel ? " pairs" : "", " in panels of ",
+              kernel.width, " from ", matrices.start.rhs,
+              matrices.batch.patternIn(&Offsets::rhs),
               matrices.terms.patternIn(&Offsets::rhs),
               matrices.columns.patternIn(&Offsets::rhs));
 }
@@ -323,7 +414,8 @@ bool NestProduct<T>::packsLike(const NestProduct &other) const {
 }
 
 template <typename T>
-void NestProduct<T>::packAll(const T *rhs, T *to, int threads) const {
+void NestProduct<T>::packAll(const void *rhs, std::byte *to,
+                             int threads) const {
   int64_t end = matrices.columns.size();
   int64_t perMatrix = divideRoundingUp(matrices.terms.size(), blockTerms);
   parallelFor(matrices.batch.size() * perMatrix, threads, [&](int64_t index) {
@@ -331,8 +423,8 @@ void NestProduct<T>::packAll(const T *rhs, T *to, int threads) const {
     Range down = termsFrom(index % perMatrix * blockTerms);
     for (Range across = columnsFrom(0, end); across.size() > 0;
          across = columnsFrom(across.end, end))
-      packBlock(rhs + matrices.start.rhs + matrices.batch.at(matrix).rhs, down,
-                across, to + packedOffset(matrix, down, across.first));
+      packBlock(rhs, matrix, down, across,
+                to + packedOffset(matrix, down, across.first));
   });
 }
 

@@ -2,9 +2,10 @@
 // in the caches.
 #pragma once
 
+#include "Exec/Kernels/NarrowTiles.h"
 #include "Exec/Kernels/Nest.h"
-#include "Exec/Kernels/Tiles.h"
 
+#include <optional>
 #include <string>
 
 namespace statelift::exec {
@@ -13,20 +14,24 @@ template <typename T>
 class NestProduct {
 public:
   struct Arrays {
-    const T *lhs, *rhs;
+    const T *lhs;
+    const void *rhs;
     Destination<T> to;
+    std::array<const T *, kMaxWideningOperands> wideningOperands = {};
   };
 
-  /// `channels` is the period of the epilogue's operands.
-  NestProduct(const Nest &nest, int64_t channels);
+  /// `channels` is the period of the epilogue's operands. A nest with a narrow
+  /// right operand may not be lanewise.
+  NestProduct(const Nest &nest, int64_t channels, DType rhsDType = kDTypeOf<T>,
+              Widening widening = Widening::Cast);
 
   /// `packed` is null, or what `packAll` made of `arrays.rhs`. The result is
   /// the same to the bit in both cases, and for any number of `threads`.
-  void run(Arrays arrays, const T *packed, int threads) const;
+  void run(Arrays arrays, const std::byte *packed, int threads) const;
 
   /// Runs a part of a nest of one matrix on this thread. The columns must start
   /// at a multiple of `panelWidth`.
-  void runPart(const Arrays &arrays, const T *packed, Range rows,
+  void runPart(const Arrays &arrays, const std::byte *packed, Range rows,
                Range columns) const {
     runTask(arrays, packed, {0, rows, columns}, nullptr);
   }
@@ -40,7 +45,7 @@ public:
   std::string packedLayout() const;
   /// Whether the two have the same `packedLayout`.
   bool packsLike(const NestProduct &other) const;
-  void packAll(const T *rhs, T *to, int threads) const;
+  void packAll(const void *rhs, std::byte *to, int threads) const;
 
 private:
   struct Task {
@@ -56,20 +61,32 @@ private:
   Grid chooseGrid(int threads, bool isPacked) const;
   Task taskAt(int64_t index, Grid grid) const;
   /// `after` is what to prefetch during the last block, or null.
-  void runTask(const Arrays &arrays, const T *packed, Task task,
-               const T *after = nullptr) const;
-  void runRows(TermBlock<T> block, Range rows, Range terms) const;
+  void runTask(const Arrays &arrays, const std::byte *packed, Task task,
+               const std::byte *after = nullptr) const;
+  /// Runs a block whose right operand has been packed into `panels`.
+  void runPanels(TermBlock<T> block, const std::byte *panels, Range rows,
+                 Range terms) const;
+  void runWidening(TermBlock<T> block, Range rows, Range terms) const;
+  void runRows(TileKernel<T>::Run run, TermBlock<T> block, Range rows,
+               Range terms) const;
 
   Range termsFrom(int64_t first) const;
   Range columnsFrom(int64_t first, int64_t end) const;
   int64_t paddedColumns() const;
-  /// Returns where a block starts in the packed operand.
+  int64_t paddedTerms(int64_t count) const;
+  /// Returns the byte where a block starts in the packed operand.
   int64_t packedOffset(int64_t matrix, Range terms, int64_t column) const;
-  void packBlock(const T *rhs, Range terms, Range columns, T *to) const;
+  void packBlock(const void *rhs, int64_t matrix, Range terms, Range columns,
+                 std::byte *to) const;
 
   Matrices matrices;
   int64_t channels;
+  DType rhsDType;
+  int64_t rhsBytes;
   TileKernel<T> kernel;
+  /// A narrow right operand has one of these.
+  std::optional<WideningKernel<T>> wideningKernel;
+  std::optional<PairKernel<T>> pairKernel;
   int64_t blockTerms, blockColumns;
 };
 

@@ -38,6 +38,10 @@ void copyRun(const T *from, OffsetSpan terms, int64_t run, int64_t width,
   int64_t column = 0;
   for (; column + kLine <= run; column += kLine)
     copy(column, kLine);
+  // Narrow elements may fill a panel, but not a line.
+  if constexpr (constexpr int64_t kLeastPanel = 16; kLeastPanel < kLine)
+    for (; column + kLeastPanel <= run; column += kLeastPanel)
+      copy(column, kLeastPanel);
   // The last quad may overlap the one before it.
   for (; column < run; column += kQuad)
     copy(std::min(column, run - kQuad), kQuad);
@@ -103,6 +107,9 @@ void pack(const T *from, OffsetSpan terms, OffsetSpan columns, int64_t width,
               run.to + term * width);
 }
 
+template void pack(const uint8_t *, OffsetSpan, OffsetSpan, int64_t, uint8_t *);
+template void pack(const uint16_t *, OffsetSpan, OffsetSpan, int64_t,
+                   uint16_t *);
 template void pack(const float *, OffsetSpan, OffsetSpan, int64_t, float *);
 template void pack(const double *, OffsetSpan, OffsetSpan, int64_t, double *);
 

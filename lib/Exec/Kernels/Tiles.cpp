@@ -3,18 +3,6 @@
 #include "Exec/Kernels/Tiling.h"
 
 namespace statelift::exec {
-namespace {
-
-template <typename Products, int... Heights>
-void runTiles(const TermBlock<typename Products::Sum> &block,
-              std::span<const int64_t> lhsRows, const int64_t *outRows) {
-  withRegisters([&]<typename Registers>(Registers) {
-    Tiling<Products, Registers>(block).template run<Heights...>(lhsRows,
-                                                                outRows);
-  });
-}
-
-} // namespace
 
 template <typename T>
 TileKernel<T> TileKernel<T>::forHost(bool isLanewise) {

@@ -4,6 +4,7 @@
 
 #include "Exec/Kernels/Epilogue.h"
 #include "Exec/Kernels/Vectors.h"
+#include "Exec/Kernels/Widening.h"
 
 namespace statelift::exec {
 
@@ -27,10 +28,17 @@ struct TermBlock {
   /// Memory to prefetch, at a rate of `aheadBytes` for each term.
   const char *ahead;
   int64_t aheadBytes;
+  /// The kernels of NarrowTiles.h read these in place of `rhs`.
+  const void *narrowRhs = nullptr;
+  std::array<const T *, kMaxWideningOperands> wideningOperands = {};
 };
 
 template <typename T>
 struct TileKernel {
+  /// Takes the offset of each row in `lhs` and in `out`.
+  using Run = void (*)(const TermBlock<T> &, std::span<const int64_t> lhsRows,
+                       const int64_t *outRows);
+
   /// Returns the best kernel for this processor. If `isLanewise`, each column
   /// has its own element of the left operand too, as in a depthwise
   /// convolution.
@@ -38,9 +46,7 @@ struct TileKernel {
 
   /// The number of columns in a panel.
   int64_t width;
-  /// Takes the offset of each row in `lhs` and in `out`.
-  void (*run)(const TermBlock<T> &, std::span<const int64_t> lhsRows,
-              const int64_t *outRows);
+  Run run;
 };
 
 } // namespace statelift::exec

@@ -14,6 +14,8 @@ template <typename T, bool IsLanewise>
 struct PlainProducts {
   using Sum = T;
   static constexpr bool kIsLanewise = IsLanewise;
+  /// Products that widen are slower to issue, and take only whole panels.
+  static constexpr bool kWidens = false;
 
   [[gnu::always_inline]] static const T *rhsOf(const TermBlock<T> &block) {
     return block.rhs;
@@ -108,14 +110,15 @@ private:
     }
     int64_t column = 0;
     // One row spans several panels, to have enough sums in flight.
-    constexpr int kSpanned = 8;
-    if constexpr (Rows == 1)
+    constexpr int kSpanned = Products::kWidens ? 4 : 8;
+    if constexpr (Rows == 1 && kSpanned > kVectors)
       for (; column + kSpanned * kLanes <= block.columns;
            column += kSpanned * kLanes)
         runTile<Rows, kSpanned, false>(strip, column);
     for (; column + kWidth <= block.columns; column += kWidth)
       runTile<Rows, kVectors, false>(strip, column);
-    runRest<Rows, kVectors / 2>(strip, column);
+    if constexpr (!Products::kWidens)
+      runRest<Rows, kVectors / 2>(strip, column);
   }
 
   /// Covers a panel that is not full with ever narrower tiles.
@@ -165,7 +168,7 @@ private:
         });
       });
       rhs += block.rhsStride;
-      if constexpr (!Products::kIsLanewise && Rows > 1) {
+      if constexpr (!Products::kIsLanewise && (Rows > 1 || Products::kWidens)) {
         __builtin_prefetch(ahead, /*rw=*/0, /*locality=*/2);
         ahead += block.aheadBytes;
       }
@@ -204,5 +207,15 @@ private:
   /// The number of leading terms that can be loaded a vector at a time.
   int64_t adjacentTerms = 0;
 };
+
+/// A TileKernel::Run for this processor.
+template <typename Products, int... Heights>
+void runTiles(const TermBlock<typename Products::Sum> &block,
+              std::span<const int64_t> lhsRows, const int64_t *outRows) {
+  withRegisters([&]<typename Registers>(Registers) {
+    Tiling<Products, Registers>(block).template run<Heights...>(lhsRows,
+                                                                outRows);
+  });
+}
 
 } // namespace statelift::exec
