@@ -33,10 +33,10 @@ public:
   /// Returns the first `needed` entries of the sorted row.
   const Entry *sort(const Key *keys) {
     constexpr int64_t kMaxCountedLength = 128;
-    if (length <= kMaxCountedLength)
-      sortByCounting(keys);
-    else if (32 * needed <= length)
+    if (32 * needed <= length)
       selectLeast(keys);
+    else if (length <= kMaxCountedLength)
+      sortByCounting(keys);
     else
       sortByDigits(keys);
     return entries.data();

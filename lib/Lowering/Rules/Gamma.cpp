@@ -109,8 +109,14 @@ Expr zeta(Expr s, Expr q) {
       {first, select(startsFar, select(isEven(s), before, -before), 0)}, isNear,
       [&](const Exprs &state) {
         Expr near = isNear(state);
-        return Exprs{select(near, state[0] + 1, state[0]),
-                     select(near, state[1] + power(state[0], -s), state[1])};
+        Expr base = state[0];
+        Expr term = power(base, -s);
+        // Where the integral of the later terms is lost in rounding, they are
+        // all skipped.
+        Expr isLast =
+            (base > 0) & (term * base < 1e-17 * (s - 1) * abs(state[1]));
+        return Exprs{select(near, select(isLast, kInfinity, base + 1), base),
+                     select(near, state[1] + term, state[1])};
       });
   Expr value = select(
       isPole(q), select(isEven(s), like(first, kInfinity), kNaN),
@@ -134,11 +140,20 @@ constexpr double kStep = 1e-30;
 
 /// Evaluates 1 / (b(0) + a(1) / (b(1) + a(2) / ...)) by Lentz's method, at the
 /// elements where `wanted` is true. `terms` returns a and b for an index. They
-/// may have imaginary parts of about kStep.
-Expr continuedFraction(const Expr &wanted,
+/// may have imaginary parts of about kStep. It stops at the precision of
+/// `dtype`.
+Expr continuedFraction(const Expr &wanted, DType dtype,
                        function_ref<std::pair<Expr, Expr>(Expr)> terms) {
   constexpr int kMaxTerms = 1'000'000;
-  constexpr double kTolerance = 1e-15;
+  // Each trip takes the whole state through memory.
+  constexpr int kTermsPerTrip = 4;
+  double tolerance = dtype == DType::Float64 ? 1e-15 : 1e-11;
+  // The square of an imaginary part is lost in rounding.
+  auto inverse = [](const Expr &x) {
+    Expr value = 1 / real(x);
+    return isComplex(x.dtype()) ? complex(value, -imag(x) * value * value)
+                                : value;
+  };
   auto nonzero = [](const Expr &x) {
     return select(abs(real(x)) < 1e-300, 1e-300, x);
   };
@@ -148,16 +163,20 @@ Expr continuedFraction(const Expr &wanted,
       {wanted, index + 1, first, first, like(first, 0)},
       [](const Exprs &s) { return s[0] & (s[1] < kMaxTerms); },
       [&](const Exprs &s) {
-        auto [a, b] = terms(s[1]);
-        Expr c = nonzero(b + a / s[3]);
-        Expr d = 1 / nonzero(b + a * s[4]);
+        Expr value = s[2], c = s[3], d = s[4];
+        for (int i = 0; i < kTermsPerTrip; ++i) {
+          auto [a, b] = terms(s[1] + i);
+          c = nonzero(b + a * inverse(c));
+          d = inverse(nonzero(b + a * d));
+          value = value * c * d;
+        }
         Expr change = c * d - 1;
-        Expr moves = (abs(real(change)) > kTolerance) |
-                     (abs(imag(change)) > kTolerance * kStep);
-        return Exprs{s[0] & moves, s[1] + 1, select(s[0], s[2] * c * d, s[2]),
-                     c, d};
+        Expr moves = (abs(real(change)) > tolerance) |
+                     (abs(imag(change)) > tolerance * kStep);
+        return Exprs{s[0] & moves, s[1] + kTermsPerTrip,
+                     select(s[0], value, s[2]), c, d};
       });
-  return select(state[0], kNaN, 1 / state[2]);
+  return select(state[0], kNaN, inverse(state[2]));
 }
 
 /// Returns the logarithm of x^a exp(-x) / Gamma(a + 1). Where `x` is near a
@@ -174,8 +193,9 @@ Expr logGammaFactor(const Expr &a, const Expr &x) {
 /// two has the continued fraction that converges quickly.
 class GammaTail {
 public:
-  GammaTail(const Expr &a, const Expr &x)
-      : a(a), x(x), isLower(x < a + kCrossover),
+  /// The results will be rounded to `dtype`.
+  GammaTail(const Expr &a, const Expr &x, DType dtype)
+      : dtype(dtype), a(a), x(x), isLower(x < a + kCrossover),
         logFactor(logGammaFactor(a, x)) {}
 
   /// Returns the regularized lower incomplete gamma function, or its
@@ -198,8 +218,8 @@ public:
 
   /// Returns the derivative of a sample with respect to `a`, at a fixed
   /// quantile. As in TensorFlow, it is 0 where the density is too small for
-  /// `dtype`.
-  Expr sampleSlope(DType dtype) const {
+  /// the dtype.
+  Expr sampleSlope() const {
     Expr isDense = logFactor + log(a) > -std::log(largestFinite(dtype));
     return inDomain(select(isDense, -scaledSlope() * x / a, 0));
   }
@@ -220,7 +240,7 @@ private:
   /// divided by `a` times that.
   Expr fraction(const Expr &shape) const {
     Expr y = convert(x, shape.dtype());
-    return continuedFraction(isAbove(kLogUnderflow), [&](Expr index) {
+    return continuedFraction(isAbove(kLogUnderflow), dtype, [&](Expr index) {
       Expr n = convert(index, shape.dtype());
       Expr half = convert(floor(index / 2), shape.dtype());
       Expr odd = select(index == 1, -1, -(shape + half));
@@ -239,6 +259,7 @@ private:
     return select(isLower, ofProduct, -(a * ofProduct + real(stepped)));
   }
 
+  DType dtype;
   Expr a, x, isLower, logFactor;
 };
 
@@ -253,7 +274,7 @@ Expr incompleteBeta(Expr a, Expr b, Expr x) {
   Expr p = select(flipped, b, a);
   Expr q = select(flipped, a, b);
   Expr y = select(flipped, 1 - x, x);
-  Expr fraction = continuedFraction(valid, [&](Expr n) {
+  Expr fraction = continuedFraction(valid, DType::Float64, [&](Expr n) {
     Expr m = floor(n / 2);
     Expr ratio = select(isEven(n), m / (p + (n - 1)) * ((q - m) / (p + n)),
                         -(p + m) / (p + (n - 1)) * ((p + q + m) / (p + n)));
@@ -287,12 +308,12 @@ void addGammaRules(RuleTable &ops) {
 
   ops.add("Igamma Igammac IgammaGradA RandomGammaGrad", [](Node &n) {
     DType dtype = n[0].dtype();
-    GammaTail tail(convert(n[0], DType::Float64),
-                   convert(n[1], DType::Float64));
+    GammaTail tail(convert(n[0], DType::Float64), convert(n[1], DType::Float64),
+                   dtype);
     if (n.name() == "IgammaGradA")
       return convert(tail.slope(), dtype);
     if (n.name() == "RandomGammaGrad")
-      return convert(tail.sampleSlope(dtype), dtype);
+      return convert(tail.sampleSlope(), dtype);
     return convert(tail.share(/*complement=*/n.name() == "Igammac"), dtype);
   });
 }

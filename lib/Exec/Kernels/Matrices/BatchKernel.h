@@ -56,9 +56,9 @@ std::unique_ptr<LibraryKernel> makeBatchKernel(const MatrixBatch &batch,
   };
   switch (batch.dtype) {
   case DType::Float32:
-    return make(float());
+    return make(0.0F);
   case DType::Float64:
-    return make(double());
+    return make(0.0);
   case DType::Complex64:
     return make(std::complex<float>());
   default:

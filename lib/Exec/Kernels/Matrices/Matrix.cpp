@@ -14,16 +14,27 @@ constexpr int64_t kGroupRows = 16;
 
 template <typename T>
 Matrix<RealOf<T>> partsOf(const Matrix<T> &plain) {
-  constexpr int64_t kParts = sizeof(T) / sizeof(RealOf<T>);
+  constexpr int64_t kParts = kIsComplex<T> ? 2 : 1;
   return {reinterpret_cast<RealOf<T> *>(plain.data), plain.rows,
           kParts * plain.columns, kParts * plain.rowStep};
+}
+
+/// Like `withRegisters`, but rows of a few elements are done sooner inline, in
+/// the narrowest vectors.
+template <typename T, typename Work>
+void withRegistersFor(const Matrix<T> &matrix, Work work) {
+  constexpr size_t kMaxNarrowBytes = 32;
+  if (matrix.columns * sizeof(T) <= kMaxNarrowBytes)
+    work(Registers<16, 16>());
+  else
+    withRegisters(work);
 }
 
 /// Replaces the elements of a plain matrix. For each row, `change` returns a
 /// function of a Pack, its old lanes and its first column.
 template <typename T, typename Change>
 void update(const Matrix<T> &view, Change change) {
-  withRegisters([&](auto registers) {
+  withRegistersFor(view, [&](auto registers) {
     constexpr int kCount = decltype(registers)::template kLanes<T>;
     Matrix<T> matrix = view;
     for (int64_t i = 0; i < matrix.rows; ++i) {
@@ -109,7 +120,7 @@ RealOf<T> normalize(const Matrix<T> &matrix) {
 template <typename T>
 void dotRows(T *out, const Matrix<T> &matrix, const T *vector) {
   using Real = RealOf<T>;
-  withRegisters([&, parts = partsOf(matrix)](auto registers) {
+  withRegistersFor(matrix, [&, parts = partsOf(matrix)](auto registers) {
     using Whole = Pack<T, decltype(registers)::template kLanes<T>>;
     constexpr int kLanes = Whole::kLanes;
     const auto *factors = reinterpret_cast<const Real *>(vector);
@@ -145,7 +156,7 @@ void dotRows(T *out, const Matrix<T> &matrix, const T *vector) {
 
 template <typename T>
 void subtractRows(T *out, const Matrix<T> &weights, const Matrix<T> &matrix) {
-  withRegisters([&](auto registers) {
+  withRegistersFor(matrix, [&](auto registers) {
     constexpr int kCount = 4 * decltype(registers)::template kLanes<T>;
     for (int64_t first = 0; first < matrix.rows; first += kGroupRows) {
       int64_t end = std::min(first + kGroupRows, matrix.rows);

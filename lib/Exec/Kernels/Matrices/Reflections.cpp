@@ -5,8 +5,10 @@ namespace {
 
 /// This many reflections are applied together, as matrix products.
 constexpr int64_t kBlock = 32;
-/// Fewer reflections, or fewer rows, do not repay a product.
-constexpr int64_t kMinBlock = 16;
+/// Fewer rows, or fewer pairs of a row and a reflection, do not repay a
+/// product.
+constexpr int64_t kMinBlockRows = 16;
+constexpr int64_t kMinBlockPairs = 256;
 
 template <typename T>
 RealOf<T> squaresOf(const Matrix<T> &row) {
@@ -124,7 +126,7 @@ void Reflections<T>::apply(int64_t first, int64_t count, bool isInverse,
   auto inOrder = [&](int64_t step) {
     return isInverse ? count - 1 - step : step;
   };
-  if (count < kMinBlock || x.rows < kMinBlock) {
+  if (x.rows < kMinBlockRows || count * x.rows < kMinBlockPairs) {
     for (int64_t step = 0; step < count; ++step)
       applyOne(first + inOrder(step), isInverse, x);
     return;
