@@ -1,6 +1,7 @@
 #include "Engine/Rewrite/Recurrences.h"
 
 #include "Dialect/Statelift/Ops.h"
+#include "Engine/Rewrite/NarrowWeights.h"
 #include "Engine/Rewrite/OpenSizes.h"
 #include "Engine/Rewrite/Rewriting.h"
 #include "Engine/Rewrite/TripCounts.h"
@@ -71,11 +72,12 @@ void multiplyAhead(DotGeneralOp dot, DynamicSliceOp slice, WhileOp loop) {
 }
 
 /// Has the product of a vector and a weight read a copy that is cut into panels
-/// of columns. The copy is a derived value, and so is made once.
+/// of columns. The copy is a derived value, and so is made once. A narrow
+/// weight is instead widened into it by each call.
 void multiplyByPanels(DotGeneralOp dot) {
   DotDimensionsAttr dims = dot.getDotDimensionNumbers();
   Value matrix = dot.getRhs();
-  if (!isWeight(matrix) || rankOf(matrix) != 2 ||
+  if (!(isWeight(matrix) || isWidenedWeight(matrix)) || rankOf(matrix) != 2 ||
       typicalBytes(matrix) < kMinPanelledBytes ||
       !dims.getRhsContractingDimensions().equals({0}) ||
       !dims.getRhsBatchingDimensions().empty())

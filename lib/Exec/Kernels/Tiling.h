@@ -56,7 +56,7 @@ public:
   template <int... Heights>
   [[gnu::always_inline]] void run(std::span<const int64_t> lhsRows,
                                   const int64_t *outRows) {
-    constexpr int kTallest = std::max({Heights...});
+    constexpr int kTallest = std::max({(Heights <= kMaxRows ? Heights : 0)...});
     while (!lhsRows.empty()) {
       // The last strips are even, since short ones are slow.
       int64_t left = std::ssize(lhsRows);
@@ -66,7 +66,7 @@ public:
                                              : left;
       int height = 0;
       ((height = Heights >= wanted ? Heights : height), ...);
-      ((height == Heights ? runStrip<Heights>(lhsRows, outRows) : void()), ...);
+      ((Heights <= kTallest && height == Heights ? runStrip<Heights>(lhsRows, outRows) : void()), ...);
       int64_t done = std::min<int64_t>(height, left);
       lhsRows = lhsRows.subspan(done);
       outRows += done;
@@ -82,6 +82,8 @@ private:
 #else
   static constexpr bool kMultipliesByLane = false;
 #endif
+  /// Each row then takes a register for those, and a sixth would not fit.
+  static constexpr int kMaxRows = kMultipliesByLane ? 5 : kTileRows;
 
   /// Where the rows of a strip start.
   template <int Rows>
@@ -175,18 +177,24 @@ private:
     };
 
     int64_t next = 0;
+#if defined(__aarch64__)
     if constexpr (kMultipliesByLane) {
       for (; next < adjacentTerms; next += kLanes) {
-        T terms[Rows][kLanes];
+        Vector<T, kLanes> terms[Rows];
 #pragma unroll
-        for (int row = 0; row < Rows; ++row)
-          __builtin_memcpy(terms[row], strip.lhs[row] + block.lhsTerms[next],
-                           sizeof terms[row]);
+        for (int row = 0; row < Rows; ++row) {
+          terms[row] = whole.load(strip.lhs[row] + block.lhsTerms[next]);
+          // Otherwise the compiler turns this back into a load for each lane.
+          asm("" : "+w"(terms[row]));
+        }
 #pragma unroll
-        for (int i = 0; i < kLanes; ++i) [[clang::always_inline]]
-          addTerm([&](int row) { return &terms[row][i]; });
+        for (int i = 0; i < kLanes; ++i) {
+          T lanes[Rows];
+          [[clang::always_inline]] addTerm([&](int row) { return &(lanes[row] = terms[row][i]); });
+        }
       }
     }
+#endif
 #pragma unroll 2
     for (; next < block.depth; ++next) {
       int64_t term = block.lhsTerms[next];
