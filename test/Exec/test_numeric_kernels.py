@@ -3,6 +3,10 @@
 Every size of a matrix or a row is open, so that one compile serves them all.
 """
 
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import statelift
@@ -197,3 +201,11 @@ def test_scans_go_in_order(dtype, tmp_path):
     for axis in range(3):
         np.testing.assert_array_equal(next(results), np.cumsum(x, axis, dtype))
         np.testing.assert_array_equal(next(results), np.cumprod(x, axis, dtype))
+
+
+@pytest.mark.parametrize("variable", ["STATELIFT_NO_AVX512", "STATELIFT_BASELINE_CPU"])
+def test_narrower_vectors(variable, tmp_path):
+    """A process chooses its vectors once, so another runs some of the tests above."""
+    chosen = ["-k", "float32 or complex128", f"--basetemp={tmp_path}", "-p", "no:cacheprovider"]
+    command = [sys.executable, "-m", "pytest", "-q", __file__, *chosen]
+    subprocess.run(command, env=os.environ | {variable: "1"}, check=True)
