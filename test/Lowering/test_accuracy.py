@@ -27,7 +27,7 @@ def cases(dtype):
         "sin": (tf.sin, np.sin, angles, 4),
         "cos": (tf.cos, np.cos, angles, 4),
         "tan": (tf.tan, np.tan, angles, 5),
-        "tan_at_zeros_and_poles": (tf.tan, np.tan, np.arange(9999) * np.pi / 2, 16),
+        "tan_at_zeros_and_poles": (tf.tan, np.tan, np.arange(9999) * np.pi / 2, 5),
         "atan": (tf.atan, np.arctan, np.concatenate([spread(3), spread(1e30)]), 6),
         "asin": (tf.asin, np.arcsin, spread(1), 6),
         "acos": (tf.acos, np.arccos, spread(1), 6),

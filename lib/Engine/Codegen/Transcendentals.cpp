@@ -21,10 +21,10 @@ constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
 /// Constants in two parts. The first is short, so that its multiples are exact.
 constexpr double kLn2High = 355.0 / 512;
 constexpr double kLn2Low = -2.1219444005469057e-4;
-/// Half of pi in three parts. The first two have 30 bits.
-constexpr double kHalfPi[] = {0x1.921fb54p+0, 0x1.10b46118p-30,
-                              0x1.313198a2e037p-61};
-/// Up to this angle, the multiples of those two parts are exact.
+/// Half of pi in four parts. The first three have 30 bits.
+constexpr double kHalfPi[] = {0x1.921fb54p+0, 0x1.10b46118p-30, 0x1.313198ap-61,
+                              0x1.701b839a25205p-92};
+/// Up to this angle, the multiples of those three parts are exact.
 constexpr double kMaxAngle = 0x1p23;
 
 struct Format {
