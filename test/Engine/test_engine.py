@@ -52,6 +52,8 @@ CASES = {
     "siblings": (reads_a_sibling_elsewhere, (200, 200)),
     "stacked_weights": (stacks_its_weights, (8, 40), (40, 40)),
     "transposes": (all_transposes, (3, 45, 83)),
+    "narrow_transposes": (all_transposes, (30, 7, 83)),
+    "reversed_axes": (lambda x, y: [tf.transpose(x) + 1, tf.transpose(y)], (9, 21, 37), (70, 3, 5)),
     "extremes": (extremes, (330, 211)),
     "vector_by_matrix": (lambda x, w: x @ w / 16, (1, 336), (336, 203)),
     "matrix_by_vector": (lambda w, x: tf.matmul(w, x, True) / 16, (336, 203), (336, 1)),

@@ -197,28 +197,44 @@ private:
     return next;
   }
 
-  Values sumOver(size_t level, uint64_t outer, const Values &sums) {
-    if (level == order.summed.size())
-      return accumulate(sums);
-    size_t loop = order.summed[level];
-    Value size = number(kernel.sizes[loop]);
-    auto trip = [&](uint64_t bound, const Values &carried) {
-      return sumOver(level + 1, bound, carried);
-    };
-    if (isAlways(order.blocks[loop], 0))
-      return inStages(loop, b.i64(0), size, outer, sums, trip);
-    Value block = number(order.blocks[loop]);
+  /// Adds to `sums` what `sumOfPart` gives for each `block` of a range. If
+  /// that is zero, the range is one part, which goes on from `sums`.
+  Values
+  inBlocks(Value begin, Value end, const Size &block, const Values &sums,
+           function_ref<Values(Value, Value, const Values &)> sumOfPart) {
+    if (isAlways(block, 0))
+      return sumOfPart(begin, end, sums);
+    Value step = number(block);
     return forRange(
-        b.i64(0), size, block, sums, [&](Value begin, const Values &totals) {
-          Value end =
-              b.fold<arith::MinSIOp>(b.fold<arith::AddIOp>(begin, block), size);
-          Values part = inStages(loop, begin, end, outer, initialSums(), trip);
+        begin, end, step, sums, [&](Value first, const Values &totals) {
+          Value last =
+              b.fold<arith::MinSIOp>(b.fold<arith::AddIOp>(first, step), end);
+          Values part = sumOfPart(first, last, initialSums());
           Values next;
           for (size_t group = 0; group < numGroups(part); ++group)
             next.append(b.combine(kernel, groupOf(totals, group),
                                   groupOf(part, group)));
           return next;
         });
+  }
+
+  Values sumOver(size_t level, uint64_t outer, const Values &sums) {
+    if (level == order.summed.size())
+      return accumulate(sums);
+    size_t loop = order.summed[level];
+    auto ofBlock = [&](Value begin, Value end, const Values &start) {
+      return inStages(loop, begin, end, outer, start,
+                      [&](uint64_t bound, const Values &carried) {
+                        return sumOver(level + 1, bound, carried);
+                      });
+    };
+    auto ofBlocks = [&](Value begin, Value end, const Values &start) {
+      return inBlocks(begin, end, order.blocks[loop], start, ofBlock);
+    };
+    Value size = number(kernel.sizes[loop]);
+    return level == 0
+               ? inBlocks(b.i64(0), size, order.superblock, sums, ofBlocks)
+               : ofBlocks(b.i64(0), size, sums);
   }
 
   /// Folds vectors in halves, and adds each stage once it is as wide.

@@ -11,6 +11,7 @@ using Widths = SmallVector<int64_t, 3>;
 
 /// A longer sum is added up in blocks.
 constexpr int64_t kMaxRunningTerms = 1024;
+constexpr int64_t kMaxRunningBlocks = 256;
 /// Enough accumulators to hide the latency of two multiply-adds a cycle.
 constexpr int64_t kAccumulators = 8;
 /// The narrowest vector that a sum is spread across.
@@ -96,6 +97,33 @@ int64_t lanesPerRegister(const Kernel &kernel, int64_t vectorBytes) {
   return vectorBytes / static_cast<int64_t>(widest);
 }
 
+/// A small kernel that transposes a load moves squares, of `side` lanes by as
+/// many iterations of the `loop` along which that load is contiguous.
+struct Square {
+  size_t loop;
+  int64_t side;
+};
+
+std::optional<Square> findSquare(const Kernel &kernel, const Shape &trips,
+                                 size_t vectorLoop, int64_t lanes) {
+  constexpr int64_t kMaxTileNodes = 128;
+  constexpr int64_t kMinSide = 4;
+  if (kernel.kind != Kernel::Kind::Map)
+    return std::nullopt;
+  for (const KernelNode &node : kernel.nodes)
+    for (auto [loop, stride] : llvm::enumerate(node.place.offset.perLoop)) {
+      auto side = static_cast<int64_t>(std::bit_floor<uint64_t>(
+          std::min({lanes, trips[loop], trips[vectorLoop]})));
+      if (node.kind == NodeKind::Load && stride.is(1) &&
+          typicalSize(node.place.offset.perLoop[vectorLoop]) > 1 &&
+          side >= std::min(lanes, kMinSide) &&
+          side * std::ssize(kernel.nodes) <= kMaxTileNodes &&
+          !isIrregular(kernel, node.place, loop))
+        return Square{loop, side};
+    }
+  return std::nullopt;
+}
+
 /// Returns the best of the first `numCandidates` loops.
 std::optional<size_t> cheapestVectorLoop(const Kernel &kernel,
                                          const Shape &trips,
@@ -113,7 +141,12 @@ std::optional<size_t> cheapestVectorLoop(const Kernel &kernel,
                     : filled >= std::min(lanes, kMinSummedLanes);
     if ((irregular >> loop & 1) != 0 || !fits)
       continue;
-    if (double cost = costOf(kernel, trips, loop, filled); cost < least) {
+    double cost = costOf(kernel, trips, loop, filled);
+    // The loads of a square cost far less than scattered ones.
+    if (findSquare(kernel, trips, loop, lanes) &&
+        !isScattered(kernel, kernel.stores[0].place, loop))
+      cost /= 2;
+    if (cost < least) {
       least = cost;
       best = loop;
     }
@@ -140,24 +173,6 @@ std::optional<size_t> loopThatReuses(const Kernel &kernel, size_t vectorLoop) {
     for (NodeId factor : kernel.nodes[kernel.stores[0].value].operands)
       if (kernel.nodes[factor].variesWith(vectorLoop) &&
           !kernel.nodes[factor].variesWith(loop))
-        return loop;
-  return std::nullopt;
-}
-
-/// For a small kernel that transposes a load, returns the loop along which that
-/// load is contiguous.
-std::optional<size_t> loopThatTransposes(const Kernel &kernel,
-                                         const Shape &trips, size_t vectorLoop,
-                                         int64_t lanes) {
-  constexpr int64_t kMaxTileNodes = 128;
-  if (lanes * std::ssize(kernel.nodes) > kMaxTileNodes ||
-      trips[vectorLoop] < lanes)
-    return std::nullopt;
-  for (const KernelNode &node : kernel.nodes)
-    for (auto [loop, stride] : llvm::enumerate(node.place.offset.perLoop))
-      if (node.kind == NodeKind::Load && stride.is(1) &&
-          typicalSize(node.place.offset.perLoop[vectorLoop]) > 1 &&
-          trips[loop] >= lanes && !isIrregular(kernel, node.place, loop))
         return loop;
   return std::nullopt;
 }
@@ -220,10 +235,13 @@ void chooseWidths(LoopOrder &order, const Kernel &kernel, const Shape &trips,
     widths = generalWidths(lanes * registers, narrow);
     return;
   }
-  if (kernel.kind == Kernel::Kind::Product)
+  if (kernel.kind == Kernel::Kind::Product) {
     order.tileLoop = loopThatReuses(kernel, loop);
-  else if (kernel.kind == Kernel::Kind::Map)
-    order.tileLoop = loopThatTransposes(kernel, trips, loop, lanes);
+  } else if (auto square = findSquare(kernel, trips, loop, lanes)) {
+    order.tileLoop = square->loop;
+    lanes = square->side;
+    narrow = std::min(narrow, lanes);
+  }
   if (order.tileLoop) {
     int64_t height = trips[*order.tileLoop];
     bool isNarrow = trips[loop] <= lanes || registers == 1;
@@ -306,6 +324,9 @@ void chooseBlocks(LoopOrder &order, const Kernel &kernel) {
       known = size.sample();
     if (!known || *known > block)
       order.blocks[loop] = block;
+    if (loop == order.summed.front() &&
+        (!known || *known > kMaxRunningBlocks * block))
+      order.superblock = kMaxRunningBlocks * block;
     innerTerms =
         std::min(innerTerms * std::max<int64_t>(typicalSize(size) / width, 1),
                  kMaxRunningTerms);
@@ -465,6 +486,7 @@ void visitNumbers(const Kernel &kernel, const LoopOrder &order,
     for (int64_t width : widths)
       fixed(width);
   }
+  free(order.superblock, !order.superblock.is(0));
   for (size_t loop : order.parallel)
     fixed(loop);
   visitNodes(kernel.nodes, true);

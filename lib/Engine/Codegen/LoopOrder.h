@@ -43,6 +43,9 @@ struct LoopOrder {
   /// If not zero, how many iterations of a loop are summed separately from the
   /// others, so that rounding errors stay small.
   Sizes blocks;
+  /// The same for several blocks of the outermost summed loop, which may be
+  /// very long.
+  Size superblock;
   /// Whether the summed loops are short enough to be written out.
   bool unrollsSum = false;
   /// A rough count of the instructions that run.
