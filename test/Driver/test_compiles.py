@@ -51,9 +51,19 @@ def spectrum(x):
     return {"y": tf.abs(tf.signal.fft(tf.cast(x, tf.complex64)))}
 
 
+@signature(tf.TensorSpec([None, None, None]))
+def small_blocks(x):
+    return {"product": x @ x, "sums": tf.reduce_sum(x, -1)}
+
+
+@signature(tf.TensorSpec([None, 2]))
+def column_means(x):
+    return {"y": tf.reduce_mean(x, 0)}
+
+
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
-    functions = attend, accumulate, positives, repeat, rescale, spectrum
+    functions = attend, accumulate, positives, repeat, rescale, spectrum, small_blocks, column_means
     return save(tmp_path_factory.mktemp("compiles"), m, *functions)
 
 
@@ -87,6 +97,27 @@ def test_nothing_is_compiled_after_the_third_size(model, compiles, function):
         inputs = INPUTS[function](size)
         assert_same(call(**inputs), function(**inputs))
     assert not compiles()
+
+
+def test_only_very_many_tiny_blocks_pin_their_sizes(model, compiles):
+    def log_of_calls(*shapes):
+        for count, side in shapes:
+            x = normal(count, side, side)
+            assert_same(model.signatures["small_blocks"](x=x), small_blocks(x))
+        return compiles()
+
+    assert log_of_calls((5, 7), (6, 8))
+    assert not log_of_calls((100, 3), (9000, 5), (7, 2))
+    assert log_of_calls((9000, 3), (9001, 3))
+    assert not log_of_calls((20_000, 3), (50, 4))
+
+
+def test_a_very_long_sum_is_accurate_and_the_same_in_general_code(folder):
+    x = np.full((20_000_000, 2), 0.1, np.float32)
+    specialized, general = (statelift.load(folder).signatures["column_means"] for _ in range(2))
+    general(x=x[:5])
+    np.testing.assert_allclose(specialized(x=x)["y"], x[0], rtol=2e-5)
+    assert_identical(general(x=x), specialized(x=x))
 
 
 def test_a_batch_of_one_is_ready_once_batches_have_varied(model, compiles):

@@ -118,11 +118,14 @@ Expr shiftAmount(const Expr &amount) {
 
 Expr populationCount(Node &n) {
   DType dtype = *findDType(Kind::Unsigned, sizeOf(n[0].dtype()));
-  Expr positions =
-      n.emit.iota(static_cast<int64_t>(8 * sizeOf(dtype)), 0, dtype);
-  return convert(
-      reduceSum((expandDims(bitcast(n[0], dtype), -1) >> positions) & 1, -1),
-      DType::UInt8);
+  Expr counts = bitcast(n[0], dtype);
+  // Each step adds neighbouring fields, which makes them twice as wide.
+  size_t bits = 8 * sizeOf(dtype);
+  for (size_t width = 1; width < bits; width *= 2) {
+    uint64_t evenFields = llvm::maxUIntN(bits) / ((uint64_t{1} << width) + 1);
+    counts = (counts & evenFields) + ((counts >> width) & evenFields);
+  }
+  return convert(counts, DType::UInt8);
 }
 
 /// Lowers tf.Select. Unlike SelectV2, it does not broadcast, and a vector

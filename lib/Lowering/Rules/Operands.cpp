@@ -46,6 +46,25 @@ std::optional<Sizes> wholeNumbersIn(const Expr &x) {
   return numbers;
 }
 
+void pinTinyBlocks(const Exprs &operands, int64_t rank) {
+  constexpr int64_t kMaxTinySize = 4, kMinBlocks = 8192;
+  Sizes sizes;
+  for (const Expr &operand : operands)
+    llvm::append_range(sizes, operand.sizes().takeBack(rank));
+  if (sizes.isFixed() || operands[0].emitter().isExport())
+    return;
+  // One formula makes one guard, so that all other calls share their code.
+  Size excess = kMinBlocks - operands[0].sizes().dropBack(rank).product();
+  for (Size size : sizes) {
+    if (size.isSurelyAtLeast(kMaxTinySize + 1))
+      return;
+    excess = maxSize(excess, size - kMaxTinySize);
+  }
+  if (excess <= 0)
+    for (Size size : sizes)
+      size.pin();
+}
+
 void CheckMessage::append(const Expr &witness) {
   pattern += "{}";
   witnesses.push_back(witness);

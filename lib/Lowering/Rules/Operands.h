@@ -20,6 +20,10 @@ std::optional<Tensor> fixedValue(const Expr &x);
 /// constant, if they are whole numbers whose differences it holds exactly.
 std::optional<Sizes> wholeNumbersIn(const Expr &x);
 
+/// Pins the sizes of the last `rank` axes of each operand, if all are tiny and
+/// the first has very many such blocks. The engine would plan for longer ones.
+void pinTinyBlocks(const Exprs &operands, int64_t rank);
+
 /// The message of a check. It shows a tensor's element or an open size by a
 /// placeholder, which is filled in when the check fails.
 struct CheckMessage {

@@ -1,4 +1,5 @@
 #include "Lowering/Rules/Families.h"
+#include "Lowering/Rules/Operands.h"
 
 namespace statelift::lowering {
 namespace {
@@ -15,6 +16,7 @@ Expr batchProduct(Node &n) {
               n[0].sizes().dropBack(2) == n[1].sizes().dropBack(2),
           "the shapes ", n[0].sizes(), " and ", n[1].sizes(),
           " differ in their batches, which only BatchMatMulV2 broadcasts");
+  pinTinyBlocks({n[0], n[1]}, 2);
   DType dtype = isHalf(n.resultDType()) ? DType::Float32 : n.resultDType();
   auto side = [&](int index, StringRef adjoint) {
     return convert(n.flag(adjoint) ? conj(n[index]) : n[index], dtype);

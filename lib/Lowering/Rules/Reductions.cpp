@@ -1,5 +1,6 @@
 #include "Lowering/Builder/Library.h"
 #include "Lowering/Rules/Families.h"
+#include "Lowering/Rules/Operands.h"
 #include "Lowering/Rules/Orders.h"
 
 namespace statelift::lowering {
@@ -13,6 +14,8 @@ void addReduction(RuleTable &ops, StringRef names, Reduction reduction) {
     for (int64_t axis : axes)
       require(llvm::count(axes, axis) == 1, "it is given axis ", axis,
               " twice");
+    if (axes == Shape{n[0].rank() - 1})
+      pinTinyBlocks({n[0]}, 1);
     return reduction(n[0], axes, KeepDims{n.flag("keep_dims")});
   });
 }

@@ -89,6 +89,21 @@ void addSparse(RuleTable &ops, StringRef suffix, Scaling scaling) {
   });
 }
 
+/// Returns the row before each row of a matrix, and the first row for itself.
+Expr rowsBefore(const Expr &matrix) {
+  return take(matrix, max(matrix.emitter().iota({matrix.extent(0)}, 0) - 1, 0),
+              0);
+}
+
+/// Returns whether each row of a matrix but the first sorts before the
+/// previous.
+Expr isOutOfOrder(const Expr &matrix) {
+  Size count = maxSize(matrix.extent(0) - 1, 0);
+  Expr earlier = sliceAxis(matrix, 0, 0, count);
+  Expr later = sliceAxis(matrix, 0, matrix.extent(0) - count, matrix.extent(0));
+  return precedes(later, earlier);
+}
+
 } // namespace
 
 Expr bySegment(const Expr &data, const Expr &ids, Size count, double start,
@@ -110,22 +125,46 @@ void requireSparse(const Expr &indices, const Expr &values, const Expr &shape) {
           shape.count());
 }
 
-Expr orderOfRows(const Expr &matrix) {
-  Expr order = matrix.emitter().iota({matrix.extent(0)}, 0);
-  // Each sort is stable, so the column that is sorted last is the most
-  // significant.
-  for (int64_t column = matrix.dim(1) - 1; column >= 0; --column)
-    order = take(order, argSort(take(at(matrix, column, 1), order, 0)), 0);
-  return order;
+Expr precedes(const Expr &a, const Expr &b) {
+  Expr isLess = a.emitter().zeros({a.extent(0)}, DType::Bool);
+  for (int64_t column = a.dim(1) - 1; column >= 0; --column) {
+    Expr left = at(a, column, 1), right = at(b, column, 1);
+    isLess = (left < right) | ((left == right) & isLess);
+  }
+  return isLess;
+}
+
+Exprs sortByRows(const Expr &matrix, const Exprs &companions) {
+  Emitter &emit = matrix.emitter();
+  auto sort = [&](Exprs tensors) {
+    Expr order = emit.iota({matrix.extent(0)}, 0);
+    // Each sort is stable, so the column that is sorted last is the most
+    // significant.
+    for (int64_t column = matrix.dim(1) - 1; column >= 0; --column)
+      order =
+          take(order, argSort(take(at(tensors[0], column, 1), order, 0)), 0);
+    for (Expr &tensor : tensors)
+      tensor = take(tensor, order, 0);
+    return tensors;
+  };
+  Exprs tensors{matrix};
+  llvm::append_range(tensors, companions);
+  if (matrix.isKnown())
+    return sort(tensors);
+  // Most sparse tensors are in order already, and then the loop makes no trip.
+  return emit.iterate(
+      tensors, [](const Exprs &state) { return isOutOfOrder(state[0]); }, sort);
+}
+
+Expr rankSortedRows(const Expr &sorted) {
+  return scan(convert(reduceMax(sorted != rowsBefore(sorted), 1), DType::Int32),
+              0, add);
 }
 
 Expr rankRows(const Expr &matrix) {
-  Expr order = orderOfRows(matrix);
-  Expr sorted = take(matrix, order, 0);
-  Expr before =
-      take(sorted, max(matrix.emitter().iota(order.sizes(), 0) - 1, 0), 0);
-  Expr isNew = convert(reduceMax(sorted != before, 1), DType::Int32);
-  return scatterRows(order, order, scan(isNew, 0, add), replace);
+  Exprs sorted =
+      sortByRows(matrix, {matrix.emitter().iota({matrix.extent(0)}, 0)});
+  return scatterRows(sorted[1], sorted[1], rankSortedRows(sorted[0]), replace);
 }
 
 int64_t countDistinctRows(const Expr &matrix) {

@@ -30,8 +30,8 @@ struct Sparse {
   int64_t rank() const { return shape.size(); }
 
   Sparse reordered() const {
-    Expr order = orderOfRows(indices);
-    return {take(indices, order, 0), take(values, order, 0), shape};
+    Exprs sorted = sortByRows(indices, {values});
+    return {sorted[0], sorted[1], shape};
   }
 
   Expr indices, values, shape;
@@ -204,7 +204,7 @@ Expr sparseSoftmax(Node &n) {
   Sparse x = Sparse(n).reordered();
   require(x.rank() >= 2, "it needs a sparse tensor of at least rank 2");
   checkSizes(x.shape);
-  Expr ids = rankRows(sliceAxis(x.indices, 1, 0, x.rank() - 1));
+  Expr ids = rankSortedRows(sliceAxis(x.indices, 1, 0, x.rank() - 1));
   auto overRow = [&](const Expr &values, Update update) {
     return take(collect(expandDims(ids, 1), values, ids.sizes(), update), ids,
                 0);
@@ -214,44 +214,72 @@ Expr sparseSoftmax(Node &n) {
   return weights / overRow(weights, add);
 }
 
-/// Matches the indices of a sparse tensor with the equal ones among `others`.
-struct Pairing {
-  Pairing(const Expr &indices, const Expr &others) {
-    Expr ids = rankRows(concat({indices, others}, 0));
-    count = ids.count();
-    held = sliceAxis(ids, 0, 0, indices.extent(0));
-    wanted = sliceAxis(ids, 0, indices.extent(0), count);
-    ids.emitter().check(occurrences(held) <= 1,
-                        "a sparse tensor has two entries at one index");
+/// Returns, for each row of `wanted`, the last row of `sorted` that does not
+/// sort after it, or else the first.
+Expr searchRows(const Expr &sorted, const Expr &wanted) {
+  Emitter &emit = sorted.emitter();
+  // Each search has a first row, and all have one number of rows left.
+  auto halve = [&](const Exprs &state) {
+    Expr half = state[1] / 2;
+    Expr middle = state[0] + half;
+    return Exprs{
+        select(precedes(wanted, take(sorted, middle, 0)), state[0], middle),
+        state[1] - half};
+  };
+  return emit.iterate(
+      {emit.zeros({wanted.extent(0)}, DType::Int32),
+       emit.number(sorted.extent(0))},
+      [](const Exprs &state) { return state[1] > 1; }, halve)[0];
+}
+
+/// The entries of a sparse tensor, in order, to be looked up by their indices.
+class Entries {
+public:
+  Entries(const Expr &givenIndices, const Expr &givenValues) {
+    requireShape("its gradient", givenValues.sizes(), givenIndices.extent(0));
+    Exprs sorted = sortByRows(givenIndices, {givenValues});
+    indices = sorted[0], values = sorted[1];
+    if (Size count = values.count(); count > 0)
+      values.emitter().check(precedes(sliceAxis(indices, 0, 0, count - 1),
+                                      sliceAxis(indices, 0, 1, count)),
+                             "a sparse tensor has two entries at one index");
   }
 
-  Expr occurrences(const Expr &ids) const {
-    return bySegment(like(ids, 1), ids, count, 0, add);
-  }
-  /// Given the tensor's `values`, returns its element at each of the other
-  /// indices, or zero where it has no entry.
-  Expr lookUp(const Expr &values) const {
-    return take(bySegment(values, held, count, 0, replace), wanted, 0);
+  struct Found {
+    /// The tensor's element at each index, which is zero where it has no entry.
+    Expr elements;
+    /// For each entry, whether it was asked for.
+    Expr isUsed;
+  };
+  Found find(const Expr &wanted) const {
+    require(wanted.extent(1) == indices.extent(1), "indices of shapes ",
+            wanted.sizes(), " and ", indices.sizes(), " differ in rank");
+    Emitter &emit = wanted.emitter();
+    Expr unused = emit.zeros(values.sizes(), DType::Bool);
+    if (values.count() == 0)
+      return {emit.zeros({wanted.extent(0)}, values.dtype()), unused};
+    Expr rows = searchRows(indices, wanted);
+    Expr isHeld = reduceMin(take(indices, rows, 0) == wanted, 1);
+    return {select(isHeld, take(values, rows, 0), 0),
+            scatterRows(unused, rows, isHeld, larger)};
   }
 
-  /// The ids of the tensor's own indices and of the others. Equal indices have
-  /// the same id, which is below `count`.
-  Expr held, wanted;
-  Size count;
+private:
+  Expr indices, values;
 };
 
 Exprs addGrad(Node &n) {
   n.requireRanks({1, 2, 2, 2});
-  return {Pairing(n[3], n[1]).lookUp(n[0]), Pairing(n[3], n[2]).lookUp(n[0])};
+  Entries sum(n[3], n[0]);
+  return {sum.find(n[1]).elements, sum.find(n[2]).elements};
 }
 
 Expr sliceGrad(Node &n) {
   n.requireRanks({1, 2, 1, 2});
   requireShape("its start", n[2].sizes(), n[1].extent(1));
-  Pairing pairs(n[3], n[1] - n[2]);
-  n.emit.check(take(pairs.occurrences(pairs.wanted), pairs.held, 0) > 0,
-               "an entry of the slice is not one of the input's");
-  return pairs.lookUp(n[0]);
+  Entries::Found found = Entries(n[3], n[0]).find(n[1] - n[2]);
+  n.emit.check(found.isUsed, "an entry of the slice is not one of the input's");
+  return found.elements;
 }
 
 Exprs fillEmptyRowsGrad(Node &n) {
