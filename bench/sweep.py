@@ -103,12 +103,15 @@ def turn(call: Call) -> float:
 
 
 def measure(case: Case, inputs: Arrays, ours: Callable[..., Arrays], theirs: Any) -> Result:
-    tensors = {name: tf.constant(value) for name, value in inputs.items()}
+    # Numbers are read in place, but each contender must make its own strings from Python's.
+    numbers = {name: tf.constant(x) for name, x in inputs.items() if x.dtype != object}
+    strings = {name: x for name, x in inputs.items() if x.dtype == object}
 
     def call_ours() -> Arrays:
         return ours(**inputs)
 
     def call_theirs() -> Arrays:
+        tensors = numbers | {name: tf.constant(x) for name, x in strings.items()}
         return {name: value.numpy() for name, value in theirs(**tensors).items()}
 
     try:

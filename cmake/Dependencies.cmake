@@ -12,13 +12,15 @@ find_package(Protobuf)
 find_package(ZLIB)
 find_package(CLI11 QUIET)
 find_package(Eigen3 QUIET NO_MODULE)
+find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp)
 set(libraries farmhash icuuc isal leveldb re2 snappy zip zstd)
 foreach(name ${libraries})
   find_library(${name}_LIBRARY ${name})
 endforeach()
 list(TRANSFORM libraries APPEND _LIBRARY)
 require_found(LLD_FOUND MLIR_TBLGEN MLIR_LIBRARY LLVM_LIBRARY Protobuf_FOUND
-              Protobuf_PROTOC_EXECUTABLE ZLIB_FOUND CLI11_FOUND Eigen3_FOUND ${libraries})
+              Protobuf_PROTOC_EXECUTABLE ZLIB_FOUND CLI11_FOUND Eigen3_FOUND
+              PROTOZERO_INCLUDE_DIR ${libraries})
 
 # Debian's CMake targets lead to libMLIR.so and libLLVM.so, which take longer to load than a small
 # model takes to compile, and clash with the LLVM inside TensorFlow and jaxlib. So we name the

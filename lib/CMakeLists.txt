@@ -53,8 +53,7 @@ function(protobuf stem result)
 endfunction()
 
 protobuf(SavedModel/Graph/saved_model saved_model_proto)
-protobuf(Host/Kernels/Parsing/example example_proto)
-add_custom_target(statelift-generated DEPENDS ${generated} ${saved_model_proto} ${example_proto})
+add_custom_target(statelift-generated DEPENDS ${generated} ${saved_model_proto})
 
 # The engine's code generator has a header of its own, since it alone needs MLIR's large arith, vector and LLVM
 # dialects.
@@ -82,8 +81,8 @@ add_layer(Lowering/Proofs USES Lowering/Builder)
 add_layer(Lowering/Rules USES Lowering/Proofs)
 add_layer(Lowering USES Lowering/Rules)
 
-add_layer(Host/Kernels USES Dialect State GENERATED ${example_proto}
-          LINKS protobuf::libprotobuf ${farmhash_LIBRARY} ${icuuc_LIBRARY} ${re2_LIBRARY})
+add_layer(Host/Kernels USES Dialect State
+          LINKS ${farmhash_LIBRARY} ${icuuc_LIBRARY} ${re2_LIBRARY})
 
 # An op's rule or kernel is its definition, so what reasons about ops comes after both.
 add_layer(Catalog USES Lowering/Rules Host/Kernels)

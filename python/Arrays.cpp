@@ -81,15 +81,22 @@ bool startsWithString(nb::handle value) {
   return PyBytes_Check(item.ptr()) || PyUnicode_Check(item.ptr());
 }
 
-std::string toBytes(nb::handle item) {
-  if (!PyBytes_Check(item.ptr()) && !PyUnicode_Check(item.ptr()))
+/// `string` must be empty.
+void readString(nb::handle item, std::string &string) {
+  if (PyBytes_Check(item.ptr())) {
+    string.append(PyBytes_AS_STRING(item.ptr()), PyBytes_GET_SIZE(item.ptr()));
+    return;
+  }
+  if (!PyUnicode_Check(item.ptr()))
     throw Error(std::string("it holds a ") + nb::inst_name(item).c_str() +
                 " as an object, where only str and bytes may be; pass numbers "
                 "or strings, in lists of equal lengths");
-  auto bytes = nb::borrow<nb::bytes>(
-      PyBytes_Check(item.ptr()) ? nb::borrow(item)
-                                : checked(PyUnicode_AsUTF8String(item.ptr())));
-  return {bytes.c_str(), bytes.size()};
+  // Asked for its UTF-8 in place, any other text would keep a copy of that.
+  if (PyUnicode_IS_COMPACT_ASCII(item.ptr()))
+    string.append(static_cast<const char *>(PyUnicode_DATA(item.ptr())),
+                  PyUnicode_GET_LENGTH(item.ptr()));
+  else
+    readString(checked(PyUnicode_AsUTF8String(item.ptr())), string);
 }
 
 std::optional<DType> dtypeOf(nb::dlpack::dtype dtype) {
@@ -163,9 +170,14 @@ nb::object convert(nb::handle value, Tensor &tensor) {
 
   tensor = Tensor(dtype, {shape.begin(), shape.end()});
   const char *next = PyArray_BYTES(elements);
+  bool holdsObjects = PyArray_ISOBJECT(elements);
+  npy_intp itemSize = PyArray_ITEMSIZE(elements);
   for (std::string &string : tensor.strings()) {
-    string = toBytes(checked(PyArray_GETITEM(elements, next)));
-    next += PyArray_ITEMSIZE(elements);
+    if (holdsObjects && *reinterpret_cast<PyObject *const *>(next))
+      readString(*reinterpret_cast<PyObject *const *>(next), string);
+    else
+      readString(checked(PyArray_GETITEM(elements, next)), string);
+    next += itemSize;
   }
   return array;
 }
@@ -205,10 +217,13 @@ nb::object toArray(Tensor tensor) {
       isText ? nullptr : tensor.data(), isText ? 0 : NPY_ARRAY_CARRAY,
       nullptr));
   if (isText) {
-    nb::object flat = array.attr("flat");
-    for (int64_t i = 0; i < tensor.size(); ++i)
-      flat[nb::int_(i)] =
-          nb::bytes(tensor.strings()[i].data(), tensor.strings()[i].size());
+    // A new array of objects is all null.
+    auto **next = static_cast<PyObject **>(PyArray_DATA(asArray(array)));
+    for (const std::string &string : tensor.strings())
+      *next++ =
+          checked(PyBytes_FromStringAndSize(string.data(), std::ssize(string)))
+              .release()
+              .ptr();
     return array;
   }
   keepAlive(std::move(tensor), array);

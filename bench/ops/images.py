@@ -39,6 +39,21 @@ add(
     lambda n: [floats(1, 8 * n, 8 * n, 1), floats(5, 5, 1, 1), 1, "SAME"],
 )
 add("grouped", tf.nn.conv2d, lambda n: [floats(2, n, n, 32), floats(3, 3, 8, 32), 1, "SAME"])
+add(
+    "strided_input_gradient",
+    gradient(tf.nn.conv2d),
+    lambda n: [floats(2, 4 * n, 4 * n, 3), floats(8, 8, 3, 64), 8, "VALID"],
+)
+add(
+    "float64",
+    tf.nn.conv2d,
+    lambda n: [
+        floats(2, n, n, 16, dtype=np.float64),
+        floats(3, 3, 16, 16, dtype=np.float64),
+        1,
+        "SAME",
+    ],
+)
 add("dilated", tf.nn.conv2d, lambda n: [*planar(n), "NHWC", 2])
 add(
     "transposed",
@@ -71,6 +86,18 @@ add(
     tf.image.extract_patches,
     lambda n: [floats(4, n, n, 3), [1, 3, 3, 1], [1] * 4, [1] * 4, "SAME"],
 )
+add("wide_max", tf.nn.max_pool2d, lambda n: [floats(1, n, n, 32), 13, 1, "SAME"])
+add("wide_max_gradient", gradient(tf.nn.max_pool2d), lambda n: [floats(1, n, n, 32), 7, 1, "SAME"])
+add(
+    "global_average_gradient",
+    gradient(tf.nn.avg_pool2d),
+    lambda n: [floats(4, n, n, 32), n, n, "VALID"],
+)
+add(
+    "global_max_gradient",
+    gradient(tf.nn.max_pool2d),
+    lambda n: [floats(4, n, n, 32), n, n, "VALID"],
+)
 add("lrn", tf.nn.lrn, lambda n: [floats(2, n, n, 32)])
 add("lrn_gradient", gradient(tf.nn.lrn), lambda n: [floats(1, n, n, 32)])
 add("batch_norm", batch_norm, lambda n: [floats(4, n, n, 32), floats(32)])
@@ -98,6 +125,9 @@ add("bilinear_gradient", gradient(tf.image.resize), resizing("bilinear", 1.5))
 add("nearest", tf.image.resize, resizing("nearest", 2))
 add("nearest_gradient", gradient(tf.image.resize), resizing("nearest", 2))
 add("bicubic", tf.image.resize, resizing("bicubic", 1.5))
+add("bicubic_down", tf.image.resize, resizing("bicubic", 0.2))
+add("bicubic_gradient", gradient(tf.image.resize), resizing("bicubic", 1.5))
+add("area_thumbnail", tf.image.resize, resizing("area", 0.07))
 add("area", tf.image.resize, resizing("area", 0.44))
 add("lanczos", tf.image.resize, resizing("lanczos3", 0.44, antialias=True))
 add("crop_and_resize", tf.image.crop_and_resize, crops)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from ops.family import Array, Family, Function, floats, integers, longs
+from ops.family import Array, Family, Function, floats, gradient, integers, longs
 
 COLUMNS = 100
 
@@ -42,15 +42,27 @@ def embed_safely(ids: tf.SparseTensor, table: tf.Tensor) -> tf.Tensor:
     )
 
 
+def sliced_values(values: tf.Tensor, indices: tf.Tensor) -> tf.Tensor:
+    shape = (1 << 20, COLUMNS)
+    return tf.sparse.slice(tf.SparseTensor(indices, values, shape), (0, 50), shape).values
+
+
+def added_values(values: tf.Tensor, indices: tf.Tensor, *other: Any) -> tf.Tensor:
+    second = tf.SparseTensor(*other)
+    return tf.sparse.add(tf.SparseTensor(indices, values, second.dense_shape), second).values
+
+
 sparse = Family("sparse", (200, 50_000))
 add = sparse.add
 add("to_dense", on_sparse(tf.sparse.to_dense), matrix)
 add("from_dense", tf.sparse.from_dense, lambda n: [np.maximum(floats(n // 10, COLUMNS) - 1.3, 0)])
 add("softmax", on_sparse(tf.sparse.softmax), matrix)
 add("reduce_sum", on_sparse(tf.sparse.reduce_sum), lambda n: [*matrix(n), 1])
+add("reduce_sum_sparse", on_sparse(tf.sparse.reduce_sum), lambda n: [*matrix(n), 1, None, True])
 add("reduce_max", on_sparse(tf.sparse.reduce_max), lambda n: [*matrix(n), 0, None, True])
 add("transpose", on_sparse(tf.sparse.transpose), matrix)
 add("reorder_ordered", on_sparse(tf.sparse.reorder), matrix)
+add("slice_gradient", gradient(sliced_values), lambda n: [floats(n), positions(n)])
 add("reshape", on_sparse(tf.sparse.reshape), lambda n: [*matrix(n), (-1, 20)])
 add("slice", on_sparse(tf.sparse.slice), lambda n: [*matrix(n), (2, 10), (n, 50)])
 add("split", on_sparse(lambda x: tf.sparse.split(sp_input=x, num_split=4, axis=1)), matrix)
@@ -59,6 +71,8 @@ add("multiply", on_sparse(lambda x, y: x * y), lambda n: [*matrix(n), floats(COL
 add("matmul", on_sparse(tf.sparse.sparse_dense_matmul), lambda n: [*matrix(n), floats(COLUMNS, 32)])
 add("embedding", on_sparse(embed), lambda n: [*id_matrix(n), floats(1000, 32)])
 add("safe_embedding", on_sparse(embed_safely), lambda n: [*id_matrix(n), floats(1000, 32)])
+add("add_dense", on_sparse(tf.sparse.add), lambda n: [*matrix(n), floats(n // 10, COLUMNS)])
+add("add_gradient", gradient(added_values), lambda n: [floats(n), positions(n), *matrix(n)])
 add("add", on_two_sparse(tf.sparse.add), lambda n: matrix(n) + matrix(n))
 add("maximum", on_two_sparse(tf.sparse.maximum), lambda n: matrix(n) + matrix(n))
 add(
@@ -102,6 +116,11 @@ add("from_dense", tf.RaggedTensor.from_tensor, lambda n: [floats(n // 10, 20), l
 add("to_sparse", on_ragged(tf.RaggedTensor.to_sparse), lambda n: [floats(n), splits(n)])
 add("row_ids", on_ragged(tf.RaggedTensor.value_rowids), lambda n: [floats(n), splits(n)])
 add("gather", on_ragged(tf.gather), lambda n: [floats(n), splits(n), integers(n // 10, n // 10)])
+add(
+    "bincount",
+    on_ragged(lambda x: tf.math.bincount(x, axis=-1)),
+    lambda n: [integers(20, n), splits(n)],
+)
 add("range", tf.ragged.range, lambda n: [integers(20, n // 10)])
 add("reduce_sum", on_ragged(tf.reduce_sum), lambda n: [floats(n), splits(n), 1])
 add("concat", on_ragged(lambda x: tf.concat([x, x], 1)), lambda n: [floats(n), splits(n)])

@@ -12,6 +12,7 @@ add = layouts.add
 add("transpose", tf.transpose, lambda n: [floats(n, n)])
 add("transpose_1024", tf.transpose, lambda n: [floats(n, n)], sizes=[1024])
 add("transpose_uint8", tf.transpose, lambda n: [integers(255, n, n, dtype=np.uint8)])
+add("reverse_axes", tf.transpose, lambda n: [floats(8, n // 4, 256)])
 add("channels_first", tf.transpose, lambda n: [floats(n, n // 2, 3), (2, 0, 1)])
 add("channels_last", tf.transpose, lambda n: [floats(3, n, n // 2), (1, 2, 0)])
 add("tile", tf.tile, lambda n: [floats(n, 5), (2, n // 10)])
@@ -82,6 +83,12 @@ def bags(n: int) -> list[Any]:
     return [floats(n // 2, 32), integers(n // 2, n), sorted_ids(n)]
 
 
+def used_rows(rows: tf.Tensor, indices: tf.Tensor, ids: tf.Tensor) -> Any:
+    return tf.raw_ops.SparseSegmentSumGradV2(
+        grad=rows, indices=indices, segment_ids=ids, dense_output_dim0=tf.shape(rows)[0]
+    )
+
+
 segments = Family("segments", (200, 50_000))
 add = segments.add
 add("sum", tf.math.segment_sum, lambda n: [floats(n, 32), sorted_ids(n)])
@@ -93,6 +100,7 @@ add("unsorted_max", tf.math.unsorted_segment_max, lambda n: [floats(n, 32), inte
 add("sparse_sum", tf.sparse.segment_sum, bags)
 add("sparse_mean", tf.sparse.segment_mean, bags)
 add("sparse_sqrt_n_gradient", gradient(tf.sparse.segment_sqrt_n), bags)
+add("sparse_gradient", used_rows, bags)
 add("bincount", tf.math.bincount, lambda n: [integers(1000, 10 * n)])
 add("bincount_rows", lambda x: tf.math.bincount(x, axis=-1), lambda n: [integers(20, n, 10)])
 add("sparse_bincount", lambda x: tf.sparse.bincount(x, axis=-1), lambda n: [longs(20, n // 5, 10)])
@@ -127,6 +135,7 @@ add("where_3d", tf.where, lambda n: [flags(n // 20, 10, 10)])
 add("where_rare", tf.where, lambda n: [floats(n // 20, 100) > 2.5])
 add("boolean_mask", tf.boolean_mask, lambda n: [floats(n, 4), flags(n)])
 add("unique_few", tf.unique, lambda n: [integers(100, n)])
+add("unique_half", tf.unique, lambda n: [integers(999, n, dtype=np.float16)])
 add("unique_many", tf.unique, lambda n: [longs(1 << 40, n)])
 add("unique_floats", tf.unique_with_counts, lambda n: [floats(n).round(3)])
 add("unique_rows", lambda x: tf.raw_ops.UniqueV2(x=x, axis=[0]), lambda n: [integers(9, n // 4, 4)])

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from ops.family import Array, Family, floats, integers, longs
+from ops.family import Array, Family, flags, floats, integers, longs
 
 
 def texts(items: Iterable[str | bytes]) -> Array:
@@ -26,7 +26,13 @@ strings = Family("strings", (100, 50_000))
 add = strings.add
 add("identity", tf.identity, lambda n: [words(n)])
 add("gather", tf.gather, lambda n: [words(n), integers(n, n)])
+add("concat", lambda *x: tf.concat(x, 0), lambda n: [words(n), lines(n)])
+add("select", tf.where, lambda n: [flags(n), words(n), ""])
 add("length", tf.strings.length, lambda n: [words(n)])
+add("add", tf.add, lambda n: [words(n), "s"])
+add("segment_join", tf.strings.unsorted_segment_join, lambda n: [words(n), integers(99, n), 99])
+add("fingerprint", tf.fingerprint, lambda n: [words(n)])
+add("zero_filled", tf.strings.as_string, lambda n: [integers(999, n), -1, False, False, 5, "0"])
 add("equal", tf.equal, lambda n: [words(n, 9), words(n, 9)])
 add("lower", tf.strings.lower, lambda n: [lines(n)])
 add("strip", tf.strings.strip, lambda n: [words(n)])
@@ -60,8 +66,9 @@ add("decode", tf.strings.unicode_decode, lambda n: [lines(n, "Größe語"), "UTF
 add("split", tf.strings.unicode_split, lambda n: [lines(n // 4, "Größe語"), "UTF-8"])
 add("encode", encode, lambda n: [integers(0x3000, n, 10)])
 add("transcode", tf.strings.unicode_transcode, lambda n: [lines(n, "Größe"), "UTF-8", "UTF-16-BE"])
-add("script", tf.strings.unicode_script, lambda n: [integers(0x3000, 10 * n)])
+add("script", tf.strings.unicode_script, lambda n: [integers(0x500, 10 * n)])
 add("length", tf.strings.length, lambda n: [lines(n, "Größe語"), "UTF8_CHAR"])
+add("substr", tf.strings.substr, lambda n: [lines(n, "Größe語"), 3, 9, "UTF8_CHAR"])
 add("lower", tf.strings.lower, lambda n: [lines(n, "GRÖẞE"), "utf-8"])
 
 
@@ -135,6 +142,12 @@ def insert_and_find(table: Any, keys: tf.Tensor, values: tf.Tensor) -> tf.Tensor
     return table.lookup(keys + 1)
 
 
+def insert_and_export(table: Any, keys: tf.Tensor, values: tf.Tensor) -> tf.Tensor:
+    table.insert(keys, values)
+    # TensorFlow gives the entries in another order.
+    return [tf.reduce_max(column) for column in table.export()]
+
+
 def insert_and_remove(table: Any, keys: tf.Tensor, values: tf.Tensor) -> tf.Tensor:
     table.insert(keys, values)
     table.remove(keys)
@@ -143,9 +156,11 @@ def insert_and_remove(table: Any, keys: tf.Tensor, values: tf.Tensor) -> tf.Tens
 
 tables = Family("tables", (100, 100_000))
 add = tables.add
+add("wide_integers", find, lambda n: [static_table(keys := longs(1 << 60, n)), keys[::-1].copy()])
 add("integers", find, lambda n: [static_table(np.arange(0, n, 2)), longs(n, n)])
 add("strings", find, lambda n: [static_table(np.unique(words(n, n))), words(n, n)])
 add("mutable", insert_and_find, lambda n: [mutable_table(0.0), longs(n, n), floats(n)])
 add("vectors", insert_and_find, lambda n: [mutable_table([0.0] * 8), longs(n, n), floats(n, 8)])
 add("dense", insert_and_find, lambda n: [dense_table(), longs(n, n), floats(n)])
+add("export", insert_and_export, lambda n: [mutable_table(0.0), longs(n, n), floats(n)])
 add("remove", insert_and_remove, lambda n: [mutable_table(0.0), longs(n, n), floats(n)])

@@ -1,5 +1,6 @@
 #include "statelift/Tensor.h"
 
+#include "Base/ElementTypes.h"
 #include "Base/Limits.h"
 #include "Base/Memory.h"
 
@@ -16,47 +17,6 @@ namespace {
 constexpr size_t kAlignment = 64;
 
 using Complex = std::complex<double>;
-
-template <typename T>
-constexpr bool kIsComplex = requires(T value) { value.imag(); };
-
-/// Calls `use` with a value of the C++ type of `dtype`: for the 16-bit floats,
-/// the type of their bits.
-template <typename Use>
-auto withCppType(DType dtype, Use use) {
-  switch (dtype) {
-  case DType::Int8:
-    return use(int8_t{});
-  case DType::Int16:
-    return use(int16_t{});
-  case DType::Int32:
-    return use(int32_t{});
-  case DType::Int64:
-    return use(int64_t{});
-  case DType::Bool:
-  case DType::UInt8:
-    return use(uint8_t{});
-  case DType::Float16:
-  case DType::BFloat16:
-  case DType::UInt16:
-    return use(uint16_t{});
-  case DType::UInt32:
-    return use(uint32_t{});
-  case DType::UInt64:
-    return use(uint64_t{});
-  case DType::Float32:
-    return use(float{});
-  case DType::Float64:
-    return use(double{});
-  case DType::Complex64:
-    return use(std::complex<float>{});
-  case DType::Complex128:
-    return use(Complex{});
-  case DType::String:
-    break;
-  }
-  fail("a string is not a number");
-}
 
 template <typename To, typename From>
 To castNumber(From value) {
@@ -129,6 +89,31 @@ bool fitsInteger(Scalar value, DType dtype) {
   double end = std::ldexp(1.0, magnitudeBits);
   return real == std::trunc(real) && real < end &&
          real >= (isSigned(dtype) ? -end : 0);
+}
+
+/// Converts in one typed loop, if the dtypes are common ones. Returns whether
+/// it did, and every value came through.
+bool convertQuickly(const Tensor &from, const Tensor &to) {
+  if (isHalf(from.dtype()) || isHalf(to.dtype()) || to.dtype() == DType::Bool ||
+      from.dtype() == DType::Bool)
+    return false;
+  return withCppType(to.dtype(), [&]<typename To>(To) {
+    return withCppType(from.dtype(), [&]<typename From>(From) {
+      if constexpr (sizeof(To) < 4 || kIsComplex<To> || kIsComplex<From> ||
+                    (std::is_integral_v<To> && !std::is_integral_v<From>)) {
+        return false;
+      } else {
+        bool fits = true;
+        To *next = to.as<To>().data();
+        for (From value : from.as<From>()) {
+          if constexpr (std::is_integral_v<To>)
+            fits &= std::in_range<To>(value);
+          *next++ = static_cast<To>(value);
+        }
+        return fits;
+      }
+    });
+  });
 }
 
 } // namespace
@@ -271,6 +256,8 @@ Tensor convertFaithfully(const Tensor &tensor, DType dtype) {
   bool toComplex = isComplex(dtype);
   bool toWhole = !toComplex && !isFloat(dtype);
   Tensor result(dtype, tensor.shape());
+  if (convertQuickly(tensor, result))
+    return result;
   for (int64_t i = 0; i < tensor.size(); ++i) {
     Scalar value = tensor.get(i);
     if ((!toComplex && castScalar<Complex>(value).imag() != 0) ||

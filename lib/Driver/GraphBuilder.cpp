@@ -49,7 +49,13 @@ DenseSet<Operation *> nodesWithPathTo(Operation *last) {
   return needed;
 }
 
-/// Returns, for each result of the graph, whether a cluster makes it for that
+bool givesNewTensors(Operation *op) {
+  const host::KernelEntry *entry =
+      host::KernelTable::get().find(tf::originalName(op));
+  return isa<ExecuteOp>(op) || (entry && entry->givesNewTensors);
+}
+
+/// Returns, for each result of the graph, whether an op makes it for that
 /// result alone.
 std::vector<bool> findFreshResults(GraphOp graph) {
   std::vector<bool> isFresh;
@@ -57,7 +63,7 @@ std::vector<bool> findFreshResults(GraphOp graph) {
   for (Value result :
        graph.getFetch().getValues().take_front(graph.getNumResults())) {
     auto island = result.getDefiningOp<IslandOp>();
-    isFresh.push_back(island && isa<ExecuteOp>(island.getWrapped()) &&
+    isFresh.push_back(island && givesNewTensors(island.getWrapped()) &&
                       seen.insert(result).second);
   }
   return isFresh;

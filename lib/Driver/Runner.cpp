@@ -28,7 +28,8 @@ Tensor stringsAt(const Tensor &positions, ArrayRef<Operand> operands) {
     bytes = llvm::SaturatingAdd<uint64_t>(bytes, string.size());
   requireMemory(bytes, 1, "strings of shape ", positions.shape());
   Tensor strings(DType::String, positions.shape());
-  llvm::copy(found, strings.strings().begin());
+  for (auto [string, source] : llvm::zip(strings.strings(), found))
+    string += source;
   return strings;
 }
 

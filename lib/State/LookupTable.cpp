@@ -3,81 +3,16 @@
 #include "Base/Fail.h"
 #include "Base/Limits.h"
 #include "Base/MurmurHash.h"
+#include "Exec/Kernels/Sort.h"
 #include "llvm/ADT/Sequence.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/Endian.h"
 
 namespace statelift {
 namespace {
 
-/// Views a tensor as a sequence of keys or of values, each of which is read and
-/// written as bytes.
-class Rows {
-public:
-  Rows(const Tensor &tensor, const LookupTable::Column &column)
-      : tensor(tensor), width(numElements(column.shape)),
-        numBytes(width * sizeOf(tensor.dtype())) {}
-
-  /// This divides by the width, so it is only for keys, which are never empty.
-  int64_t count() const { return tensor.size() / width; }
-
-  /// The result is valid until the next `get`.
-  StringRef get(int64_t row) {
-    if (tensor.dtype() != DType::String)
-      return {tensor.bytes().data() + row * numBytes, numBytes};
-    if (width == 1)
-      return tensor.strings()[row];
-    joined.clear();
-    for (const std::string &part : stringsOf(row)) {
-      size_t length = part.size();
-      joined.append(reinterpret_cast<const char *>(&length), sizeof length);
-      joined += part;
-    }
-    return joined;
-  }
-
-  void set(int64_t row, StringRef bytes) const {
-    if (tensor.dtype() != DType::String) {
-      llvm::copy(bytes,
-                 reinterpret_cast<char *>(tensor.data()) + row * numBytes);
-      return;
-    }
-    for (std::string &part : stringsOf(row)) {
-      size_t length = bytes.size();
-      if (width != 1) {
-        std::memcpy(&length, bytes.data(), sizeof length);
-        bytes = bytes.drop_front(sizeof length);
-      }
-      part = bytes.take_front(length);
-      bytes = bytes.drop_front(length);
-    }
-  }
-
-private:
-  std::span<std::string> stringsOf(int64_t row) const {
-    return tensor.strings().subspan(row * width, width);
-  }
-
-  const Tensor &tensor;
-  int64_t width;
-  size_t numBytes;
-  std::string joined;
-};
-
-/// Calls `visit` with each row and its key. If `map` is too large for the
-/// cache, this prefetches the slots and entries of the coming keys.
-template <typename Visit>
-void forEachKey(Rows &keys, const ByteMap &map, const Visit &visit) {
-  constexpr int64_t kRowsAhead = 8;
-  constexpr int64_t kMaxCachedEntries = 1 << 14;
-  int64_t count = keys.count();
-  for (int64_t row = 0; row < count; ++row) {
-    if (map.size() > kMaxCachedEntries && row + 2 * kRowsAhead < count) {
-      map.prefetchSlot(keys.get(row + 2 * kRowsAhead));
-      map.prefetchEntry(keys.get(row + kRowsAhead));
-    }
-    visit(row, keys.get(row));
-  }
-}
+using Key = KeyIndex::Key;
+constexpr int64_t kMissing = KeyIndex::kMissing;
 
 /// Returns the hash at which TensorFlow's dense table starts to search for a
 /// key.
@@ -97,6 +32,28 @@ uint64_t hashForBuckets(const Tensor &key) {
   return hash;
 }
 
+/// Returns the numbers of the keys, in the order of their bytes.
+Shape sortedByBytes(const KeyIndex &keys) {
+  // The first eight bytes are sorted as integers, which is far quicker.
+  Shape starts(keys.size());
+  for (auto [id, start] : llvm::enumerate(starts)) {
+    std::array<char, 8> bytes{};
+    copyBytes(bytes.data(), keys[id].data(),
+              std::min(keys[id].size(), bytes.size()));
+    start = llvm::support::endian::read64be(bytes.data()) ^ INT64_MIN;
+  }
+  Shape order = exec::sortedOrder(starts);
+  for (auto first = order.begin(), last = first; first != order.end();
+       first = last) {
+    last = std::find_if(first, order.end(), [&](int64_t id) {
+      return starts[id] != starts[*first];
+    });
+    if (last - first > 1)
+      std::ranges::sort(first, last, {}, [&](int64_t id) { return keys[id]; });
+  }
+  return order;
+}
+
 std::string describeKey(const Tensor &keys, int64_t index) {
   if (keys.dtype() != DType::String)
     return toString(keys.get(index), keys.dtype());
@@ -108,17 +65,30 @@ std::string describeKey(const Tensor &keys, int64_t index) {
 
 } // namespace
 
+LookupTable::Changes::Changes(const Layout &layout)
+    : keys(layout.key.dtype, layout.key.width()),
+      values(layout.value.dtype, layout.value.width()) {}
+
+LookupTable::Entries::Entries(const Layout &layout)
+    : keys(layout.key.dtype, layout.key.width()),
+      values(layout.value.dtype, layout.value.width()) {}
+
+void LookupTable::Entries::erase(int64_t id) {
+  keys.erase(id);
+  values.take(id, values, keys.size());
+}
+
 LookupTable::LookupTable(Layout types, std::optional<Buckets> buckets)
-    : layout(std::move(types)) {
+    : layout(std::move(types)), entries(layout) {
   require(layout.key.dtype == DType::String || isInteger(layout.key.dtype),
           "a table's keys must be integers or strings, not ", layout.key.dtype);
-  require(numElements(layout.key.shape) > 0, "a table's keys cannot be empty");
+  require(layout.key.width() > 0, "a table's keys cannot be empty");
   if (!buckets)
     return;
   for (const Tensor &key : {buckets->emptyKey, buckets->deletedKey}) {
     require(Column{key.dtype(), key.shape()} == layout.key,
             "its empty_key and deleted_key must have the type of its keys");
-    specialKeys.emplace_back(Rows(key, layout.key).get(0));
+    specialKeys.emplace_back(TensorRows(key, layout.key.width()).get(0));
   }
   require(specialKeys[0] != specialKeys[1],
           "its empty_key and deleted_key must differ");
@@ -166,13 +136,14 @@ void LookupTable::requireFilled() const {
           "table's initializer, as in main_op=tables_initializer()");
 }
 
-bool LookupTable::isSpecial(StringRef key) const {
-  return llvm::is_contained(specialKeys, key);
-}
-
-void LookupTable::requireOrdinary(StringRef key) const {
-  require(!isSpecial(key), "the table's empty_key or deleted_key is used as a "
-                           "key; choose two that never occur in the data");
+void LookupTable::requireOrdinary(TensorRows &keys) const {
+  for (StringRef special : specialKeys)
+    keys.withGetter([&](auto keyOf) {
+      for (int64_t row = 0, count = keys.count(); row < count; ++row)
+        require(keyOf(row) != special,
+                "the table's empty_key or deleted_key is used as a key; choose "
+                "two that never occur in the data");
+    });
 }
 
 Tensor LookupTable::find(const Tensor &keys, const Tensor &defaults) const {
@@ -184,46 +155,58 @@ Tensor LookupTable::find(const Tensor &keys, const Tensor &defaults) const {
   // TensorFlow's static and dense tables use the first default for all keys.
   isOnePerKey &= !layout.isStatic && numBuckets == 0;
 
-  Rows keyRows(keys, layout.key);
-  Rows defaultRows(defaults, layout.value);
-  Rows valueRows(values, layout.value);
-  forEachKey(keyRows, entries, [&](int64_t row, StringRef key) {
-    const std::string *value = entries.find(key);
-    if (!value)
-      requireOrdinary(key);
-    valueRows.set(row, value ? StringRef(*value)
-                             : defaultRows.get(isOnePerKey ? row : 0));
-  });
+  TensorRows keyRows(keys, layout.key.width());
+  requireOrdinary(keyRows);
+  if (layout.value.dtype != DType::String && size() > 0 && values.size() > 0) {
+    withCommonSize(values.byteSize() / keyRows.count(), [&](auto rowBytes) {
+      auto copy = [rowBytes, to = values.data(), stored = entries.values.data(),
+                   given = defaults.bytes().data(),
+                   stride = isOnePerKey * rowBytes](int64_t row, Key,
+                                                    int64_t id) {
+        // An index chooses the value, since a branch could not be predicted.
+        std::array choices{given + row * stride,
+                           stored + std::max<int64_t>(id, 0) * rowBytes};
+        std::memcpy(to + row * rowBytes, choices[id != kMissing], rowBytes);
+      };
+      entries.keys.forEachKey(keyRows, keyRows.count(), copy);
+    });
+    return values;
+  }
+  TensorRows defaultRows(defaults, layout.value.width());
+  TensorRows valueRows(values, layout.value.width());
+  entries.keys.forEachKey(
+      keyRows, keyRows.count(), [&](int64_t row, Key, int64_t id) {
+        valueRows.set(row, id != kMissing
+                               ? entries.values[id]
+                               : defaultRows.get(isOnePerKey ? row : 0));
+      });
   return values;
 }
 
-std::vector<const ByteMap::Entry *> LookupTable::arrange() const {
-  std::vector<const ByteMap::Entry *> sorted;
-  llvm::append_range(sorted, llvm::make_pointer_range(entries.entries()));
-  std::ranges::sort(sorted, {}, &ByteMap::Entry::key);
+Shape LookupTable::arrange() const {
+  Shape sorted = sortedByBytes(entries.keys);
   if (!numBuckets)
     return sorted;
 
   // A search for a missing key ends only at a free bucket.
-  std::vector<const ByteMap::Entry *> buckets(
-      llvm::PowerOf2Ceil(std::max(numBuckets, entries.size() + 1)));
+  Shape buckets(llvm::PowerOf2Ceil(std::max(numBuckets, size() + 1)), kMissing);
   Tensor key(layout.key.dtype, layout.key.shape);
-  for (const ByteMap::Entry *entry : sorted) {
-    Rows(key, layout.key).set(0, entry->key);
+  for (int64_t id : sorted) {
+    TensorRows(key, layout.key.width()).set(0, entries.keys[id]);
     uint64_t place = hashForBuckets(key);
-    for (uint64_t step = 1; buckets[place % buckets.size()]; ++step)
+    for (uint64_t step = 1; buckets[place % buckets.size()] != kMissing; ++step)
       place += step;
-    buckets[place % buckets.size()] = entry;
+    buckets[place % buckets.size()] = id;
   }
   return buckets;
 }
 
 TableContents LookupTable::contents() const {
   requireFilled();
-  std::vector<const ByteMap::Entry *> arranged = arrange();
+  Shape arranged = arrange();
   int64_t count = std::ssize(arranged);
   auto allocate = [&](const Column &column) {
-    Shape shape = numBuckets ? Shape{numElements(column.shape)} : column.shape;
+    Shape shape = numBuckets ? Shape{column.width()} : column.shape;
     shape.insert(shape.begin(), count);
     return Tensor(column.dtype, shape);
   };
@@ -231,12 +214,12 @@ TableContents LookupTable::contents() const {
   if (layout.value.dtype != DType::String)
     std::fill_n(all.values.data(), all.values.byteSize(), std::byte{0});
 
-  Rows keyRows(all.keys, layout.key);
-  Rows valueRows(all.values, layout.value);
-  for (auto [row, entry] : llvm::zip(llvm::seq(count), arranged)) {
-    keyRows.set(row, entry ? entry->key : specialKeys.front());
-    if (entry)
-      valueRows.set(row, entry->value);
+  TensorRows keyRows(all.keys, layout.key.width());
+  TensorRows valueRows(all.values, layout.value.width());
+  for (auto [row, id] : llvm::zip(llvm::seq(count), arranged)) {
+    keyRows.set(row, id != kMissing ? entries.keys[id] : specialKeys.front());
+    if (id != kMissing)
+      valueRows.set(row, entries.values[id]);
   }
   return all;
 }
@@ -248,61 +231,80 @@ void LookupTable::change(const Tensor &keys, const Tensor *values,
   if (values)
     requireValues(*values, shape);
 
-  Rows keyRows(keys, layout.key);
+  TensorRows keyRows(keys, layout.key.width());
+  requireOrdinary(keyRows);
   if (log) {
-    log->keys.reserve(llvm::PowerOf2Ceil(log->keys.size() + keyRows.count()));
+    log->keys.reserve(log->size() + keyRows.count());
+    log->values.reserve(log->size() + keyRows.count());
     log->numBuckets = log->numBuckets.value_or(numBuckets);
   }
   if (values && numBuckets)
-    while (static_cast<float>(entries.size() + keyRows.count()) >
+    while (static_cast<float>(size() + keyRows.count()) >
                maxLoad * static_cast<float>(numBuckets) &&
            numBuckets < kMaxElements)
       numBuckets *= 2;
-  Rows valueRows(values ? *values : keys, layout.value);
-  forEachKey(keyRows, entries, [&](int64_t row, StringRef key) {
-    requireOrdinary(key);
-    // The key is copied first, so that nothing can fail between a change and
-    // its entry in the log.
-    std::string copy = log ? key.str() : std::string();
-    std::optional<std::string> old =
-        values ? entries.set(key, valueRows.get(row)) : entries.erase(key);
-    if (log)
-      log->keys.emplace_back(std::move(copy), std::move(old));
-  });
+  TensorRows valueRows(values ? *values : keys, layout.value.width());
+  entries.keys.forEachKey(
+      keyRows, keyRows.count(), [&](int64_t row, Key key, int64_t id) {
+        // An earlier row may have added this key, or have renumbered it by a
+        // removal.
+        if ((id == kMissing) == (values != nullptr))
+          id = entries.keys.find(key);
+        // The log comes first, since to undo a change that failed does no harm.
+        if (log) {
+          int64_t last = log->size();
+          log->keys.set(last, key.bytes);
+          log->hadValue.push_back(id != kMissing);
+          if (id != kMissing)
+            log->values.take(last, entries.values, id);
+        }
+        if (values) {
+          entries.values.set(id != kMissing ? id : size(), valueRows.get(row));
+          if (id == kMissing)
+            entries.keys.insert(key);
+        } else if (id != kMissing) {
+          entries.erase(id);
+        }
+      });
 }
 
 void LookupTable::undo(Changes &log) {
   // With an empty log nothing may be written, since forks may share the table.
   if (log.numBuckets)
     numBuckets = *log.numBuckets;
-  for (auto &[key, value] : llvm::reverse(log.keys))
-    if (value)
-      entries.putBack({std::move(key), std::move(*value)});
-    else
-      entries.erase(key);
+  for (int64_t row = log.size() - 1; row >= 0; --row) {
+    if (log.hadValue[row])
+      entries.values.take(entries.keys.putBack(log.keys, row), log.values, row);
+    else if (int64_t id = entries.keys.find(Key(log.keys[row])); id != kMissing)
+      entries.erase(id);
+  }
 }
 
-ByteMap LookupTable::entriesOf(const TableContents &contents) const {
+LookupTable::Entries
+LookupTable::entriesOf(const TableContents &contents) const {
   const auto &[keys, values] = contents;
-  Rows keyRows(keys, layout.key);
+  TensorRows keyRows(keys, layout.key.width());
   Shape shape = shapeOfValues(keys);
   // In an array of buckets, a scalar may be a vector of one.
   bool fitsBuckets =
       numBuckets && values.size() == numElements(shape) && values.size() > 0;
   requireValues(values, fitsBuckets ? values.shape() : shape);
 
-  Rows valueRows(values, layout.value);
-  ByteMap fresh;
-  fresh.reserve(numBuckets ? 0 : keyRows.count());
-  forEachKey(keyRows, fresh, [&](int64_t row, StringRef key) {
-    if (isSpecial(key))
-      return;
-    StringRef value = valueRows.get(row);
-    std::optional<std::string> earlier = fresh.set(key, value);
-    if (layout.isStatic && earlier && *earlier != value)
-      fail("the table is given two values for the key ", describeKey(keys, row),
-           "; list each key once");
-  });
+  TensorRows valueRows(values, layout.value.width());
+  Entries fresh(layout);
+  fresh.keys.reserve(numBuckets ? 0 : keyRows.count());
+  fresh.keys.forEachKey(
+      keyRows, keyRows.count(), [&](int64_t row, Key key, int64_t) {
+        if (llvm::is_contained(specialKeys, key.bytes))
+          return;
+        StringRef value = valueRows.get(row);
+        int64_t next = fresh.keys.size();
+        int64_t id = fresh.keys.insert(key);
+        if (layout.isStatic && id != next && fresh.values[id] != value)
+          fail("the table is given two values for the key ",
+               describeKey(keys, row), "; list each key once");
+        fresh.values.set(id, value);
+      });
   return fresh;
 }
 
@@ -310,7 +312,8 @@ void LookupTable::restore(const TableContents &contents) {
   entries = entriesOf(contents);
   isFilled = true;
   if (numBuckets)
-    numBuckets = std::max<int64_t>(Rows(contents.keys, layout.key).count(), 1);
+    numBuckets = std::max<int64_t>(
+        TensorRows(contents.keys, layout.key.width()).count(), 1);
 }
 
 std::shared_ptr<LookupTable>
@@ -319,9 +322,9 @@ LookupTable::imported(const TableContents &contents) const {
   require(!layout.isStatic || keys.size() > 0,
           "a static table cannot be filled with no keys");
   if (numBuckets) {
-    int64_t count = Rows(keys, layout.key).count();
-    Shape ofKeys{count, numElements(layout.key.shape)};
-    Shape ofValues{count, numElements(layout.value.shape)};
+    int64_t count = TensorRows(keys, layout.key.width()).count();
+    Shape ofKeys{count, layout.key.width()};
+    Shape ofValues{count, layout.value.width()};
     require(
         keys.shape() == ofKeys && values.shape() == ofValues,
         "a dense table imports a row for each bucket, as it exports, so its "
@@ -330,7 +333,7 @@ LookupTable::imported(const TableContents &contents) const {
   }
   if (layout.isStatic && isFilled) {
     // Tables that share a name each bring an initializer. The first one counts.
-    require(entriesOf(contents).size() == entries.size(),
+    require(entriesOf(contents).keys.size() == size(),
             "the table is already initialized, with other data");
     return nullptr;
   }

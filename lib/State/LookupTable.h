@@ -1,7 +1,6 @@
 #pragma once
 
-#include "State/ByteMap.h"
-#include "statelift/Tensor.h"
+#include "State/KeyIndex.h"
 
 namespace statelift {
 
@@ -20,6 +19,7 @@ public:
     DType dtype;
     Shape shape;
 
+    int64_t width() const { return numElements(shape); }
     bool operator==(const Column &) const = default;
   };
   struct Layout {
@@ -42,8 +42,8 @@ public:
   /// False for a static table that has not been filled.
   bool isUsable() const { return isFilled || !layout.isStatic; }
 
-  int64_t size() const { return entries.size(); }
-  int64_t capacity() const { return entries.capacity(); }
+  int64_t size() const { return entries.keys.size(); }
+  int64_t capacity() const { return entries.keys.capacity(); }
   Tensor find(const Tensor &keys, const Tensor &defaults) const;
   /// Returns all entries, in an order that depends only on their keys. A dense
   /// table's entries are in the buckets where TensorFlow looks for them.
@@ -51,8 +51,12 @@ public:
 
   /// What a series of calls of `change` has overwritten.
   struct Changes {
+    explicit Changes(const Layout &layout);
+    int64_t size() const { return std::ssize(hadValue); }
+
     /// Each key in turn, with the value that it had if it had one.
-    std::vector<std::pair<std::string, std::optional<std::string>>> keys;
+    ByteRows keys, values;
+    std::vector<bool> hadValue;
     std::optional<int64_t> numBuckets;
   };
   /// Gives `keys` the `values`, or removes them if that is null. It appends to
@@ -71,19 +75,28 @@ public:
   const Layout layout;
 
 private:
+  /// Keys and values are held as bytes, so that one map serves all dtypes. A
+  /// key's number is the row of its value.
+  struct Entries {
+    explicit Entries(const Layout &layout);
+    void erase(int64_t id);
+
+    KeyIndex keys;
+    ByteRows values;
+  };
+
   /// Returns the shape of the values that go with `keys`.
   Shape shapeOfValues(const Tensor &keys) const;
   void requireDenseBatch(const Tensor &keys) const;
   void requireValues(const Tensor &values, const Shape &shape) const;
   void requireFilled() const;
-  bool isSpecial(StringRef key) const;
-  void requireOrdinary(StringRef key) const;
-  ByteMap entriesOf(const TableContents &contents) const;
-  /// Returns each entry in its place in `contents`, and null for a free bucket.
-  std::vector<const ByteMap::Entry *> arrange() const;
+  void requireOrdinary(TensorRows &keys) const;
+  Entries entriesOf(const TableContents &contents) const;
+  /// Returns each key's number in its place in `contents`, and `kMissing` for a
+  /// free bucket.
+  Shape arrange() const;
 
-  /// Keys and values are held as bytes, so that one map serves all dtypes.
-  ByteMap entries;
+  Entries entries;
   bool isFilled = false;
   SmallVector<std::string, 2> specialKeys;
   /// Zero unless the table is dense.

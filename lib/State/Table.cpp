@@ -26,7 +26,7 @@ void Table::change(const Tensor &keys, const Tensor *values, Call &call) {
   // A copy takes the log's place once it would be the smaller of the two, so a
   // long loop needs no more memory than a short one.
   bool outgrowsTable =
-      isLogging() && std::ssize(undo->log.keys) + keys.size() >
+      isLogging() && undo->log.size() + keys.size() >
                          std::max(entries->capacity(), kMinLoggedKeys);
   if (outgrowsTable || !isSoleOwner(entries))
     replace(std::make_shared<LookupTable>(*entries));
@@ -45,7 +45,7 @@ void Table::beforeWriting(Call &call) {
   if (!declaration || undo)
     return;
   call.journal().enlist(*this);
-  undo = Undo();
+  undo = Undo{LookupTable::Changes(layout)};
   call.state.schema.releaseUnlessForked(declaration->start);
   isWritten = true;
 }

@@ -202,4 +202,15 @@ std::unique_ptr<LibraryKernel> makeKernel(const Sort &sort) {
   }
 }
 
+std::vector<int64_t> sortedOrder(std::span<const int64_t> keys) {
+  std::vector<int64_t> order(keys.size());
+  if (keys.empty())
+    return order;
+  RowSorter<int64_t> sorter(std::ssize(keys), std::ssize(keys));
+  const auto *entry = sorter.sort(keys.data());
+  for (int64_t &index : order)
+    index = entry++->index;
+  return order;
+}
+
 } // namespace statelift::exec

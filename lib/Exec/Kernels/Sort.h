@@ -17,4 +17,7 @@ struct Sort {
 
 std::unique_ptr<LibraryKernel> makeKernel(const Sort &sort);
 
+/// Returns the indices that stably sort fewer than 2^32 keys.
+std::vector<int64_t> sortedOrder(std::span<const int64_t> keys);
+
 } // namespace statelift::exec

@@ -4,7 +4,6 @@
 #include "Host/Kernels/RowSplits.h"
 #include "Host/Kernels/Sparse.h"
 #include "Host/Kernels/Strings/Hashes.h"
-#include "llvm/ADT/StringExtras.h"
 
 namespace statelift::host {
 namespace {
@@ -57,23 +56,21 @@ public:
               " rows, and another has ", feature.splits.size() - 1);
     for (size_t row = 0; row + 1 < features[0].splits.size(); ++row) {
       int64_t count = 1;
-      for (int64_t size : sizesOf(row))
-        count = numElements({{count, size}});
+      for (const Feature &feature : features)
+        count = numElements(
+            {{count, feature.splits[row + 1] - feature.splits[row]}});
       splits.push_back(numElements({{splits.back() + count}}));
     }
   }
 
   Tensor joined(StringRef separator) const {
     Tensor result(DType::String, {splits.back()});
-    forEach([&](int64_t cross, ArrayRef<int64_t> choices) {
-      llvm::raw_string_ostream os(result.strings()[cross]);
-      llvm::ListSeparator between(separator);
-      for (auto [feature, i] : llvm::zip(features, choices)) {
-        if (feature.hasStrings())
-          os << between << feature.values.strings()[i];
-        else
-          os << between << feature.integer(i);
-      }
+    cross(result.strings(), [&](size_t feature, int64_t i) {
+      const Feature &source = features[feature];
+      return [part = text(feature == 0 ? "" : separator,
+                          source.hasStrings() ? source.values.strings()[i]
+                                              : text(source.integer(i)))](
+                 const std::string &start) { return start + part; };
     });
     return result;
   }
@@ -82,50 +79,50 @@ public:
   Tensor hashed(std::optional<uint64_t> seed, int64_t numBuckets,
                 function_ref<uint64_t(const Feature &, int64_t)> hashOf) const {
     Tensor result(DType::Int64, {splits.back()});
-    uint64_t modulus = numBuckets > 0 ? numBuckets : INT64_MAX;
-    forEach([&](int64_t cross, ArrayRef<int64_t> choices) {
-      std::optional<uint64_t> hash = seed;
-      for (auto [feature, i] : llvm::zip(features, choices))
-        hash = hash ? combineHashes(*hash, hashOf(feature, i))
-                    : hashOf(feature, i);
-      result.set(cross, *hash % modulus);
+    std::span hashes(reinterpret_cast<uint64_t *>(result.data()),
+                     result.size());
+    llvm::fill(hashes, seed.value_or(0));
+    cross(hashes, [&](size_t feature, int64_t i) {
+      return [hash = hashOf(features[feature], i),
+              isFirst = feature == 0 && !seed](uint64_t start) {
+        return isFirst ? hash : combineHashes(start, hash);
+      };
     });
+    uint64_t modulus = numBuckets > 0 ? numBuckets : INT64_MAX;
+    for (uint64_t &hash : hashes)
+      hash %= modulus;
     return result;
   }
 
-  SparsityPattern pattern() const {
-    SparsityPattern result{{std::ssize(splits) - 1, 0}};
-    for (int64_t row = 0; row < result.shape[0]; ++row) {
-      int64_t count = splits[row + 1] - splits[row];
-      result.shape[1] = std::max(result.shape[1], count);
-      for (int64_t column = 0; column < count; ++column)
-        result.append({row, column});
-    }
-    return result;
+  /// Returns the three results that make a sparse tensor.
+  Data with(const Tensor &values) const {
+    return {sparseIndices(splits), values,
+            integerVector({std::ssize(splits) - 1, longestRow(splits)})};
   }
 
   Shape splits{0};
 
 private:
-  Shape sizesOf(int64_t row) const {
-    Shape sizes;
-    for (const Feature &feature : features)
-      sizes.push_back(feature.splits[row + 1] - feature.splits[row]);
-    return sizes;
-  }
-
-  /// Calls `use` with each cross's index, and the index of the value that it
-  /// takes from each feature.
-  void forEach(function_ref<void(int64_t, ArrayRef<int64_t>)> use) const {
-    Shape choices;
+  /// Builds the crosses of each row one feature at a time, so that those which
+  /// start alike share that work. Each starts as it is in `crosses`.
+  /// `extender(feature, i)` gives a function that adds a value to a cross.
+  template <typename T>
+  void cross(std::span<T> crosses, auto extender) const {
     for (size_t row = 0; row + 1 < splits.size(); ++row) {
-      Shape sizes = sizesOf(row);
-      for (int64_t cross = splits[row]; cross < splits[row + 1]; ++cross) {
-        choices.clear();
-        appendCoordinates(choices, cross - splits[row], sizes);
-        for (auto [choice, feature] : llvm::zip(choices, features))
-          choice += feature.splits[row];
-        use(cross, choices);
+      // The crosses so far lie `stride` apart.
+      int64_t stride = splits[row + 1] - splits[row];
+      for (size_t feature = 0; feature < features.size() && stride > 0;
+           ++feature) {
+        int64_t first = features[feature].splits[row];
+        int64_t count = features[feature].splits[row + 1] - first;
+        int64_t next = stride / count;
+        // The first value goes last, since it overwrites what the others read.
+        for (int64_t i = count - 1; i >= 0; --i) {
+          auto extend = extender(feature, first + i);
+          for (int64_t at = splits[row]; at < splits[row + 1]; at += stride)
+            crosses[at + i * next] = extend(crosses[at]);
+        }
+        stride = next;
       }
     }
   }
@@ -171,14 +168,14 @@ HostKernel sparseCross(Setup &setup) {
   return [numSparse = countAttr(setup, "N"),
           valuesOf = valuesByAttributes(setup)](KernelCall &call) {
     Crosses crosses = sparseCrosses(call, numSparse, 0);
-    return crosses.pattern().with(valuesOf(crosses));
+    return crosses.with(valuesOf(crosses));
   };
 }
 
 HostKernel sparseCrossV2(Setup &setup) {
   return [numSparse = countAttr(setup, "N")](KernelCall &call) {
     Crosses crosses = sparseCrosses(call, numSparse, 1);
-    return crosses.pattern().with(crosses.joined(call.string(-1)));
+    return crosses.with(crosses.joined(call.string(-1)));
   };
 }
 
@@ -203,8 +200,7 @@ HostKernel sparseCrossHashed(Setup &setup) {
               : feature.values.bytes().substr(i * sizeof(int64_t), 4);
       return isStrong ? sipHash(bytes, salt) : farmHash(bytes);
     };
-    return crosses.pattern().with(
-        crosses.hashed(std::nullopt, call.integer(-3), hashOf));
+    return crosses.with(crosses.hashed(std::nullopt, call.integer(-3), hashOf));
   };
 }
 

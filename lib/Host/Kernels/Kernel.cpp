@@ -31,6 +31,8 @@ Shape KernelCall::integers(int64_t index) const {
   const Tensor &tensor = (*this)[index];
   require(isInteger(tensor.dtype()), "input ", index, " is ", tensor.dtype(),
           ", but must be integers");
+  if (tensor.dtype() == DType::Int32)
+    return {tensor.as<int32_t>().begin(), tensor.as<int32_t>().end()};
   Tensor wide = convertFaithfully(tensor, DType::Int64);
   std::span<int64_t> values = wide.as<int64_t>();
   return {values.begin(), values.end()};
@@ -54,11 +56,10 @@ void KernelCall::requireRanks(std::initializer_list<RankRange> ranks,
 }
 
 Tensor integerTensor(DType dtype, Shape shape, ArrayRef<int64_t> values) {
-  Tensor wide(DType::Int64, std::move(shape));
+  Tensor wide(DType::Int64, std::move(shape), values.data());
   require(wide.size() == std::ssize(values), values.size(),
           " integers do not fill the shape ", wide.shape());
-  llvm::copy(values, wide.as<int64_t>().begin());
-  return convertFaithfully(wide, dtype);
+  return dtype == DType::Int64 ? wide.clone() : convertFaithfully(wide, dtype);
 }
 
 Tensor integerVector(ArrayRef<int64_t> values, DType dtype) {
@@ -70,6 +71,13 @@ Tensor stringTensor(Shape shape, std::vector<std::string> values) {
   require(tensor.size() == std::ssize(values), values.size(),
           " strings do not fill the shape ", tensor.shape());
   std::ranges::move(values, tensor.strings().begin());
+  return tensor;
+}
+
+Tensor stringVector(ArrayRef<StringRef> values) {
+  Tensor tensor(DType::String, {std::ssize(values)});
+  for (auto [string, value] : llvm::zip(tensor.strings(), values))
+    string += value;
   return tensor;
 }
 
@@ -98,6 +106,16 @@ void copyElements(const Tensor &from, int64_t fromIndex, const Tensor &to,
   else
     std::copy_n(from.data() + fromIndex * size, count * size,
                 to.data() + toIndex * size);
+}
+
+void repeatElements(const Tensor &from, const Tensor &to, int64_t toIndex,
+                    int64_t count) {
+  // What is filled doubles in each step.
+  int64_t filled = std::min(from.size(), count);
+  copyElements(from, 0, to, toIndex, filled);
+  for (; 0 < filled && filled < count; filled *= 2)
+    copyElements(to, toIndex, to, toIndex + filled,
+                 std::min(filled, count - filled));
 }
 
 } // namespace statelift::host

@@ -77,6 +77,8 @@ struct KernelEntry {
   std::function<HostKernel(Setup &)> make;
   tf::Trait traits;
   std::string family;
+  /// Whether each tensor that it gives is memory that nothing else refers to.
+  bool givesNewTensors;
 };
 
 /// An op that also has a rule comes here only if it takes or gives strings, or
@@ -104,12 +106,14 @@ private:
 
   StringMap<KernelEntry> kernels;
   std::string family;
+  bool givesNewTensors = false;
 };
 
 /// A tensor of an integer dtype. Throws Error if a value does not fit it.
 Tensor integerTensor(DType dtype, Shape shape, ArrayRef<int64_t> values);
 Tensor integerVector(ArrayRef<int64_t> values, DType dtype = DType::Int64);
 Tensor stringTensor(Shape shape, std::vector<std::string> values);
+Tensor stringVector(ArrayRef<StringRef> values);
 /// Zeros, or empty strings.
 Tensor zeros(DType dtype, Shape shape);
 /// The same elements in another shape.
@@ -117,5 +121,8 @@ Tensor reshaped(const Tensor &tensor, Shape shape);
 /// Copies `count` elements between tensors of one dtype, strings included.
 void copyElements(const Tensor &from, int64_t fromIndex, const Tensor &to,
                   int64_t toIndex, int64_t count);
+/// Fills `count` elements with those of `from`, over and over.
+void repeatElements(const Tensor &from, const Tensor &to, int64_t toIndex,
+                    int64_t count);
 
 } // namespace statelift::host

@@ -4,19 +4,26 @@
 namespace statelift::host {
 
 KernelTable::KernelTable() {
-  constexpr std::pair<const char *, void (*)(KernelTable &)> kFamilies[] = {
-      {"Lists and optionals", addListKernels},
+  struct Family {
+    const char *name;
+    void (*addKernels)(KernelTable &);
+    /// Whether its kernels may give an input, or a tensor that they keep.
+    bool passesTensorsOn = false;
+  };
+  constexpr Family kFamilies[] = {
+      {"Lists and optionals", addListKernels, true},
       {"Lookup tables", addTableKernels},
       {"Parsing", addParsingKernels},
-      {"Printing", addPrintingKernels},
+      {"Printing", addPrintingKernels, true},
       {"Ragged tensors", addRaggedKernels},
       {"Selections", addSelectionKernels},
       {"Sparse tensors", addSparseKernels},
       {"Strings", addStringKernels},
-      {"Variables", addVariableKernels},
+      {"Variables", addVariableKernels, true},
   };
-  for (auto [name, addKernels] : kFamilies) {
+  for (auto [name, addKernels, passesTensorsOn] : kFamilies) {
     family = name;
+    givesNewTensors = !passesTensorsOn;
     addKernels(*this);
   }
 }
@@ -34,7 +41,7 @@ const KernelEntry *KernelTable::find(StringRef name) const {
 void KernelTable::add(StringRef names, tf::Trait traits,
                       const std::function<HostKernel(Setup &)> &make) {
   for (StringRef name : llvm::split(names, ' '))
-    kernels[name] = {make, traits, family};
+    kernels[name] = {make, traits, family, givesNewTensors};
 }
 
 void KernelTable::addPlain(StringRef names, tf::Trait traits,

@@ -16,28 +16,10 @@ using Keys = std::span<const std::string>;
 // vector's shape or a scalar's. With a scalar, the results have no batch
 // dimension.
 
-/// Appends the coordinates of each value that is nested within `row` of the
-/// outermost level of `splits`.
-void addIndices(ArrayRef<Shape> splits, int64_t row, Shape &prefix,
-                Shape &indices) {
-  if (splits.empty())
-    return llvm::append_range(indices, prefix);
-  prefix.push_back(0);
-  for (int64_t i = splits[0][row]; i < splits[0][row + 1]; ++i, ++prefix.back())
-    addIndices(splits.drop_front(), i, prefix, indices);
-  prefix.pop_back();
-}
-
 Data asSparse(const Column &column, const Shape &batch) {
-  Shape indices;
-  for (int64_t record = 0; record < numElements(batch); ++record) {
-    Shape prefix(batch.size(), record);
-    addIndices(column.splits, record, prefix, indices);
-  }
   Shape shape = batch;
   llvm::append_range(shape, llvm::map_range(column.splits, longestRow));
-  int64_t rank = std::ssize(shape);
-  return {integerTensor(DType::Int64, {column.values.size(), rank}, indices),
+  return {sparseIndices(column.splits, /*withRows=*/!batch.empty()),
           column.values, integerVector(shape)};
 }
 
@@ -86,8 +68,8 @@ Tensor asPadded(const Column &column, const Shape &batch, const Shape &splits,
   for (size_t record = 0; record + 1 < splits.size(); ++record) {
     int64_t count = splits[record + 1] - splits[record];
     copyElements(column.values, splits[record], result, record * size, count);
-    for (int64_t i = count; i < size; ++i)
-      copyElements(padding, 0, result, record * size + i, 1);
+    if (count < size)
+      repeatElements(padding, result, record * size + count, size - count);
   }
   return result;
 }

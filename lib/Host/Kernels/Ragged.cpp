@@ -5,6 +5,8 @@
 #include "Host/Kernels/RowSplits.h"
 #include "Host/Kernels/Selections.h"
 
+#include <numeric>
+
 namespace statelift::host {
 namespace {
 
@@ -12,6 +14,11 @@ int64_t numRowsOf(const Tensor &values) {
   require(!values.shape().empty(),
           "the values of a ragged tensor must not be a scalar");
   return values.shape().front();
+}
+
+void requireFewElements(auto count) {
+  require(count <= kMaxElements, ErrorKind::Unsupported,
+          "its rows are beyond the limit of ", kMaxElements, " elements");
 }
 
 /// Reads the row splits of each ragged dimension from the inputs in [begin,
@@ -115,9 +122,7 @@ HostKernel toTensor(Setup &setup) {
         Tensor dense(values.dtype(), paddedShape(call, nested, item));
         if (dense.size() == 0)
           return Data{dense};
-        Tensor padding = filledWith(call[2], item);
-        for (int64_t place = 0; place < dense.size(); place += padding.size())
-          copyElements(padding, 0, dense, place, padding.size());
+        repeatElements(filledWith(call[2], item), dense, 0, dense.size());
         copyRows(values, nested, dense);
         return Data{dense};
       };
@@ -143,12 +148,15 @@ HostKernel gather(Setup &setup) {
           uniformSplits(numElements(batch.take_front(axis)), batch[axis]),
           dtype));
     for (auto [depth, splits] : llvm::enumerate(nested)) {
-      Shape inner;
       Shape gathered{0};
       for (int64_t row : picks) {
-        llvm::append_range(inner, llvm::seq(splits[row], splits[row + 1]));
-        gathered.push_back(std::ssize(inner));
+        gathered.push_back(gathered.back() + splits[row + 1] - splits[row]);
+        requireFewElements(gathered.back());
       }
+      Shape inner(gathered.back());
+      for (auto [i, row] : llvm::enumerate(picks))
+        std::iota(inner.begin() + gathered[i], inner.begin() + gathered[i + 1],
+                  splits[row]);
       // A scalar index takes the outer dimension away.
       if (depth > 0 || !batch.empty())
         results.emplace_back(integerVector(gathered, dtype));
@@ -157,6 +165,26 @@ HostKernel gather(Setup &setup) {
     results.emplace_back(take(values, picks));
     return results;
   };
+}
+
+template <typename T>
+int64_t lengthOfRange(T start, T limit, T step) {
+  require(step != 0, "a range has a step of 0");
+  if constexpr (std::is_integral_v<T>) {
+    if (step > 0 ? limit <= start : start <= limit)
+      return 0;
+    // The difference of two 64-bit integers fits only an unsigned one.
+    auto distance = [](T a, T b) {
+      return static_cast<uint64_t>(std::max(a, b)) - std::min(a, b);
+    };
+    uint64_t length = (distance(start, limit) - 1) / distance(step, 0) + 1;
+    requireFewElements(length);
+    return length;
+  } else {
+    T steps = (limit - start) / step;
+    requireFewElements(steps);
+    return static_cast<int64_t>(std::ceil(std::max<T>(steps, 0)));
+  }
 }
 
 template <typename T>
@@ -169,28 +197,29 @@ Data rangesOf(KernelCall &call, DType splitsDType) {
     require(call[input].shape() == Shape{*numRows},
             "its inputs must be scalars, or vectors of one size");
   }
-  auto read = [&](int64_t input, int64_t row) {
-    return call[input].as<T>()[call[input].shape().empty() ? 0 : row];
+  auto reader = [&](int64_t input) {
+    return [values = call[input].as<T>(), stride = call[input].shape().size()](
+               int64_t row) { return values[row * stride]; };
   };
+  auto start = reader(0), limit = reader(1), step = reader(2);
 
   Shape splits{0};
   for (int64_t row = 0; row < numRows.value_or(1); ++row) {
-    // The difference of two 64-bit integers is exact in a long double.
-    using Wide = std::conditional_t<std::is_integral_v<T>, long double, T>;
-    require(read(2, row) != 0, "a range has a step of 0");
-    Wide steps = (Wide(read(1, row)) - read(0, row)) / read(2, row);
-    require(steps <= kMaxElements - splits.back(), ErrorKind::Unsupported,
-            "its ranges are beyond the limit of ", kMaxElements, " elements");
     splits.push_back(splits.back() +
-                     static_cast<int64_t>(std::ceil(std::max<Wide>(steps, 0))));
+                     lengthOfRange(start(row), limit(row), step(row)));
+    requireFewElements(splits.back());
   }
 
   Tensor values(call[0].dtype(), {splits.back()});
-  std::span<T> out = values.as<T>();
-  // TensorFlow adds the step repeatedly. Multiplying would round differently.
-  for (int64_t row = 0; row + 1 < std::ssize(splits); ++row)
-    for (int64_t i = splits[row]; i < splits[row + 1]; ++i)
-      out[i] = i == splits[row] ? read(0, row) : out[i - 1] + read(2, row);
+  T *next = values.as<T>().data();
+  for (int64_t row = 0; row + 1 < std::ssize(splits); ++row) {
+    // TensorFlow adds the step repeatedly. Multiplying would round differently.
+    T value = start(row), delta = step(row);
+    for (int64_t left = splits[row + 1] - splits[row]; left > 0; --left) {
+      *next++ = value;
+      value += left > 1 ? delta : 0;
+    }
+  }
   return {integerVector(splits, splitsDType), values};
 }
 

@@ -47,4 +47,27 @@ int64_t longestRow(const Shape &splits) {
   return longest;
 }
 
+Tensor sparseIndices(ArrayRef<Shape> nested, bool withRows) {
+  Tensor indices(DType::Int64,
+                 {nested.back().back(), std::ssize(nested) + withRows});
+  int64_t *next = indices.as<int64_t>().data();
+  Shape outer(nested.size());
+  ArrayRef<int64_t> shown = ArrayRef(outer).drop_front(!withRows);
+  auto write = [&](auto &self, size_t axis, int64_t begin,
+                   int64_t end) -> void {
+    for (int64_t i = begin; i < end; ++i) {
+      if (axis < nested.size()) {
+        outer[axis] = i - begin;
+        self(self, axis + 1, nested[axis][i], nested[axis][i + 1]);
+        continue;
+      }
+      for (int64_t coordinate : shown)
+        *next++ = coordinate;
+      *next++ = i - begin;
+    }
+  };
+  write(write, 0, 0, std::ssize(nested.front()) - 1);
+  return indices;
+}
+
 } // namespace statelift::host

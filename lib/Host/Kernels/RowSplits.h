@@ -15,5 +15,9 @@ Shape readFullSplits(KernelCall &call, int64_t input, int64_t numValues);
 Shape splitsOfRows(ArrayRef<int64_t> rows, int64_t numRows);
 Shape uniformSplits(int64_t numRows, int64_t length);
 int64_t longestRow(const Shape &splits);
+/// Returns the coordinates of each value, as the indices of a sparse tensor.
+/// `nested` has the splits of each ragged dimension, outermost first. Unless
+/// `withRows` is set, the coordinate of the outermost row is left out.
+Tensor sparseIndices(ArrayRef<Shape> nested, bool withRows = true);
 
 } // namespace statelift::host

@@ -1,52 +1,103 @@
 // The ops of tf.sets. A tensor's last axis holds the members of a set.
 
+#include "Host/Kernels/RowSplits.h"
 #include "Host/Kernels/Sparse.h"
 
-#include <map>
-#include <set>
+#include <numeric>
 
 namespace statelift::host {
 namespace {
 
-using Member = std::variant<int64_t, std::string>;
-using Set = std::set<Member>;
-
-/// A tensor of sets. Only the non-empty sets are stored.
+/// A tensor of sets, whose members are `int64_t` or `StringRef`. Only the sets
+/// that are not empty are stored, in row-major order.
+template <typename Member>
 struct Sets {
-  Sets(KernelCall &call, int64_t input, const SparsityPattern &pattern) {
-    require(pattern.rank() >= 2, "a tensor of sets has shape ", pattern.shape,
+  Sets() = default;
+  /// `shape` includes the axis of the members.
+  explicit Sets(ArrayRef<int64_t> shape) {
+    require(shape.size() >= 2, "a tensor of sets has shape ", shape,
             ", but needs at least two dimensions");
-    shape = ArrayRef(pattern.shape).drop_back();
-    bool hasStrings = call[input].dtype() == DType::String;
-    Shape integers = hasStrings ? Shape() : call.integers(input);
-    for (int64_t entry = 0; entry < pattern.size; ++entry)
-      byIndex[pattern[entry].drop_back()].insert(
-          hasStrings ? Member(call.strings(input)[entry]) : integers[entry]);
+    places.shape = shape.drop_back();
   }
 
-  Shape shape;
-  std::map<Shape, Set> byIndex;
+  ArrayRef<Member> operator[](int64_t set) const {
+    return ArrayRef(members).slice(splits[set], splits[set + 1] - splits[set]);
+  }
+  /// Makes a set at `place` of the members that were appended since the last.
+  /// They must be sorted and distinct.
+  void endSet(ArrayRef<int64_t> place) {
+    if (std::ssize(members) == splits.back())
+      return;
+    places.append(place);
+    splits.push_back(std::ssize(members));
+  }
+  /// As `endSet`, for members in any order, and with repeats.
+  void sortAndEndSet(ArrayRef<int64_t> place) {
+    auto first = members.begin() + splits.back();
+    std::sort(first, members.end());
+    members.erase(std::unique(first, members.end()), members.end());
+    endSet(place);
+  }
+
+  SparsityPattern places;
+  Shape splits{0};
+  std::vector<Member> members;
 };
 
-Sets denseSets(KernelCall &call, int64_t input) {
-  SparsityPattern all{call[input].shape(), {}, call[input].size()};
-  for (int64_t entry = 0; entry < all.size; ++entry)
-    appendCoordinates(all.indices, entry, all.shape);
-  return {call, input, all};
+template <typename Member>
+std::vector<Member> membersOf(KernelCall &call, int64_t input) {
+  if constexpr (std::is_same_v<Member, StringRef>)
+    return {call.strings(input).begin(), call.strings(input).end()};
+  else
+    return call.integers(input);
 }
 
-Sets sparseSets(KernelCall &call, int64_t first, bool validates) {
+template <typename Member>
+Sets<Member> denseSets(KernelCall &call, int64_t input) {
+  Sets<Member> sets(call[input].shape());
+  std::vector<Member> all = membersOf<Member>(call, input);
+  int64_t width = call[input].shape().back();
+  Shape place;
+  for (int64_t start = 0; start < std::ssize(all); start += width) {
+    llvm::append_range(sets.members, ArrayRef(all).slice(start, width));
+    place.clear();
+    appendCoordinates(place, start / width, sets.places.shape);
+    sets.sortAndEndSet(place);
+  }
+  return sets;
+}
+
+template <typename Member>
+Sets<Member> sparseSets(KernelCall &call, int64_t first, bool validates) {
   SparsityPattern pattern = readPattern(call, first);
   pattern.requireInBounds();
   if (validates)
     pattern.requireOrdered();
-  return {call, first + 1, pattern};
+  Sets<Member> sets(pattern.shape);
+  auto placeOf = [&](int64_t entry) { return pattern[entry].drop_back(); };
+  auto precedes = [&](int64_t a, int64_t b) {
+    return compareIndices(placeOf(a), placeOf(b)) < 0;
+  };
+  Shape order(pattern.size);
+  std::iota(order.begin(), order.end(), 0);
+  if (!validates && !llvm::is_sorted(order, precedes))
+    llvm::sort(order, precedes);
+
+  std::vector<Member> all = membersOf<Member>(call, first + 1);
+  sets.members.reserve(all.size());
+  for (auto [i, entry] : llvm::enumerate(order)) {
+    sets.members.push_back(all[entry]);
+    if (i + 1 == order.size() || precedes(entry, order[i + 1]))
+      sets.sortAndEndSet(placeOf(entry));
+  }
+  return sets;
 }
 
 enum class SetOp : uint8_t { AMinusB, BMinusA, Intersection, Union };
 
-std::vector<Member> combine(const Set &a, const Set &b, SetOp op) {
-  std::vector<Member> members;
+template <typename Member>
+void appendCombined(ArrayRef<Member> a, ArrayRef<Member> b, SetOp op,
+                    std::vector<Member> &members) {
   auto out = std::back_inserter(members);
   switch (op) {
   case SetOp::AMinusB:
@@ -62,18 +113,45 @@ std::vector<Member> combine(const Set &a, const Set &b, SetOp op) {
     std::ranges::set_union(a, b, out);
     break;
   }
-  return members;
 }
 
-Tensor toTensor(std::vector<Member> members, DType dtype) {
-  Tensor tensor(dtype, {std::ssize(members)});
-  for (auto [i, member] : llvm::enumerate(members)) {
-    if (dtype == DType::String)
-      tensor.strings()[i] = std::move(std::get<std::string>(member));
-    else
-      tensor.set(i, std::get<int64_t>(member));
-  }
-  return tensor;
+template <typename Member>
+Data asSparse(const Sets<Member> &sets, DType dtype) {
+  int64_t count = std::ssize(sets.members);
+  Shape shape = sets.places.shape;
+  shape.push_back(longestRow(sets.splits));
+  Tensor indices(DType::Int64, {count, std::ssize(shape)});
+  int64_t *next = indices.as<int64_t>().data();
+  for (int64_t set = 0; set < sets.places.size; ++set)
+    for (int64_t i = 0; i < std::ssize(sets[set]); ++i) {
+      for (int64_t coordinate : sets.places[set])
+        *next++ = coordinate;
+      *next++ = i;
+    }
+  if constexpr (std::is_same_v<Member, StringRef>)
+    return {indices, stringVector(sets.members), integerVector(shape)};
+  else
+    return {indices, integerVector(sets.members, dtype), integerVector(shape)};
+}
+
+template <typename Member>
+Sets<Member> combine(const Sets<Member> &a, const Sets<Member> &b, SetOp op) {
+  require(a.places.shape == b.places.shape, "its tensors of sets have shapes ",
+          a.places.shape, " and ", b.places.shape, ", which differ");
+  Sets<Member> result;
+  result.places.shape = a.places.shape;
+  merge(a.places, b.places, [&](ArrayRef<int64_t> place, int64_t i, int64_t j) {
+    appendCombined(i == kNoSlice ? ArrayRef<Member>() : a[i],
+                   j == kNoSlice ? ArrayRef<Member>() : b[j], op,
+                   result.members);
+    result.endSet(place);
+  });
+  return result;
+}
+
+/// Calls `use` with a value of the type that holds members of `dtype`.
+Data withMemberType(DType dtype, auto use) {
+  return dtype == DType::String ? use(StringRef()) : use(int64_t{});
 }
 
 HostKernel setOperation(Setup &setup) {
@@ -82,44 +160,32 @@ HostKernel setOperation(Setup &setup) {
   return [op, validates = setup.flag("validate_indices"),
           isDenseA = setup.name().starts_with("Dense"),
           isDenseB = setup.name().contains("ToDense")](KernelCall &call) {
-    Sets a = isDenseA ? denseSets(call, 0) : sparseSets(call, 0, validates);
-    Sets b = isDenseB ? denseSets(call, -1) : sparseSets(call, -3, validates);
     DType dtype = call[isDenseA ? 0 : 1].dtype();
     require(dtype == call[isDenseB ? -1 : -2].dtype(),
             "its sets differ in dtype");
-    require(a.shape == b.shape, "its tensors of sets have shapes ", a.shape,
-            " and ", b.shape, ", which differ");
-    for (const Shape &index : llvm::make_first_range(b.byIndex))
-      a.byIndex.try_emplace(index);
-
-    SparsityPattern pattern{a.shape};
-    pattern.shape.push_back(0);
-    std::vector<Member> members;
-    for (const auto &[where, set] : a.byIndex) {
-      Shape index = where;
-      index.push_back(0);
-      for (Member &member : combine(set, b.byIndex[where], op)) {
-        members.push_back(std::move(member));
-        pattern.append(index);
-        pattern.shape.back() = std::max(pattern.shape.back(), ++index.back());
-      }
-    }
-    return pattern.with(toTensor(std::move(members), dtype));
+    return withMemberType(dtype, [&]<typename Member>(Member) {
+      Sets<Member> a = isDenseA ? denseSets<Member>(call, 0)
+                                : sparseSets<Member>(call, 0, validates);
+      Sets<Member> b = isDenseB ? denseSets<Member>(call, -1)
+                                : sparseSets<Member>(call, -3, validates);
+      return asSparse(combine(a, b, op), dtype);
+    });
   };
 }
 
 HostKernel setSize(Setup &setup) {
-  return
-      [validates = setup.flag("validate_indices")](KernelCall &call) -> Data {
-        Sets sets = sparseSets(call, 0, validates);
-        Tensor sizes = zeros(DType::Int32, sets.shape);
-        Shape strides = rowMajorStrides(sets.shape);
-        for (const auto &[index, set] : sets.byIndex)
-          sizes.set(std::inner_product(index.begin(), index.end(),
-                                       strides.begin(), int64_t{0}),
-                    std::ssize(set));
-        return {sizes};
-      };
+  return [validates = setup.flag("validate_indices")](KernelCall &call) {
+    return withMemberType(call[1].dtype(), [&]<typename Member>(Member) {
+      Sets<Member> sets = sparseSets<Member>(call, 0, validates);
+      Tensor sizes = zeros(DType::Int32, sets.places.shape);
+      Shape strides = rowMajorStrides(sets.places.shape);
+      for (int64_t set = 0; set < sets.places.size; ++set)
+        sizes.set(std::inner_product(strides.begin(), strides.end(),
+                                     sets.places[set].begin(), int64_t{0}),
+                  std::ssize(sets[set]));
+      return Data{sizes};
+    });
+  };
 }
 
 } // namespace

@@ -15,30 +15,33 @@ namespace {
 Data fillEmptyRows(KernelCall &call, const SparsityPattern &given,
                    SparsityPattern &filled) {
   int64_t numRows = numElements(ArrayRef(given.shape).take_front());
-  std::vector<SmallVector<int64_t, 2>> rows(numRows);
+  Shape lengths(numRows);
   for (int64_t entry = 0; entry < given.size; ++entry) {
     int64_t row = given[entry].front();
     require(0 <= row && row < numRows, "the row ", row, " is not in [0, ",
             numRows, ")");
-    rows[row].push_back(entry);
+    ++lengths[row];
+  }
+  Tensor isEmpty(DType::Bool, {numRows});
+  Shape next(numRows);
+  for (auto [length, empty, place] :
+       llvm::zip(lengths, isEmpty.as<bool>(), next)) {
+    empty = length == 0;
+    place = filled.size;
+    filled.size += length + empty;
   }
 
-  Tensor isEmpty(DType::Bool, {numRows});
-  Shape picks;
+  int64_t rank = given.rank();
+  filled.indices.resize(numElements({{filled.size, rank}}));
+  for (auto [row, place] : llvm::enumerate(next))
+    filled.indices[place * rank] = row;
+  Shape picks(filled.size, kNoSlice);
   Shape places(given.size);
-  Shape start(given.rank());
-  for (auto [row, entries] : llvm::enumerate(rows)) {
-    isEmpty.set(row, int64_t{entries.empty()});
-    if (entries.empty()) {
-      start.front() = row;
-      filled.append(start);
-      picks.push_back(kNoSlice);
-    }
-    for (int64_t entry : entries) {
-      places[entry] = filled.size;
-      filled.append(given[entry]);
-      picks.push_back(entry);
-    }
+  for (auto [entry, place] : llvm::enumerate(places)) {
+    place = next[given[entry].front()]++;
+    picks[place] = entry;
+    for (int64_t axis = 0; axis < rank; ++axis)
+      filled.indices[place * rank + axis] = given.indices[entry * rank + axis];
   }
 
   call.requireRanks({0}, -1);
@@ -83,19 +86,26 @@ Data slice(const SparsityPattern &whole, const Tensor &values,
             "there is no window at ", starts, " of shape ", sizes);
     part.shape.push_back(std::clamp<int64_t>(left, 0, size));
   }
-  Shape picks;
-  Shape moved(whole.rank());
+  // Each entry is written, and kept only if it is inside, which takes no
+  // branch.
+  int64_t rank = whole.rank();
+  Shape picks(whole.size);
+  part.indices.resize(whole.indices.size());
+  int64_t count = 0;
   for (int64_t entry = 0; entry < whole.size; ++entry) {
     bool isInside = true;
-    for (auto [to, from, start, size] :
-         llvm::zip(moved, whole[entry], starts, sizes))
-      isInside &= !llvm::SubOverflow(from, start, to) && 0 <= to && to < size;
-    if (isInside) {
-      part.append(moved);
-      picks.push_back(entry);
+    for (int64_t axis = 0; axis < rank; ++axis) {
+      int64_t &to = part.indices[count * rank + axis];
+      isInside &= !llvm::SubOverflow(whole.indices[entry * rank + axis],
+                                     starts[axis], to);
+      isInside &=
+          std::bit_cast<uint64_t>(to) < static_cast<uint64_t>(sizes[axis]);
     }
+    picks[count] = entry;
+    count += isInside;
   }
-  return part.with(take(values, picks));
+  part.truncate(count);
+  return part.with(take(values, ArrayRef(picks).take_front(count)));
 }
 
 Data sparseSlice(KernelCall &call) {
@@ -145,14 +155,14 @@ struct Union {
             " differ");
     require(a.rank() > 0, "its operands are scalars");
     pattern.shape = a.shape;
-    auto precedes = std::ranges::lexicographical_compare;
-    for (int64_t i = 0, j = 0; i < a.size || j < b.size;) {
-      bool inA = j == b.size || (i < a.size && !precedes(b[j], a[i]));
-      bool inB = i == a.size || (j < b.size && !precedes(a[i], b[j]));
-      pattern.append(inA ? a[i] : b[j]);
-      fromA.push_back(inA ? i++ : kNoSlice);
-      fromB.push_back(inB ? j++ : kNoSlice);
-    }
+    pattern.indices.reserve(a.indices.size() + b.indices.size());
+    fromA.reserve(a.size + b.size);
+    fromB.reserve(a.size + b.size);
+    merge(a, b, [&](ArrayRef<int64_t> index, int64_t i, int64_t j) {
+      pattern.append(index);
+      fromA.push_back(i);
+      fromB.push_back(j);
+    });
   }
 
   Tensor combine(KernelCall &call, const CompiledOp &op) const {
@@ -171,12 +181,17 @@ HostKernel sparseAdd(Setup &setup) {
             "its threshold must be a real scalar");
     double threshold =
         std::get<double>(convertFaithfully(call[6], DType::Float64).get(0));
+    auto isKept = [&](int64_t entry) {
+      // The threshold applies only to entries that both operands have.
+      return std::min(both.fromA[entry], both.fromB[entry]) == kNoSlice ||
+             magnitude(sums.get(entry)) >= threshold;
+    };
+    if (llvm::all_of(llvm::seq(both.pattern.size), isKept))
+      return both.pattern.with(sums);
     SparsityPattern kept{both.pattern.shape};
     Shape picks;
     for (int64_t entry = 0; entry < both.pattern.size; ++entry) {
-      // The threshold applies only to entries that both operands have.
-      if (both.fromA[entry] == kNoSlice || both.fromB[entry] == kNoSlice ||
-          magnitude(sums.get(entry)) >= threshold) {
+      if (isKept(entry)) {
         kept.append(both.pattern[entry]);
         picks.push_back(entry);
       }
@@ -206,8 +221,7 @@ void SparsityPattern::requireInBounds() const {
 
 void SparsityPattern::requireOrdered() const {
   for (int64_t entry = 1; entry < size; ++entry)
-    require(std::ranges::lexicographical_compare((*this)[entry - 1],
-                                                 (*this)[entry]),
+    require(compareIndices((*this)[entry - 1], (*this)[entry]) < 0,
             "the index ", (*this)[entry],
             " is repeated or out of order; sort the entries with "
             "tf.sparse.reorder, and merge repeats");

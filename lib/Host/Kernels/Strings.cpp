@@ -9,20 +9,20 @@
 namespace statelift::host {
 namespace {
 
-/// Broadcasts the two inputs, and calls `use` with the result, each element's
-/// index, and the two strings for that element.
-template <typename Use>
-Data mapPairs(KernelCall &c, DType dtype, Use use) {
+/// Broadcasts the two inputs, and calls `use` with each element of the result
+/// and its two strings.
+template <typename Element, typename Use>
+Data mapPairs(KernelCall &c, Use use) {
   std::optional<Shape> shape = broadcastShape(c[0].shape(), c[1].shape());
   require(shape.has_value(), "the shapes ", c[0].shape(), " and ", c[1].shape(),
           " do not broadcast");
-  Tensor result(dtype, *shape);
+  Tensor result(kDTypeOf<Element>, *shape);
   auto left = c.strings(0);
   auto right = c.strings(1);
-  for (auto [index, a, b] :
-       llvm::enumerate(broadcastOffsets(c[0].shape(), *shape),
-                       broadcastOffsets(c[1].shape(), *shape)))
-    use(result, index, left[a], right[b]);
+  for (auto [element, a, b] :
+       llvm::zip(result.as<Element>(), broadcastOffsets(c[0].shape(), *shape),
+                 broadcastOffsets(c[1].shape(), *shape)))
+    use(element, left[a], right[b]);
   return {result};
 }
 
@@ -32,24 +32,21 @@ HostKernel comparison(Setup &s) {
   return [=](KernelCall &c) -> Data {
     if (!mustBroadcast && !broadcastShape(c[0].shape(), c[1].shape()))
       return {integerTensor(DType::Bool, {}, {!ifEqual})};
-    return mapPairs(c, DType::Bool,
-                    [&](Tensor &result, size_t i, StringRef a, StringRef b) {
-                      result.set(i, int64_t{(a == b) == ifEqual});
-                    });
+    return mapPairs<bool>(c, [&](bool &result, StringRef a, StringRef b) {
+      result = (a == b) == ifEqual;
+    });
   };
 }
 
 Data concatenation(KernelCall &c) {
-  return mapPairs(c, DType::String,
-                  [](Tensor &result, size_t i, StringRef a, StringRef b) {
-                    result.strings()[i] = (a + b).str();
-                  });
+  return mapPairs<std::string>(
+      c, [](std::string &result, StringRef a, StringRef b) {
+        result.reserve(a.size() + b.size());
+        result.append(a).append(b);
+      });
 }
 
-Data strip(KernelCall &c) {
-  return mapStrings(c, DType::String,
-                    [](StringRef s) { return s.trim(kWhitespace); });
-}
+Data strip(KernelCall &c) { return mapStrings(c, trimWhitespace); }
 
 // Lengths and substrings do not validate UTF-8: they only look at which bytes
 // start a character.
@@ -60,7 +57,7 @@ bool countsCharacters(Setup &s) {
 
 HostKernel length(Setup &s) {
   return [inCharacters = countsCharacters(s)](KernelCall &c) {
-    return mapStrings(c, DType::Int32, [&](StringRef string) -> int64_t {
+    return mapStrings(c, [&](StringRef string) -> int32_t {
       return inCharacters ? llvm::count_if(string, startsCharacter)
                           : std::ssize(string);
     });
@@ -80,20 +77,23 @@ StringRef sliceBytes(StringRef string, int64_t position, int64_t length) {
   return string.substr(startOf(position, std::ssize(string), string), length);
 }
 
+StringRef dropCharacters(StringRef string, int64_t count) {
+  size_t end = 0;
+  while (count > 0 && ++end < string.size())
+    count -= startsCharacter(string[end]);
+  return string.substr(end);
+}
+
 /// A negative length selects nothing, and is an error if the position is
 /// negative too.
 StringRef sliceCharacters(StringRef string, int64_t position, int64_t length) {
-  SmallVector<size_t> starts;
-  for (auto [index, byte] : llvm::enumerate(string))
-    if (index == 0 || startsCharacter(byte))
-      starts.push_back(index);
-  int64_t size = std::ssize(starts);
-  starts.push_back(string.size());
   require(position >= 0 || length >= 0, "the position ", position,
           " and the length ", length, " cannot both be negative");
-  int64_t first = startOf(position, size, string);
-  int64_t last = first + std::clamp<int64_t>(length, 0, size - first);
-  return string.slice(starts[first], starts[last]);
+  // The first byte starts a character, whatever it is.
+  int64_t size =
+      !string.empty() + llvm::count_if(string.substr(1), startsCharacter);
+  StringRef rest = dropCharacters(string, startOf(position, size, string));
+  return rest.drop_back(dropCharacters(rest, length).size());
 }
 
 HostKernel substring(Setup &s) {
@@ -110,7 +110,7 @@ HostKernel substring(Setup &s) {
     for (auto [index, i, j] :
          llvm::enumerate(broadcastOffsets(c[0].shape(), *shape),
                          broadcastOffsets(c[1].shape(), *shape)))
-      result.strings()[index] = slice(strings[i], positions[j], lengths[j]);
+      result.strings()[index] += slice(strings[i], positions[j], lengths[j]);
     return {result};
   };
 }
@@ -134,7 +134,7 @@ Regex staticPattern(Setup &s) {
 HostKernel fullMatch(Setup &s) {
   return [fixed = staticPattern(s)](KernelCall &c) {
     Regex pattern = fixed ? fixed : compilePattern(c.string(1));
-    return mapStrings(c, DType::Bool, [&](const std::string &string) {
+    return mapStrings(c, [&](const std::string &string) {
       return RE2::FullMatch(string, *pattern);
     });
   };
@@ -147,7 +147,7 @@ HostKernel replace(Setup &s) {
   return [=](KernelCall &c) {
     Regex pattern = fixed ? fixed : compilePattern(c.string(1));
     const std::string &rewrite = fixed ? fixedRewrite : c.string(2);
-    return mapStrings(c, DType::String, [&](std::string string) {
+    return mapStrings(c, [&](std::string string) {
       if (everywhere)
         RE2::GlobalReplace(&string, *pattern, rewrite);
       else

@@ -1,9 +1,10 @@
 // Non-maximum suppression: takes boxes from the best score down, and passes
 // over those that overlap one already taken.
 
+#include "Exec/Threads.h"
 #include "Host/Kernels/Selections.h"
 
-#include <queue>
+#include <bit>
 
 namespace statelift::host {
 namespace {
@@ -22,15 +23,51 @@ struct Limits {
 };
 
 struct Candidate {
-  /// Between equal scores, the lower index wins.
-  bool operator<(const Candidate &other) const {
-    return std::tie(score, other.index) < std::tie(other.score, index);
-  }
-
   int64_t index;
   float score;
-  /// How many of the boxes taken so far this one has been compared with.
-  size_t compared = 0;
+};
+
+/// The boxes that are still in the running, as a tree of matches between them.
+/// Unlike a heap, it is built and updated with no branch by their scores.
+class Tournament {
+public:
+  /// Only the boxes with a score above `threshold` take part.
+  Tournament(ArrayRef<float> scores, float threshold)
+      : size(scores.size()), keys(2 * size + 2) {
+    require(size <= INT32_MAX, ErrorKind::Unsupported, "it is given ", size,
+            " boxes, and the limit is ", INT32_MAX);
+    for (auto [index, score] : llvm::enumerate(scores))
+      keys[size + index] = score > threshold ? keyOf(index, score) : 0;
+    for (size_t node = size; node-- > 1;)
+      play(node);
+  }
+
+  bool isOver() const { return keys[1] == 0; }
+  /// Between equal scores, the lower index wins.
+  int64_t winner() const { return ~static_cast<uint32_t>(keys[1]); }
+  void remove(int64_t index) { set(index, 0); }
+  void rescore(int64_t index, float score) { set(index, keyOf(index, score)); }
+
+private:
+  static uint64_t keyOf(uint32_t index, float score) {
+    // Adding zero makes a negative zero positive.
+    auto bits = std::bit_cast<int32_t>(score + 0);
+    uint32_t ordered = bits ^ (bits >> 31 | INT32_MIN);
+    return uint64_t{ordered} << 32 | ~index;
+  }
+
+  void play(size_t node) {
+    keys[node] = std::max(keys[2 * node], keys[2 * node + 1]);
+  }
+
+  void set(int64_t index, uint64_t key) {
+    keys[size + index] = key;
+    for (size_t node = (size + index) / 2; node > 0; node /= 2)
+      play(node);
+  }
+
+  size_t size;
+  std::vector<uint64_t> keys;
 };
 
 std::vector<float> floats(const Tensor &x) {
@@ -53,46 +90,46 @@ Box boxAt(ArrayRef<float> corners, int64_t index) {
   return box;
 }
 
-/// Returns the box's range along an axis. Unlike with `std::minmax`, the range
-/// is empty if the second corner is NaN.
-std::pair<float, float> extent(const Box &box, int axis) {
-  return {std::min(box[axis], box[axis + 2]),
-          std::max(box[axis], box[axis + 2])};
-}
+/// A box with its corners in order. Unlike with `std::minmax`, its range along
+/// an axis is empty if the second corner is NaN.
+struct Extent {
+  explicit Extent(const Box &box)
+      : low{std::min(box[0], box[2]), std::min(box[1], box[3])},
+        high{std::max(box[0], box[2]), std::max(box[1], box[3])},
+        area((high[0] - low[0]) * (high[1] - low[1])) {}
 
-float intersectionOverUnion(const Box &a, const Box &b) {
-  float areaA = 1;
-  float areaB = 1;
+  std::array<float, 2> low, high;
+  float area;
+};
+
+float intersectionOverUnion(const Extent &a, const Extent &b) {
+  if (a.area <= 0 || b.area <= 0)
+    return 0;
   float shared = 1;
-  for (int axis : {0, 1}) {
-    auto [lowA, highA] = extent(a, axis);
-    auto [lowB, highB] = extent(b, axis);
-    areaA *= highA - lowA;
-    areaB *= highB - lowB;
-    shared *= std::max(std::min(highA, highB) - std::max(lowA, lowB), 0.0F);
-  }
-  return areaA <= 0 || areaB <= 0 ? 0 : shared / (areaA + areaB - shared);
+  for (int axis : {0, 1})
+    shared *= std::max(std::min(a.high[axis], b.high[axis]) -
+                           std::max(a.low[axis], b.low[axis]),
+                       0.0F);
+  return shared / (a.area + b.area - shared);
 }
 
-/// `overlapOf` takes the index of a candidate, and then that of a box that has
-/// been taken.
-std::vector<Candidate>
-suppress(ArrayRef<float> scores, const Limits &limits,
-         function_ref<float(int64_t, int64_t)> overlapOf) {
+/// `describe` gives what `overlapOf` needs to know of a box. That takes a
+/// candidate, and then a box that has been taken.
+template <typename Describe, typename OverlapOf>
+std::vector<Candidate> suppress(std::vector<float> scores, const Limits &limits,
+                                Describe describe, OverlapOf overlapOf) {
   require(limits.count >= 0, "it is asked for ", limits.count, " boxes");
-  std::priority_queue<Candidate> waiting;
-  for (int64_t index = 0; index < std::ssize(scores); ++index)
-    if (scores[index] > limits.score)
-      waiting.push({index, scores[index]});
-
+  Tournament waiting(scores, limits.score);
+  // How many of the boxes taken so far each has been compared with.
+  std::vector<uint32_t> compared(scores.size());
   std::vector<Candidate> taken;
-  while (!waiting.empty() && std::ssize(taken) < limits.count) {
-    Candidate best = waiting.top();
-    waiting.pop();
-    float score = best.score;
-    for (const Candidate &other :
-         llvm::reverse(ArrayRef(taken).drop_front(best.compared))) {
-      float overlap = overlapOf(best.index, other.index);
+  std::vector<std::invoke_result_t<Describe, int64_t>> takenBoxes;
+  while (!waiting.isOver() && std::ssize(taken) < limits.count) {
+    int64_t best = waiting.winner();
+    auto box = describe(best);
+    float score = scores[best];
+    for (size_t other = taken.size(); other-- > compared[best];) {
+      float overlap = overlapOf(box, takenBoxes[other]);
       if (limits.sigma > 0)
         score *= std::exp(-0.5F / limits.sigma * overlap * overlap);
       else if (overlap > limits.overlap)
@@ -102,22 +139,31 @@ suppress(ArrayRef<float> scores, const Limits &limits,
       if (score <= limits.score)
         break;
     }
-    if (score == best.score)
-      taken.push_back(best);
-    else if (score > limits.score)
-      waiting.push({best.index, score, taken.size()});
+    if (score == scores[best]) {
+      taken.push_back({best, scores[best]});
+      takenBoxes.push_back(box);
+      waiting.remove(best);
+    } else if (score > limits.score) {
+      scores[best] = score;
+      compared[best] = taken.size();
+      waiting.rescore(best, score);
+    } else {
+      waiting.remove(best);
+    }
   }
   return taken;
 }
 
-std::vector<Candidate> suppressBoxes(ArrayRef<float> scores,
+std::vector<Candidate> suppressBoxes(std::vector<float> scores,
                                      const Limits &limits,
                                      function_ref<Box(int64_t)> boxOf) {
   require(0 <= limits.overlap && limits.overlap <= 1, "its iou_threshold is ",
           toString(limits.overlap, DType::Float32), ", but must be in [0, 1]");
-  return suppress(scores, limits, [&](int64_t a, int64_t b) {
-    return intersectionOverUnion(boxOf(a), boxOf(b));
-  });
+  return suppress(
+      std::move(scores), limits, [&](int64_t i) { return Extent(boxOf(i)); },
+      [](const Extent &a, const Extent &b) {
+        return intersectionOverUnion(a, b);
+      });
 }
 
 /// Reads the limits from the inputs. Each version of the op has one more of
@@ -177,9 +223,9 @@ Data withOverlaps(KernelCall &call) {
   int64_t count = call[1].size();
   requireScores(call, count);
   std::vector<float> overlaps = floats(call[0]);
-  std::vector<Candidate> taken =
-      suppress(floats(call[1]), limitsOf(call),
-               [&](int64_t a, int64_t b) { return overlaps[a * count + b]; });
+  std::vector<Candidate> taken = suppress(
+      floats(call[1]), limitsOf(call), [](int64_t i) { return i; },
+      [&](int64_t a, int64_t b) { return overlaps[a * count + b]; });
   return {indicesOf(taken, std::ssize(taken))};
 }
 
@@ -206,32 +252,45 @@ public:
     sharesBoxes = hasBoxes(1);
   }
 
-  /// Suppresses boxes within each class of one image, and returns the survivors
-  /// by descending score.
-  std::vector<Detection> detect(int64_t image, const Limits &limits) const {
+  /// Suppresses boxes within each class of one image, and returns the best
+  /// `count` of the survivors by descending score.
+  std::vector<Detection> detect(int64_t image, const Limits &limits,
+                                int64_t count, int threads) const {
+    constexpr int64_t kMinSharedScores = 1024;
+    std::vector<std::vector<Detection>> byClass(anchors > 0 ? classes : 0);
+    exec::parallelFor(
+        std::ssize(byClass), anchors * classes < kMinSharedScores ? 1 : threads,
+        [&](int64_t label) { byClass[label] = detect(image, label, limits); });
     std::vector<Detection> found;
-    for (int64_t label = 0; label < classes && anchors > 0; ++label) {
-      auto place = [&](int64_t anchor) {
-        return (image * anchors + anchor) * classes + label;
-      };
-      auto boxOf = [&](int64_t anchor) {
-        return boxAt(corners, place(anchor) / (sharesBoxes ? classes : 1));
-      };
-      std::vector<float> ofClass(anchors);
-      for (auto [anchor, score] : llvm::enumerate(ofClass))
-        score = scores[place(anchor)];
-      for (const Candidate &taken : suppressBoxes(ofClass, limits, boxOf))
-        found.push_back({boxOf(taken.index), taken.score, label, taken.index});
-    }
-    std::ranges::sort(found, {}, [](const Detection &detection) {
+    for (const std::vector<Detection> &ofClass : byClass)
+      llvm::append_range(found, ofClass);
+    auto end = found.begin() + std::min(count, std::ssize(found));
+    std::ranges::partial_sort(found, end, {}, [](const Detection &detection) {
       return std::tuple(-detection.score, detection.label, detection.anchor);
     });
+    found.erase(end, found.end());
     return found;
   }
 
   int64_t images, anchors, classes;
 
 private:
+  std::vector<Detection> detect(int64_t image, int64_t label,
+                                const Limits &limits) const {
+    auto boxOf = [&](int64_t anchor) {
+      int64_t place = image * anchors + anchor;
+      return boxAt(corners, sharesBoxes ? place : place * classes + label);
+    };
+    std::vector<float> ofClass(anchors);
+    for (auto [anchor, score] : llvm::enumerate(ofClass))
+      score = scores[(image * anchors + anchor) * classes + label];
+    std::vector<Detection> found;
+    for (const Candidate &taken :
+         suppressBoxes(std::move(ofClass), limits, boxOf))
+      found.push_back({boxOf(taken.index), taken.score, label, taken.index});
+    return found;
+  }
+
   std::vector<float> corners, scores;
   bool sharesBoxes;
 };
@@ -255,8 +314,9 @@ HostKernel combined(Setup &setup) {
     Tensor labels = zeros(DType::Float32, {proposals.images, size});
     Shape counts;
     for (int64_t image = 0; image < proposals.images; ++image) {
-      std::vector<Detection> found = proposals.detect(image, limits);
-      counts.push_back(std::min(size, std::ssize(found)));
+      std::vector<Detection> found =
+          proposals.detect(image, limits, size, call.threads);
+      counts.push_back(std::ssize(found));
       for (int64_t i = 0; i < counts.back(); ++i) {
         int64_t place = image * size + i;
         for (auto [k, corner] : llvm::enumerate(found[i].box))

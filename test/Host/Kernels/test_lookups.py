@@ -174,6 +174,25 @@ def test_a_large_table_through_many_changes(tmp_path):
         model.check("find", x=np.arange(limit))
 
 
+@pytest.mark.parametrize("dtype", [tf.int64, tf.string])
+def test_an_export_is_in_the_order_of_the_bytes_of_its_keys(tmp_path, dtype):
+    m = tf.Module()
+    m.table = lookup.experimental.MutableHashTable(dtype, tf.int64, 0)
+
+    @signature(IDS)
+    def export(x):
+        m.table.insert(x if dtype == tf.int64 else tf.strings.as_string(x), x)
+        return {"values": m.table.export()[1]}
+
+    def bytes_of(number):
+        return number.tobytes() if dtype == tf.int64 else str(number).encode()
+
+    x = np.random.default_rng(0).permutation(1000) - 500
+    x = np.concatenate([x, x + 10**10])
+    values = statelift.load(save(tmp_path, m, export)).signatures["export"](x=x)["values"]
+    assert list(values) == sorted(x, key=bytes_of)
+
+
 def test_dense_table_with_rows_of_strings_as_keys(tmp_path):
     m = tf.Module()
     m.table = lookup.experimental.DenseHashTable(tf.string, tf.int64, -1, ["", ""], ["", "-"])

@@ -115,6 +115,11 @@ CASES = {
               other=io.FixedLenFeature([], tf.int64, 0)),
         UNEVEN, [b""], NONE,
     ),
+    "damaged": (
+        parse(f=io.VarLenFeature(tf.float32), i=io.VarLenFeature(tf.int64)),
+        # The last integer has no end.
+        Refused("'i' of example 0 is damaged", [example(i=[1, 2])[:-1] + b"\x82"]),
+    ),
     "ragged_single": (parse(i=io.RaggedFeature(tf.int64)), FULL, b""),
     "version_1": (parse_v1, UNEVEN, NONE),
     "single": (parse_single, FULL, b"", Refused("has 1 values", example(f=[1.0]))),

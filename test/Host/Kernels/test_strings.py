@@ -141,12 +141,13 @@ CASES = {
     "to_float": (
         each(strings.to_number, {}, {"out_type": tf.float64}),
         [" 1\n", "+1.", "-.5e3", "0x1.8p2", "-Infinity", "NaN", "1e400", "1e-400", "0." + "1" * 60],
+        ["1e-40", "-1e-310", "3.4028236e38", "16777217.000001", "1e-45", "-0", "inf", "5e-324"],
         *(Refused("is not a number", [x]) for x in ("", "1e", "1f", "- 1", "+-1", "1\0")),
     ),
     "to_integer": (
         each(strings.to_number, {"out_type": tf.int32}, {"out_type": tf.int64}),
         [" 010 ", "+1", "-0", "2147483647", "-2147483648"],
-        *(Refused("is not a number", [x]) for x in ("", "1.", "0x10", "-+1", "2147483648")),
+        *(Refused("is not a number", [x]) for x in ("", "1.", "0x10", "-+1", "+-1", "2147483648")),
     ),
     "to_unsigned": (
         partial(strings.to_number, out_type=tf.uint64),
@@ -155,7 +156,8 @@ CASES = {
     "float_as_string": (
         each(strings.as_string, {}, {"shortest": True}, {"precision": 0, "fill": "#"},
              {"scientific": True, "precision": 2, "width": 10, "fill": "0"},
-             {"width": 12, "fill": "-"}, {"width": 12, "fill": "+"}),
+             {"width": 12, "fill": "-"}, {"width": 12, "fill": "+"},
+             {"scientific": True}, {"precision": 70, "width": 9}),
         FLOATS,
     ),
     "others_as_string": (

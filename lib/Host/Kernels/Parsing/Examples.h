@@ -20,7 +20,8 @@ struct Column {
   std::vector<bool> isPresent;
 };
 
-/// A batch of records. Everything throws Error if they are not as expected.
+/// A batch of records, which must outlive it. Everything throws Error if they
+/// are not as expected.
 class Examples {
 public:
   explicit Examples(std::span<const std::string> serialized);
@@ -31,13 +32,13 @@ public:
 private:
   struct Entry {
     size_t record;
-    std::string bytes;
+    StringRef bytes;
   };
   using Index = StringMap<std::vector<Entry>>;
 
-  /// Returns each record's last entry for the key, or null where it has none.
-  std::vector<const std::string *> find(const Index &index,
-                                        StringRef key) const;
+  /// Returns each record's last entry for the key, if it has one.
+  std::vector<std::optional<StringRef>> find(const Index &index,
+                                             StringRef key) const;
 
   size_t size;
   Index features, featureLists;

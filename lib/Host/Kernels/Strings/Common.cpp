@@ -7,10 +7,14 @@ namespace statelift::host {
 
 Shape offsetsOf(ArrayRef<int64_t> shape, ArrayRef<int64_t> strides) {
   Shape offsets(numElements(shape));
-  for (auto [index, offset] : llvm::enumerate(offsets)) {
-    int64_t rest = index;
-    for (size_t d = shape.size(); d-- > 0; rest /= shape[d])
-      offset += rest % shape[d] * strides[d];
+  // Each axis repeats the offsets of the axes within it.
+  int64_t filled = offsets.empty() ? 0 : 1;
+  for (auto [size, stride] :
+       llvm::zip(llvm::reverse(shape), llvm::reverse(strides))) {
+    for (int64_t i = 1; i < size && filled > 0; ++i)
+      for (int64_t inner = 0; inner < filled; ++inner)
+        offsets[i * filled + inner] = i * stride + offsets[inner];
+    filled *= size;
   }
   return offsets;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "Host/Kernels/Kernel.h"
+#include "llvm/ADT/StringExtras.h"
 
 namespace statelift::host {
 
@@ -13,18 +14,43 @@ void addNumberKernels(KernelTable &ops);
 void addSplitKernels(KernelTable &ops);
 void addUnicodeKernels(KernelTable &ops);
 
-inline constexpr StringLiteral kWhitespace = " \t\n\v\f\r";
+/// As `StringRef::trim`, which would build a table of characters at each call.
+inline StringRef trimWhitespace(StringRef string) {
+  while (!string.empty() && llvm::isSpace(string.back()))
+    string = string.drop_back();
+  return string.drop_while(llvm::isSpace);
+}
 
-/// Maps each string of the first input to a string, or to a number of `dtype`.
+/// Sets an empty string to `count` parts, with `separator` between them.
+template <typename PartAt>
+void joinInto(std::string &joined, int64_t count, StringRef separator,
+              PartAt partAt) {
+  size_t size = std::max<int64_t>(count - 1, 0) * separator.size();
+  for (int64_t i = 0; i < count; ++i)
+    size += partAt(i).size();
+  joined.reserve(size);
+  for (int64_t i = 0; i < count; ++i) {
+    if (i > 0 && separator.size() == 1)
+      joined += separator.front();
+    else if (i > 0)
+      joined += separator;
+    joined += partAt(i);
+  }
+}
+
+/// Maps each string of the first input to a string, a bool or an integer.
 template <typename Function>
-Data mapStrings(KernelCall &c, DType dtype, Function function) {
-  Tensor result(dtype, c[0].shape());
-  for (auto [index, string] : llvm::enumerate(c.strings(0))) {
-    auto value = function(string);
-    if constexpr (std::is_integral_v<decltype(value)>)
-      result.set(index, static_cast<int64_t>(value));
+Data mapStrings(KernelCall &c, Function function) {
+  using Value = std::invoke_result_t<Function, const std::string &>;
+  using Element =
+      std::conditional_t<std::is_integral_v<Value>, Value, std::string>;
+  Tensor result(kDTypeOf<Element>, c[0].shape());
+  for (auto [element, string] : llvm::zip(result.as<Element>(), c.strings(0))) {
+    // Appending to an empty string is quicker than assigning to it.
+    if constexpr (std::is_same_v<Value, StringRef>)
+      element += function(string);
     else
-      result.strings()[index] = std::move(value);
+      element = function(string);
   }
   return {result};
 }

@@ -5,6 +5,8 @@
 namespace statelift::host {
 namespace {
 
+bool isLineBreak(char byte) { return byte == '\r' || byte == '\n'; }
+
 class CsvDecoder {
 public:
   explicit CsvDecoder(Setup &s)
@@ -26,18 +28,20 @@ public:
       require(c[i].size() <= 1, "column ", i - 1, " has several defaults");
       columns.emplace_back(c[i].dtype(), c[0].shape());
     }
+    std::vector<std::string> fields(columns.size() + 1);
     for (auto [row, record] : llvm::enumerate(c.strings(0))) {
       try {
-        std::vector<std::string> fields = selectFields(record);
-        require(fields.size() == columns.size(), "it has ", fields.size(),
+        size_t count = selectFields(record, fields);
+        require(count == columns.size(), "it has ", count,
                 " fields, but must have ", columns.size());
-        for (auto [i, field, column] : llvm::enumerate(fields, columns)) {
+        for (auto [i, column] : llvm::enumerate(columns)) {
+          const std::string &field = fields[i];
           if (field.empty() || field == absent) {
             require(c[i + 1].size() == 1, "field ", i,
                     " is empty, and has no default");
             copyElements(c[i + 1], 0, column, row, 1);
           } else if (column.dtype() == DType::String) {
-            column.strings()[row] = std::move(field);
+            column.strings()[row] += field;
           } else {
             parseNumber(field, column, row);
           }
@@ -50,46 +54,52 @@ public:
   }
 
 private:
-  /// Reads no further than the last column that is selected.
-  std::vector<std::string> selectFields(StringRef rest) const {
-    std::vector<std::string> fields;
+  /// Returns the number of fields, and reads no further than the last column
+  /// that is selected. Those beyond the room in `fields` overwrite its last.
+  size_t selectFields(StringRef rest,
+                      MutableArrayRef<std::string> fields) const {
+    size_t count = 0;
     bool hasMore = !rest.empty();
     for (int64_t column = 0; hasMore; ++column) {
       // Line breaks before a field are skipped. Line breaks alone do not make a
       // field.
       bool wasEmpty = rest.empty();
-      rest = rest.ltrim("\r\n");
+      rest = rest.drop_while(isLineBreak);
       if (rest.empty() && !wasEmpty)
         break;
-      std::string field = usesQuotes && rest.consume_front("\"")
-                              ? consumeQuoted(rest)
-                              : consumePlain(rest);
+      std::string &field = fields[std::min(count, fields.size() - 1)];
+      field.clear();
+      if (usesQuotes && rest.consume_front("\""))
+        consumeQuoted(rest, field);
+      else
+        field += consumePlain(rest);
       hasMore = rest.consume_front(delimiter);
-      if (selected.empty() || selected[fields.size()] == column)
-        fields.push_back(std::move(field));
-      hasMore &= selected.empty() || fields.size() < selected.size();
+      count += selected.empty() || selected[count] == column;
+      hasMore &= selected.empty() || count < selected.size();
     }
-    return fields;
+    return count;
   }
 
-  std::string consumePlain(StringRef &rest) const {
+  StringRef consumePlain(StringRef &rest) const {
     StringRef field = rest.substr(0, rest.find(delimiter));
-    require(field.find_first_of(usesQuotes ? "\r\n\"" : "\r\n") ==
-                StringRef::npos,
+    require(llvm::none_of(field,
+                          [&](char byte) {
+                            return isLineBreak(byte) ||
+                                   (usesQuotes && byte == '"');
+                          }),
             "a field that holds a quote or a line break must be in quotes");
     rest = rest.drop_front(field.size());
-    return field.str();
+    return field;
   }
 
-  std::string consumeQuoted(StringRef &rest) const {
-    std::string field;
+  void consumeQuoted(StringRef &rest, std::string &field) const {
     while (true) {
       size_t quote = rest.find('"');
       require(quote != StringRef::npos, "a quoted field has no end");
       field += rest.take_front(quote);
       rest = rest.drop_front(quote + 1);
       if (rest.empty() || rest.starts_with(delimiter))
-        return field;
+        return;
       require(rest.consume_front("\""), "a quote in a field must be doubled");
       field += '"';
     }

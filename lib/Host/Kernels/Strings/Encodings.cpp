@@ -1,47 +1,74 @@
 // Strings that carry binary data: as base64, or as the bytes of numbers.
 
 #include "Host/Kernels/Strings/Common.h"
-#include "llvm/ADT/StringExtras.h"
-#include "llvm/Support/Base64.h"
 
 #include <cstring>
 
 namespace statelift::host {
 namespace {
 
-// TensorFlow's base64 is the web-safe kind: it has '-' for '+' and '_' for '/'.
+/// TensorFlow's base64 is the web-safe kind, which LLVM's is not.
+constexpr StringLiteral kDigits =
+    "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_";
+constexpr uint8_t kNoDigit = 64;
+constexpr auto kDigitValues = [] {
+  std::array<uint8_t, 256> values{};
+  values.fill(kNoDigit);
+  for (uint8_t value = 0; value < kNoDigit; ++value)
+    values[kDigits.data()[value]] = value;
+  return values;
+}();
+
+// Three bytes make a group of 24 bits, which is four digits. The last group is
+// filled up with zeros, and its result is then cut short.
+
+std::string toBase64(StringRef bytes, bool padded) {
+  std::string digits(llvm::divideCeil(bytes.size(), 3) * 4, '\0');
+  char *next = digits.data();
+  for (size_t start = 0; start < bytes.size(); start += 3) {
+    uint32_t group = 0;
+    for (size_t i : {start, start + 1, start + 2})
+      group = group << 8 | (i < bytes.size() ? bytes.bytes_begin()[i] : 0);
+    for (int shift : {18, 12, 6, 0})
+      *next++ = kDigits[group >> shift & 63];
+  }
+  size_t whole = digits.size();
+  digits.resize(llvm::divideCeil(bytes.size() * 4, 3));
+  if (padded)
+    digits.resize(whole, '=');
+  return digits;
+}
 
 HostKernel encodeBase64(Setup &s) {
   return [padded = s.flag("pad")](KernelCall &c) {
-    return mapStrings(c, DType::String, [&](StringRef bytes) {
-      std::string digits = llvm::encodeBase64(bytes);
-      std::ranges::replace(digits, '+', '-');
-      std::ranges::replace(digits, '/', '_');
-      if (!padded)
-        std::erase(digits, '=');
-      return digits;
-    });
+    return mapStrings(c,
+                      [&](StringRef bytes) { return toBase64(bytes, padded); });
   };
 }
 
 std::string fromBase64(StringRef string) {
-  StringRef bare = string;
-  if (string.size() % 4 == 0 && !bare.consume_back("=="))
-    bare.consume_back("=");
-  auto isDigit = [](char c) {
-    return llvm::isAlnum(c) || c == '-' || c == '_';
-  };
-  if (bare.size() % 4 == 1 || !llvm::all_of(bare, isDigit))
+  StringRef digits = string;
+  if (string.size() % 4 == 0 && !digits.consume_back("=="))
+    digits.consume_back("=");
+  std::string bytes(llvm::divideCeil(digits.size(), 4) * 3, '\0');
+  char *next = bytes.data();
+  uint8_t allValues = 0;
+  for (size_t start = 0; start < digits.size(); start += 4) {
+    uint32_t group = 0;
+    for (size_t i : {start, start + 1, start + 2, start + 3}) {
+      uint8_t value =
+          i < digits.size() ? kDigitValues[digits.bytes_begin()[i]] : 0;
+      allValues |= value;
+      group = group << 6 | value;
+    }
+    for (int shift : {16, 8, 0})
+      *next++ = static_cast<char>(group >> shift);
+  }
+  if (digits.size() % 4 == 1 || allValues >= kNoDigit)
     fail(excerpt(string), " is not web-safe base64, which has '-' and '_' ",
          "in place of '+' and '/'");
-  std::string digits = bare.str();
-  std::ranges::replace(digits, '-', '+');
-  std::ranges::replace(digits, '_', '/');
-  // Padding with zero digits keeps LLVM from trimming the result.
-  digits.resize(llvm::alignTo(digits.size(), 4), 'A');
-  std::vector<char> bytes;
-  llvm::cantFail(llvm::decodeBase64(digits, bytes));
-  return {bytes.data(), bare.size() * 3 / 4};
+  bytes.resize(digits.size() * 3 / 4);
+  return bytes;
 }
 
 HostKernel decodeRaw(Setup &s) {
@@ -62,7 +89,7 @@ HostKernel decodeRaw(Setup &s) {
             " values");
     Shape shape = c[0].shape();
     shape.push_back(length / size);
-    Tensor result = zeros(dtype, shape);
+    Tensor result = isPadded ? zeros(dtype, shape) : Tensor(dtype, shape);
     for (auto [row, string] : llvm::enumerate(strings)) {
       require(isPadded || std::ssize(string) == length, "string ", row, " has ",
               string.size(), " bytes, but the first has ", length);
@@ -83,9 +110,8 @@ HostKernel decodeRaw(Setup &s) {
 
 void addEncodingKernels(KernelTable &ops) {
   ops.add("EncodeBase64", encodeBase64);
-  ops.addPlain("DecodeBase64", [](KernelCall &c) {
-    return mapStrings(c, DType::String, fromBase64);
-  });
+  ops.addPlain("DecodeBase64",
+               [](KernelCall &c) { return mapStrings(c, fromBase64); });
   ops.add("DecodeRaw DecodePaddedRaw", decodeRaw);
 }
 

@@ -19,8 +19,8 @@ HostKernel toBuckets(Setup &s, Hash hash) {
   int64_t buckets = s.intAttr("num_buckets");
   require(buckets > 0, "it has ", buckets, " buckets, but needs at least one");
   return [=](KernelCall &c) {
-    return mapStrings(c, DType::Int64,
-                      [&](StringRef string) { return hash(string) % buckets; });
+    return mapStrings(
+        c, [&](StringRef string) -> int64_t { return hash(string) % buckets; });
   };
 }
 
@@ -39,7 +39,7 @@ Data fingerprint(KernelCall &c) {
   require(!data.shape().empty(), "its input must have a batch dimension");
   int64_t rows = data.shape().front();
   if (data.dtype() == DType::String) {
-    data = std::get<Tensor>(mapStrings(c, DType::Int64, farmHash).front());
+    data = std::get<Tensor>(mapStrings(c, farmHash).front());
     if (data.size() == rows)
       return {Tensor(DType::UInt8, {rows, 8}, data.data()).clone()};
   }

@@ -2,7 +2,6 @@
 
 #include "Host/Kernels/RowSplits.h"
 #include "Host/Kernels/Strings/Common.h"
-#include "llvm/ADT/StringExtras.h"
 
 namespace statelift::host {
 namespace {
@@ -18,11 +17,13 @@ HostKernel join(Setup &s) {
               ", but must be scalars or have one shape");
     }
     Tensor result(DType::String, shape);
-    for (int64_t i = 0; i < c.numInputs(); ++i) {
-      auto parts = c.strings(i);
-      for (auto [index, joined] : llvm::enumerate(result.strings()))
-        joined.append(i ? separator : "").append(parts[index % parts.size()]);
-    }
+    SmallVector<std::span<const std::string>> inputs;
+    for (int64_t i = 0; i < c.numInputs(); ++i)
+      inputs.push_back(c.strings(i));
+    for (auto [index, joined] : llvm::enumerate(result.strings()))
+      joinInto(joined, c.numInputs(), separator, [&](int64_t i) -> StringRef {
+        return inputs[i][inputs[i].size() == 1 ? 0 : index];
+      });
     return {result};
   };
 }
@@ -50,15 +51,16 @@ HostKernel reduceJoin(Setup &s) {
 
     auto strings = c.strings(0);
     Shape parts = offsetsOf(joinedSizes, joinedStrides);
-    std::vector<std::string> joined;
-    for (int64_t first : offsetsOf(kept, strides)) {
-      auto part = [&](int64_t i) { return StringRef(strings[first + i]); };
-      joined.push_back(llvm::join(llvm::map_range(parts, part), separator));
-    }
+    Shape firsts = offsetsOf(kept, strides);
     for (int64_t axis = rank; axis-- > 0;)
       if (isJoined[axis] && !keepDims)
         kept.erase(kept.begin() + axis);
-    return {stringTensor(kept, std::move(joined))};
+    Tensor result(DType::String, kept);
+    for (auto [joined, first] : llvm::zip(result.strings(), firsts))
+      joinInto(
+          joined, std::ssize(parts), separator,
+          [&](int64_t i) -> StringRef { return strings[first + parts[i]]; });
+    return {result};
   };
 }
 
@@ -113,40 +115,47 @@ public:
     Shape splits = tokens.empty() && c[1].size() == 0
                        ? Shape()
                        : readFullSplits(c, 1, c[0].size());
-    std::vector<std::string> grams;
-    Shape gramSplits(splits.size());
     // Empty rows give n-grams of padding, unless all rows are empty.
-    for (size_t row = 1; row < splits.size() && !tokens.empty(); ++row) {
-      addRow(tokens.subspan(splits[row - 1], splits[row] - splits[row - 1]),
-             grams);
-      gramSplits[row] = std::ssize(grams);
-    }
-    int64_t count = std::ssize(grams);
-    return {stringTensor({count}, std::move(grams)),
-            integerTensor(splitType, c[1].shape(), gramSplits)};
+    auto forEachRow = [&](auto use) {
+      for (size_t row = 1; row < splits.size() && !tokens.empty(); ++row)
+        use(row,
+            tokens.subspan(splits[row - 1], splits[row] - splits[row - 1]));
+    };
+    Shape gramSplits(splits.size());
+    int64_t count = 0;
+    forEachRow([&](size_t index, Row row) {
+      forEachGram(std::ssize(row), [&](int64_t, int64_t) { ++count; });
+      gramSplits[index] = count;
+    });
+
+    Tensor grams(DType::String, {count});
+    std::string *next = grams.strings().data();
+    forEachRow([&](size_t, Row row) {
+      forEachGram(std::ssize(row), [&](int64_t first, int64_t width) {
+        joinInto(*next++, width, separator, [&](int64_t i) -> StringRef {
+          i += first;
+          return i < 0 ? left : i < std::ssize(row) ? row[i] : right;
+        });
+      });
+    });
+    return {grams, integerTensor(splitType, c[1].shape(), gramSplits)};
   }
 
 private:
   using Row = std::span<const std::string>;
 
-  void addRow(Row row, std::vector<std::string> &grams) const {
-    size_t before = grams.size();
-    int64_t size = std::ssize(row);
+  /// Calls `use` with the first position and the width of each n-gram of a row
+  /// of `size` tokens. Positions outside the row stand for padding.
+  void forEachGram(int64_t size, auto use) const {
+    bool hasAny = false;
     for (int64_t width : widths) {
       int64_t pad = padWidth < 0 ? width - 1 : std::min(padWidth, width - 1);
+      hasAny |= width <= size + 2 * pad;
       for (int64_t first = -pad; first + width <= size + pad; ++first)
-        grams.push_back(gram(row, first, first + width));
+        use(first, width);
     }
-    if (keepShort && grams.size() == before && !row.empty())
-      grams.push_back(gram(row, -padWidth, size + padWidth));
-  }
-
-  /// Positions outside the row stand for padding.
-  std::string gram(Row row, int64_t begin, int64_t end) const {
-    auto token = [&](int64_t i) -> StringRef {
-      return i < 0 ? left : i < std::ssize(row) ? row[i] : right;
-    };
-    return llvm::join(llvm::map_range(llvm::seq(begin, end), token), separator);
+    if (keepShort && !hasAny && size > 0)
+      use(-padWidth, size + 2 * padWidth);
   }
 
   std::string separator, left, right;

@@ -1,9 +1,11 @@
 // Conversions between numbers and decimal text, independent of the process's
 // locale.
 
+#include "Base/ElementTypes.h"
 #include "Base/FloatMode.h"
 #include "Host/Kernels/Strings/Common.h"
 
+#include <charconv>
 #include <clocale>
 #include <cstdio>
 
@@ -25,25 +27,55 @@ private:
   locale_t previous;
 };
 
-std::optional<Scalar> readFloat(const std::string &digits, DType dtype) {
-  PlainLocale plain;
-  char *end = nullptr;
-  double value = dtype == DType::Float32 ? std::strtof(digits.c_str(), &end)
-                                         : std::strtod(digits.c_str(), &end);
-  if (digits.empty() || end != digits.c_str() + digits.size())
-    return std::nullopt;
-  return value;
+/// Returns whether all of `digits` is a number that fits `value`.
+bool readPlainly(StringRef digits, auto &value) {
+  auto [end, error] = std::from_chars(digits.begin(), digits.end(), value);
+  return error == std::errc() && end == digits.end();
 }
 
-std::optional<Scalar> readInteger(StringRef digits, DType dtype) {
-  bool isNegative = isSigned(dtype) && digits.consume_front("-");
-  if (!isNegative)
-    digits.consume_front("+");
-  uint64_t limit = llvm::maxUIntN(8 * sizeOf(dtype) - isSigned(dtype));
-  uint64_t magnitude = 0;
-  if (digits.getAsInteger(10, magnitude) || magnitude > limit + isNegative)
-    return std::nullopt;
-  return isNegative ? -magnitude : magnitude;
+template <typename Real>
+bool readFloat(StringRef digits, Real &value) {
+  if (readPlainly(digits, value))
+    return true;
+  // The slower C library also takes a plus sign, hexadecimal digits, and
+  // numbers out of range. TensorFlow keeps denormal numbers when it parses,
+  // though its arithmetic flushes them.
+  PlainLocale plain;
+  ScopedFloatMode mode(FloatMode::standard());
+  std::string terminated = digits.str();
+  char *end = nullptr;
+  if constexpr (std::is_same_v<Real, float>)
+    value = std::strtof(terminated.c_str(), &end);
+  else
+    value = std::strtod(terminated.c_str(), &end);
+  return !digits.empty() && end == terminated.c_str() + terminated.size();
+}
+
+bool readHalf(StringRef digits, Tensor &into, int64_t index) {
+  ScopedFloatMode mode(FloatMode::standard());
+  double value = 0;
+  bool isNumber = readFloat(digits, value);
+  into.set(index, value);
+  return isNumber;
+}
+
+bool readNumber(StringRef digits, Tensor &into, int64_t index) {
+  if (isHalf(into.dtype()))
+    return readHalf(digits, into, index);
+  if (into.dtype() == DType::Bool || into.dtype() == DType::String)
+    return false;
+  return withCppType(into.dtype(), [&]<typename T>(T) {
+    T &value = reinterpret_cast<T *>(into.data())[index];
+    if constexpr (std::is_floating_point_v<T>) {
+      return readFloat(digits, value);
+    } else if constexpr (std::is_integral_v<T>) {
+      if (!digits.starts_with("+-"))
+        digits.consume_front("+");
+      return readPlainly(digits, value);
+    } else {
+      return false;
+    }
+  });
 }
 
 HostKernel toNumber(Setup &s) {
@@ -100,22 +132,49 @@ private:
     return string;
   }
 
+  /// `style` is what `to_chars` takes to write as `conversion` does.
   template <typename T>
-  std::string print(const std::string &conversion, T number) const {
-    std::string format = "%" + flag + "*.*" + conversion;
-    auto into = [&](char *buffer, size_t size) {
-      return std::snprintf(buffer, size, format.c_str(),
+  std::string print(StringRef conversion, T number, auto... style) const {
+    // `to_chars` is several times as fast as `printf`, but takes no flags.
+    bool fillsZeros = flag == "0" && std::isfinite(number);
+    if (flag.empty() || fillsZeros) {
+      std::array<char, 64> digits;
+      auto [end, error] =
+          std::to_chars(digits.begin(), digits.end(), number, style...);
+      if (error == std::errc()) {
+        std::string result(digits.begin(), end);
+        if (int64_t missing = width - std::ssize(result);
+            fillsZeros && missing > 0)
+          result.insert(result.starts_with('-'), missing, '0');
+        return pad(std::move(result));
+      }
+    }
+    std::string format = text("%", flag, "*.*", conversion);
+    std::string result;
+    auto write = [&] {
+      return std::snprintf(result.data(), result.size() + 1, format.c_str(),
                            static_cast<int>(width), static_cast<int>(precision),
                            number);
     };
-    std::string result(into(nullptr, 0), '\0');
-    into(result.data(), result.size() + 1);
+    result.resize(result.capacity());
+    int64_t room = std::ssize(result);
+    result.resize(write());
+    if (std::ssize(result) > room)
+      write();
     return result;
   }
 
   std::string format(int64_t number) const { return print("jd", number); }
   std::string format(uint64_t number) const { return print("ju", number); }
-  std::string format(double number) const { return print({notation}, number); }
+  std::string format(double number) const {
+    constexpr int kDefaultPrecision = 6;
+    return print({&notation, 1}, number,
+                 notation == 'e'   ? std::chars_format::scientific
+                 : notation == 'g' ? std::chars_format::general
+                                   : std::chars_format::fixed,
+                 precision < 0 ? kDefaultPrecision
+                               : static_cast<int>(precision));
+  }
   std::string format(std::complex<double> number) const {
     return text("(", format(number.real()), ",", format(number.imag()), ")");
   }
@@ -128,19 +187,8 @@ private:
 } // namespace
 
 void parseNumber(StringRef string, Tensor &into, int64_t index) {
-  // TensorFlow keeps denormal numbers when it parses, though its arithmetic
-  // flushes them.
-  ScopedFloatMode mode(FloatMode::standard());
-  DType dtype = into.dtype();
-  StringRef digits = string.trim(kWhitespace);
-  std::optional<Scalar> number;
-  if (isFloat(dtype))
-    number = readFloat(digits.str(), dtype);
-  else if (isInteger(dtype))
-    number = readInteger(digits, dtype);
-  if (!number)
-    fail(excerpt(string), " is not a number that ", dtype, " can hold");
-  into.set(index, *number);
+  if (!readNumber(trimWhitespace(string), into, index))
+    fail(excerpt(string), " is not a number that ", into.dtype(), " can hold");
 }
 
 void addNumberKernels(KernelTable &ops) {

@@ -1,85 +1,93 @@
 // Splitting strings into tokens.
 
+#include "Host/Kernels/RowSplits.h"
 #include "Host/Kernels/Strings/Common.h"
+
+#include <bitset>
 
 namespace statelift::host {
 namespace {
 
-using Tokens = SmallVector<StringRef>;
+using Tokens = std::vector<StringRef>;
 
-/// A sparse matrix with a row of tokens for each string of the first input.
-Data splitEach(KernelCall &c, function_ref<Tokens(StringRef)> split) {
+/// A sparse matrix with a row for each string of the first input, of the tokens
+/// that `split` appends.
+Data splitEach(KernelCall &c, function_ref<void(StringRef, Tokens &)> split) {
   c.requireRanks({1});
-  Shape indices;
-  std::vector<std::string> values;
-  int64_t longest = 0;
-  for (auto [row, string] : llvm::enumerate(c.strings(0))) {
-    int64_t column = 0;
-    for (StringRef token : split(string)) {
-      llvm::append_values(indices, row, column++);
-      values.emplace_back(token);
-    }
-    longest = std::max(longest, column);
+  Tokens tokens;
+  Shape splits{0};
+  for (StringRef string : c.strings(0)) {
+    split(string, tokens);
+    splits.push_back(std::ssize(tokens));
   }
-  int64_t count = std::ssize(values);
-  return {integerTensor(DType::Int64, {count, 2}, indices),
-          stringTensor({count}, std::move(values)),
-          integerTensor(DType::Int64, {2}, {c[0].size(), longest})};
+  return {sparseIndices(splits), stringVector(tokens),
+          integerVector({c[0].size(), longestRow(splits)})};
 }
+
+using ByteSet = std::bitset<256>;
 
 /// Splits at each byte that is in `delimiters`. If that is empty, each byte
 /// becomes a token.
-Tokens splitAtAny(StringRef string, StringRef delimiters, bool skipEmpty) {
-  Tokens tokens;
-  if (delimiters.empty() || string.empty()) {
+void splitAtAny(StringRef string, const ByteSet &delimiters, bool skipEmpty,
+                Tokens &tokens) {
+  if (delimiters.none() || string.empty()) {
     for (const char &byte : string)
       tokens.emplace_back(&byte, 1);
-    return tokens;
+    return;
   }
-  for (size_t start = 0, end = 0; end != StringRef::npos; start = end + 1) {
-    end = string.find_first_of(delimiters, start);
-    if (StringRef token = string.slice(start, end);
-        !token.empty() || !skipEmpty)
-      tokens.push_back(token);
+  for (size_t start = 0, end = 0; end <= string.size(); ++end) {
+    if (end < string.size() && !delimiters[static_cast<uint8_t>(string[end])])
+      continue;
+    if (start < end || !skipEmpty)
+      tokens.push_back(string.slice(start, end));
+    start = end + 1;
   }
-  return tokens;
 }
 
 /// Unlike Python's `split`, this keeps an empty remainder after the last split
 /// that `maxSplits` allows.
-Tokens splitAtWhitespace(StringRef string, int64_t maxSplits) {
-  Tokens tokens;
-  for (string = string.ltrim(kWhitespace); !string.empty();) {
-    size_t end = string.find_first_of(kWhitespace);
-    tokens.push_back(string.substr(0, end));
-    string = string.substr(end).ltrim(kWhitespace);
-    if (std::ssize(tokens) == maxSplits) {
-      tokens.push_back(string);
-      break;
-    }
+void splitAtWhitespace(StringRef string, int64_t maxSplits, Tokens &tokens) {
+  for (string = string.drop_while(llvm::isSpace); !string.empty();) {
+    tokens.push_back(string.take_until(llvm::isSpace));
+    string = string.drop_front(tokens.back().size()).drop_while(llvm::isSpace);
+    if (--maxSplits == 0)
+      return tokens.push_back(string);
   }
-  return tokens;
+}
+
+/// A negative `maxSplits` sets no limit.
+void splitAt(StringRef string, StringRef separator, int64_t maxSplits,
+             Tokens &tokens) {
+  for (; maxSplits != 0; --maxSplits) {
+    size_t end = string.find(separator);
+    if (end == StringRef::npos)
+      break;
+    tokens.push_back(string.take_front(end));
+    string = string.drop_front(end + separator.size());
+  }
+  tokens.push_back(string);
 }
 
 HostKernel split(Setup &s) {
   return [skipEmpty = s.flag("skip_empty")](KernelCall &c) {
-    StringRef delimiters = c.string(1);
-    return splitEach(c, [&](StringRef string) {
-      return splitAtAny(string, delimiters, skipEmpty);
+    ByteSet delimiters;
+    for (uint8_t byte : c.string(1))
+      delimiters.set(byte);
+    return splitEach(c, [&](StringRef string, Tokens &tokens) {
+      splitAtAny(string, delimiters, skipEmpty, tokens);
     });
   };
 }
 
 HostKernel splitV2(Setup &s) {
-  int maxSplits = std::clamp<int64_t>(s.intAttr("maxsplit"), -1, INT_MAX);
+  int64_t maxSplits = std::max<int64_t>(s.intAttr("maxsplit"), -1);
   return [=](KernelCall &c) {
     StringRef separator = c.string(1);
-    return splitEach(c, [&](StringRef string) {
+    return splitEach(c, [&](StringRef string, Tokens &tokens) {
       if (separator.empty() && maxSplits != 0)
-        return splitAtWhitespace(string, maxSplits);
-      Tokens tokens;
-      string.split(tokens, separator, maxSplits);
-      return tokens;
+        splitAtWhitespace(string, maxSplits, tokens);
+      else
+        splitAt(string, separator, maxSplits, tokens);
     });
   };
 }

@@ -3,6 +3,7 @@
 #include "Base/Memory.h"
 #include "Host/Kernels/RowSplits.h"
 #include "Host/Kernels/Strings/Common.h"
+#include "llvm/Support/Endian.h"
 
 #include <unicode/locid.h>
 #include <unicode/uchar.h>
@@ -30,7 +31,7 @@ HostKernel changeCase(Setup &s) {
   bool toLower = s.name() == "StringLower";
   bool isAscii = s.choice("encoding", {"", "utf-8"}) == 0;
   return [=](KernelCall &c) {
-    return mapStrings(c, DType::String, [&](const std::string &string) {
+    return mapStrings(c, [&](const std::string &string) {
       if (isAscii)
         return toLower ? StringRef(string).lower() : StringRef(string).upper();
       requireShort(string.size());
@@ -75,10 +76,32 @@ struct ErrorPolicy {
   bool includesControls;
 };
 
+/// Does what `decode` does, with no converter, if `string` is valid UTF-8.
+/// Otherwise it appends nothing, and returns false.
+bool decodeValidUtf8(StringRef string, Shape &points, Shape &starts) {
+  size_t before = points.size();
+  auto length = static_cast<int32_t>(string.size());
+  for (int32_t next = 0; next < length;) {
+    starts.push_back(next);
+    UChar32 point = 0;
+    U8_NEXT(string.bytes_begin(), next, length, point);
+    points.push_back(point);
+    if (point < 0) {
+      points.resize(before);
+      starts.resize(before);
+      return false;
+    }
+  }
+  return true;
+}
+
 /// Appends the code points of `string`, and the byte at which each starts.
 void decode(UConverter *converter, const ErrorPolicy &policy, StringRef string,
             Shape &points, Shape &starts) {
   requireShort(string.size());
+  if (!policy.includesControls && ucnv_getType(converter) == UCNV_UTF8 &&
+      decodeValidUtf8(string, points, starts))
+    return;
   bool isDamaged = false;
   auto noteDamage = [](const void *flag, UConverterToUnicodeArgs *arguments,
                        const char *bytes, int32_t length,
@@ -111,23 +134,42 @@ void decode(UConverter *converter, const ErrorPolicy &policy, StringRef string,
   }
 }
 
-std::string encode(UConverter *converter, const ErrorPolicy &policy,
-                   ArrayRef<int64_t> points) {
+enum class Encoding : uint8_t { Utf8, Utf16, Utf32 };
+
+/// Returns the bytes of `points`, which lie in `buffer`.
+StringRef encode(Encoding encoding, const ErrorPolicy &policy,
+                 ArrayRef<int64_t> points, std::string &buffer) {
+  using namespace llvm::support::endian;
+  constexpr size_t kMaxBytesPerPoint = 4;
+  constexpr UChar32 kReplacementCharacter = 0xFFFD;
   requireShort(points.size());
-  std::vector<UChar32> valid;
+  buffer.resize(std::max(buffer.size(), kMaxBytesPerPoint * points.size()));
+  char *bytes = buffer.data();
+  size_t size = 0;
+  auto addUnit = [&](UChar unit) {
+    write16be(bytes + std::exchange(size, size + 2), unit);
+  };
   for (int64_t point : points) {
-    bool isBad = point < 0 || point > UCHAR_MAX_VALUE || U_IS_SURROGATE(point);
-    require(!isBad || policy.mode != ErrorPolicy::Mode::Strict, point,
-            " is not the code point of a character");
-    if (!isBad || policy.mode == ErrorPolicy::Mode::Replace)
-      valid.push_back(isBad ? policy.replacement : point);
+    if (point < 0 || point > UCHAR_MAX_VALUE || U_IS_SURROGATE(point)) {
+      require(policy.mode != ErrorPolicy::Mode::Strict, point,
+              " is not the code point of a character");
+      if (policy.mode == ErrorPolicy::Mode::Ignore)
+        continue;
+      point = U_IS_SURROGATE(policy.replacement) ? kReplacementCharacter
+                                                 : policy.replacement;
+    }
+    if (encoding == Encoding::Utf8) {
+      U8_APPEND_UNSAFE(bytes, size, point);
+    } else if (encoding == Encoding::Utf32) {
+      write32be(bytes + std::exchange(size, size + 4), point);
+    } else if (U_IS_BMP(point)) {
+      addUnit(point);
+    } else {
+      addUnit(U16_LEAD(point));
+      addUnit(U16_TRAIL(point));
+    }
   }
-  std::string bytes(4 * valid.size(), '\0');
-  UErrorCode status = U_ZERO_ERROR;
-  bytes.resize(icu::UnicodeString::fromUTF32(valid.data(), valid.size())
-                   .extract(bytes.data(), bytes.size(), converter, status));
-  check(status);
-  return bytes;
+  return {bytes, size};
 }
 
 std::string inputEncoding(Setup &s) {
@@ -136,9 +178,9 @@ std::string inputEncoding(Setup &s) {
   return encoding;
 }
 
-std::string outputEncoding(Setup &s) {
-  s.choice("output_encoding", {"UTF-8", "UTF-16-BE", "UTF-32-BE"});
-  return s.stringAttr("output_encoding").str();
+Encoding outputEncoding(Setup &s) {
+  return static_cast<Encoding>(
+      s.choice("output_encoding", {"UTF-8", "UTF-16-BE", "UTF-32-BE"}));
 }
 
 HostKernel decoding(Setup &s) {
@@ -162,15 +204,15 @@ HostKernel decoding(Setup &s) {
 HostKernel encoding(Setup &s) {
   return [encoding = outputEncoding(s),
           policy = ErrorPolicy(s)](KernelCall &c) -> Data {
-    auto converter = openConverter(encoding);
     c.requireRanks({1});
     Shape points = c.integers(0);
     Shape splits = readFullSplits(c, 1, std::ssize(points));
     Tensor result(DType::String, {std::ssize(splits) - 1});
+    std::string buffer;
     for (auto [i, string] : llvm::enumerate(result.strings()))
-      string =
-          encode(converter.getAlias(), policy,
-                 ArrayRef(points).slice(splits[i], splits[i + 1] - splits[i]));
+      string += encode(
+          encoding, policy,
+          ArrayRef(points).slice(splits[i], splits[i + 1] - splits[i]), buffer);
     return {result};
   };
 }
@@ -179,11 +221,13 @@ HostKernel transcoding(Setup &s) {
   return [from = inputEncoding(s), to = outputEncoding(s),
           policy = ErrorPolicy(s)](KernelCall &c) {
     auto decoder = openConverter(from);
-    auto encoder = openConverter(to);
-    return mapStrings(c, DType::String, [&](StringRef string) {
-      Shape points, starts;
+    Shape points, starts;
+    std::string buffer;
+    return mapStrings(c, [&](StringRef string) {
+      points.clear();
+      starts.clear();
       decode(decoder.getAlias(), policy, string, points, starts);
-      return encode(encoder.getAlias(), policy, points);
+      return encode(to, policy, points, buffer);
     });
   };
 }
