@@ -42,6 +42,10 @@ USES = {
     "per_term_row": (tf.matmul, (1, 200), (200, 200), (200, 1)),
     "transposed": (lambda x, w: tf.matmul(x, w, transpose_b=True), (5, 70), (70, 70), (70, 1)),
     "reversed": (lambda x, w: x @ tf.reverse(w, [1]), (5, 70), (70, 70), (70,)),
+    "layer": (lambda x, w: x @ w[1], (5, 40), (3, 40, 50), (50,)),
+    "some_terms": (lambda x, w: x @ w[9::2], (5, 36), (81, 50), (50,)),
+    "some_columns": (lambda x, w: x @ w[:, 50:100], (5, 40), (40, 150), (150,)),
+    "first_columns": (lambda x, w: x @ w[:, :50], (5, 40), (40, 100), (100,)),
     "on_the_left": (lambda x, w: w @ x, (2, 201, 3), (2, 170, 201), (170, 1)),
     "matvec": (lambda x, w: tf.linalg.matvec(w, x), (201,), (170, 201), (170, 1)),
     "heads": (einsum("te,ehd->thd"), (9, 24), (24, 6, 10), (6, 1)),
@@ -119,6 +123,26 @@ def test_each_format(tmp_path, use):
     model, infer = load(tmp_path, m, each, shape)
     x = normal(*shape, seed=1)
     assert_same(steady(model, x), infer(x))
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.uint8])
+@pytest.mark.parametrize("terms", [300, 2051])
+def test_products_of_integers_are_exact(tmp_path, dtype, terms):
+    random, ends = np.random.default_rng(0), np.iinfo(dtype)
+    w = random.integers(ends.min, ends.max + 1, (terms, 130), dtype)
+    # The first sum is odd, and too large for a float32 if it is long.
+    w[:, 0], w[0, 0] = ends.max, 2
+    m = module_of(w=w)
+
+    @signature(tf.TensorSpec([None, terms], dtype))
+    def infer(x):
+        return {"y": tf.matmul(x, m.w, output_type=tf.int32)}
+
+    model = statelift.load(save(tmp_path, m, infer))
+    for rows in 1, 9:
+        x = random.integers(ends.min, ends.max + 1, (rows, terms), dtype)
+        x[0], x[0, 1] = ends.max, 2
+        assert_same(steady(model, x), {"y": x.astype(np.int32) @ w.astype(np.int32)})
 
 
 def test_nan_and_infinity_reach_the_same_outputs(tmp_path):

@@ -173,14 +173,6 @@ struct Step {
   Value weight, operand;
 };
 
-Value emitConvert(OpBuilder &builder, Value value, DType dtype) {
-  if (dtypeOf(value) == dtype)
-    return value;
-  return ConvertOp::create(
-      builder, value.getLoc(),
-      tensorType(builder.getContext(), dtype, sizesOf(value)), value);
-}
-
 Value emitSplat(OpBuilder &builder, Location loc, Size count, float value) {
   auto type = tensorType(builder.getContext(), DType::Float32, count);
   return ConstantOp::create(builder, loc, DenseElementsAttr::get(type, value));

@@ -44,6 +44,7 @@ void prepare(func::FuncOp function) {
   function.getContext()->loadDialect<library::LibraryDialect>();
   resolveSizes(function);
   splitSizesOps(function);
+  multiplyIntegersAsFloats(function);
   hoistInvariants(function);
   rewriteRecurrences(function);
   formAttention(function);

@@ -61,6 +61,14 @@ Value emitReshape(OpBuilder &builder, Value value, const Sizes &shape) {
       tensorType(builder.getContext(), dtypeOf(value), shape), value);
 }
 
+Value emitConvert(OpBuilder &builder, Value value, DType dtype) {
+  if (dtypeOf(value) == dtype)
+    return value;
+  return ConvertOp::create(
+      builder, value.getLoc(),
+      tensorType(builder.getContext(), dtype, sizesOf(value)), value);
+}
+
 Value emitZero(OpBuilder &builder, Value like) {
   Type scalar = tensorType(builder.getContext(), dtypeOf(like), {});
   return ConstantOp::create(builder, like.getLoc(),

@@ -42,6 +42,7 @@ Value emitShaped(OpBuilder &builder, Value first, Arguments... arguments) {
 }
 
 Value emitReshape(OpBuilder &builder, Value value, const Sizes &shape);
+Value emitConvert(OpBuilder &builder, Value value, DType dtype);
 /// Emits a scalar zero of the dtype of `like`.
 Value emitZero(OpBuilder &builder, Value like);
 /// Pads with zeros.

@@ -1,5 +1,6 @@
 #include "Engine/Rewrite/Views.h"
 
+#include "Engine/Rewrite/NarrowWeights.h"
 #include "Engine/Rewrite/Rewriting.h"
 
 namespace statelift::engine {
@@ -88,7 +89,7 @@ View View::of(Value value, const Sizes &shape) {
 
 View View::ofPart(Value value, const Sizes &shape) {
   View view = lookThrough(value, shape, /*throughSlices=*/true);
-  return isWeight(view.storage) ? view : of(value, shape);
+  return isWeight(view.storage) || isWidenedWeight(view.storage) ? view : of(value, shape);
 }
 
 View View::padded(OpBuilder &builder, const Sizes &low,
