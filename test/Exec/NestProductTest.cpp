@@ -21,7 +21,7 @@ constexpr Format kFormats[] = {
     {DType::Float32, Widening::Cast},  {DType::Float16, Widening::Cast},
     {DType::BFloat16, Widening::Cast}, {DType::BFloat16, Widening::None},
     {DType::Int8, Widening::Scale},    {DType::Int8, Widening::Affine},
-    {DType::UInt8, Widening::Affine}};
+    {DType::Int8, Widening::Shift}, {DType::UInt8, Widening::Shift}, {DType::UInt8, Widening::Affine}};
 
 /// A product with a bias and a ReLU. Its numbers are small and whole, so every
 /// format holds them, and every order of summing gives the same.
@@ -82,6 +82,8 @@ struct Product {
           float w = rhs[column * axes[1].step.rhs + term * axes[2].step.rhs];
           if (format.widening == Widening::Scale)
             w *= scale[column];
+          if (format.widening == Widening::Shift)
+ w = (w + shift[column]) * scale[column];
           if (format.widening == Widening::Affine)
             w = (w + shift[column]) * scale[column] + offset[column];
           sum += lhs[row * axes[0].step.lhs + term * axes[2].step.lhs] * w;
@@ -121,7 +123,7 @@ class EachFormat : public testing::TestWithParam<Format> {};
 INSTANTIATE_TEST_SUITE_P(NestProduct, EachFormat, testing::ValuesIn(kFormats));
 
 TEST_P(EachFormat, CoversEveryShapeOfTile) {
-  for (int64_t rows : {1, 2, 3, 4, 5, 6, 7, 9, 13, 19}) {
+  for (int64_t rows : {1, 2, 3, 4, 5, 6, 7, 8, 9, 13, 19}) {
     for (int64_t columns : {2, 4, 7, 8, 13, 16, 24, 32, 41, 56, 64, 200}) {
       Product product(GetParam(), rows, 3 + (rows + columns) % 16, columns);
       ASSERT_EQ(product.run(1, rows % 2 == 0), product.expected())

@@ -37,10 +37,10 @@ def Library_ContractOp : Op<Library_Dialect, "contract", [Pure]> {
     zero.
 
     A float32 result may have a narrow `rhs`, and `widening` says how that
-    becomes a factor. A `cast` is for 16 bits. For 8 bits, `scale` and `affine`
-    take the first one or three of the `extras`, by channel, to make
-    `rhs * a` or `(rhs + b) * a + c`. With `none`, `rhs` is bfloat16, and `lhs`
-    may be rounded to that.
+    becomes a factor. A `cast` is for 16 bits. For 8 bits, `scale`, `shift` and
+    `affine` take the first one, two or three of the `extras`, by channel, to
+    make `rhs * a`, `(rhs + b) * a` or `(rhs + b) * a + c`. With `none`, `rhs`
+    is bfloat16, and `lhs` may be rounded to that.
   }];
   let arguments = (ins AnyTensor:$lhs, AnyTensor:$rhs, Variadic<AnyTensor>:$extras,
                        TypedArrayAttrBase<Library_NestAttr, "nests">:$nests,

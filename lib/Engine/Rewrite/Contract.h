@@ -8,7 +8,7 @@
 namespace statelift::engine {
 
 /// In the order of exec::Widening.
-inline constexpr StringLiteral kWideningNames[] = {"cast", "scale", "affine",
+inline constexpr StringLiteral kWideningNames[] = {"cast", "scale", "shift", "affine",
                                                    "none"};
 
 // These are as in Exec/Kernels/Nest.h, but their sizes may be open.

@@ -344,11 +344,11 @@ void dequantizeWithin(ContractOp op, const Contract &contract,
     scale = splat(1);
   if (!stored.shift && !stored.offset && dtypeOf(stored.value) == DType::Int8)
     return setRhs(op, stored.value, Widening::Scale, {scale});
-  auto addend = [&](std::optional<Step> step) {
-    return step ? step->emit(builder, contract) : splat(-0.0F);
-  };
+  Value shift = stored.shift ? stored.shift->emit(builder, contract) : splat(0);
+  if (!stored.offset)
+    return setRhs(op, stored.value, Widening::Shift, {scale, shift});
   setRhs(op, stored.value, Widening::Affine,
-         {scale, addend(stored.shift), addend(stored.offset)});
+         {scale, shift, stored.offset->emit(builder, contract)});
 }
 
 void narrow(ContractOp op, bool mayRound) {

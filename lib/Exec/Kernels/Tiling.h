@@ -6,6 +6,7 @@
 #include "Exec/Kernels/Tiles.h"
 
 #include <algorithm>
+#include <climits>
 
 namespace statelift::exec {
 
@@ -82,8 +83,9 @@ private:
 #else
   static constexpr bool kMultipliesByLane = false;
 #endif
-  /// Each row then takes a register for those, and a sixth would not fit.
-  static constexpr int kMaxRows = kMultipliesByLane ? 5 : kTileRows;
+  /// Each row then takes a register for those, and a sixth would not fit. With
+  /// 16 registers, a taller strip than usual would be one vector wide, and slow.
+  static constexpr int kMaxRows = kMultipliesByLane ? 5 : kVectors < 4 ? kTileRows : INT_MAX;
 
   /// Where the rows of a strip start.
   template <int Rows>
@@ -117,8 +119,10 @@ private:
       for (; column + kSpanned * kLanes <= block.columns;
            column += kSpanned * kLanes)
         runTile<Rows, kSpanned, false>(strip, column);
-    for (; column + kWidth <= block.columns; column += kWidth)
-      runTile<Rows, kVectors, false>(strip, column);
+    // A taller strip has registers for only half a panel.
+    constexpr int kFitting = Rows > kTileRows ? kVectors / 2 : kVectors;
+    for (; column + kFitting * kLanes <= block.columns; column += kFitting * kLanes)
+      runTile<Rows, kFitting, false>(strip, column);
     if constexpr (!Products::kWidens)
       runRest<Rows, kVectors / 2>(strip, column);
   }
@@ -195,7 +199,9 @@ private:
       }
     }
 #endif
-#pragma unroll 2
+    // Unrolled, a loop that widens would spill its sums.
+    constexpr int kUnrolled = Products::kWidens ? 1 : 2;
+#pragma unroll kUnrolled
     for (; next < block.depth; ++next) {
       int64_t term = block.lhsTerms[next];
       [[clang::always_inline]] addTerm(

@@ -12,8 +12,9 @@ enum class Widening : uint8_t {
   Cast,
   /// `w * scale`, for int8. Each operand has an element for each channel.
   Scale,
-  /// `(w + shift) * scale + offset`, for int8 or uint8. The operands are the
-  /// scale, the shift and the offset.
+  /// `(w + shift) * scale`, for int8 or uint8. The scale is the first operand.
+  Shift,
+  /// `(w + shift) * scale + offset`, likewise.
   Affine,
   /// `w` is bfloat16. If the processor multiplies those, it does, and the left
   /// operand is rounded for it.
@@ -24,6 +25,7 @@ inline constexpr size_t kMaxWideningOperands = 3;
 
 inline size_t numOperandsOf(Widening widening) {
   return widening == Widening::Affine  ? kMaxWideningOperands
+         : widening == Widening::Shift ? 2
          : widening == Widening::Scale ? 1
                                        : 0;
 }

@@ -28,7 +28,7 @@ struct WideningProducts {
     } else {
       // Separate statements are not fused, and so round as the graph's ops do.
       Value value = __builtin_convertvector(stored, Value);
-      if constexpr (How == Widening::Affine) [[clang::always_inline]]
+      if constexpr (How >= Widening::Shift) [[clang::always_inline]]
         value += operand(1);
       if constexpr (How != Widening::Cast) [[clang::always_inline]]
         value *= operand(0);
@@ -77,10 +77,14 @@ template <typename Products, typename Registers>
 template <typename Stored, Widening How>
 WideningKernel<float> kernelFor() {
   using Products = WideningProducts<Stored, How>;
-  constexpr int64_t kMaxRows = How == Widening::Cast    ? 96
-                               : How == Widening::Scale ? 16
-                                                        : 12;
-  return {kMaxRows, runTiles<Products, kTileRows, 4, 2, 1>,
+  // Integers take several instructions to widen, which more rows share.
+  constexpr bool kIsCheap = How == Widening::Cast;
+  TileKernel<float>::Run run = nullptr;
+  if constexpr (kIsCheap)
+    run = runTiles<Products, kTileRows, 4, 2, 1>;
+  else
+    run = runTiles<Products, 8, kTileRows, 4, 2, 1>;
+  return {kIsCheap ? 96 : 16, run,
           [](const TermBlock<float> &block, float *to) {
             withRegisters([&]<typename Registers>(Registers) {
               for (int64_t column = 0; column < block.columns;
@@ -100,10 +104,11 @@ WideningKernel<float> WideningKernel<float>::forHost(DType stored,
     return kernelFor<_Float16, Widening::Cast>();
   if (stored == DType::BFloat16)
     return kernelFor<uint16_t, Widening::Cast>();
-  if (stored == DType::UInt8)
-    return kernelFor<uint8_t, Widening::Affine>();
-  return widening == Widening::Scale ? kernelFor<int8_t, Widening::Scale>()
-                                     : kernelFor<int8_t, Widening::Affine>();
+  if (widening == Widening::Scale)
+    return kernelFor<int8_t, Widening::Scale>();
+  if (widening == Widening::Shift)
+    return isSigned(stored) ? kernelFor<int8_t, Widening::Shift>() : kernelFor<uint8_t, Widening::Shift>();
+  return isSigned(stored) ? kernelFor<int8_t, Widening::Affine>() : kernelFor<uint8_t, Widening::Affine>();
 }
 
 } // namespace statelift::exec
