@@ -21,7 +21,8 @@ constexpr Format kFormats[] = {
     {DType::Float32, Widening::Cast},  {DType::Float16, Widening::Cast},
     {DType::BFloat16, Widening::Cast}, {DType::BFloat16, Widening::None},
     {DType::Int8, Widening::Scale},    {DType::Int8, Widening::Affine},
-    {DType::Int8, Widening::Shift}, {DType::UInt8, Widening::Shift}, {DType::UInt8, Widening::Affine}};
+    {DType::Int8, Widening::Shift},    {DType::UInt8, Widening::Shift},
+    {DType::UInt8, Widening::Affine}};
 
 /// A product with a bias and a ReLU. Its numbers are small and whole, so every
 /// format holds them, and every order of summing gives the same.
@@ -83,7 +84,7 @@ struct Product {
           if (format.widening == Widening::Scale)
             w *= scale[column];
           if (format.widening == Widening::Shift)
- w = (w + shift[column]) * scale[column];
+            w = (w + shift[column]) * scale[column];
           if (format.widening == Widening::Affine)
             w = (w + shift[column]) * scale[column] + offset[column];
           sum += lhs[row * axes[0].step.lhs + term * axes[2].step.lhs] * w;

@@ -8,8 +8,8 @@
 namespace statelift::engine {
 
 /// In the order of exec::Widening.
-inline constexpr StringLiteral kWideningNames[] = {"cast", "scale", "shift", "affine",
-                                                   "none"};
+inline constexpr StringLiteral kWideningNames[] = {"cast", "scale", "shift",
+                                                   "affine", "none"};
 
 // These are as in Exec/Kernels/Nest.h, but their sizes may be open.
 struct Offsets {

@@ -29,7 +29,8 @@ int64_t largestMagnitude(Value bytes) {
   return isSigned(dtypeOf(bytes)) ? -INT8_MIN : UINT8_MAX;
 }
 
-/// Emits up to `count` elements of `value` from `first` on, along dimension `d`.
+/// Emits up to `count` elements of `value` from `first` on, along dimension
+/// `d`.
 Value emitPart(OpBuilder &builder, Value value, int64_t d, int64_t first,
                int64_t count) {
   Sizes limits = sizesOf(value);
@@ -55,7 +56,8 @@ void multiplyAsFloats(DotGeneralOp dot) {
   // The parts are ranges of the first dimension that is summed.
   int64_t length = terms[0].pin();
   int64_t longest = kMaxExact / largestMagnitude(bytes[0]) /
-                    largestMagnitude(bytes[1]) / typicalCount(terms.dropFront());
+                    largestMagnitude(bytes[1]) /
+                    typicalCount(terms.dropFront());
   if (length > longest * kMaxParts)
     return;
   int64_t step =
@@ -78,7 +80,9 @@ void multiplyAsFloats(DotGeneralOp dot) {
     part.getResult().setType(
         tensorType(dot.getContext(), DType::Float32, sizesOf(dot)));
     Value product = emitConvert(builder, part, DType::Int32);
-    sum = sum ? AddOp::create(builder, dot.getLoc(), sum.getType(), sum, product) : product;
+    sum =
+        sum ? AddOp::create(builder, dot.getLoc(), sum.getType(), sum, product)
+            : product;
   }
   dot.replaceAllUsesWith(sum);
   dot.erase();

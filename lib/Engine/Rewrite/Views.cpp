@@ -89,7 +89,9 @@ View View::of(Value value, const Sizes &shape) {
 
 View View::ofPart(Value value, const Sizes &shape) {
   View view = lookThrough(value, shape, /*throughSlices=*/true);
-  return isWeight(view.storage) || isWidenedWeight(view.storage) ? view : of(value, shape);
+  return isWeight(view.storage) || isWidenedWeight(view.storage)
+             ? view
+             : of(value, shape);
 }
 
 View View::padded(OpBuilder &builder, const Sizes &low,

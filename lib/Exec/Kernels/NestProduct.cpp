@@ -362,9 +362,9 @@ void NestProduct<T>::packBlock(const void *rhs, int64_t matrix, Range terms,
   OffsetList<kMaxPackedColumns> columnList;
   auto down = termList.of(matrices.terms, &Offsets::rhs, terms);
   int64_t start = matrices.start.rhs + matrices.batch.at(matrix).rhs;
-  auto packAs = [&]<typename Element>(Element, Range across) {
-    auto *place = reinterpret_cast<Element *>(to) +
-                  (across.first - columns.first) * paddedTerms(terms.size());
+  auto packAs = [&]<typename Element>(Range across, Element *panels) {
+    auto *place =
+        panels + (across.first - columns.first) * paddedTerms(terms.size());
     pack(static_cast<const Element *>(rhs) + start, down,
          columnList.of(matrices.columns, &Offsets::rhs, across), kernel.width,
          place);
@@ -374,14 +374,15 @@ void NestProduct<T>::packBlock(const void *rhs, int64_t matrix, Range terms,
     for (int64_t first = columns.first; first < columns.end;
          first += kernel.width) {
       Range panel{first, std::min(first + kernel.width, columns.end)};
-      pairKernel->pairPanel(packAs(uint16_t(), panel), terms.size());
+      pairKernel->pairPanel(packAs(panel, reinterpret_cast<uint16_t *>(to)),
+                            terms.size());
     }
   } else if (rhsBytes == 1) {
-    packAs(uint8_t(), columns);
+    packAs(columns, reinterpret_cast<uint8_t *>(to));
   } else if (rhsBytes == 2) {
-    packAs(uint16_t(), columns);
+    packAs(columns, reinterpret_cast<uint16_t *>(to));
   } else {
-    packAs(T(), columns);
+    packAs(columns, reinterpret_cast<T *>(to));
   }
 }
 

@@ -67,7 +67,10 @@ public:
                                              : left;
       int height = 0;
       ((height = Heights >= wanted ? Heights : height), ...);
-      ((Heights <= kTallest && height == Heights ? runStrip<Heights>(lhsRows, outRows) : void()), ...);
+      ((Heights <= kTallest && height == Heights
+            ? runStrip<Heights>(lhsRows, outRows)
+            : void()),
+       ...);
       int64_t done = std::min<int64_t>(height, left);
       lhsRows = lhsRows.subspan(done);
       outRows += done;
@@ -84,8 +87,11 @@ private:
   static constexpr bool kMultipliesByLane = false;
 #endif
   /// Each row then takes a register for those, and a sixth would not fit. With
-  /// 16 registers, a taller strip than usual would be one vector wide, and slow.
-  static constexpr int kMaxRows = kMultipliesByLane ? 5 : kVectors < 4 ? kTileRows : INT_MAX;
+  /// 16 registers, a taller strip than usual would be one vector wide, and
+  /// slow.
+  static constexpr int kMaxRows = kMultipliesByLane ? 5
+                                  : kVectors < 4    ? kTileRows
+                                                    : INT_MAX;
 
   /// Where the rows of a strip start.
   template <int Rows>
@@ -121,7 +127,8 @@ private:
         runTile<Rows, kSpanned, false>(strip, column);
     // A taller strip has registers for only half a panel.
     constexpr int kFitting = Rows > kTileRows ? kVectors / 2 : kVectors;
-    for (; column + kFitting * kLanes <= block.columns; column += kFitting * kLanes)
+    for (; column + kFitting * kLanes <= block.columns;
+         column += kFitting * kLanes)
       runTile<Rows, kFitting, false>(strip, column);
     if constexpr (!Products::kWidens)
       runRest<Rows, kVectors / 2>(strip, column);
@@ -194,7 +201,8 @@ private:
 #pragma unroll
         for (int i = 0; i < kLanes; ++i) {
           T lanes[Rows];
-          [[clang::always_inline]] addTerm([&](int row) { return &(lanes[row] = terms[row][i]); });
+          [[clang::always_inline]] addTerm(
+              [&](int row) { return &(lanes[row] = terms[row][i]); });
         }
       }
     }

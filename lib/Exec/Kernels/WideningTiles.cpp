@@ -107,8 +107,10 @@ WideningKernel<float> WideningKernel<float>::forHost(DType stored,
   if (widening == Widening::Scale)
     return kernelFor<int8_t, Widening::Scale>();
   if (widening == Widening::Shift)
-    return isSigned(stored) ? kernelFor<int8_t, Widening::Shift>() : kernelFor<uint8_t, Widening::Shift>();
-  return isSigned(stored) ? kernelFor<int8_t, Widening::Affine>() : kernelFor<uint8_t, Widening::Affine>();
+    return isSigned(stored) ? kernelFor<int8_t, Widening::Shift>()
+                            : kernelFor<uint8_t, Widening::Shift>();
+  return isSigned(stored) ? kernelFor<int8_t, Widening::Affine>()
+                          : kernelFor<uint8_t, Widening::Affine>();
 }
 
 } // namespace statelift::exec
