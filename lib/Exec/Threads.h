@@ -4,11 +4,21 @@
 #include "Base/FunctionRef.h"
 
 #include <cstdint>
+#include <cstring>
 
 namespace statelift::exec {
 
 /// Returns how many of `threads` repay waking, for that many multiplications.
 int threadsWorthUsing(double multiplications, int threads);
+
+/// Sets something that tasks read, unless it has that value already. Any store
+/// would take it out of the other threads' caches.
+template <typename T>
+void setForTasks(T &shared, const std::type_identity_t<T> &value) {
+  static_assert(std::has_unique_object_representations_v<T>);
+  if (std::memcmp(&shared, &value, sizeof(T)) != 0)
+    shared = value;
+}
 
 /// Runs `count` tasks on up to `threads` threads, or on the calling thread
 /// alone while another call is using the pool. A given thread always starts

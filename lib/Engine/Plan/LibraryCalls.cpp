@@ -3,6 +3,7 @@
 #include "Dialect/StableHLO/Ops.h"
 #include "Engine/Rewrite/Attention.h"
 #include "Engine/Rewrite/Contract.h"
+#include "Engine/Rewrite/Rewriting.h"
 #include "Sizes/SizeSpace.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -42,7 +43,8 @@ exec::Contraction callFor(library::ContractOp op) {
       .shape = encodeAll(sizesOf(op.getResult())),
       .low = encodeAll(contract.low),
       .high = encodeAll(contract.high),
-      .keepsPackedRhs = llvm::all_of(contract.nests, hasFixedRhs)};
+      .keepsPackedRhs = llvm::all_of(contract.nests, hasFixedRhs),
+.hasWeight = isWeight(storageOf(op.getRhs())) || storageOf(op.getRhs()).getDefiningOp<library::DeriveOp>()};
   for (const Nest &nest : contract.nests) {
     call.nests.push_back({encodeAll(nest.start)});
     for (auto [size, step] : nest.axes)

@@ -25,6 +25,8 @@ struct Contraction {
   /// Whether the packed form of a weight is cached. It is not where each size
   /// would have its own.
   bool keepsPackedRhs = true;
+  /// Whether the right operand is the same from call to call.
+  bool hasWeight = false;
 };
 
 /// Another kernel may run a contraction of one matrix and no padding a part at

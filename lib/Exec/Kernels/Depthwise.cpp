@@ -6,6 +6,7 @@
 
 #include "Exec/Kernels/Depthwise.h"
 
+#include "Exec/Kernels/AlignedArray.h"
 #include "Exec/Kernels/DepthwiseRow.h"
 #include "Exec/Kernels/Workspace.h"
 #include "Exec/Threads.h"
@@ -58,6 +59,7 @@ public:
   explicit DepthwiseKernel(const Depthwise &depthwise)
       : depthwise(depthwise), window(depthwise.window),
         channels(depthwise.epilogue.channels), zeros(channels) {
+    std::fill_n(zeros.data(), channels, 0);
     if (depthwise.expansion)
       expansion.emplace(*depthwise.expansion);
     if (depthwise.projection)
@@ -72,15 +74,14 @@ public:
 
   void run(const KernelCall &call) override {
     size_t next = expansion ? depthwise.expansion->numOperands : 1;
-    input = static_cast<float *>(call.addresses[0]);
-    filter = static_cast<const float *>(call.addresses[next++]);
+    setForTasks(input, static_cast<float *>(call.addresses[0]));
+    setForTasks(filter, static_cast<const float *>(call.addresses[next++]));
     // With a projection, the address that this takes as the result is not used.
-    to = Destination<float>::take(depthwise.epilogue, call,
-                                  call.addresses + next);
+    setForTasks(to, Destination<float>::take(depthwise.epilogue, call, call.addresses + next));
     next += std::ranges::count_if(to.steps, &EpilogueStep::hasOperand);
-    result = static_cast<float *>(
+    setForTasks(result, static_cast<float *>(
         call.addresses[projection ? next + depthwise.projection->numOperands - 1
-                                  : next]);
+                                  : next]));
     if (expansion)
       expansion->with(&ContractionKernel::prepare, call, 1, input, nullptr);
 
@@ -91,22 +92,21 @@ public:
                          result);
       return runByRows(threads);
     }
-    if (projection) {
-      convolved.resize(numRows() * window.x.output * channels + kLineFloats);
-      to.out = __builtin_align_up(convolved.data(), kCacheLine);
-    }
-    runByChannels(threads);
-    if (projection)
-      projection->with(&ContractionKernel::run, call, next, to.out, result);
+    if (!projection)
+      return runByChannels(threads, result);
+    Workspace workspace;
+    auto [convolved] =
+        workspace.arrays<float>(numRows() * window.x.output * channels);
+    runByChannels(threads, convolved);
+    projection->with(&ContractionKernel::run, call, next, convolved, result);
   }
 
 private:
-  static constexpr int64_t kLineFloats = kCacheLine / sizeof(float);
-
   /// The rows are numbered through all the images.
   struct Task {
     Range rows, pixels, channels;
-    bool projects = false;
+    /// The whole result of the convolution, or null if the task projects it.
+    float *out;
   };
 
   /// What a task holds while it goes down an image.
@@ -143,13 +143,13 @@ private:
                window.images * window.y.input;
   }
 
-  void runByChannels(int threads) const {
+  void runByChannels(int threads, float *out) const {
     int64_t width = (*expansion)->panelWidth();
     int64_t parts = std::min(channels / width, threads * kTasksPerThread);
     parallelFor(parts, threads, [&](int64_t index) {
       runTask({{0, numRows()},
                {0, window.x.output},
-               Range::part(index, parts, channels, width)});
+               Range::part(index, parts, channels, width), out});
     });
   }
 
@@ -171,7 +171,7 @@ private:
       runTask({Range::part(index / pieces, parts, numRows()),
                Range::part(index % pieces, pieces, window.x.output),
                {0, channels},
-               projection.has_value()});
+               projection ? nullptr : result});
     });
   }
 
@@ -193,7 +193,7 @@ private:
     Workspace workspace;
     auto [ring, band, inputs] = workspace.arrays<float, float, const float *>(
         expansion ? ringRows * window.x.input * channels : 0,
-        task.projects ? bandRows * task.pixels.size() * channels : 0,
+        task.out ? 0 : bandRows * task.pixels.size() * channels,
         inputRows * window.x.inputsFor(task.pixels.size()));
     Buffers buffers{ringRows, ring, band, inputs};
 
@@ -257,8 +257,7 @@ private:
     for (int64_t y = 0; y < rows.size(); ++y) {
       int64_t pixel = (rows.first + y) * window.x.output + task.pixels.first;
       Destination<float> part = to.from(pixel * channels, 0);
-      if (task.projects)
-        part.out = buffers.band + y * pixels * channels;
+      part.out = task.out ? task.out + pixel * channels : buffers.band + y * pixels * channels;
       runDepthwiseRow({window, pixels, channels, task.channels.first,
                        task.channels.end,
                        buffers.inputs + y * window.y.stride * inputsPerRow,
@@ -270,10 +269,10 @@ private:
           part.activate(x * channels + task.channels.first,
                         task.channels.size());
       // The pieces of different rows are not adjacent.
-      if (task.projects && pixels < window.x.output)
+      if (!task.out && pixels < window.x.output)
         project(part.out, {pixel, pixel + pixels});
     }
-    if (task.projects && pixels == window.x.output)
+    if (!task.out && pixels == window.x.output)
       project(buffers.band, {rows.first * pixels, rows.end * pixels});
   }
 
@@ -286,10 +285,8 @@ private:
   const Depthwise &depthwise;
   const Window &window;
   int64_t channels;
-  std::vector<float> zeros;
+  AlignedArray<float> zeros;
   std::optional<StageKernel> expansion, projection;
-  /// The whole result of the convolution, if the projection runs after it.
-  std::vector<float> convolved;
 
   // The operands of the run in progress.
   float *input = nullptr;

@@ -36,38 +36,51 @@ template <int Lanes, int Taps, int Stride, int Pixels, int Vectors,
   sums.finish(row.to, channel, outPixels);
 }
 
-/// Runs as many tiles of `Pixels` as fit from `x` on, and returns their end.
-template <typename Registers, int Taps, int Stride, int Pixels>
-[[gnu::always_inline]] inline int64_t runTiles(const DepthwiseRow &row,
-                                               int64_t x) {
-  constexpr int kLanes = Registers::template kLanes<float>;
-  constexpr int kVectors = 2 * (Pixels + Taps + 1) <= Registers::kCount ? 2 : 1;
-  for (; x + Pixels <= row.pixels; x += Pixels) {
-    int64_t outPixels[Pixels];
+/// Runs the tiles of `Pixels` from `first` up to `end`.
+template <int Taps, int Stride, int Pixels>
+void runTiles(const DepthwiseRow &row, int64_t first, int64_t end) {
+  if (first == end)
+    return;
+  withRegisters([&row, first, end]<typename Registers>(Registers) {
+    constexpr int kLanes = Registers::template kLanes<float>;
+    constexpr int kVectors = 2 * (Pixels + Taps + 2) <= Registers::kCount ? 2 : 1;
+    for (int64_t x = first; x < end; x += Pixels) {
+      int64_t outPixels[Pixels];
 #pragma unroll
-    for (int pixel = 0; pixel < Pixels; ++pixel)
-      outPixels[pixel] = (x + pixel) * row.channels;
-    int64_t channel = row.firstChannel;
-    for (; channel + kVectors * kLanes <= row.endChannel;
-         channel += kVectors * kLanes)
-      runTile<kLanes, Taps, Stride, Pixels, kVectors, false>(row, x, channel,
-                                                             outPixels);
-    for (; channel < row.endChannel; channel += kLanes)
-      runTile<kLanes, Taps, Stride, Pixels, 1, true>(row, x, channel,
-                                                     outPixels);
-  }
-  return x;
+      for (int pixel = 0; pixel < Pixels; ++pixel)
+        outPixels[pixel] = (x + pixel) * row.channels;
+      int64_t channel = row.firstChannel;
+      for (; channel + kVectors * kLanes <= row.endChannel;
+           channel += kVectors * kLanes)
+        runTile<kLanes, Taps, Stride, Pixels, kVectors, false>(row, x, channel,
+                                                               outPixels);
+      for (; channel < row.endChannel; channel += kLanes)
+        runTile<kLanes, Taps, Stride, Pixels, 1, true>(row, x, channel,
+                                                       outPixels);
+    }
+  });
 }
 
 /// Tiles of seven pixels fill the rows of most networks, whose images are
-/// halved down from 224.
+/// halved down from 224. With tiles of five and four, they fill any row of seven
+/// or more.
 template <int Taps, int Stride>
 void runRow(const DepthwiseRow &row) {
-  withRegisters([&]<typename Registers>(Registers) {
-    int64_t x = runTiles<Registers, Taps, Stride, 7>(row, 0);
-    x = runTiles<Registers, Taps, Stride, 4>(row, x);
-    runTiles<Registers, Taps, Stride, 1>(row, x);
-  });
+  // For each remainder after sevens, the numbers of fives and of fours.
+  constexpr std::pair<int64_t, int64_t> kEnds[] = {{0, 0}, {0, 2}, {1, 1}, {2, 0},
+                                                   {0, 1}, {1, 0}, {1, 2}};
+  auto [fives, fours] = kEnds[row.pixels % 7];
+  int64_t sevensEnd = row.pixels - 5 * fives - 4 * fours;
+  if (sevensEnd < 0) {
+    sevensEnd = fours = 0;
+    fives = row.pixels / 5;
+  }
+  int64_t fivesEnd = sevensEnd + 5 * fives;
+  int64_t foursEnd = fivesEnd + 4 * fours;
+  runTiles<Taps, Stride, 7>(row, 0, sevensEnd);
+  runTiles<Taps, Stride, 5>(row, sevensEnd, fivesEnd);
+  runTiles<Taps, Stride, 4>(row, fivesEnd, foursEnd);
+  runTiles<Taps, Stride, 1>(row, foursEnd, row.pixels);
 }
 
 } // namespace

@@ -38,9 +38,17 @@ bool Axes::isLinear(int64_t Offsets::*array) const {
   return true;
 }
 
+int64_t Axes::runIn(int64_t Offsets::*array) const {
+  int64_t run = 1;
+  for (auto axis = axes.rbegin(); axis != axes.rend() && axis->step.*array == run;
+       ++axis)
+    run *= axis->size;
+  return run;
+}
+
 Offsets Axes::at(int64_t index) const {
   Offsets sum;
-  for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) {
+  for (auto axis = axes.rbegin(); index > 0 && axis != axes.rend(); ++axis) {
     auto [size, step] = *axis;
     int64_t counter = index % size;
     index /= size;
@@ -57,8 +65,9 @@ void Axes::list(int64_t Offsets::*array, int64_t first,
     int64_t run =
         std::min(inner.size - first % inner.size, std::ssize(offsets));
     int64_t offset = at(first).*array;
-    for (int64_t i = 0; i < run; ++i)
-      offsets[i] = offset + i * inner.step.*array;
+    int64_t step = inner.step.*array;
+    for (int64_t i = 0; i < run; ++i, offset += step)
+      offsets[i] = offset;
     offsets = offsets.subspan(run);
     first += run;
   }

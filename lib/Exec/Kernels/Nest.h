@@ -50,6 +50,8 @@ public:
   Offsets step() const { return axes.empty() ? Offsets() : axes.back().step; }
   /// Whether the offsets in `array` are evenly spaced.
   bool isLinear(int64_t Offsets::*array) const;
+  /// Returns the length of the runs of indices that are adjacent in `array`.
+  int64_t runIn(int64_t Offsets::*array) const;
   Offsets at(int64_t index) const;
   /// Fills `offsets` with the offsets in `array` of the indices from `first`
   /// on.

@@ -47,6 +47,23 @@ public:
   bool packsLike(const NestProduct &other) const;
   void packAll(const void *rhs, std::byte *to, int threads) const;
 
+  // These let another kernel run the same blocks in its own order.
+
+  const Matrices &shape() const { return matrices; }
+  const TileKernel<T> &tileKernel() const { return kernel; }
+  int workersFor(int threads) const;
+  /// Returns the block of terms that starts at `first`.
+  Range termsFrom(int64_t first) const;
+  /// Returns the byte where a block starts in the packed operand.
+  int64_t packedOffset(int64_t matrix, Range terms, int64_t column) const;
+  void packBlock(const void *rhs, int64_t matrix, Range terms, Range columns,
+                 std::byte *to) const;
+  /// Returns the part of the result from `column` on, in its first row.
+  Destination<T> destinationAt(const Arrays &arrays, int64_t column) const {
+    int64_t out = matrices.start.out + column;
+    return arrays.to.from(out, out % channels);
+  }
+
 private:
   struct Task {
     int64_t matrix;
@@ -57,7 +74,6 @@ private:
     int64_t rows = 1, columns = 1;
   };
 
-  int workersFor(int threads) const;
   Grid chooseGrid(int threads, bool isPacked) const;
   Task taskAt(int64_t index, Grid grid) const;
   /// `after` is what to prefetch during the last block, or null.
@@ -70,14 +86,9 @@ private:
   void runRows(TileKernel<T>::Run run, TermBlock<T> block, Range rows,
                Range terms) const;
 
-  Range termsFrom(int64_t first) const;
   Range columnsFrom(int64_t first, int64_t end) const;
   int64_t paddedColumns() const;
   int64_t paddedTerms(int64_t count) const;
-  /// Returns the byte where a block starts in the packed operand.
-  int64_t packedOffset(int64_t matrix, Range terms, int64_t column) const;
-  void packBlock(const void *rhs, int64_t matrix, Range terms, Range columns,
-                 std::byte *to) const;
 
   Matrices matrices;
   int64_t channels;

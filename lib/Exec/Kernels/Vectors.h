@@ -61,6 +61,7 @@ public:
   static constexpr bool kIsRagged = IsRagged;
 
   [[gnu::always_inline]] explicit LaneAccess(int64_t count = Lanes) {
+#pragma unroll
     for (int lane = 0; lane < Lanes; ++lane)
       margin[lane] = lane;
     margin -= static_cast<T>(count);

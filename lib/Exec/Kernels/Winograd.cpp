@@ -10,6 +10,7 @@
 #include "Exec/Kernels/Winograd.h"
 
 #include "Base/Text.h"
+#include "Exec/Kernels/AlignedArray.h"
 #include "Exec/Kernels/Nest.h"
 #include "Exec/Kernels/PackedWeight.h"
 #include "Exec/Kernels/Packing.h"
@@ -66,6 +67,7 @@ public:
         packedWeight(text("pack a 3x3 filter of ", channels, " by ", columns),
                      packedOffset(0, numPanels() * panel) *
                          int64_t{sizeof(float)}) {
+    std::fill_n(zeros.data(), channels, 0);
     std::iota(counting.begin(), counting.end(), 0);
     for (size_t part = 0, row = 0; part < parts.size(); ++part) {
       int64_t count = winograd.partChannels[part];
@@ -316,7 +318,7 @@ private:
   int64_t panel;
   bool isResident;
   int64_t blockChannels;
-  std::vector<float> zeros;
+  AlignedArray<float> zeros;
   std::vector<InputBlock> parts;
   std::vector<Block> blocks;
   /// The offsets of adjacent terms.

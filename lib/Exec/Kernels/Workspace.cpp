@@ -2,29 +2,42 @@
 
 namespace statelift::exec {
 
+/// A thread's memories form a chain, with one for each depth of nesting.
 struct Workspace::Memory {
-  static constexpr int64_t kMaxKeptLines = (4 << 20) / kCacheLine;
+  static Memory &firstUnused() {
+    thread_local Memory outermost;
+    Memory *memory = &outermost;
+    for (; memory->isInUse; memory = memory->inner.get())
+      if (!memory->inner)
+        memory->inner = std::make_unique<Memory>();
+    return *memory;
+  }
 
-  static Memory &ofThisThread() {
-    thread_local Memory memory;
-    return memory;
+  void free() {
+    lines.reset();
+    count = 0;
   }
 
   std::unique_ptr<Line[]> lines;
   int64_t count = 0;
+  bool isInUse = false;
+  std::unique_ptr<Memory> inner;
 };
 
+Workspace::Workspace() : memory(Memory::firstUnused()) { memory.isInUse = true; }
+
 Workspace::~Workspace() {
-  if (Memory &memory = Memory::ofThisThread();
-      memory.count > Memory::kMaxKeptLines)
-    memory = {};
+  constexpr int64_t kMaxKeptLines = (4 << 20) / kCacheLine;
+  if (memory.count > kMaxKeptLines)
+    memory.free();
+  memory.isInUse = false;
 }
 
 Workspace::Line *Workspace::reserve(int64_t lines) {
-  Memory &memory = Memory::ofThisThread();
   if (lines > memory.count) {
-    memory = {};
-    memory = {std::make_unique_for_overwrite<Line[]>(lines), lines};
+    memory.free();
+    memory.lines = std::make_unique_for_overwrite<Line[]>(lines);
+    memory.count = lines;
   }
   return memory.lines.get();
 }

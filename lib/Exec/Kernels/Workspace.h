@@ -10,11 +10,11 @@
 
 namespace statelift::exec {
 
-/// Uninitialized memory for one task. A thread has one workspace at a time, and
-/// keeps the memory for its next task unless it is very large.
+/// Uninitialized memory for one task. The thread keeps the memory for its next
+/// task, unless it is very large. A task within a task may have one too.
 class Workspace {
 public:
-  Workspace() = default;
+  Workspace();
   Workspace(const Workspace &) = delete;
   ~Workspace();
 
@@ -38,7 +38,9 @@ private:
     return divideRoundingUp<int64_t>(count * sizeof(T), kCacheLine);
   }
 
-  static Line *reserve(int64_t lines);
+  Line *reserve(int64_t lines);
+
+  Memory &memory;
 };
 
 } // namespace statelift::exec
