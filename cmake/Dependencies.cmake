@@ -11,7 +11,6 @@ find_library(LLVM_LIBRARY libLLVMCore.a PATHS ${STATELIFT_LLVM_ROOT}/lib NO_DEFA
 find_package(Protobuf)
 find_package(ZLIB)
 find_package(CLI11 QUIET)
-find_package(Eigen3 QUIET NO_MODULE)
 find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp)
 set(libraries farmhash icuuc isal leveldb re2 snappy zip zstd)
 foreach(name ${libraries})
@@ -19,7 +18,7 @@ foreach(name ${libraries})
 endforeach()
 list(TRANSFORM libraries APPEND _LIBRARY)
 require_found(LLD_FOUND MLIR_TBLGEN MLIR_LIBRARY LLVM_LIBRARY Protobuf_FOUND
-              Protobuf_PROTOC_EXECUTABLE ZLIB_FOUND CLI11_FOUND Eigen3_FOUND
+              Protobuf_PROTOC_EXECUTABLE ZLIB_FOUND CLI11_FOUND
               PROTOZERO_INCLUDE_DIR ${libraries})
 
 # Debian's CMake targets lead to libMLIR.so and libLLVM.so, which take longer to load than a small
@@ -41,4 +40,3 @@ add_library(statelift-headers INTERFACE)
 target_include_directories(statelift-headers INTERFACE
                            ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/lib)
 target_include_directories(statelift-headers SYSTEM INTERFACE ${PROJECT_BINARY_DIR}/lib)
-target_link_libraries(statelift-headers INTERFACE Eigen3::Eigen)

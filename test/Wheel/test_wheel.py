@@ -135,7 +135,7 @@ def test_each_library_comes_with_its_licence(installed):
     added = {component["name"] for component in components} - {"statelift"}
     assert len(added) > 5
     licensed = {path.name for path in (metadata / "licenses/third-party").iterdir()}
-    assert added | {"llvm-22-dev", "libmlir-22-dev", "libeigen3-dev", "nanobind"} <= licensed
+    assert added | {"llvm-22-dev", "libmlir-22-dev", "nanobind"} <= licensed
 
 
 @pytest.mark.parametrize(
