@@ -99,7 +99,8 @@ bool convertQuickly(const Tensor &from, const Tensor &to) {
     return false;
   return withCppType(to.dtype(), [&]<typename To>(To) {
     return withCppType(from.dtype(), [&]<typename From>(From) {
-      if constexpr (sizeof(To) < 4 || kIsComplex<To> || kIsComplex<From> ||
+      if constexpr (sizeof(To) < 4 || std::is_same_v<From, int8_t> ||
+                    kIsComplex<To> || kIsComplex<From> ||
                     (std::is_integral_v<To> && !std::is_integral_v<From>)) {
         return false;
       } else {

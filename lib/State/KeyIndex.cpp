@@ -65,7 +65,7 @@ void KeyIndex::findBlock(TensorRows &rows, int64_t first, int64_t length,
   });
 }
 
-int64_t KeyIndex::add(Key key, size_t freeSlot) {
+int64_t KeyIndex::add(const Key &key, size_t freeSlot) {
   if (count == capacity()) {
     reserve(int64_t{count} + 1);
     freeSlot = slotOf(key);

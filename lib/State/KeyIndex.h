@@ -1,6 +1,7 @@
 #pragma once
 
 #include "State/ByteRows.h"
+#include "llvm/Support/Endian.h"
 #include "llvm/Support/xxhash.h"
 
 #include <array>
@@ -32,10 +33,10 @@ public:
   void reserve(int64_t wanted);
 
   StringRef operator[](int64_t id) const { return keys[id]; }
-  int64_t find(Key key) const { return slots[slotOf(key)].id; }
+  int64_t find(const Key &key) const { return slots[slotOf(key)].id; }
   /// Returns the key's number, which is new if the key is. If this throws, the
   /// set is as it was.
-  int64_t insert(Key key) {
+  int64_t insert(const Key &key) {
     size_t slot = slotOf(key);
     return slots[slot].id != kMissing ? slots[slot].id : add(key, slot);
   }
@@ -55,7 +56,7 @@ public:
       for (int64_t first = 0; first < numRows; first += kBlockSize) {
         int64_t length = std::min(kBlockSize, numRows - first);
         findBlock(rows, first, length, block);
-        for (int64_t i = 0; i < length; ++i)
+        for (int64_t i = 0; i < length; ++i) [[clang::always_inline]]
           visit(first + i, Key(keyOf(first + i), block[i].hash), block[i].id);
       }
     });
@@ -75,9 +76,8 @@ private:
 
   template <typename Word>
   static Word wordOf(StringRef bytes) {
-    Word word;
-    std::memcpy(&word, bytes.data(), sizeof word);
-    return word;
+    return llvm::support::endian::read<Word, 1>(bytes.begin(),
+                                                llvm::endianness::native);
   }
 
   /// It makes no call for a key that is one number.
@@ -102,7 +102,7 @@ private:
 
   size_t wrap(size_t index) const { return index & (slots.size() - 1); }
   /// Returns the key's slot, or else the free one where it would go.
-  size_t slotOf(Key key) const {
+  size_t slotOf(const Key &key) const {
     size_t index = wrap(key.hash);
     while (slots[index].id != kMissing &&
            (slots[index].hash != key.hash ||
@@ -110,7 +110,7 @@ private:
       index = wrap(index + 1);
     return index;
   }
-  int64_t add(Key key, size_t freeSlot);
+  int64_t add(const Key &key, size_t freeSlot);
 
   /// The number of slots is a power of two, and at least half of them are free.
   std::vector<Slot> slots = std::vector<Slot>(2);

@@ -161,7 +161,7 @@ Tensor LookupTable::find(const Tensor &keys, const Tensor &defaults) const {
     withCommonSize(values.byteSize() / keyRows.count(), [&](auto rowBytes) {
       auto copy = [rowBytes, to = values.data(), stored = entries.values.data(),
                    given = defaults.bytes().data(),
-                   stride = isOnePerKey * rowBytes](int64_t row, Key,
+                   stride = isOnePerKey * rowBytes](int64_t row, const Key &,
                                                     int64_t id) {
         // An index chooses the value, since a branch could not be predicted.
         std::array choices{given + row * stride,
@@ -175,7 +175,7 @@ Tensor LookupTable::find(const Tensor &keys, const Tensor &defaults) const {
   TensorRows defaultRows(defaults, layout.value.width());
   TensorRows valueRows(values, layout.value.width());
   entries.keys.forEachKey(
-      keyRows, keyRows.count(), [&](int64_t row, Key, int64_t id) {
+      keyRows, keyRows.count(), [&](int64_t row, const Key &, int64_t id) {
         valueRows.set(row, id != kMissing
                                ? entries.values[id]
                                : defaultRows.get(isOnePerKey ? row : 0));
@@ -245,7 +245,7 @@ void LookupTable::change(const Tensor &keys, const Tensor *values,
       numBuckets *= 2;
   TensorRows valueRows(values ? *values : keys, layout.value.width());
   entries.keys.forEachKey(
-      keyRows, keyRows.count(), [&](int64_t row, Key key, int64_t id) {
+      keyRows, keyRows.count(), [&](int64_t row, const Key &key, int64_t id) {
         // An earlier row may have added this key, or have renumbered it by a
         // removal.
         if ((id == kMissing) == (values != nullptr))
@@ -294,7 +294,7 @@ LookupTable::entriesOf(const TableContents &contents) const {
   Entries fresh(layout);
   fresh.keys.reserve(numBuckets ? 0 : keyRows.count());
   fresh.keys.forEachKey(
-      keyRows, keyRows.count(), [&](int64_t row, Key key, int64_t) {
+      keyRows, keyRows.count(), [&](int64_t row, const Key &key, int64_t) {
         if (llvm::is_contained(specialKeys, key.bytes))
           return;
         StringRef value = valueRows.get(row);

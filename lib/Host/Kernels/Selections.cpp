@@ -185,19 +185,20 @@ HostKernel unique(Setup &setup) {
     Shape ids(x.shape()[axis]);
     // These differ from the keys' own numbers after a slice with NaN.
     Shape idsOfKeys;
-    slices.forEach(seen, [&](int64_t slice, KeyIndex::Key key, int64_t number) {
-      if (!slices.holdsNan(slice)) {
-        if (number == KeyIndex::kMissing)
-          number = seen.insert(key);
-        if (number < std::ssize(idsOfKeys)) {
-          ids[slice] = idsOfKeys[number];
-          return;
-        }
-        idsOfKeys.push_back(std::ssize(firsts));
-      }
-      ids[slice] = std::ssize(firsts);
-      firsts.push_back(slice);
-    });
+    slices.forEach(
+        seen, [&](int64_t slice, const KeyIndex::Key &key, int64_t number) {
+          if (!slices.holdsNan(slice)) {
+            if (number == KeyIndex::kMissing)
+              number = seen.insert(key);
+            if (number < std::ssize(idsOfKeys)) {
+              ids[slice] = idsOfKeys[number];
+              return;
+            }
+            idsOfKeys.push_back(std::ssize(firsts));
+          }
+          ids[slice] = std::ssize(firsts);
+          firsts.push_back(slice);
+        });
     Data results{take(x, firsts, axis), integerVector(ids, dtype)};
     if (withCounts) {
       Shape counts(firsts.size());
@@ -217,15 +218,16 @@ HostKernel listDiff(Setup &setup) {
     require(x.dtype() == y.dtype(), "its inputs differ in dtype");
     Slices given(x, 0), unwanted(y, 0);
     KeyIndex removed = unwanted.emptyIndex();
-    unwanted.forEach(removed, [&](int64_t, KeyIndex::Key key, int64_t) {
+    unwanted.forEach(removed, [&](int64_t, const KeyIndex::Key &key, int64_t) {
       removed.insert(key);
     });
     Shape kept(x.size());
     int64_t count = 0;
-    given.forEach(removed, [&](int64_t i, KeyIndex::Key, int64_t number) {
-      kept[count] = i;
-      count += given.holdsNan(i) || number == KeyIndex::kMissing;
-    });
+    given.forEach(removed,
+                  [&](int64_t i, const KeyIndex::Key &, int64_t number) {
+                    kept[count] = i;
+                    count += given.holdsNan(i) || number == KeyIndex::kMissing;
+                  });
     kept.resize(count);
     return {take(x, kept), integerVector(kept, dtype)};
   };

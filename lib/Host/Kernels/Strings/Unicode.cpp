@@ -84,6 +84,7 @@ bool decodeValidUtf8(StringRef string, Shape &points, Shape &starts) {
   for (int32_t next = 0; next < length;) {
     starts.push_back(next);
     UChar32 point = 0;
+    // NOLINTNEXTLINE(bugprone-inc-dec-in-conditions)
     U8_NEXT(string.bytes_begin(), next, length, point);
     points.push_back(point);
     if (point < 0) {
