@@ -43,8 +43,9 @@ struct Share {
 
 class ThreadPool;
 
-/// All that a helper needs to start lies in one cache line, since each line that
-/// passes between cores delays a short kernel by up to a fifth of a microsecond.
+/// All that a helper needs to start lies in one cache line, since each line
+/// that passes between cores delays a short kernel by up to a fifth of a
+/// microsecond.
 class alignas(kCacheLine) Helper {
 public:
   Helper(ThreadPool &pool, size_t index) {

@@ -44,7 +44,8 @@ exec::Contraction callFor(library::ContractOp op) {
       .low = encodeAll(contract.low),
       .high = encodeAll(contract.high),
       .keepsPackedRhs = llvm::all_of(contract.nests, hasFixedRhs),
-.hasWeight = isWeight(storageOf(op.getRhs())) || storageOf(op.getRhs()).getDefiningOp<library::DeriveOp>()};
+      .hasWeight = isWeight(storageOf(op.getRhs())) ||
+                   storageOf(op.getRhs()).getDefiningOp<library::DeriveOp>()};
   for (const Nest &nest : contract.nests) {
     call.nests.push_back({encodeAll(nest.start)});
     for (auto [size, step] : nest.axes)

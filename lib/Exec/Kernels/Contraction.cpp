@@ -53,7 +53,8 @@ public:
 
   void runPart(const void *lhs, void *out, Range rows,
                Range columns) const override {
-    parts[0].product->runPart(arraysAt(lhs, out), parts[0].packed, rows, columns);
+    parts[0].product->runPart(arraysAt(lhs, out), parts[0].packed, rows,
+                              columns);
   }
 
   int64_t panelWidth() const override { return parts[0].product->panelWidth(); }

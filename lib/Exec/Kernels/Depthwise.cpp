@@ -77,11 +77,15 @@ public:
     setForTasks(input, static_cast<float *>(call.addresses[0]));
     setForTasks(filter, static_cast<const float *>(call.addresses[next++]));
     // With a projection, the address that this takes as the result is not used.
-    setForTasks(to, Destination<float>::take(depthwise.epilogue, call, call.addresses + next));
+    setForTasks(to, Destination<float>::take(depthwise.epilogue, call,
+                                             call.addresses + next));
     next += std::ranges::count_if(to.steps, &EpilogueStep::hasOperand);
-    setForTasks(result, static_cast<float *>(
-        call.addresses[projection ? next + depthwise.projection->numOperands - 1
-                                  : next]));
+    setForTasks(
+        result,
+        static_cast<float *>(
+            call.addresses[projection
+                               ? next + depthwise.projection->numOperands - 1
+                               : next]));
     if (expansion)
       expansion->with(&ContractionKernel::prepare, call, 1, input, nullptr);
 
@@ -149,7 +153,8 @@ private:
     parallelFor(parts, threads, [&](int64_t index) {
       runTask({{0, numRows()},
                {0, window.x.output},
-               Range::part(index, parts, channels, width), out});
+               Range::part(index, parts, channels, width),
+               out});
     });
   }
 
@@ -257,7 +262,8 @@ private:
     for (int64_t y = 0; y < rows.size(); ++y) {
       int64_t pixel = (rows.first + y) * window.x.output + task.pixels.first;
       Destination<float> part = to.from(pixel * channels, 0);
-      part.out = task.out ? task.out + pixel * channels : buffers.band + y * pixels * channels;
+      part.out = task.out ? task.out + pixel * channels
+                          : buffers.band + y * pixels * channels;
       runDepthwiseRow({window, pixels, channels, task.channels.first,
                        task.channels.end,
                        buffers.inputs + y * window.y.stride * inputsPerRow,

@@ -43,7 +43,8 @@ void runTiles(const DepthwiseRow &row, int64_t first, int64_t end) {
     return;
   withRegisters([&row, first, end]<typename Registers>(Registers) {
     constexpr int kLanes = Registers::template kLanes<float>;
-    constexpr int kVectors = 2 * (Pixels + Taps + 2) <= Registers::kCount ? 2 : 1;
+    constexpr int kVectors =
+        2 * (Pixels + Taps + 2) <= Registers::kCount ? 2 : 1;
     for (int64_t x = first; x < end; x += Pixels) {
       int64_t outPixels[Pixels];
 #pragma unroll
@@ -62,13 +63,13 @@ void runTiles(const DepthwiseRow &row, int64_t first, int64_t end) {
 }
 
 /// Tiles of seven pixels fill the rows of most networks, whose images are
-/// halved down from 224. With tiles of five and four, they fill any row of seven
-/// or more.
+/// halved down from 224. With tiles of five and four, they fill any row of
+/// seven or more.
 template <int Taps, int Stride>
 void runRow(const DepthwiseRow &row) {
   // For each remainder after sevens, the numbers of fives and of fours.
-  constexpr std::pair<int64_t, int64_t> kEnds[] = {{0, 0}, {0, 2}, {1, 1}, {2, 0},
-                                                   {0, 1}, {1, 0}, {1, 2}};
+  constexpr std::pair<int64_t, int64_t> kEnds[] = {
+      {0, 0}, {0, 2}, {1, 1}, {2, 0}, {0, 1}, {1, 0}, {1, 2}};
   auto [fives, fours] = kEnds[row.pixels % 7];
   int64_t sevensEnd = row.pixels - 5 * fives - 4 * fours;
   if (sevensEnd < 0) {

@@ -104,7 +104,8 @@ private:
       // The rows are often in another core's cache, and nothing hides the wait.
       const float *later =
           lhs() + lhsRows[std::min(row + kRowsAhead, numRows - 1)] + offsets[0];
-      for (int64_t term = 0; term < starts[1]; term += kCacheLine / sizeof(float))
+      for (int64_t term = 0; term < starts[1];
+           term += kCacheLine / sizeof(float))
         __builtin_prefetch(later + term);
       for (size_t i = 0; numRuns > 1 && i < numRuns; ++i)
         std::copy_n(start + offsets[i], starts[i + 1] - starts[i],
@@ -216,8 +217,7 @@ bool FastProduct::suits(const Matrices &matrices) {
   int64_t columns = matrices.columns.size();
   return pays() && !matrices.isLanewise && matrices.batch.size() == 1 &&
          matrices.rows.size() >= kMinRows && columns >= kMinColumns &&
-         terms >= kMinDepth &&
-         matrices.terms.runIn(&Offsets::lhs) >= kMinRun;
+         terms >= kMinDepth && matrices.terms.runIn(&Offsets::lhs) >= kMinRun;
 }
 
 void FastProduct::run(const Plain::Arrays &arrays, Cached cached,
@@ -226,13 +226,13 @@ void FastProduct::run(const Plain::Arrays &arrays, Cached cached,
   int64_t columns = plain.shape().columns.size();
   int64_t panels = divideRoundingUp(columns, kPanelWidth);
   int workers = plain.workersFor(threads);
-  // The estimate is the time of the slowest thread, and a part of one more task,
-  // since threads do not run at one speed.
+  // The estimate is the time of the slowest thread, and a part of one more
+  // task, since threads do not run at one speed.
   int64_t down = 1;
   int64_t across = 1;
   double least = INFINITY;
-  for (int64_t tasks = workers; workers > 1 && tasks <= kTasksPerThread * workers;
-       tasks *= 2) {
+  for (int64_t tasks = workers;
+       workers > 1 && tasks <= kTasksPerThread * workers; tasks *= 2) {
     for (int64_t parts = 1; parts <= std::min(tasks, panels); ++parts) {
       int64_t rowParts = std::min(tasks / parts, rows);
       double height = static_cast<double>(divideRoundingUp(rows, rowParts));
@@ -267,16 +267,16 @@ void FastProduct::runPart(const Plain::Arrays &arrays, Cached cached,
 float FastProduct::magnitude(const void *rhs, Cached cached) const {
   if (cached.facts)
     return reinterpret_cast<const Header *>(cached.facts)->magnitude;
-  // Any value gives right results, since each strip is held against it. So a few
-  // runs along the diagonal will do.
+  // Any value gives right results, since each strip is held against it. So a
+  // few runs along the diagonal will do.
   constexpr int64_t kRuns = 64;
   constexpr int64_t kRun = 16;
   const Matrices &matrices = plain.shape();
   float sum = 0;
   for (int64_t run = 0; run < kRuns; ++run) {
     std::array<int64_t, kRun> offsets;
-    matrices.columns.list(&Offsets::rhs,
-                          (matrices.columns.size() - kRun) * run / kRuns, offsets);
+    matrices.columns.list(
+        &Offsets::rhs, (matrices.columns.size() - kRun) * run / kRuns, offsets);
     int64_t start = matrices.start.rhs +
                     matrices.terms.at(matrices.terms.size() * run / kRuns).rhs;
     for (int64_t offset : offsets)
@@ -306,17 +306,17 @@ void FastProduct::examineAll(const void *rhs, const std::byte *packed,
   int64_t depth = plain.termsFrom(0).size();
   parallelFor(divideRoundingUp(plain.shape().terms.size(), depth), threads,
               [&](int64_t block) {
-    Range terms = plain.termsFrom(block * depth);
-    for (int64_t column = 0;
-         column + kStripColumns <= plain.shape().columns.size();
-         column += kStripColumns) {
-      int64_t within = column % kPanelWidth;
-      const auto *panel = reinterpret_cast<const float *>(
-          packed + plain.packedOffset(0, terms, column - within));
-      strips[factsIndex(terms, column)] =
-          examineStrip(panel + within, terms.size(), usual);
-    }
-  });
+                Range terms = plain.termsFrom(block * depth);
+                for (int64_t column = 0;
+                     column + kStripColumns <= plain.shape().columns.size();
+                     column += kStripColumns) {
+                  int64_t within = column % kPanelWidth;
+                  const auto *panel = reinterpret_cast<const float *>(
+                      packed + plain.packedOffset(0, terms, column - within));
+                  strips[factsIndex(terms, column)] =
+                      examineStrip(panel + within, terms.size(), usual);
+                }
+              });
 }
 
 } // namespace statelift::exec

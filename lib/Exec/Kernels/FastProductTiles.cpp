@@ -17,11 +17,12 @@ using Strip = Vector<float, kStripColumns>;
 
 /// The terms run in triples of a pair and a plain term, and any that are left
 /// over are plain. After each run of this many terms, the row and the sums
-/// change their signs. The surplus does not, and so cancels that of the last run.
+/// change their signs. The surplus does not, and so cancels that of the last
+/// run.
 constexpr int64_t kRunTerms = 3 * 32;
 
-/// These are relative to the weights' usual magnitude. A column's magnitude must
-/// be within this factor of it.
+/// These are relative to the weights' usual magnitude. A column's magnitude
+/// must be within this factor of it.
 constexpr float kMaxColumnRatio = 4;
 /// A weight counts as small if it is below the first of these, or if all the
 /// strip's weights for its term are below the second.
@@ -36,7 +37,8 @@ float maxSmallWeights(int64_t depth) {
   return 3 + static_cast<float>(depth) / 32;
 }
 
-/// Returns the sign of its run for every `step`th term, and zero for the others.
+/// Returns the sign of its run for every `step`th term, and zero for the
+/// others.
 constexpr std::array<float, kMaxDepth> signsOfEvery(int64_t step) {
   std::array<float, kMaxDepth> signs{};
   for (int64_t term = 0; term < kMaxDepth; term += step)
@@ -50,7 +52,8 @@ constexpr auto kPairSigns = signsOfEvery(3);
 void withWideRegisters(auto work) {
   withRegisters([&]<typename Registers>(Registers) {
     if constexpr (Registers::template kLanes<float> == kLanes)
-      [[clang::always_inline]] work();
+        [[clang::always_inline]]
+      work();
   });
 }
 
@@ -72,7 +75,8 @@ runTile(const StripProduct &product, int64_t first, int64_t count,
   const float *lhs[Rows];
 #pragma unroll
   for (int row = 0; row < Rows; ++row) {
-    int64_t index = first + (Rows > 4 ? row : std::min<int64_t>(row, count - 1));
+    int64_t index =
+        first + (Rows > 4 ? row : std::min<int64_t>(row, count - 1));
     facts[row] = &product.rows[index];
     out[row] = facts[row]->out;
     lhs[row] = product.scaledRows + index * kRowStride;
@@ -163,10 +167,10 @@ StripFacts examineStrip(const float *strip, int64_t depth, float magnitude) {
     float count = static_cast<float>(depth);
     float most = kMaxColumnRatio * magnitude;
     facts.isEven =
-        !isWhole &&
-        __builtin_reduce_and((sizes >= count * magnitude / kMaxColumnRatio) &
-                             (squares <= count * most * most) &
-                             (numSmall + numSmallTerms <= maxSmallWeights(depth)));
+        !isWhole && __builtin_reduce_and(
+                        (sizes >= count * magnitude / kMaxColumnRatio) &
+                        (squares <= count * most * most) &
+                        (numSmall + numSmallTerms <= maxSmallWeights(depth)));
   });
   return facts;
 }
@@ -187,7 +191,8 @@ bool scaleRow(const float *row, int64_t depth, float magnitude, float *to,
     forEachVector<float, kStripColumns>(paired, [&](auto access, int64_t term) {
       Strip x = access.load(row + term);
       measure(x);
-      surplus += x * access.load(&kPairSigns[term]) * access.load(row + term + 1);
+      surplus +=
+          x * access.load(&kPairSigns[term]) * access.load(row + term + 1);
     });
     measure(LaneAccess<float, kStripColumns, true>(depth - paired)
                 .load(row + paired));
@@ -208,7 +213,8 @@ bool scaleRow(const float *row, int64_t depth, float magnitude, float *to,
     facts.unscale = std::bit_cast<float>((kBias - exponent) << kMantissaBits);
     facts.surplus = sumOf(surplus) * scale * scale;
     forEachVector<float, kLanes>(depth, [&](auto access, int64_t term) {
-      access.store(to + term, access.load(row + term) * access.load(&kTermSigns[term]) * scale);
+      access.store(to + term, access.load(row + term) *
+                                  access.load(&kTermSigns[term]) * scale);
     });
   });
   return isEven;

@@ -4,8 +4,8 @@
 //   (a0 + b1) (a1 + b0)  =  a0 b0 + a1 b1  +  a0 a1  +  b0 b1.
 //
 // The last two products are summed once for each row and each column, and
-// subtracted. So two multiplications become one, and two additions. That pays on
-// processors whose adders run beside their multipliers. Every third term is
+// subtracted. So two multiplications become one, and two additions. That pays
+// on processors whose adders run beside their multipliers. Every third term is
 // multiplied plainly, which keeps both kinds of unit busy.
 //
 // The rounding error follows the norms of the row and the column, where that of

@@ -40,8 +40,8 @@ bool Axes::isLinear(int64_t Offsets::*array) const {
 
 int64_t Axes::runIn(int64_t Offsets::*array) const {
   int64_t run = 1;
-  for (auto axis = axes.rbegin(); axis != axes.rend() && axis->step.*array == run;
-       ++axis)
+  for (auto axis = axes.rbegin();
+       axis != axes.rend() && axis->step.*array == run; ++axis)
     run *= axis->size;
   return run;
 }

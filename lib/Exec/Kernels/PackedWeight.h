@@ -8,7 +8,8 @@ namespace statelift::exec {
 class PackedWeight {
 public:
   /// Equal `layout`s must pack a weight into equal bytes.
-  PackedWeight(std::string_view layout, int64_t bytes, DeriveOn when = DeriveOn::Reuse)
+  PackedWeight(std::string_view layout, int64_t bytes,
+               DeriveOn when = DeriveOn::Reuse)
       : slot(layout, {bytes}, when) {}
 
   /// Returns the copy, which `pack` makes if it is new. Returns null if there

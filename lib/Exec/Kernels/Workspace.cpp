@@ -24,7 +24,9 @@ struct Workspace::Memory {
   std::unique_ptr<Memory> inner;
 };
 
-Workspace::Workspace() : memory(Memory::firstUnused()) { memory.isInUse = true; }
+Workspace::Workspace() : memory(Memory::firstUnused()) {
+  memory.isInUse = true;
+}
 
 Workspace::~Workspace() {
   constexpr int64_t kMaxKeptLines = (4 << 20) / kCacheLine;
