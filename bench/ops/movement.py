@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import tensorflow as tf
+from tensorflow.compiler.tf2xla.python import xla
 
 from ops.family import Array, Family, flags, floats, gradient, integers, longs
 
@@ -28,6 +29,8 @@ add("invert_permutation", tf.math.invert_permutation, lambda n: [np.random.permu
 slices = Family("slices", (32, 1000))
 add = slices.add
 add("strided", lambda x: x[::2, 1::3], lambda n: [floats(n, 2 * n)])
+add("xla_window", xla.dynamic_slice, lambda n: [floats(n, n), integers(n, 2), (n // 2, n // 2)])
+add("xla_update", xla.dynamic_update_slice, lambda n: [floats(n, n), floats(2, n), integers(n, 2)])
 add("strided_gradient", gradient(lambda x: x[::2, 1::3]), lambda n: [floats(n, n)])
 add("concat", lambda *xs: tf.concat(xs, 1), lambda n: [floats(n, n // 4) for _ in range(4)])
 add("stack_last", lambda *xs: tf.stack(xs, -1), lambda n: [floats(n, n // 4) for _ in range(3)])

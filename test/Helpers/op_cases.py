@@ -3,6 +3,7 @@
 import numpy as np
 import tensorflow as tf
 from harness import normal
+from tensorflow.compiler.tf2xla.python import xla
 
 INPUTS = {
     "x": normal(4, 6),
@@ -197,6 +198,8 @@ CASES = {
     "slices": {
         "strided": lambda image: image[1, ::-2, None, ..., 1:],
         "at_a_computed_index": lambda x, ids: x[ids[0]],
+        "xla_window": lambda x, ids: xla.dynamic_slice(x, [ids[0] - 9, ids[1] + 1], [2, 3]),
+        "xla_update": lambda x, ids: xla.dynamic_update_slice(x, -x[:2, :3], [ids[0], -ids[1]]),
         "strided_gradient": lambda x: gradient(lambda v: v[::2, 4:0:-3], x),
         "split": lambda x: tf.split(x, [1, -1, 2], 1),
         "concat": lambda x, square: tf.concat([x, x[:, :0], square], 1),

@@ -14,6 +14,8 @@ UNSWEPT = [
     # TensorFlow has dropped these, or has no kernel for the CPU. Each shares a swept op's rule.
     "TopK|Conv3DBackprop(Input|Filter)|Conv2DBackprop(Input|Filter)V2|Segment(Sum|Prod|Max|Min)V2",
     "AccumulateNV2",
+    # Only XLA runs them, and they only move elements. See op_cases.py.
+    "XlaDynamic(Update)?Slice",
     # They take no floats to compute with. See test_control_flow.py and test_state.py.
     "Case|If|While|(Stateful)?PartitionedCall|NoOp|DestroyResourceOp|VarIsInitializedOp",
     "VariableShape",

@@ -43,6 +43,24 @@ Expr sliceRule(Node &n) {
   return dynamicSlice(n[0], starts, sizes);
 }
 
+/// Returns the start of an XLA window along each axis. Unlike tf.Slice, XLA
+/// moves a window that runs off an edge back inside, as StableHLO does.
+Exprs windowStarts(Node &n, int64_t input, const Sizes &window) {
+  requireShape("its indices", n[input].sizes(), {n[0].rank()});
+  require(std::ssize(window) == n[0].rank() &&
+              llvm::all_of(llvm::zip(window, n[0].sizes()),
+                           [](auto pair) {
+                             auto [size, limit] = pair;
+                             return size >= 0 && size <= limit;
+                           }),
+          "a window of shape ", window, " does not fit the shape ",
+          n[0].sizes());
+  Exprs starts;
+  for (int64_t axis : allAxes(n[0]))
+    starts.push_back(at(n[input], axis));
+  return starts;
+}
+
 Exprs split(const Expr &x, int64_t axis, Sizes sizes) {
   if (auto *rest = llvm::find(sizes, -1); rest != sizes.end())
     *rest = x.extent(axis) - 1 - llvm::sum_of(sizes);
@@ -158,6 +176,13 @@ Expr reverseSequence(Node &n) {
 
 void addSliceRules(RuleTable &ops) {
   ops.add("Slice", Trait::OnlyMovesElements, sliceRule);
+  ops.add("XlaDynamicSlice", Trait::OnlyMovesElements, [](Node &n) {
+    Sizes window = n.sizes(2, kVector);
+    return dynamicSlice(n[0], windowStarts(n, 1, window), window);
+  });
+  ops.add("XlaDynamicUpdateSlice", Trait::OnlyMovesElements, [](Node &n) {
+    return dynamicUpdate(n[0], n[1], windowStarts(n, 2, n[1].sizes()));
+  });
 
   ops.add("Pack", Trait::OnlyMovesElements,
           [](Node &n) { return stack(n.inputs(), n.intAttr("axis")); });
