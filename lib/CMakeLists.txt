@@ -91,9 +91,10 @@ add_layer(Analysis USES Catalog)
 add_layer(SavedModel/Graph USES Dialect GENERATED ${saved_model_proto} LINKS protobuf::libprotobuf)
 add_layer(SavedModel/Checkpoint USES SavedModel/Graph
           LINKS ${isal_LIBRARY} ${leveldb_LIBRARY} ${snappy_LIBRARY})
+add_layer(SavedModel/Gradients USES SavedModel/Graph)
 add_layer(SavedModel/Legacy USES SavedModel/Checkpoint)
 add_layer(SavedModel/Import USES SavedModel/Legacy)
-add_layer(SavedModel USES SavedModel/Import Catalog)
+add_layer(SavedModel USES SavedModel/Gradients SavedModel/Import Catalog)
 
 add_layer(Transforms/Utils USES Analysis)
 add_layer(Transforms/Normalize USES Transforms/Utils)

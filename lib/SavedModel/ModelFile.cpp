@@ -4,6 +4,8 @@
 #include "Dialect/TF/Ops.h"
 #include "Formats/Files.h"
 #include "Formats/Folder.h"
+#include "SavedModel/Gradients/SymbolicGradients.h"
+#include "SavedModel/Graph/FunctionsAsOps.h"
 #include "SavedModel/Graph/NodeImporter.h"
 #include "SavedModel/Graph/Protos.h"
 #include "Text/Choices.h"
@@ -151,6 +153,8 @@ proto::MetaGraph readMetaGraph(const fs::path &file,
   }
   requireConsumer(meta.graph_def().versions(), kGraphVersion,
                   text("the graph in ", file));
+  expandSymbolicGradients(*meta.mutable_graph_def());
+  callFunctionsUsedAsOps(*meta.mutable_graph_def());
   if (!options.fetches.empty())
     replaceSignatures(meta, options);
   return meta;

@@ -5,6 +5,7 @@
 #include "Dialect/TF/Ops.h"
 #include "IR/Diagnostics.h"
 #include "SavedModel/Graph/NodeImporter.h"
+#include "SavedModel/Graph/Protos.h"
 #include "Text/Llvm.h"
 #include "mlir/IR/TypeUtilities.h"
 
@@ -135,6 +136,12 @@ void GraphImporter::importOne(GuardedBlock &block, const proto::Node &node) {
     return importSwitch(block, node);
   if (baseOp == "Merge")
     return importMerge(block, node);
+  // Loading has made a call of each gradient that can be computed.
+  if (baseOp == "SymbolicGradient")
+    fail(ErrorKind::Unsupported, "it needs a gradient of '",
+         attributeOf(node, "f").func().name(),
+         "' that has no formula; give the Defun a grad_func, or write it as a "
+         "tf.function");
   Guard guard = guardOf(node);
   // A ControlTrigger runs whether or not its inputs do.
   if (baseOp == "NoOp" || baseOp == "ControlTrigger")
