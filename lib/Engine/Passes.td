@@ -5,8 +5,9 @@ include "mlir/Pass/PassBase.td"
 def PrepareForEngine : Pass<"statelift-engine-prepare", "::mlir::ModuleOp"> {
   let summary = "Puts StableHLO in the form and the order that the engine runs it in";
   let description = [{
-    Invariants leave loops. Attention and large products and convolutions become calls
-    of precompiled kernels, which take over the elementwise steps after them. Long sums
+    An op of whose result only a slice is read computes only that slice. Invariants
+    leave loops. Attention and large products and convolutions become calls of
+    precompiled kernels, which take over the elementwise steps after them. Long sums
     are split into parts for threads, equal ops are merged, and derived values are
     set apart. Checks then come as early as they can, and the ops that overwrite a
     variable as late, so that a failed call changes nothing and an update needs no copy.

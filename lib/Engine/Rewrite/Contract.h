@@ -35,6 +35,10 @@ struct Contract {
   Sizes low, high;
 };
 
+/// Returns the dimensions of operand `side` that are neither summed nor
+/// batched.
+Shape freeDimensions(hlo::DotGeneralOp dot, unsigned side);
+
 /// Describes a product, whatever its size. It may emit a copy of an operand.
 Contract describe(hlo::DotGeneralOp dot);
 

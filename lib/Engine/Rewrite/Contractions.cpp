@@ -36,15 +36,6 @@ bool isWorthCall(Value result, const Sizes &matrices, const Sizes &terms) {
              kMinWork;
 }
 
-Shape freeDimensions(DotGeneralOp dot, unsigned side) {
-  DotDimensionsAttr dims = dot.getDotDimensionNumbers();
-  size_t rank = rankOf(dot->getOperand(side));
-  return side == 0 ? otherDimensions(rank, dims.getLhsBatchingDimensions(),
-                                     dims.getLhsContractingDimensions())
-                   : otherDimensions(rank, dims.getRhsBatchingDimensions(),
-                                     dims.getRhsContractingDimensions());
-}
-
 Size sizeAlong(Value value, ArrayRef<int64_t> dimensions) {
   return sizesOf(value).pick(dimensions).product();
 }
@@ -254,6 +245,15 @@ void makePaddingExplicit(ConvolutionOp convolution) {
 }
 
 } // namespace
+
+Shape freeDimensions(DotGeneralOp dot, unsigned side) {
+  DotDimensionsAttr dims = dot.getDotDimensionNumbers();
+  size_t rank = rankOf(dot->getOperand(side));
+  return side == 0 ? otherDimensions(rank, dims.getLhsBatchingDimensions(),
+                                     dims.getLhsContractingDimensions())
+                   : otherDimensions(rank, dims.getRhsBatchingDimensions(),
+                                     dims.getRhsContractingDimensions());
+}
 
 Contract describe(DotGeneralOp dot) {
   DotDimensionsAttr dims = dot.getDotDimensionNumbers();

@@ -44,6 +44,7 @@ void prepare(func::FuncOp function) {
   function.getContext()->loadDialect<library::LibraryDialect>();
   resolveSizes(function);
   splitSizesOps(function);
+  hoistSlices(function);
   multiplyIntegersAsFloats(function);
   hoistInvariants(function);
   rewriteRecurrences(function);

@@ -12,6 +12,9 @@ void requireSupported(func::FuncOp function);
 /// Runs all the rewrites below, as --statelift-engine-prepare does.
 void prepare(func::FuncOp function);
 
+/// Has each op compute only the part of its result that is read.
+void hoistSlices(func::FuncOp function);
+
 /// Turns large products of 8-bit integers into exact ones in float32.
 void multiplyIntegersAsFloats(func::FuncOp function);
 
