@@ -1,7 +1,7 @@
 """Products with large weights, which some processors run by the fast inner product.
 
-That method adds a row's elements to the weights, so it would lose a small element beside a large one, and spread a NaN. Whichever
-way a product runs, its error must stay that of a plain sum.
+That method adds a row's elements to the weights, so it would lose a small element beside a large
+one, and spread a NaN. Whichever way a product runs, its error must stay that of a plain sum.
 """
 
 import numpy as np

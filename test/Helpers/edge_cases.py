@@ -81,6 +81,15 @@ def normal(*operands):
     return ~((parts > 0) & (parts < 1e-37)).any((0, 1))
 
 
+def off_the_cut(holds):
+    """Also leaves out what is a denormal away from the negative axis, for the same reason."""
+
+    def is_beside(z):
+        return (z.real < 0) & (z.imag != 0) & (abs(z.imag) < np.finfo(float).tiny)
+
+    return lambda *operands: holds(*operands) & ~is_beside(operands[-1])
+
+
 add("Exp Reciprocal Inv Sigmoid Sin Cos Tan Sinh Cosh Tanh Asin Acos Asinh Acosh", INEXACT)
 add("Atan Atanh", INEXACT, where=if_complex(normal))
 add("Log Log1p Sqrt Rsqrt", INEXACT, where=if_complex(within(1e-30, 1e30, np.inf)))
@@ -123,7 +132,7 @@ add_function(
     "ComplexPow", lambda x, y: x**y, COMPLEX, where=lambda x, y: SMALL(x, y) & ((x != 0) | (y != 0))
 )
 add("DivNoNan MulNoNan Xdivy Xlogy", INEXACT)
-add("Xlog1py", INEXACT, where=if_complex(within(0, 1e30)))
+add("Xlog1py", INEXACT, where=if_complex(off_the_cut(within(0, 1e30))))
 add("SquaredDifference", (*INEXACT, "int32", "int64"))
 add("Atan2", FLOATS, where=normal)
 add("NextAfter", WIDE)
@@ -131,7 +140,8 @@ add("BitwiseAnd BitwiseOr BitwiseXor LeftShift RightShift", INTEGERS)
 add("ClipByValue", (*FLOATS, "int32", "uint8"))
 for name, exponent in {"One": 1, "Two": 2, "Three": 3, "Half": 0.5, "MinusOne": -1}.items():
     power = functools.partial(lambda e, x: x**e, exponent)
-    add_function(f"PowOf{name}", power, INEXACT, where=if_complex(within(0, 1e15, np.inf)))
+    bases = if_complex(off_the_cut(within(0, 1e15, np.inf)))
+    add_function(f"PowOf{name}", power, INEXACT, where=bases)
 
 
 def converges(a, x):
