@@ -88,6 +88,41 @@ for method in ("bilinear", "nearest"):
         **crops,
     )
 example("CropAndResizeGradBoxes", grads=normal(3, 6, 5, 3), image=IMAGE, **crops)
+WARPS = f32([0.9, -0.4, 2.3, 0.45, 0.8, -1.1, 0, 0], [3.5, 1, -14, -1, 4.5, -9, 0.25, -0.5])
+warp = {"images": IMAGE, "transforms": WARPS, "output_shape": i32(7, 9)}
+example("ImageProjectiveTransformV2", interpolation="BILINEAR", **warp)
+for fill in ("CONSTANT", "NEAREST", "REFLECT", "WRAP"):
+    for method in ("BILINEAR", "NEAREST"):
+        modes = {"fill_mode": fill, "interpolation": method, "fill_value": np.float32(7)}
+        example("ImageProjectiveTransformV3", f"_{fill}_{method}".lower(), **warp, **modes)
+
+# Morphology. The large filter is applied in a loop.
+for variant, size, rates, padding, result in (
+    ("_same", (3, 2), [1, 2, 3, 1], "SAME", (3, 8)),
+    ("_valid", (3, 3), [1, 1, 2, 1], "VALID", (2, 4)),
+    ("_large", (7, 4), [1, 1, 1, 1], "SAME", (3, 8)),
+):
+    window = {
+        "filter": normal(*size, 3),
+        "strides": [1, 2, 1, 1],
+        "rates": rates,
+        "padding": padding,
+    }
+    example("Dilation2D", variant, input=IMAGE, **window)
+    window["out_backprop"] = normal(2, *result, 3)
+    example("Dilation2DBackpropInput Dilation2DBackpropFilter", variant, input=IMAGE, **window)
+
+# Audio.
+example("AudioSpectrogram", input=normal(50, 2), window_size=12, stride=7)
+example(
+    "AudioSpectrogram",
+    "_squared",
+    input=normal(50, 1),
+    window_size=8,
+    stride=11,
+    magnitude_squared=True,
+)
+example("Mfcc", spectrogram=normal(2, 3, 129) ** 2, sample_rate=np.int32(16000))
 
 # Convolutions.
 FILTER, FILTER_3D = normal(3, 2, 3, 4), normal(2, 3, 2, 3, 7)

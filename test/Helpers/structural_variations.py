@@ -18,6 +18,36 @@ def with_last(index):
 REPEATED, UNSORTED, OUTSIDE = with_last([2, 3]), AT[::-1], with_last([3, 4])
 
 ACCEPTED = [
+    *(
+        (name, {"images": (50 * abs(IMAGE)).astype(dtype), "transforms": normal(1, 8)})
+        for name in (
+            "ImageProjectiveTransformV3_constant_bilinear",
+            "ImageProjectiveTransformV3_reflect_nearest",
+        )
+        for dtype in (np.uint8, np.int32, np.int64, np.float16, np.float64)
+    ),
+    ("ImageProjectiveTransformV3_wrap_bilinear", {"images": IMAGE[:, :1, :1]}),
+    ("ImageProjectiveTransformV3_reflect_bilinear", {"images": IMAGE[:, :1, :1]}),
+    *(
+        (
+            "Dilation2D_same",
+            {
+                "input": (50 * abs(IMAGE)).astype(dtype),
+                "filter": (3 * normal(3, 2, 3)).astype(np.int8).astype(dtype),
+            },
+        )
+        for dtype in (np.uint8, np.int16, np.int64, np.float16, np.float64)
+    ),
+    ("Dilation2D_same", {"rates": [1, 10**6, 10**6, 1]}),
+    ("Dilation2DBackpropInput_same", {"input": IMAGE * np.nan}),
+    ("AudioSpectrogram", {"input": normal(11, 2)}),
+    ("Mfcc", {"sample_rate": np.int32(4000)}),
+    ("Mfcc", {"sample_rate": np.int32(7990)}),
+    ("Mfcc", {"spectrogram": np.zeros((1, 2, 17), np.float32)}),
+    (
+        "Mfcc",
+        {"lower_frequency_limit": 0, "upper_frequency_limit": 8000, "filterbank_channel_count": 13},
+    ),
     ("ResizeArea", {"images": with_infinity(1, 8, 8, 1), "size": i32(4, 4)}),
     ("ResizeArea", {"images": with_infinity(1, 30, 9, 1), "size": i32(7, 21)}),
     ("ResizeArea_aligned", {"images": normal(1, 1, 8, 1)}),
@@ -79,6 +109,19 @@ REFUSED = [
     ("CropAndResize_nearest", {"box_ind": i32(0, 1, 2)}, "box index 2"),
     ("CropAndResizeGradImage_bilinear", {"grads": normal(1, 6, 5, 3)}, GRADIENT),
     ("CropAndResizeGradBoxes", {"grads": normal(3, 6, 5, 1)}, GRADIENT),
+    ("ImageProjectiveTransformV2", {"transforms": normal(3, 8)}, "one for each image"),
+    ("ImageProjectiveTransformV2", {"transforms": normal(1, 9)}, "one row of 8"),
+    ("ImageProjectiveTransformV2", {"output_shape": i32(0, 3)}, "positive height and width"),
+    ("Dilation2D_same", {"filter": normal(2, 2, 1)}, "filter has 1 channels"),
+    ("Dilation2D_same", {"strides": [2, 1, 1, 1]}, "over the batch and channels"),
+    ("Dilation2D_valid", {"filter": normal(11, 2, 3)}, "window of 11 does not fit"),
+    ("Dilation2DBackpropInput_same", {"out_backprop": IMAGE}, GRADIENT),
+    ("Dilation2DBackpropFilter_same", {"out_backprop": IMAGE}, GRADIENT),
+    ("AudioSpectrogram", {"input": normal(50)}, "must have rank 2"),
+    ("Mfcc", {"sample_rate": np.int32(0)}, "sample rate 0"),
+    ("Mfcc", {"dct_coefficient_count": 41}, "at most its 40"),
+    ("Mfcc", {"lower_frequency_limit": 5000}, "limits must rise"),
+    ("Mfcc", {"spectrogram": normal(1, 2, 1)}, "at least 2 frequencies"),
     ("Conv2D_same", {"input": IMAGE[None]}, "does not fit"),
     ("Conv2D_valid", {"filter": normal(10, 2, 3, 4)}, "window of 10 does not fit"),
     ("Conv_same", {"batch_dims": 2}, "2 batch dimensions"),

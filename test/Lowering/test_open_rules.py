@@ -110,6 +110,38 @@ def resizes(x):
     ]
 
 
+def warps(x):
+    turn = [[0.9, -0.4, 2.3, 0.45, 0.8, -1.1, 0.01, 0]]
+    return [
+        with_gradients(
+            lambda x, weights: tf.nn.dilation2d(
+                x, weights, [1, 2, 1, 1], "SAME", "NHWC", [1, 1, 2, 1]
+            ),
+            x,
+            normal(3, 2, 3),
+        ),
+        [
+            tf.raw_ops.ImageProjectiveTransformV3(
+                images=x,
+                transforms=transforms,
+                output_shape=tf.shape(x)[1:3],
+                fill_value=1,
+                interpolation="BILINEAR",
+                fill_mode=fill,
+            )
+            for fill, transforms in (
+                ("WRAP", turn),
+                ("REFLECT", tf.tile(turn, [tf.shape(x)[0], 1])),
+            )
+        ],
+    ]
+
+
+def sounds(x):
+    power = tf.raw_ops.AudioSpectrogram(input=x, window_size=30, stride=8, magnitude_squared=True)
+    return [power, tf.raw_ops.Mfcc(spectrogram=power, sample_rate=8000)]
+
+
 # Each family has sizes that share their code, and then small ones that may not.
 SEQUENCES = [(4, 6), (3, 7), (5, 4), (8, 17), (2, 2)]
 IMAGES = [(2, 7, 8), (3, 8, 9), (4, 6, 5), (2, 13, 4), (3, 4, 4)]
@@ -118,6 +150,8 @@ FAMILIES = {
     reductions: (SEQUENCES, [(1, 1), (0, 2)]),
     windows: (IMAGES, [(1, 1, 3)]),
     resizes: ([*IMAGES, (2, 2, 2)], [(1, 1, 1)]),
+    warps: (IMAGES, [(1, 1, 1)]),
+    sounds: ([(100,), (77,), (64,), (301,)], [(30,), (29,)]),
 }
 
 

@@ -32,7 +32,7 @@ FINITE = {
 NUM_RESULTS = {"Svd": 1, "SelfAdjointEigV2": 1}
 NUM_RESULTS |= {f"FusedBatchNorm{version}": 3 for version in ("", "V2", "V3")}
 # The order of these ops' sums decides whether an infinity turns into NaN.
-CANCELS = re.compile(r"[IR]?FFT|LRNGrad")
+CANCELS = re.compile(r"[IR]?FFT|LRNGrad|AudioSpectrogram")
 TAKES_INTEGERS = re.compile(
     r"Gather|TensorScatter|ScatterNd|(Unsorted)?Segment(Sum|Prod|Max|Min)|Diag|MatMul"
     r"|Matrix(Diag|SetDiag|BandPart)"
@@ -183,3 +183,29 @@ def test_missing_pixels_with_constant_sizes_on_the_engine_and_xla(compare):
     x = normal(2, 12, 10, 3)
     x[0, 4, 4], x[0, 9, 1, 0], x[1, 1, 7], x[1, 11, 9, 2] = np.nan, np.inf, np.nan, -np.inf
     compare(tf.Module(), edges).check("edges", x=x, ties=np.round(normal(1, 4, 5, 6, 2)))
+
+
+def test_sound_and_warps_on_the_engine_and_xla(compare):
+    @signature(tf.TensorSpec([1600, 1]), tf.TensorSpec([], tf.int32), tf.TensorSpec([2, 9, 8, 3]))
+    def media(tone, rate, x):
+        power = tf.raw_ops.AudioSpectrogram(
+            input=tone, window_size=400, stride=160, magnitude_squared=True
+        )
+        y = {"cepstra": tf.raw_ops.Mfcc(spectrogram=power, sample_rate=rate)}
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            y["eroded"] = tf.nn.erosion2d(x, x[0, :3, :2], [1] * 4, "SAME", "NHWC", [1] * 4)
+        y["slope"] = tape.gradient(y["eroded"], x)
+        for fill in ("REFLECT", "WRAP"):
+            y[fill] = tf.raw_ops.ImageProjectiveTransformV2(
+                images=tf.cast(abs(x) * 50, tf.uint8),
+                transforms=x[:, 0, :, 0],
+                output_shape=[11, 12],
+                interpolation="BILINEAR",
+                fill_mode=fill,
+            )
+        return y
+
+    # Beside a pure tone, most frequencies are too quiet for a transform in float32.
+    tone = np.sin(np.arange(1600) / 3)[:, None]
+    compare(tf.Module(), media).check("media", tone=tone, rate=16000, x=normal(2, 9, 8, 3))

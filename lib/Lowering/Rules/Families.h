@@ -6,6 +6,7 @@
 namespace statelift::lowering {
 
 void addActivationRules(RuleTable &ops);
+void addAudioRules(RuleTable &ops);
 void addBandRules(RuleTable &ops);
 void addBlockRules(RuleTable &ops);
 void addCheckRules(RuleTable &ops);
@@ -19,6 +20,7 @@ void addGammaRules(RuleTable &ops);
 void addGatherScatterRules(RuleTable &ops);
 void addLinearAlgebraRules(RuleTable &ops);
 void addListRules(RuleTable &ops);
+void addMorphologyRules(RuleTable &ops);
 void addNormalizationRules(RuleTable &ops);
 void addOptimizerRules(RuleTable &ops);
 void addOptionalRules(RuleTable &ops);
@@ -36,5 +38,6 @@ void addSparseRules(RuleTable &ops);
 void addSpecialRules(RuleTable &ops);
 void addStridedSliceRules(RuleTable &ops);
 void addStructureRules(RuleTable &ops);
+void addWarpRules(RuleTable &ops);
 
 } // namespace statelift::lowering

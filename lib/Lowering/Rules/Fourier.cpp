@@ -1,3 +1,5 @@
+#include "Lowering/Rules/Fourier.h"
+
 #include "Lowering/Builder/Library.h"
 #include "Lowering/Rules/Families.h"
 #include "Lowering/Rules/Operands.h"
@@ -48,13 +50,6 @@ Expr realByLibrary(const Expr &x, DType dtype, int64_t length) {
                                          /*inverse=*/isComplex(x.dtype()))[0];
 }
 
-Expr halfSpectrum(const Expr &signal, DType dtype, int64_t length) {
-  if (isComplex(dtype) && suitsLibrary(convert(signal, dtype)))
-    return realByLibrary(convert(signal, partOf(dtype)), dtype, halfOf(length));
-  Expr spectrum = fourier(convert(signal, dtype), -1, false);
-  return withRealEnds(sliceAxis(spectrum, -1, 0, halfOf(length)), length);
-}
-
 Expr realForward(Node &n, int64_t rank) {
   Shape lengths = lengthsOf(n, rank);
   return transformAxes(
@@ -77,6 +72,13 @@ Expr realInverse(Node &n, int64_t rank) {
 }
 
 } // namespace
+
+Expr halfSpectrum(const Expr &signal, DType dtype, int64_t length) {
+  if (isComplex(dtype) && suitsLibrary(convert(signal, dtype)))
+    return realByLibrary(convert(signal, partOf(dtype)), dtype, halfOf(length));
+  Expr spectrum = fourier(convert(signal, dtype), -1, false);
+  return withRealEnds(sliceAxis(spectrum, -1, 0, halfOf(length)), length);
+}
 
 void addFourierRules(RuleTable &ops) {
   for (int64_t rank : {1, 2, 3}) {

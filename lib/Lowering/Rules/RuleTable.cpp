@@ -9,6 +9,7 @@ RuleTable::RuleTable() {
   // The names are the headings of docs/ops.md. Files may share one.
   constexpr std::pair<const char *, void (*)(RuleTable &)> kFamilies[] = {
       {"Activations and losses", addActivationRules},
+      {"Audio", addAudioRules},
       {"Blocks and layouts", addBlockRules},
       {"Checks", addCheckRules},
       {"Convolutions", addConvolutionRules},
@@ -17,7 +18,9 @@ RuleTable::RuleTable() {
       {"Gather and scatter", addGatherScatterRules},
       {"Image colours", addColourRules},
       {"Image crops", addCropRules},
+      {"Image morphology", addMorphologyRules},
       {"Image resizing", addResizingRules},
+      {"Image warps", addWarpRules},
       {"Linear algebra", addLinearAlgebraRules},
       {"Lists and optionals", addListRules},
       {"Lists and optionals", addOptionalRules},
