@@ -1,6 +1,8 @@
 #include "Inputs.h"
 
 #include <algorithm>
+#include <cstring>
+#include <fstream>
 
 namespace statelift {
 namespace {
@@ -23,6 +25,46 @@ Tensor readOrParse(const std::string &value, bool wantsStrings) {
       throw;
   }
   return readNpy(value);
+}
+
+/// Reads to the end, since the file may be a pipe.
+std::string readBytes(const std::string &path) {
+  constexpr size_t kMaxBytes = size_t{1} << 31;
+  std::ifstream file(path, std::ios::binary);
+  std::string bytes;
+  char chunk[1 << 16];
+  while (file.read(chunk, sizeof(chunk)).gcount() > 0) {
+    if (bytes.size() + file.gcount() > kMaxBytes)
+      throw Error("'" + path + "' is beyond the limit of 2 GiB");
+    bytes.append(chunk, file.gcount());
+  }
+  if (!file.eof())
+    throw Error("cannot read '" + path + "': " + std::strerror(errno));
+  return bytes;
+}
+
+/// Returns the bytes of the files in a `list` such as "@a.jpg,@b.jpg". They run
+/// along the input's first axis, if it has one.
+Tensor readFiles(const TensorSpec &input, const std::string &list) try {
+  if (input.dtype != DType::String)
+    throw Error("it is " + toString(input) +
+                ", and only an input of strings takes a file's bytes; "
+                "give it a .npy file, with no @");
+  std::vector<std::string> files;
+  for (size_t start = 0, end = 0; end != list.npos; start = end + 1) {
+    end = list.find(",@", start);
+    files.push_back(readBytes(list.substr(start + 1, end - start - 1)));
+  }
+  Shape shape(input.shape ? input.shape->size() : 0, 1);
+  if (files.size() > 1 && shape.empty())
+    shape.push_back(1);
+  if (!shape.empty())
+    shape.front() = std::ssize(files);
+  Tensor tensor(DType::String, shape);
+  std::ranges::move(files, tensor.strings().begin());
+  return tensor;
+} catch (const Error &error) {
+  throw Error("the input '" + input.name + "': " + error.what(), error.kind());
 }
 
 /// Returns the input that an array in a .npz file is meant for.
@@ -68,8 +110,11 @@ NamedTensors gatherInputs(const Signature &signature, const std::string &file,
                           const std::map<std::string, std::string> &values) {
   NamedTensors tensors;
   for (const auto &[input, value] : values) {
-    DType dtype = signature.inputs()[signature.indexOf(input)].dtype;
-    tensors[input] = parseValue(input, value, dtype == DType::String);
+    const TensorSpec &spec = signature.inputs()[signature.indexOf(input)];
+    tensors[input] =
+        value.starts_with('@')
+            ? readFiles(spec, value)
+            : parseValue(input, value, spec.dtype == DType::String);
   }
   if (file.empty())
     return tensors;

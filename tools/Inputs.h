@@ -11,7 +11,7 @@ Tensor parseValue(const std::string &input, const std::string &value,
                   bool wantsStrings = false);
 
 /// Returns the inputs in the .npz `file`, if one is named, and those in
-/// `values`, which take precedence.
+/// `values`, which take precedence. There, "@path" stands for a file's bytes.
 NamedTensors gatherInputs(const Signature &signature, const std::string &file,
                           const std::map<std::string, std::string> &values);
 

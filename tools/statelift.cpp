@@ -204,7 +204,8 @@ struct Run {
                     "Default: the only one, or serving_default")
         ->type_name("NAME");
     addRepeated(command, "--input", pairs, "NAME=FILE.npy|VALUE",
-                "An input; VALUE is a number, a string or a nested list");
+                "An input; VALUE is a number, a string, a nested list, or "
+                "@FILE for a file's bytes");
     addPath(command, "--inputs", options.inputs, "FILE.npz", "Inputs by name");
     addPath(command, "--outputs", options.outputs, "FILE.npz",
             "Where to write the last step's outputs");
