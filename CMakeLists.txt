@@ -9,6 +9,7 @@ option(STATELIFT_TESTS "Build the unit tests and configure lit" OFF)
 
 include(cmake/Toolchain.cmake)
 include(cmake/Dependencies.cmake)
+include(cmake/Codecs.cmake)
 include(cmake/PrecompiledHeaders.cmake)
 include(cmake/Layers.cmake)
 

@@ -8,7 +8,8 @@ function(copy_licenses library destination)
   string(REGEX REPLACE ":[^\n]*\n" ";" owners "${owners}")
 
   file(MAKE_DIRECTORY ${destination})
-  foreach(package ${owners} libcli11-dev libmlir-22-dev libprotozero-dev llvm-22-dev)
+  foreach(package ${owners} libcli11-dev libgif-dev libjpeg62-turbo-dev libmlir-22-dev libpng-dev
+          libprotozero-dev llvm-22-dev)
     set(copyright /usr/share/doc/${package}/copyright)
     if(NOT EXISTS ${copyright})
       message(WARNING "The wheel lacks the licence of ${package}, since there is no ${copyright}.")

@@ -69,6 +69,7 @@ target_compile_options(layer-exec PRIVATE -Wno-psabi)
 
 add_layer(Text USES Base LINKS llvm-support)
 add_layer(Formats USES Text LINKS ${zip_LIBRARY})
+add_layer(Media USES Text LINKS codecs)
 add_layer(State USES Exec Text)
 
 add_layer(Sizes USES Text)
@@ -81,14 +82,14 @@ add_layer(Lowering/Proofs USES Lowering/Builder)
 add_layer(Lowering/Rules USES Lowering/Proofs)
 add_layer(Lowering USES Lowering/Rules)
 
-add_layer(Host/Kernels USES Dialect State
+add_layer(SavedModel/Graph USES Dialect GENERATED ${saved_model_proto} LINKS protobuf::libprotobuf)
+add_layer(Host/Kernels USES Media SavedModel/Graph State
           LINKS ${farmhash_LIBRARY} ${icuuc_LIBRARY} ${re2_LIBRARY})
 
 # An op's rule or kernel is its definition, so what reasons about ops comes after both.
 add_layer(Catalog USES Lowering/Rules Host/Kernels)
 add_layer(Analysis USES Catalog)
 
-add_layer(SavedModel/Graph USES Dialect GENERATED ${saved_model_proto} LINKS protobuf::libprotobuf)
 add_layer(SavedModel/Checkpoint USES SavedModel/Graph
           LINKS ${isal_LIBRARY} ${leveldb_LIBRARY} ${snappy_LIBRARY})
 add_layer(SavedModel/Gradients USES SavedModel/Graph)

@@ -3,7 +3,10 @@
 
 #include "Base/Fail.h"
 #include "Host/Kernels/Parsing/Examples.h"
+#include "Host/Kernels/Parsing/Tensors.h"
 #include "Host/Kernels/Vocabulary.h"
+#include "Media/Images.h"
+#include "Media/Wav.h"
 #include "Mutator.h"
 #include "SavedModel/Checkpoint/Checkpoint.h"
 #include "SavedModel/Checkpoint/Format.h"
@@ -155,10 +158,36 @@ void example(StringRef input) {
   }
 }
 
+void image(StringRef input) {
+  for (const media::ImageDecoding &options :
+       {media::ImageDecoding{},
+        {.channels = 1, .jpeg = {.ratio = 4, .acceptableFraction = 0}},
+        {.channels = 4, .dtype = DType::UInt16},
+        {.channels = 3,
+         .keepsFrames = false,
+         .jpeg = {.interpolatesChroma = false,
+                  .recoversTruncated = true,
+                  .window = {{17, 19, 5, 9}}}}})
+    attempt([&] { use(media::decodeImage(input, options)); });
+}
+
+void tensorProto(StringRef input) {
+  for (int dtype = 0; dtype < kNumDTypes; ++dtype)
+    attempt([&] {
+      use(host::fromTensorProto(input.str(), static_cast<DType>(dtype)));
+    });
+}
+
+void wav(StringRef input) {
+  use(media::decodeWav(input, -1, -1).samples);
+  use(media::decodeWav(input, 7, 3).samples);
+}
+
 using Target = void (*)(StringRef);
 constexpr std::pair<StringLiteral, Target> kTargets[] = {
     {"checkpoint", checkpoint},
     {"example", example},
+    {"image", image},
     {"json", [](StringRef input) { use(parseTensor(input)); }},
     {"mlir", mlirModel},
     {"npy", [](StringRef input) { use(readNpy(put("a.npy", input))); }},
@@ -168,7 +197,9 @@ constexpr std::pair<StringLiteral, Target> kTargets[] = {
        use(readSafetensors(put("a.safetensors", input)));
      }},
     {"saved_model", savedModel},
-    {"vocabulary", vocabulary}};
+    {"tensor_proto", tensorProto},
+    {"vocabulary", vocabulary},
+    {"wav", wav}};
 
 Target target = nullptr;
 

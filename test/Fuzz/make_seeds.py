@@ -11,7 +11,7 @@ import tempfile
 from pathlib import Path
 
 TESTS = Path(__file__).parent.parent
-sys.path[:0] = str(TESTS / "Helpers"), str(TESTS / "Host/Kernels")
+sys.path[:0] = str(TESTS / "Helpers"), str(TESTS / "Host/Kernels"), str(TESTS / "Media")
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 
 import numpy as np  # noqa: E402
@@ -19,6 +19,7 @@ import op_cases  # noqa: E402
 import safetensors.numpy  # noqa: E402
 import tensorflow as tf  # noqa: E402
 import test_lists  # noqa: E402
+import test_media_files as media  # noqa: E402
 import test_parsing  # noqa: E402
 import test_selections  # noqa: E402
 import test_sparse  # noqa: E402
@@ -129,6 +130,12 @@ def seeds(scratch):
     yield "safetensors", safetensors.numpy.save({"a": np.ones((2, 3)), "b": ARRAYS[3]}, {"c": "d"})
     for record in test_parsing.FULL, test_parsing.STORY, test_parsing.UNPACKED:
         yield "example", record
+    for file in *media.JPEGS, *media.CMYK_JPEGS, *media.PNGS, *media.GIFS, *media.BMPS:
+        yield "image", file
+    for file in media.WAVS:
+        yield "wav", file
+    for call in media.MATCHING["parse"]:
+        yield "tensor_proto", call.arguments["serialized"]
     for value in b"[[1, -2.5e3], [true, 18446744073709551615]]", b'["a\\u00e9", ""]', b"[[]]":
         yield "json", value
     for words in b"one\t1\ntwo\t-2.5\n", b"\xef\xbb\xbf+1\r\n2\r\n\r\n":

@@ -135,7 +135,8 @@ def test_each_library_comes_with_its_licence(installed):
     added = {component["name"] for component in components} - {"statelift"}
     assert len(added) > 5
     licensed = {path.name for path in (metadata / "licenses/third-party").iterdir()}
-    assert added | {"llvm-22-dev", "libmlir-22-dev", "nanobind"} <= licensed
+    codecs = {"libgif-dev", "libjpeg62-turbo-dev", "libpng-dev"}
+    assert added | codecs | {"llvm-22-dev", "libmlir-22-dev", "nanobind"} <= licensed
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 """together.py FOLDER MODULE...: imports the modules in order, and uses each at once and at the end.
 
-TensorFlow and jaxlib have their own LLVM, and TensorFlow its own protobuf, RE2 and ICU.
+TensorFlow and jaxlib have their own LLVM, and TensorFlow its own protobuf, RE2, ICU and codecs.
 """
 
 import importlib
@@ -44,6 +44,17 @@ def compare_on_text(statelift, tf):
     assert loud[0] == shout(text)["loud"][0].numpy() == "DÉJÀ VU".encode()
 
 
+def compare_on_images(statelift, tf):
+    @tf.function(input_signature=[tf.TensorSpec([], tf.string)])
+    def convert(png):
+        return {"pixels": tf.io.decode_jpeg(tf.io.encode_jpeg(tf.io.decode_png(png)))}
+
+    tf.saved_model.save(tf.Module(), "images", signatures=convert)
+    png = tf.io.encode_png(np.arange(192, dtype=np.uint8).reshape(8, 8, 3)).numpy()
+    pixels = statelift.load("images").signatures["serving_default"](png=png)["pixels"]
+    np.testing.assert_array_equal(pixels, convert(png)["pixels"])
+
+
 def train_under_jax(statelift, jax):
     model = statelift.load("spirals")
     train = jax.jit(model.signatures["train"].to_jax())
@@ -56,5 +67,6 @@ sys.path.append(folder)
 for name in 2 * order:
     use(name)
 compare_on_text(sys.modules["statelift"], sys.modules["tensorflow"])
+compare_on_images(sys.modules["statelift"], sys.modules["tensorflow"])
 train_under_jax(sys.modules["statelift"], sys.modules["jax"])
 print(sys.modules["statelift"].__file__)

@@ -7,6 +7,7 @@ namespace statelift::host {
 
 void addListKernels(KernelTable &ops);
 void addTableKernels(KernelTable &ops);
+void addMediaKernels(KernelTable &ops);
 void addParsingKernels(KernelTable &ops);
 void addPrintingKernels(KernelTable &ops);
 void addRaggedKernels(KernelTable &ops);

@@ -11,6 +11,7 @@ KernelTable::KernelTable() {
     bool passesTensorsOn = false;
   };
   constexpr Family kFamilies[] = {
+      {"Image and sound files", addMediaKernels},
       {"Lists and optionals", addListKernels, true},
       {"Lookup tables", addTableKernels},
       {"Parsing", addParsingKernels},

@@ -4,6 +4,7 @@
 #include "Dialect/TF/Types.h"
 #include "Host/Kernels/Families.h"
 #include "Host/Kernels/Parsing/Examples.h"
+#include "Host/Kernels/Parsing/Tensors.h"
 #include "Host/Kernels/RowSplits.h"
 #include "IR/Attributes.h"
 
@@ -284,6 +285,16 @@ HostKernel parseSequenceExampleV2(Setup &s) {
 } // namespace
 
 void addParsingKernels(KernelTable &ops) {
+  ops.add("ParseTensor", [](Setup &s) -> HostKernel {
+    return [dtype = s.resultDType()](KernelCall &c) {
+      return Data{fromTensorProto(c.string(0), dtype)};
+    };
+  });
+  ops.addPlain("SerializeTensor", [](KernelCall &c) {
+    Tensor bytes(DType::String, {});
+    bytes.strings().front() = toTensorProto(c[0]);
+    return Data{bytes};
+  });
   ops.add("ParseExample", parseExample);
   ops.add("ParseExampleV2", parseExampleV2);
   ops.add("ParseSingleExample", parseSingleExample);

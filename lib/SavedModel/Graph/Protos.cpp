@@ -19,9 +19,15 @@ constexpr int kReferenceOffset = 100;
 /// Fills `tensor` from a list, whose last value repeats if it is short.
 template <typename Convert>
 void fillFrom(Tensor &tensor, int listed, Convert valueAt) {
-  for (int64_t i = 0; i < tensor.size(); ++i)
-    tensor.set(i, listed ? Scalar(valueAt(std::min<int64_t>(i, listed - 1)))
-                         : Scalar(int64_t{0}));
+  int64_t filled = std::min<int64_t>(std::max(listed, 1), tensor.size());
+  for (int64_t i = 0; i < filled; ++i)
+    tensor.set(i, listed ? Scalar(valueAt(i)) : Scalar(int64_t{0}));
+  // The run of repeats doubles in each step.
+  size_t size = sizeOf(tensor.dtype());
+  for (int64_t run = 1; filled < tensor.size(); filled += run, run *= 2)
+    std::memcpy(tensor.data() + filled * size,
+                tensor.data() + (filled - run) * size,
+                std::min(run, tensor.size() - filled) * size);
 }
 
 template <typename Wide, typename List>
