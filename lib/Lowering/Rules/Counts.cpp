@@ -38,7 +38,9 @@ Expr countBins(Node &n, const Expr &values, const Expr &rows, Size numRows) {
 
 Expr countAll(Node &n, const Expr &values) {
   checkNotNegative(values);
-  return squeeze(countBins(n, values, like(values, 0), 1), 0);
+  n.requireRanks({0}, -2);
+  return scatterRows(n.emit.zeros({n.size(-2)}, n[-1].dtype()), values,
+                     weightsOf(n, values), counting(n));
 }
 
 Expr denseBincount(Node &n) {

@@ -4,6 +4,7 @@
 
 #include "Base/Limits.h"
 #include "Lowering/Rules/Operands.h"
+#include "Lowering/Rules/Orders.h"
 
 namespace statelift::lowering {
 namespace {
@@ -157,8 +158,9 @@ Exprs sortByRows(const Expr &matrix, const Exprs &companions) {
 }
 
 Expr rankSortedRows(const Expr &sorted) {
-  return scan(convert(reduceMax(sorted != rowsBefore(sorted), 1), DType::Int32),
-              0, add);
+  return accumulate(
+      convert(reduceMax(sorted != rowsBefore(sorted), 1), DType::Int32), 0, 0,
+      add);
 }
 
 Expr rankRows(const Expr &matrix) {
@@ -186,9 +188,9 @@ Expr rowsOfValues(const Expr &splits, Size count) {
           reduceMin(sliceAxis(splits, 0, 0, ends.count()) <= ends, 0),
       "the row splits must rise from 0 to ", count);
   // A value's row is the number of rows that end at or before it.
-  return scan(scatterRows(emit.zeros({count}, splits.dtype()), ends,
-                          like(ends, 1), add),
-              0, add);
+  return accumulate(scatterRows(emit.zeros({count}, splits.dtype()), ends,
+                                like(ends, 1), add),
+                    0, 0, add);
 }
 
 void addSegmentRules(RuleTable &ops) {
