@@ -155,6 +155,11 @@ CASES = {
         "argmax": lambda image: tf.nn.max_pool_with_argmax(image, 2, 2, "VALID"),
         "max_gradient": lambda image: gradient(lambda i: tf.nn.max_pool2d(i, 3, 2, "SAME"), image),
         "avg_gradient": lambda image: gradient(lambda i: tf.nn.avg_pool2d(i, 3, 2, "SAME"), image),
+        "wide_max": lambda image: tf.nn.max_pool2d(image, (5, 4), 1, "SAME"),
+        "wide_argmax": lambda image: tf.nn.max_pool_with_argmax(tf.round(image), 5, 1, "SAME"),
+        "wide_avg_gradient": lambda image: gradient(
+            lambda i: tf.nn.avg_pool2d(i, (8, 4), (2, 1), "SAME"), image
+        ),
     },
     "products": {
         "transposed": lambda x, y: tf.matmul(x, y, transpose_a=True),

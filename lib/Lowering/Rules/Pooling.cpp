@@ -202,10 +202,9 @@ public:
   Expr argMaximum(const Expr &x) const {
     DType dtype = x.count() < INT32_MAX ? DType::Int32 : DType::Int64;
     Expr indices = reshape(emit.iota(x.count(), 0, dtype), input);
-    return reduceWindows({pad(withoutNan(x), -kInfinity, low, high),
-                          pad(indices, kInfinity, low, high)},
-                         worst(x, indices), window, strides,
-                         preferFirstMaximum)[1];
+    return reduceEach({pad(withoutNan(x), -kInfinity, low, high),
+                       pad(indices, kInfinity, low, high)},
+                      worst(x, indices), strides, preferFirstMaximum)[1];
   }
 
   ChannelOrder order;
@@ -214,6 +213,8 @@ private:
   /// A shorter window is cheap even on a short axis, so an open size need not
   /// be compared with it.
   static constexpr int64_t kLongWindow = 32;
+  /// A pass along one axis is repaid if each input lies in this many windows.
+  static constexpr int64_t kMinOverlap = 4;
 
   /// A window spans either the spatial axes or, without overlap, the channels.
   /// TensorFlow's kernels for images ignore the strides along the axes that it
@@ -291,11 +292,30 @@ private:
     return Tiling(input, window, output, high);
   }
 
-  Expr slide(const Expr &x, double neutral, Dims steps, Update update) const {
-    return reduceWindows({x}, {emit.scalar(neutral, x.dtype())}, window, steps,
-                         [&](const Exprs &a, const Exprs &b) {
-                           return Exprs{update(a[0], b[0])};
-                         })[0];
+  /// Reduces each window. Wide ones that overlap are reduced along one axis at
+  /// a time, so that neighbours share the work.
+  Exprs reduceEach(Exprs inputs, const Exprs &initial, Shape steps,
+                   Reducer reducer) const {
+    Shape rest = window;
+    for (size_t d = 0; d < rest.size(); ++d) {
+      if (rest[d] < kMinOverlap * steps[d] || output[d].is(1) ||
+          numElements(rest) < kMinOverlap * rest[d])
+        continue;
+      Shape line(rest.size(), 1);
+      Shape lineSteps = line;
+      std::swap(line[d], rest[d]);
+      std::swap(lineSteps[d], steps[d]);
+      inputs = reduceWindows(inputs, initial, line, lineSteps, reducer);
+    }
+    return reduceWindows(inputs, initial, rest, steps, reducer);
+  }
+
+  Expr slide(const Expr &x, double neutral, const Shape &steps,
+             Update update) const {
+    return reduceEach({x}, {emit.scalar(neutral, x.dtype())}, steps,
+                      [&](const Exprs &a, const Exprs &b) {
+                        return Exprs{update(a[0], b[0])};
+                      })[0];
   }
 
   Expr combine(const Expr &x, double neutral, Update update) const {
