@@ -158,7 +158,7 @@ CASES = {
         "wide_max": lambda image: tf.nn.max_pool2d(image, (5, 4), 1, "SAME"),
         "wide_argmax": lambda image: tf.nn.max_pool_with_argmax(tf.round(image), 5, 1, "SAME"),
         "wide_avg_gradient": lambda image: gradient(
-            lambda i: tf.nn.avg_pool2d(i, (8, 4), (2, 1), "SAME"), image
+            lambda i: tf.nn.avg_pool2d(i, (4, 8), (1, 2), "SAME"), image
         ),
     },
     "products": {
