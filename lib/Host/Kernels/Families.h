@@ -12,6 +12,7 @@ void addParsingKernels(KernelTable &ops);
 void addPrintingKernels(KernelTable &ops);
 void addRaggedKernels(KernelTable &ops);
 void addSelectionKernels(KernelTable &ops);
+void addSequenceKernels(KernelTable &ops);
 void addSparseKernels(KernelTable &ops);
 void addStringKernels(KernelTable &ops);
 void addVariableKernels(KernelTable &ops);

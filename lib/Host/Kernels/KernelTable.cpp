@@ -18,6 +18,7 @@ KernelTable::KernelTable() {
       {"Printing", addPrintingKernels, true},
       {"Ragged tensors", addRaggedKernels},
       {"Selections", addSelectionKernels},
+      {"Sequences", addSequenceKernels},
       {"Sparse tensors", addSparseKernels},
       {"Strings", addStringKernels},
       {"Variables", addVariableKernels, true},
