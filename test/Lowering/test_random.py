@@ -8,6 +8,13 @@ from harness import assert_same, command
 from tf_models import save, signature
 from xla_bundle import Bundle
 
+
+def bounded(shape, means):
+    return tf.raw_ops.ParameterizedTruncatedNormal(
+        shape=shape, means=means, stdevs=1.5, minvals=-1.0, maxvals=2.5, seed=3
+    )
+
+
 DRAWS = {
     "uniform": lambda: tf.random.uniform([7], seed=3),
     "integers": lambda: tf.random.uniform([5], 2, 90, tf.int64, seed=3),
@@ -15,6 +22,10 @@ DRAWS = {
     "truncated": lambda: tf.random.truncated_normal([9], seed=3),
     "categorical": lambda: tf.random.categorical([[0.0, 1.0, 0.5]] * 2, 6, seed=3),
     "shuffle": lambda: tf.random.shuffle(tf.range(11), seed=3),
+    "gamma": lambda: tf.random.gamma([5], [0.4, 1.0, 6.0], seed=3),
+    "poisson": lambda: tf.random.poisson([5], [[2.5], [40.0]], seed=3),
+    "bounded": lambda: bounded([11, 13], 0.0),
+    "bounded_rows": lambda: bounded([3, 5], [0.0, 1.0, -4.0]),
     "in_a_loop": lambda: tf.map_fn(
         lambda x: x + tf.random.uniform([], seed=3), tf.ones(4), None, 1
     ),
