@@ -14,6 +14,8 @@ ELEMENT_TYPES = {
     **{f"int{bits}": f"i{bits}" for bits in (8, 16, 32, 64)},
     **{f"uint{bits}": f"ui{bits}" for bits in (8, 16, 32, 64)},
     **{f"float{bits}": f"f{bits}" for bits in (16, 32, 64)},
+    **{f"qint{bits}": f"i{bits}" for bits in (8, 16, 32)},
+    **{f"quint{bits}": f"ui{bits}" for bits in (8, 16)},
     "bfloat16": "bf16",
     "complex64": "complex<f32>",
     "complex128": "complex<f64>",

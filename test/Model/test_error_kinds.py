@@ -254,8 +254,8 @@ CAUSES = {
             "not supported",
             lambda: run(
                 graph(
-                    constant("c", "type: DT_QINT8", "int_val: 1"),
-                    node("y", "Cast", "c", SrcT="type: DT_QINT8", DstT=FLOAT),
+                    constant("c", "type: 24", "int_val: 1"),
+                    node("y", "Cast", "c", SrcT="type: 24", DstT=FLOAT),
                 )
             ),
         ),

@@ -4,6 +4,7 @@
 #include "Lowering/Builder/StrictFloat.h"
 #include "Lowering/Rules/Families.h"
 #include "Lowering/Rules/Operands.h"
+#include "Lowering/Rules/Quantized.h"
 
 namespace statelift::lowering {
 namespace {
@@ -154,6 +155,8 @@ void addQuantizationRules(RuleTable &ops) {
         (n[1] >= alongAxis(n, n[2], n[1])) & (n[1] <= alongAxis(n, n[3], n[1]));
     return Exprs{timesMask(n[0], inside), like(n[2], 0), like(n[3], 0)};
   });
+  addQuantizedConversionRules(ops);
+  addQuantizedLayerRules(ops);
 }
 
 } // namespace statelift::lowering

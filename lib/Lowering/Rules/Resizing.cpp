@@ -32,8 +32,9 @@ struct Taps {
     Expr first = take(x, at(indices, 0, 1), axis);
     Expr second = take(x, at(indices, 1, 1), axis);
     Expr between =
-        first + (second - first) *
-                    broadcastInDim(at(weights, 1, 1), first.sizes(), axis);
+        first +
+        (second - first) * broadcastInDim(convert(at(weights, 1, 1), x.dtype()),
+                                          first.sizes(), axis);
     return isCopy ? select(isCopy, first, between) : between;
   }
 
@@ -266,13 +267,19 @@ bool mayBeEqual(const Sizes &a, const Sizes &b) {
   });
 }
 
-Expr resize(Node &n, Method method) {
+/// Checks the images, and returns their new height and width.
+Sizes newSize(Node &n) {
   n.requireRanks({4});
   requireOneAlignment(n);
   Sizes size = sizeInput(n);
   requirePixels(n[0].sizes(), size);
   require(n[0].extent(3) > 0, "its images have no channels");
-  Expr x = convert(n[0], n.resultDType());
+  return size;
+}
+
+Expr resize(Node &n, Method method, DType dtype) {
+  Sizes size = newSize(n);
+  Expr x = convert(n[0], dtype);
   // TensorFlow copies the images if bilinear resizing keeps their size.
   Sizes from{x.extent(1), x.extent(2)};
   if (method == bilinear && size.is(from))
@@ -288,6 +295,30 @@ Expr resize(Node &n, Method method) {
                            : taps.apply(x, axis);
   }
   return x;
+}
+
+/// TensorFlow resizes quint8 in fixed point, with weights of seven bits.
+Expr resizeBytes(Node &n) {
+  constexpr int kOne = 128;
+  Sizes size = newSize(n);
+  Expr x = convert(n[0], DType::Int32) * kOne;
+  for (int64_t axis : {2, 1}) {
+    Taps taps = bilinear(n, axis, x.extent(axis), size[axis - 1]);
+    Expr first = take(x, at(taps.indices, 0, 1), axis);
+    Expr second = take(x, at(taps.indices, 1, 1), axis);
+    Expr weights = convert(at(taps.weights, 1, 1) * kOne, DType::Int32);
+    x = first +
+        (second - first) / kOne * broadcastInDim(weights, first.sizes(), axis);
+  }
+  return (x + kOne / 2) / kOne;
+}
+
+Exprs resizeQuantized(Node &n) {
+  n.requireRanks({kScalar, kScalar}, 2);
+  Expr resized = n[0].dtype() == DType::UInt8
+                     ? resizeBytes(n)
+                     : resize(n, bilinear, DType::Float32);
+  return {convert(resized, n[0].dtype()), n[2], n[3]};
 }
 
 /// Input 1 is the original images, or for `nearest` their size.
@@ -309,7 +340,7 @@ Expr resizeGradient(Node &n, Method method) {
 }
 
 void addResize(RuleTable &ops, StringRef name, Method method) {
-  ops.add(name, [=](Node &n) { return resize(n, method); });
+  ops.add(name, [=](Node &n) { return resize(n, method, n.resultDType()); });
   if (method != area)
     ops.addWidened(text(name, "Grad"),
                    [=](Node &n) { return resizeGradient(n, method); });
@@ -323,6 +354,7 @@ void addResizingRules(RuleTable &ops) {
   addResize(ops, "ResizeBilinear", bilinear);
   addResize(ops, "ResizeNearestNeighbor", nearest);
   addResize(ops, "ScaleAndTranslate", scaledAndTranslated);
+  ops.add("QuantizedResizeBilinear", resizeQuantized);
 }
 
 } // namespace statelift::lowering

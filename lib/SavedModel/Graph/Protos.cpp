@@ -177,13 +177,30 @@ Attribute listAttribute(MLIRContext *context,
 } // namespace
 
 std::optional<DType> findTFDType(int code) {
+  // A quantized dtype is the integer that stores it, since an op is given its
+  // scale in other inputs.
   static constexpr std::pair<int, DType> kCodes[] = {
-      {1, DType::Float32},     {2, DType::Float64},   {3, DType::Int32},
-      {4, DType::UInt8},       {5, DType::Int16},     {6, DType::Int8},
-      {7, DType::String},      {8, DType::Complex64}, {9, DType::Int64},
-      {10, DType::Bool},       {14, DType::BFloat16}, {17, DType::UInt16},
-      {18, DType::Complex128}, {19, DType::Float16},  {22, DType::UInt32},
-      {23, DType::UInt64}};
+      {1, DType::Float32},
+      {2, DType::Float64},
+      {3, DType::Int32},
+      {4, DType::UInt8},
+      {5, DType::Int16},
+      {6, DType::Int8},
+      {7, DType::String},
+      {8, DType::Complex64},
+      {9, DType::Int64},
+      {10, DType::Bool},
+      {14, DType::BFloat16},
+      {17, DType::UInt16},
+      {18, DType::Complex128},
+      {19, DType::Float16},
+      {22, DType::UInt32},
+      {23, DType::UInt64},
+      {proto::DT_QINT8, DType::Int8},
+      {proto::DT_QUINT8, DType::UInt8},
+      {proto::DT_QINT16, DType::Int16},
+      {proto::DT_QUINT16, DType::UInt16},
+      {proto::DT_QINT32, DType::Int32}};
   for (auto [known, dtype] : kCodes)
     if (code == known || code == known + kReferenceOffset)
       return dtype;
