@@ -9,43 +9,6 @@
 namespace statelift::lowering {
 namespace {
 
-struct Triangle {
-  bool isLower = false;
-  bool hasUnitDiagonal = false;
-  /// Whether its adjoint takes its place.
-  bool isAdjoint = false;
-};
-
-/// Solves a x = b by substitution. It reads only one triangle of `a`.
-Expr solveTriangular(Expr a, Expr b, Triangle triangle) {
-  Size order = orderOf(a);
-  require(b.rank() >= 2 && b.extent(-2) == order, "the shapes ", a.sizes(),
-          " and ", b.sizes(), " do not fit");
-  b = broadcastTo(b, joinSizes({broadcastShapes(batchOf(a), batchOf(b)),
-                                b.sizes().takeBack(2)}));
-  if (suitsLibrary(b) && a.dtype() == b.dtype()) {
-    // Broadcasting the matrices themselves could take far more memory.
-    Emitter &emit = a.emitter();
-    Expr indices =
-        reshape(emit.iota(batchOf(a).product(), 0, DType::Int64), batchOf(a));
-    return callLibrary<library::TriangularSolveOp>(
-        {typeOf(b)}, a, emit.pack(b), broadcastTo(indices, batchOf(b)).value(),
-        triangle.isLower, triangle.hasUnitDiagonal, triangle.isAdjoint)[0];
-  }
-  a = triangle.isAdjoint ? adjoint(a) : a;
-  bool lower = triangle.isLower != triangle.isAdjoint;
-  return a.emitter().repeat(order, {b}, [&](Expr step, const Exprs &state) {
-    Expr k = lower ? step : order - 1 - step;
-    Expr factors = column(a, k);
-    Expr solved = triangle.hasUnitDiagonal ? row(state[0], k)
-                                           : row(state[0], k) / row(factors, k);
-    Expr isLater = lower ? rowNumbers(a) > k : rowNumbers(a) < k;
-    return Exprs{
-        select(rowNumbers(a) == k, solved,
-               select(isLater, state[0] - factors * solved, state[0]))};
-  })[0];
-}
-
 /// Gaussian elimination with partial pivoting. Returns the members of Lu.
 Exprs eliminate(const Expr &a) {
   Emitter &emit = a.emitter();
@@ -139,28 +102,6 @@ Expr solve(Node &n, const Expr &b) {
   return lu.solve(b);
 }
 
-/// A matrix that is not positive definite gives NaN, as in TensorFlow.
-Expr cholesky(Expr a) {
-  Size order = orderOf(a);
-  if (suitsLibrary(a))
-    return callLibrary<library::CholeskyOp>({typeOf(a)}, a)[0];
-  // The loop leaves the squares of the diagonal in place, since a square that
-  // is not positive shows a failure.
-  Expr l = a.emitter().repeat(order, {a}, [&](Expr k, const Exprs &state) {
-    Expr pivot = column(row(state[0], k), k);
-    Expr factors = select(rowNumbers(a) == k, pivot,
-                          overScale(column(state[0], k), sqrt(real(pivot))));
-    return Exprs{
-        select(columnNumbers(a) == k, factors,
-               select(columnNumbers(a) > k,
-                      state[0] - factors * adjoint(factors), state[0]))};
-  })[0];
-  Expr isDiagonal = rowNumbers(a) == columnNumbers(a);
-  Expr failed = anyInMatrix(isDiagonal & (real(l) <= 0));
-  l = select(isDiagonal, convert(sqrt(real(l)), a.dtype()), l);
-  return select(rowNumbers(a) >= columnNumbers(a), select(failed, kNaN, l), 0);
-}
-
 /// The Householder reflection `1 - tau v v*` that maps a column's elements from
 /// row `k` down to `beta` followed by zeros. It uses the signs that LAPACK and
 /// Eigen choose.
@@ -190,6 +131,58 @@ Expr reflect(const Expr &x, const Expr &tau, const Expr &v) {
 }
 
 } // namespace
+
+Expr solveTriangular(Expr a, Expr b, Triangle triangle) {
+  Size order = orderOf(a);
+  require(b.rank() >= 2 && b.extent(-2) == order, "the shapes ", a.sizes(),
+          " and ", b.sizes(), " do not fit");
+  b = broadcastTo(b, joinSizes({broadcastShapes(batchOf(a), batchOf(b)),
+                                b.sizes().takeBack(2)}));
+  if (suitsLibrary(b) && a.dtype() == b.dtype()) {
+    // Broadcasting the matrices themselves could take far more memory.
+    Emitter &emit = a.emitter();
+    Expr indices =
+        reshape(emit.iota(batchOf(a).product(), 0, DType::Int64), batchOf(a));
+    return callLibrary<library::TriangularSolveOp>(
+        {typeOf(b)}, a, emit.pack(b), broadcastTo(indices, batchOf(b)).value(),
+        triangle.isLower, triangle.hasUnitDiagonal, triangle.isAdjoint)[0];
+  }
+  a = triangle.isAdjoint ? adjoint(a) : a;
+  bool lower = triangle.isLower != triangle.isAdjoint;
+  return a.emitter().repeat(order, {b}, [&](Expr step, const Exprs &state) {
+    Expr k = lower ? step : order - 1 - step;
+    Expr factors = column(a, k);
+    Expr solved = triangle.hasUnitDiagonal ? row(state[0], k)
+                                           : row(state[0], k) / row(factors, k);
+    Expr isLater = lower ? rowNumbers(a) > k : rowNumbers(a) < k;
+    return Exprs{
+        select(rowNumbers(a) == k, solved,
+               select(isLater, state[0] - factors * solved, state[0]))};
+  })[0];
+}
+
+Expr solveUnchecked(const Expr &a, const Expr &b) { return Lu(a).solve(b); }
+
+Expr cholesky(Expr a) {
+  Size order = orderOf(a);
+  if (suitsLibrary(a))
+    return callLibrary<library::CholeskyOp>({typeOf(a)}, a)[0];
+  // The loop leaves the squares of the diagonal in place, since a square that
+  // is not positive shows a failure.
+  Expr l = a.emitter().repeat(order, {a}, [&](Expr k, const Exprs &state) {
+    Expr pivot = column(row(state[0], k), k);
+    Expr factors = select(rowNumbers(a) == k, pivot,
+                          overScale(column(state[0], k), sqrt(real(pivot))));
+    return Exprs{
+        select(columnNumbers(a) == k, factors,
+               select(columnNumbers(a) > k,
+                      state[0] - factors * adjoint(factors), state[0]))};
+  })[0];
+  Expr isDiagonal = rowNumbers(a) == columnNumbers(a);
+  Expr failed = anyInMatrix(isDiagonal & (real(l) <= 0));
+  l = select(isDiagonal, convert(sqrt(real(l)), a.dtype()), l);
+  return select(rowNumbers(a) >= columnNumbers(a), select(failed, kNaN, l), 0);
+}
 
 Exprs qr(const Expr &a, bool full) {
   Emitter &emit = a.emitter();
@@ -252,6 +245,9 @@ void addLinearAlgebraRules(RuleTable &ops) {
         n[0], n[1],
         {.isLower = n.flag("lower"), .isAdjoint = n.flag("adjoint")});
   });
+  ops.addWidened("MatrixSolveLs", solveLeastSquares);
+  ops.addUnary("MatrixSquareRoot", matrixSquareRoot);
+  ops.addWidened("BandedTriangularSolve", solveBanded);
   ops.addWidened("TridiagonalMatMul", multiplyTridiagonal);
   ops.addWidened("TridiagonalSolve", solveTridiagonal);
 }

@@ -67,4 +67,14 @@ Expr overScale(const Expr &x, const Expr &scale) {
   return mapParts(x, [&](Expr part) { return part / scale; });
 }
 
+double epsilonOf(DType dtype) {
+  return partOf(dtype) == DType::Float64
+             ? std::numeric_limits<double>::epsilon()
+             : std::numeric_limits<float>::epsilon();
+}
+
+Expr inDoublePrecision(const Expr &x) {
+  return convert(x, isComplex(x.dtype()) ? DType::Complex128 : DType::Float64);
+}
+
 } // namespace statelift::lowering

@@ -34,14 +34,45 @@ Expr scaleOf(const Expr &x, Dims axes);
 Expr timesScale(const Expr &x, const Expr &scale);
 Expr overScale(const Expr &x, const Expr &scale);
 
+/// Returns the distance from 1 to the next number, for a real or complex dtype
+/// with parts of 32 or 64 bits.
+double epsilonOf(DType dtype);
+/// Converts a real or complex `x` so that its parts are float64.
+Expr inDoublePrecision(const Expr &x);
+
+// Banded.cpp.
+
+Expr solveBanded(Node &n);
+
+// LeastSquares.cpp.
+
+Expr solveLeastSquares(Node &n);
+
 // LinearAlgebra.cpp.
 
+struct Triangle {
+  bool isLower = false;
+  bool hasUnitDiagonal = false;
+  /// Whether its adjoint takes its place.
+  bool isAdjoint = false;
+};
+
+/// Solves a x = b by substitution. It reads only one triangle of `a`.
+Expr solveTriangular(Expr a, Expr b, Triangle triangle);
+/// Solves a x = b. A singular matrix gives NaN or infinity.
+Expr solveUnchecked(const Expr &a, const Expr &b);
+/// A matrix that is not positive definite gives NaN, as in TensorFlow.
+Expr cholesky(Expr a);
 Exprs qr(const Expr &a, bool full);
 
 // Spectra.cpp.
 
 Exprs eigenvalues(Node &n);
 Exprs singularValues(Node &n);
+
+// SquareRoots.cpp.
+
+Expr matrixSquareRoot(Expr given);
 
 // Tridiagonal.cpp.
 
