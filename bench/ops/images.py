@@ -67,6 +67,20 @@ add("3d_input_gradient", gradient(tf.nn.conv3d), spatial)
 add("3d_filter_gradient", by_filter(tf.nn.conv3d), filter_first(spatial))
 
 
+def fused(op: Any, **options: Any) -> Any:
+    options |= {"paddings": [[0, 0], [1, 1], [1, 1], [0, 0]], "mode": "REFLECT"}
+    return lambda x, w: op(input=x, filter=w, strides=[1] * 4, padding="VALID", **options)
+
+
+def one_image(n: int) -> list[Any]:
+    """TensorFlow's fused kernels are wrong for any further image."""
+    return [floats(1, n, n, 32), floats(3, 3, 32, 32)]
+
+
+add("fused_pad", fused(tf.raw_ops.FusedPadConv2D), one_image)
+add("fused_resize", fused(tf.raw_ops.FusedResizeAndPadConv2D, size=[40, 40]), one_image)
+
+
 def batch_norm(x: tf.Tensor, scale: tf.Tensor) -> tf.Tensor:
     return tf.compat.v1.nn.fused_batch_norm(x, scale, scale)[0]
 

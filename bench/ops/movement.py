@@ -78,6 +78,13 @@ add(
 add("stitch", stitch, lambda n: [np.random.permutation(n).astype(np.int32), floats(n, 16)])
 
 
+gathers.add(
+    "inplace_add",
+    lambda x, i, v: tf.raw_ops.InplaceAdd(x=x + 1, i=i, v=v),
+    lambda n: [floats(n, 32), integers(n, n // 2), floats(n // 2, 32)],
+)
+
+
 def sorted_ids(n: int) -> Array:
     return np.sort(integers(n // 10, n))
 

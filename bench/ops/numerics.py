@@ -162,3 +162,56 @@ for samples in (1, 1000):
     draw = partial(categorical, samples)
     add(f"categorical_{samples}", draw, lambda n: seeded(floats(4, n // 20)), tolerance=None)
 add("shuffle", random.shuffle, lambda n: [floats(n // 4)], tolerance=None)
+
+
+def of_each(function: Function) -> Function:
+    return lambda seed, *parameters: function(tf.shape(parameters[0]), seed, *parameters)
+
+
+def spread(intervals: list[tuple[float, float]], n: int) -> list[Any]:
+    return seeded(*within(intervals, "float32", n))
+
+
+# These draw until they accept. Rounding decides that for a few in a million.
+REJECTING: dict[str, tuple[Function, list[tuple[float, float]]]] = {
+    "gamma": (random.stateless_gamma, [(0.1, 5)]),
+    "poisson_small": (random.stateless_poisson, [(0, 9)]),
+    "poisson_large": (random.stateless_poisson, [(10, 500)]),
+    "binomial_small": (random.stateless_binomial, [(1, 19), (0, 1)]),
+    "binomial_large": (random.stateless_binomial, [(100, 900), (0.2, 0.8)]),
+    "bounded": (random.stateless_parameterized_truncated_normal, [WIDE, POSITIVE]),
+}
+for name, (function, intervals) in REJECTING.items():
+    arguments = partial(spread, intervals)
+    add(name, of_each(function), arguments, sizes=(1000, 200_000), tolerance=None)
+add(
+    "bounded_alike",
+    sampler(random.stateless_parameterized_truncated_normal),
+    seeded,
+    tolerance=None,
+)
+
+raw = tf.raw_ops
+add = orders.add
+add("nth_element", lambda x: raw.NthElement(input=x, n=tf.size(x) // 2), lambda n: [floats(n)])
+add("nth_of_rows", lambda x: raw.NthElement(input=x, n=40), partial(rows, np.float32, 100))
+add("histogram", lambda x: tf.histogram_fixed_width(x, [-2.0, 2.0]), lambda n: [floats(n)])
+add("unravel_index", lambda i: tf.unravel_index(i, [7, 11, 13]), lambda n: [integers(1001, n)])
+add("lin_space", lambda x, n: raw.LinSpace(start=x[0], stop=x[1], num=n), lambda n: [floats(2), n])
+
+equations = Family("equations", (8, 200))
+add = equations.add
+for fast in (True, False):
+    fit = partial(linalg.lstsq, fast=fast)
+    add(
+        f"lstsq_{'fast' if fast else 'careful'}",
+        fit,
+        lambda n: [floats(3 * n, n), floats(3 * n, 4)],
+    )
+add("sqrtm", linalg.sqrtm, partial(definite, "float32", False))
+add("sqrtm_batch", linalg.sqrtm, partial(definite, "float32", True), sizes=(4, 32))
+add(
+    "banded_solve",
+    linalg.banded_triangular_solve,
+    lambda n: [uniform(3, 20 * n) + 3 * np.eye(3, 1, dtype="f"), floats(20 * n, 4)],
+)

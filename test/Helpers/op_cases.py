@@ -19,6 +19,7 @@ INPUTS = {
 }
 
 ops = tf.raw_ops
+FUSED = {"paddings": [[0, 0], [1, 2], [2, 0], [0, 0]], "strides": [1, 2, 1, 1]}
 
 
 def gradient(function, x):
@@ -26,6 +27,15 @@ def gradient(function, x):
         tape.watch(x)
         loss = tf.reduce_sum(tf.square(function(x)))
     return tf.convert_to_tensor(tape.gradient(loss, x))
+
+
+def eight_bit_layer(image, kernel):
+    x, w = (tf.quantization.quantize(y, -3.0, 4.0, tf.quint8, "MIN_FIRST") for y in (image, kernel))
+    sums = tf.compat.v1.nn.quantized_conv2d(x[0], w[0], *x[1:], *w[1:], [1] * 4, "SAME")
+    y = ops.QuantizeDownAndShrinkRange(
+        input=sums[0], input_min=sums[1], input_max=sums[2], out_type=tf.quint8
+    )
+    return tf.quantization.dequantize(*y, "MIN_FIRST")
 
 
 def gram(matrix):
@@ -69,6 +79,25 @@ CASES = {
         "ensure_shape": lambda x: tf.ensure_shape(x, [None, 6]),
     },
     "convolutions": {
+        # TensorFlow's kernel convolves the first image in place of each other one.
+        "fused_pad": lambda image, kernel: ops.FusedPadConv2D(
+            input=image[:1], filter=kernel, mode="REFLECT", padding="SAME", **FUSED
+        ),
+        "fused_resize": lambda image, kernel: [
+            tf.cast(
+                ops.FusedResizeAndPadConv2D(
+                    input=tf.cast(image[:1], dtype),
+                    size=[9, 5],
+                    filter=tf.cast(kernel, dtype),
+                    mode="SYMMETRIC",
+                    padding="VALID",
+                    resize_align_corners=aligns,
+                    **FUSED,
+                ),
+                tf.float32,
+            )
+            for dtype, aligns in ((tf.float32, False), (tf.float64, True))
+        ],
         "strided": lambda image, kernel: tf.nn.conv2d(image, kernel, 2, "SAME"),
         "dilated": lambda image, kernel: tf.nn.conv2d(image, kernel, 1, "VALID", dilations=2),
         "depthwise": lambda image, kernel: tf.nn.depthwise_conv2d(image, kernel, [1] * 4, "SAME"),
@@ -128,6 +157,12 @@ CASES = {
         "contrast": lambda image: tf.image.adjust_contrast(image, 1.5),
     },
     "linear_algebra": {
+        "least_squares": lambda square, x: [
+            ops.MatrixSolveLs(matrix=square, rhs=x, l2_regularizer=0.0, fast=fast)
+            for fast in (True, False)
+        ],
+        "root": lambda square: tf.linalg.sqrtm(square),
+        "banded": lambda square, x: tf.linalg.banded_triangular_solve(square[:2], x, adjoint=True),
         "cholesky": lambda square: tf.linalg.cholesky(gram(square)),
         "inverse": lambda square: tf.linalg.inv(square),
         "determinant": lambda square: tf.linalg.det(square[::-1]),
@@ -171,6 +206,7 @@ CASES = {
     "quantization": {
         "fake_quant": lambda x: tf.quantization.fake_quant_with_min_max_args(x, -1.1, 1.3, 4),
         "round_trip": lambda x: tf.quantization.quantize_and_dequantize_v2(x, -1.0, 1.0),
+        "eight_bits": eight_bit_layer,
     },
     "random": {
         "uniform": lambda seed: tf.random.stateless_uniform([3, 5], seed),
@@ -201,6 +237,7 @@ CASES = {
         "one_hot_out_of_range": lambda ints: tf.one_hot(ints, 8, axis=0),
     },
     "slices": {
+        "parallel_stack": lambda x, y: tf.function(tf.parallel_stack)([x, y]),
         "strided": lambda image: image[1, ::-2, None, ..., 1:],
         "at_a_computed_index": lambda x, ids: x[ids[0]],
         "xla_window": lambda x, ids: xla.dynamic_slice(x, [ids[0] - 9, ids[1] + 1], [2, 3]),

@@ -124,6 +124,14 @@ example(
 )
 example("Mfcc", spectrogram=normal(2, 3, 129) ** 2, sample_rate=np.int32(16000))
 
+# Rows, bins and ranks.
+example("InplaceUpdate InplaceAdd InplaceSub", x=ROWS, i=i32(3, -1, 8, 0), v=normal(4, 3, seed=1))
+example("UnravelIndex", indices=i64(0, 23, 7, 12), dims=i64(2, 3, 4))
+example("HistogramFixedWidth", values=IMAGE, value_range=f32(-1, 1.5), nbins=np.int32(7))
+example("NthElement", input=MATRICES, n=ONE)
+example("NthElement", "_reversed", input=ROWS, n=TWO, reverse=True)
+example("LinSpace", start=np.float32(-0.7), stop=np.float32(2.2), num=np.int32(6))
+
 # Convolutions.
 FILTER, FILTER_3D = normal(3, 2, 3, 4), normal(2, 3, 2, 3, 7)
 for padding, height, depth in (("SAME", 3, (2, 5, 3)), ("VALID", 2, (2, 3, 3))):
@@ -336,6 +344,8 @@ example("MatrixSolve MatrixTriangularSolve", matrix=SQUARES, rhs=SIDES)
 example("SelfAdjointEigV2", input=SQUARES, compute_v=False)
 example("Svd", input=SIDES, compute_uv=False)
 example("Qr", input=3 * SIDES)
+example("MatrixSolveLs", matrix=SQUARES, rhs=SIDES, l2_regularizer=np.float64(0.5))
+example("BandedTriangularSolve", matrix=SQUARES[:, :2] + 5, rhs=SIDES)
 example("TridiagonalSolve", diagonals=SQUARES, rhs=SIDES)
 bands = {key: SQUARES[:, i : i + 1] for i, key in enumerate(["superdiag", "maindiag", "subdiag"])}
 example("TridiagonalMatMul", rhs=SIDES, **bands)

@@ -21,6 +21,14 @@ UNSWEPT = [
     "VariableShape",
     # They only keep what they are given. See test_list_checks.py and test_host_lists.py.
     "(Empty)?TensorList.*|Optional.*",
+    # TensorFlow takes them only in an old graph. See test_old_ops.py.
+    "BatchNormWithGlobalNormalization(Grad)?",
+    # TensorFlow cannot build them with open ranks. See op_cases.py.
+    "Fused(ResizeAnd)?PadConv2D|ParallelConcat",
+    # TensorFlow's result is undefined at most edges. See test_matrix_equations.py.
+    "MatrixSquareRoot",
+    # They compute with integers. See test_quantized.py.
+    "Quantized.*|QuantizeV2|QuantizeDownAndShrinkRange|Dequantize|Requantiz.*",
     # Their results follow from a seed. See test_random.py and test_random_streams.py.
     ".*(Random|TruncatedNormal|Multinomial)(?!GammaGrad).*|RngReadAndSkip",
 ]

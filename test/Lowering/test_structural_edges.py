@@ -25,6 +25,8 @@ FINITE = {
     "ScaleAndTranslateGrad": "grads",
     "SparseReduceMax.*": "input_values",
     "NonMaxSuppressionWithOverlaps": "overlaps",
+    "NthElement": "input",
+    "BandedTriangularSolve": "matrix",
     # TensorFlow crashes on these.
     "CropAndResizeGrad.*": "boxes",
 }
@@ -82,8 +84,9 @@ def sweep(name):
         yield with_floats(call, lambda x: np.array(rng.choice(INTEGER_EDGES, x.shape)))
     yield with_leading_size(call, 1)
     # With no rows, the first leaves its result as the memory was, and the second takes a shape
-    # that does not fit its equation.
-    if call.op != "DepthwiseConv2dNativeBackpropFilter" and name != "Einsum_diagonal":
+    # that does not fit its equation. UnravelIndex refuses only in TensorFlow.
+    needs_rows = call.op in ("DepthwiseConv2dNativeBackpropFilter", "UnravelIndex")
+    if not needs_rows and name != "Einsum_diagonal":
         yield with_leading_size(call, 0)
 
 

@@ -1,5 +1,6 @@
 // Convolutions, and their gradients, which are convolutions too.
 
+#include "Lowering/Rules/Delegation.h"
 #include "Lowering/Rules/Families.h"
 #include "Lowering/Rules/Windows.h"
 
@@ -189,6 +190,19 @@ Expr filterGradient(Node &n, bool depthwise) {
       .filterGradient(n[0], n[2]);
 }
 
+/// The paddings and the filter are the op's last inputs.
+Expr padAndConvolve(Node &n, const Expr &x) {
+  Expr padded = Delegate(n, "MirrorPad").passing({"mode"})({x, n[-2]});
+  return Delegate(n, "Conv2D").passing({"strides", "padding"})({padded, n[-1]});
+}
+
+Expr resizePadAndConvolve(Node &n) {
+  return padAndConvolve(
+      n,
+      Delegate(n, "ResizeBilinear")
+          .with("align_corners", n.attr("resize_align_corners"))({n[0], n[1]}));
+}
+
 } // namespace
 
 void addConvolutionRules(RuleTable &ops) {
@@ -200,6 +214,9 @@ void addConvolutionRules(RuleTable &ops) {
   ops.addWidened("Conv2DBackpropFilter Conv2DBackpropFilterV2 "
                  "Conv3DBackpropFilter Conv3DBackpropFilterV2",
                  [](Node &n) { return filterGradient(n, false); });
+  ops.addWidened("FusedPadConv2D",
+                 [](Node &n) { return padAndConvolve(n, n[0]); });
+  ops.addWidened("FusedResizeAndPadConv2D", resizePadAndConvolve);
   ops.addWidened("DepthwiseConv2dNative",
                  [](Node &n) { return forward(n, true); });
   ops.addWidened("DepthwiseConv2dNativeBackpropInput",

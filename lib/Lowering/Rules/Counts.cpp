@@ -1,5 +1,6 @@
 // Counting values into bins.
 
+#include "Lowering/Builder/StrictFloat.h"
 #include "Lowering/Rules/Operands.h"
 #include "Lowering/Rules/Segments.h"
 
@@ -68,6 +69,26 @@ Expr raggedBincount(Node &n) {
                    n[0].count() - 1);
 }
 
+/// Values beyond the range count in its first or last bin.
+Expr histogram(Node &n) {
+  requireShapes(n, 1, 2);
+  n.requireRanks({kScalar}, 2);
+  Size count = n.size(2);
+  require(count > 0, "its nbins is ", count, ", but must be positive");
+  Expr values = convert(flatten(n[0]), DType::Float64);
+  Expr low = convert(at(n[1], 0), DType::Float64);
+  Expr high = convert(at(n[1], 1), DType::Float64);
+  requireAtRunTime(low < high, "its range from ", low, " to ", high,
+                   " is empty");
+  if (isFloat(n[0].dtype()))
+    requireAtRunTime(~isNan(n[0]), "its values hold NaN");
+  Expr places =
+      strictQuotient(max(values, low) - low, strictQuotient(high - low, count));
+  Expr bins = convert(min(places, count - 1), DType::Int32);
+  return scatterRows(n.emit.zeros(count, n.resultDType()), bins,
+                     n.emit.full(bins.sizes(), 1.0, n.resultDType()), add);
+}
+
 /// Counts `given` into a sparse tensor. `batch` is that tensor's shape without
 /// the axis of bins: empty for a vector, and the number of rows for a matrix.
 Exprs countSparsely(Node &n, const Expr &given, const Expr &rows,
@@ -123,6 +144,7 @@ void addCountRules(RuleTable &ops) {
   ops.add("DenseBincount", denseBincount);
   ops.add("SparseBincount", sparseBincount);
   ops.add("RaggedBincount", raggedBincount);
+  ops.add("HistogramFixedWidth", histogram);
   ops.add("DenseCountSparseOutput", denseCount);
   ops.add("SparseCountSparseOutput", sparseCount);
   ops.add("RaggedCountSparseOutput", raggedCount);

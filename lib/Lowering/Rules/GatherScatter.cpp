@@ -80,6 +80,36 @@ Expr scatterVariable(Node &n, Update update) {
       update);
 }
 
+Expr subtract(Expr old, Expr update) { return old - update; }
+
+/// Despite their names, the Inplace ops give a new tensor. Their indices wrap
+/// around.
+Expr updateRows(Node &n, Update update) {
+  n.requireRanks({kNoScalar, kVector});
+  requireShapes(n, 2, joinSizes({n[1].sizes(), n[0].sizes().dropFront()}));
+  Expr rows = floorModulo(n[1], like(n[1], maxSize(n[0].extent(0), 1)));
+  return scatterRows(n[0], rows, n[2], update);
+}
+
+Expr unravelIndex(Node &n) {
+  n.requireRanks({kScalarOrVector, kVector});
+  Expr sizes = n[1];
+  requireAtRunTime(sizes > 0, "the size ", sizes, " is not positive");
+  Expr rest = n[0];
+  Exprs coordinates(sizes.dim(0));
+  for (int64_t axis : llvm::reverse(llvm::seq(sizes.dim(0)))) {
+    Expr size = max(at(sizes, axis), 1);
+    Expr quotient = rest / size;
+    coordinates[axis] = rest - quotient * size;
+    rest = quotient;
+  }
+  requireAtRunTime((n[0] >= 0) & (rest == 0), "the index ", n[0],
+                   " is outside the shape");
+  return coordinates.empty()
+             ? n.emit.zeros(joinSizes({0, rest.sizes()}), rest.dtype())
+             : stack(coordinates, 0);
+}
+
 /// Adds the three scatter ops whose names end in `suffix`, which combine by
 /// `update`.
 void addScatters(RuleTable &ops, StringRef suffix, Update update,
@@ -159,7 +189,7 @@ void addGatherScatterRules(RuleTable &ops) {
 
   addScatters(ops, "Update", replace, Trait::OnlyMovesElements);
   addScatters(ops, "Add", add);
-  addScatters(ops, "Sub", [](Expr a, Expr b) { return a - b; });
+  addScatters(ops, "Sub", subtract);
   addScatters(ops, "Max", larger);
   addScatters(ops, "Min", smaller);
   ops.add("ResourceScatterMul",
@@ -175,6 +205,11 @@ void addGatherScatterRules(RuleTable &ops) {
   });
   ops.add("ScatterNdNonAliasingAdd",
           [](Node &n) { return scatterNd(n, n[0], n[1], n[2], add); });
+  ops.add("InplaceUpdate", Trait::OnlyMovesElements,
+          [](Node &n) { return updateRows(n, replace); });
+  ops.add("InplaceAdd", [](Node &n) { return updateRows(n, add); });
+  ops.add("InplaceSub", [](Node &n) { return updateRows(n, subtract); });
+  ops.add("UnravelIndex", unravelIndex);
   ops.add("DynamicStitch ParallelDynamicStitch", Trait::OnlyMovesElements,
           dynamicStitch);
   ops.add("SparseToDense", Trait::OnlyMovesElements, sparseToDense);

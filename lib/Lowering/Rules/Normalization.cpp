@@ -62,6 +62,34 @@ Exprs batchNormGradient(Node &n) {
           ofOffset, unused, unused};
 }
 
+/// The batch norm of TensorFlow's first release. Its inputs start with the
+/// images, their mean and their variance.
+struct GlobalNorm {
+  GlobalNorm(Node &n, const Expr &gamma)
+      : isScaled(n.flag("scale_after_normalization")) {
+    n.requireRanks({4});
+    requireShapes(n, {1, 2, 3}, n[0].extent(-1));
+    requireShape("its gamma", gamma.sizes(), n[0].extent(-1));
+    centred = n[0] - n[1];
+    inverseDeviation = rsqrt(n[2] + n.floatAttr("variance_epsilon"));
+    factor = isScaled ? inverseDeviation * gamma : inverseDeviation;
+  }
+
+  bool isScaled;
+  Expr centred, inverseDeviation, factor;
+};
+
+Exprs globalNormGradient(Node &n) {
+  GlobalNorm norm(n, n[3]);
+  requireAlike(n, {0, 4});
+  Expr ofOffset = reduceSum(n[4], allButLast(n[4]));
+  Expr ofFactor = reduceSum(n[4] * norm.centred, allButLast(n[4]));
+  return {n[4] * norm.factor, -ofOffset * norm.factor,
+          -0.5 * ofFactor * norm.factor * square(norm.inverseDeviation),
+          ofOffset,
+          norm.isScaled ? ofFactor * norm.inverseDeviation : like(ofFactor, 0)};
+}
+
 /// Returns, for each channel, the sum over the channels within `depth_radius`
 /// of it.
 Expr sumNearby(Node &n, const Expr &x) {
@@ -95,6 +123,11 @@ void addNormalizationRules(RuleTable &ops) {
   ops.addWidened("FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3", batchNorm);
   ops.addWidened("FusedBatchNormGrad FusedBatchNormGradV2 FusedBatchNormGradV3",
                  batchNormGradient);
+  ops.addWidened("BatchNormWithGlobalNormalization", [](Node &n) {
+    GlobalNorm norm(n, n[4]);
+    return norm.centred * norm.factor + n[3];
+  });
+  ops.addWidened("BatchNormWithGlobalNormalizationGrad", globalNormGradient);
   ops.addWidened("LRN", [](Node &n) {
     return n[0] * pow(responseNorm(n, n[0]), -n.floatAttr("beta"));
   });

@@ -209,6 +209,17 @@ Expr invertPermutation(Node &n) {
   return inverse;
 }
 
+Expr linSpace(Node &n) {
+  n.requireRanks({kScalar, kScalar, kScalar});
+  Size count = n.size(2);
+  require(count > 0, "its num is ", count, ", but must be positive");
+  Expr places = n.emit.iota(count, 0, DType::Int64);
+  Expr step = (n[1] - n[0]) / maxSize(count - 1, 1);
+  return select(places == 0, n[0],
+                select(places == count - 1, n[1],
+                       n[0] + step * convert(places, step.dtype())));
+}
+
 } // namespace
 
 void addShapeRules(RuleTable &ops) {
@@ -265,6 +276,7 @@ void addShapeRules(RuleTable &ops) {
     return n.scalar(0) +
            n.emit.iota(rangeLength(n), 0, n[0].dtype()) * n.scalar(2);
   });
+  ops.addWidened("LinSpace", linSpace);
   ops.add("OneHot", Trait::OnlyMovesElements, oneHot);
 }
 

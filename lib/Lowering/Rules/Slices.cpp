@@ -191,6 +191,8 @@ void addSliceRules(RuleTable &ops) {
           [](Node &n) { return concat(n.inputs(1), n.integer(0)); });
   ops.add("ConcatV2", Trait::OnlyMovesElements,
           [](Node &n) { return concat(n.inputs(0, 1), n.integer(-1)); });
+  ops.add("ParallelConcat", Trait::OnlyMovesElements,
+          [](Node &n) { return concat(n.inputs(), 0); });
   ops.add("Split", Trait::OnlyMovesElements, [](Node &n) {
     int64_t count = std::max<int64_t>(n.numResults(), 1);
     return split(n[1], n.integer(0),

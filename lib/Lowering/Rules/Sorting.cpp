@@ -31,6 +31,14 @@ Exprs topK(Node &n) {
           convert(indices, n.resultDType(1))};
 }
 
+Expr nthElement(Node &n) {
+  n.requireRanks({kNoScalar, kScalar});
+  Expr x = n[0];
+  checkIndices(n[1], x.extent(-1), "place");
+  Expr index = take(argSort(x, n.flag("reverse")), n[1], -1);
+  return take(x, index, -1, x.rank() - 1);
+}
+
 Expr inTopK(Node &n) {
   n.requireRanks({2});
   requireShapes(n, 1, n[0].extent(0));
@@ -91,6 +99,7 @@ Expr search(const Expr &sorted, const Expr &values, bool afterEqual,
 
 void addSortingRules(RuleTable &ops) {
   ops.add("TopK TopKV2", topK);
+  ops.add("NthElement", nthElement);
   ops.add("InTopK InTopKV2", inTopK);
   ops.add("LowerBound",
           [](Node &n) { return search(n[0], n[1], false, n.resultDType()); });
