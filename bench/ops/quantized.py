@@ -88,3 +88,11 @@ def batch_norm(x: tf.Tensor, vector: tf.Tensor) -> Any:
 
 
 add("batch_norm", batch_norm, lambda n: [*image(n), levels(32)])
+
+
+def through_stored_weights(x: tf.Tensor) -> tf.Tensor:
+    stored = tf.bitcast(levels(1024, 1024), tf.quint8)
+    return x @ tf.quantization.dequantize(stored, -0.7, 1.1, "MIN_FIRST")
+
+
+quantized.add("stored_weights", through_stored_weights, lambda n: [floats(n, 1024)], sizes=(1, 64))

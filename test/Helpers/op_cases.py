@@ -211,6 +211,7 @@ CASES = {
     "random": {
         "uniform": lambda seed: tf.random.stateless_uniform([3, 5], seed),
         "integers": lambda seed: tf.random.stateless_uniform([9], seed, -5, 90, tf.int32),
+        "binomial": lambda seed: tf.random.stateless_binomial([6, 2], seed, [5.0, 60.0], 0.7),
         "normal": lambda seed: tf.random.stateless_normal([7], seed),
     },
     "reductions": {

@@ -63,9 +63,9 @@ def reductions(x):
         tf.random.stateless_uniform(tf.shape(x), SEED),
         tf.random.stateless_normal(tf.shape(x), SEED),
         tf.random.stateless_truncated_normal(tf.shape(x), SEED),
-        tf.random.stateless_gamma(tf.shape(x), SEED, tf.abs(x[0]) + 0.5),
+        tf.random.stateless_gamma(tf.shape(x), SEED, tf.abs(x) + 0.5),
         tf.raw_ops.InplaceAdd(x=x + 1, i=ids, v=x),
-        tf.raw_ops.NthElement(input=tf.transpose(x), n=1),
+        tf.raw_ops.NthElement(input=tf.transpose(x, [0, 2, 1]), n=length // 2),
     ]
 
 

@@ -197,10 +197,10 @@ Expr poisson(Node &n, const Stream &stream, const Expr &given, Size count) {
         return Step{product <= limit[0], events, {state[0] + 1, product}};
       });
 
-  double most =
-      isFloat(n.resultDType())
-          ? largestFinite(n.resultDType())
-          : static_cast<double>(llvm::maxIntN(8 * sizeOf(n.resultDType())));
+  DType dtype = n.resultDType();
+  double most = isInteger(dtype)
+                    ? static_cast<double>(llvm::maxIntN(8 * sizeOf(dtype)))
+                    : largestFinite(dtype);
   return draw(
       stream, samples,
       {(rates >= kLargeMean) & isFinite(rates),
