@@ -15,7 +15,7 @@ bool hasTrait(StringRef op, tf::Trait trait) {
 
 bool hasRuleOnValues(StringRef op) {
   const lowering::Rule *rule = lowering::RuleTable::get().find(op);
-  return rule && rule->lower &&
+  return rule && rule->lower && tf::lookupOp(op) &&
          (includes(rule->traits, tf::Trait::DrawsFromStream) ||
           tf::lookupOp(op)->takesResources());
 }

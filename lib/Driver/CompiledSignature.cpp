@@ -31,20 +31,38 @@ CompiledSignature::CompiledSignature(Import import, Environment &environment)
     : compiler{environment}, module(normalize(import(*compiler.context))),
       splitter(*module, compiler),
       footprint(footprintOf(*module, environment.schema.variables)) {
-  if (needsHost(entryOf(*module)))
+  if (!needsHost(entryOf(*module)))
+    tryWhole(program, normalized());
+  if (!program)
     return;
-  try {
-    program.emplace(normalized(), environment.schema.variables);
-  } catch (const CannotLift &) {
-    // The split leaves the accesses to that variable on the host.
-    return;
-  }
   repeatsResult =
       DenseSet<unsigned>(llvm::from_range, program->outputs).size() <
       program->outputs.size();
   // A repeated result is copied after the code has run. That takes memory, so
   // the call could still fail.
   runner.emplace(program->function, compiler, /*endsCall=*/!repeatsResult);
+}
+
+void CompiledSignature::tryWhole(std::optional<WholeProgram> &whole,
+                                 OwningOpRef<ModuleOp> source) {
+  try {
+    whole.emplace(std::move(source), compiler.environment.schema.variables);
+  } catch (const CannotLift &) {
+    // The split leaves the accesses to that variable on the host.
+    return;
+  }
+}
+
+const WholeProgram *CompiledSignature::exportable() {
+  if (program)
+    return &*program;
+  if (!padded) {
+    OwningOpRef<ModuleOp> source = normalized();
+    runPipeline(*source, addBoundingPipeline);
+    if (!needsHost(entryOf(*source)))
+      tryWhole(padded, std::move(source));
+  }
+  return padded ? &*padded : nullptr;
 }
 
 void CompiledSignature::call(State &state, std::span<const Tensor> inputs,

@@ -25,15 +25,21 @@ public:
   const WholeProgram *whole() const { return program ? &*program : nullptr; }
 
   /// Returns the lock that must be held to use the IR of `whole`, or to call
-  /// the next two functions.
+  /// the next three functions.
   std::unique_lock<std::mutex> lockContext() {
     return std::unique_lock(compiler.mutex);
   }
+  /// Returns `whole`, or else the signature as one cluster in which sizes that
+  /// depend on data are padded to their bounds, or else null.
+  const WholeProgram *exportable();
   /// Returns a copy with its calls inlined, and only the ops that it needs.
   OwningOpRef<ModuleOp> normalized() const { return module.get().clone(); }
   const Verdicts &verdicts() const { return splitter.verdicts(); }
 
 private:
+  /// Makes `whole` of a normalized module, if that can be one cluster.
+  void tryWhole(std::optional<WholeProgram> &whole,
+                OwningOpRef<ModuleOp> source);
   Problem runWhole(std::span<const Tensor> inputs, std::span<Tensor> outputs,
                    Call &call);
 
@@ -41,7 +47,7 @@ private:
   OwningOpRef<ModuleOp> module;
   Splitter splitter;
   Footprint footprint;
-  std::optional<WholeProgram> program;
+  std::optional<WholeProgram> program, padded;
   std::optional<Runner> runner;
   /// Whether two outputs of the whole program are one result.
   bool repeatsResult = false;

@@ -18,6 +18,8 @@ namespace statelift {
 namespace {
 
 constexpr int kFormat = 1;
+/// The oldest version that has every op and attribute that we print.
+constexpr const char *kStableHLOVersion = "1.4.0";
 constexpr const char *kManifest = "manifest.json";
 constexpr const char *kState = "state.safetensors";
 constexpr const char *kExtension = ".mlir";
@@ -190,6 +192,7 @@ std::vector<std::string> writeBundle(Module &module, State &state,
   replaceFolder(folder, [&](const fs::path &draft) {
     json::Value manifest =
         json::Object{{"format", kFormat},
+                     {"stablehlo", kStableHLOVersion},
                      {"variables", writeVariables(draft / kState, *snapshot)},
                      {"signatures", std::move(signatures)}};
     files[kManifest] = llvm::formatv("{0:2}\n", manifest);

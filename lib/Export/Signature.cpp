@@ -41,7 +41,7 @@ public:
            const NamedShapes &shapes, const NamedTensors &constants,
            const JaxDTypes *jax)
       : signature(signature), snapshot(snapshot),
-        program(*signature.compiled().whole()), shapes(shapes),
+        program(*signature.compiled().exportable()), shapes(shapes),
         constants(constants), jax(jax), inputs(specsOfInputs()) {}
 
   PureFunction run() && {
@@ -389,7 +389,11 @@ private:
 
 void prepareForExport(ModuleSignature &signature, const Variables &variables,
                       CancellationToken &cancellation) {
-  if (!signature.compiled().whole()) {
+  auto isExportable = [&] {
+    std::unique_lock lock = signature.compiled().lockContext();
+    return signature.compiled().exportable() != nullptr;
+  };
+  if (!isExportable()) {
     std::string ops = listHostOps(
         splitOf(signature.compiled(), signature.spec.inputs, variables).first,
         2);

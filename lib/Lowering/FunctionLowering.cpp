@@ -3,6 +3,7 @@
 #include "Dialect/TF/Ops.h"
 #include "IR/Diagnostics.h"
 #include "Lowering/Lowering.h"
+#include "Lowering/Rules/Padding.h"
 #include "mlir/IR/IRMapping.h"
 #include "llvm/Support/SaveAndRestore.h"
 
@@ -81,6 +82,8 @@ std::vector<Lowered> FunctionLowering::applyRule(Operation *op,
       (op->hasAttr(kNeedsValues) || op->hasAttr(kNotStatic)) &&
           isa<func::FuncOp>(op->getParentOp()) &&
           llvm::none_of(op->getOperandTypes(), tf::isVariant));
+  if (includes(rule.traits, Trait::Elementwise))
+    requirePaddingStaysFirst(node);
   std::vector<Lowered> results = rule.lower(node).values;
   node.requireAllAttributesHandled();
   require(results.size() == op->getNumResults(), ErrorKind::DamagedFile,

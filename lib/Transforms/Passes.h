@@ -23,6 +23,10 @@ void prune(func::FuncOp function);
 /// variable ops but reads and assignments.
 void addNormalizePipeline(OpPassManager &passes);
 
+/// Gives a normalized function static shapes where its own have a bound, so
+/// that it can be exported.
+void addBoundingPipeline(OpPassManager &passes);
+
 /// Leaves each normalized function as a statelift.execute of a pure function,
 /// whose control flow is StableHLO's.
 void addBridgePipeline(OpPassManager &passes);

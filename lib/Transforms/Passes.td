@@ -155,6 +155,17 @@ def DecomposeResourceOps : ModulePass<"statelift-decompose-resource-ops"> {
   }];
 }
 
+def PadUnique : ModulePass<"statelift-pad-unique"> {
+  let summary = "Gives a sparse optimizer step static shapes";
+  let description = [{
+    A `tf.Unique` of indices has a result whose length depends on data. Where that
+    result only picks rows, which are worked on one by one and then scattered, it
+    is padded to the length of its input. The ops that take padded operands are
+    marked, and skip the padding. Exports run this pass. The engine does not, since
+    the host's hash table is faster than a sort.
+  }];
+}
+
 def Prune : ModulePass<"statelift-prune"> {
   let summary = "Deletes what no result or effect depends on";
   let description = [{

@@ -39,6 +39,10 @@ void addNormalizePipeline(OpPassManager &passes) {
   passes.addPass(createPrune());
 }
 
+void addBoundingPipeline(OpPassManager &passes) {
+  passes.addPass(createPadUnique());
+}
+
 void addBridgePipeline(OpPassManager &passes) {
   passes.addPass(createCluster());
   addLiftOutlineMerge(passes);

@@ -52,6 +52,8 @@ class Bundle:
     def compile(self, file, shapes=()):
         client = backend.get_backend()
         text = (self.folder / file).read_text()
+        # This raises if the text has anything that its version lacks.
+        stablehlo.serialize_portable_artifact_str(text, self.manifest["stablehlo"])
         return client.compile_and_load(
             refine(text, shapes) if "?" in text else text,
             xla_client.DeviceList(tuple(client.devices()[:1])),

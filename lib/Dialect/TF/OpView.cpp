@@ -100,7 +100,11 @@ void OpView::requireAllAttributesHandled() const {
   static constexpr StringLiteral kHarmless[] = {
       "use_locking", "grad_a", "grad_b",
       "grad_x",      "grad_y", "use_cudnn_on_gpu"};
-  for (auto [key, defaultText] : lookupOp(name())->attributes) {
+  // An op that a pass has made is not in the table, and has no attributes.
+  const OpSignature *signature = lookupOp(name());
+  if (!signature)
+    return;
+  for (auto [key, defaultText] : signature->attributes) {
     Attribute value = op->getAttr(key);
     // A dtype attribute is implied by the types of the inputs and results, and
     // a count by their number.

@@ -10,7 +10,7 @@ namespace statelift::tf {
 /// Traits combine with `|`. An op with none gets the safe assumptions: it may
 /// fail, it needs the text of its strings, and it writes each variable or table
 /// that it takes.
-enum class Trait : uint8_t {
+enum class Trait : uint16_t {
   None = 0,
   /// No values of its inputs make the op raise an error, so a loop need not
   /// wait for it when its results are unused.
@@ -33,10 +33,17 @@ enum class Trait : uint8_t {
   /// The op keeps its order with the effects of all other ops, and not only
   /// with those on its own resources.
   OrdersAllEffects = 1 << 7,
+  /// Each element of the result follows from those at its place in the inputs,
+  /// which are broadcast against each other.
+  Elementwise = 1 << 8,
+  /// The op takes or updates rows by its `indices`, and checks those with
+  /// `checkRows`. So they may be the padded result of a Unique.
+  SkipsPadding = 1 << 9,
 };
 
 constexpr Trait operator|(Trait a, Trait b) {
-  return static_cast<Trait>(static_cast<uint8_t>(a) | static_cast<uint8_t>(b));
+  return static_cast<Trait>(static_cast<uint16_t>(a) |
+                            static_cast<uint16_t>(b));
 }
 
 constexpr bool includes(Trait traits, Trait wanted) {

@@ -234,10 +234,6 @@ void addArithmetic(RuleTable &ops) {
   ops.add("NextAfter", nextAfter);
   ops.add("SquaredDifference",
           [](Node &n) { return conj(n[0] - n[1]) * (n[0] - n[1]); });
-  ops.add("AssignAddVariableOp",
-          [](Node &n) { return updated(n, n[0] + n[1]); });
-  ops.add("AssignSubVariableOp",
-          [](Node &n) { return updated(n, n[0] - n[1]); });
 
   ops.add("Neg", Trait::CannotFail, [](Node &n) { return -n[0]; });
   ops.add("Reciprocal Inv", [](Node &n) { return 1 / n[0]; });
@@ -281,13 +277,8 @@ void addLogic(RuleTable &ops) {
   ops.addUnary("IsFinite", isFinite);
   ops.addUnary("IsInf", isInfinite);
   ops.addUnary("IsNan", isNan);
-  ops.add("Select", Trait::OnlyMovesElements, selectRows);
   ops.add("SelectV2", Trait::OnlyMovesElements,
           [](Node &n) { return select(n[0], n[1], n[2]); });
-  ops.add("ToBool", Trait::CannotFail, [](Node &n) {
-    return n[0].rank() == 0 ? convert(n[0], DType::Bool)
-                            : n.emit.number(n[0].count(), DType::Bool);
-  });
 
   ops.add("LogicalAnd BitwiseAnd", Trait::CannotFail,
           [](Node &n) { return n[0] & n[1]; });
@@ -304,10 +295,21 @@ void addLogic(RuleTable &ops) {
 } // namespace
 
 void addElementwiseRules(RuleTable &ops) {
-  addArithmetic(ops);
+  ops.addAllWith(Trait::Elementwise, [&] {
+    addArithmetic(ops);
+    addLogic(ops);
+    ops.add("Cast", Trait::CannotFail, cast);
+  });
   addGradients(ops);
-  addLogic(ops);
-  ops.add("Cast", Trait::CannotFail, cast);
+  ops.add("AssignAddVariableOp",
+          [](Node &n) { return updated(n, n[0] + n[1]); });
+  ops.add("AssignSubVariableOp",
+          [](Node &n) { return updated(n, n[0] - n[1]); });
+  ops.add("Select", Trait::OnlyMovesElements, selectRows);
+  ops.add("ToBool", Trait::CannotFail, [](Node &n) {
+    return n[0].rank() == 0 ? convert(n[0], DType::Bool)
+                            : n.emit.number(n[0].count(), DType::Bool);
+  });
   ops.add("Bitcast",
           [](Node &n) { return reinterpret(n[0], n.resultDType()); });
 }

@@ -1,5 +1,6 @@
 #include "Lowering/Rules/Families.h"
 #include "Lowering/Rules/Operands.h"
+#include "Lowering/Rules/Padding.h"
 
 namespace statelift::lowering {
 namespace {
@@ -7,7 +8,7 @@ namespace {
 Expr gatherRule(Node &n, int64_t axis, int64_t batchDims) {
   // TensorFlow has deprecated the attribute, and always checks.
   n.ignore({"validate_indices"});
-  checkIndices(n[1], n[0].extent(axis));
+  checkRows(n, n[1], n[0].extent(axis));
   return take(n[0], n[1], axis, batchDims);
 }
 
@@ -72,7 +73,7 @@ Expr scatterNd(Node &n, const Expr &x, Expr indices, const Expr &updates,
 }
 
 Expr scatterVariable(Node &n, Update update) {
-  checkIndices(n[1], n[0].extent(0));
+  checkRows(n, n[1], n[0].extent(0));
   Sizes shape = joinSizes({n[1].sizes(), n[0].sizes().dropFront()});
   Expr updates = comparable(n[2], update);
   return scatterRows(
@@ -114,7 +115,7 @@ Expr unravelIndex(Node &n) {
 /// `update`.
 void addScatters(RuleTable &ops, StringRef suffix, Update update,
                  Trait traits = Trait::None) {
-  ops.add(text("ResourceScatter", suffix), traits,
+  ops.add(text("ResourceScatter", suffix), traits | Trait::SkipsPadding,
           [=](Node &n) { return scatterVariable(n, update); });
   ops.add(text("ResourceScatterNd", suffix, " TensorScatter", suffix), traits,
           [=](Node &n) { return scatterNd(n, n[0], n[1], n[2], update); });
@@ -174,14 +175,14 @@ Expr sparseToDense(Node &n) {
 } // namespace
 
 void addGatherScatterRules(RuleTable &ops) {
-  ops.add("Gather", Trait::OnlyMovesElements,
-          [](Node &n) { return gatherRule(n, 0, 0); });
-  ops.add("GatherV2", Trait::OnlyMovesElements, [](Node &n) {
+  constexpr Trait kTakesRows = Trait::OnlyMovesElements | Trait::SkipsPadding;
+  ops.add("Gather", kTakesRows, [](Node &n) { return gatherRule(n, 0, 0); });
+  ops.add("GatherV2", kTakesRows, [](Node &n) {
     n.requireRanks({0}, 2);
     return gatherRule(n, n.integer(2), batchDimsOf(n));
   });
   ops.add(
-      "ResourceGather", Trait::OnlyMovesElements | Trait::OnlyReadsResources,
+      "ResourceGather", kTakesRows | Trait::OnlyReadsResources,
       [](Node &n) { return gatherRule(n, batchDimsOf(n), batchDimsOf(n)); });
   ops.add("GatherNd", Trait::OnlyMovesElements, gatherNd);
   ops.add("ResourceGatherNd",
@@ -192,7 +193,7 @@ void addGatherScatterRules(RuleTable &ops) {
   addScatters(ops, "Sub", subtract);
   addScatters(ops, "Max", larger);
   addScatters(ops, "Min", smaller);
-  ops.add("ResourceScatterMul",
+  ops.add("ResourceScatterMul", Trait::SkipsPadding,
           [](Node &n) { return scatterVariable(n, multiply); });
   ops.add("ResourceScatterDiv", [](Node &n) {
     n.emit.check(n[2] != 0, "division by zero");

@@ -47,6 +47,7 @@ public:
   void requireRanks(std::initializer_list<RankRange> ranks,
                     int64_t first = 0) const;
 
+  Operation *operation() const { return op; }
   OpId id() const { return idOf(op); }
 
   /// Returns a Node for the same op with other inputs.

@@ -5,6 +5,7 @@
 #include "Dialect/TF/OpTable.h"
 #include "Lowering/Rules/Families.h"
 #include "Lowering/Rules/Operands.h"
+#include "Lowering/Rules/Padding.h"
 
 namespace statelift::lowering {
 namespace {
@@ -183,7 +184,7 @@ Exprs sparse(Node &n, Step step) {
   int64_t place = placeOf(n, "indices");
   Exprs inputs = n.inputs();
   Expr indices = n[place];
-  checkIndices(indices, n[0].extent(0));
+  checkRows(n, indices, n[0].extent(0));
   inputs.erase(inputs.begin() + place);
   Exprs variables(inputs.begin(), inputs.begin() + n.numResults());
   return n.emit.repeat(indices.count(), variables, [&](Expr i, Exprs state) {
@@ -206,10 +207,13 @@ void addOptimizer(RuleTable &ops, std::initializer_list<StringRef> names,
     checkSettings(n);
     return isSparse(n) ? sparse(n, step) : step(n);
   };
-  for (StringRef name : names)
-    for (StringRef form : {"ResourceApply", "ResourceSparseApply"})
+  auto addForm = [&](StringRef form) {
+    for (StringRef name : names)
       if (tf::lookupOp(text(form, name)))
         ops.addWidened(text(form, name), rule);
+  };
+  addForm("ResourceApply");
+  ops.addAllWith(Trait::SkipsPadding, [&] { addForm("ResourceSparseApply"); });
 }
 
 } // namespace

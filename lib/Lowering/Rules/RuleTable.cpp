@@ -1,7 +1,9 @@
 #include "Lowering/Rules/RuleTable.h"
 
 #include "Lowering/Rules/Families.h"
+#include "Lowering/Rules/Padding.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 namespace statelift::lowering {
 
@@ -34,6 +36,7 @@ RuleTable::RuleTable() {
       {"Reductions and scans", addReductionRules},
       {"Segments and counts", addSegmentRules},
       {"Segments and counts", addCountRules},
+      {"Segments and counts", addPaddedUniqueRule},
       {"Shapes", addShapeRules},
       {"Slices", addSliceRules},
       {"Slices", addStridedSliceRules},
@@ -60,8 +63,15 @@ const Rule *RuleTable::find(StringRef name) const {
 }
 
 void RuleTable::insert(StringRef names, const Rule &rule) {
-  for (StringRef name : llvm::split(names, ' '))
+  for (StringRef name : llvm::split(names, ' ')) {
     rules[name] = rule;
+    rules[name].traits = rule.traits | sharedTraits;
+  }
+}
+
+void RuleTable::addAllWith(Trait traits, function_ref<void()> addRules) {
+  llvm::SaveAndRestore sharing(sharedTraits, traits);
+  addRules();
 }
 
 void RuleTable::add(StringRef names, Trait traits, Formula formula) {

@@ -54,6 +54,8 @@ public:
   void addUnary(StringRef names, Expr (*function)(Expr)) {
     addUnary(names, Trait::None, function);
   }
+  /// Calls `addRules`, and gives each entry that it adds these traits too.
+  void addAllWith(Trait traits, function_ref<void()> addRules);
   void addRemovedByPasses(StringRef names, Trait traits = Trait::None);
 
 private:
@@ -62,6 +64,7 @@ private:
 
   StringMap<Rule> rules;
   std::string family;
+  Trait sharedTraits = Trait::None;
 };
 
 } // namespace statelift::lowering
