@@ -30,7 +30,11 @@ OpEffects registeredEffects(Operation *op, StringRef name,
   if (signature.takesResources())
     return {.handles = Access::Write,
             .unknown = hasTrait(name, tf::Trait::OrdersAllEffects)};
-  // TensorFlow gives the attribute seed2 to its random ops, and only to those.
+  // The state of cuDNN's ops is that of their dropout, which their rule
+  // refuses.
+  if (name.starts_with("CudnnRNN"))
+    return {};
+  // TensorFlow gives the attribute seed2 to its random ops, and to no others.
   if (signature.hasAttribute("seed2"))
     return randomEffects(op);
   return {.handles = Access::Write, .unknown = true};

@@ -31,7 +31,8 @@ TEST(OpTraits, ExactlyTheRandomRulesDrawFromAStream) {
   for (const std::string &op : opsIn(opsWithRules())) {
     const tf::OpSignature &signature = *tf::lookupOp(op);
     EXPECT_EQ(hasTrait(op, Trait::DrawsFromStream),
-              signature.stateful && signature.hasAttribute("seed2"))
+              signature.stateful && signature.hasAttribute("seed2") &&
+                  !op.starts_with("CudnnRNN"))
         << op;
   }
 }

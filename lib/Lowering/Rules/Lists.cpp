@@ -2,12 +2,12 @@
 
 #include "Dialect/TF/ArrayAccess.h"
 #include "Dialect/TF/ShapeAttributes.h"
-#include "Evaluator/SizeFolding.h"
 #include "Lowering/Rules/Families.h"
 #include "Lowering/Rules/Guesses.h"
 #include "Lowering/Rules/ItemShapes.h"
 #include "Lowering/Rules/ItemStates.h"
 #include "Lowering/Rules/Operands.h"
+#include "Lowering/Rules/RepeatedSize.h"
 
 namespace statelift::lowering {
 namespace {
@@ -291,15 +291,6 @@ Lowered resized(Node &n, Lowered list, Size length) {
   }
   Expr items = itemsOf(n, withoutLeftovers(n.emit, list));
   return holding(list, padAxis(items, 0, 0, 0, length - items.extent(0)));
-}
-
-/// Returns the size that `x` is a broadcast of, if it is one.
-std::optional<Size> repeatedSize(Value x) {
-  auto broadcast = x.getDefiningOp<hlo::BroadcastOp>();
-  std::optional<Sizes> sizes =
-      broadcast ? sizesIn(broadcast.getOperand()) : std::nullopt;
-  return sizes && sizes->size() == 1 ? std::optional(sizes->front())
-                                     : std::nullopt;
 }
 
 /// Returns the largest of the `indices`. That of a range, which Range lowers to

@@ -6,6 +6,7 @@
 #include "IR/Diagnostics.h"
 #include "SavedModel/Graph/NodeImporter.h"
 #include "SavedModel/Graph/Protos.h"
+#include "SavedModel/Import/KerasGateOrder.h"
 #include "Text/Llvm.h"
 #include "mlir/IR/TypeUtilities.h"
 
@@ -176,8 +177,9 @@ void GraphImporter::importOne(GuardedBlock &block, const proto::Node &node) {
   if (auto outputs =
           containers.import(at, block.unguarded(), loc, node, operands))
     return define(node, *outputs, guard);
-  define(node, ValueRange(importNode(at, loc, node, operands)->getResults()),
-         guard);
+  Operation *op = importNode(at, loc, node, operands);
+  markKerasGateOrder(op);
+  define(node, ValueRange(op->getResults()), guard);
 }
 
 void GraphImporter::importLoop(GuardedBlock &block, const WhileFrame &loop) {
