@@ -13,6 +13,9 @@ std::vector<Capture> capturesOf(const SavedModel &model,
     return {};
   auto operands = llvm::to_vector_of<StringRef>(llvm::make_filter_range(
       call.input(), [](StringRef input) { return !Edge(input).isControl; }));
+  // Its last operand chooses a core, and is no argument.
+  if (call.op() == "TPUPartitionedCall" && !operands.empty())
+    operands.pop_back();
   ArrayRef<int> objects = model.objects.capturesOf(callee);
   require(objects.size() <= operands.size(), ErrorKind::DamagedFile,
           "the function '", callee, "' does not fit its call '", call.name(),

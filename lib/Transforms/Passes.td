@@ -141,6 +141,10 @@ def Inline : ModulePass<"statelift-inline"> {
     Functional control flow becomes regions on the way. Identities, clusters,
     launches and `parallel_execute` are dissolved, `replicate` becomes a copy for
     each replica, `ControlTrigger` an island, and the private functions are deleted. Recursion is an error.
+
+    The replicas of a TPU cluster, and any that use a collective such as
+    `tf.CrossReplicaSum`, run in lockstep. Only the ops that differ among them are
+    copied, and each collective becomes plain arithmetic.
   }];
   let dependentDialects = ["tf::TFDialect"];
 }

@@ -41,7 +41,10 @@ def assert_as_in_session(folder, *calls):
 
 def save_graph(folder, define, saver=lambda: None):
     """`define` gives the inputs and the outputs of each signature."""
-    with tf.Graph().as_default(), v1.Session() as session:
+    config = v1.ConfigProto()
+    # The graph may hold ops that no CPU runs.
+    config.graph_options.place_pruned_graph = True
+    with tf.Graph().as_default(), v1.Session(config=config) as session:
         info = v1.saved_model.build_tensor_info
         signatures = {
             name: v1.saved_model.build_signature_def(*tf.nest.map_structure(info, ends), name)

@@ -29,6 +29,10 @@ UNSWEPT = [
     "MatrixSquareRoot",
     # They compute with integers. See test_quantized.py.
     "Quantized.*|QuantizeV2|QuantizeDownAndShrinkRange|Dequantize|Requantiz.*",
+    # They are made of swept ops' formulas. See test_recurrent.py and test_accelerators.py.
+    "CudnnRNN.*|BlockLSTM.*|(LSTM|GRU)BlockCell(Grad)?|Batch|Unbatch(Grad)?|DeviceIndex",
+    "TPUPartitioned.*|AllToAll|CollectivePermute|CrossReplicaSum",
+    "Xla(AllReduce|ReduceScatter|ReplicaId)",
     # Their results follow from a seed. See test_random.py and test_random_streams.py.
     ".*(Random|TruncatedNormal|Multinomial)(?!GammaGrad).*|RngReadAndSkip",
 ]

@@ -8,6 +8,7 @@ namespace statelift::lowering {
 void addActivationRules(RuleTable &ops);
 void addAudioRules(RuleTable &ops);
 void addBandRules(RuleTable &ops);
+void addBatchingRules(RuleTable &ops);
 void addBlockRules(RuleTable &ops);
 void addCheckRules(RuleTable &ops);
 void addColourRules(RuleTable &ops);
@@ -16,6 +17,7 @@ void addCountRules(RuleTable &ops);
 void addCropRules(RuleTable &ops);
 void addCudnnParameterRules(RuleTable &ops);
 void addCudnnRules(RuleTable &ops);
+void addDeviceRules(RuleTable &ops);
 void addElementwiseRules(RuleTable &ops);
 void addFourierRules(RuleTable &ops);
 void addGammaRules(RuleTable &ops);

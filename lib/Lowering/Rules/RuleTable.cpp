@@ -12,9 +12,11 @@ RuleTable::RuleTable() {
   constexpr std::pair<const char *, void (*)(RuleTable &)> kFamilies[] = {
       {"Activations and losses", addActivationRules},
       {"Audio", addAudioRules},
+      {"Batching", addBatchingRules},
       {"Blocks and layouts", addBlockRules},
       {"Checks", addCheckRules},
       {"Convolutions", addConvolutionRules},
+      {"Devices and replicas", addDeviceRules},
       {"Elementwise", addElementwiseRules},
       {"Fourier transforms", addFourierRules},
       {"Gather and scatter", addGatherScatterRules},

@@ -6,7 +6,9 @@
 #include "IR/Diagnostics.h"
 #include "SavedModel/Graph/NodeImporter.h"
 #include "SavedModel/Graph/Protos.h"
+#include "SavedModel/Import/AcceleratorOps.h"
 #include "SavedModel/Import/KerasGateOrder.h"
+#include "SavedModel/Import/ReplicatedClusters.h"
 #include "Text/Llvm.h"
 #include "mlir/IR/TypeUtilities.h"
 
@@ -46,13 +48,14 @@ SmallVector<GuardedValue> GraphImporter::inputsOf(const proto::Node &node,
   return inputs;
 }
 
+Guard GraphImporter::guardOf(const Edge &edge) const {
+  return edge.isControl ? guardOfNode.lookup(edge.node) : lookup(edge).guard;
+}
+
 Guard GraphImporter::guardOf(const proto::Node &node) const {
   Guard guard;
-  for (const std::string &input : node.input()) {
-    Edge edge(input);
-    guard.merge(edge.isControl ? guardOfNode.lookup(edge.node)
-                               : Guard(lookup(edge).guard));
-  }
+  for (const std::string &input : node.input())
+    guard.merge(guardOf(Edge(input)));
   return guard;
 }
 
@@ -179,7 +182,7 @@ void GraphImporter::importOne(GuardedBlock &block, const proto::Node &node) {
     return define(node, *outputs, guard);
   Operation *op = importNode(at, loc, node, operands);
   markKerasGateOrder(op);
-  define(node, ValueRange(op->getResults()), guard);
+  define(node, replaceAcceleratorOp(at, op), guard);
 }
 
 void GraphImporter::importLoop(GuardedBlock &block, const WhileFrame &loop) {
@@ -246,6 +249,10 @@ void GraphImporter::importSteps(GuardedBlock &block,
       importLoop(block, *step.loop);
       continue;
     }
+    if (step.group.leader) {
+      importCluster(block, step.group);
+      continue;
+    }
     try {
       importOne(block, *step.node);
     } catch (const Error &error) {
@@ -257,7 +264,10 @@ void GraphImporter::importSteps(GuardedBlock &block,
 SmallVector<Value> GraphImporter::import(const Graph &graph,
                                          ArrayRef<std::string> targets) {
   GuardedBlock block(builder);
-  importSteps(block, findWhileFrames(graph.schedule(targets, fed), fed).body);
+  NodeList nodes = graph.schedule(targets, fed);
+  importSteps(
+      block,
+      findWhileFrames(nodes, fed, findReplicatedClusters(nodes, fed)).body);
   SmallVector<Value> results;
   for (const std::string &target : targets)
     if (Edge edge(target); !edge.isControl)

@@ -27,6 +27,8 @@ public:
 private:
   void importSteps(GuardedBlock &block, ArrayRef<FrameStep> steps);
   void importLoop(GuardedBlock &block, const WhileFrame &loop);
+  /// ReplicatedClusters.cpp defines this.
+  void importCluster(GuardedBlock &block, const NodeGroup &cluster);
   void importOne(GuardedBlock &block, const proto::Node &node);
   void importSwitch(GuardedBlock &block, const proto::Node &node);
   void importMerge(GuardedBlock &block, const proto::Node &node);
@@ -35,6 +37,7 @@ private:
   /// The node's data inputs, of which there must be at least `least`.
   SmallVector<GuardedValue> inputsOf(const proto::Node &node,
                                      size_t least = 0) const;
+  Guard guardOf(const Edge &edge) const;
   Guard guardOf(const proto::Node &node) const;
   /// Returns the value of an edge, which must not depend on a Switch's outcome.
   Value fetch(GuardedBlock &block, const Edge &edge, Location loc) const;

@@ -1,6 +1,6 @@
 #include "SavedModel/Import/SameInputs.h"
 
-#include "Dialect/TF/Ops.h"
+#include "Dialect/TF/NodeBuilder.h"
 #include "IR/Diagnostics.h"
 #include "Text/Llvm.h"
 
@@ -15,29 +15,14 @@ void assertSameInputs(OpBuilder &builder, StringRef node,
   DType dtype = firstInput.dtype;
   require(dtype == secondInput.dtype, ErrorKind::DamagedFile, problem);
 
-  Location loc = nodeLocation(builder.getContext(), node, "");
-  auto make = [&](StringRef op, ValueRange operands, Type element,
-                  ArrayRef<NamedAttribute> attributes = {}) -> Value {
-    return tf::create(builder, loc, op, operands,
-                      UnrankedTensorType::get(element), attributes)
-        ->getResult(0);
-  };
-  auto constant = [&](ElementsAttr value) {
-    return make("Const", {}, value.getElementType(), {{"value", value}});
-  };
-  Type flag = builder.getI1Type();
-  Value message = constant(DenseStringElementsAttr::get(
-      RankedTensorType::get({}, tf::StringType::get(builder.getContext())),
-      StringRef(problem)));
+  tf::NodeBuilder b{builder, nodeLocation(builder.getContext(), node, "")};
   auto assertEqual = [&](StringRef view, Type element) {
     Value same =
-        make("Equal", {make(view, first, element), make(view, second, element)},
-             flag, {{"incompatible_shape_error", builder.getBoolAttr(false)}});
-    Value flat =
-        make("Reshape", {same, constant(builder.getI32TensorAttr(-1))}, flag);
-    Value all =
-        make("All", {flat, constant(builder.getI32TensorAttr(0))}, flag);
-    tf::create(builder, loc, "Assert", {all, message}, {});
+        b.op("Equal", {b.op(view, first, element), b.op(view, second, element)},
+             builder.getI1Type(),
+             {{"incompatible_shape_error", builder.getBoolAttr(false)}});
+    Value flat = b.apply("Reshape", {same, b.vector(-1)});
+    b.assertThat(b.apply("All", {flat, b.vector(0)}), problem);
   };
   assertEqual("Rank", builder.getI32Type());
   assertEqual("Shape", builder.getI32Type());

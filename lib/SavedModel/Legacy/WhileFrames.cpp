@@ -23,8 +23,9 @@ bool isLeaving(const Edge &edge, const proto::Node &source) {
 
 class WhileFrameFinder {
 public:
-  WhileFrameFinder(ArrayRef<NodePtr> nodes, const llvm::StringSet<> &fed)
-      : fed(fed) {
+  WhileFrameFinder(ArrayRef<NodePtr> nodes, const llvm::StringSet<> &fed,
+                   const NodeGroups &groups)
+      : fed(fed), groups(groups) {
     for (NodePtr node : nodes)
       byName[node->name()] = node;
   }
@@ -57,15 +58,18 @@ private:
                     const DenseSet<NodePtr> &carriers);
 
   const llvm::StringSet<> &fed;
+  const NodeGroups &groups;
   StringMap<NodePtr> byName;
 };
 
-/// Gathers each loop that is directly within these nodes into one unit.
+/// Gathers each loop or group that is directly within these nodes into one
+/// unit.
 std::vector<WhileFrameFinder::Unit>
 WhileFrameFinder::findUnits(ArrayRef<NodePtr> nodes) const {
   std::vector<Unit> units;
   StringMap<size_t> unitOfLoop;
   DenseMap<NodePtr, size_t> unitOf;
+  DenseMap<NodePtr, size_t> unitOfGroup;
   // How many loops deep each node's outputs are.
   DenseMap<NodePtr, int> depthOf;
   for (NodePtr node : nodes) {
@@ -74,6 +78,14 @@ WhileFrameFinder::findUnits(ArrayRef<NodePtr> nodes) const {
     for (NodePtr input : inputsOf(node))
       if (depthOf.lookup(input) > 0)
         std::tie(depth, unit) = std::pair(depthOf[input], unitOf[input]);
+    if (NodePtr leader = groups.lookup(node); leader && depth == 0) {
+      unit = unitOf[node] = unitOfGroup.try_emplace(leader, unit).first->second;
+      units.resize(std::max(units.size(), unit + 1));
+      units[unit].step.group.leader = leader;
+      units[unit].step.group.nodes.push_back(node);
+      units[unit].nodes.push_back(node);
+      continue;
+    }
     bool opens = depth == 0 && baseOpOf(*node) == "Enter";
     if (opens) {
       const proto::AttrValue *name = findEntry(node->attr(), "frame_name");
@@ -163,7 +175,7 @@ std::vector<size_t> WhileFrameFinder::order(ArrayRef<Unit> units) {
         ready.push(user);
   }
   require(ordered.size() == units.size(), ErrorKind::DamagedFile,
-          "a loop of the graph needs one of its own results");
+          "a loop or a TPU cluster of the graph needs one of its own results");
   return ordered;
 }
 
@@ -190,7 +202,7 @@ void WhileFrameFinder::split(WhileFrame &frame, ArrayRef<Unit> units,
     }
   }
   for (size_t index : ordered) {
-    FrameStep step = units[index].step;
+    const FrameStep &step = units[index].step;
     if (inCondition[index] && inBody[index]) {
       NodePtr node = units[index].nodes.back();
       const tf::OpSignature *op = tf::lookupOp(node->op());
@@ -212,7 +224,7 @@ void WhileFrameFinder::fill(WhileFrame &frame, ArrayRef<NodePtr> nodes,
           "loops are nested more than ", kMaxNesting, " deep");
   std::vector<Unit> units = findUnits(nodes);
   for (Unit &unit : units) {
-    if (unit.step.node)
+    if (unit.step.node || unit.step.group.leader)
       continue;
     WhileFrame &loop =
         *frame.nested.emplace_back(std::make_unique<WhileFrame>());
@@ -227,9 +239,10 @@ void WhileFrameFinder::fill(WhileFrame &frame, ArrayRef<NodePtr> nodes,
 } // namespace
 
 WhileFrame findWhileFrames(ArrayRef<const proto::Node *> nodes,
-                           const llvm::StringSet<> &fed) {
+                           const llvm::StringSet<> &fed,
+                           const NodeGroups &groups) {
   WhileFrame graph;
-  WhileFrameFinder(nodes, fed).fill(graph, nodes, {}, 0);
+  WhileFrameFinder(nodes, fed, groups).fill(graph, nodes, {}, 0);
   return graph;
 }
 

@@ -10,10 +10,20 @@ namespace statelift {
 
 struct WhileFrame;
 
-/// A single node, or a whole loop. Exactly one of the two is set.
+/// Maps each node that must be imported with others to their group's leader.
+using NodeGroups = DenseMap<const proto::Node *, const proto::Node *>;
+
+struct NodeGroup {
+  const proto::Node *leader = nullptr;
+  /// They are in topological order, and may form loops among themselves.
+  NodeList nodes;
+};
+
+/// A single node, a whole loop, or a group. Exactly one of the three is set.
 struct FrameStep {
   const proto::Node *node = nullptr;
   const WhileFrame *loop = nullptr;
+  NodeGroup group;
 };
 
 struct LoopVariable {
@@ -40,6 +50,7 @@ struct WhileFrame {
 /// Finds the loops among `nodes`, which are ordered as by Graph::schedule.
 /// Throws Error.
 WhileFrame findWhileFrames(ArrayRef<const proto::Node *> nodes,
-                           const llvm::StringSet<> &fed);
+                           const llvm::StringSet<> &fed,
+                           const NodeGroups &groups = NodeGroups());
 
 } // namespace statelift

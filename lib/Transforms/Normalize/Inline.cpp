@@ -1,6 +1,7 @@
 #include "Base/Limits.h"
 #include "Dialect/Statelift/Ops.h"
 #include "Dialect/TF/ControlFlow.h"
+#include "Transforms/Normalize/Replicas/Replicas.h"
 #include "Transforms/Passes.h"
 #include "Transforms/Utils/Inliner.h"
 #include "Transforms/Utils/Rewriting.h"
@@ -104,9 +105,6 @@ LogicalResult flatten(Block &block, Inliner &inliner, int depth) {
       op->replaceAllUsesWith(
           executor::wrapInIsland(builder, barrier, op->getOperands()));
       op->erase();
-    } else if (auto replicate = dyn_cast<device::ReplicateOp>(op)) {
-      if (failed(unroll(replicate, inliner)))
-        return failure();
     } else if (executesItsOwnFunction(op)) {
       return refuseSelfExecution(op);
     } else {
@@ -114,7 +112,11 @@ LogicalResult flatten(Block &block, Inliner &inliner, int depth) {
         for (Block &inner : region)
           if (!inner.empty() && failed(flatten(inner, inliner, depth + 1)))
             return failure();
-      done = op;
+      auto replicate = dyn_cast<device::ReplicateOp>(op);
+      if (!replicate || runsInLockstep(replicate))
+        done = op;
+      else if (failed(unroll(replicate, inliner)))
+        return failure();
     }
   }
   return success();
@@ -180,6 +182,8 @@ struct Inline : impl::InlineBase<Inline> {
         if (failed(flatten(block, inliner, 0)))
           return signalPassFailure();
       forwardIdentities(function);
+      if (failed(expandReplicas(function)))
+        return signalPassFailure();
     }
     for (func::FuncOp function : calls.calleesFirst())
       if (function.isPrivate())
