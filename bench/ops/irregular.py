@@ -121,6 +121,24 @@ add(
     on_ragged(lambda x: tf.math.bincount(x, axis=-1)),
     lambda n: [integers(20, n), splits(n)],
 )
+add(
+    "map_rows",
+    on_ragged(lambda x: tf.map_fn(tf.square, x)),
+    lambda n: [floats(n), splits(n)],
+    sizes=(200, 20_000),
+)
+add(
+    "map_rows_gradient",
+    gradient(on_ragged(lambda x: tf.map_fn(tf.square, x).values)),
+    lambda n: [floats(n), splits(n)],
+    sizes=(200, 20_000),
+)
+add(
+    "map_sparse_rows",
+    on_ragged(lambda x: tf.map_fn(tf.square, x.to_sparse())),
+    lambda n: [floats(n), splits(n)],
+    sizes=(200, 20_000),
+)
 add("range", tf.ragged.range, lambda n: [integers(20, n // 10)])
 add("reduce_sum", on_ragged(tf.reduce_sum), lambda n: [floats(n), splits(n), 1])
 add("concat", on_ragged(lambda x: tf.concat([x, x], 1)), lambda n: [floats(n), splits(n)])

@@ -16,5 +16,6 @@ void addSequenceKernels(KernelTable &ops);
 void addSparseKernels(KernelTable &ops);
 void addStringKernels(KernelTable &ops);
 void addVariableKernels(KernelTable &ops);
+void addVariantArrayKernels(KernelTable &ops);
 
 } // namespace statelift::host

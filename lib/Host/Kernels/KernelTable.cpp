@@ -22,6 +22,7 @@ KernelTable::KernelTable() {
       {"Sparse tensors", addSparseKernels},
       {"Strings", addStringKernels},
       {"Variables", addVariableKernels, true},
+      {"Variants of ragged and sparse rows", addVariantArrayKernels, true},
   };
   for (auto [name, addKernels, passesTensorsOn] : kFamilies) {
     family = name;

@@ -3,7 +3,7 @@
 #include "Dialect/TF/ArrayAccess.h"
 #include "Dialect/TF/ShapeAttributes.h"
 #include "Host/Kernels/Families.h"
-#include "Host/Kernels/Variants.h"
+#include "Host/Kernels/VariantArrays.h"
 
 namespace statelift::host {
 namespace {
@@ -214,9 +214,12 @@ void place(const Datum &item, const Tensor &whole, int64_t offset) {
   copyElements(tensor, 0, whole, offset, tensor.size());
 }
 
-Tensor stack(ArrayRef<Datum> items, const PartialShape &known, DType dtype) {
+Datum stack(ArrayRef<Datum> items, const PartialShape &known,
+            std::optional<DType> dtype) {
+  if (!dtype)
+    return stackVariants(items, known);
   Shape shape = requireComplete(commonShape(known, items));
-  Tensor whole = zeros(dtype, withRows(std::ssize(items), shape));
+  Tensor whole = zeros(*dtype, withRows(std::ssize(items), shape));
   int64_t size = numElements(shape);
   for (auto [index, item] : llvm::enumerate(items))
     place(item, whole, static_cast<int64_t>(index) * size);
@@ -224,7 +227,7 @@ Tensor stack(ArrayRef<Datum> items, const PartialShape &known, DType dtype) {
 }
 
 HostKernel stackList(Setup &op) {
-  return [dtype = op.resultDType(),
+  return [dtype = dtypeOfResult(op, 0),
           length = op.intAttr("num_elements")](KernelCall &call) {
     const List &list = listInput(call);
     require(length == -1 || length == list.length(), "the list has ",
@@ -235,7 +238,7 @@ HostKernel stackList(Setup &op) {
 }
 
 HostKernel gather(Setup &op) {
-  return [dtype = op.resultDType(),
+  return [dtype = dtypeOfResult(op, 0),
           access = ArrayAccess::of(op)](KernelCall &call) {
     const List &list = listInput(call);
     Shape indices = call.integers(1);
@@ -313,45 +316,41 @@ HostKernel concatWithInputs(Setup &op) {
 
 // From tensors to lists.
 
-int64_t numRows(const Tensor &tensor) {
-  require(!tensor.shape().empty(), "a scalar has no rows to put in a list");
-  return tensor.shape()[0];
+int64_t numRows(const Datum &tensor) {
+  Shape shape = shapeOf(tensor);
+  require(!shape.empty(), "a scalar has no rows to put in a list");
+  return shape[0];
 }
 
-/// Copies `count` rows of `whole`, starting at `first`. Without a `count`, it
-/// copies one row, and drops the first axis.
-Tensor rowsOf(const Tensor &whole, int64_t first,
-              std::optional<int64_t> count = {}) {
-  Shape shape(whole.shape().begin() + 1, whole.shape().end());
-  Tensor part(whole.dtype(), count ? withRows(*count, shape) : shape);
-  copyElements(whole, first * numElements(shape), part, 0, part.size());
-  return part;
+Datum rowOf(const Datum &tensor, int64_t row) {
+  const auto *plain = std::get_if<Tensor>(&tensor);
+  return plain ? rowsOf(*plain, row) : takeVariants(tensor, row, {});
 }
 
 Data fromTensor(KernelCall &call) {
-  std::shared_ptr<List> list = newList(call, 1, numRows(call[0]));
-  merge(list->itemShape, rowShapeOf(call[0].shape()));
+  std::shared_ptr<List> list = newList(call, 1, numRows(call.input(0)));
+  merge(list->itemShape, rowShapeOf(shapeOf(call.input(0))));
   for (int64_t row = 0; row < list->length(); ++row)
-    set(*list, row, rowsOf(call[0], row));
+    set(*list, row, rowOf(call.input(0), row));
   return {list};
 }
 
-Data scatter(const std::shared_ptr<List> &list, const Tensor &rows,
+Data scatter(const std::shared_ptr<List> &list, const Datum &rows,
              const Shape &indices, bool grows, ArrayAccess access = {}) {
   require(numRows(rows) == std::ssize(indices), "it has ", numRows(rows),
           " rows for ", indices.size(), " indices");
-  merge(list->itemShape, rowShapeOf(rows.shape()));
+  merge(list->itemShape, rowShapeOf(shapeOf(rows)));
   for (auto [row, index] : llvm::enumerate(indices)) {
     if (grows && index >= list->length() && index < INT64_MAX)
       growTo(*list, index + 1);
-    set(*list, index, rowsOf(rows, static_cast<int64_t>(row)), access);
+    set(*list, index, rowOf(rows, static_cast<int64_t>(row)), access);
   }
   return {list};
 }
 
 Data scatterIntoNew(KernelCall &call) {
   int64_t length = call.numInputs() > 3 ? call.integer(3) : -1;
-  return scatter(newList(call, 2, length == -1 ? 0 : length), call[0],
+  return scatter(newList(call, 2, length == -1 ? 0 : length), call.input(0),
                  call.integers(1), /*grows=*/length == -1);
 }
 
@@ -360,7 +359,7 @@ HostKernel scatterIntoExisting(Setup &op) {
   if (access.clears)
     return clear;
   return [access](KernelCall &call) {
-    return scatter(takeList(call), call[1], vectorInput(call, 2),
+    return scatter(takeList(call), call.input(1), vectorInput(call, 2),
                    /*grows=*/!access.keepsLength, access);
   };
 }

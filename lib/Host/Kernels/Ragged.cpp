@@ -10,12 +10,6 @@
 namespace statelift::host {
 namespace {
 
-int64_t numRowsOf(const Tensor &values) {
-  require(!values.shape().empty(),
-          "the values of a ragged tensor must not be a scalar");
-  return values.shape().front();
-}
-
 void requireFewElements(auto count) {
   require(count <= kMaxElements, ErrorKind::Unsupported,
           "its rows are beyond the limit of ", kMaxElements, " elements");

@@ -4,6 +4,12 @@
 
 namespace statelift::host {
 
+int64_t numRowsOf(const Tensor &values) {
+  require(!values.shape().empty(),
+          "the values of a ragged tensor must not be a scalar");
+  return values.shape().front();
+}
+
 Shape readSplits(KernelCall &call, int64_t input, int64_t numValues) {
   Shape splits = call.integers(input);
   require(call[input].shape().size() == 1 && !splits.empty() &&

@@ -6,6 +6,8 @@
 
 namespace statelift::host {
 
+/// Throws Error for a scalar.
+int64_t numRowsOf(const Tensor &values);
 /// Reads row splits from an input. Throws Error unless they rise from 0 to at
 /// most `numValues`.
 Shape readSplits(KernelCall &call, int64_t input, int64_t numValues);

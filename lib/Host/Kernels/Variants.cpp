@@ -46,7 +46,7 @@ HostKernel optionalValues(Setup &op) {
   };
 }
 
-/// A copy of the list or optional in `datum`, or null if it is neither.
+/// A copy of the list, optional or ragged tensor in `datum`, or else null.
 std::shared_ptr<Container> copyOf(const Datum &datum) {
   if (const auto *list = variantAs<List>(datum)) {
     auto copy = std::make_shared<List>(*list);
@@ -54,6 +54,8 @@ std::shared_ptr<Container> copyOf(const Datum &datum) {
     copy->limit = -1;
     return copy;
   }
+  if (const auto *ragged = variantAs<Ragged>(datum))
+    return std::make_shared<Ragged>(*ragged);
   const auto *optional = variantAs<Optional>(datum);
   return optional ? std::make_shared<Optional>(*optional) : nullptr;
 }
@@ -62,11 +64,18 @@ Datum zerosLike(const Datum &datum) {
   if (const auto *tensor = std::get_if<Tensor>(&datum))
     return zeros(tensor->dtype(), tensor->shape());
   std::shared_ptr<Container> copy = copyOf(datum);
-  if (!copy)
+  if (!copy) {
+    require(!variantAs<Container>(datum), ErrorKind::Unsupported,
+            "only a scalar variant has zeros");
     return datum;
+  }
   for (Datum &item : copy->items)
     item = zerosLike(item);
   return copy;
+}
+
+bool areSameKind(const Container &a, const Container &b) {
+  return typeid(a) == typeid(b);
 }
 
 Datum sum(const Datum &a, const Datum &b,
@@ -84,8 +93,11 @@ Datum sum(const Datum &a, const Datum &b,
   std::shared_ptr<Container> total = copyOf(a);
   const auto *other = variantAs<Container>(b);
   auto *list = dynamic_cast<List *>(total.get());
-  require(total && other && !list == !variantAs<List>(b),
+  const auto *ragged = variantAs<Ragged>(a);
+  require(total && other && areSameKind(*total, *other),
           "a list can be added only to a list, and an optional to an optional");
+  require(!ragged || ragged->nestedSplits == variantAs<Ragged>(b)->nestedSplits,
+          "ragged tensors whose rows differ cannot be added");
   require(total->items.size() == other->items.size(), "one ",
           list ? "list" : "optional", " holds ", total->items.size(),
           " values and the other ", other->items.size());
@@ -136,6 +148,17 @@ std::optional<DType> dtypeOfResult(Setup &op, unsigned index) {
       (tf::isVariant(types[index]) || tf::isHandle(types[index])))
     return std::nullopt;
   return op.resultDType(index);
+}
+
+Tensor rowsOf(const Tensor &whole, int64_t first,
+              std::optional<int64_t> count) {
+  Shape shape(whole.shape().begin() + 1, whole.shape().end());
+  int64_t rowSize = numElements(shape);
+  if (count)
+    shape.insert(shape.begin(), *count);
+  Tensor part(whole.dtype(), std::move(shape));
+  copyElements(whole, first * rowSize, part, 0, part.size());
+  return part;
 }
 
 void addVariantKernels(KernelTable &ops) {

@@ -1,4 +1,4 @@
-// Lists and optionals, as the host holds them.
+// Lists, optionals and other variants, as the host holds them.
 #pragma once
 
 #include "Base/PartialShape.h"
@@ -34,6 +34,12 @@ struct Optional : Container {
   bool hasValue = false;
 };
 
+/// A ragged tensor, or a dense one if it has no splits. Its one item is the
+/// tensor of its values.
+struct Ragged : Container {
+  std::vector<Shape> nestedSplits;
+};
+
 /// Returns the T that `datum` holds, or null if it holds something else.
 template <typename T>
 const T *variantAs(const Datum &datum) {
@@ -47,6 +53,11 @@ void requireType(const Datum &item, std::optional<DType> dtype);
 /// Returns the dtype of a result, or an empty optional for a variant or a
 /// handle.
 std::optional<DType> dtypeOfResult(Setup &op, unsigned index);
+
+/// Copies `count` rows of `whole`, starting at `first`. Without a `count`, it
+/// copies one row, and drops the first axis. The caller must have checked them.
+Tensor rowsOf(const Tensor &whole, int64_t first,
+              std::optional<int64_t> count = {});
 
 /// The ops that make and read optionals, and those that gradients use on any
 /// variant.
