@@ -115,6 +115,11 @@ def ops_page() -> Iterator[str]:
         "[The host](host.md) runs these {}. One that is also listed above runs here only on"
         " strings, or on lists and variables that compiled code cannot hold.",
     )
+    yield "## Rewritten by the import"
+    yield from op_section(
+        "--list-imported-ops",
+        "Loading a SavedModel or a frozen graph turns these {} into the ops above.",
+    )
 
 
 def main() -> int:

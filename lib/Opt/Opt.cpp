@@ -4,6 +4,7 @@
 #include "Dialect/Library/Ops.h"
 #include "Engine/Passes.h"
 #include "Export/Passes.h"
+#include "SavedModel/ImportedOps.h"
 #include "Transforms/Passes.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
@@ -61,6 +62,9 @@ int run(int argc, char **argv, StringRef version) {
       "list-ops", llvm::cl::desc("List the TensorFlow ops that have rules"));
   llvm::cl::opt<bool> listHostOps(
       "list-host-ops", llvm::cl::desc("List the ops that have host kernels"));
+  llvm::cl::opt<bool> listImportedOps(
+      "list-imported-ops",
+      llvm::cl::desc("List the ops that the import rewrites into others"));
   llvm::cl::opt<std::string> input(
       llvm::cl::Positional, llvm::cl::desc("FILE.mlir"), llvm::cl::init("-"));
   llvm::cl::opt<std::string> output(
@@ -76,9 +80,11 @@ int run(int argc, char **argv, StringRef version) {
     llvm::cl::PrintHelpMessage(/*Hidden=*/false, /*Categorized=*/true);
     return kWrongUsage;
   }
-  if (!listOps && !listHostOps)
+  if (!listOps && !listHostOps && !listImportedOps)
     return asMainReturnCode(MlirOptMain(argc, argv, input, output, registry));
-  print(listOps ? opsWithRules() : opsWithHostKernels());
+  print(listOps       ? opsWithRules()
+        : listHostOps ? opsWithHostKernels()
+                      : opsOfImport());
   return 0;
 }
 

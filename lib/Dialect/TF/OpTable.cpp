@@ -1,6 +1,7 @@
 #include "Dialect/TF/OpTable.h"
 
 #include "Base/ProcessForks.h"
+#include "Dialect/TF/OpNames.h"
 #include "mlir/AsmParser/AsmParser.h"
 #include "llvm/ADT/StringExtras.h"
 
@@ -79,6 +80,13 @@ const OpSignature *lookupOp(StringRef name) {
     return &found->second;
   const Row *row = findRow(name);
   return row ? &(parsed[name] = parseRow(*row)) : nullptr;
+}
+
+std::vector<StringRef> namesOfAllOps() {
+  std::vector<StringRef> names;
+  for (const Row &row : kRows)
+    names.emplace_back(row.name);
+  return names;
 }
 
 std::optional<TableKind> tableMadeBy(StringRef name) {

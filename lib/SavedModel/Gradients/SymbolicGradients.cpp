@@ -103,7 +103,7 @@ Outputs Backpropagation::defer(const Step &step) {
     dtypes.push_back(flowAt(input.edge).dtype);
   StringRef callee = calleeOf(step.node);
   return writer.add(
-      "SymbolicGradient", inputs,
+      kSymbolicGradient, inputs,
       {functionAttr("f", callee.empty() ? StringRef(step.node.op()) : callee),
        typesAttr("Tin", dtypesOf(inputs)), typesAttr("Tout", dtypes)});
 }
@@ -230,7 +230,7 @@ std::string Expander::addGradient(const proto::Node &node) try {
   proto::Function &added = *library.add_function();
   added = std::move(function);
   for (proto::Node &each : *added.mutable_node_def())
-    if (each.op() == "SymbolicGradient")
+    if (each.op() == kSymbolicGradient)
       pending.push_back(&each);
   return name;
 } catch (const Error &) {
@@ -261,7 +261,7 @@ void Expander::expand(proto::Node &node) {
 void expandSymbolicGradients(proto::Graph &graph) {
   std::vector<proto::Node *> nodes;
   forEachNode(graph, [&](proto::Node &node, StringRef) {
-    if (node.op() == "SymbolicGradient")
+    if (node.op() == kSymbolicGradient)
       nodes.push_back(&node);
   });
   if (nodes.empty())

@@ -7,6 +7,8 @@
 
 namespace statelift {
 
+inline constexpr StringLiteral kSymbolicGradient = "SymbolicGradient";
+
 /// Makes each SymbolicGradient node a call of a function: the one that the
 /// library names as the gradient, or else a new one. A gradient that cannot be
 /// computed stays, so that only the signatures that need it are refused.

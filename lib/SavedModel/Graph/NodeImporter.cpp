@@ -42,15 +42,12 @@ SmallVector<Type> typesOf(MLIRContext *context, const tf::Port &port,
   return SmallVector<Type>(count.getValue().getZExtValue(), asType(source));
 }
 
-/// The dialect has one op for each kind of control flow, where TensorFlow has a
-/// stateful and a stateless one.
 StringRef mergeStatelessForms(Builder builder, StringRef op,
                               NamedAttrList &attributes) {
-  StringRef plain = op;
-  bool stateless = plain.consume_front("Stateless");
-  if (plain != "If" && plain != "Case" && plain != "While")
+  StringRef plain = statefulFormOf(op);
+  if (plain.empty())
     return op;
-  attributes.set("is_stateless", builder.getBoolAttr(stateless));
+  attributes.set("is_stateless", builder.getBoolAttr(plain != op));
   return plain;
 }
 
@@ -73,6 +70,11 @@ NamedAttrList importAttributes(MLIRContext *context, const proto::Node &node) {
 }
 
 } // namespace
+
+StringRef statefulFormOf(StringRef op) {
+  op.consume_front("Stateless");
+  return op == "If" || op == "Case" || op == "While" ? op : "";
+}
 
 SmallVector<NodeOutput> outputsOf(MLIRContext *context,
                                   const proto::Node &node) {

@@ -12,6 +12,10 @@ namespace statelift {
 Operation *importNode(OpBuilder &builder, Location loc, const proto::Node &node,
                       ValueRange operands);
 
+/// The dialect has one op for each kind of control flow, where TensorFlow has a
+/// stateful and a stateless one. Returns that op, or "" for any other `op`.
+StringRef statefulFormOf(StringRef op);
+
 struct NodeOutput {
   /// The name by which a function's edges refer to this output.
   StringRef port;

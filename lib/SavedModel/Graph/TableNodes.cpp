@@ -13,8 +13,8 @@ bool makesTable(const proto::Node &node) {
 }
 
 void modernize(proto::Node &node) {
-  if (!StringRef(node.op()).contains("Table") ||
-      !tf::lookupOp(node.op() + "V2"))
+  std::string modern = modernFormOf(node.op());
+  if (modern.empty())
     return;
   // The old op has no deleted_key, since it cannot remove keys. Its empty_key
   // is passed for both.
@@ -22,7 +22,7 @@ void modernize(proto::Node &node) {
     node.add_input(std::string(node.input(0)));
     node.mutable_input()->SwapElements(1, node.input_size() - 1);
   }
-  node.mutable_op()->append("V2");
+  node.set_op(modern);
 }
 
 /// `isCreator` says that the node runs once, when the model is loaded.
@@ -52,6 +52,11 @@ void nameTable(proto::Node &node, StringRef function, bool isCreator,
 }
 
 } // namespace
+
+std::string modernFormOf(StringRef op) {
+  return op.contains("Table") && tf::lookupOp(text(op, "V2")) ? text(op, "V2")
+                                                              : "";
+}
 
 void nameTables(proto::Graph &graph, const FunctionLibrary &library,
                 const Objects &objects) {

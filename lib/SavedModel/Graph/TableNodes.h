@@ -8,6 +8,10 @@
 
 namespace statelift {
 
+/// Returns the op that has replaced one of the first table ops, or "" for any
+/// other `op`.
+std::string modernFormOf(StringRef op);
+
 /// Gives each node that creates a table a name that identifies the table within
 /// the model, unless the node creates a new table each time it runs. Also
 /// replaces TensorFlow 1's table ops, whose handles are strings, with their V2

@@ -13,6 +13,24 @@
 #include "mlir/IR/TypeUtilities.h"
 
 namespace statelift {
+namespace {
+
+/// Whether the op only orders others.
+bool isBarrier(StringRef op) { return op == "NoOp" || op == "ControlTrigger"; }
+
+bool forwardsInput(StringRef op) {
+  return op == "Identity" || op == "LoopCond" || op == "NextIteration";
+}
+
+} // namespace
+
+bool GraphImporter::isControlFlow(const proto::Node &node) {
+  // Each op that opens or closes a branch or a loop has a form for references.
+  proto::Node onReference;
+  onReference.set_op(text("Ref", baseOpOf(node)));
+  return isBarrier(node.op()) || forwardsInput(node.op()) ||
+         baseOpOf(onReference) != onReference.op();
+}
 
 void GraphImporter::feed(const Edge &edge, Value value) {
   fed.insert(edge.key());
@@ -148,13 +166,12 @@ void GraphImporter::importOne(GuardedBlock &block, const proto::Node &node) {
          "tf.function");
   Guard guard = guardOf(node);
   // A ControlTrigger runs whether or not its inputs do.
-  if (baseOp == "NoOp" || baseOp == "ControlTrigger")
+  if (isBarrier(baseOp))
     return define(node, ValueRange(), baseOp == "NoOp" ? guard : Guard());
   Location loc = locationOf(node);
   // These nodes only forward their input. Emitting no op for them lets two
   // Switches see that they have the same predicate.
-  if (baseOp == "Identity" || baseOp == "LoopCond" ||
-      baseOp == "NextIteration") {
+  if (forwardsInput(baseOp)) {
     Value input = inputsOf(node, 1)[0].value;
     if (references.contains(input) && baseOp == node.op() &&
         !references.isSnapshot(node, input)) {

@@ -15,6 +15,9 @@ public:
   GraphImporter(OpBuilder &builder, StringRef function)
       : builder(builder), function(function) {}
 
+  /// Whether the node is part of TensorFlow 1's branches and loops.
+  static bool isControlFlow(const proto::Node &node);
+
   /// Makes the graph use `value` in place of the tensor that `edge` names.
   void feed(const Edge &edge, Value value);
   /// As `feed`, for a TensorFlow 1 variable, given its handle.

@@ -200,6 +200,12 @@ importQuery(const ListOps &b, const proto::Node &node, ValueRange in,
 
 } // namespace
 
+bool Containers::takes(StringRef op) {
+  return ((op.starts_with("TensorArray") && op.ends_with("V3")) ||
+          (op.starts_with("Stack") && op.ends_with("V2"))) &&
+         tf::lookupOp(op);
+}
+
 /// The gradient array is created at the same point as its forward array, with
 /// the same size and no items set.
 Value Containers::gradientOf(Value handle, const std::string &source) {
@@ -221,12 +227,9 @@ std::optional<SmallVector<Value>>
 Containers::import(OpBuilder &builder, OpBuilder &outside, Location loc,
                    const proto::Node &node, ValueRange operands) {
   StringRef op = node.op();
-  const tf::OpSignature *signature = tf::lookupOp(op);
-  bool isArray = op.starts_with("TensorArray") && op.ends_with("V3");
-  bool isStack = op.starts_with("Stack") && op.ends_with("V2");
-  if (!signature || (!isArray && !isStack) ||
-      operands.size() != signature->inputs.size())
+  if (!takes(op) || operands.size() != tf::lookupOp(op)->inputs.size())
     return std::nullopt;
+  bool isStack = op.starts_with("Stack");
 
   ListOps b{builder, loc};
   if (op == "TensorArrayV3" || op == "StackV2") {

@@ -12,6 +12,9 @@ namespace statelift {
 
 class Containers {
 public:
+  /// Whether `op` creates or uses a TensorArray or a stack.
+  static bool takes(StringRef op);
+
   /// Imports a node that creates or uses a TensorArray or a stack, and returns
   /// its outputs. Returns an empty optional for any other node. Handles are
   /// created with `outside`, the builder that is outside any branch. Throws

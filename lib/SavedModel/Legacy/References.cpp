@@ -8,17 +8,6 @@
 namespace statelift {
 namespace {
 
-/// Returns the op that does to a resource variable what `op` does to a
-/// reference, or "" if there is none.
-std::string resourceForm(StringRef op) {
-  if (op == "IsVariableInitialized")
-    return "VarIsInitializedOp";
-  for (const std::string &name : {text(op, "VariableOp"), text("Resource", op)})
-    if (!op.starts_with("Gather") && op != "Read" && tf::lookupOp(name))
-      return name;
-  return "";
-}
-
 proto::Node asOp(const proto::Node &node, const std::string &op) {
   const tf::OpSignature &signature = *tf::lookupOp(op);
   auto has = [&](StringRef name) {
@@ -56,8 +45,17 @@ bool References::declaresOne(const proto::Node &node) {
   return node.op() == "Variable" || node.op() == "VariableV2";
 }
 
+std::string References::resourceFormOf(StringRef op) {
+  if (op == "IsVariableInitialized")
+    return "VarIsInitializedOp";
+  for (const std::string &name : {text(op, "VariableOp"), text("Resource", op)})
+    if (!op.starts_with("Gather") && op != "Read" && tf::lookupOp(name))
+      return name;
+  return "";
+}
+
 bool References::accessesOne(const proto::Node &node) {
-  return !resourceForm(node.op()).empty();
+  return !resourceFormOf(node.op()).empty();
 }
 
 // TensorFlow's snapshot shares the variable's memory, and so sees later writes.
@@ -86,7 +84,7 @@ References::import(OpBuilder &builder, OpBuilder &outside, Location loc,
   }
   if (operands.empty() || !contains(operands[0]))
     return std::nullopt;
-  std::string op = resourceForm(node.op());
+  std::string op = resourceFormOf(node.op());
   if (op.empty())
     return std::nullopt;
 

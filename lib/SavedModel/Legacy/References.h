@@ -10,6 +10,9 @@ namespace statelift {
 class References {
 public:
   static bool declaresOne(const proto::Node &node);
+  /// Returns the op that does to a resource variable what `op` does to a
+  /// reference, or "" if there is none.
+  static std::string resourceFormOf(StringRef op);
   /// Whether the node takes a variable itself, and not just its value.
   static bool accessesOne(const proto::Node &node);
   /// Whether the node is a variable's "read" snapshot, which is treated as the
