@@ -116,6 +116,14 @@ toJax(Signature &signature, const NamedShapes &shapes,
   }
 }
 
+/// Returns the signature of `model` that `find` gives.
+nb::object wrap(nb::handle model, const std::function<Signature *()> &find) {
+  nb::object signature =
+      nb::cast(withoutGil(find), nb::rv_policy::reference_internal, model);
+  signature.attr("_model") = model;
+  return signature;
+}
+
 void defineSignature(nb::module_ &module) {
   nb::class_<PureFunction>(module, "PureFunction")
       .def_ro("text", &PureFunction::text)
@@ -131,7 +139,8 @@ void defineSignature(nb::module_ &module) {
       .def(
           "__call__", call,
           "Runs it on inputs given by name, updates the model's variables, and "
-          "returns a dict of numpy arrays.")
+          "returns a dict of numpy arrays. A saved function also takes "
+          "positional and nested arguments.")
       .def("__repr__", represent)
       .def_prop_ro("name", &Signature::name, "Its key in model.signatures.")
       .def_prop_ro(
@@ -144,8 +153,11 @@ void defineSignature(nb::module_ &module) {
       .def(
           "to_jax",
           [](nb::handle self, nb::handle checks) {
+            auto &signature = nb::cast<Signature &>(self);
+            nb::object trace = wrap(self.attr("_model"),
+                                    [&] { return &signature.onlyTrace(); });
             return nb::module_::import_("statelift._jax")
-                .attr("to_jax")(self, checks);
+                .attr("to_jax")(trace, checks);
           },
           nb::kw_only(), nb::arg("checks") = "raise",
           "Returns it as a pure function for JAX: (state, **inputs) -> (state, "
@@ -189,11 +201,18 @@ void defineModel(nb::module_ &module) {
       .def("signature_names", &Model::signatureNames)
       .def("signature",
            [](Model &model, const std::string &name) {
-             nb::object signature =
-                 nb::cast(withoutGil([&] { return &model.signature(name); }),
-                          nb::rv_policy::reference_internal, nb::find(model));
-             signature.attr("_model") = nb::find(model);
-             return signature;
+             return wrap(nb::find(model),
+                         [&] { return &model.signature(name); });
+           })
+      .def("function_names", &Model::functionNames)
+      .def("has_function",
+           [](const Model &model, const std::string &path) {
+             return model.hasFunction(path);
+           })
+      .def("function",
+           [](Model &model, const std::string &path) {
+             return wrap(nb::find(model),
+                         [&] { return &model.function(path); });
            })
       .def("variable_keys", &Model::variableKeys, kWithoutGil)
       .def(

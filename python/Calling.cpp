@@ -1,5 +1,6 @@
 #include "Calling.h"
 
+#include "Arguments.h"
 #include "Arrays.h"
 #include "Base/Recycled.h"
 #include "Errors.h"
@@ -25,13 +26,36 @@ struct Buffers {
   std::vector<nb::object> arrays;
 };
 
+nb::dict byName(const Signature &signature, std::span<Tensor> results) {
+  nb::dict outputs;
+  for (size_t i = 0; i < results.size(); ++i)
+    outputs[toStr(signature.outputs()[i].name)] =
+        toArray(std::move(results[i]));
+  return outputs;
+}
+
+nb::dict callFunction(Signature &function, const nb::args &positional,
+                      const nb::kwargs &keywords) {
+  Arguments arguments(function, positional, keywords);
+  Signature *trace = nullptr;
+  std::vector<Tensor> results;
+  {
+    nb::gil_scoped_release unlocked;
+    trace = &function.chooseTrace(arguments.values, arguments.literals);
+    std::vector<Tensor> inputs;
+    for (const TensorSpec &input : trace->inputs())
+      inputs.push_back(arguments.values[input.name]);
+    results = trace->call(inputs);
+  }
+  return byName(*trace, results);
+}
+
 } // namespace
 
 nb::dict call(Signature &signature, const nb::args &positional,
               const nb::kwargs &inputs) {
-  if (!positional.empty())
-    throw Error("the signature '" + signature.name() +
-                "' takes its inputs by name");
+  if (signature.isFunction() || !positional.empty())
+    return callFunction(signature, positional, inputs);
   Recycled<Buffers> buffers;
   size_t numInputs = signature.inputs().size();
   buffers->inputs.resize(std::max(numInputs, buffers->inputs.size()));
@@ -52,11 +76,7 @@ nb::dict call(Signature &signature, const nb::args &positional,
     signature.call(std::span(buffers->inputs).first(numInputs),
                    buffers->outputs);
   }
-  nb::dict outputs;
-  for (size_t i = 0; i < buffers->outputs.size(); ++i)
-    outputs[toStr(signature.outputs()[i].name)] =
-        toArray(std::move(buffers->outputs[i]));
-  return outputs;
+  return byName(signature, buffers->outputs);
 }
 
 PyObject *callFromSlot(PyObject *self, PyObject *positional,

@@ -87,9 +87,14 @@ void runSteps(Model &model, const RunOptions &options) {
   Signature &signature = options.signature ? model.signature(*options.signature)
                                            : model.defaultSignature();
   NamedTensors inputs = gatherInputs(signature, options.inputs, options.values);
+  std::set<std::string> literals;
+  for (const auto &[input, value] : options.values)
+    if (!value.ends_with(".npy"))
+      literals.insert(input);
+  Signature &trace = signature.chooseTrace(inputs, literals);
   if (!options.loadState.empty())
     model.loadState(options.loadState);
-  outputs = callRepeatedly(signature, inputs, options.steps,
+  outputs = callRepeatedly(trace, inputs, options.steps,
                            /*mustFinish=*/!targets.empty());
   if (options.profile)
     std::cout << model.profile();

@@ -146,13 +146,20 @@ CLI::App &addCommand(CLI::App &app, const std::string &name,
 
 struct Inspect {
   explicit Inspect(CLI::App &app) {
-    CLI::App &command = addCommand(
-        app, "inspect",
-        "Show a model's signatures, what runs where, and its variables",
-        kInspectExamples, source);
+    CLI::App &command = addCommand(app, "inspect",
+                                   "Show a model's signatures and functions, "
+                                   "what runs where, and its variables",
+                                   kInspectExamples, source);
     command.add_flag("--dot", dot, "Draw the split for Graphviz")
         ->excludes(command.add_flag("--json", json, "Print JSON"));
     command.callback([this] {
+      if (std::optional<std::string> ends =
+              source.feeds.empty() && source.fetches.empty() && !dot
+                  ? describeFrozenGraph(source.path, json)
+                  : std::nullopt) {
+        std::cout << *ends;
+        return;
+      }
       Model model = source.open();
       std::cout << (dot ? model.draw() : model.describe(json));
     });
@@ -201,7 +208,8 @@ struct Run {
                    kRunExamples, source);
     command
         .add_option("--signature", options.signature,
-                    "Default: the only one, or serving_default")
+                    "A signature or a saved function (default: the only one, "
+                    "or serving_default)")
         ->type_name("NAME");
     addRepeated(command, "--input", pairs, "NAME=FILE.npy|VALUE",
                 "An input; VALUE is a number, a string, a nested list, or "

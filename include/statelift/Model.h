@@ -10,9 +10,15 @@
 #include "statelift/Specs.h"
 #include "statelift/TensorIO.h"
 
+#include <set>
+
 namespace statelift {
 
-/// One of a model's entry points. It lives as long as its model.
+/// One of a model's entry points: a signature, a saved tf.function, or one of a
+/// function's traces. It lives as long as its model.
+///
+/// A function has the inputs and outputs of all its traces. A call runs the
+/// trace that its inputs choose, and an output that this one lacks is null.
 class STATELIFT_API Signature {
 public:
   virtual ~Signature() = default;
@@ -46,6 +52,22 @@ public:
   virtual PureFunction toJax(const NamedShapes &shapes,
                              const NamedTensors &constants,
                              const JaxDTypes &dtypes) = 0;
+
+  virtual bool isFunction() const { return false; }
+  /// Returns the name of a function's positional argument. Throws for a
+  /// signature.
+  virtual std::string nameOfArgument(size_t position) const = 0;
+  /// Returns the trace that a function runs for `values`, and replaces them by
+  /// that trace's inputs. A null value is Python's None. The `literals` name
+  /// the values that were written as numbers or lists, and so have no dtype of
+  /// their own. A signature returns itself.
+  virtual Signature &chooseTrace(NamedTensors &values,
+                                 const std::set<std::string> &literals) {
+    return *this;
+  }
+  /// Returns the trace that is left if a function's Python values have their
+  /// defaults, and throws unless there is exactly one.
+  virtual Signature &onlyTrace() { return *this; }
 };
 
 class STATELIFT_API Model {
@@ -64,9 +86,17 @@ public:
   Model fork() const;
 
   std::vector<std::string> signatureNames() const;
+  /// If no signature has that name, returns the function that does.
   Signature &signature(std::string_view name);
-  /// Returns the only signature, or the one named serving_default.
+  /// Returns the only signature, or the one named serving_default. If there is
+  /// none, returns the only function, or `__call__`.
   Signature &defaultSignature();
+
+  /// Returns the shortest path of attributes to each saved tf.function.
+  std::vector<std::string> functionNames() const;
+  /// `path` is as in `encoder.call`, or names a trace, as in `call.trace_0`.
+  Signature &function(std::string_view path);
+  bool hasFunction(std::string_view path) const;
 
   /// Returns the keys of the variables that have a value.
   std::vector<std::string> variableKeys() const;
@@ -114,5 +144,11 @@ private:
 
   std::unique_ptr<Implementation> self;
 };
+
+/// Describes the placeholders and the ends of a frozen graph, which cannot be
+/// opened until some are named as feeds and fetches. Returns an empty optional
+/// if `path` is no frozen graph.
+STATELIFT_API std::optional<std::string>
+describeFrozenGraph(const std::filesystem::path &path, bool asJson);
 
 } // namespace statelift

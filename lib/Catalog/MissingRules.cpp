@@ -1,6 +1,8 @@
 // Tells the user which ops cannot run, and which of those never will.
 
 #include "Catalog/Coverage.h"
+#include "Catalog/StandIns.h"
+#include "Dialect/TF/OpTable.h"
 #include "Dialect/TF/OpView.h"
 #include "Dialect/TF/Ops.h"
 #include "IR/Diagnostics.h"
@@ -32,7 +34,18 @@ std::string whyRefused(StringRef op) {
   for (auto [names, cause] : kUnsafe)
     if (llvm::is_contained(llvm::split(names, ' '), op))
       return text("; it ", cause);
-  return "";
+  if (op.starts_with("Placeholder"))
+    return "; it is an input that nothing feeds, so name it among the feeds";
+  return tf::lookupOp(op) || op.contains('.')
+             ? ""
+             : "; it is a custom op, which is no part of TensorFlow itself";
+}
+
+StringRef nameToShow(Operation *op) {
+  if (auto original = op->getAttrOfType<StringAttr>(kStandsFor))
+    return original;
+  return tf::opName(op).empty() ? op->getName().getStringRef()
+                                : tf::originalName(op);
 }
 
 } // namespace
@@ -43,9 +56,7 @@ std::string reportMissingRules(Operation *root,
   MapVector<StringRef, SetVector<Location>> missing;
   root->walk([&](Operation *op) {
     if (!hasRule(op) && !(isExcused && isExcused(op)))
-      missing[tf::opName(op).empty() ? op->getName().getStringRef()
-                                     : tf::originalName(op)]
-          .insert(op->getLoc());
+      missing[nameToShow(op)].insert(op->getLoc());
   });
   if (missing.empty())
     return "";

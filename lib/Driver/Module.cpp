@@ -22,6 +22,21 @@ std::vector<std::string> namesOf(ArrayRef<TensorSpec> specs) {
   return {names.begin(), names.end()};
 }
 
+/// Returns the end of the message about a name that the model lacks.
+std::string offerEntryPoints(const Source &source, std::string_view given) {
+  std::vector<std::string> signatures = source.signatureNames();
+  std::vector<std::string> functions = source.functionNames();
+  llvm::erase_if(functions, [&](const std::string &name) {
+    return llvm::is_contained(signatures, name);
+  });
+  if (functions.empty())
+    return offerChoices(given, signatures, "signatures");
+  return text(signatures.empty()
+                  ? ""
+                  : offerChoices(given, signatures, "signatures") + "; ",
+              offerChoices(given, functions, "functions"));
+}
+
 } // namespace
 
 ModuleSignature::ModuleSignature(Module &module, std::string signatureName)
@@ -105,27 +120,53 @@ ModuleSignature &Module::signature(std::string_view name) {
   if (auto found = signatures.find(name); found != signatures.end())
     return found->second;
   std::vector<std::string> names = source->signatureNames();
-  if (!llvm::is_contained(names, name))
+  const SavedModel *saved = source->savedModel();
+  if (!llvm::is_contained(names, name) && !(saved && saved->findTrace(name)))
     fail("the model has no signature '", name, "'; ",
-         offerChoices(name, names, "signatures"));
+         offerEntryPoints(*source, name));
   return signatures.try_emplace(std::string(name), *this, std::string(name))
       .first->second;
+}
+
+void Module::requireSignatures() const {
+  if (!source->signatureNames().empty())
+    return;
+  std::vector<std::string> functions = source->functionNames();
+  fail("the model has no signatures; ",
+       functions.empty() ? "pass some to tf.saved_model.save"
+                         : "name a function in place of one; " +
+                               offerChoices("", functions, "functions"));
+}
+
+void Module::declareStateOf(StringRef name, MLIRContext &context) {
+  try {
+    source->import(name, context);
+  } catch (const Error &error) {
+    // A signature that cannot be imported cannot be called, and so has no
+    // state.
+    if (error.kind() == ErrorKind::OutOfMemory)
+      throw;
+  }
+}
+
+void Module::declareStateOfFunctions(CancellationToken &cancellation) {
+  if (areFunctionsDeclared)
+    return;
+  std::unique_ptr<MLIRContext> context = makeContext();
+  for (const std::string &path : source->functionNames())
+    if (std::optional<SavedFunction> function = source->findFunction(path))
+      for (const SavedTrace &trace : function->traces)
+        declareStateOf(trace.name, *context);
+  source->initializeState(initializerRunner(cancellation), cancellation);
+  areFunctionsDeclared = true;
 }
 
 void Module::completeSchema(CancellationToken &cancellation) {
   if (isSchemaComplete)
     return;
   std::unique_ptr<MLIRContext> context = makeContext();
-  for (const std::string &name : source->signatureNames()) {
-    try {
-      source->import(name, *context);
-    } catch (const Error &error) {
-      // A signature that cannot be imported cannot be called, and so has no
-      // state.
-      if (error.kind() == ErrorKind::OutOfMemory)
-        throw;
-    }
-  }
+  for (const std::string &name : source->signatureNames())
+    declareStateOf(name, *context);
   source->initializeState(initializerRunner(cancellation), cancellation);
   isSchemaComplete = true;
 }

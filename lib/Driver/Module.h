@@ -58,12 +58,21 @@ public:
   /// Opens the model, and runs the initializers of its saved variables.
   Module(const std::filesystem::path &path, const LoadOptions &options);
 
+  /// `name` may also be that of a saved function's trace, or of a function that
+  /// needs no inputs to choose one.
   ModuleSignature &signature(std::string_view name);
+  /// Throws the error for a caller that has named no signature, if the model
+  /// has none.
+  void requireSignatures() const;
 
   /// Declares all the state that any signature has, with its starting values.
   /// Until then the schema has only what the checkpoint and the signatures used
   /// so far have brought.
   void completeSchema(CancellationToken &cancellation);
+  /// Also declares the state that only saved functions have, such as their
+  /// random streams. It is not part of `completeSchema`, since a Keras model
+  /// has hundreds of traces that nobody calls.
+  void declareStateOfFunctions(CancellationToken &cancellation);
 
   ForkGate gate;
   std::optional<Profile> profile;
@@ -80,8 +89,12 @@ private:
   std::function<void(Source::Import)>
   initializerRunner(CancellationToken &cancellation);
 
+  /// Imports a signature, to declare its state.
+  void declareStateOf(StringRef name, MLIRContext &context);
+
   std::function<bool()> shouldStop;
   std::atomic<bool> isSchemaComplete = false;
+  std::atomic<bool> areFunctionsDeclared = false;
 
   std::mutex signaturesMutex;
   std::map<std::string, ModuleSignature, std::less<>> signatures;

@@ -160,8 +160,8 @@ std::vector<std::string> writeBundle(Module &module, State &state,
                                      ? module.source->signatureNames()
                                      : options.signatures)
     chosen.insert(&module.signature(name));
-  require(!chosen.empty(),
-          "the model has no signatures; pass some to tf.saved_model.save");
+  if (chosen.empty())
+    module.requireSignatures();
   requireKnownInputs(chosen.getArrayRef(), options);
   requireReplaceable(folder);
 

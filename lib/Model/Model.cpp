@@ -5,9 +5,12 @@
 #include "Base/Memory.h"
 #include "Export/Bundle.h"
 #include "Inspect/Describe.h"
+#include "Inspect/DescribeGraph.h"
+#include "Model/Function.h"
 #include "Model/Signature.h"
 #include "Saving/SavedModelCopy.h"
 #include "Saving/StateFiles.h"
+#include "Text/Choices.h"
 
 namespace fs = std::filesystem;
 
@@ -36,11 +39,41 @@ struct Model::Implementation {
     return {filesLock, ReadWriteLock::Mode::Write, cancellation};
   }
 
+  Signature &bindSignature(std::string_view name) {
+    Module::Use use(*module);
+    ModuleSignature &shared = module->signature(name);
+    std::scoped_lock lock(signaturesMutex);
+    return signatures.try_emplace(shared.name, *module, shared, *state)
+        .first->second;
+  }
+
+  /// Returns null if no function has that path. Unless `mayBeHidden` is set, it
+  /// does so too if a signature has the same name.
+  Signature *bindFunction(std::string_view path, bool mayBeHidden) {
+    Module::Use use(*module);
+    std::scoped_lock lock(signaturesMutex);
+    if (!mayBeHidden &&
+        (signatures.contains(path) ||
+         llvm::is_contained(module->source->signatureNames(), path)))
+      return nullptr;
+    if (auto known = functions.find(path); known != functions.end())
+      return &known->second;
+    std::optional<SavedFunction> saved = module->source->findFunction(path);
+    if (!saved)
+      return nullptr;
+    return &functions
+                .try_emplace(
+                    std::string(path), std::move(*saved),
+                    std::bind_front(&Implementation::bindSignature, this))
+                .first->second;
+  }
+
   std::shared_ptr<Module> module;
   std::unique_ptr<State> state;
   ReadWriteLock filesLock;
   std::mutex signaturesMutex;
   std::map<std::string_view, BoundSignature> signatures;
+  std::map<std::string, BoundFunction, std::less<>> functions;
 };
 
 Model::Model(const fs::path &path, const LoadOptions &options)
@@ -83,21 +116,40 @@ std::vector<std::string> Model::signatureNames() const {
 }
 
 Signature &Model::signature(std::string_view name) {
-  Module::Use use(*self->module);
-  ModuleSignature &shared = self->module->signature(name);
-  std::scoped_lock lock(self->signaturesMutex);
-  return self->signatures
-      .try_emplace(shared.name, *self->module, shared, *self->state)
-      .first->second;
+  Signature *function = self->bindFunction(name, /*mayBeHidden=*/false);
+  return function ? *function : self->bindSignature(name);
 }
 
 Signature &Model::defaultSignature() {
   std::vector<std::string> names = signatureNames();
-  require(!names.empty(),
-          "the model has no signatures; pass some to tf.saved_model.save");
+  if (names.empty()) {
+    std::vector<std::string> paths = functionNames();
+    if (paths.size() != 1 && !llvm::is_contained(paths, "__call__"))
+      self->module->requireSignatures();
+    return function(paths.size() == 1 ? paths[0] : "__call__");
+  }
   require(names.size() == 1 || llvm::is_contained(names, "serving_default"),
           "the model has several signatures; name one of ", quotedList(names));
   return signature(names.size() == 1 ? names[0] : "serving_default");
+}
+
+std::vector<std::string> Model::functionNames() const {
+  return self->module->source->functionNames();
+}
+
+Signature &Model::function(std::string_view path) {
+  if (Signature *function = self->bindFunction(path, /*mayBeHidden=*/true))
+    return *function;
+  if (!hasFunction(path))
+    fail("the model has no function '", path, "'; ",
+         offerChoices(path, functionNames(), "functions"));
+  return self->bindSignature(path);
+}
+
+bool Model::hasFunction(std::string_view path) const {
+  const SavedModel *saved = self->module->source->savedModel();
+  return saved &&
+         (saved->functions.find(path) || saved->functions.findTrace(path));
 }
 
 std::vector<std::string> Model::variableKeys() const {
@@ -152,9 +204,22 @@ void Model::loadState(const fs::path &file) {
   Module::Use use(*self->module);
   self->module->completeSchema(use.cancellation);
   ReadWriteLock::Guard turn = self->lockFiles(use.cancellation);
-  self->state->replaceWith(
-      readState(file, self->module->schema, self->module->source->savedModel()),
-      use.cancellation);
+  auto read = [&] {
+    return readState(file, self->module->schema,
+                     self->module->source->savedModel());
+  };
+  std::unique_ptr<State> loaded;
+  try {
+    loaded = read();
+  } catch (const Error &error) {
+    // The file may have the random stream of a function that this process has
+    // not called.
+    if (error.kind() != ErrorKind::BadInput || functionNames().empty())
+      throw;
+    self->module->declareStateOfFunctions(use.cancellation);
+    loaded = read();
+  }
+  self->state->replaceWith(std::move(loaded), use.cancellation);
 }
 
 void Model::checkSave(const fs::path &folder) const {
@@ -198,6 +263,11 @@ void Model::writeTrace(const fs::path &file) const {
   require(self->module->trace.has_value(),
           "the model was loaded without the option to trace it");
   self->module->trace->write(file);
+}
+
+std::optional<std::string> describeFrozenGraph(const fs::path &path,
+                                               bool asJson) {
+  return throwingOnlyErrors([&] { return describeGraphFile(path, asJson); });
 }
 
 } // namespace statelift

@@ -18,6 +18,11 @@ std::vector<Tensor> Signature::call(const std::vector<Tensor> &values) {
 }
 
 NamedTensors Signature::call(const NamedTensors &values) {
+  if (isFunction()) {
+    NamedTensors chosen = values;
+    Signature &trace = chooseTrace(chosen, {});
+    return trace.call(chosen);
+  }
   std::vector<Tensor> ordered(inputs().size());
   for (const auto &[input, tensor] : values)
     ordered[indexOf(input)] = tensor;
@@ -43,6 +48,10 @@ void BoundSignature::call(std::span<const Tensor> values,
   Module::Use use(module);
   shared.initialized(use.cancellation)
       .call(state, values, results, use.cancellation);
+}
+
+std::string BoundSignature::nameOfArgument(size_t /*position*/) const {
+  fail("the signature '", shared.name, "' takes its inputs by name");
 }
 
 PureFunction BoundSignature::toStableHLO(const NamedShapes &shapes,

@@ -31,6 +31,7 @@ public:
                            const NamedTensors &constants) override;
   PureFunction toJax(const NamedShapes &shapes, const NamedTensors &constants,
                      const JaxDTypes &dtypes) override;
+  std::string nameOfArgument(size_t position) const override;
 
 private:
   PureFunction exportFor(const NamedShapes &shapes,

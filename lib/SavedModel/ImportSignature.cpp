@@ -1,9 +1,12 @@
-// Imports a signature, which is a part of the main graph, or initializers. In a
-// TensorFlow 2 model, initializers are functions that capture objects.
+// Imports a signature, which is a part of the main graph, a trace, or
+// initializers. In a TensorFlow 2 model, traces and initializers are functions
+// that capture objects.
 
 #include "SavedModel/ImportSignature.h"
 
+#include "Catalog/StandIns.h"
 #include "Dialect/Statelift/Ops.h"
+#include "Dialect/TF/OpTable.h"
 #include "Dialect/TF/Ops.h"
 #include "IR/Diagnostics.h"
 #include "SavedModel/Graph/Protos.h"
@@ -24,7 +27,10 @@ public:
   EntryImporter(const SavedModel &model, MLIRContext *context,
                 ArrayRef<TensorSpec> inputs);
 
-  SmallVector<Value> call(StringRef callee);
+  SmallVector<Value> call(StringRef callee, ValueRange arguments = {});
+  SmallVector<Value> runTrace(const SavedTrace &trace) {
+    return call(trace.graph, main.getArguments());
+  }
   SmallVector<Value> runSignature(StringRef name);
   /// Returns an importer for a TensorFlow 1 graph, with its variables and
   /// assets fed.
@@ -41,6 +47,7 @@ private:
   Value savedHandle(StringRef name, StringRef key, TensorType held);
   Value pathOf(const proto::AssetFile &asset);
   Value importCapture(int id, Type type);
+  Value standInFor(int id, Type type);
 
   const SavedModel &model;
   MLIRContext *context;
@@ -119,18 +126,40 @@ Value EntryImporter::importCapture(int id, Type type) {
             "a node cannot be named '", node->name(), "'");
     return GraphImporter(builder, "").import(model.graph, node->name()).front();
   }
-  // Any other resource becomes an op with no rule, so that it is refused only
-  // if it is used.
-  Location loc = nodeLocation(context, text("captured object ", id), "");
-  return tf::create(builder, loc, "Placeholder", {}, type)->getResult(0);
+  return standInFor(id, type);
 }
 
-SmallVector<Value> EntryImporter::call(StringRef callee) {
+/// Any other resource becomes an op with no rule and no effect, so that it is
+/// refused only if it is used. The refusal names the op that creates it.
+Value EntryImporter::standInFor(int id, Type type) {
+  StringRef creator = model.objects.creatorOf(id);
+  NodeList nodes = model.library.nodesReachedBy(creator);
+  auto maker = llvm::find_if(nodes, [](const proto::Node *node) {
+    const tf::OpSignature *signature = tf::lookupOp(node->op());
+    return !signature ||
+           (!declaresVariable(*node) &&
+            llvm::is_contained(llvm::map_range(signature->outputs,
+                                               std::mem_fn(&tf::Port::type)),
+                               "!tf_type.resource"));
+  });
+  bool isKnown = maker != nodes.end();
+  Location loc = isKnown
+                     ? nodeLocation(context, (*maker)->name(), creator)
+                     : nodeLocation(context, text("captured object ", id), "");
+  return tf::create(builder, loc, "Placeholder", {}, type,
+                    {{kStandsFor,
+                      builder.getStringAttr(isKnown ? (*maker)->op()
+                                                    : "TrackableResource")}})
+      ->getResult(0);
+}
+
+SmallVector<Value> EntryImporter::call(StringRef callee, ValueRange arguments) {
   FunctionType type = model.library.typeOf(context, callee);
   ArrayRef<int> captures = model.objects.capturesOf(callee);
-  require(captures.size() == type.getNumInputs(), ErrorKind::DamagedFile,
-          "the function '", callee, "' does not fit its signature");
-  SmallVector<Value> operands;
+  require(arguments.size() + captures.size() == type.getNumInputs(),
+          ErrorKind::DamagedFile, "the function '", callee,
+          "' does not fit its signature");
+  SmallVector<Value> operands(arguments);
   for (int id : captures)
     operands.push_back(importCapture(id, type.getInput(operands.size())));
   return tf::create(builder, builder.getUnknownLoc(), "StatefulPartitionedCall",
@@ -232,7 +261,9 @@ OwningOpRef<ModuleOp> importSignature(const SavedModel &model,
                                       MLIRContext *context, StringRef name) {
   SignatureSpec spec = model.signature(name);
   EntryImporter importer(model, context, spec.inputs);
-  SmallVector<Value> results = importer.runSignature(name);
+  std::optional<SavedTrace> trace = model.findTrace(name);
+  SmallVector<Value> results =
+      trace ? importer.runTrace(*trace) : importer.runSignature(name);
   require(results.size() == spec.outputs.size(), ErrorKind::DamagedFile,
           "the signature's outputs must be tensors");
   return importer.finish(results);

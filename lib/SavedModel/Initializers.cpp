@@ -177,6 +177,8 @@ std::vector<Initializer> findInitializers(const SavedModel &model) {
 }
 
 StateSet stateUsedBy(const SavedModel &model, StringRef signature) {
+  if (std::optional<SavedTrace> trace = model.findTrace(signature))
+    return describeFunction(model, trace->graph).uses;
   NodeList nodes = model.nodesOf(signature);
   llvm::append_range(nodes, model.library.nodesReachedBy(nodes));
   StateSet state = stateOf(nodes);

@@ -6,11 +6,11 @@
 #include "Formats/Folder.h"
 #include "SavedModel/Gradients/SymbolicGradients.h"
 #include "SavedModel/Graph/FunctionsAsOps.h"
-#include "SavedModel/Graph/NodeImporter.h"
 #include "SavedModel/Graph/Protos.h"
+#include "SavedModel/Graph/Structures.h"
+#include "SavedModel/GraphEnds.h"
 #include "Text/Choices.h"
 #include "Text/Llvm.h"
-#include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/StringExtras.h"
 
 #include <google/protobuf/io/tokenizer.h>
@@ -79,8 +79,8 @@ proto::MetaGraph readSavedModel(const fs::path &file,
   return std::move(*model.mutable_meta_graphs(0));
 }
 
-proto::TensorInfo infoOf(MLIRContext *context, const Nodes &nodes,
-                         const std::string &tensor) {
+proto::TensorInfo findTensor(MLIRContext *context, const Nodes &nodes,
+                             const std::string &tensor) {
   Edge edge(tensor);
   auto node = llvm::find_if(
       nodes, [&](const auto &each) { return each.name() == edge.node; });
@@ -89,25 +89,7 @@ proto::TensorInfo infoOf(MLIRContext *context, const Nodes &nodes,
     fail("the graph has no tensor '", tensor, "'; ",
          offerChoices(edge.node, {names.begin(), names.end()}, "nodes"));
   }
-  SmallVector<NodeOutput> outputs = outputsOf(context, *node);
-  require(edge.index < outputs.size(), "node '", edge.node, "' has no output ",
-          edge.index);
-  proto::TensorInfo info;
-  info.set_name(tensor);
-  for (int code = 0; code <= proto::DT_UINT64; ++code)
-    if (std::optional<DType> dtype = findTFDType(code);
-        dtype && elementType(context, *dtype) ==
-                     getElementTypeOrSelf(outputs[edge.index].type))
-      info.set_dtype(static_cast<proto::DataType>(code));
-  require(info.dtype() != proto::DT_INVALID, ErrorKind::Unsupported, "'",
-          tensor, "' is no tensor of numbers or strings; name another");
-  const proto::AttrValue *shape = findEntry(node->attr(), "shape");
-  // Old graphs write an open shape as a scalar's.
-  if (node->op() == "Placeholder" && shape && shape->shape().dim_size() != 0)
-    *info.mutable_tensor_shape() = shape->shape();
-  else
-    info.mutable_tensor_shape()->set_unknown_rank(true);
-  return info;
+  return infoOf(context, *node, tensor);
 }
 
 void replaceSignatures(proto::MetaGraph &meta, const LoadOptions &options) {
@@ -129,7 +111,7 @@ void replaceSignatures(proto::MetaGraph &meta, const LoadOptions &options) {
       proto::Signature::Endpoint &endpoint = *endpoints->Add();
       endpoint.set_key(name);
       *endpoint.mutable_value() =
-          infoOf(&context, meta.graph_def().node(), tensor);
+          findTensor(&context, meta.graph_def().node(), tensor);
     }
   };
   fill(signature.mutable_value()->mutable_inputs(), options.feeds);
@@ -137,6 +119,12 @@ void replaceSignatures(proto::MetaGraph &meta, const LoadOptions &options) {
 }
 
 } // namespace
+
+proto::Graph readFrozenGraph(const fs::path &file) {
+  proto::Graph graph;
+  parseFile(file, "frozen GraphDef", graph);
+  return graph;
+}
 
 proto::MetaGraph readMetaGraph(const fs::path &file,
                                const LoadOptions &options) {
@@ -148,8 +136,9 @@ proto::MetaGraph readMetaGraph(const fs::path &file,
   } else {
     require(!options.fetches.empty(), file,
             " is not a SavedModel, which is a folder; if it is a frozen graph, "
-            "name the tensors to feed and to fetch");
-    parseFile(file, "frozen GraphDef", *meta.mutable_graph_def());
+            "name the tensors to feed and to fetch, which `statelift inspect` "
+            "suggests");
+    *meta.mutable_graph_def() = readFrozenGraph(file);
   }
   requireConsumer(meta.graph_def().versions(), kGraphVersion,
                   text("the graph in ", file));
@@ -157,6 +146,7 @@ proto::MetaGraph readMetaGraph(const fs::path &file,
   callFunctionsUsedAsOps(*meta.mutable_graph_def());
   if (!options.fetches.empty())
     replaceSignatures(meta, options);
+  expandComposites(meta);
   return meta;
 }
 

@@ -39,9 +39,14 @@ std::vector<TensorSpec> specsOf(const Endpoints &endpoints) {
   for (const auto &endpoint : endpoints) {
     require(endpoint.value().has_name(), ErrorKind::Unsupported, "'",
             endpoint.key(),
-            "' is sparse or ragged; pass its parts as dense tensors");
-    specs.push_back({endpoint.key(), importDType(endpoint.value().dtype()),
-                     importShape(endpoint.value().tensor_shape())});
+            "' is a composite tensor that statelift cannot take apart; pass "
+            "its parts as dense tensors");
+    try {
+      specs.push_back({endpoint.key(), importDType(endpoint.value().dtype()),
+                       importShape(endpoint.value().tensor_shape())});
+    } catch (const Error &error) {
+      failWithin(error, "'", endpoint.key(), "': ");
+    }
   }
   std::ranges::sort(specs, {}, &TensorSpec::name);
   return specs;
@@ -138,7 +143,24 @@ std::vector<std::string> SavedModel::signatureNames() const {
   return names;
 }
 
+std::optional<SavedTrace> SavedModel::findTrace(StringRef name) const {
+  if (findEntry(meta.signature_def(), name))
+    return std::nullopt;
+  std::optional<SavedTrace> trace = functions.findTrace(name);
+  if (trace && trace->problem)
+    throw Error(*trace->problem);
+  return trace;
+}
+
 SignatureSpec SavedModel::signature(StringRef name) const {
+  if (std::optional<SavedTrace> trace = findTrace(name)) {
+    SignatureSpec spec{trace->inputs.tensors, trace->outputs};
+    for (const NamedTensors &leaves : llvm::make_second_range(trace->defaults))
+      for (const auto &[leaf, value] : leaves)
+        if (value && !trace->inputs.values.contains(leaf))
+          spec.defaults[leaf] = value;
+    return spec;
+  }
   const proto::Signature &source = *findEntry(meta.signature_def(), name);
   SignatureSpec spec{specsOf(source.inputs()), specsOf(source.outputs())};
   for (const auto &entry : source.defaults())

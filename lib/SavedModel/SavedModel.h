@@ -1,6 +1,7 @@
 #pragma once
 
 #include "Formats/ModelFiles.h"
+#include "SavedModel/SavedFunctions.h"
 #include "SavedModel/SavedState.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "statelift/LoadOptions.h"
@@ -12,7 +13,7 @@ namespace statelift {
 inline constexpr StringLiteral kSignatureFunction = "the signature";
 
 struct SignatureSpec {
-  /// Both are sorted by name.
+  /// Both are sorted by name, but for a trace's, which are in its own order.
   std::vector<TensorSpec> inputs;
   std::vector<TensorSpec> outputs;
   /// Values for inputs that may be left out.
@@ -27,7 +28,11 @@ public:
   SavedModel(const SavedModel &) = delete;
 
   std::vector<std::string> signatureNames() const;
+  /// `name` is that of a signature, or one that `findTrace` knows.
   SignatureSpec signature(StringRef name) const;
+  /// Returns the trace that `name` stands for. It is empty if there is none, or
+  /// if a signature has that name.
+  std::optional<SavedTrace> findTrace(StringRef name) const;
   /// Returns the edges of the main graph that a signature computes: its
   /// outputs, in order. If it has none, the result is a control edge from its
   /// call.
@@ -52,6 +57,7 @@ public:
   const Graph graph;
   const FunctionLibrary library;
   const Objects objects;
+  const SavedFunctions functions{objects, library};
   const std::vector<proto::AssetFile> assets;
   const Checkpoint checkpoint;
   SavedState state;

@@ -48,6 +48,18 @@ bool SavedCallSites::isInlined(func::FuncOp function) const {
   return !forbidden || !forbidden->b();
 }
 
+TraceCallSites::TraceCallSites(const SavedModel &model,
+                               const SavedCallSites &all, StringRef graph)
+    : all(all), graph(graph) {
+  auto nodes = llvm::make_pointer_range(model.library.get(graph).node_def());
+  references = model.library.countReferences({nodes.begin(), nodes.end()});
+}
+
+std::string TraceCallSites::nameOf(Operation *op) const {
+  // The call of the trace itself is no node.
+  return isa<NameLoc>(op->getLoc()) ? all.nameOf(op) : graph.str();
+}
+
 MlirCallSites::MlirCallSites(ModuleOp module) {
   int numDraws = 0;
   int numCalls = 0;

@@ -45,6 +45,28 @@ private:
   mutable Counts found;
 };
 
+/// TensorFlow makes kernels for each function that Python calls, so a trace
+/// shares no stream with a signature or another trace.
+class TraceCallSites : public CallSites {
+public:
+  TraceCallSites(const SavedModel &model, const SavedCallSites &all,
+                 StringRef graph);
+
+  std::string nameOf(Operation *op) const override;
+  bool isShared(func::FuncOp function) const override {
+    return function.getName() == graph ||
+           references.lookup(function.getName()) > 1;
+  }
+  bool isInlined(func::FuncOp function) const override {
+    return all.isInlined(function);
+  }
+
+private:
+  const SavedCallSites &all;
+  StringRef graph;
+  StringMap<int> references;
+};
+
 /// Names an op by its kind and a number, such as `RandomUniform_0`.
 class MlirCallSites : public CallSites {
 public:

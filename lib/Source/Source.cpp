@@ -48,7 +48,11 @@ public:
   OwningOpRef<ModuleOp> import(StringRef name,
                                MLIRContext &context) const override {
     ForkBarrier barrier;
-    return prepare(importSignature(model, &context, name));
+    OwningOpRef<ModuleOp> module = importSignature(model, &context, name);
+    if (std::optional<SavedTrace> trace = model.findTrace(name))
+      return prepare(std::move(module),
+                     TraceCallSites(model, sites, trace->graph));
+    return prepare(std::move(module), sites);
   }
 
   void initializeAtLoad(Run run, CancellationToken &cancellation) override {
@@ -79,13 +83,14 @@ private:
     return [this, run](ArrayRef<std::string> names) {
       run([&](MLIRContext &context) {
         ForkBarrier barrier;
-        return prepare(importInitializers(model, &context, names));
+        return prepare(importInitializers(model, &context, names), sites);
       });
     };
   }
 
   /// Verifies the module, and declares its variables and tables.
-  OwningOpRef<ModuleOp> prepare(OwningOpRef<ModuleOp> module) const {
+  OwningOpRef<ModuleOp> prepare(OwningOpRef<ModuleOp> module,
+                                const CallSites &callSites) const {
     DiagnosticCapture capture(module->getContext());
     if (failed(verify(*module))) {
       // The likely cause is a custom op, whose result types we had to guess.
@@ -95,7 +100,7 @@ private:
     }
     addUnsavedVariables(*module, schema.variables);
     declareTables(*module, schema.tables);
-    addRandomStreams(*module, schema.variables, sites);
+    addRandomStreams(*module, schema.variables, callSites);
     return module;
   }
 
@@ -158,6 +163,15 @@ private:
 };
 
 } // namespace
+
+std::vector<std::string> Source::functionNames() const {
+  return savedModel() ? savedModel()->functions.paths()
+                      : std::vector<std::string>();
+}
+
+std::optional<SavedFunction> Source::findFunction(StringRef path) const {
+  return savedModel() ? savedModel()->functions.find(path) : std::nullopt;
+}
 
 std::unique_ptr<Source>
 Source::open(const std::filesystem::path &path, const LoadOptions &options,

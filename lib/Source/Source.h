@@ -19,6 +19,7 @@ public:
   virtual ~Source() = default;
 
   virtual std::vector<std::string> signatureNames() const = 0;
+  /// Here and below, the name may also be that of a saved function's trace.
   virtual SignatureSpec signature(StringRef name) const = 0;
   /// Returns a verified module whose only public function is the signature.
   /// Each of its named variables and tables is in the schema, under that name.
@@ -44,6 +45,10 @@ public:
 
   /// Returns null if the model is in another format.
   virtual const SavedModel *savedModel() const { return nullptr; }
+
+  /// Returns the path of each saved tf.function.
+  std::vector<std::string> functionNames() const;
+  std::optional<SavedFunction> findFunction(StringRef path) const;
 };
 
 } // namespace statelift

@@ -65,7 +65,13 @@ class Model:
     """
 
     signatures: Mapping[str, Signature]
-    """Its entry points. Each takes inputs by name, and returns a dict of arrays."""
+    """Its entry points. Each takes inputs by name, and returns a dict of arrays.
+
+    A name that no signature has is looked up in `functions`, which it lists if there are none.
+    """
+
+    functions: Mapping[str, Signature]
+    """Its saved tf.functions, by their paths of attributes, such as `encoder.call`."""
 
     variables: Variables
     """Its variables, by checkpoint key or unique name. Reading gives a copy, and assigning sets."""
@@ -93,7 +99,12 @@ class Model:
     def _wrap(self, model: _native.Model) -> None:
         names = model.signature_names()
         self._model = model
-        self.signatures = View(names.copy, names.__contains__, model.signature)
+        self.signatures = View(
+            names.copy if names else model.function_names,
+            lambda name: name in names or model.has_function(name),
+            model.signature,
+        )
+        self.functions = View(model.function_names, model.has_function, model.function)
         self.variables = Variables(model)
 
     def fork(self) -> Self:

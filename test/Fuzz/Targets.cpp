@@ -104,7 +104,9 @@ void runModel(const fs::path &path) {
   Clock::time_point end = Clock::now() + std::chrono::seconds(2);
   Model model(path,
               {.threads = 1, .shouldStop = [=] { return Clock::now() > end; }});
-  for (const std::string &name : model.signatureNames()) {
+  std::vector<std::string> names = model.signatureNames();
+  llvm::append_range(names, model.functionNames());
+  for (const std::string &name : names) {
     attempt([&] {
       Signature &signature = model.signature(name);
       NamedTensors inputs;

@@ -88,6 +88,34 @@ def test_the_guides_program_builds_with_clang(prefix, tmp_path):
     assert re.match(r"loss 0\.0\d+\nclass \d\nclass \d\nstep 5000\n.*trian", output), output
 
 
+CALLS_A_FUNCTION = """
+#include <statelift/statelift.h>
+#include <iostream>
+int main(int, char **argv) {
+  using statelift::parseTensor;
+  statelift::Model model(argv[1]);
+  statelift::Signature &f = model.signature(model.functionNames().at(0));
+  for (const auto &[name, y] : f.call({{"x", parseTensor("2")}, {"flip", parseTensor("True")}}))
+    std::cout << name << formatTensor(y) << " ";
+  auto inOrder = f.call(std::vector{parseTensor("3"), statelift::Tensor()});
+  std::cout << formatTensor(inOrder[0]) << " " << bool(inOrder[1]);
+}
+"""
+
+
+def test_a_saved_function_chooses_its_trace(prefix, tmp_path):
+    module = tf.Module()
+    module.f = tf.function(lambda x, flip=False: {"minus": -x} if flip else {"plus": x})
+    for flip in False, True:
+        module.f.get_concrete_function(tf.TensorSpec([]), flip)
+    tf.saved_model.save(module, str(tmp_path / "model"), signatures={})
+    (tmp_path / "app.cpp").write_text(CALLS_A_FUNCTION)
+    (library,) = prefix.rglob("libstatelift.so")
+    flags = "-std=c++20", f"-I{prefix}/include", f"-Wl,-rpath,{library.parent}"
+    run("g++", *flags, tmp_path / "app.cpp", library, "-o", tmp_path / "app")
+    assert run(tmp_path / "app", tmp_path / "model").stdout == b"minus-2 3 0"
+
+
 def test_the_installed_commands_run(prefix):
     assert b"train" in run(prefix / "bin/statelift", "inspect", ROOT / "examples/spirals").stdout
     assert b"tf-resource-op-lifting" in run(prefix / "bin/statelift-opt", "--help").stdout

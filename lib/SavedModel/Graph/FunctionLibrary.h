@@ -1,6 +1,7 @@
 #pragma once
 
 #include "SavedModel/Graph/Graph.h"
+#include "mlir/IR/BuiltinTypes.h"
 #include "llvm/ADT/SetVector.h"
 
 namespace statelift {

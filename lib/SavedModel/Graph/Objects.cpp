@@ -40,12 +40,16 @@ StringRef Objects::methodOf(int id, StringRef name) const {
              : traces[0];
 }
 
-ArrayRef<int> Objects::capturesOf(StringRef function) const {
+const proto::ObjectGraph::ConcreteFunction &
+Objects::describe(StringRef function) const {
   const auto *concrete = findEntry(graph.concrete_functions(), function);
-  if (!concrete)
-    return {};
-  return {concrete->bound_inputs().data(),
-          static_cast<size_t>(concrete->bound_inputs_size())};
+  return concrete ? *concrete
+                  : proto::ObjectGraph::ConcreteFunction::default_instance();
+}
+
+ArrayRef<int> Objects::capturesOf(StringRef function) const {
+  const auto &captures = describe(function).bound_inputs();
+  return {captures.data(), static_cast<size_t>(captures.size())};
 }
 
 std::vector<const proto::CheckpointObjects::Object *>

@@ -24,6 +24,10 @@ public:
   /// object is not a resource.
   StringRef initializerOf(int id) const { return methodOf(id, "_initialize"); }
 
+  /// Returns what the model says of a function of the library, which is empty
+  /// if no object has it.
+  const proto::ObjectGraph::ConcreteFunction &
+  describe(StringRef function) const;
   /// Returns the ids of the objects that a function captures. They are passed
   /// after its own arguments.
   ArrayRef<int> capturesOf(StringRef function) const;

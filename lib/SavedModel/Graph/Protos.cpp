@@ -207,12 +207,20 @@ std::optional<DType> findTFDType(int code) {
   return std::nullopt;
 }
 
+std::string nameOfTFDType(int code) {
+  if (std::optional<DType> dtype = findTFDType(code))
+    return text(*dtype);
+  StringRef name = proto::DataType_Name(code);
+  name.consume_back("_REF");
+  return name.consume_front("DT_") ? name.lower() : text("number ", code);
+}
+
 DType importDType(int code) {
   if (std::optional<DType> dtype = findTFDType(code))
     return *dtype;
   fail(code > proto::DT_INVALID ? ErrorKind::Unsupported
                                 : ErrorKind::DamagedFile,
-       "TensorFlow's dtype number ", code,
+       "the dtype ", nameOfTFDType(code),
        " is not supported; use bool, integers, floats of 16 bits or more, or "
        "complex numbers");
 }

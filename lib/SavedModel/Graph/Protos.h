@@ -12,6 +12,8 @@ namespace statelift {
 /// if we do not support it.
 std::optional<DType> findTFDType(int code);
 DType importDType(int code);
+/// Returns the name that Python has for any of TensorFlow's dtypes.
+std::string nameOfTFDType(int code);
 /// Returns the element type that has TensorFlow's number `code`. Unlike a
 /// DType, it may be a resource or a variant.
 Type importType(MLIRContext *context, int code);

@@ -159,7 +159,7 @@ def test_a_frozen_graph_is_fed_anywhere(tmp_path, graph, name):
     flags = ["--feed", "h=hidden", "--input", "h=[2]"]
     assert command("run", path, *flags, "--fetch", "y=output:0").stdout == "y = [6]\n"
     assert "no tensor 'out'" in command("run", path, *flags, "--fetch", "y=out", status=1).stderr
-    assert "frozen graph" in command("inspect", path, status=1).stderr
+    assert "frozen graph" in command("run", path, status=1).stderr
 
 
 def test_a_dead_output_is_refused(tmp_path):
