@@ -7,6 +7,7 @@
 #include "SavedModel/Gradients/SymbolicGradients.h"
 #include "SavedModel/Graph/NodeImporter.h"
 #include "SavedModel/Graph/TableNodes.h"
+#include "SavedModel/Import/AcceleratorOps.h"
 #include "SavedModel/Import/GraphImporter.h"
 
 namespace statelift {
@@ -25,6 +26,8 @@ StringRef familyOf(const proto::Node &node, const llvm::StringSet<> &runnable) {
     return "Arrays and stacks";
   if (runnable.contains(modernFormOf(node.op())))
     return "Older lookup tables";
+  if (isAcceleratorOp(node.op()))
+    return "Accelerators and batching";
   if (node.op() == kSymbolicGradient)
     return "Gradients";
   return "";

@@ -134,3 +134,10 @@ def test_the_examples_in_the_help_run(program, tmp_path):
     for example in examples:
         assert example.startswith(f"  {program} ")
         subprocess.run(example, shell=True, cwd=tmp_path, check=True)
+
+
+def test_the_ops_that_the_import_rewrites_are_listed():
+    done = subprocess.run(["statelift-opt", "--list-imported-ops"], capture_output=True, text=True)
+    listed = set(done.stdout.split())
+    assert {"TensorArrayV3", "ApplyAdam", "Switch", "HashTable", "BatchFunction"} <= listed
+    assert not {"TensorArrayV2", "MatMul", "FIFOQueueV2"} & listed
