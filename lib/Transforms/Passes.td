@@ -170,6 +170,15 @@ def PadUnique : ModulePass<"statelift-pad-unique"> {
   }];
 }
 
+def MaskReducedPositions : ModulePass<"statelift-mask-reduced-positions"> {
+  let summary = "Gives a static shape to a `tf.Where` that is only reduced";
+  let description = [{
+    Within a loop, a `tf.Where` whose rows all go into `tf.Max`, `tf.Min` or
+    `tf.Sum` gives way to the positions of all elements, with the reduction's
+    identity for those that are zero. The loop can then be compiled.
+  }];
+}
+
 def Prune : ModulePass<"statelift-prune"> {
   let summary = "Deletes what no result or effect depends on";
   let description = [{

@@ -36,6 +36,7 @@ void addGraphPipeline(OpPassManager &passes) {
 void addNormalizePipeline(OpPassManager &passes) {
   passes.addPass(createInline());
   passes.addPass(createDecomposeResourceOps());
+  passes.addPass(createMaskReducedPositions());
   passes.addPass(createPrune());
 }
 
@@ -72,9 +73,10 @@ void addInspectionPipeline(OpPassManager &passes, bool isWhole) {
 }
 
 void registerPipelines() {
-  PassPipelineRegistration<>("statelift-normalize",
-                             "Inlines, decomposes variable ops, and prunes",
-                             addNormalizePipeline);
+  PassPipelineRegistration<>(
+      "statelift-normalize",
+      "Inlines, rewrites ops into plainer ones, and prunes",
+      addNormalizePipeline);
   PassPipelineRegistration<>("statelift-bridge",
                              "Clusters, lifts, outlines, merges and legalizes",
                              addBridgePipeline);
