@@ -6,11 +6,13 @@
 //    is all compiled or all on the host (Stages.h).
 // 3. If a list or a local variable would cross between stages, move its ops to
 //    the host and repeat step 2.
-// 4. Wrap each compiled stage in a cluster.
+// 4. Give each compiled stage its own reads of weights (WeightReads.h), and
+//    wrap it in a cluster.
 
 #include "Catalog/OpTraits.h"
 #include "Dialect/TF/OpView.h"
 #include "Transforms/Clustering/Stages.h"
+#include "Transforms/Clustering/WeightReads.h"
 #include "Transforms/Passes.h"
 #include "Transforms/Utils/Rewriting.h"
 
@@ -20,8 +22,6 @@ namespace statelift {
 #include "Transforms/Passes.h.inc"
 
 namespace {
-
-using Stages = MapVector<Block *, std::vector<Stage>>;
 
 /// Moves the handles of named variables, and constant strings, out of branches
 /// and loops, since compiled code cannot create them.
@@ -119,6 +119,7 @@ void clusterAroundHostOps(func::FuncOp function, EffectAnalysis &effects) {
   do
     stages = stagesOf(function, placement, effects);
   while (evictSpreadWebs(placement, stages));
+  repeatReadsOfWeights(function, stages, effects);
 
   for (const auto &[op, reason] : placement.reasons)
     op->setAttr(kHostReason, StringAttr::get(op->getContext(), reason));

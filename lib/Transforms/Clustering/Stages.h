@@ -13,6 +13,8 @@ struct Stage {
   SmallVector<Operation *> ops;
 };
 
+using Stages = MapVector<Block *, std::vector<Stage>>;
+
 /// Returns the fewest stages that hold the ops of `block`, in an order that
 /// respects data and effects. Ops that need no cluster are left out. Each web
 /// is in one stage if that is possible.

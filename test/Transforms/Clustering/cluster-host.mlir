@@ -93,3 +93,35 @@ func.func @destruction_of_nothing_is_left_to_the_lowering() {
   "tf.DestroyResourceOp"() : () -> ()
   return
 }
+
+// CHECK-LABEL: func @each_cluster_reads_a_weight_for_itself
+// CHECK:         "tf_device.cluster"
+// CHECK-NEXT:      %[[FIRST:.*]] = "tf.ReadVariableOp"
+// CHECK-NEXT:      "tf.Neg"(%[[FIRST]])
+// CHECK:         "tf.StringLength"
+// CHECK-NEXT:    "tf_device.cluster"
+// CHECK-NEXT:      %[[SECOND:.*]] = "tf.ReadVariableOp"
+// CHECK-NEXT:      "tf.AddV2"(%[[SECOND]],
+func.func @each_cluster_reads_a_weight_for_itself() -> !n {
+  %v = "tf.VarHandleOp"() <{shared_name = "v"}> : () -> !var
+  %weight = "tf.ReadVariableOp"(%v) : (!var) -> !n
+  %minus = "tf.Neg"(%weight) : (!n) -> !n
+  %text = "tf.AsString"(%minus) : (!n) -> !s
+  %length = "tf.StringLength"(%text) : (!s) -> !n
+  %sum = "tf.AddV2"(%weight, %length) : (!n, !n) -> !n
+  return %sum : !n
+}
+
+// CHECK-LABEL: func @a_written_variable_is_read_once
+// CHECK:         "tf.ReadVariableOp"
+// CHECK-NOT:     "tf.ReadVariableOp"
+func.func @a_written_variable_is_read_once() -> !n {
+  %v = "tf.VarHandleOp"() <{shared_name = "v"}> : () -> !var
+  %old = "tf.ReadVariableOp"(%v) : (!var) -> !n
+  %minus = "tf.Neg"(%old) : (!n) -> !n
+  "tf.AssignVariableOp"(%v, %minus) : (!var, !n) -> ()
+  %text = "tf.AsString"(%minus) : (!n) -> !s
+  %length = "tf.StringLength"(%text) : (!s) -> !n
+  %sum = "tf.AddV2"(%old, %length) : (!n, !n) -> !n
+  return %sum : !n
+}
