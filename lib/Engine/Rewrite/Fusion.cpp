@@ -170,7 +170,7 @@ bool Fusion::canFuse(Operation *op, const Demand &demand) const {
     return true;
   // Copying a small part now spares copying the whole before it is overwritten.
   if (isView(op))
-    return 2 * typicalCount(op->getResult(0)) >
+    return 2 * typicalCount(op->getResult(0)) >=
                typicalCount(op->getOperand(0)) ||
            isCaptured(op->getOperand(0), op) ||
            !mayBeOverwritten(op->getOperand(0));

@@ -47,6 +47,7 @@ void prepare(func::FuncOp function) {
   hoistSlices(function);
   multiplyIntegersAsFloats(function);
   hoistInvariants(function);
+  avoidAppends(function);
   rewriteRecurrences(function);
   formAttention(function);
   formImageConvolutions(function);

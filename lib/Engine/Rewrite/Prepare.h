@@ -21,6 +21,10 @@ void multiplyIntegersAsFloats(func::FuncOp function);
 /// Moves out of loops what does not change in them.
 void hoistInvariants(func::FuncOp function);
 
+/// Has a loop read the parts of a cache and of what it appends to that, and not
+/// their concatenation.
+void avoidAppends(func::FuncOp function);
+
 /// Turns each softmax between two products into a library.attend.
 void formAttention(func::FuncOp function);
 

@@ -70,13 +70,15 @@ Expr dot(Expr a, Expr b, Dims aContracted, Dims bContracted, Dims aBatch,
 }
 
 Expr matmul(Expr a, Expr b, bool transposeA, bool transposeB) {
-  int64_t inA = a.axis(transposeA ? -2 : -1);
-  int64_t inB = b.axis(transposeB ? -1 : -2);
   require(a.rank() >= 2 && b.rank() >= 2, "the shapes ", a.sizes(), " and ",
           b.sizes(), " are not both of matrices");
   // If the whole batch shares one matrix, a single large product does the work.
-  if (b.rank() == 2)
-    return dot(a, b, inA, inB);
+  if (b.sizes().dropBack(2).is(Sizes::filled(b.rank() - 2, 1))) {
+    while (a.rank() < b.rank())
+      a = expandDims(a, 0);
+    return dot(a, reshape(b, b.sizes().takeBack(2)),
+               a.axis(transposeA ? -2 : -1), transposeB ? 1 : 0);
+  }
   Sizes batch = broadcastShapes(a.sizes().dropBack(2), b.sizes().dropBack(2));
   a = broadcastTo(a, joinSizes({batch, a.sizes().takeBack(2)}));
   b = broadcastTo(b, joinSizes({batch, b.sizes().takeBack(2)}));
