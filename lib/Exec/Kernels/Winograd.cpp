@@ -60,7 +60,7 @@ public:
                              winograd.partChannels.end())),
         columns(winograd.epilogue.channels),
         panel(std::min(kPanel, roundUp(columns, kMaxLanes))),
-        isResident(channels * columns <= kMaxResidentPairs),
+        isResident(channels * numPanels() * panel <= kMaxResidentPairs),
         blockChannels(isResident ? kResidentBlockChannels : kBlockChannels),
         zeros(channels), parts(winograd.partChannels.size()),
         counting(std::max(blockChannels, panel)),
@@ -96,11 +96,10 @@ public:
                                         static_cast<double>(channels * columns),
                                     call.options.threads);
     Grid grid = chooseGrid(threads);
-    // Each thread takes the next task until none is left, so it keeps its
-    // workspace, and any filter in it.
-    std::atomic<int64_t> next = 0;
-    parallelFor(std::min<int64_t>(threads, grid.tasks()), threads,
-                [&](int64_t) { work(grid, next); });
+    static std::atomic<uint64_t> numRuns = 0;
+    uint64_t id = ++numRuns;
+    parallelFor(grid.tasks(), threads,
+                [=, this](int64_t task) { work(grid, task, id); });
   }
 
 private:
@@ -164,12 +163,23 @@ private:
     return best;
   }
 
-  void work(Grid grid, std::atomic<int64_t> &next) const {
+  /// Returns the transformed filter, which each thread makes in its first task
+  /// of a run.
+  Points residentFilter(int64_t width, uint64_t runId) const {
+    thread_local AlignedArray<float> memory(kPoints *
+                                            staggered(kMaxResidentPairs));
+    thread_local uint64_t lastRunId = 0;
+    Points points{memory.data(), staggered(channels * width)};
+    if (std::exchange(lastRunId, runId) != runId)
+      transformFilter(filterFrom(0, {0, columns}), channels, points, width);
+    return points;
+  }
+
+  void work(Grid grid, int64_t task, uint64_t runId) const {
     int64_t maxTiles = divideRoundingUp(numTiles(), grid.tileParts);
     int64_t width = divideRoundingUp(numPanels(), grid.columnParts) * panel;
     int64_t inputStride = staggered(maxTiles * blockChannels);
-    int64_t filterStride =
-        staggered(isResident ? channels * width : blockChannels * panel);
+    int64_t filterStride = isResident ? 0 : staggered(blockChannels * panel);
     int64_t productStride = staggered(maxTiles * width);
     Workspace workspace;
     auto [tiles, inputRows, productRows, inputs, weights, products] =
@@ -184,18 +194,15 @@ private:
                     inputRows,
                     productRows,
                     {inputs, inputStride},
-                    {weights, filterStride},
+                    isResident ? residentFilter(width, runId)
+                               : Points{weights, filterStride},
                     {products, productStride},
                     width};
 
-    if (isResident)
-      transformFilter(filterFrom(0, {0, columns}), channels, buffers.filter,
-                      width);
-    for (int64_t task = next++; task < grid.tasks(); task = next++)
-      runTask(buffers,
-              Range::part(task / grid.columnParts, grid.tileParts, numTiles()),
-              Range::part(task % grid.columnParts, grid.columnParts, columns,
-                          panel));
+    runTask(
+        buffers,
+        Range::part(task / grid.columnParts, grid.tileParts, numTiles()),
+        Range::part(task % grid.columnParts, grid.columnParts, columns, panel));
   }
 
   void runTask(const Buffers &buffers, Range indices, Range own) const {
