@@ -16,6 +16,10 @@ struct Temporary {
 /// Gives each temporary an offset in the arena. They are placed in the order in
 /// which they become live, each in the first gap that fits. That is quick
 /// enough to be done again for each call's sizes.
+///
+/// A large one is centred on an earlier one if it can be. Threads share a
+/// buffer out in order, so each then writes mostly where it wrote before, and
+/// need not take those lines from another core's cache.
 class ArenaLayout {
 public:
   /// The temporaries must outlive the layout. Only their bytes may change.
@@ -33,6 +37,9 @@ private:
   };
 
   Span take(int64_t bytes);
+  Span takeLarge(int64_t bytes);
+  /// Returns whether the span was free.
+  bool tryToTake(Span wanted);
   void giveBack(Span span);
 
   std::span<const Temporary> temporaries;
@@ -40,6 +47,8 @@ private:
   std::vector<Span> spans;
   /// They are in order, and the last one has no end.
   std::vector<Span> gaps;
+  /// The middles of the latest large temporaries, with the newest last.
+  std::vector<int64_t> centres;
   int64_t total = 0;
 };
 

@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <future>
 #include <gmock/gmock.h>
+#include <random>
 
 namespace statelift::exec {
 namespace {
@@ -136,6 +137,44 @@ TEST(ArenaLayout, ReusesWhatIsDeadAtEverySize) {
   EXPECT_EQ(layout.offsetOf(2), 128);
   EXPECT_EQ(layout.offsetOf(3), 0);
   EXPECT_EQ(layout.bytes(), 256);
+}
+
+TEST(ArenaLayout, CentresALargeTemporaryOnADeadOne) {
+  constexpr int64_t kLarge = 1 << 20;
+  std::vector<Temporary> temporaries{{kLarge, 0, 0}, {kLarge / 2, 1, 1}};
+  ArenaLayout layout(temporaries);
+  layout.place();
+  EXPECT_EQ(layout.offsetOf(1), kLarge / 4);
+  EXPECT_EQ(layout.bytes(), kLarge);
+}
+
+TEST(ArenaLayout, KeepsLiveTemporariesApartInLittleRoom) {
+  std::mt19937 random(1); // NOLINT(bugprone-random-generator-seed)
+  for (int trial = 0; trial < 100; ++trial) {
+    std::vector<Temporary> temporaries;
+    for (int64_t step = 0; step < 100; ++step)
+      temporaries.push_back(
+          {static_cast<int64_t>(random() % (1 << (10 + random() % 12))), step,
+           step + static_cast<int64_t>(random() % 9)});
+    ArenaLayout layout(temporaries);
+    layout.place();
+    int64_t mostLive = 0;
+    for (size_t i = 0; i < temporaries.size(); ++i) {
+      int64_t live = temporaries[i].bytes;
+      for (size_t j = 0; j < i; ++j) {
+        if (temporaries[j].lastStep < temporaries[i].firstStep)
+          continue;
+        live += temporaries[j].bytes;
+        ASSERT_GE(std::max(layout.offsetOf(i), layout.offsetOf(j)),
+                  std::min(layout.offsetOf(i) + temporaries[i].bytes,
+                           layout.offsetOf(j) + temporaries[j].bytes));
+      }
+      ASSERT_GE(layout.offsetOf(i), 0);
+      ASSERT_LE(layout.offsetOf(i) + temporaries[i].bytes, layout.bytes());
+      mostLive = std::max(mostLive, live);
+    }
+    EXPECT_LE(layout.bytes(), 5 * mostLive / 2);
+  }
 }
 
 TEST(Executable, SortsWithALibraryKernel) {
