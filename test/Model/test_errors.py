@@ -41,7 +41,7 @@ def test_bad_inputs_change_nothing(ledger, name, inputs, message):
 def test_all_ops_with_no_rule_are_named_at_once(tmp_path):
     @signature(ROW)
     def refused(x):
-        text = tf.io.serialize_tensor(x, name="first_node")
+        text = tf.io.matching_files(tf.as_string(x[0]), name="first_node")[0]
         return {"y": tf.io.read_file(text, name="second_node")}
 
     @signature(ROW)
@@ -50,7 +50,7 @@ def test_all_ops_with_no_rule_are_named_at_once(tmp_path):
 
     path = save(tmp_path, tf.Module(), refused, fine)
     message = command("run", path, "--signature", "refused", "--input", "x=[1]", status=1).stderr
-    for part in ["SerializeTensor", "first_node", "ReadFile", "second_node"]:
+    for part in ["MatchingFiles", "first_node", "ReadFile", "second_node"]:
         assert part in message
     facts = json.loads(command("inspect", path, "--json").stdout)["signatures"]
     assert "ReadFile" in facts["refused"]["problem"]
