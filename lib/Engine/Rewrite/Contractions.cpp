@@ -18,10 +18,11 @@ using namespace hlo;
 constexpr double kMinWork = 1 << 12;
 /// A vector's product with a weight is worth a call if the weight has this many
 /// columns and elements. A loop with no calls may become one routine, so there
-/// it must be large enough to need threads.
+/// it must be large enough to need threads, or be one of many, as in a decoder.
 constexpr int64_t kMinVectorColumns = 64;
 constexpr int64_t kMinVectorWeight = 1 << 15;
 constexpr int64_t kMinVectorWeightInLoop = 1 << 19;
+constexpr int64_t kMinWeightsOfDecoder = 1 << 20;
 /// Groups of fewer channels would leave most lanes idle.
 constexpr int64_t kMinGroupColumns = 4;
 
@@ -62,15 +63,25 @@ View viewOfRhs(DotGeneralOp dot) {
   return view;
 }
 
+bool hasManyWeights(WhileOp loop) {
+  int64_t total = 0;
+  return loop
+      .walk([&](DotGeneralOp dot) {
+        total += countOf(dot.getRhs()).fixed().value_or(0);
+        return WalkResult(success(total < kMinWeightsOfDecoder));
+      })
+      .wasInterrupted();
+}
+
 /// With a vector on one side, reading the matrix is all the work. A call then
 /// pays only if it reads a packed weight.
 bool hasLargeWeight(DotGeneralOp dot) {
   Size columns = sizeAlong(dot.getRhs(), freeDimensions(dot, 1));
-  int64_t least = dot->getParentOfType<WhileOp>() ? kMinVectorWeightInLoop
-                                                  : kMinVectorWeight;
+  std::optional<int64_t> count = countOf(dot.getRhs()).fixed();
+  auto loop = dot->getParentOfType<WhileOp>();
   return dtypeOf(dot) == DType::Float32 &&
-         columns.fixed() >= kMinVectorColumns &&
-         countOf(dot.getRhs()).fixed() >= least &&
+         columns.fixed() >= kMinVectorColumns && count >= kMinVectorWeight &&
+         (!loop || count >= kMinVectorWeightInLoop || hasManyWeights(loop)) &&
          hasLastingRhs(engine::describe(dot));
 }
 
