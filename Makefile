@@ -97,7 +97,7 @@ clean:
 
 configure: build/build.ninja
 
-# All that the linters and the tests need. After `configure`, it can be installed during a build.
+# All that the linters and the tests need.
 tools: test-packages lint-packages $(VENV)/test.stamp $(VENV)/lint.stamp $(VENV)/wheel.stamp
 
 packages:
