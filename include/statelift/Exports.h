@@ -38,6 +38,9 @@ struct JaxDTypes {
   std::map<std::string, DType, std::less<>> inputs;
   /// Without this, JAX cuts each result down to 32 bits.
   bool hasX64 = true;
+  /// Asks for the form that gives the derivatives, which XLA cannot run. It
+  /// shows where each TensorFlow op begins and ends, and has no checks.
+  bool isForDerivatives = false;
 };
 
 /// Thrown when an export needs this input's shape or, if that was given, its

@@ -66,14 +66,15 @@ Tensor ModuleSignature::accept(size_t index, Tensor value) const {
   return input.fit(value, text("the input '", input.name, "' of '", name, "'"));
 }
 
+OwningOpRef<ModuleOp> ModuleSignature::import(MLIRContext &context) const {
+  return module.source->import(name, context);
+}
+
 CompiledSignature &ModuleSignature::compiled() {
   std::scoped_lock lock(importMutex);
   if (!imported)
-    imported.emplace(
-        [&](MLIRContext &context) {
-          return module.source->import(name, context);
-        },
-        module.environment);
+    imported.emplace([&](MLIRContext &context) { return import(context); },
+                     module.environment);
   return *imported;
 }
 

@@ -23,6 +23,8 @@ public:
   /// if `value` is null.
   Tensor accept(size_t index, Tensor value) const;
 
+  /// Imports the signature anew, and runs no pass on it.
+  OwningOpRef<ModuleOp> import(MLIRContext &context) const;
   /// Imports the signature if this is its first use.
   CompiledSignature &compiled();
   /// Like `compiled`, but also runs the initializers that a call needs.

@@ -1,5 +1,6 @@
 #include "Export/Signature.h"
 
+#include "Export/Differentiable.h"
 #include "Export/DynamicForms.h"
 #include "Export/Passes.h"
 #include "Export/Widths.h"
@@ -37,12 +38,12 @@ std::string spell(const Shape &shape, StringRef separator) {
 /// results, and adds a last result that reports its checks.
 class Exporter {
 public:
-  Exporter(ModuleSignature &signature, State &snapshot,
-           const NamedShapes &shapes, const NamedTensors &constants,
-           const JaxDTypes *jax)
-      : signature(signature), snapshot(snapshot),
-        program(*signature.compiled().exportable()), shapes(shapes),
-        constants(constants), jax(jax), inputs(specsOfInputs()) {}
+  Exporter(ModuleSignature &signature, const WholeProgram &program,
+           State &snapshot, const NamedShapes &shapes,
+           const NamedTensors &constants, const JaxDTypes *jax)
+      : signature(signature), snapshot(snapshot), program(program),
+        shapes(shapes), constants(constants), jax(jax),
+        inputs(specsOfInputs()) {}
 
   PureFunction run() && {
     inputs.chooseSamples([&] { lower(); });
@@ -53,6 +54,14 @@ public:
     orderArguments();
     if (jax)
       convertInputs();
+    if (jax && jax->isForDerivatives) {
+      require(!isOpen(), ErrorKind::Unsupported, "JAX cannot differentiate '",
+              signature.name,
+              "' at symbolic shapes; give its inputs fixed ones");
+      finishDifferentiable(*main);
+      print();
+      return std::move(exported);
+    }
     if (jax && !jax->hasX64)
       checkResultsFit32Bits();
     addErrorOutput();
@@ -411,7 +420,20 @@ PureFunction exportSignature(ModuleSignature &signature, State &snapshot,
                              const NamedTensors &constants,
                              const JaxDTypes *jax) {
   std::unique_lock lock = signature.compiled().lockContext();
-  return Exporter(signature, snapshot, shapes, constants, jax).run();
+  return Exporter(signature, *signature.compiled().exportable(), snapshot,
+                  shapes, constants, jax)
+      .run();
+}
+
+PureFunction exportDifferentiable(ModuleSignature &signature,
+                                  const Variables &variables, State &snapshot,
+                                  const NamedShapes &shapes,
+                                  const NamedTensors &constants,
+                                  const JaxDTypes &jax) {
+  std::unique_ptr<MLIRContext> context = makeContext();
+  WholeProgram program =
+      differentiableProgram(signature.import(*context), variables);
+  return Exporter(signature, program, snapshot, shapes, constants, &jax).run();
 }
 
 } // namespace statelift

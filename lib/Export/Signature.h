@@ -1,4 +1,4 @@
-// One signature as StableHLO, for a bundle or for JAX. Both functions throw
+// One signature as StableHLO, for a bundle or for JAX. Every function throws
 // Error.
 #pragma once
 
@@ -17,5 +17,13 @@ PureFunction exportSignature(ModuleSignature &signature, State &snapshot,
                              const NamedShapes &shapes,
                              const NamedTensors &constants,
                              const JaxDTypes *jax = nullptr);
+
+/// Does the work of Signature::toJax, if that is asked for the form that gives
+/// the derivatives.
+PureFunction exportDifferentiable(ModuleSignature &signature,
+                                  const Variables &variables, State &snapshot,
+                                  const NamedShapes &shapes,
+                                  const NamedTensors &constants,
+                                  const JaxDTypes &jax);
 
 } // namespace statelift

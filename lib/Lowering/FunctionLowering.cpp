@@ -2,6 +2,7 @@
 
 #include "Dialect/TF/Ops.h"
 #include "IR/Diagnostics.h"
+#include "Lowering/Boundaries.h"
 #include "Lowering/Lowering.h"
 #include "Lowering/Rules/Padding.h"
 #include "mlir/IR/IRMapping.h"
@@ -68,14 +69,19 @@ std::vector<Lowered> FunctionLowering::lower(Operation *op) {
   std::vector<Lowered> results;
   atNode(op, [&] {
     const Rule *rule = RuleTable::get().find(tf::originalName(op));
-    results = rule && rule->lower ? applyRule(op, *rule) : copyStableHLO(op);
+    results = withBoundaries(
+        emit, op, operandsOf(op), [&](std::vector<Lowered> inputs) {
+          return rule && rule->lower ? applyRule(op, *rule, std::move(inputs))
+                                     : copyStableHLO(op, std::move(inputs));
+        });
   });
   return results;
 }
 
 std::vector<Lowered> FunctionLowering::applyRule(Operation *op,
-                                                 const Rule &rule) {
-  Node node(op, operandsOf(op), emit, rule.widens);
+                                                 const Rule &rule,
+                                                 std::vector<Lowered> inputs) {
+  Node node(op, std::move(inputs), emit, rule.widens);
   // Clustering has made the inputs of such an op arguments of the function.
   llvm::SaveAndRestore specializing(
       emit.mayKnowAnyArgument,
@@ -103,14 +109,15 @@ std::vector<Lowered> FunctionLowering::applyRule(Operation *op,
   return results;
 }
 
-std::vector<Lowered> FunctionLowering::copyStableHLO(Operation *op) {
+std::vector<Lowered>
+FunctionLowering::copyStableHLO(Operation *op, std::vector<Lowered> inputs) {
   if (DenseElementsAttr value =
           op->getNumResults() ? hlo::constantOf(op->getResult(0)) : nullptr)
     return {emit.constant(toTensor(value))};
   require(isa<hlo::ShapedOp>(op), ErrorKind::Unsupported,
           "statelift has no rule for this op");
   IRMapping mapping;
-  Node node(op, operandsOf(op), emit, /*widen=*/false);
+  Node node(op, std::move(inputs), emit, /*widen=*/false);
   for (auto [operand, tensor] : llvm::zip(op->getOperands(), node.inputs()))
     mapping.map(operand, tensor.value());
   Operation *copy = emit.builder.clone(*op, mapping);

@@ -18,8 +18,10 @@ public:
 private:
   std::vector<Lowered> operandsOf(Operation *op) const;
   std::vector<Lowered> lower(Operation *op);
-  std::vector<Lowered> applyRule(Operation *op, const Rule &rule);
-  std::vector<Lowered> copyStableHLO(Operation *op);
+  std::vector<Lowered> applyRule(Operation *op, const Rule &rule,
+                                 std::vector<Lowered> inputs);
+  std::vector<Lowered> copyStableHLO(Operation *op,
+                                     std::vector<Lowered> inputs);
 
   // BranchesAndLoops.cpp.
   std::vector<Lowered> lowerBranches(Operation *op);

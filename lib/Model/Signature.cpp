@@ -73,6 +73,10 @@ PureFunction BoundSignature::exportFor(const NamedShapes &shapes,
     indexOf(input);
   Module::Use use(module);
   prepareForExport(shared, module.schema.variables, use.cancellation);
+  if (jax && jax->isForDerivatives)
+    return exportDifferentiable(shared, module.schema.variables,
+                                *state.snapshot(use.cancellation), shapes,
+                                constants, *jax);
   return exportSignature(shared, *state.snapshot(use.cancellation), shapes,
                          constants, jax);
 }

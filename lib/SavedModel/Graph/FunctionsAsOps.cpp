@@ -1,5 +1,6 @@
 #include "SavedModel/Graph/FunctionsAsOps.h"
 
+#include "Dialect/TF/CustomGradient.h"
 #include "Dialect/TF/OpTable.h"
 #include "SavedModel/Graph/SharedNames.h"
 #include "Text/Llvm.h"
@@ -96,8 +97,17 @@ void callFunctionsUsedAsOps(proto::Graph &graph) {
     keepStatefulNodes(*callee, functions);
   for (proto::Function &caller : *graph.mutable_library()->mutable_function())
     renameOutputs(caller, functions);
-  for (proto::Node *call : calls)
+  StringMap<std::string> gradients;
+  for (const proto::Graph::Gradient &given : graph.library().gradient())
+    gradients[given.function_name()] = given.gradient_func();
+  for (proto::Node *call : calls) {
+    if (auto given = gradients.find(call->op()); given != gradients.end()) {
+      proto::Attr &attribute = *call->add_attr();
+      attribute.set_key(tf::kCustomGradient.str());
+      attribute.mutable_value()->set_s(given->second);
+    }
     makeCall(*call, functions.lookup(call->op())->signature());
+  }
 }
 
 } // namespace statelift

@@ -1,5 +1,6 @@
 #include "SavedModel/Graph/NodeImporter.h"
 
+#include "Dialect/TF/CustomGradient.h"
 #include "Dialect/TF/Ops.h"
 #include "IR/Diagnostics.h"
 #include "SavedModel/Graph/Protos.h"
@@ -60,11 +61,18 @@ void requireStorable(OperationName name, NamedAttrList &attributes,
                 ErrorKind::DamagedFile);
 }
 
+bool namesCustomGradient(const proto::Attr &attr) {
+  // TensorFlow gives this attribute to plain calls too.
+  return attr.key() == tf::kCustomGradient &&
+         !attr.value().s().starts_with("PartitionedCall");
+}
+
 NamedAttrList importAttributes(MLIRContext *context, const proto::Node &node) {
   NamedAttrList attributes;
   // An attribute with a leading underscore is internal to TensorFlow's runtime.
   for (const proto::Attr &attr : node.attr())
-    if (!attr.key().empty() && !attr.key().starts_with('_'))
+    if ((!attr.key().empty() && !attr.key().starts_with('_')) ||
+        namesCustomGradient(attr))
       attributes.set(attr.key(), importAttribute(context, attr.value()));
   return attributes;
 }
