@@ -104,9 +104,10 @@ nb::object accept(const Signature &signature, const std::string &name,
 /// lowering needs first.
 std::variant<PureFunction, std::string>
 toJax(Signature &signature, const NamedShapes &shapes,
-      const NamedObjects &constants, const NamedObjects &dtypes, bool hasX64) {
+      const NamedObjects &constants, const NamedObjects &dtypes, bool hasX64,
+      bool isForDerivatives) {
   NamedTensors values = copyOf(constants);
-  JaxDTypes held{.hasX64 = hasX64};
+  JaxDTypes held{.hasX64 = hasX64, .isForDerivatives = isForDerivatives};
   for (const auto &[name, dtype] : dtypes)
     held.inputs[name] = toDType(dtype);
   try {
@@ -152,20 +153,24 @@ void defineSignature(nb::module_ &module) {
           "A dict with the TensorSpec of each output.")
       .def(
           "to_jax",
-          [](nb::handle self, nb::handle checks) {
+          [](nb::handle self, nb::handle checks, nb::handle customGradients) {
             auto &signature = nb::cast<Signature &>(self);
             nb::object trace = wrap(self.attr("_model"),
                                     [&] { return &signature.onlyTrace(); });
             return nb::module_::import_("statelift._jax")
-                .attr("to_jax")(trace, checks);
+                .attr("to_jax")(trace, checks, customGradients);
           },
           nb::kw_only(), nb::arg("checks") = "raise",
+          nb::arg("custom_gradients") = "refuse",
           "Returns it as a pure function for JAX: (state, **inputs) -> (state, "
           "outputs).\n\n"
           "The state is a dict such as dict(model.variables). The function "
-          "works under jax.jit, in lax.scan and on a mesh, and never changes "
-          "the model. A failed check raises or, with checks='return', sets the "
-          "output _error. Raises Error if the signature has host ops.")
+          "works under jax.jit, jax.grad and jax.vmap, in lax.scan and on a "
+          "mesh, and never changes the model. A failed check raises or, with "
+          "checks='return', sets the output _error. With "
+          "custom_gradients='ignore', a function that has a gradient of its "
+          "own is differentiated by its ops. Raises Error if the signature has "
+          "host ops.")
       .def("_accept", accept, nb::arg(), nb::arg().none())
       .def("_lower_for_jax", toJax);
   reinterpret_cast<PyTypeObject *>(nb::type<Signature>().ptr())->tp_call =

@@ -24,9 +24,10 @@ try:
 
     from statelift import _jax_narrowing as narrowing
     from statelift._jax_checks import raise_p
-    from statelift._jax_primitive import call_p
+    from statelift._jax_derivatives import derivatives_for
+    from statelift._jax_gradients import differentiable_call
 except ImportError as error:
-    error.add_note("to_jax() needs JAX: pip install 'jax>=0.10.2'")
+    error.add_note("to_jax() needs JAX: pip install 'jax>=0.10.2,<0.11'")
     raise
 
 _Arrays = dict[str, Any]
@@ -91,9 +92,10 @@ def _fit(value: Any, spec: TensorSpec, role: str) -> Any:
 class _Function:
     """Lowers a signature for each set of shapes that it meets."""
 
-    def __init__(self, signature: Signature, returns_error: bool) -> None:
+    def __init__(self, signature: Signature, returns_error: bool, custom_gradients: str) -> None:
         self._signature, self._specs = signature, signature.inputs
         self._returns_error = returns_error
+        self._derivatives = derivatives_for(custom_gradients)
         # The messages of all the lowerings so far, so that a code means one thing at every shape.
         self.errors: list[str] = []
         # The inputs that have been found to decide a shape.
@@ -105,7 +107,7 @@ class _Function:
                 f"'{signature.name}' has an output named '{_ERROR}' already; rename it"
             )
         # This refuses host ops before the first call.
-        signature._lower_for_jax({}, {}, {}, True)
+        signature._lower_for_jax({}, {}, {}, True, False)
 
     def _code_of(self, message: str) -> int:
         if message not in self.errors:
@@ -120,7 +122,8 @@ class _Function:
             name: np.frombuffer(data, self._specs[name].dtype).reshape(sizes[name])
             for name, data in constants
         }
-        function = self._signature._lower_for_jax(sizes, values, dict(dtypes), x64)
+        lower = functools.partial(self._signature._lower_for_jax, sizes, values, dict(dtypes), x64)
+        function = lower(False)
         if isinstance(function, str):
             return function
         if not x64:
@@ -131,8 +134,18 @@ class _Function:
         errors = function.errors if self._returns_error else []
         codes = np.array([0, *map(self._code_of, errors)], np.int32)
 
+        def lower_with_boundaries() -> PureFunction:
+            if isinstance(form := lower(True), str):
+                raise UnsupportedError(
+                    f"JAX cannot differentiate '{self._signature.name}', since its derivative "
+                    f"needs the input '{form}' as a constant; make it one of the model"
+                )
+            return form
+
+        call = differentiable_call(function, lower_with_boundaries, self._derivatives)
+
         def statelift_call(*arguments: Any) -> list[Any]:
-            results = list(call_p.bind(*arguments, function=function))
+            results = list(call(*arguments))
             if self._returns_error:
                 results.append(jnp.asarray(codes)[results.pop() if errors else 0])
             return results
@@ -197,10 +210,16 @@ class _Function:
         return {**state, **updates}, dict(zip(names, results[len(updates) :], strict=True))
 
 
-def to_jax(signature: Signature, checks: str) -> Callable[..., tuple[_Arrays, _Arrays]]:
+def to_jax(
+    signature: Signature, checks: str, custom_gradients: str
+) -> Callable[..., tuple[_Arrays, _Arrays]]:
     if checks not in ("raise", "return"):
         raise BadInputError(f"checks must be 'raise' or 'return', not {checks!r}")
-    function = _Function(signature, returns_error=checks == "return")
+    if custom_gradients not in ("refuse", "ignore"):
+        raise BadInputError(
+            f"custom_gradients must be 'refuse' or 'ignore', not {custom_gradients!r}"
+        )
+    function = _Function(signature, checks == "return", custom_gradients)
 
     # JAX's donate_argnames needs a state that can be passed by name.
     def by_name(state: Mapping[str, Any], **inputs: Any) -> tuple[_Arrays, _Arrays]:

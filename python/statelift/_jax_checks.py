@@ -7,13 +7,15 @@ failure. It declares no effect to JAX, since an effect would disable the program
 from __future__ import annotations
 
 import functools
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
 import jax
 from jax.extend.core import Primitive
-from jax.interpreters import batching, mlir
+from jax.interpreters import ad, batching, mlir, partial_eval
 
+from statelift._jax_wide import merge
 from statelift._native import FailedCheckError, UnsupportedError
 
 # The primitive takes an error code and a call's other results, and returns those results.
@@ -64,7 +66,36 @@ def _map(
     return raise_p.bind(codes.max(initial=0), *results, errors=errors), axes[1:]
 
 
+def _raise_before(code: Any, tangents: Sequence[Any], errors: Sequence[str]) -> list[Any]:
+    """A derivative raises too, since JAX drops the call itself where only that is used."""
+    zeros = [t for t in tangents if isinstance(t, ad.Zero)]
+    others = [t for t in tangents if not isinstance(t, ad.Zero)]
+    checked = raise_p.bind(code, *others, errors=errors) if others else []
+    return merge((isinstance(t, ad.Zero) for t in tangents), zeros, checked)
+
+
+def _jvp(arguments: Sequence[Any], tangents: Sequence[Any], errors: Sequence[str]) -> Any:
+    results = raise_p.bind(*arguments, errors=errors)
+    return results, _raise_before(arguments[0], tangents[1:], errors)
+
+
+def _transpose(cotangents: Sequence[Any], code: Any, *_: Any, errors: Sequence[str]) -> Any:
+    return [None, *_raise_before(code, cotangents, errors)]
+
+
+def _drop_unused(used: Sequence[bool], equation: Any) -> tuple[list[bool], Any]:
+    needed = [any(used), *used]
+    kept = equation.replace(
+        invars=list(itertools.compress(equation.invars, needed)),
+        outvars=list(itertools.compress(equation.outvars, used)),
+    )
+    return needed, kept if any(used) else None
+
+
 raise_p.def_abstract_eval(lambda code, *results, errors: results)
 raise_p.def_impl(_raise)
 mlir.register_lowering(raise_p, _lower)
 batching.primitive_batchers[raise_p] = _map
+ad.primitive_jvps[raise_p] = _jvp
+ad.primitive_transposes[raise_p] = _transpose
+partial_eval.dce_rules[raise_p] = _drop_unused

@@ -6,18 +6,21 @@ fuse, update in place and partition over a mesh.
 
 from __future__ import annotations
 
+import functools
 import operator
 from collections.abc import Sequence
-from typing import Any, NoReturn
+from typing import Any
 
 import jax
-from jax.extend.core import Primitive
+from jax.extend.core import Primitive, mapped_aval
 from jax.extend.mlir import ir, lower_with_sharding_in_types
 from jax.extend.mlir.dialects import func, stablehlo
 from jax.interpreters import ad, batching, mlir
 from jax.sharding import ManualAxisType, NamedSharding, PartitionSpec
 
-from statelift._native import PureFunction, UnsupportedError
+from statelift._jax_interpreter import Interpreter, can_interpret, parse
+from statelift._jax_wide import map_wide, refuse_second_derivative, run_compiled
+from statelift._native import PureFunction
 
 # The primitive's arguments and results have JAX's dtypes, which may be narrower than the model's.
 call_p = Primitive("statelift_call")
@@ -108,15 +111,9 @@ def _lower(ctx: Any, *arguments: ir.Value, function: PureFunction) -> list[ir.Va
     ]
 
 
-def _run(*arguments: Any, **parameters: Any) -> Any:
-    with jax.disable_jit(False):
-        return jax.jit(lambda *given: call_p.bind(*given, **parameters))(*arguments)
-
-
-def _map(
+def _map_in_loop(
     arguments: Sequence[Any], axes: Sequence[int | None], **parameters: Any
-) -> tuple[Any, list[int]]:
-    """jax.vmap, as a loop over the mapped axis."""
+) -> tuple[Any, list[int | None]]:
     mapped = {
         index: jax.numpy.moveaxis(arguments[index], axis, 0)
         for index, axis in enumerate(axes)
@@ -130,15 +127,31 @@ def _map(
     return results, [0] * len(results)
 
 
-def _refuse_gradient(*_: Any, **__: Any) -> NoReturn:
-    raise UnsupportedError(
-        "JAX cannot differentiate a signature; compute the gradient inside the model, with "
-        "tf.GradientTape, or pass the arguments through jax.lax.stop_gradient"
-    )
+def _map(
+    arguments: Sequence[Any], axes: Sequence[int | None], function: PureFunction
+) -> tuple[Any, list[int | None]]:
+    """jax.vmap, which maps each of the function's ops."""
+    examples = [
+        jax.typeof(given)
+        if axis is None
+        else mapped_aval(given.shape[axis], axis, jax.typeof(given))
+        for given, axis in zip(arguments, axes, strict=True)
+    ]
+    types = _result_types(*examples, function=function)
+    module = parse(function.text)
+    if not can_interpret(module):
+        return _map_in_loop(arguments, axes, function=function)
+
+    def run(*given: Any) -> list[Any]:
+        results = Interpreter(module).run(given)
+        return [y.astype(each.dtype) for y, each in zip(results, types, strict=True)]
+
+    return map_wide(run, examples, types, arguments, axes)
 
 
 call_p.def_abstract_eval(_result_types)
-call_p.def_impl(_run)
+call_p.def_impl(functools.partial(run_compiled, call_p))
 mlir.register_lowering(call_p, _lower)
 batching.primitive_batchers[call_p] = _map
-ad.primitive_jvps[call_p] = _refuse_gradient
+# _jax_gradients.py gives the first derivative around the primitive, and so never asks for this.
+ad.primitive_jvps[call_p] = refuse_second_derivative

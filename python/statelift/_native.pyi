@@ -74,7 +74,10 @@ class Signature:
     def outputs(self) -> dict[str, TensorSpec]:
         """The dtype and shape of each output."""
     def to_jax(
-        self, *, checks: Literal["raise", "return"] = "raise"
+        self,
+        *,
+        checks: Literal["raise", "return"] = "raise",
+        custom_gradients: Literal["refuse", "ignore"] = "refuse",
     ) -> Callable[..., tuple[dict[str, Any], dict[str, Any]]]:
         """Returns it as a pure function for JAX: (state, **inputs) -> (state, outputs)."""
 
@@ -86,6 +89,7 @@ class Signature:
         constants: Mapping[str, object],
         dtypes: Mapping[str, np.dtype[Any]],
         has_x64: bool,
+        is_for_derivatives: bool,
         /,
     ) -> PureFunction | str: ...
 

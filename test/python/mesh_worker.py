@@ -51,6 +51,28 @@ def train(model, batches, mesh):
     return {key: np.asarray(v) for key, v in (state | {"loss": outputs["loss"]}).items()}, text
 
 
+def differentiate(model, batch, mesh):
+    """The gradient of a shared weight is summed over the devices, however the batch is split."""
+    pure, state = model.signatures["train"].to_jax(checks="return"), dict(model.variables)
+
+    def errors(w, batch):
+        return pure(state | {"w": w}, **batch)[1]["errors"]
+
+    def by_rows(w, batch):
+        return jax.vmap(errors, (None, 0))(w, {name: x[:, None] for name, x in batch.items()})
+
+    def gradient(function, batch):
+        return jax.jit(jax.grad(lambda *given: function(*given).sum()))(state["w"], batch)
+
+    whole, split = PartitionSpec(), PartitionSpec("batch")
+    by_shards = jax.shard_map(errors, mesh=mesh, in_specs=(whole, split), out_specs=split)
+    expected = gradient(errors, batch)
+    with jax.set_mesh(mesh):
+        for function in errors, by_rows, by_shards:
+            actual = gradient(function, jax.device_put(batch, split))
+            np.testing.assert_allclose(actual, expected, 1e-4, 1e-5)
+
+
 def main(path, folder, address=None, rank="0"):
     jax.config.update("jax_num_cpu_devices", 2 if address else 4)
     if address:
@@ -65,7 +87,10 @@ def main(path, folder, address=None, rank="0"):
     warnings.simplefilter("error")
     model, batches = statelift.load(path), dict(np.load(Path(folder, "batches.npz")))
     for name, types in [("default", None), ("auto", (AxisType.Auto,))]:
-        state, text = train(model, batches, jax.make_mesh((4,), ("batch",), types))
+        mesh = jax.make_mesh((4,), ("batch",), types)
+        state, text = train(model, batches, mesh)
+        if not address:
+            differentiate(model, {name: values[0] for name, values in batches.items()}, mesh)
         np.savez(Path(folder, f"{name}{rank}.npz"), **state)
         Path(folder, f"{name}{rank}.txt").write_text(text)
 

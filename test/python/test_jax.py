@@ -307,13 +307,11 @@ def test_a_traced_integer_never_wraps(model, ledger):
         jax.jit(model.signatures["add"].to_jax())({**model.variables, "calls": 2**40}, x=[1] * 3)
 
 
-def test_vmap_maps_and_grad_is_refused(model):
+def test_vmap_maps_a_training_step(model):
     state, train = dict(model.variables), model.signatures["train"].to_jax()
     states, _ = jax.vmap(lambda x: train(state, x=x, y=BATCH["y"]), 1)(BATCHES["x"].swapaxes(0, 1))
     model.signatures["train"](x=BATCHES["x"][2], y=BATCH["y"])
     assert_same({key: value[2] for key, value in states.items()}, model.variables)
-    with pytest.raises(statelift.UnsupportedError, match="GradientTape"):
-        jax.grad(lambda x: train(state, x=x, y=BATCH["y"])[1]["loss"])(BATCH["x"])
 
 
 def test_wide_values_are_exact_with_x64(model):
