@@ -14,7 +14,8 @@ target_link_options(_native PRIVATE -Wl,--version-script=${CMAKE_CURRENT_SOURCE_
 set(package ${CMAKE_CURRENT_BINARY_DIR}/statelift)
 set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
 file(MAKE_DIRECTORY ${package})
-file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/statelift statelift/*.py*)
+file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/statelift statelift/*.py*
+     statelift/_jax)
 foreach(source ${sources})
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/statelift/${source} ${package}/${source} SYMBOLIC)
 endforeach()

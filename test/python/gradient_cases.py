@@ -10,7 +10,7 @@ import numpy as np
 import op_cases
 import tensorflow as tf
 from harness import normal
-from statelift._jax_derivatives import DERIVATIVES
+from statelift._jax.derivatives import DERIVATIVES
 from tensorflow.python.ops import list_ops
 
 ops = tf.raw_ops

@@ -14,7 +14,7 @@ import statelift
 import tensorflow as tf
 from gradient_cases import INPUTS
 from harness import TOLERANCES, assert_same, normal
-from statelift._jax_derivatives import DERIVATIVES
+from statelift._jax.derivatives import DERIVATIVES
 
 jax.config.update("jax_enable_x64", True)
 # The cases of the rules may be refused, but those of the derivatives may not.

@@ -15,7 +15,7 @@ import jax
 from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir, partial_eval
 
-from statelift._jax_wide import merge
+from statelift._jax.wide import merge
 from statelift._native import FailedCheckError, UnsupportedError
 
 # The primitive takes an error code and a call's other results, and returns those results.

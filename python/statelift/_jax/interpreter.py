@@ -13,8 +13,8 @@ from jax.extend.core import primitives
 from jax.extend.mlir import ir
 from jax.interpreters import mlir
 
-from statelift import _jax_lax as table
-from statelift._jax_linear import Values, refuse, with_tangents
+from statelift._jax import counterparts
+from statelift._jax.linear import Values, refuse, with_tangents
 from statelift._native import UnsupportedError
 
 # A loop's gradient keeps values for every trip that it may make, so a larger bound is of no use.
@@ -40,7 +40,13 @@ def _name(op: Any) -> str:
 
 def can_interpret(module: Any) -> bool:
     """Whether all of a module's shapes are fixed, and all of its ops have counterparts."""
-    known = {*table.ELEMENTWISE, *table.OTHERS, *_WITH_REGIONS, "return", "func.return"}
+    known = {
+        *counterparts.ELEMENTWISE,
+        *counterparts.OTHERS,
+        *_WITH_REGIONS,
+        "return",
+        "func.return",
+    }
 
     def is_known(region: Any) -> bool:
         block = region.blocks[0]
@@ -58,7 +64,7 @@ def _plain_combiner(op: Any) -> Callable[..., Any] | None:
     is_plain = list(first.operands) == list(block.arguments) and list(last.operands) == list(
         first.results
     )
-    return table.ELEMENTWISE.get(_name(first)) if is_plain else None
+    return counterparts.ELEMENTWISE.get(_name(first)) if is_plain else None
 
 
 class Interpreter:
@@ -75,7 +81,9 @@ class Interpreter:
 
     def run(self, arguments: Values) -> list[Any]:
         pairs = zip(arguments, self._main.blocks[0].arguments, strict=True)
-        return self._run(self._main, [given.astype(table.dtype_of(own)) for given, own in pairs])
+        return self._run(
+            self._main, [given.astype(counterparts.dtype_of(own)) for given, own in pairs]
+        )
 
     def _run(self, region: Any, arguments: Values = ()) -> list[Any]:
         block = region.blocks[0]
@@ -99,16 +107,20 @@ class Interpreter:
             case "while":
                 return self._loop(op, operands)
             case "reduce":
-                return self._reduce(op, operands, lax.reduce, table.integers(op, "dimensions"))
+                return self._reduce(
+                    op, operands, lax.reduce, counterparts.integers(op, "dimensions")
+                )
             case "reduce_window":
-                window = (table.integers(op, f"window_{key}") for key in ("dimensions", "strides"))
+                window = (
+                    counterparts.integers(op, f"window_{key}") for key in ("dimensions", "strides")
+                )
                 return self._reduce(op, operands, lax.reduce_window, *window)
             case "scatter":
                 return self._scatter(op, *operands)
-        if name in table.ELEMENTWISE:
-            return table.ELEMENTWISE[name](*operands)
-        if name in table.OTHERS:
-            return table.OTHERS[name](op, *operands)
+        if name in counterparts.ELEMENTWISE:
+            return counterparts.ELEMENTWISE[name](*operands)
+        if name in counterparts.OTHERS:
+            return counterparts.OTHERS[name](op, *operands)
         raise UnsupportedError(
             f"JAX cannot differentiate a signature that has the op {op.name}; compute the "
             "gradient inside the model, with tf.GradientTape"
@@ -124,7 +136,7 @@ class Interpreter:
         return reduce(inputs, starts, lambda a, b: self._run(op.regions[0], [*a, *b]), *where)
 
     def _scatter(self, op: Any, x: Any, indices: Any, updates: Any) -> Any:
-        numbers, block = table.scatter_numbers(op), op.regions[0].blocks[0]
+        numbers, block = counterparts.scatter_numbers(op), op.regions[0].blocks[0]
         if scatter := {lax.add: lax.scatter_add, lax.sub: lax.scatter_sub}.get(_plain_combiner(op)):
             return scatter(x, indices, updates, numbers, mode="drop")
         if len(block.operations) == 1 and block.operations[0].operands[0] == block.arguments[1]:
@@ -145,7 +157,7 @@ class Interpreter:
 
     def _loop(self, op: Any, initial: Values) -> Any:
         """JAX can transpose only a scan, so a loop whose trips have a bound becomes one."""
-        facts = {name: table.to_python(op.attributes[name]) for name in op.attributes}
+        facts = {name: counterparts.to_python(op.attributes[name]) for name in op.attributes}
         trips = facts.get("statelift.max_trips")
 
         def holds(values: Values) -> Any:

@@ -14,10 +14,10 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from statelift._jax_derivatives import Derivative, Node, Way
-from statelift._jax_lax import to_python
-from statelift._jax_linear import Values, refuse, with_tangents, without_tangent
-from statelift._jax_wide import merge
+from statelift._jax.counterparts import to_python
+from statelift._jax.derivatives import Derivative, Node, Way
+from statelift._jax.linear import Values, refuse, with_tangents, without_tangent
+from statelift._jax.wide import merge
 
 _UNKNOWN = Derivative(())
 _REMEDY = (

@@ -22,10 +22,10 @@ try:
     import jax
     import jax.numpy as jnp
 
-    from statelift import _jax_narrowing as narrowing
-    from statelift._jax_checks import raise_p
-    from statelift._jax_derivatives import derivatives_for
-    from statelift._jax_gradients import differentiable_call
+    from statelift._jax import narrowing
+    from statelift._jax.checks import raise_p
+    from statelift._jax.derivatives import derivatives_for
+    from statelift._jax.gradients import differentiable_call
 except ImportError as error:
     error.add_note("to_jax() needs JAX: pip install 'jax>=0.10.2,<0.11'")
     raise

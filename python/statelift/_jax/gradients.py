@@ -11,12 +11,12 @@ import jax
 import jax.numpy as jnp
 from jax.custom_derivatives import SymbolicZero, zero_from_primal
 
-from statelift._jax_boundaries import cross
-from statelift._jax_derivatives import Derivative
-from statelift._jax_interpreter import Interpreter, parse
-from statelift._jax_linear import Values
-from statelift._jax_primitive import call_p
-from statelift._jax_wide import call_wide, merge
+from statelift._jax.boundaries import cross
+from statelift._jax.derivatives import Derivative
+from statelift._jax.interpreter import Interpreter, parse
+from statelift._jax.linear import Values
+from statelift._jax.primitive import call_p
+from statelift._jax.wide import call_wide, merge
 from statelift._native import PureFunction
 
 _Key = tuple[str, str]

@@ -18,8 +18,8 @@ from jax.extend.mlir.dialects import func, stablehlo
 from jax.interpreters import ad, batching, mlir
 from jax.sharding import ManualAxisType, NamedSharding, PartitionSpec
 
-from statelift._jax_interpreter import Interpreter, can_interpret, parse
-from statelift._jax_wide import map_wide, refuse_second_derivative, run_compiled
+from statelift._jax.interpreter import Interpreter, can_interpret, parse
+from statelift._jax.wide import map_wide, refuse_second_derivative, run_compiled
 from statelift._native import PureFunction
 
 # The primitive's arguments and results have JAX's dtypes, which may be narrower than the model's.
@@ -153,5 +153,5 @@ call_p.def_abstract_eval(_result_types)
 call_p.def_impl(functools.partial(run_compiled, call_p))
 mlir.register_lowering(call_p, _lower)
 batching.primitive_batchers[call_p] = _map
-# _jax_gradients.py gives the first derivative around the primitive, and so never asks for this.
+# gradients.py gives the first derivative around the primitive, and so never asks for this.
 ad.primitive_jvps[call_p] = refuse_second_derivative

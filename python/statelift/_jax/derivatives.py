@@ -19,7 +19,7 @@ import numpy as np
 from jax import lax
 from jax.scipy import special
 
-from statelift._jax_linear import scale
+from statelift._jax.linear import scale
 
 
 @dataclass
