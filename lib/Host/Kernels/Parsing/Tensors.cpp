@@ -6,14 +6,14 @@
 #include <protozero/pbf_writer.hpp>
 
 namespace statelift::host {
-namespace {
 
-int codeOf(DType dtype) {
+int tensorFlowCodeOf(DType dtype) {
+  // The search would stop at quint16, which is read as uint16 too.
+  if (dtype == DType::UInt16)
+    return proto::DT_UINT16;
   return *llvm::find_if(llvm::seq<int>(proto::DataType_ARRAYSIZE),
                         [&](int code) { return findTFDType(code) == dtype; });
 }
-
-} // namespace
 
 Tensor fromTensorProto(const std::string &bytes, DType dtype) {
   proto::Tensor message;
@@ -51,7 +51,8 @@ std::string toTensorProto(const Tensor &tensor) {
       dim->set_size(size);
   std::string bytes;
   protozero::pbf_writer writer(bytes);
-  writer.add_enum(proto::Tensor::kDtypeFieldNumber, codeOf(tensor.dtype()));
+  writer.add_enum(proto::Tensor::kDtypeFieldNumber,
+                  tensorFlowCodeOf(tensor.dtype()));
   writer.add_message(proto::Tensor::kTensorShapeFieldNumber,
                      shape.SerializeAsString());
   auto add = [&](int field, std::string_view value) {
