@@ -74,13 +74,21 @@ public:
   std::unique_ptr<State> toState() && {
     auto state = std::make_unique<State>(schema);
     for (auto &[key, value] : variables)
-      state->assign(schema.variables.get(key), std::move(value));
+      if (const Variable &variable = schema.variables.get(key);
+          !isAsLoaded(variable, value))
+        state->assign(variable, std::move(value));
     for (auto &[name, contents] : tables)
       state->assign(schema.tables.get(name), std::move(contents));
     return state;
   }
 
 private:
+  /// A file has the weights too. Forks that load one go on sharing those.
+  static bool isAsLoaded(const Variable &variable, const Tensor &value) {
+    return variable.fetch && variable.start->peek() &&
+           areSame(variable.startingValue()->tensor, value);
+  }
+
   Tensor decode(const Tensor &stored, const TensorSpec &spec) const {
     Tensor joined = hasPairs && spec.dtype == DType::Complex128
                         ? joinComplexPairs(stored)

@@ -139,6 +139,18 @@ def test_forks_share_weights_that_their_model_has_never_read(folder):
     assert resident_bytes() - before < WEIGHT_BYTES
 
 
+def test_forks_that_load_a_state_file_share_the_weights_that_it_leaves_alone(folder, tmp_path):
+    model = statelift.load(folder)
+    model.signatures["step"](row=0)
+    model.save_state(tmp_path / "state.safetensors")
+    forks = [model.fork() for _ in range(12)]
+    before = resident_bytes()
+    for fork in forks:
+        fork.load_state(tmp_path / "state.safetensors")
+    assert all(fork.signatures["step"](row=0)["steps"] == 2 for fork in forks)
+    assert resident_bytes() - before < 4 * WEIGHT_BYTES
+
+
 def test_weights_that_one_fork_has_read_need_their_file_no_more(folder, tmp_path):
     copy = shutil.copytree(folder, tmp_path / "copy")
     model = statelift.load(copy)
