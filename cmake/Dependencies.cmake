@@ -12,6 +12,13 @@ find_package(Protobuf)
 find_package(ZLIB)
 find_package(CLI11 QUIET)
 find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp)
+find_path(BEAST_INCLUDE_DIR boost/beast/http/parser.hpp)
+find_path(RAPIDJSON_INCLUDE_DIR rapidjson/reader.h)
+# gRPC's own CMake package needs its code generators, which we do not use.
+find_package(PkgConfig)
+if(PKG_CONFIG_FOUND)
+  pkg_check_modules(GRPC QUIET IMPORTED_TARGET grpc++)
+endif()
 set(libraries farmhash icuuc isal leveldb re2 snappy zip zstd)
 foreach(name ${libraries})
   find_library(${name}_LIBRARY ${name})
@@ -19,7 +26,7 @@ endforeach()
 list(TRANSFORM libraries APPEND _LIBRARY)
 require_found(LLD_FOUND MLIR_TBLGEN MLIR_LIBRARY LLVM_LIBRARY Protobuf_FOUND
               Protobuf_PROTOC_EXECUTABLE ZLIB_FOUND CLI11_FOUND
-              PROTOZERO_INCLUDE_DIR ${libraries})
+              PROTOZERO_INCLUDE_DIR BEAST_INCLUDE_DIR RAPIDJSON_INCLUDE_DIR GRPC_FOUND ${libraries})
 
 # Debian's CMake targets lead to libMLIR.so and libLLVM.so, which take longer to load than a small
 # model takes to compile, and clash with the LLVM inside TensorFlow and jaxlib. So we name the

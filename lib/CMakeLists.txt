@@ -53,7 +53,8 @@ function(protobuf stem result)
 endfunction()
 
 protobuf(SavedModel/Graph/saved_model saved_model_proto)
-add_custom_target(statelift-generated DEPENDS ${generated} ${saved_model_proto})
+protobuf(Serve/Protocol/serving serving_proto)
+add_custom_target(statelift-generated DEPENDS ${generated} ${saved_model_proto} ${serving_proto})
 
 # The engine's code generator has a header of its own, since it alone needs MLIR's large arith, vector and LLVM
 # dialects.
@@ -123,6 +124,7 @@ add_layer(Export USES Inspect)
 add_layer(Saving USES Driver)
 add_layer(Model USES Export Saving)
 add_layer(Opt USES Export)
+add_layer(Serve/Protocol USES Model GENERATED ${serving_proto} LINKS ZLIB::ZLIB)
 
 add_library(statelift SHARED Allocation.cpp)
 link_layers(statelift Model Opt)
