@@ -11,7 +11,9 @@ write_basic_package_version_file(statelift-config-version.cmake COMPATIBILITY Sa
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 set_target_properties(statelift-command statelift-opt PROPERTIES
                       INSTALL_RPATH $ORIGIN/${bin_to_lib})
+set_target_properties(statelift-serve PROPERTIES INSTALL_RPATH $ORIGIN)
 install(TARGETS statelift-command statelift-opt)
+install(TARGETS statelift-serve DESTINATION ${CMAKE_INSTALL_LIBDIR})
 
 set(package ${CMAKE_INSTALL_LIBDIR}/cmake/statelift)
 install(TARGETS statelift EXPORT statelift INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})

@@ -125,6 +125,7 @@ add_layer(Saving USES Driver)
 add_layer(Model USES Export Saving)
 add_layer(Opt USES Export)
 add_layer(Serve/Protocol USES Model GENERATED ${serving_proto} LINKS ZLIB::ZLIB)
+add_layer(Serve USES Serve/Protocol LINKS PkgConfig::GRPC)
 
 add_library(statelift SHARED Allocation.cpp)
 link_layers(statelift Model Opt)
@@ -136,3 +137,16 @@ set_target_properties(statelift PROPERTIES LINK_DEPENDS ${exports})
 # The compile cache is keyed by the build id.
 target_link_options(statelift PRIVATE -Wl,--version-script=${exports} -Wl,--no-undefined
                     -Wl,--build-id -Wl,-z,pack-relative-relocs)
+
+# The server is a library of its own, which only `statelift serve` loads. It reaches a model through
+# the API. The linker takes from the archive the few small functions that the API hides.
+add_library(statelift-basics STATIC EXCLUDE_FROM_ALL)
+link_layers(statelift-basics Text)
+add_library(statelift-serve MODULE $<TARGET_OBJECTS:layer-serve>
+            $<TARGET_OBJECTS:layer-serve-protocol>)
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/Serve/exports.map)
+set_target_properties(statelift-serve PROPERTIES LINK_DEPENDS ${exports})
+target_link_libraries(statelift-serve PRIVATE statelift statelift-basics protobuf::libprotobuf
+                      PkgConfig::GRPC ZLIB::ZLIB)
+target_link_options(statelift-serve PRIVATE -Wl,--version-script=${exports} -Wl,--no-undefined
+                    -Wl,--as-needed)

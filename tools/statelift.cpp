@@ -3,6 +3,7 @@
 
 #include "Inputs.h"
 #include "Run.h"
+#include "Serve.h"
 #include "Text/Choices.h"
 
 #include <CLI/CLI.hpp>
@@ -42,6 +43,11 @@ constexpr const char *kRunExamples = R"(Examples:
   statelift run examples/spirals --signature predict --input 'points=[[0.1, 0.2]]'
   statelift run examples/spirals --signature train --input steps=1000 --steps 5 --save-state state.npz
   statelift run examples/spirals --signature train --input steps=1000 --load-state state.npz --save-model trained)";
+
+constexpr const char *kServeExamples = R"(Examples:
+  statelift serve examples/spirals
+  curl localhost:8501/v1/models/spirals:predict -d '{"signature_name": "predict", "instances": [[0.1, 0.2]]}'
+  statelift serve /models/speech --host 0.0.0.0 --session-timeout 300)";
 
 /// Splits each `NAME=VALUE`.
 std::map<std::string, std::string> parsePairs(const std::string &flag,
@@ -90,13 +96,19 @@ CLI::Option *addPath(CLI::App &command, const std::string &flag,
       });
 }
 
+/// Returns whether all of the text is a number of that type.
+template <typename Number>
+bool readNumber(const std::string &given, Number &number) {
+  const char *end = given.data() + given.size();
+  auto [stop, error] = std::from_chars(given.data(), end, number);
+  return stop == end && error == std::errc();
+}
+
 template <typename Count>
 void addCount(CLI::App &command, const std::string &flag, Count &count,
               const std::string &help) {
   auto parse = [flag, &count](const std::string &given) {
-    const char *end = given.data() + given.size();
-    auto [stop, error] = std::from_chars(given.data(), end, count);
-    if (stop != end || error != std::errc() || count < 1)
+    if (!readNumber(given, count) || count < 1)
       throw CLI::ValidationError(
           flag, "'" + given + "' is not a count, such as 1 or 1000");
   };
@@ -113,11 +125,15 @@ CLI::Option *addRepeated(CLI::App &command, const std::string &flag,
 
 /// The arguments that say which model to open, and how.
 struct ModelArguments {
-  Model open(LoadOptions options = {}) const {
+  Model open(const LoadOptions &options = {}) const {
+    return Model(path, addedTo(options));
+  }
+
+  LoadOptions addedTo(LoadOptions options) const {
     options.tags = tags;
     options.feeds = parsePairs("--feed", feeds);
     options.fetches = parsePairs("--fetch", fetches);
-    return Model(path, options);
+    return options;
   }
 
   std::string path;
@@ -142,6 +158,22 @@ CLI::App &addCommand(CLI::App &app, const std::string &name,
   addRepeated(command, "--fetch", model.fetches, "NAME=TENSOR",
               "An output of such a graph");
   return command;
+}
+
+/// Adds the flags that say how the engine runs a model.
+void addEngineFlags(CLI::App &command, LoadOptions &options) {
+  addCount(command, "--threads", options.threads,
+           "The most threads for a call to use (default: one for each core)");
+  command
+      .add_option_function<std::string>(
+          "--precision",
+          [&options](const std::string &name) {
+            options.precision =
+                name == "bfloat16" ? Precision::BFloat16 : Precision::Float32;
+          },
+          "What large products may round their factors to (default: float32)")
+      ->check(CLI::IsMember({"float32", "bfloat16"}))
+      ->option_text("float32|bfloat16");
 }
 
 struct Inspect {
@@ -225,14 +257,7 @@ struct Run {
             "Write the final state as a .safetensors or .npz file");
     addPath(command, "--save-model", options.saveModel, "DIR",
             "Write a SavedModel with the final variables and tables");
-    addCount(command, "--threads", threads,
-             "The most threads to use (default: one for each core)");
-    command
-        .add_option(
-            "--precision", precision,
-            "What large products may round their factors to (default: float32)")
-        ->check(CLI::IsMember({"float32", "bfloat16"}))
-        ->option_text("float32|bfloat16");
+    addEngineFlags(command, loading);
     command.add_flag("--profile", options.profile,
                      "Show the time that each kernel took");
     addPath(command, "--trace", options.trace, "FILE.json",
@@ -240,12 +265,9 @@ struct Run {
     command.callback([this, &command] {
       requireDistinctPaths(command);
       options.values = parsePairs("--input", pairs);
-      Model model = source.open({.threads = threads,
-                                 .precision = precision == "bfloat16"
-                                                  ? Precision::BFloat16
-                                                  : Precision::Float32,
-                                 .profile = options.profile,
-                                 .trace = !options.trace.empty()});
+      loading.profile = options.profile;
+      loading.trace = !options.trace.empty();
+      Model model = source.open(loading);
       runSteps(model, options);
     });
   }
@@ -273,8 +295,99 @@ struct Run {
   ModelArguments source;
   RunOptions options;
   Strings pairs;
-  int threads = 0;
-  std::string precision;
+  LoadOptions loading;
+};
+
+struct Serve {
+  explicit Serve(CLI::App &app)
+      : command(addCommand(app, "serve",
+                           "Answer TensorFlow Serving's REST and gRPC "
+                           "requests, with a state for each client",
+                           kServeExamples, source)) {
+    addName("--name", options.name,
+            "The model's name in requests (default: its folder's)");
+    command
+        .add_option("--host", options.host,
+                    "The address to listen on (default: " + options.host + ")")
+        ->type_name("ADDRESS");
+    addNumber("--port", options.port, "The REST port; 0 picks a free one", 0,
+              UINT16_MAX);
+    addNumber("--grpc-port", options.grpcPort, "The gRPC port, likewise", 0,
+              UINT16_MAX);
+    addRepeated(command, "--allow-host", options.allowedHosts, "NAME",
+                "A name by which a proxy calls a server on loopback");
+    addName("--replica", options.replica,
+            "What each session's ID starts with, for a load balancer");
+    addPath(command, "--load-state", options.loadState, "FILE",
+            "Start the shared state from a .safetensors or .npz file");
+    addPath(command, "--save-state", options.saveState, "FILE",
+            "Write the shared state to such a file at SIGTERM");
+    addEngineFlags(command, options.loading);
+    addLimits();
+    command.callback([this] {
+      options.model = source.path;
+      options.loading = source.addedTo(options.loading);
+      runServer(options);
+    });
+  }
+
+  void addLimits() {
+    constexpr double kLeastSeconds = 0.01, kMostSeconds = 1e8;
+    constexpr int kMostMegabytes = 2047;
+    addCount(command, "--workers", options.workers,
+             "The most calls to run at once (default: four for each core, and "
+             "at least 16)");
+    addNumber("--max-queue", options.maxQueue,
+              "The most requests to wait for one state, or for a worker", 0,
+              INT32_MAX);
+    addNumber("--max-connections", options.maxConnections,
+              "The most connections to each port", 1, INT32_MAX);
+    addNumber("--max-sessions", options.maxSessions, "The most open sessions",
+              0, INT32_MAX);
+    addNumber("--max-body-mb", options.maxBodyMegabytes,
+              "The largest request, in MiB", 1, kMostMegabytes);
+    addNumber("--timeout", options.timeoutSeconds,
+              "The seconds that a request may wait and run", kLeastSeconds,
+              kMostSeconds);
+    addNumber("--session-timeout", options.sessionTimeoutSeconds,
+              "The seconds after which an idle session ends", kLeastSeconds,
+              kMostSeconds);
+    addNumber("--poll", options.pollSeconds,
+              "The seconds between looks for a new version", kLeastSeconds,
+              kMostSeconds);
+  }
+
+  template <typename Number>
+  void addNumber(const std::string &flag, Number &number,
+                 const std::string &help, std::type_identity_t<Number> least,
+                 std::type_identity_t<Number> most) {
+    using CLI::detail::to_string;
+    auto parse = [=, &number](const std::string &given) {
+      if (!readNumber(given, number) || !(number >= least && number <= most))
+        throw CLI::ValidationError(
+            flag, "'" + given + "' is not a number from " + to_string(least) +
+                      " to " + to_string(most));
+    };
+    command
+        .add_option_function<std::string>(
+            flag, parse, help + " (default: " + to_string(number) + ")")
+        ->type_name("N");
+  }
+
+  void addName(const std::string &flag, std::string &name,
+               const std::string &help) {
+    command.add_option(flag, name, help)
+        ->type_name("NAME")
+        ->check([](const std::string &given) {
+          return !given.empty() && std::ranges::all_of(given, serve::suitsName)
+                     ? ""
+                     : "use only letters, digits, '.', '_' and '-'";
+        });
+  }
+
+  ModelArguments source;
+  CLI::App &command;
+  serve::Options options;
 };
 
 /// Returns a message about the first argument that `command` did not recognize,
@@ -334,6 +447,7 @@ int runCommand(int argc, char **argv) {
   Inspect inspect(app);
   Run run(app);
   Compile compile(app);
+  Serve serve(app);
   std::string helpFlag = "--help";
   if (argc > 1 && std::string_view(argv[1]) == "help")
     argv[1] = helpFlag.data();
