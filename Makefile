@@ -113,8 +113,11 @@ $(VENV)/bin/python: | packages
 	python3 -m venv $(VENV)
 
 $(VENV)/%.stamp: requirements/%.txt | $(VENV)/bin/python
-	$(VENV)/bin/python -m pip install --quiet --disable-pip-version-check -r $<
+	$(VENV)/bin/python -m pip install --quiet --disable-pip-version-check $(PIP_FLAGS) -r $<
 	@touch $@
+
+$(VENV)/test.stamp: $(VENV)/test-no-deps.stamp
+$(VENV)/test-no-deps.stamp: PIP_FLAGS = --no-deps
 
 build/build.ninja: | packages $(VENV)/build.stamp
 	cmake --preset default -DSTATELIFT_PYTHON=ON -DPython_EXECUTABLE=$(CURDIR)/$(VENV)/bin/python

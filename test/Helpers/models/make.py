@@ -4,6 +4,7 @@ Run it from test/Helpers, as `python -m models.make [NAME]...`.
 """
 
 import sys
+from pathlib import Path
 
 import numpy as np
 import tensorflow as tf
@@ -95,7 +96,62 @@ def number(folder):
     folder.with_suffix(".pbtxt").write_text(text_format.MessageToString(graphs, as_one_line=True))
 
 
+def service(folder):
+    """The model for the tests of the server."""
+    m = module_of(total=0, scale=2.0)
+    words = Path("words.txt")
+    words.write_text("zero\none\n")
+    lines = tf.lookup.TextFileInitializer(str(words), tf.string, -2, tf.int64, -1)
+    m.ids = tf.lookup.StaticHashTable(lines, -1)
+    m.seen = tf.lookup.experimental.MutableHashTable(tf.string, tf.int32, 0)
+    texts = tf.TensorSpec([None], tf.string)
+    features = {"x": tf.io.FixedLenFeature([], tf.float32)}
+    features["n"] = tf.io.FixedLenFeature([], tf.int64, 1)
+    features["word"] = tf.io.FixedLenFeature([], tf.string, "")
+
+    @signature(ROW)
+    def serving_default(x):
+        return {"y": x * m.scale}
+
+    @signature(COUNT)
+    def add(x):
+        total = m.total.assign_add(x)
+        tf.Assert(x >= 0, ["negative"])
+        return {"total": total}
+
+    @signature(tf.TensorSpec([], tf.int64))
+    def spin(trips):
+        m.total.assign_add(1)
+        x = 0.0
+        for _ in tf.range(trips):
+            x = tf.sin(x + 1)
+        return {"total": m.total.read_value(), "x": x}
+
+    @signature(tf.TensorSpec([None, 2]), texts)
+    def pairs(point, tag):
+        return {"sum": tf.reduce_sum(point, 1), "tag_bytes": tag, "id": m.ids[tag]}
+
+    @signature(texts)
+    def remember(word):
+        m.seen.insert(word, m.seen.lookup(word) + 1)
+        return {"times": m.seen.lookup(word)}
+
+    @signature(texts)
+    def classify(inputs):
+        parsed = tf.io.parse_example(inputs, features)
+        x, word = parsed["x"], parsed["word"]
+        return {"classes": tf.stack([word, word + "!"], 1), "scores": tf.stack([x, 1 - x], 1)}
+
+    @signature(texts)
+    def regress(inputs):
+        parsed = tf.io.parse_example(inputs, features)
+        return {"outputs": parsed["x"] * tf.cast(parsed["n"], tf.float32)}
+
+    save(folder, m, serving_default, add, spin, pairs, remember, classify, regress)
+    words.unlink()
+
+
 if __name__ == "__main__":
-    for make in ledger, counter, counts, echo, number:
+    for make in ledger, counter, counts, echo, number, service:
         if make.__name__ in sys.argv or len(sys.argv) == 1:
             make(MODELS / make.__name__)
