@@ -12,6 +12,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
+from server import serving
 
 ROOT = Path(__file__).parents[2]
 PROGRAMS = Path(__file__).parent
@@ -75,6 +76,11 @@ def test_the_commands_are_native_and_do_the_main_job(venv):
     assert "stablehlo.while" in run(venv / "bin/statelift-opt", "bundle/train.mlir")
 
 
+def test_the_server_answers(venv):
+    with serving("spirals", command=[venv / "bin/statelift"]) as server:
+        assert server.call("train", 1000) == pytest.approx(0.34747, abs=1e-3)
+
+
 def test_the_package_runs_as_a_program(venv):
     assert_trained(run(venv / "bin/python", "-m", "statelift", *TRAIN))
 
@@ -117,7 +123,8 @@ def test_our_binaries_are_stripped_and_export_only_our_names(installed):
         assert ".symtab" not in run("readelf", "--sections", "--wide", library)
         names = run("nm", "--dynamic", "--defined-only", "-j", library).split()
         assert names
-        assert [name for name in names if "9statelift" not in name] in ([], ["PyInit__native"])
+        others = [name for name in names if "9statelift" not in name]
+        assert others in ([], ["PyInit__native"], ["stateliftServe"])
 
 
 def test_the_wheel_has_its_types_and_no_strays(wheel):
@@ -136,7 +143,8 @@ def test_each_library_comes_with_its_licence(installed):
     assert len(added) > 5
     licensed = {path.name for path in (metadata / "licenses/third-party").iterdir()}
     codecs = {"libgif-dev", "libjpeg62-turbo-dev", "libpng-dev"}
-    assert added | codecs | {"llvm-22-dev", "libmlir-22-dev", "nanobind"} <= licensed
+    headers = {"libboost1.81-dev", "rapidjson-dev"}
+    assert added | codecs | headers | {"llvm-22-dev", "libmlir-22-dev", "nanobind"} <= licensed
 
 
 @pytest.mark.parametrize(
