@@ -8,6 +8,7 @@
 #include "Media/Images.h"
 #include "Media/Wav.h"
 #include "Mutator.h"
+#include "Requests.h"
 #include "SavedModel/Checkpoint/Checkpoint.h"
 #include "SavedModel/Checkpoint/Format.h"
 #include "SavedModel/Graph/Encoding.h"
@@ -194,6 +195,7 @@ constexpr std::pair<StringLiteral, Target> kTargets[] = {
     {"mlir", mlirModel},
     {"npy", [](StringRef input) { use(readNpy(put("a.npy", input))); }},
     {"npz", [](StringRef input) { use(readNpz(put("a.npz", input))); }},
+    {"request", request},
     {"safetensors",
      [](StringRef input) {
        use(readSafetensors(put("a.safetensors", input)));

@@ -3,8 +3,10 @@
 The models are the cases of the other tests, one to a file, with their inputs as defaults.
 """
 
+import gzip
 import inspect
 import io
+import json
 import os
 import sys
 import tempfile
@@ -25,6 +27,7 @@ import test_selections  # noqa: E402
 import test_sparse  # noqa: E402
 import test_strings  # noqa: E402
 from case_table import inputs_of  # noqa: E402
+from request_seeds import GRPC_SEEDS, REST_SEEDS  # noqa: E402
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel  # noqa: E402
 
 v1 = tf.compat.v1
@@ -140,6 +143,11 @@ def seeds(scratch):
         yield "json", value
     for words in b"one\t1\ntwo\t-2.5\n", b"\xef\xbb\xbf+1\r\n2\r\n\r\n":
         yield "vocabulary", words
+    for path, body in REST_SEEDS:
+        yield "request", f"/v1/models/m/versions/1{path}\n{json.dumps(body)}".encode()
+    yield "request", b"gzip /v1/models/m:predict\n" + gzip.compress(b'{"inputs": [1]}', mtime=0)
+    for method, message in GRPC_SEEDS:
+        yield "request", f"grpc /v1/models/m:{method.lower()}\n".encode() + message
 
 
 if __name__ == "__main__":
