@@ -77,10 +77,11 @@ add_layer(Sizes USES Text)
 add_layer(IR USES Formats Sizes LINKS mlir)
 add_layer(Dialect USES IR)
 add_layer(Evaluator USES Dialect)
+add_layer(Vhlo USES Text LINKS mlir)
 
 add_layer(Lowering/Builder USES Evaluator)
 add_layer(Lowering/Proofs USES Lowering/Builder)
-add_layer(Lowering/Rules USES Lowering/Proofs)
+add_layer(Lowering/Rules USES Lowering/Proofs Vhlo)
 add_layer(Lowering USES Lowering/Rules)
 
 add_layer(SavedModel/Graph USES Dialect GENERATED ${saved_model_proto} LINKS protobuf::libprotobuf)
