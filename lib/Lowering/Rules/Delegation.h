@@ -25,4 +25,9 @@ private:
   SmallVector<NamedAttribute> attributes;
 };
 
+/// Applies the rule of the op called `name` for an op that is not TensorFlow's.
+/// `results` are the dtypes that it would be declared with.
+Exprs lowerAs(StringRef name, const Exprs &inputs, ArrayRef<DType> results,
+              ArrayRef<NamedAttribute> attributes = {});
+
 } // namespace statelift::lowering

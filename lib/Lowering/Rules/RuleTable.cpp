@@ -2,6 +2,7 @@
 
 #include "Lowering/Rules/Families.h"
 #include "Lowering/Rules/Padding.h"
+#include "Lowering/Rules/Xla/GraphOps.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/SaveAndRestore.h"
 
@@ -50,6 +51,7 @@ RuleTable::RuleTable() {
       {"Special functions", addSpecialRules},
       {"Special functions", addGammaRules},
       {"Variables and control flow", addStructureRules},
+      {"XLA and JAX", addXlaRules},
   };
   for (auto [name, addRules] : kFamilies) {
     family = name;

@@ -48,7 +48,8 @@ StringRef mergeStatelessForms(Builder builder, StringRef op,
   StringRef plain = statefulFormOf(op);
   if (plain.empty())
     return op;
-  attributes.set("is_stateless", builder.getBoolAttr(plain != op));
+  attributes.set("is_stateless",
+                 builder.getBoolAttr(op.starts_with("Stateless")));
   return plain;
 }
 
@@ -81,6 +82,7 @@ NamedAttrList importAttributes(MLIRContext *context, const proto::Node &node) {
 
 StringRef statefulFormOf(StringRef op) {
   op.consume_front("Stateless");
+  op.consume_front("Xla");
   return op == "If" || op == "Case" || op == "While" ? op : "";
 }
 

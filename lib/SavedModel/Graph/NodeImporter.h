@@ -13,7 +13,8 @@ Operation *importNode(OpBuilder &builder, Location loc, const proto::Node &node,
                       ValueRange operands);
 
 /// The dialect has one op for each kind of control flow, where TensorFlow has a
-/// stateful and a stateless one. Returns that op, or "" for any other `op`.
+/// stateful and a stateless one, and for some a twin for XLA. Returns that op,
+/// or "" for any other `op`.
 StringRef statefulFormOf(StringRef op);
 
 struct NodeOutput {

@@ -2,6 +2,7 @@
 
 #include "Dialect/TF/ControlFlow.h"
 #include "IR/Diagnostics.h"
+#include "SavedModel/Import/AppliedFunctions.h"
 #include "SavedModel/Import/GraphImporter.h"
 #include "Text/Llvm.h"
 
@@ -43,6 +44,7 @@ void importCallees(func::FuncOp root, const FunctionLibrary &library) {
   llvm::StringSet<> seen{root.getName()};
   SmallVector<func::FuncOp> pending{root};
   while (!pending.empty()) {
+    makeAppliedFunctionsRegions(pending.back(), library);
     SmallVector<Operation *> callers;
     pending.pop_back_val().walk([&](Operation *op) {
       if (tf::isFunctional(op))
