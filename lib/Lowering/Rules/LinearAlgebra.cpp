@@ -9,41 +9,6 @@
 namespace statelift::lowering {
 namespace {
 
-/// Gaussian elimination with partial pivoting. Returns the members of Lu.
-Exprs eliminate(const Expr &a) {
-  Emitter &emit = a.emitter();
-  Size order = orderOf(a);
-  int64_t batch = a.rank() - 2;
-  Sizes rows = a.sizes().dropBack();
-  if (suitsLibrary(a))
-    return callLibrary<library::LuOp>({typeOf(a), emit.type(DType::Int32, rows),
-                                       emit.type(a.dtype(), batchOf(a))},
-                                      a);
-  Expr numbers = emit.iota(rows, batch);
-  return emit.repeat(
-      order, {a, numbers, emit.full(rows.dropBack(), 1.0, a.dtype())},
-      [&](Expr k, const Exprs &s) {
-        // TensorFlow compares the rows in turn, so a NaN becomes the pivot
-        // only if it comes first.
-        Expr sizes = abs(squeeze(column(s[0], k), -1));
-        Expr candidates = select(isNan(sizes) & (numbers == k), kInfinity,
-                                 select(numbers >= k, sizes, -1));
-        Expr best = argExtreme(candidates, -1, /*largest=*/true);
-        Expr pivot = expandDims(best, -1);
-        Expr swapped =
-            select(numbers == k, pivot, select(numbers == pivot, k, numbers));
-        Expr m = take(s[0], swapped, batch, batch);
-        Expr head = column(row(m, k), k);
-        Expr factors = select(head == 0, 0, column(m, k) / head);
-        Expr reduced =
-            select(columnNumbers(a) == k, factors,
-                   select(columnNumbers(a) > k, m - factors * row(m, k), m));
-        return Exprs{select(rowNumbers(a) > k, reduced, m),
-                     take(s[1], swapped, batch, batch),
-                     select(best == k, s[2], -s[2])};
-      });
-}
-
 struct Lu {
   explicit Lu(const Expr &a) {
     Exprs state = eliminate(a);
@@ -184,16 +149,44 @@ Expr cholesky(Expr a) {
   return select(rowNumbers(a) >= columnNumbers(a), select(failed, kNaN, l), 0);
 }
 
-Exprs qr(const Expr &a, bool full) {
+Exprs eliminate(const Expr &a) {
   Emitter &emit = a.emitter();
-  Size least = minSize(a.extent(-2), a.extent(-1));
-  Size kept = full ? a.extent(-2) : least;
+  Size order = orderOf(a);
+  int64_t batch = a.rank() - 2;
+  Sizes rows = a.sizes().dropBack();
   if (suitsLibrary(a))
-    return callLibrary<library::QrOp>(
-        {typeFor(a, a.extent(-2), kept), typeFor(a, kept, a.extent(-1))}, a);
-  // Each reflection's vector is stored where the reflection produces zeros.
-  Exprs packed = emit.repeat(
-      least,
+    return callLibrary<library::LuOp>({typeOf(a), emit.type(DType::Int32, rows),
+                                       emit.type(a.dtype(), batchOf(a))},
+                                      a);
+  Expr numbers = emit.iota(rows, batch);
+  return emit.repeat(
+      order, {a, numbers, emit.full(rows.dropBack(), 1.0, a.dtype())},
+      [&](Expr k, const Exprs &s) {
+        // TensorFlow compares the rows in turn, so a NaN becomes the pivot
+        // only if it comes first.
+        Expr sizes = abs(squeeze(column(s[0], k), -1));
+        Expr candidates = select(isNan(sizes) & (numbers == k), kInfinity,
+                                 select(numbers >= k, sizes, -1));
+        Expr best = argExtreme(candidates, -1, /*largest=*/true);
+        Expr pivot = expandDims(best, -1);
+        Expr swapped =
+            select(numbers == k, pivot, select(numbers == pivot, k, numbers));
+        Expr m = take(s[0], swapped, batch, batch);
+        Expr head = column(row(m, k), k);
+        Expr factors = select(head == 0, 0, column(m, k) / head);
+        Expr reduced =
+            select(columnNumbers(a) == k, factors,
+                   select(columnNumbers(a) > k, m - factors * row(m, k), m));
+        return Exprs{select(rowNumbers(a) > k, reduced, m),
+                     take(s[1], swapped, batch, batch),
+                     select(best == k, s[2], -s[2])};
+      });
+}
+
+Exprs reflectionsOf(const Expr &a) {
+  Emitter &emit = a.emitter();
+  return emit.repeat(
+      minSize(a.extent(-2), a.extent(-1)),
       {a, emit.zeros(joinSizes({batchOf(a), {1, a.extent(-1)}}), a.dtype())},
       [&](Expr k, const Exprs &s) {
         Expr whole = column(s[0], k);
@@ -204,16 +197,30 @@ Exprs qr(const Expr &a, bool full) {
                             select(columnNumbers(a) == k, whole, s[0])),
                      select(columnNumbers(a) == k, h.tau, s[1])};
       });
+}
+
+Expr multiplyReflections(const Expr &packed, const Expr &factors, Size count,
+                         Size columns) {
   // Q is accumulated from the last reflection to the first, since that needs
   // only the columns that are kept.
-  Expr q =
-      emit.repeat(least, {identityFor(a, a.extent(-2), kept)},
-                  [&](Expr step, const Exprs &s) {
-                    Expr k = least - 1 - step;
-                    Expr v = select(rowNumbers(a) > k, column(packed[0], k),
-                                    convert(rowNumbers(a) == k, a.dtype()));
-                    return Exprs{reflect(s[0], conj(column(packed[1], k)), v)};
-                  })[0];
+  return packed.emitter().repeat(
+      count, {identityFor(packed, packed.extent(-2), columns)},
+      [&](Expr step, const Exprs &s) {
+        Expr k = count - 1 - step;
+        Expr v = select(rowNumbers(packed) > k, column(packed, k),
+                        convert(rowNumbers(packed) == k, packed.dtype()));
+        return Exprs{reflect(s[0], conj(column(factors, k)), v)};
+      })[0];
+}
+
+Exprs qr(const Expr &a, bool full) {
+  Size least = minSize(a.extent(-2), a.extent(-1));
+  Size kept = full ? a.extent(-2) : least;
+  if (suitsLibrary(a))
+    return callLibrary<library::QrOp>(
+        {typeFor(a, a.extent(-2), kept), typeFor(a, kept, a.extent(-1))}, a);
+  Exprs packed = reflectionsOf(a);
+  Expr q = multiplyReflections(packed[0], packed[1], least, kept);
   Expr r = select(rowNumbers(a) <= columnNumbers(a), packed[0], 0);
   return {q, sliceAxis(r, -2, 0, kept)};
 }

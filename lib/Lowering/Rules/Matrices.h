@@ -63,6 +63,15 @@ Expr solveTriangular(Expr a, Expr b, Triangle triangle);
 Expr solveUnchecked(const Expr &a, const Expr &b);
 /// A matrix that is not positive definite gives NaN, as in TensorFlow.
 Expr cholesky(Expr a);
+/// Gaussian elimination with partial pivoting. Returns U with L below its
+/// diagonal, the permutation of the rows, and the sign of that.
+Exprs eliminate(const Expr &a);
+/// Returns R with the vector of each Householder reflection below its diagonal,
+/// and a row of the reflections' factors.
+Exprs reflectionsOf(const Expr &a);
+/// Returns the first `columns` of the Q that `count` such reflections make.
+Expr multiplyReflections(const Expr &packed, const Expr &factors, Size count,
+                         Size columns);
 Exprs qr(const Expr &a, bool full);
 
 // Spectra.cpp.

@@ -2,6 +2,7 @@
 
 #include "Lowering/Rules/Families.h"
 #include "Lowering/Rules/Padding.h"
+#include "Lowering/Rules/StableHLO/CallModule.h"
 #include "Lowering/Rules/Xla/GraphOps.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/SaveAndRestore.h"
@@ -52,6 +53,7 @@ RuleTable::RuleTable() {
       {"Special functions", addGammaRules},
       {"Variables and control flow", addStructureRules},
       {"XLA and JAX", addXlaRules},
+      {"XLA and JAX", addCallModuleRule},
   };
   for (auto [name, addRules] : kFamilies) {
     family = name;
