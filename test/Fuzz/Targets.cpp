@@ -5,6 +5,7 @@
 #include "Host/Kernels/Parsing/Examples.h"
 #include "Host/Kernels/Parsing/Tensors.h"
 #include "Host/Kernels/Vocabulary.h"
+#include "IR/Attributes.h"
 #include "Media/Images.h"
 #include "Media/Wav.h"
 #include "Mutator.h"
@@ -12,7 +13,9 @@
 #include "SavedModel/Checkpoint/Checkpoint.h"
 #include "SavedModel/Checkpoint/Format.h"
 #include "SavedModel/Graph/Encoding.h"
+#include "Vhlo/Module.h"
 #include "statelift/Model.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/Endian.h"
 
 #include <fstream>
@@ -131,6 +134,48 @@ void savedModel(StringRef input) {
 
 void mlirModel(StringRef input) { runModel(put("model.mlir", input)); }
 
+/// Returns the type of a value that is not defined within an op of `block`.
+const vhlo::Type &typeOf(vhlo::ValueId value, const vhlo::Block &block) {
+  const vhlo::Definitions *found = &block.arguments;
+  for (const vhlo::Op &op : block.ops)
+    if (!op.results.types.empty() && op.results.first <= value)
+      found = &op.results;
+  require(value - found->first < found->types.size(), "it is from outside");
+  return *found->types[value - found->first];
+}
+
+/// The input is a portable artifact, which becomes the module of an
+/// XlaCallModule with the types of its `main`.
+void stablehlo(StringRef input) {
+  vhlo::Module module(input);
+  const vhlo::Block &main = module.function("main");
+  require(!main.ops.empty(), "it has no results");
+  MLIRContext context(MLIRContext::Threading::DISABLED);
+  auto spelled = [&](const vhlo::Type &type) {
+    return text(RankedTensorType::get(type.shape.value_or(Shape()),
+                                      toType(&context, type.tensorDType())));
+  };
+  std::vector<std::string> names, arguments, inputs, results, outputs;
+  for (const vhlo::Type *type : main.arguments.types) {
+    names.push_back(text("%x", names.size()));
+    inputs.push_back(spelled(*type));
+    arguments.push_back(names.back() + ": " + inputs.back());
+  }
+  for (vhlo::ValueId value : main.ops.back().operands) {
+    results.push_back(text("%y", results.size()));
+    outputs.push_back(spelled(typeOf(value, main)));
+  }
+  auto list = [](const auto &items) { return llvm::join(items, ", "); };
+  std::string escaped;
+  llvm::raw_string_ostream os(escaped);
+  llvm::printEscapedString(input, os);
+  mlirModel(text("func.func @f(", list(arguments), ") -> (", list(outputs),
+                 ") {\n", list(results), " = \"tf.XlaCallModule\"(",
+                 list(names), ") {version = 10, module = \"", escaped,
+                 "\"} : (", list(inputs), ") -> (", list(outputs), ")\nreturn ",
+                 list(results), " : ", list(outputs), "\n}"));
+}
+
 void checkpoint(StringRef input) {
   putCheckpoint(input);
   Checkpoint opened("input");
@@ -201,6 +246,7 @@ constexpr std::pair<StringLiteral, Target> kTargets[] = {
        use(readSafetensors(put("a.safetensors", input)));
      }},
     {"saved_model", savedModel},
+    {"stablehlo", stablehlo},
     {"tensor_proto", tensorProto},
     {"vocabulary", vocabulary},
     {"wav", wav}};

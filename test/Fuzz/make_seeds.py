@@ -16,6 +16,8 @@ TESTS = Path(__file__).parent.parent
 sys.path[:0] = str(TESTS / "Helpers"), str(TESTS / "Host/Kernels"), str(TESTS / "Media")
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 
+import jax_cases  # noqa: E402
+import jax_modules  # noqa: E402
 import numpy as np  # noqa: E402
 import op_cases  # noqa: E402
 import safetensors.numpy  # noqa: E402
@@ -126,6 +128,11 @@ def seeds(scratch):
         for part in file.read_bytes().split(b"// -----"):
             lines = part.splitlines(keepends=True)
             yield "mlir", b"".join(line for line in lines if not line.strip().startswith(b"//"))
+    for function, inputs in jax_cases.CASES.values():
+        yield "stablehlo", jax_modules.export(function, *inputs).mlir_module_serialized
+    for function, shapes, calls in jax_cases.OPEN_CASES.values():
+        exported = jax_modules.export(function, *calls[0], shapes=shapes)
+        yield "stablehlo", exported.mlir_module_serialized
     for array in ARRAYS:
         yield "npy", written(np.save, array)
         yield "npz", written(np.savez, a=array, b=ARRAYS[0])

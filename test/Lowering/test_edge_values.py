@@ -14,8 +14,8 @@ UNSWEPT = [
     # TensorFlow has dropped these, or has no kernel for the CPU. Each shares a swept op's rule.
     "TopK|Conv3DBackprop(Input|Filter)|Conv2DBackprop(Input|Filter)V2|Segment(Sum|Prod|Max|Min)V2",
     "AccumulateNV2",
-    # Only XLA runs them, and they only move elements. See op_cases.py.
-    "XlaDynamic(Update)?Slice",
+    # Only XLA runs them. See op_cases.py, test_xla_ops.py and test_jax_modules.py.
+    "Xla.*",
     # They take no floats to compute with. See test_control_flow.py and test_state.py.
     "Case|If|While|(Stateful)?PartitionedCall|NoOp|DestroyResourceOp|VarIsInitializedOp",
     "VariableShape",
@@ -32,7 +32,6 @@ UNSWEPT = [
     # They are made of swept ops' formulas. See test_recurrent.py and test_accelerators.py.
     "CudnnRNN.*|BlockLSTM.*|(LSTM|GRU)BlockCell(Grad)?|Batch|Unbatch(Grad)?|DeviceIndex",
     "TPUPartitioned.*|AllToAll|CollectivePermute|CrossReplicaSum",
-    "Xla(AllReduce|ReduceScatter|ReplicaId)",
     # Their results follow from a seed. See test_random.py and test_random_streams.py.
     ".*(Random|TruncatedNormal|Multinomial)(?!GammaGrad).*|RngReadAndSkip",
 ]

@@ -40,8 +40,7 @@ Expr statusOf(const Expr &failures) {
 }
 
 Expr choleskyFactor(const Expr &a, bool isLower) {
-  Expr l = lowerAs("Cholesky", {isLower ? a : adjoint(a)}, a.dtype())[0];
-  return isLower ? l : adjoint(l);
+  return isLower ? cholesky(a) : adjoint(cholesky(adjoint(a)));
 }
 
 struct TriangularSystem {
@@ -51,16 +50,11 @@ struct TriangularSystem {
 Expr solveSystem(Instruction &n, TriangularSystem system) {
   Expr a = matricesOf(n);
   Expr b = matricesOf(n, 1);
-  if (system.hasUnitDiagonal)
-    a = select(rowNumbers(a) == columnNumbers(a), 1, a);
   // To solve x a = b is to solve the transposes from the left.
   bool isAdjoint = system.isTransposed == system.isLeft;
-  Expr x = lowerAs(
-      "MatrixTriangularSolve",
-      {system.isConjugated == isAdjoint ? a : conj(a),
-       system.isLeft ? b : transposed(b)},
-      b.dtype(),
-      {flag(n, "lower", system.isLower), flag(n, "adjoint", isAdjoint)})[0];
+  Expr x = solveTriangular(system.isConjugated == isAdjoint ? a : conj(a),
+                           system.isLeft ? b : transposed(b),
+                           {system.isLower, system.hasUnitDiagonal, isAdjoint});
   return system.isLeft ? x : transposed(x);
 }
 
