@@ -77,7 +77,8 @@ CASES = {
         *(entries(count, ordered=ordered) for count in (500, 2, 1, 0) for ordered in (True, False)),
     ),
     "combined": (
-        combined, (random.random((2, 400, 1, 4), np.float32), random.random((2, 400, 9), np.float32))
+        combined,
+        (random.random((2, 400, 1, 4), np.float32), random.random((2, 400, 9), np.float32)),
     ),
     "range": (
         tf.ragged.range,
