@@ -16,7 +16,8 @@ int threadsWorthUsing(double multiplications, int threads);
 template <typename T>
 void setForTasks(T &shared, const std::type_identity_t<T> &value) {
   static_assert(std::has_unique_object_representations_v<T>);
-  if (std::memcmp(&shared, &value, sizeof(T)) != 0)
+  if (std::memcmp(static_cast<const void *>(&shared),
+                  static_cast<const void *>(&value), sizeof(T)) != 0)
     shared = value;
 }
 

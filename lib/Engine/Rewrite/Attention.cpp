@@ -165,7 +165,8 @@ private:
   /// Finds the first product, and the steps from it to `value`.
   bool findScores(Value value, size_t depth = 0) {
     scores = value;
-    if ((scoring = productBehind(value)))
+    scoring = productBehind(value);
+    if (scoring)
       return true;
     Operation *op = value.getDefiningOp();
     if (!op || depth == kMaxSteps)
@@ -189,7 +190,8 @@ private:
     weights = softmax;
     for (Value value = softmax; value.hasOneUse();) {
       OpOperand &use = *value.use_begin();
-      if ((weighting = dyn_cast<DotGeneralOp>(use.getOwner()))) {
+      weighting = dyn_cast<DotGeneralOp>(use.getOwner());
+      if (weighting) {
         weightsSide = use.getOperandNumber();
         return weighting->getBlock() == scoring->getBlock();
       }
