@@ -122,6 +122,15 @@ def test_a_window_of_zeros_gives_exactly_the_bias(table):
     np.testing.assert_array_equal(y[:, 7:], np.broadcast_to(normal(150), y[:, 7:].shape))
 
 
+def test_sums_of_whole_numbers_are_exact(tmp_path):
+    weights = np.sign(normal(3, 3, 32, 32))
+    shape = (1, 18, 18, 32)
+    table = KernelTable(tmp_path, {"signs": (lambda x: nn.conv2d(x, weights, 1, "SAME"), [shape])})
+    x = np.sign(normal(*shape))
+    exact = nn.conv2d(np.float64(x), np.float64(weights), 1, "SAME")
+    np.testing.assert_array_equal(table.model.signatures["signs"](x0=x)["y"], exact)
+
+
 def test_an_infinite_weight_reaches_only_its_own_channel(tmp_path):
     weights = normal(3, 3, 16, 16)
     weights[0, 1, 2, 3] = np.inf

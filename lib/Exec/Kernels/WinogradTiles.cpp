@@ -146,12 +146,26 @@ transformInput(Tile &tile, InputBlock block, const float *zeros, Points to) {
   return sum;
 }
 
-[[gnu::always_inline]] inline bool hasEvenInputs(const Tile &tile) {
+[[gnu::always_inline]] inline bool hasWholeInputs(const Tile &tile,
+                                                  const Operands &operands) {
+  for (InputBlock block : operands.input)
+    for (int64_t pixel : tile.inputs)
+      for (int64_t channel = 0; pixel >= 0 && channel < block.count; ++channel)
+        if (float value = block.first[pixel * block.stride + channel];
+            value != std::trunc(value))
+          return false;
+  return true;
+}
+
+/// Whether the rounding errors of the transforms do no harm to the tile.
+[[gnu::always_inline]] inline bool suitsTransforms(const Tile &tile,
+                                                   const Operands &operands) {
   float least = INFINITY;
   for (const Energies::Lanes &witness : tile.energies.witnesses)
     least = std::min(least, sumOf(witness));
   float all = sumOf(tile.energies.all);
-  return all < INFINITY && all <= kMaxEnergyRatio * least;
+  return all < INFINITY && all <= kMaxEnergyRatio * least &&
+         (all == 0 || !hasWholeInputs(tile, operands));
 }
 
 template <typename Outputs>
@@ -189,7 +203,7 @@ template <int Lanes>
   for (int output = 0; output < kCount; ++output)
     offsets[output] = tile.out + output / kOutputs * operands.rowStride +
                       output % kOutputs * operands.pixelStride;
-  bool isEven = hasEvenInputs(tile);
+  bool isSuited = suitsTransforms(tile, operands);
   int64_t columns = operands.filter.columns;
 
   forEachVector<float, Lanes>(columns, [&](auto access, int64_t column) {
@@ -205,7 +219,7 @@ template <int Lanes>
           sums.values[output][0] = value;
           zeros[output % 2] += 0 * value;
         });
-    if (!isEven || __builtin_reduce_or(zeros[0] != zeros[1])) [[unlikely]]
+    if (!isSuited || __builtin_reduce_or(zeros[0] != zeros[1])) [[unlikely]]
       convolveDirectly(sums, tile, operands, column);
     if (tile.rows == kOutputs && tile.columns == kOutputs)
       return sums.finish(operands.to, column, offsets);

@@ -6,7 +6,9 @@
 // The transforms mix all of a tile's inputs into each of its outputs, where
 // they cancel but for rounding. So a tile is convolved directly if a NaN or an
 // infinity arises in it, or if it holds an input so much larger than those that
-// one output reads that its rounding error would swamp that output.
+// one output reads that its rounding error would swamp that output. So is a
+// tile of whole numbers, such as a mask or signs, whose sums a model may
+// compare or truncate because they are exact.
 #pragma once
 
 #include "Exec/Kernels/Epilogue.h"
