@@ -19,7 +19,7 @@ STORAGE = {
 }
 QUANTIZED = {plain: quantized for quantized, plain in STORAGE.items()}
 RANGES = [(-1.3, 2.7), (0.2, 6.1), (-0.77, 0.31)]
-PAIRS = [(*RANGES[0], *RANGES[2]), (*RANGES[2], -3.3, 1.7)]
+PAIRS = [(*RANGES[0], *RANGES[2]), (*RANGES[2], -3.3, 1.7), (-1.1, 1.1, -1.1, 1.1)]
 CASES = {}
 
 
@@ -59,6 +59,7 @@ for mode in ("MIN_COMBINED", "SCALED"):
     case(f"quantize_axis_{mode}", ops.QuantizeV2, ONE, call, T=tf.qint8, **options)
     call = (levels(2, 3, 4, dtype=np.int8), *BY_AXIS)
     case(f"dequantize_axis_{mode}", ops.Dequantize, ONE, call, **options)
+case("quantize_widest", ops.QuantizeV2, ONE, *in_each_range(FLOATS), T=tf.qint32, mode="MIN_FIRST")
 case(
     "quantize_to_even",
     ops.QuantizeV2,

@@ -183,7 +183,10 @@ QuantizedRange QuantizedRange::ofInputs(Node &n, int64_t low, DType dtype) {
 Expr QuantizedRange::quantize(const Expr &x) const {
   Expr density = single(densityOf(*this));
   Expr offset = roundAway(strictProduct(low, density)) - leastLevel(dtype);
-  return convert(roundAway(strictProduct(x, density)) - offset, dtype);
+  // TensorFlow stops at the last float32 that the dtype holds.
+  constexpr double kMostInInt32 = 0x1p31 - 0x1p7;
+  return convert(
+      min(roundAway(strictProduct(x, density)) - offset, kMostInInt32), dtype);
 }
 
 Expr QuantizedRange::dequantize(const Expr &levels) const {
@@ -192,7 +195,14 @@ Expr QuantizedRange::dequantize(const Expr &levels) const {
 }
 
 Expr QuantizedRange::levelOf(Term x) const {
-  Expr density = densityOf(*this);
+  // The ends of a symmetric range lie halfway between two levels, so the last
+  // bit of the density decides the level of zero. TensorFlow's is that of a
+  // range which is wider by one level.
+  double count = numSteps(dtype) + 1;
+  Expr width = precise(high - low);
+  Expr density = select(
+      low == high, 0,
+      count / strictProduct(width, like(width, count / numSteps(dtype))));
   Expr value = precise(x.toExpr(low.emitter(), DType::Float32));
   return roundAway(strictProduct(value, density)) -
          roundAway(strictProduct(precise(low), density)) + leastLevel(dtype);
