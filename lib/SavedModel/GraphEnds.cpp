@@ -74,12 +74,8 @@ proto::TensorInfo infoOf(MLIRContext *context, const proto::Node &node,
           edge.index);
   proto::TensorInfo info;
   info.set_name(tensor);
-  for (int code = 0; code <= proto::DT_UINT64; ++code)
-    if (std::optional<DType> dtype = findTFDType(code);
-        dtype && elementType(context, *dtype) ==
-                     getElementTypeOrSelf(outputs[edge.index].type))
-      info.set_dtype(static_cast<proto::DataType>(code));
-  require(info.dtype() != proto::DT_INVALID, ErrorKind::Unsupported, "'",
+  info.set_dtype(exportType(getElementTypeOrSelf(outputs[edge.index].type)));
+  require(findTFDType(info.dtype()).has_value(), ErrorKind::Unsupported, "'",
           tensor, "' is no tensor of numbers or strings; name another");
   const proto::AttrValue *shape = findEntry(node.attr(), "shape");
   // Old graphs write an open shape as a scalar's.

@@ -14,15 +14,6 @@ proto::Attr attrNamed(StringRef key) {
   return attribute;
 }
 
-proto::DataType codeOf(Type element) {
-  for (int code = proto::DT_FLOAT; code <= proto::DT_UINT64; ++code)
-    if ((findTFDType(code) || code == proto::DT_RESOURCE ||
-         code == proto::DT_VARIANT) &&
-        importType(element.getContext(), code) == element)
-      return static_cast<proto::DataType>(code);
-  return proto::DT_INVALID;
-}
-
 /// Returns the attributes that give the dtypes and the number of an op's
 /// inputs.
 std::vector<proto::Attr> attributesOfInputs(const tf::OpSignature &op,
@@ -154,7 +145,7 @@ Outputs FunctionWriter::outputsOf(const proto::Node &node) {
   for (const NodeOutput &output : statelift::outputsOf(context, node))
     outputs.push_back(
         {this, text(node.name(), ":", output.port, ":", output.indexInPort),
-         codeOf(getElementTypeOrSelf(output.type))});
+         exportType(getElementTypeOrSelf(output.type))});
   return outputs;
 }
 

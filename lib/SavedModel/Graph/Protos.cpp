@@ -174,34 +174,36 @@ Attribute listAttribute(MLIRContext *context,
   return b.getArrayAttr(items);
 }
 
+/// A quantized dtype is the integer that stores it, since an op is given its
+/// scale in other inputs. Those come last, so that an integer is exported as
+/// itself.
+constexpr std::pair<int, DType> kDTypeCodes[] = {
+    {1, DType::Float32},
+    {2, DType::Float64},
+    {3, DType::Int32},
+    {4, DType::UInt8},
+    {5, DType::Int16},
+    {6, DType::Int8},
+    {7, DType::String},
+    {8, DType::Complex64},
+    {9, DType::Int64},
+    {10, DType::Bool},
+    {14, DType::BFloat16},
+    {17, DType::UInt16},
+    {18, DType::Complex128},
+    {19, DType::Float16},
+    {22, DType::UInt32},
+    {23, DType::UInt64},
+    {proto::DT_QINT8, DType::Int8},
+    {proto::DT_QUINT8, DType::UInt8},
+    {proto::DT_QINT16, DType::Int16},
+    {proto::DT_QUINT16, DType::UInt16},
+    {proto::DT_QINT32, DType::Int32}};
+
 } // namespace
 
 std::optional<DType> findTFDType(int code) {
-  // A quantized dtype is the integer that stores it, since an op is given its
-  // scale in other inputs.
-  static constexpr std::pair<int, DType> kCodes[] = {
-      {1, DType::Float32},
-      {2, DType::Float64},
-      {3, DType::Int32},
-      {4, DType::UInt8},
-      {5, DType::Int16},
-      {6, DType::Int8},
-      {7, DType::String},
-      {8, DType::Complex64},
-      {9, DType::Int64},
-      {10, DType::Bool},
-      {14, DType::BFloat16},
-      {17, DType::UInt16},
-      {18, DType::Complex128},
-      {19, DType::Float16},
-      {22, DType::UInt32},
-      {23, DType::UInt64},
-      {proto::DT_QINT8, DType::Int8},
-      {proto::DT_QUINT8, DType::UInt8},
-      {proto::DT_QINT16, DType::Int16},
-      {proto::DT_QUINT16, DType::UInt16},
-      {proto::DT_QINT32, DType::Int32}};
-  for (auto [known, dtype] : kCodes)
+  for (auto [known, dtype] : kDTypeCodes)
     if (code == known || code == known + kReferenceOffset)
       return dtype;
   return std::nullopt;
@@ -223,6 +225,21 @@ DType importDType(int code) {
        "the dtype ", nameOfTFDType(code),
        " is not supported; use bool, integers, floats of 16 bits or more, or "
        "complex numbers");
+}
+
+proto::DataType exportDType(DType dtype) {
+  const auto *entry =
+      std::ranges::find(kDTypeCodes, dtype, &std::pair<int, DType>::second);
+  return static_cast<proto::DataType>(entry->first);
+}
+
+proto::DataType exportType(Type element) {
+  for (proto::DataType code : {proto::DT_RESOURCE, proto::DT_VARIANT})
+    if (importType(element.getContext(), code) == element)
+      return code;
+  std::optional<DType> dtype =
+      isa<tf::StringType>(element) ? DType::String : toDType(element);
+  return dtype ? exportDType(*dtype) : proto::DT_INVALID;
 }
 
 Type elementType(MLIRContext *context, DType dtype) {

@@ -17,6 +17,10 @@ std::string nameOfTFDType(int code);
 /// Returns the element type that has TensorFlow's number `code`. Unlike a
 /// DType, it may be a resource or a variant.
 Type importType(MLIRContext *context, int code);
+/// These return TensorFlow's number for a dtype, or for an element type. It is
+/// DT_INVALID for a type that importType does not give.
+proto::DataType exportDType(DType dtype);
+proto::DataType exportType(Type element);
 /// The element type of any dtype, strings included.
 Type elementType(MLIRContext *context, DType dtype);
 

@@ -7,13 +7,7 @@
 
 namespace statelift::host {
 
-int tensorFlowCodeOf(DType dtype) {
-  // The search would stop at quint16, which is read as uint16 too.
-  if (dtype == DType::UInt16)
-    return proto::DT_UINT16;
-  return *llvm::find_if(llvm::seq<int>(proto::DataType_ARRAYSIZE),
-                        [&](int code) { return findTFDType(code) == dtype; });
-}
+int tensorFlowCodeOf(DType dtype) { return exportDType(dtype); }
 
 Tensor fromTensorProto(const std::string &bytes, DType dtype) {
   proto::Tensor message;
