@@ -1,6 +1,7 @@
 #include "Media/Wav.h"
 
 #include "Media/Codecs.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/Endian.h"
 
 namespace statelift::media {
@@ -29,7 +30,11 @@ StringRef findChunk(StringRef chunks, StringRef name) {
       failToDecode("WAV", kEndsEarly);
     if (chunks.starts_with(name))
       return chunks.substr(8, size);
-    chunks = chunks.substr(8 + llvm::alignTo(size, 2));
+    chunks = chunks.substr(8 + size);
+    // A chunk of odd size should be followed by a zero, which some writers
+    // omit.
+    if (size % 2 == 1 && !chunks.empty() && !llvm::isAlnum(chunks.front()))
+      chunks = chunks.drop_front();
   }
   failToDecode("WAV", text("it has no '", name, "' chunk"));
 }

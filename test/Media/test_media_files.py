@@ -285,6 +285,7 @@ def test_valid_files_that_tensorflow_refuses_are_read(tmp_path):
         (image(JPEG, "DecodeBmp"), image(JPEG)),
         (sound(extensible), sound(wav())),
         (sound(wav(between=riff_chunk(b"note", b"odd")) + b"x"), sound(wav())),
+        (sound(wav(between=riff_chunk(b"note", b"odd")[:-1])), sound(wav())),
     ]
     model = CallModel(tmp_path, [call for call, _ in pairs])
     for call, plain in pairs:
