@@ -2,6 +2,8 @@
 
 #include "statelift/Error.h"
 
+#include <algorithm>
+#include <array>
 #include <map>
 #include <nanobind/ndarray.h>
 
@@ -115,11 +117,20 @@ std::optional<DType> dtypeOf(nb::dlpack::dtype dtype) {
                               : std::nullopt;
 }
 
+/// TensorFlow ends the process if it is asked to share one of these by DLPack.
+bool isOpaqueTensor(nb::handle value) {
+  nb::object dtype = nb::getattr(value, "dtype", nb::none());
+  nb::object name = nb::getattr(dtype, "name", nb::none());
+  return std::ranges::any_of(
+      std::array{"string", "resource", "variant"},
+      [&](const char *opaque) { return name.equal(nb::str(opaque)); });
+}
+
 bool offersDlpack(nb::handle value) {
   return !PyArray_Check(value.ptr()) && !PyArray_IsPythonScalar(value.ptr()) &&
          !PyList_Check(value.ptr()) &&
          (PyCapsule_CheckExact(value.ptr()) ||
-          nb::hasattr(value, "__dlpack__"));
+          (nb::hasattr(value, "__dlpack__") && !isOpaqueTensor(value)));
 }
 
 /// Wraps another library's array as a numpy array. numpy's own from_dlpack does
