@@ -103,10 +103,14 @@ void Arguments::addLeaf(const std::string &name, nb::handle value) {
     throw Error("the input '" + name + "' is given twice");
   if (value.is_none())
     return;
-  if (!isArray(value))
+  // A trace holds a tf.DType as its name.
+  nb::object given = nb::hasattr(value, "as_datatype_enum")
+                         ? nb::object(value.attr("name"))
+                         : nb::borrow(value);
+  if (!isArray(given))
     literals.insert(name);
   try {
-    arrays.push_back(readArray(value, entry->second));
+    arrays.push_back(readArray(given, entry->second));
   } catch (const Error &error) {
     throw Error("the input '" + name + "': " + error.what(), error.kind());
   }

@@ -35,6 +35,13 @@ bool isPartOf(StringRef leaf, StringRef parameter) {
   return leaf.consume_front(parameter) && (leaf.empty() || leaf[0] == '.');
 }
 
+Tensor itemOf(const Tensor &list, int64_t index) {
+  int64_t bytes = list.byteSize() / list.shape()[0];
+  return Tensor(list.dtype(), ArrayRef(list.shape()).drop_front(),
+                list.data() + index * bytes)
+      .clone();
+}
+
 /// Fits the arguments of one call to one trace.
 class Match {
 public:
@@ -76,6 +83,19 @@ private:
            std::ranges::count(trace.inputs.tensors, name, &TensorSpec::name);
   }
 
+  /// Whether the trace takes `list` item by item, as it does if it was given a
+  /// Python list and not a tensor.
+  bool hasItemsOf(const std::string &name, const Tensor &list) const {
+    if (!list || list.shape().empty() || list.size() == 0)
+      return false;
+    std::string last = text(name, ".", list.shape()[0] - 1);
+    auto isInLast = [&](StringRef leaf) { return isPartOf(leaf, last); };
+    return llvm::any_of(llvm::make_first_range(trace.inputs.values),
+                        isInLast) ||
+           std::ranges::any_of(trace.inputs.tensors, isInLast,
+                               &TensorSpec::name);
+  }
+
   void refuseUnknown(const std::string &name, const Argument &argument) {
     if (argument.isDefault)
       return refuse("it needs another value for '", name,
@@ -91,6 +111,11 @@ private:
   void give(const std::string &name, const Argument &argument) {
     auto alias = trace.inputs.aliases.find(name);
     bool isLeaf = hasLeaf(name);
+    if (!isLeaf && argument.isLiteral && hasItemsOf(name, argument.value)) {
+      for (int64_t index : llvm::seq(argument.value.shape()[0]))
+        give(text(name, ".", index), {itemOf(argument.value, index), true});
+      return;
+    }
     if (!isLeaf && alias == trace.inputs.aliases.end())
       return refuseUnknown(name, argument);
     if (!isLeaf)

@@ -87,6 +87,22 @@ void readInputs(SavedTrace &trace, const Structure &arguments,
       trace.inputs.values.insert(leaves.begin(), leaves.end());
 }
 
+/// Returns the inputs of a function that was pruned from a TensorFlow 1 graph.
+/// The model describes those only in the function's own graph.
+std::vector<TensorSpec> inputsOfGraph(const proto::Function &graph,
+                                      int numCaptured) {
+  const proto::AttrValue *shapes = findEntry(graph.attr(), "_input_shapes");
+  const auto &arguments = graph.signature().input_arg();
+  std::vector<TensorSpec> inputs;
+  for (int index = 0; index < arguments.size() - numCaptured; ++index) {
+    bool hasShape = shapes && index < shapes->list().shape_size();
+    inputs.push_back(
+        {text("args.", index), importDType(arguments[index].type()),
+         hasShape ? importShape(shapes->list().shape(index)) : std::nullopt});
+  }
+  return inputs;
+}
+
 /// A dict's keys name the outputs, as do a named tuple's. Any other results are
 /// numbered, as in a signature that TensorFlow makes.
 std::vector<TensorSpec> readOutputs(const Structure &results) {
@@ -247,8 +263,12 @@ std::optional<SavedFunction> SavedFunctions::find(StringRef path) const {
     function.parameters.push_back(parameter.string_value());
   if (spec.is_method() && !function.parameters.empty())
     function.parameters.erase(function.parameters.begin());
-  if (!spec.has_fullargspec())
+  if (!spec.has_fullargspec()) {
     llvm::append_range(function.parameters, bare.argument_keywords());
+    // A function that wraps a TensorFlow 1 graph may have no keywords.
+    if (function.parameters.empty())
+      function.rest = "args";
+  }
 
   Defaults defaults = defaultsOf(spec, function.parameters);
   for (auto [index, graph] : llvm::enumerate(graphsOf(*object))) {
@@ -259,7 +279,12 @@ std::optional<SavedFunction> SavedFunctions::find(StringRef path) const {
       const proto::Function::Signature &ports = library.get(graph).signature();
       const proto::ObjectGraph::ConcreteFunction &saved =
           objects.describe(graph);
-      readInputs(trace, saved.canonicalized_input_signature(), function);
+      const Structure &arguments = saved.canonicalized_input_signature();
+      if (arguments.has_none_value())
+        trace.inputs.tensors =
+            inputsOfGraph(library.get(graph), saved.bound_inputs_size());
+      else
+        readInputs(trace, arguments, function);
       if (object->has_bare_concrete_function())
         addKeywords(trace.inputs, bare);
       requireFit(trace.inputs.tensors, ports.input_arg(),

@@ -74,6 +74,16 @@ def build():
     )
     m.masked = traced(lambda e: e.sign * (e.values - e.mask), [Masked(X, X, -1)])
     m.concrete = traced(lambda x, flag=True: -x).get_concrete_function(Spec([2], name="key"))
+    m.sized = traced(
+        lambda size, dtype=tf.float32: tf.ones(size, dtype),
+        [[2, 1]],
+        [[1, 2]],
+        [[]],
+        [Spec([3], tf.int32), tf.int8],
+    )
+    m.wrapped = tf.compat.v1.wrap_function(lambda a, b: a - b, [Spec([2]), Spec([2])])
+    # As a frozen graph is turned into a function.
+    m.pruned = m.wrapped.prune(m.wrapped.inputs[::-1], {"difference": m.wrapped.outputs[0]})
     m.takes_variable = traced(lambda v: v + 1, [m.count])
     m.untraced = tf.function(lambda x: x)
 
@@ -134,6 +144,10 @@ CALLS = [
     ("width", [tf.RaggedTensor.from_uniform_row_length(ROWS, 3)], {}),
     ("masked", [Masked(X, 3 * X, -1)], {}),
     ("concrete", [], {"key": tf.constant(X)}),
+    ("which", [tf.constant("three")], {}),
+    *(("sized", [size], {}) for size in ([2, 1], [1, 2], [])),
+    ("sized", [[1, 2, 3], tf.int8], {}),
+    *((name, [tf.constant(X), tf.constant(3 * X)], {}) for name in ("wrapped", "pruned")),
 ]
 
 
