@@ -22,6 +22,9 @@ DRAWS = {
     "truncated": lambda: tf.random.truncated_normal([9], seed=3),
     "categorical": lambda: tf.random.categorical([[0.0, 1.0, 0.5]] * 2, 6, seed=3),
     "shuffle": lambda: tf.random.shuffle(tf.range(11), seed=3),
+    "stateless_shuffle": lambda: tf.random.experimental.stateless_shuffle(
+        tf.random.uniform([11, 2], seed=3), [4, 5]
+    ),
     "gamma": lambda: tf.random.gamma([5], [0.4, 1.0, 6.0], seed=3),
     "poisson": lambda: tf.random.poisson([5], [[2.5], [40.0]], seed=3),
     "bounded": lambda: bounded([11, 13], 0.0),

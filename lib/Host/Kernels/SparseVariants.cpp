@@ -1,7 +1,9 @@
-// Sparse tensors as variants, which is how tf.map_fn passes their rows around.
-// Each takes three, which hold its indices, its values and its shape.
+// Sparse tensors as variants, which is how tf.map_fn passes their rows around,
+// or as strings. Each takes three, which hold its indices, its values and its
+// shape.
 
 #include "Dialect/TF/Types.h"
+#include "Host/Kernels/Parsing/Tensors.h"
 #include "Host/Kernels/Sparse.h"
 #include "Host/Kernels/VariantArrays.h"
 
@@ -12,60 +14,75 @@ constexpr int64_t kNumParts = 3;
 
 struct Box : Container {};
 
-void appendBoxes(std::vector<Datum> &variants, ArrayRef<Datum> parts) {
+/// Returns a tensor of `shape` whose elements each hold one of the `parts`.
+Datum pack(Shape shape, ArrayRef<Datum> parts, bool asStrings) {
+  if (asStrings) {
+    std::vector<std::string> strings;
+    for (const Datum &part : parts)
+      strings.push_back(toTensorProto(std::get<Tensor>(part)));
+    return stringTensor(std::move(shape), std::move(strings));
+  }
+  std::vector<Datum> variants;
   for (const Datum &part : parts) {
     auto box = std::make_shared<Box>();
     box->items.push_back(part);
     variants.emplace_back(std::move(box));
   }
+  return variantTensor(std::move(shape), std::move(variants));
 }
 
-Datum unbox(const Datum &variant) {
-  const auto *box = variantAs<Box>(variant);
-  require(box, "one of its variants holds no part of a sparse tensor");
-  return box->items.front();
+/// Returns the parts of the sparse tensor at `position` in input 0.
+Data unpack(KernelCall &call, int64_t position, DType valuesDType) {
+  Data parts;
+  for (int64_t index = position * kNumParts;
+       DType dtype : {DType::Int64, valuesDType, DType::Int64}) {
+    if (std::holds_alternative<Tensor>(call.input(0))) {
+      parts.emplace_back(fromTensorProto(call.strings(0)[index++], dtype));
+      continue;
+    }
+    const auto *box = variantAs<Box>(variantsOf(call.input(0))[index++]);
+    require(box, "one of its variants holds no part of a sparse tensor");
+    parts.push_back(box->items.front());
+    requireType(parts.back(), dtype);
+  }
+  return parts;
 }
 
-Data serialize(KernelCall &call) {
+Data serialize(KernelCall &call, bool asStrings) {
   readPattern(call, 0);
-  std::vector<Datum> variants;
-  appendBoxes(variants, {call[0], call[1], call[2]});
-  return {variantTensor({kNumParts}, std::move(variants))};
+  return {pack({kNumParts}, {call[0], call[1], call[2]}, asStrings)};
 }
 
-Data serializeRows(KernelCall &call) {
+Data serializeRows(KernelCall &call, bool asStrings) {
   SparsityPattern whole = readPattern(call, 0);
   require(whole.rank() > 1, "a sparse tensor of shape ", whole.shape,
           " has no rows that are sparse tensors");
   whole.requireInBounds();
   whole.requireOrdered();
   Shape shape{whole.shape[0], kNumParts};
-  std::vector<Datum> variants;
-  variants.reserve(numElements(shape));
+  std::vector<Datum> parts;
+  parts.reserve(numElements(shape));
   for (int64_t row = 0, entry = 0; row < whole.shape[0]; ++row) {
     SparsityPattern part{ArrayRef(whole.shape).drop_front()};
     for (; entry < whole.size && whole[entry][0] == row; ++entry)
       part.append(whole[entry].drop_front());
-    appendBoxes(variants,
-                part.with(rowsOf(call[1], entry - part.size, part.size)));
+    llvm::append_range(
+        parts, part.with(rowsOf(call[1], entry - part.size, part.size)));
   }
-  return {variantTensor(shape, std::move(variants))};
+  return {pack(shape, parts, asStrings)};
 }
 
 /// The sparse tensors are stacked, and padded to the largest of their shapes.
 Data deserialize(KernelCall &call, DType dtype) {
   Shape outer = shapeOf(call.input(0));
-  ArrayRef<Datum> variants = variantsOf(call.input(0));
-  require(!outer.empty() && outer.back() == kNumParts && !variants.empty(),
-          "variants of shape ", outer, " hold no sparse tensor");
+  require(!outer.empty() && outer.back() == kNumParts && numElements(outer) > 0,
+          "its input of shape ", outer, " holds no sparse tensor");
   outer.pop_back();
 
   SparsityPattern whole{outer};
   std::vector<Tensor> values;
-  for (int64_t position = 0; !variants.empty(); ++position) {
-    Data parts = llvm::map_to_vector(variants.take_front(kNumParts), unbox);
-    variants = variants.drop_front(kNumParts);
-    requireType(parts[1], dtype);
+  for (int64_t position = 0; position < numElements(outer); ++position) {
+    Data parts = unpack(call, position, dtype);
     KernelCall unboxed(parts, call.call, call.threads);
     SparsityPattern part = readPattern(unboxed, 0);
     if (position == 0)
@@ -89,28 +106,21 @@ Data deserialize(KernelCall &call, DType dtype) {
   return whole.with(joined);
 }
 
-void requireVariants(TypeRange types) {
-  require(!types.empty() && tf::isVariant(types.front()),
-          ErrorKind::Unsupported,
-          "statelift does not serialize sparse tensors as strings; pass their "
-          "parts, or use out_type=tf.variant");
-}
-
 } // namespace
 
 void addSparseVariantKernels(KernelTable &ops) {
   for (auto [name, kernel] : {std::pair("SerializeSparse", &serialize),
                               std::pair("SerializeManySparse", &serializeRows)})
     ops.add(name, [kernel](Setup &op) -> HostKernel {
-      requireVariants(op.resultTypes());
-      return kernel;
+      bool asStrings = llvm::none_of(op.resultTypes(), tf::isVariant);
+      return [=](KernelCall &call) { return kernel(call, asStrings); };
     });
-  ops.add("DeserializeSparse", [](Setup &op) -> HostKernel {
-    requireVariants(op.inputTypes());
-    return [dtype = op.resultDType(1)](KernelCall &call) {
-      return deserialize(call, dtype);
-    };
-  });
+  ops.add("DeserializeManySparse DeserializeSparse",
+          [](Setup &op) -> HostKernel {
+            return [dtype = op.resultDType(1)](KernelCall &call) {
+              return deserialize(call, dtype);
+            };
+          });
 }
 
 } // namespace statelift::host

@@ -144,12 +144,11 @@ Exprs readAndSkip(Node &n) {
 }
 
 /// A Fisher-Yates shuffle: each row in turn swaps with itself or a later one.
-Exprs shuffle(Node &n) {
-  n.ignore({"seed", "seed2"});
-  Size size = n[1].rank() == 0 ? 0 : n[1].extent(0);
-  if (Size(1).isSurelyAtLeast(size) || n[1].count() == 0)
-    return {n[1], n[0]};
-  Stream stream = Stream::fromHeld(n[0]);
+/// Returns the rows, and the stream after its draws.
+std::pair<Expr, Stream> shuffle(Node &n, const Expr &x, const Stream &stream) {
+  Size size = x.rank() == 0 ? 0 : x.extent(0);
+  if (Size(1).isSurelyAtLeast(size) || x.count() == 0)
+    return {x, stream};
   Size numSwaps = maxSize(size - 1, 1);
   Expr words = interleave(stream.blocksFor(numSwaps, DType::UInt32), numSwaps);
   Expr order = n.emit.repeat(
@@ -161,8 +160,7 @@ Exprs shuffle(Node &n) {
                                  take(state[0], stack({other, i}, 0), 0),
                                  replace)};
       })[0];
-  return {take(n[1], order, 0),
-          stream.skipped(like(stream.low, (size + 2) / 4)).held()};
+  return {take(x, order, 0), stream.skipped(like(stream.low, (size + 2) / 4))};
 }
 
 } // namespace
@@ -184,7 +182,14 @@ void addRandomRules(RuleTable &ops) {
     return Exprs{categorical(n, stream, n[1], samples), next};
   });
   ops.add("RandomShuffle", Trait::OnlyMovesElements | Trait::DrawsFromStream,
-          shuffle);
+          [](Node &n) {
+            n.ignore({"seed", "seed2"});
+            auto [rows, next] = shuffle(n, n[1], Stream::fromHeld(n[0]));
+            return Exprs{rows, next.held()};
+          });
+  ops.add("StatelessShuffle", Trait::OnlyMovesElements, [](Node &n) {
+    return shuffle(n, n[0], Stream::fromKeyAndCounter(n)).first;
+  });
   ops.add("StatelessRandomGetKeyCounter StatelessRandomGetKeyCounterAlg",
           keyAndCounter);
   ops.add("StatelessRandomGetAlg",

@@ -12,6 +12,7 @@ PAIRS = np.arange(10, dtype=np.float32).reshape(5, 2)
 SPLITS, OUTER, NONE = np.int64([0, 2, 2, 5]), np.int64([0, 0, 2, 3]), np.int64([0])
 RAGGED = [(X, SPLITS), (X[:0], NONE), (X[:0], np.int64([0, 0]))]
 SPARSE = np.int64([[0, 1], [2, 0], [2, 3]]), X[:3], np.int64([3, 4])
+SERIALIZED = tf.io.serialize_many_sparse(tf.SparseTensor(*SPARSE)).numpy()
 
 
 def encode(values, *splits, batched=True):
@@ -87,6 +88,15 @@ CASES = {
         SPARSE,
         Refused("out of order", (SPARSE[0][::-1], *SPARSE[1:])),
         Refused("outside the shape", (*SPARSE[:2], np.int64([3, 2]))),
+    ),
+    "sparse_strings": (lambda *s: tf.io.serialize_sparse(tf.SparseTensor(*s)), SPARSE),
+    "rows_as_strings": (lambda *s: tf.io.serialize_many_sparse(tf.SparseTensor(*s)), SPARSE),
+    "from_strings": (
+        lambda rows: tf.io.deserialize_many_sparse(rows, tf.float32),
+        SERIALIZED,
+        SERIALIZED[::-2],
+        Refused("is float32, but must be int64", SERIALIZED[:, [1, 0, 2]]),
+        Refused("holds no sparse tensor", SERIALIZED[:, :2]),
     ),
     "sparse_results": (
         lambda n: tf.map_fn(
