@@ -3,6 +3,7 @@
 #include "Dialect/Device/Ops.h"
 #include "Dialect/Executor/Ops.h"
 #include "Dialect/TF/ControlFlow.h"
+#include "Dialect/TF/FakeParam.h"
 
 namespace statelift {
 
@@ -57,7 +58,7 @@ SmallVector<Value, 1> HandleFlow::originsOf(Value handle) const {
 }
 
 void HandleFlow::addEdge(Value from, Value to) {
-  if (!tf::isHandle(to))
+  if (!tf::isHandle(to) || tf::isFakeParam(from))
     return;
   successors[from].push_back(to);
   origins.try_emplace(to);

@@ -2,6 +2,7 @@
 // that is one set of static shapes, on all paths.
 
 #include "Dialect/TF/ControlFlow.h"
+#include "Dialect/TF/FakeParam.h"
 #include "Evaluator/SizeFolding.h"
 #include "Lowering/FunctionLowering.h"
 #include "Lowering/Proofs/LoopBounds.h"
@@ -81,6 +82,32 @@ void separateOptionals(Emitter &emit, MutableArrayRef<Values> branches) {
     for (auto [index, optional] : filled) {
       optional->children.resize(branches.size(), empty);
       std::swap(optional->children[0], optional->children[index]);
+    }
+  }
+}
+
+/// Replaces each FakeParam that a branch gives by zeros, in the layout of the
+/// value that it stands in for. `draft` is the op that the `branches` of `op`
+/// were lowered into.
+void fillFakeResults(Emitter &emit, Operation *op, Operation *draft,
+                     MutableArrayRef<Values> branches) {
+  for (size_t result = 0; result < branches.front().size(); ++result) {
+    auto isFake = [&](Region &branch) {
+      return tf::isFakeParam(tf::yieldedBy(branch)[result]);
+    };
+    Region *real = llvm::find_if_not(op->getRegions(), isFake);
+    if (real == op->getRegions().end())
+      continue;
+    for (auto [source, region, values] :
+         llvm::zip(op->getRegions(), draft->getRegions(), branches)) {
+      if (!isFake(source))
+        continue;
+      emit.builder.setInsertionPointToEnd(&region.front());
+      values[result] = branches[real->getRegionNumber()][result];
+      forEachLeaf(values[result], [&](Lowered &leaf) {
+        if (!leaf.known)
+          leaf.value = emit.zeros(leaf.shape, leaf.dtype);
+      });
     }
   }
 }
@@ -235,6 +262,7 @@ Values FunctionLowering::emitBranches(Operation *op, const Expr &selector) {
   }
 
   separateOptionals(emit, yielded);
+  fillFakeResults(emit, op, draft, yielded);
   Values layouts = yielded.front();
   atNode(op, [&] {
     for (const Values &branch : yielded)

@@ -164,6 +164,14 @@ Tensor rowsOf(const Tensor &whole, int64_t first,
 void addVariantKernels(KernelTable &ops) {
   ops.addPlain("OptionalNone",
                [](KernelCall &) { return Data{std::make_shared<Optional>()}; });
+  ops.add("FakeParam", [](Setup &op) -> HostKernel {
+    op.ignore({"shape"});
+    // A branch gives this in place of a value that only another branch has.
+    Datum unread = llvm::any_of(op.resultTypes(), tf::isString)
+                       ? Datum(zeros(DType::String, {}))
+                       : Datum(std::make_shared<Optional>());
+    return [unread](KernelCall &) { return Data{unread}; };
+  });
   ops.addPlain("OptionalFromValue", optionalFromValue);
   ops.addPlain("OptionalHasValue", [](KernelCall &call) {
     return Data{integerTensor(DType::Bool, {}, optionalInput(call).hasValue)};

@@ -1,5 +1,6 @@
 // Optionals, as the dense values that Lowered.h describes.
 
+#include "Dialect/TF/Types.h"
 #include "Lowering/Proofs/KnownFlags.h"
 #include "Lowering/Rules/Families.h"
 #include "Lowering/Rules/Guesses.h"
@@ -44,6 +45,19 @@ std::vector<Lowered> getValue(Node &n) {
   return alternative.children;
 }
 
+/// A branch gives this in place of a value that only another branch has.
+/// Nothing reads it, so any value of its declared shape does.
+Lowered fakeParameter(Node &n) {
+  auto shape = dyn_cast_if_present<tf::ShapeAttr>(n.attr("shape"));
+  if (llvm::any_of(n.operation()->getResultTypes(), tf::isVariant))
+    return Lowered::ofOptional({});
+  Sizes sizes;
+  if (shape && shape.getRanked())
+    for (int64_t size : shape.getSizes())
+      sizes.push_back(std::max<int64_t>(size, 0));
+  return n.emit.zeros(sizes, n.resultDType());
+}
+
 } // namespace
 
 void addOptionalRules(RuleTable &ops) {
@@ -52,6 +66,7 @@ void addOptionalRules(RuleTable &ops) {
           [](Node &) { return Lowered::ofOptional({}); });
   ops.add("OptionalFromValue", traits, fromValue);
   ops.add("OptionalGetValue", traits, getValue);
+  ops.add("FakeParam", Trait::CannotFail, fakeParameter);
 }
 
 } // namespace statelift::lowering

@@ -2,6 +2,7 @@
 
 #include "Dialect/Executor/Ops.h"
 #include "Dialect/TF/ControlFlow.h"
+#include "Dialect/TF/FakeParam.h"
 #include "Transforms/Lifting/Refusals.h"
 #include "Transforms/Utils/Rewriting.h"
 
@@ -313,6 +314,10 @@ LogicalResult HandleResolver::resolve(Operation *scope) {
       return failure();
     }
   }
+  // No branch gives a handle any more, so nothing needs a stand-in for one.
+  for (Operation *op : opsIn(scope))
+    if (op->use_empty() && llvm::any_of(op->getResults(), tf::isFakeParam))
+      op->erase();
   return success();
 }
 
