@@ -26,7 +26,7 @@ Values metadata(const tf::NodeBuilder &, Operation *op) {
   require(tf::OpView(op).stringsAttr("padding_map").empty(),
           ErrorKind::Unsupported,
           "its inputs are padded to fixed shapes by a padding_map; save the "
-          "model without maximum_shapes");
+          "model again with a recent TensorFlow, which writes none");
   return {};
 }
 

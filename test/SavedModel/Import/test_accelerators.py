@@ -78,6 +78,22 @@ def test_one_replica_is_its_own_sum(tmp_path):
     assert_gives(replicated(tmp_path, lambda x: 2 * total(x), 1), [[1, 2]], [[2, 4]])
 
 
+@pytest.mark.parametrize("most", [8, None])
+def test_maximum_shapes_pad_nothing_that_shows(tmp_path, most):
+    @signature(tf.TensorSpec([None, 3], name="x"))
+    def run(x):
+        def replica(rows):
+            return total(tf.reduce_mean(rows, 0)), rows + 1
+
+        inputs = [[x], [x[1:]]]
+        first, second = tpu.replicate(replica, inputs, maximum_shapes=[tf.TensorShape([most, 3])])
+        return {"y0": first[0], "y1": first[1], "y2": second[1]}
+
+    model = statelift.load(save(tmp_path, tf.Module(), run))
+    for x in (normal(5, 3), normal(2, 3), normal(8, 3)):
+        assert_gives(model, x, x.mean(0) + x[1:].mean(0), x + 1, x[1:] + 1)
+
+
 def test_training_loop_with_summed_gradients(tmp_path, control_flow):
     def define():
         x = v1.placeholder(tf.float32, [2, 3])
