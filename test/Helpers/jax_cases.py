@@ -255,6 +255,13 @@ def complex_matrices(a):
     return factorizations(a)
 
 
+@case(normal(3, 2, 5), normal(2, 5, 3, seed=1))
+def tridiagonal_systems(bands, b):
+    lower, middle, upper = bands
+    lower, upper = lower.at[:, 0].set(0), upper.at[:, -1].set(0)
+    return [lax.linalg.tridiagonal_solve(lower, middle * k, upper, b) for k in (1, 0)]
+
+
 def attend(x, w):
     q, k, v = (jnp.reshape(x @ each, (*x.shape[:2], 2, -1)) for each in w[:3])
     x = x + jax.nn.dot_product_attention(q, k, v, is_causal=True).reshape(x.shape)

@@ -157,6 +157,17 @@ Exprs gesdd(Instruction &n) {
           statusOf(isNotFinite(a))};
 }
 
+/// It takes the three diagonals from the lowest up. JAX reads only the
+/// solution, which is already NaN for a singular system.
+Exprs gtsv(Instruction &n) {
+  Expr b = matricesOf(n, 3);
+  Expr x =
+      lowerAs("TridiagonalSolve", {stack({n[2], n[1], n[0]}, -2), b}, b.dtype(),
+              {flag(n, "partial_pivoting", true),
+               flag(n, "perturb_singular", false)})[0];
+  return {n[0], n[1], n[2], x, n.emit.zeros(batchOf(b), DType::Int32)};
+}
+
 } // namespace
 
 void addMatrixOps(Formulas &ops) {
@@ -181,6 +192,7 @@ void addLapackTargets(Formulas &targets) {
   addRoutine("orgqr", "ungqr", orgqr);
   addRoutine("syevd", "heevd", syevd);
   addRoutine("gesdd", "gesdd", gesdd);
+  addRoutine("gtsv", "gtsv", gtsv);
 }
 
 } // namespace statelift::lowering::stablehlo
