@@ -169,6 +169,7 @@ def windows(x):
     return (
         [pool(x), total(x), pool(x, cropped, window_dilation=(1, 2, 3, 1))],
         pool(x, cropped, base_dilation=(1, 2, 1, 1)),
+        [pool(x, "VALID", window_dilation=(5, gap, 5, 1)) for gap in (3, 4)],
         [jax.grad(lambda x, f=f: (f(x) ** 2).sum())(x) for f in (pool, total)],
     )
 

@@ -150,7 +150,7 @@ def test_tokens_are_passed_and_dropped(tmp_path):
 @pytest.mark.parametrize(
     ("function", "message"),
     [
-        (lambda x: jnp.linalg.eigvals(x).real, r"'custom_call' in '.*eig'.*'lapack_sgeev_ffi'"),
+        (lambda x: jnp.linalg.eigvals(x).real, r"'custom_call' in '.*eig'.*sgeev_ffi'.*; write"),
         (lambda x: jax.lax.rng_uniform(x[0, 0], 9.0, (2,)), "op 'rng'.*no rule"),
         (lambda x: x.astype(jnp.float8_e5m2).astype(x.dtype), "floats narrower than 16 bits"),
     ],
@@ -166,13 +166,52 @@ def test_recursion_is_refused(tmp_path):
         written(tmp_path, f"%y = func.call @main(%x) : ({ROW}) -> {ROW}")(normal(7))
 
 
-def test_a_vast_tree_of_calls_is_refused_at_once(tmp_path):
+def tree_of_calls(folder, depth, body=""):
+    """Loads a module that runs `body` 2 ** `depth` times, and gives its input back."""
+
     def function(name, callee):
         calls = f"""%h = func.call @{callee}(%x) : ({ROW}) -> {ROW}
           %y = func.call @{callee}(%h) : ({ROW}) -> {ROW}"""
         return f"func.func @{name}(%x: {ROW}) -> {ROW} {{ {calls} \n return %y : {ROW} }}\n"
 
-    module = function("main", "f0") + "".join(function(f"f{i}", f"f{i + 1}") for i in range(60))
-    module += f"func.func @f60(%x: {ROW}) -> {ROW} {{ return %x : {ROW} }}"
+    names = ["main", *(f"f{i}" for i in range(depth))]
+    module = "".join(map(function, names, names[1:]))
+    module += f"func.func @{names[-1]}(%x: {ROW}) -> {ROW} {{ {body} \n return %x : {ROW} }}"
+    return load(folder, model_text(serialized(module), [ROW], [ROW]))
+
+
+def barrier(width):
+    operands, types = (", ".join([each] * width) for each in ("%x", ROW))
+    return f"%y:{width} = stablehlo.optimization_barrier {operands} : {types}"
+
+
+LONG_ASSERTION = f"""%true = stablehlo.constant dense<true> : tensor<i1>
+  stablehlo.custom_call @shape_assertion(%true) {{error_message = "{"a" * 10**5}"}}
+    : (tensor<i1>) -> ()"""
+
+
+@pytest.mark.parametrize(
+    ("depth", "body"),
+    [(60, ""), (12, barrier(2000)), (12, LONG_ASSERTION)],
+    ids=["many", "wide", "wordy"],
+)
+def test_a_vast_tree_of_calls_is_refused_at_once(depth, body, tmp_path):
     with pytest.raises(statelift.Error, match="passes the limit of 2000000 ops"):
-        load(tmp_path, model_text(serialized(module), [ROW], [ROW]))(normal(7))
+        tree_of_calls(tmp_path, depth, body)(normal(7))
+
+
+def test_a_constant_is_decoded_once_for_all_calls(tmp_path):
+    # To decode it for each call would mean copying 260 GB.
+    stored = normal(10**6).tobytes().hex()
+    body = f'%c = stablehlo.constant dense<"0x{stored}"> : tensor<{10**6}xf32>'
+    np.testing.assert_array_equal(tree_of_calls(tmp_path, 16, body)(normal(7)), [normal(7)])
+
+
+def test_a_long_window_with_gaps_takes_few_ops(tmp_path):
+    def function(x):
+        size = 2**21
+        padding = [(2 * size - 2, 0)]
+        return jax.lax.reduce_window(x, -np.inf, jax.lax.max, (size,), (1,), padding, (1,), (2,))
+
+    x = np.float32([3, 1, 2, 5, 4, 0, 1])
+    assert load(tmp_path, text_of(export(function, x)))(x)[0].tolist() == [3, 1, 3, 5, 4, 5, 4]

@@ -27,7 +27,7 @@ Exprs assertShape(Instruction &n) {
           ErrorKind::DamagedFile, "its condition is not one bool");
   std::string message;
   Exprs shown;
-  for (StringRef rest = n.attributes.string("error_message"); !rest.empty();) {
+  for (StringRef rest = n.string("error_message"); !rest.empty();) {
     StringRef after = rest;
     uint32_t index = 0;
     if (after.consume_front("{") && !after.consumeInteger(10, index) &&
@@ -128,18 +128,19 @@ const Formulas &targets() {
 }
 
 Outputs customCall(Instruction &n) {
-  StringRef name = n.attributes.string("call_target_name");
+  StringRef name = n.string("call_target_name");
   auto target = targets().byName.find(name);
-  require(target != targets().byName.end(), ErrorKind::Unsupported,
-          "it calls '", name,
-          "', which is not in the model, and which statelift lacks; export "
-          "the model for a CPU with a recent JAX, or write the step with other "
-          "ops");
+  bool isCurrentOnCpu = name.starts_with("lapack_") && name.ends_with("_ffi");
+  require(
+      target != targets().byName.end(), ErrorKind::Unsupported, "it calls '",
+      name, "', which is not in the model, and which statelift lacks; ",
+      isCurrentOnCpu ? "" : "export the model for a CPU with a recent JAX, or ",
+      "write the step with other ops");
   return target->second(n);
 }
 
 Outputs composite(Instruction &n) {
-  StringRef name = n.attributes.string("name");
+  StringRef name = n.string("name");
   auto target = targets().byName.find(name);
   if (name.starts_with("chlo.") && target != targets().byName.end())
     return target->second(n);

@@ -6,10 +6,13 @@ namespace statelift::lowering::stablehlo {
 namespace {
 
 bool isMinusInfinity(const Expr &x) {
+  // To follow a chain of any length would take quadratic time over a module.
+  constexpr int kMaxMoves = 4;
   Value value = x.parts()[0];
-  while (
-      isa_and_present<hlo::BroadcastOp, hlo::ReshapeOp>(value.getDefiningOp()))
-    value = value.getDefiningOp()->getOperand(0);
+  for (int moves = 0; moves < kMaxMoves; ++moves)
+    if (isa_and_present<hlo::BroadcastOp, hlo::ReshapeOp>(
+            value.getDefiningOp()))
+      value = value.getDefiningOp()->getOperand(0);
   DenseElementsAttr constant = hlo::constantOf(value);
   return constant && constant.isSplat() && isFloat(x.dtype()) &&
          constant.getSplatValue<APFloat>().isNegInfinity();

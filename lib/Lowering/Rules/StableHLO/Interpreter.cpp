@@ -7,6 +7,9 @@
 namespace statelift::lowering::stablehlo {
 namespace {
 
+/// This many operands, results or bytes of text count as one op.
+constexpr int64_t kItemsPerOp = 4;
+
 const Formulas &formulas() {
   static const Formulas table = [] {
     Formulas ops;
@@ -67,7 +70,30 @@ Exprs operandsOf(const vhlo::Op &op, const Scope &scope) {
 
 } // namespace
 
+void Interpreter::spend(size_t items) {
+  itemsSpent += static_cast<int64_t>(items);
+  require(itemsSpent <= kMaxInlinedOps * kItemsPerOp, ErrorKind::Unsupported,
+          "inlining its calls passes the limit of ", kMaxInlinedOps,
+          " ops; write repeated steps as a loop");
+}
+
+Expr Interpreter::constant(const vhlo::Elements &elements) {
+  SmallVector<DenseElementsAttr, 2> &known = constants[&elements];
+  if (known.empty()) {
+    Expr decoded = emit.constant(elements.decode());
+    for (Value part : decoded.parts())
+      known.push_back(hlo::constantOf(part));
+    return decoded;
+  }
+  auto copyOf = [&](DenseElementsAttr part) -> Value {
+    return hlo::ConstantOp::create(emit.builder, emit.loc, part);
+  };
+  return {emit, copyOf(known[0]),
+          known.size() > 1 ? copyOf(known[1]) : Value()};
+}
+
 Exprs Interpreter::call(StringRef function, const Exprs &arguments) {
+  spend(function.size());
   Scope scope;
   return run(module.function(function), arguments, scope);
 }
@@ -80,10 +106,9 @@ Exprs Interpreter::run(const vhlo::Block &block, const Exprs &arguments,
           kMaxNesting, "; write a recursion as a loop");
   require(!block.ops.empty() && block.ops.back().name == "return",
           ErrorKind::DamagedFile, "a region does not end in a return");
-  numOps += std::ssize(block.ops);
-  require(numOps <= kMaxInlinedOps, ErrorKind::Unsupported,
-          "inlining its calls passes the limit of ", kMaxInlinedOps,
-          " ops; write repeated steps as a loop");
+  for (const vhlo::Op &op : block.ops)
+    spend(std::max<size_t>(kItemsPerOp,
+                           op.operands.size() + op.results.types.size()));
   define(block.arguments, arguments, "argument", scope);
   const vhlo::Op *outer = current;
   for (const vhlo::Op &op : ArrayRef(block.ops).drop_back()) {
@@ -122,6 +147,12 @@ Sizes Instruction::sizes(size_t index) const {
 Size Instruction::size(size_t index) const {
   require((*this)[index].rank() == 0, "operand ", index, " is not a scalar");
   return sizes(index)[0];
+}
+
+StringRef Instruction::string(StringRef key) const {
+  StringRef value = attributes.string(key);
+  interpreter.spend(value.size());
+  return value;
 }
 
 const vhlo::Type &Instruction::resultType(size_t index) const {

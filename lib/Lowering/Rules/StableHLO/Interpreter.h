@@ -20,6 +20,12 @@ public:
   Exprs call(StringRef function, const Exprs &arguments);
   Exprs run(const vhlo::Block &block, const Exprs &arguments, Scope &scope);
 
+  /// Counts work toward the limit of inlined ops. Calls can repeat an op a
+  /// million times, so whatever takes time by its length must be counted.
+  void spend(size_t items);
+  /// Returns the stored elements of a constant, which are decoded only once.
+  Expr constant(const vhlo::Elements &elements);
+
   /// Returns what stands for a token, which only orders effects that we lack.
   Expr token() { return emit.scalar(0.0, DType::Bool); }
 
@@ -32,7 +38,8 @@ public:
 
 private:
   int depth = 0;
-  int64_t numOps = 0;
+  int64_t itemsSpent = 0;
+  DenseMap<const vhlo::Elements *, SmallVector<DenseElementsAttr, 2>> constants;
 };
 
 /// The argument of a formula: one op, with its lowered operands. Every function
@@ -44,6 +51,8 @@ struct Instruction {
   /// Returns the elements of an operand that decides a shape.
   Sizes sizes(size_t index) const;
   Size size(size_t index) const;
+  /// Returns a string attribute, and counts its bytes as work.
+  StringRef string(StringRef key) const;
 
   const vhlo::Type &resultType(size_t index = 0) const;
   DType dtype(size_t index = 0) const {

@@ -9,7 +9,7 @@ namespace {
 
 Expr constant(Instruction &n) {
   const vhlo::Elements &value = n.attributes.elements("value");
-  return broadcastTo(n.emit.constant(value.decode()), value.type->fixedShape());
+  return broadcastTo(n.interpreter.constant(value), value.type->fixedShape());
 }
 
 Expr iota(Instruction &n, const Sizes &shape) {

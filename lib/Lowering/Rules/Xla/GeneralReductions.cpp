@@ -116,21 +116,31 @@ Expr runningTotals(const Expr &x, const Sizes &sizes, const Window &window,
       flipped);
 }
 
-/// Reduces along one axis whose window has gaps, by a slice for each place.
-Exprs reduceDilated(const Exprs &inputs, int64_t axis, int64_t size,
-                    int64_t dilation, Reducer combine) {
-  Size length = inputs[0].extent(axis) - hlo::dilated(size, dilation) + 1;
-  auto tap = [&](Size offset, Size count) {
-    Exprs slices;
-    for (const Expr &input : inputs)
-      slices.push_back(sliceAxis(input, axis, offset, offset + count));
-    return slices;
+/// Reduces along one axis whose window has gaps. Once the axis is folded into
+/// rows as long as the dilation, each window lies in one column, with no gaps.
+Exprs reduceDilated(Exprs inputs, const Exprs &fillers, int64_t axis,
+                    int64_t size, int64_t dilation, Reducer combine) {
+  Sizes shape = inputs[0].sizes();
+  Size length = shape[axis] - hlo::dilated(size, dilation) + 1;
+  if (length <= 0) {
+    for (Expr &x : inputs)
+      x = sliceAxis(x, axis, 0, 0);
+    return inputs;
+  }
+  auto withAxis = [&](const Sizes &parts) {
+    return joinSizes({shape.takeFront(axis), parts, shape.dropFront(axis + 1)});
   };
-  if (length <= 0)
-    return tap(0, 0);
-  Exprs totals = tap(0, length);
-  for (int64_t place = 1; place < size; ++place)
-    totals = combine(totals, tap(place * dilation, length));
+  Size rows = ceilDiv(shape[axis], dilation);
+  for (auto [x, filler] : llvm::zip(inputs, fillers))
+    x = reshape(padAxis(x, filler, axis, 0, rows * dilation - shape[axis]),
+                withAxis(Sizes{rows, dilation}));
+  Shape ones(shape.size() + 1, 1);
+  Shape column = ones;
+  column[axis] = size;
+  Exprs totals = reduceWindows(inputs, fillers, column, ones, combine);
+  for (Expr &x : totals)
+    x = sliceAxis(reshape(x, withAxis((rows - size + 1) * dilation)), axis, 0,
+                  length);
   return totals;
 }
 
@@ -141,9 +151,9 @@ Exprs reducePadded(Exprs inputs, const Exprs &fillers, Shape sizes,
                 gapsOf(window.baseDilations));
   for (auto [axis, size, dilation] : llvm::enumerate(sizes, window.dilations)) {
     require(size > 0, "a window's size is not positive");
-    if (dilation > 1)
-      inputs = reduceDilated(inputs, axis, std::exchange(size, 1), dilation,
-                             combine);
+    if (dilation > 1 && size > 1)
+      inputs = reduceDilated(inputs, fillers, axis, std::exchange(size, 1),
+                             dilation, combine);
   }
   return sizes.empty()
              ? inputs
