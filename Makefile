@@ -4,7 +4,7 @@ VENV := .venv
 export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
 CXX_FILES = $(shell find examples include lib python test tools -name '*.cpp' -o -name '*.h')
 
-.PHONY: build demo test sanitize fuzz wheel test-wheel bench sweep lint format docs clean
+.PHONY: build demo test sanitize fuzz wheel test-wheel bench bench-serve sweep lint format docs clean
 .PHONY: configure tools packages test-packages lint-packages
 
 build: build/build.ninja
@@ -71,6 +71,10 @@ fuzz: build build-sanitize/build.ninja $(VENV)/test.stamp
 bench: build $(VENV)/test.stamp
 	python bench/run.py $(BENCH_FLAGS)
 	python bench/growth.py
+
+bench-serve: build $(VENV)/test.stamp
+	@scripts/install_packages.sh requirements/debian-bench.txt
+	python bench/serve.py $(BENCH_FLAGS)
 
 sweep: build $(VENV)/test.stamp
 	python bench/sweep.py $(SWEEP_FLAGS)
