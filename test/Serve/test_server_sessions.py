@@ -1,11 +1,14 @@
 """Sessions: their order, their isolation, their state files and their end."""
 
+import contextlib
 import json
 import re
 import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
+import numpy as np
 import pytest
 import safetensors.numpy
 import statelift
@@ -111,6 +114,21 @@ def test_a_state_moves_to_another_server_and_to_a_file(server, tmp_path):
         assert other.call("add", 1, moved) == 8
         assert other.call("remember", ["a"], moved) == [2]
         assert other.call("add", 0, other.new_session()) == 0
+
+
+def test_the_manuals_client_streams_as_direct_calls_do():
+    root = Path(__file__).parents[2]
+    (client,) = re.findall(r"```py\n(.*?)```", (root / "docs/serving.md").read_text(), re.DOTALL)
+    frames = np.random.default_rng(0).normal(size=(12, 256)).astype(np.float32)
+    direct = statelift.load(root / "examples/stream/denoiser").signatures["serving_default"]
+    wanted = [direct(frame=frame)["clean"].tolist() for frame in frames]
+    with serving(root / "examples/stream/denoiser") as server:
+        names = {}
+        exec(client.replace("8501", str(server.port)).replace("/denoiser", "/m"), names)
+        with contextlib.closing(names["connection"]):
+            for _ in range(2):
+                assert np.float32([*names["denoise"](frames.tolist())]).tolist() == wanted
+        assert server.metric("statelift_sessions") == 0
 
 
 def test_only_idle_sessions_end():
