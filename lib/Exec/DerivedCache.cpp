@@ -50,10 +50,15 @@ class CacheLock {
 class DerivedCache {
 public:
   static DerivedEntry *find(const std::vector<DerivedValues *> &key) {
-    DerivedValues *leastUsed = std::ranges::min(
-        key, {}, [](DerivedValues *source) { return source->entries.size(); });
-    auto found = std::ranges::find(leastUsed->entries, key, &DerivedEntry::key);
-    return found == leastUsed->entries.end() ? nullptr : *found;
+    DerivedValues *leastUsed =
+        std::ranges::min(key, {}, [](DerivedValues *source) {
+          return source->entries ? source->entries->size() : 0;
+        });
+    if (!leastUsed->entries)
+      return nullptr;
+    auto found =
+        std::ranges::find(*leastUsed->entries, key, &DerivedEntry::key);
+    return found == leastUsed->entries->end() ? nullptr : *found;
   }
 
   /// Adds the entry `wanted`, or returns null if that would exceed one of the
@@ -63,12 +68,16 @@ public:
     for (size_t i = 0; i < budgets.size(); ++i)
       if (wanted.key[i]->chargedBytes + wanted.charges[i] > budgets[i])
         return nullptr;
+    for (DerivedValues *source : wanted.key)
+      if (!source->entries)
+        source->entries =
+            std::make_unique<std::unordered_set<DerivedEntry *>>();
     auto entry = std::make_unique<DerivedEntry>(std::move(wanted));
     for (size_t i = 0; i < budgets.size(); ++i)
       entry->key[i]->chargedBytes += entry->charges[i];
     try {
       for (DerivedValues *source : entry->key)
-        source->entries.insert(entry.get());
+        source->entries->insert(entry.get());
     } catch (...) {
       unlink(*entry);
       throw;
@@ -79,7 +88,7 @@ public:
   static void unlink(DerivedEntry &entry) noexcept {
     for (size_t i = 0; i < entry.key.size(); ++i) {
       entry.key[i]->chargedBytes -= entry.charges[i];
-      entry.key[i]->entries.erase(&entry);
+      entry.key[i]->entries->erase(&entry);
     }
   }
 };
@@ -125,8 +134,8 @@ uint64_t DerivedValues::assignVersion() {
 
 void DerivedValues::dropEntries() noexcept {
   DerivedEntry *dropped = nullptr;
-  for (CacheLock lock; !entries.empty();) {
-    DerivedEntry *entry = *entries.begin();
+  for (CacheLock lock; entries && !entries->empty();) {
+    DerivedEntry *entry = *entries->begin();
     DerivedCache::unlink(*entry);
     entry->nextToFree = std::exchange(dropped, entry);
   }

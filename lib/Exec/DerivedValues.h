@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <memory>
 #include <unordered_set>
 
 namespace statelift::exec {
@@ -40,8 +41,9 @@ private:
   /// Zero until a version is asked for, and until then there are no entries.
   std::atomic<uint64_t> stamp = 0;
   /// The entries that have this value among their sources, and its share of
-  /// their bytes. The cache's lock guards both.
-  std::unordered_set<DerivedEntry *> entries;
+  /// their bytes. The cache's lock guards both. The set is made with its
+  /// first entry, since each fork has many small values that never get one.
+  std::unique_ptr<std::unordered_set<DerivedEntry *>> entries;
   int64_t chargedBytes = 0;
 };
 
