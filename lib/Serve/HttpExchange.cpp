@@ -116,6 +116,9 @@ public:
   /// Returns whether the connection can take another request.
   bool exchange(const std::atomic<bool> &isStopping) {
     if (unparsed.size() == 0) {
+      // Thousands of connections may be idle.
+      if (unparsed.capacity() > kFirstReadBytes)
+        unparsed.shrink_to_fit();
       socket.enter(Phase::Idle, Clock::now() + kMaxIdle);
       if (!receive(kFirstReadBytes))
         return false;
