@@ -49,13 +49,16 @@ public:
 
   bool RawNumber(const char *text, Size size, bool) {
     std::string_view digits(text, size);
-    if (int64_t whole = 0; readAll(digits, whole) && digits != "-0")
-      return addWhole(Type::Signed, whole);
-    if (uint64_t whole = 0; readAll(digits, whole))
-      return addWhole(Type::Unsigned, static_cast<int64_t>(whole));
+    if (digits.find('.') == std::string_view::npos) {
+      if (int64_t whole = 0; readAll(digits, whole) && digits != "-0")
+        return addWhole(Type::Signed, whole);
+      if (uint64_t whole = 0; readAll(digits, whole))
+        return addWhole(Type::Unsigned, static_cast<int64_t>(whole));
+    }
     double real = 0;
-    require(readAll(digits, real), "the body has '", digits,
-            "', which is no number that a float64 holds");
+    if (!readAll(digits, real))
+      fail("the body has '", digits,
+           "', which is no number that a float64 holds");
     add(Type::Real).real = real;
     return true;
   }

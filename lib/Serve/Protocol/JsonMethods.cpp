@@ -72,12 +72,10 @@ using Outputs = std::vector<std::pair<std::string_view, Tensor>>;
 
 void writeObject(JsonWriter &json, const Outputs &outputs,
                  std::optional<int64_t> row) {
-  json.startObject();
-  for (const auto &[name, tensor] : outputs) {
-    json.write(name);
-    writeTensor(json, name, tensor, row);
-  }
-  json.endObject();
+  json.object([&] {
+    for (const auto &[name, tensor] : outputs)
+      json.writeMember(name, [&] { writeTensor(json, name, tensor, row); });
+  });
 }
 
 bool shareFirstSize(const Outputs &outputs) {
@@ -94,10 +92,10 @@ void writeOutputs(JsonWriter &json, const Outputs &outputs, bool asRows) {
     return writeTensor(json, outputs.front().first, outputs.front().second);
   if (!asRows || !shareFirstSize(outputs))
     return writeObject(json, outputs, std::nullopt);
-  json.startList();
-  for (int64_t row = 0; row < outputs.front().second.shape()[0]; ++row)
-    writeObject(json, outputs, row);
-  json.endList();
+  json.array([&] {
+    for (int64_t row = 0; row < outputs.front().second.shape()[0]; ++row)
+      writeObject(json, outputs, row);
+  });
 }
 
 void readFeature(std::string_view name, const Json &value,
@@ -154,15 +152,12 @@ serving::ExamplesRequest readExamples(const Json &request) {
 
 template <typename Rows, typename WriteRow>
 std::string writeResults(const Rows &rows, WriteRow writeRow) {
-  JsonWriter json;
-  json.startObject();
-  json.write("results");
-  json.startList();
-  for (const auto &row : rows)
-    writeRow(json, row);
-  json.endList();
-  json.endObject();
-  return json.finish();
+  return jsonObject("results", [&](JsonWriter &json) {
+    json.array([&] {
+      for (const auto &row : rows)
+        writeRow(json, row);
+    });
+  });
 }
 
 } // namespace
@@ -191,12 +186,10 @@ std::string predictJson(Model &model, std::string &body) {
     outputs.emplace_back(signature.outputs()[index].name,
                          std::move(results[index]));
   }
-  JsonWriter json;
-  json.startObject();
-  json.write(instances ? "predictions" : "outputs");
-  writeOutputs(json, outputs, /*asRows=*/instances != nullptr);
-  json.endObject();
-  return json.finish();
+  bool asRows = instances != nullptr;
+  return jsonObject(asRows ? "predictions" : "outputs", [&](JsonWriter &json) {
+    writeOutputs(json, outputs, asRows);
+  });
 }
 
 std::string classifyJson(Model &model, std::string &body, uint64_t maxBytes) {
@@ -207,14 +200,14 @@ std::string classifyJson(Model &model, std::string &body, uint64_t maxBytes) {
   classify(signature, readExamples(request), maxBytes, response);
   return writeResults(response.result().classifications(),
                       [](JsonWriter &json, const auto &row) {
-                        json.startList();
+                        json.arrayBegin();
                         for (const auto &each : row.classes()) {
-                          json.startList();
+                          json.arrayBegin();
                           json.writeBytes(each.label(), /*isBinary=*/false);
                           json.writeNumber(each.score(), DType::Float32);
-                          json.endList();
+                          json.arrayEnd();
                         }
-                        json.endList();
+                        json.arrayEnd();
                       });
 }
 

@@ -130,10 +130,10 @@ void writeFrom(JsonWriter &json, const Tensor &tensor, bool isBinary,
     return json.writeBytes(tensor.strings()[next++], isBinary);
   if (sizes.empty())
     return json.writeNumber(tensor.get(next++), tensor.dtype());
-  json.startList();
+  json.arrayBegin();
   for (int64_t index = 0; index < sizes.front(); ++index)
     writeFrom(json, tensor, isBinary, sizes.subspan(1), next);
-  json.endList();
+  json.arrayEnd();
 }
 
 } // namespace

@@ -2,43 +2,26 @@
 #pragma once
 
 #include "statelift/Tensor.h"
-
-#include <rapidjson/writer.h>
+#include "llvm/Support/JSON.h"
 
 namespace statelift::serve {
 
-class JsonWriter {
+/// Adds the values that LLVM's writer lacks.
+class JsonWriter : public llvm::json::OStream {
 public:
-  void startObject() { writer.StartObject(); }
-  void endObject() { writer.EndObject(); }
-  void startList() { writer.StartArray(); }
-  void endList() { writer.EndArray(); }
-  /// Writes a string or a key, with any byte that is not Unicode spelled out.
-  void write(std::string_view text);
+  using OStream::OStream;
+
   /// Writes a string in base64 if it is binary, or is not Unicode.
   void writeBytes(std::string_view bytes, bool isBinary);
   /// Writes the fewest digits that give the same number of a real dtype.
   void writeNumber(Scalar number, DType dtype);
-  void writeRaw(std::string_view json);
-
-  std::string finish() { return std::move(output.text); }
-
-private:
-  struct Output {
-    // NOLINTBEGIN(readability-identifier-naming)
-    using Ch = char;
-    void Put(char byte) { text += byte; }
-    void Flush() {}
-    // NOLINTEND(readability-identifier-naming)
-
-    std::string text;
-  };
-
-  Output output;
-  rapidjson::Writer<Output> writer{output};
+  /// Any byte of the name that is not Unicode is spelled out.
+  void writeMember(std::string_view name, Block writeValue);
 };
 
-/// Returns an object that has one string.
-std::string jsonPair(std::string_view key, std::string_view value);
+/// Returns an object that has one member.
+std::string jsonObject(std::string_view name,
+                       llvm::function_ref<void(JsonWriter &)> writeValue);
+std::string jsonPair(std::string_view name, std::string_view value);
 
 } // namespace statelift::serve
