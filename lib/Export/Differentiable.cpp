@@ -2,7 +2,9 @@
 
 #include "Analysis/HandleFlow.h"
 #include "Catalog/HostNeeds.h"
+#include "Catalog/OpTraits.h"
 #include "Dialect/Statelift/Ops.h"
+#include "Dialect/Statelift/Padding.h"
 #include "Dialect/TF/CustomGradient.h"
 #include "Dialect/TF/OpView.h"
 #include "Dialect/TF/Ops.h"
@@ -45,8 +47,15 @@ void markCustomGradients(ModuleOp module) {
     auto inputs = llvm::filter_to_vector(op->getOperands(), holdsFloats);
     for (Value result : op->getResults())
       if (holdsFloats(result) || tf::isVariant(result.getType()))
-        interpose(result, "CustomGradient", inputs);
+        interpose(result, lowering::kCustomGradientBoundaries, inputs);
   });
+}
+
+/// A row of padding holds anything, so its slope may be NaN, which a gradient
+/// of zero would not keep out of a sum over the rows.
+bool computesOnPadding(Operation *op) {
+  return op->hasAttr(kPaddedOperands) &&
+         hasTrait(tf::originalName(op), tf::Trait::Elementwise);
 }
 
 class ReadsAfterWrites {
@@ -118,7 +127,7 @@ WholeProgram differentiableProgram(OwningOpRef<ModuleOp> imported,
         op->getNumResults() == 0 ||
         (!isa<func::FuncOp>(parent) && !isRegionControlFlow(parent)))
       return;
-    StringRef name = tf::originalName(op);
+    StringRef name = computesOnPadding(op) ? "Padded" : tf::originalName(op);
     op->setAttr(
         kBoundaries,
         StringAttr::get(op->getContext(),

@@ -13,6 +13,8 @@ namespace statelift {
 ///   node's inputs.
 /// - "ReadAfterWrite" takes a read of a variable that may have been assigned.
 ///   TensorFlow's gradients do not follow assignments.
+///
+/// The boundaries of arithmetic on the rows of a padded Unique bear "Padded".
 WholeProgram differentiableProgram(OwningOpRef<ModuleOp> imported,
                                    const Variables &variables);
 

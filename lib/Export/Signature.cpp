@@ -59,6 +59,7 @@ public:
               signature.name,
               "' at symbolic shapes; give its inputs fixed ones");
       finishDifferentiable(*main);
+      keepNan(*main);
       print();
       return std::move(exported);
     }

@@ -6,13 +6,14 @@
 namespace statelift::lowering {
 namespace {
 
-/// Visits each floating tensor of `values` that is not a constant, with the
+/// Visits each floating tensor of `values` that may have a derivative, with the
 /// position of the value that it belongs to.
-void forEachVarying(std::vector<Lowered> &values,
+void forEachVarying(std::vector<Lowered> &values, bool constantsVary,
                     function_ref<void(Expr &, int64_t)> visit) {
   for (auto [position, value] : llvm::enumerate(values))
     forEachLeaf(value, [&](Lowered &leaf) {
-      if (leaf.value && isFloat(partOf(leaf.dtype)) && !leaf.value.isKnown())
+      if (leaf.value && isFloat(partOf(leaf.dtype)) &&
+          (constantsVary || !leaf.value.isKnown()))
         visit(leaf.value, static_cast<int64_t>(position));
     });
 }
@@ -36,7 +37,7 @@ DictionaryAttr plainAttributesOf(Operation *op) {
 std::vector<Lowered> withBoundaries(Emitter &emit, Operation *op,
                                     std::vector<Lowered> inputs,
                                     LowerOp lower) {
-  Attribute name = op->getAttr(kBoundaries);
+  auto name = op->getAttrOfType<StringAttr>(kBoundaries);
   if (!name)
     return lower(std::move(inputs));
   OpBuilder &builder = emit.builder;
@@ -44,21 +45,23 @@ std::vector<Lowered> withBoundaries(Emitter &emit, Operation *op,
   SmallVector<Value> given;
   SmallVector<int64_t> inputPositions;
   std::vector<Lowered> entered = inputs;
-  forEachVarying(entered, [&](Expr &x, int64_t position) {
-    Value value = given.emplace_back(emit.pack(x));
-    inputPositions.push_back(position);
-    x = emit.unpack(tf::create(builder, emit.loc, "IdentityN", value,
-                               value.getType(),
-                               {{"op", name},
-                                {"input", builder.getI64IntegerAttr(position)}})
-                        ->getResult(0));
-  });
+  forEachVarying(
+      entered, /*constantsVary=*/false, [&](Expr &x, int64_t position) {
+        Value value = given.emplace_back(emit.pack(x));
+        inputPositions.push_back(position);
+        x = emit.unpack(
+            tf::create(
+                builder, emit.loc, "IdentityN", value, value.getType(),
+                {{"op", name}, {"input", builder.getI64IntegerAttr(position)}})
+                ->getResult(0));
+      });
   std::vector<Lowered> results = lower(std::move(entered));
 
+  bool constantsVary = name == kCustomGradientBoundaries;
   SmallVector<Value> operands;
   SmallVector<int64_t> outputPositions;
   if (!given.empty())
-    forEachVarying(results, [&](Expr &x, int64_t position) {
+    forEachVarying(results, constantsVary, [&](Expr &x, int64_t position) {
       operands.push_back(emit.pack(x));
       outputPositions.push_back(position);
     });
@@ -82,7 +85,7 @@ std::vector<Lowered> withBoundaries(Emitter &emit, Operation *op,
                   {"inputs", builder.getI64ArrayAttr(inputPositions)},
                   {"outputs", builder.getI64ArrayAttr(outputPositions)}});
   unsigned next = 0;
-  forEachVarying(results, [&](Expr &x, int64_t) {
+  forEachVarying(results, constantsVary, [&](Expr &x, int64_t) {
     x = emit.unpack(exit->getResult(next++));
   });
   return results;

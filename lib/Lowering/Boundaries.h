@@ -18,6 +18,10 @@ namespace statelift::lowering {
 /// Asks for boundaries around an op. Its value is the name for them to bear.
 inline constexpr StringLiteral kBoundaries = "statelift.boundaries";
 
+/// The name of the boundaries of a custom gradient. Their results may have a
+/// derivative even if they are constants.
+inline constexpr StringLiteral kCustomGradientBoundaries = "CustomGradient";
+
 using LowerOp = function_ref<std::vector<Lowered>(std::vector<Lowered>)>;
 
 /// Returns `lower(inputs)`, between boundaries if `op` asks for them and its

@@ -25,6 +25,7 @@ INPUTS = op_cases.INPUTS | {
     "volume": np.round(normal(1, 4, 5, 3, 2)),
     "cube": normal(2, 2, 2, 2, 2),
     "squares": normal(2, 4, 4) + 3 * np.eye(4, dtype=np.float32),
+    "with_nan": np.insert(normal(8191), 5000, np.nan),
     "channels": normal(4, 3),
     "low": np.float32([0, -1, -2.5, 0, 0.25, -6, -1, 0]),
     "high": np.float32([6, 1, 0, 0, 2, 7.5, 2, 7.5]),
@@ -116,6 +117,7 @@ CASES = {
         "select": lambda a, b: (tf.where(a > 0, tf.sqrt(a), b), tf.compat.v1.where(a > 0, a, b)),
         "sum_of_several": lambda a, b: tf.add_n([a, b, a]) + tf.nn.l2_loss(a),
         "complex_abs": lambda a, b: tf.abs(tf.math.conj(tf.complex(a, b))),
+        "angle": lambda a, b: tf.math.angle(tf.complex(a, b)),
         "igamma": lambda unit: tf.math.igamma(2.5, unit) + 2 * tf.math.igammac(0.5, unit),
         "betainc": lambda unit: tf.math.betainc(unit + 1, 2 - unit, unit),
         "one_hot": lambda x: x * tf.one_hot([1], 6, x[0, 0]),
@@ -123,6 +125,8 @@ CASES = {
     "reductions": {
         "max": lambda ties: tf.reduce_max(ties, -1),
         "min": lambda tied_image: tf.reduce_min(tied_image, [0, 2], keepdims=True),
+        "max_of_nan": lambda with_nan: tf.reduce_max(with_nan),
+        "min_of_nan": lambda with_nan: tf.reduce_min(with_nan[4999:5001], keepdims=True),
         "product": lambda ties: tf.reduce_prod(ties[:, :3], 1),
         "cumsum": lambda x: tf.cumsum(x, exclusive=True),
         "cumprod": lambda ties: tf.math.cumprod(ties, 1, reverse=True),
@@ -164,6 +168,9 @@ CASES = {
         "training_norm": lambda image, channels: batch_norm(
             ops.FusedBatchNormV3, image, channels, True
         ),
+        "empty_norm": lambda image, channels: batch_norm(
+            ops.FusedBatchNormV3, image[:0], channels, True
+        )[0],
         "frozen_norm": lambda image, channels: batch_norm(
             ops.FusedBatchNorm, image, channels, False
         ),

@@ -1,6 +1,7 @@
 """jax.grad, jax.jvp and jax.vmap of whole signatures, with JAX's default of 32 bits."""
 
 import os
+import re
 import subprocess
 import sys
 
@@ -38,6 +39,28 @@ def round_through(x):
     return tf.round(x), lambda gradient: gradient
 
 
+@tf.custom_gradient
+def ones_through(x):
+    return tf.ones([3]), lambda gradient: gradient
+
+
+def root_or_loop(x, w):
+    """Each side has a NaN slope or an endless loop where the other one is taken."""
+
+    def shrink():
+        def step(left):
+            return [tf.sqrt(left) * w[0, 0] ** 2 / 9 + tf.math.log(left)]
+
+        return tf.while_loop(lambda left: left > 0, step, [x], maximum_iterations=4)[0]
+
+    def count():
+        start = tf.cast(x, tf.int64)
+        trips = tf.while_loop(lambda i, n: i != 0, lambda i, n: (i + 1, n + 1), (start, 0))[1]
+        return tf.sqrt(-x) * tf.cast(trips, tf.float32) * w[1, 1]
+
+    return tf.cond(x > 0, shrink, count)
+
+
 @legacy.Defun(tf.float32, tf.float32)
 def halve(x, gradient):
     return gradient / 2
@@ -66,11 +89,19 @@ def saved(tmp_path_factory):
 
     @signature(ROW)
     def corners(x):
-        with tf.compat.v1.get_default_graph().gradient_override_map({"Sign": "Identity"}):
-            overridden = tf.sign(x)
+        overrides = {"Sign": "Identity", "Identity": "Neg"}
+        with tf.compat.v1.get_default_graph().gradient_override_map(overrides):
+            overridden, reverse = tf.sign(x), tf.identity(x)
+        distinct, places = tf.unique(tf.cast(x > 0, tf.int32))
+        rows = tf.gather(x, distinct)
+        counts = tf.math.unsorted_segment_sum(tf.ones(3), places, tf.size(distinct))
         return {
             "custom": round_through(x),
             "overridden": overridden,
+            "reversed": reverse,
+            "constant": ones_through(x),
+            "distinct": tf.gather(rows, places),
+            "padded": tf.gather(rows / counts, places),
             "defun": increment(x),
             "swish": tf.nn.silu(x),
             "forbidden": tf.raw_ops.PreventGradient(input=x),
@@ -79,7 +110,16 @@ def saved(tmp_path_factory):
             "narrow": tf.cast(tf.cast(x, tf.bfloat16) * [1.5, 2, 3], tf.float32),
         }
 
-    return m, save(tmp_path_factory.mktemp("transforms"), m, predict, smooth, corners)
+    @signature(tf.TensorSpec([]))
+    def branch(x):
+        return {"y": root_or_loop(x, m.w)}
+
+    @signature(ROWS)
+    def recur(x):
+        return {"y": tf.scan(lambda h, row: tf.tanh(tf.linalg.matvec(m.w, h) + row), x)}
+
+    folder = tmp_path_factory.mktemp("transforms")
+    return m, save(folder, m, predict, smooth, corners, branch, recur)
 
 
 @pytest.fixture(scope="module")
@@ -135,6 +175,33 @@ def test_grad_and_vmap_compose_in_both_orders(saved, predict):
     assert_same(jax.jit(jax.grad(loss))(WEIGHTS), {key: whole[key] for key in WEIGHTS})
 
 
+def test_a_mapped_example_ignores_the_branches_and_trips_that_it_does_not_take(saved, model):
+    function, xs = model.signatures["branch"].to_jax(), np.float32([4, -2, 0.5, -5])
+
+    def loss(w, xs):
+        return jax.vmap(lambda x: function({**model.variables, "w": w}, x=x)[1]["y"])(xs).sum()
+
+    watched = tf.constant(xs)
+    with tf.GradientTape() as tape:
+        tape.watch(watched)
+        total = sum(root_or_loop(x, saved[0].w) for x in watched)
+    w, x = tape.gradient(total, [saved[0].w, watched])
+    value, gradients = jax.jit(jax.value_and_grad(loss, (0, 1)))(WEIGHTS["w"], xs)
+    assert_same({"y": value, "w": gradients[0], "x": gradients[1]}, {"y": total, "w": w, "x": x})
+
+
+def test_the_gradient_of_a_recurrence_copies_no_sequence_in_a_trip(model):
+    function = model.signatures["recur"].to_jax()
+    gradient = jax.grad(lambda x: (function(dict(model.variables), x=x)[1]["y"] ** 2).sum())
+    text = jax.jit(gradient).lower(normal(5000, 3)).compile().as_text()
+    bodies = [
+        re.search(rf"^{name} .*?^}}", text, re.M | re.S)
+        for name in re.findall(r"body=([^,\s]+)", text)
+    ]
+    assert bodies
+    assert not [body for body in bodies if re.search(r"f32\[5000,3\]\S* copy\(", body[0])]
+
+
 def test_vmap_is_no_loop_and_leaves_shared_state_unmapped(model):
     function, state = model.signatures["smooth"].to_jax(), dict(model.variables)
     axes = {"w": None, "calls": None, "level": 0, "table": 0}
@@ -174,6 +241,9 @@ def corner(model, name, **settings):
     [
         ("custom", "IdentityN.*gradient of its own"),
         ("overridden", "Sign.*gradient of its own"),
+        ("reversed", "Identity.*gradient of its own"),
+        ("constant", "IdentityN.*gradient of its own"),
+        ("padded", "truediv.*rows of a tf.unique"),
         ("defun", "gradient of its own"),
         ("forbidden", "PreventGradient.*forbids"),
         ("unlisted", r"\(NextAfter\).*no derivative in its input 0"),
@@ -194,6 +264,10 @@ def test_jvp_goes_through_any_loop_and_refuses_what_it_needs(model):
     assert push("narrow") == 6.5
     with pytest.raises(statelift.UnsupportedError, match="NextAfter"):
         push("unlisted")
+
+
+def test_a_gradient_goes_through_distinct_rows(model):
+    assert jax.grad(corner(model, "distinct"))(np.float32([2, -1, 3])).tolist() == [1, 2, 0]
 
 
 def test_custom_gradients_can_be_ignored(model):

@@ -62,23 +62,23 @@ void requireStorable(OperationName name, NamedAttrList &attributes,
                 ErrorKind::DamagedFile);
 }
 
-bool namesCustomGradient(const proto::Attr &attr) {
-  // TensorFlow gives this attribute to plain calls too.
-  return attr.key() == tf::kCustomGradient &&
-         !attr.value().s().starts_with("PartitionedCall");
-}
-
 NamedAttrList importAttributes(MLIRContext *context, const proto::Node &node) {
   NamedAttrList attributes;
   // An attribute with a leading underscore is internal to TensorFlow's runtime.
   for (const proto::Attr &attr : node.attr())
     if ((!attr.key().empty() && !attr.key().starts_with('_')) ||
-        namesCustomGradient(attr))
+        (attr.key() == tf::kCustomGradient && hasCustomGradient(node)))
       attributes.set(attr.key(), importAttribute(context, attr.value()));
   return attributes;
 }
 
 } // namespace
+
+bool hasCustomGradient(const proto::Node &node) {
+  // TensorFlow gives this attribute to plain calls too.
+  const std::string &name = attributeOf(node, tf::kCustomGradient).s();
+  return !name.empty() && !name.starts_with("PartitionedCall");
+}
 
 StringRef statefulFormOf(StringRef op) {
   op.consume_front("Stateless");

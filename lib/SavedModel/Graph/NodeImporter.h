@@ -12,6 +12,9 @@ namespace statelift {
 Operation *importNode(OpBuilder &builder, Location loc, const proto::Node &node,
                       ValueRange operands);
 
+/// Whether the node names a gradient that replaces its op's own.
+bool hasCustomGradient(const proto::Node &node);
+
 /// The dialect has one op for each kind of control flow, where TensorFlow has a
 /// stateful and a stateless one, and for some a twin for XLA. Returns that op,
 /// or "" for any other `op`.

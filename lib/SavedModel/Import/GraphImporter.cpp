@@ -178,6 +178,12 @@ void GraphImporter::importOne(GuardedBlock &block, const proto::Node &node) {
       OpBuilder &at = block.under(guard, loc);
       input = references.read(at, loc, block.use(at, input));
     }
+    // An Identity with another gradient is how a model reverses or clips one.
+    if (baseOp == "Identity" && hasCustomGradient(node) &&
+        isa<FloatType, ComplexType>(getElementTypeOrSelf(input))) {
+      OpBuilder &at = block.under(guard, loc);
+      input = importNode(at, loc, node, block.use(at, input))->getResult(0);
+    }
     return define(node, input, guard);
   }
 

@@ -27,6 +27,8 @@ _REMEDY = (
 _REASONS = {
     "CustomGradient": "it has a gradient of its own, which statelift does not read; with "
     "to_jax(custom_gradients='ignore'), JAX differentiates its ops instead",
+    "Padded": "it computes on the rows of a tf.unique, which an export pads; gather the rows "
+    "back to their places first",
     "PreventGradient": "the model forbids a gradient here",
     "ReadAfterWrite": "it reads a variable that the call may have assigned, and TensorFlow's "
     "gradients do not follow assignments; use the value that was assigned",
@@ -51,9 +53,11 @@ def cross(derivatives: Mapping[str, Derivative], op: Any, operands: Values) -> V
 
     results, inputs = operands[: len(op.results)], operands[len(op.results) :]
     ways = list(map(derivative.way, facts["inputs"], inputs))
-    if derivative.has_one_output:
-        pairs = zip(facts["outputs"], results, strict=True)
-        results = [y if position == 0 else without_tangent(y) for position, y in pairs]
+    # The formula of an empty result may have a NaN slope, as the mean of an empty batch gives.
+    results = [
+        without_tangent(y) if y.size == 0 or (derivative.has_one_output and position > 0) else y
+        for position, y in zip(facts["outputs"], results, strict=True)
+    ]
     if all(way in (Way.FORMULA, Way.NONE) for way in ways):
         return results
     # The constants stay as they are, so that a derivative can read an axis.

@@ -13,9 +13,9 @@ from typing import Any
 
 import jax
 from jax.extend.core import Primitive
-from jax.interpreters import ad, batching, mlir, partial_eval
+from jax.interpreters import ad, batching, mlir
 
-from statelift._jax.wide import merge
+from statelift._jax.wide import merge, register_pruning
 from statelift._native import FailedCheckError, UnsupportedError
 
 # The primitive takes an error code and a call's other results, and returns those results.
@@ -98,4 +98,4 @@ mlir.register_lowering(raise_p, _lower)
 batching.primitive_batchers[raise_p] = _map
 ad.primitive_jvps[raise_p] = _jvp
 ad.primitive_transposes[raise_p] = _transpose
-partial_eval.dce_rules[raise_p] = _drop_unused
+register_pruning(raise_p, _drop_unused)

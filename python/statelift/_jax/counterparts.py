@@ -14,6 +14,8 @@ from jax.extend.mlir import ir
 from jax.extend.mlir.dialects import stablehlo
 from jax.interpreters import mlir
 
+from statelift._jax.slices import update_slice_p
+
 _DTYPES = {
     "i1": np.bool_,
     "bf16": jnp.bfloat16,
@@ -187,9 +189,7 @@ OTHERS: dict[str, Callable[..., Any]] = {
     "dynamic_slice": lambda op, x, *starts: lax.dynamic_slice(
         x, starts, _shape(op), allow_negative_indices=False
     ),
-    "dynamic_update_slice": lambda _, x, update, *starts: lax.dynamic_update_slice(
-        x, update, starts, allow_negative_indices=False
-    ),
+    "dynamic_update_slice": lambda _, *operands: update_slice_p.bind(*operands),
     "fft": _fft,
     "gather": _gather,
     "iota": lambda op: lax.broadcasted_iota(

@@ -175,6 +175,11 @@ def _beta_density(_: Any, a: Any, b: Any, x: Any) -> Any:
     return jnp.exp(logarithm + lax.lgamma(a + b) - lax.lgamma(a) - lax.lgamma(b))
 
 
+def _phase(n: Node, t: Any) -> Any:
+    size = abs(n[0])
+    return t.imag * (n[0].real / size / size) - t.real * (n[0].imag / size / size)
+
+
 _SELU_SCALE, _SELU_ALPHA = 1.0507009873554805, 1.6732632423543772
 
 _add("Maximum", *_chosen_if(jnp.greater_equal))
@@ -187,6 +192,7 @@ _add("Div RealDiv", lambda n, t: t / n[1], _times(lambda _, a, b: -a / b / b), t
 _add("DivNoNan", lambda n, t: _over(t, n[1]), _times(lambda _, a, b: _over(_over(-a, b), b)))
 _add("MulNoNan", lambda n, t: _unless_zero(n[1], t * n[1]), lambda n, t: scale(t, n[0]))
 _add("ComplexAbs", lambda n, t: (t * _over(jnp.conj(n[0]), n.y)).real, takes_complex=True)
+_add("Angle", _phase, takes_complex=True)
 _add_slopes("Abs", lambda _, x: jnp.sign(x))
 _add_slopes("Sign", lambda _, x: jnp.zeros_like(x))
 _add_slopes("Relu", lambda y, _: y > 0)
@@ -256,9 +262,10 @@ def _spread(n: Node) -> Any:
 
 
 def _extreme(n: Node, t: Any) -> Any:
-    """Elements that tie share the gradient evenly."""
+    """Elements that tie share the gradient evenly. None ties with a NaN, so all get a NaN."""
     ties = (n[0] == _spread(n)).astype(t.dtype)
-    return jnp.sum(t * (ties / ties.sum(_axes(n), keepdims=True)), _axes(n)).reshape(n.y.shape)
+    count = ties.sum(_axes(n), keepdims=True)
+    return jnp.sum(t * jnp.where(count == 0, np.nan, ties / count), _axes(n)).reshape(n.y.shape)
 
 
 def _segment_extreme(n: Node, t: Any) -> Any:

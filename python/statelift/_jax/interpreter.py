@@ -100,10 +100,11 @@ class Interpreter:
             case "tf.IdentityN" if self._boundary:
                 return self._boundary(op, operands)
             case "if":
-                return lax.cond(operands[0], *self._branches(op))
+                return lax.cond(operands[0], *self._branches(op, jnp.where(operands[0], 0, 1)))
             case "case":
-                index = jnp.where(operands[0] < 0, len(op.regions) - 1, operands[0])
-                return lax.switch(index, self._branches(op))
+                last = len(op.regions) - 1
+                index = jnp.where(operands[0] < 0, last, jnp.minimum(operands[0], last))
+                return lax.switch(index, self._branches(op, index))
             case "while":
                 return self._loop(op, operands)
             case "reduce":
@@ -126,8 +127,19 @@ class Interpreter:
             "gradient inside the model, with tf.GradientTape"
         )
 
-    def _branches(self, op: Any) -> list[Callable[[], list[Any]]]:
-        return [functools.partial(self._run, region) for region in op.regions]
+    def _run_if(self, is_taken: Any, region: Any, arguments: Values = ()) -> list[Any]:
+        """Under jax.vmap, a region runs for every example, and its loops might never end for those
+        that do not take it."""
+        outer, self._may_run = self._may_run, self._may_run & is_taken
+        results = self._run(region, arguments)
+        self._may_run = outer
+        return results
+
+    def _branches(self, op: Any, taken: Any) -> list[Callable[[], list[Any]]]:
+        return [
+            functools.partial(self._run_if, taken == index, region)
+            for index, region in enumerate(op.regions)
+        ]
 
     def _reduce(self, op: Any, operands: Values, reduce: Callable[..., Any], *where: Any) -> Any:
         if plain := _plain_combiner(op):
@@ -139,21 +151,15 @@ class Interpreter:
         numbers, block = counterparts.scatter_numbers(op), op.regions[0].blocks[0]
         if scatter := {lax.add: lax.scatter_add, lax.sub: lax.scatter_sub}.get(_plain_combiner(op)):
             return scatter(x, indices, updates, numbers, mode="drop")
+        overwrite = functools.partial(lax.scatter, dimension_numbers=numbers, mode="drop")
         if len(block.operations) == 1 and block.operations[0].operands[0] == block.arguments[1]:
-            return lax.scatter(x, indices, updates, numbers, mode="drop")
+            return overwrite(x, indices, updates)
         element = jax.ShapeDtypeStruct((), x.dtype)
         combiner = jax.make_jaxpr(lambda *pair: self._run(op.regions[0], pair))(element, element)
-        return primitives.scatter_p.bind(
-            x,
-            indices,
-            updates,
-            update_jaxpr=combiner.jaxpr,
-            update_consts=tuple(combiner.consts),
-            dimension_numbers=numbers,
-            indices_are_sorted=False,
-            unique_indices=False,
-            mode=lax.GatherScatterMode.FILL_OR_DROP,
-        )
+        # No function of lax takes a combiner, and the primitive's other parameters vary by release.
+        settings = jax.make_jaxpr(overwrite)(x, indices, updates).eqns[-1].params
+        own = {"update_jaxpr": combiner.jaxpr, "update_consts": tuple(combiner.consts)}
+        return primitives.scatter_p.bind(x, indices, updates, **{**settings, **own})
 
     def _loop(self, op: Any, initial: Values) -> Any:
         """JAX can transpose only a scan, so a loop whose trips have a bound becomes one."""
@@ -164,7 +170,7 @@ class Interpreter:
             return self._run(op.regions[0], values)[0] & self._may_run
 
         def step(values: Values) -> list[Any]:
-            return self._run(op.regions[1], values)
+            return self._run_if(holds(values), op.regions[1], values)
 
         def step_if_unfinished(values: Values) -> Any:
             return lax.cond(holds(values), step, list, values)

@@ -62,6 +62,7 @@ mlir.register_lowering(
     _scale_p, mlir.lower_fun(lambda t, slope: jnp.where(t == 0, 0, t * slope), False)
 )
 batching.defbroadcasting(_scale_p)
+ad.defjvp(_scale_p, lambda change, _, slope: _scale_p.bind(change, slope), None)
 ad.primitive_transposes[_scale_p] = _transpose_scale
 
 
@@ -88,4 +89,4 @@ def _transpose_refusal(cotangent: Any, _: Any, message: str, allows_forward: boo
 _refuse_p.def_abstract_eval(lambda tangent, **_: tangent)
 mlir.register_lowering(_refuse_p, _lower_refusal)
 batching.defvectorized(_refuse_p)
-ad.primitive_transposes[_refuse_p] = _transpose_refusal
+ad.deflinear2(_refuse_p, _transpose_refusal)

@@ -15,6 +15,7 @@ from dataclasses import dataclass
 from typing import Any, NoReturn
 
 import jax
+import jax.numpy as jnp
 from jax.extend import core
 from jax.extend.mlir import lower_with_sharding_in_types
 from jax.interpreters import ad, batching, mlir, partial_eval
@@ -82,6 +83,11 @@ def run_compiled(primitive: Any, *arguments: Any, **parameters: Any) -> Any:
         return jax.jit(lambda *given: primitive.bind(*given, **parameters))(*arguments)
 
 
+def register_pruning(primitive: Any, rule: Callable[[Sequence[bool], Any], Any]) -> None:
+    """JAX calls `rule` to drop unused results. Its newer releases pass more than the rule needs."""
+    partial_eval.dce_rules[primitive] = lambda used, *others: rule(used, others[-1])
+
+
 def _lower(ctx: Any, *arguments: Any, program: _Program) -> list[Any]:
     with _own_world():
         plain = ctx.replace(avals_in=program.closed.in_avals, avals_out=program.closed.out_avals)
@@ -139,7 +145,10 @@ def _transpose(cotangents: Sequence[Any], *arguments: Any, program: _Program) ->
             results = program.run(*merge(is_linear, tangents, given))
             return list(itertools.compress(results, is_used))
 
-        return jax.linear_transpose(linear, *map(_plain, types))(list(given[len(known) :]))
+        # jax.linear_transpose would fail on a mapped branch, where JAX has put a stop_gradient to
+        # keep each example's tangent out of the side that it did not take.
+        _, pull_back = jax.vjp(linear, *(jnp.zeros(each.shape, each.dtype) for each in types))
+        return pull_back(list(given[len(known) :]))
 
     results = call_wide(transposed, [*known, *itertools.compress(cotangents, is_used)], types)
     return merge(is_linear, results, itertools.repeat(None))
@@ -170,4 +179,4 @@ mlir.register_lowering(wide_p, _lower)
 batching.primitive_batchers[wide_p] = _map
 ad.primitive_jvps[wide_p] = refuse_second_derivative
 ad.primitive_transposes[wide_p] = _transpose
-partial_eval.dce_rules[wide_p] = _drop_unused
+register_pruning(wide_p, _drop_unused)
