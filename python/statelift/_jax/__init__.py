@@ -27,7 +27,7 @@ try:
     from statelift._jax.derivatives import derivatives_for
     from statelift._jax.gradients import differentiable_call
 except ImportError as error:
-    error.add_note("to_jax() needs JAX: pip install 'jax>=0.10.2,<0.11'")
+    error.add_note("to_jax() needs JAX: pip install 'jax>=0.10.2,<0.13'")
     raise
 
 _Arrays = dict[str, Any]
