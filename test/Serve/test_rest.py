@@ -38,6 +38,8 @@ def test_status(server):
     wanted = {"model_version_status": [{"version": "1", "state": "AVAILABLE", "status": status}]}
     assert server.ask("GET", "") == server.ask("GET", "/versions/1?x=1") == (200, wanted)
     assert server.ask("HEAD", "") == (200, b"")
+    url = f"http://127.0.0.1:{server.port}/v1/models/m"
+    assert curl("--request-target", url, url) == wanted
 
 
 def test_the_curl_command_in_the_log_gives_the_metadata(server):
@@ -71,6 +73,7 @@ def test_curl_posts_a_body_so_large_that_it_asks_first(server, tmp_path, framing
         ({"instances": []}, {"predictions": []}),
         ({"inputs": [1, 2.5]}, {"outputs": [2, 5]}),
         ({"inputs": {"x": [1, 2.5]}, "signature_name": ""}, {"outputs": [2, 5]}),
+        ({"inputs": [1], "signature_name": None}, {"outputs": [2]}),
         (
             {
                 "signature_name": "pairs",

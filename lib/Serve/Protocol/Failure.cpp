@@ -55,7 +55,8 @@ Failure toFailure(const std::exception &exception) {
   Error error = toError(exception);
   Status status = statusOf(error.kind());
   if (status == Status::TimedOut)
-    return Failure(status, "the request ran out of time, and the state is as "
+    return Failure(status, "the request ran out of time, or its client closed "
+                           "the connection, and the state is as "
                            "it was; the server's limit is its --timeout");
   if (status == Status::BadRequest && !dynamic_cast<const Error *>(&exception))
     status = Status::Internal;

@@ -10,9 +10,12 @@ namespace {
 
 Signature &signatureNamedBy(const Json &request, Model &model) {
   const Json *name = request.find("signature_name");
-  require(!name || name->type == Json::Type::String,
+  // Typed clients write null for a field that is not set.
+  if (!name || name->type == Json::Type::Null)
+    return signatureOf(model, "");
+  require(name->type == Json::Type::String,
           "\"signature_name\" must be a string");
-  return signatureOf(model, name ? name->text() : "");
+  return signatureOf(model, name->text());
 }
 
 /// Whether `value` maps names to values, and is not itself a value.

@@ -67,6 +67,9 @@ std::string_view nameOf(Method method) {
 Route parseRoute(std::string_view verb, std::string_view target) {
   Route route;
   StringRef path = StringRef(target).split('?').first.rtrim('/');
+  // HTTP/1.1 lets a target be a whole URL, as a proxy may pass it on.
+  if (path.consume_front_insensitive("http://"))
+    path = path.substr(path.find('/'));
   Scope scope = consumeScope(path, route);
   std::vector<StringRef> verbs;
   for (const Endpoint &endpoint : kEndpoints) {
