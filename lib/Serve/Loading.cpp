@@ -13,8 +13,11 @@ namespace fs = std::filesystem;
 namespace statelift::serve {
 namespace {
 
+// A first call also compiles, and reads weights and vocabularies. So a short
+// --timeout must not bound it, or no request might ever get that far.
 /// A model may loop for ever on inputs that were made up.
-constexpr double kMaxMadeUpSeconds = 5;
+constexpr std::chrono::seconds kMaxMadeUpTime{10};
+constexpr double kLeastRecordedSeconds = 60;
 
 bool isFaultOfFiles(const Error &error) {
   return error.kind() == ErrorKind::DamagedFile ||
@@ -49,19 +52,17 @@ std::vector<Tensor> zerosFor(const Signature &signature, int64_t openSize) {
   return inputs;
 }
 
-/// Calls each signature on a fork. The first call compiles for a batch of one,
-/// and the second for all other sizes, and packs the weights. A signature may
-/// refuse zeros, so only damaged files are an error, and a model of which
-/// nothing can run.
-void warmUpWithZeros(const Model &model, const Options &options) {
+/// Calls each signature on a fork. The first call reads its vocabularies and
+/// compiles for a batch of one. The second compiles for all other sizes, and
+/// packs the weights. A signature may refuse zeros, so only damaged files are
+/// an error, and a model of which nothing can run.
+void warmUpWithZeros(const Model &model) {
   std::vector<std::string> names = servedNames(model);
   require(!names.empty(),
           "the model has no signatures; pass some to tf.saved_model.save");
   size_t numUnsupported = 0;
   for (const std::string &name : names) {
-    Deadline deadline(
-        Clock::now() +
-        toDuration(std::min(kMaxMadeUpSeconds, options.timeoutSeconds)));
+    Deadline deadline(Clock::now() + kMaxMadeUpTime);
     Model scratch = model.fork();
     for (int64_t openSize : {1, 2}) {
       if (Deadline::hasPassed())
@@ -112,7 +113,9 @@ void replayRequests(const Model &model, const fs::path &file,
     require(log.ParseFromString(
                 rest.substr(kLengthBytes + kChecksumBytes, length).str()),
             "a record is not a PredictionLog");
-    Deadline deadline(Clock::now() + toDuration(options.timeoutSeconds));
+    Deadline deadline(
+        Clock::now() +
+        toDuration(std::max(options.timeoutSeconds, kLeastRecordedSeconds)));
     replay(scratch, log, options.maxBodyBytes());
     rest = rest.drop_front(kFrameBytes + length);
   }
@@ -129,12 +132,11 @@ std::shared_ptr<Version> loadVersion(int64_t number, const fs::path &path,
     loading.shouldStop = Deadline::hasPassed;
     uint64_t stateBytes = checkVariables(path, loading);
     Model model(path, loading);
+    warmUpWithZeros(model);
     std::error_code absent;
     if (fs::path requests = path / "assets.extra/tf_serving_warmup_requests";
         fs::is_regular_file(requests, absent))
       replayRequests(model, requests, options);
-    else
-      warmUpWithZeros(model, options);
     if (Deadline::hasPassed())
       throw Cancelled();
     Model shared = model.fork();

@@ -3,6 +3,7 @@
 #include "Serve/Deadline.h"
 #include "Serve/Log.h"
 #include "Text/Llvm.h"
+#include "llvm/Support/FileSystem.h"
 
 #include <set>
 
@@ -44,6 +45,23 @@ std::string stampOf(const fs::path &folder) {
   return quotedList(files);
 }
 
+/// Hashes the graph, the assets, and the index that has the weights' checksums.
+std::string digestOf(const fs::path &folder) {
+  std::set<fs::path> files{folder / "saved_model.pb",
+                           folder / "saved_model.pbtxt",
+                           folder / "variables/variables.index"};
+  std::error_code error;
+  for (fs::recursive_directory_iterator entry(folder / "assets", error), end;
+       !error && entry != end; entry.increment(error))
+    files.insert(entry->path());
+  std::string digest;
+  for (const fs::path &file : files)
+    if (fs::is_regular_file(file, error))
+      if (auto hash = llvm::sys::fs::md5_contents(file.native()))
+        digest += hash->digest().str();
+  return digest;
+}
+
 } // namespace
 
 void Versions::start() {
@@ -70,28 +88,50 @@ void Versions::refresh() {
   }
   for (const auto &[number, folder] : folders) {
     if (number == current->number)
-      return;
-    std::string stamp = stampOf(folder);
-    std::unique_lock lock(mutex);
-    Candidate &candidate = candidates[number];
-    // A vocabulary has no checksum, so a copy that is under way shows only in
-    // that its files change from one look to the next.
-    if (candidate.stamp != stamp) {
-      candidate = {stamp};
-      continue;
-    }
-    lock.unlock();
-    if (candidate.error.empty() && tryToLoad(number, folder))
+      return reloadIfReplaced(folder);
+    if (isWorthTrying(number, folder) && tryToLoad(number, folder))
       return log("version ", number, " now takes the requests");
   }
+}
+
+bool Versions::isWorthTrying(int64_t number, const fs::path &folder) {
+  std::string stamp = stampOf(folder);
+  std::scoped_lock lock(mutex);
+  Candidate &candidate = candidates[number];
+  // A vocabulary has no checksum, so a copy that is under way shows only in
+  // that its files change from one look to the next.
+  if (candidate.stamp == stamp)
+    return candidate.error.empty();
+  candidate = {stamp};
+  return false;
+}
+
+void Versions::reloadIfReplaced(const fs::path &folder) {
+  int64_t number = current->number;
+  if (std::string stamp = stampOf(folder); stamp != currentStamp) {
+    if (!isWorthTrying(number, folder))
+      return;
+    // The shared state must outlast a copy of the same files, or a `touch`.
+    if (digestOf(folder) != currentDigest) {
+      if (tryToLoad(number, folder))
+        log("version ", number, " was replaced, and has been loaded again");
+      return;
+    }
+    currentStamp = stamp;
+  }
+  std::scoped_lock lock(mutex);
+  candidates.erase(number);
 }
 
 bool Versions::tryToLoad(int64_t number, const fs::path &folder) {
   std::string stamp = stampOf(folder);
   try {
     std::shared_ptr<Version> version = loadVersion(number, folder, options);
+    std::string digest = digestOf(folder);
     require(stampOf(folder) == stamp, "its files changed while it was loading");
     makeCurrent(std::move(version));
+    currentStamp = stamp;
+    currentDigest = digest;
     return true;
   } catch (const Error &error) {
     if (Deadline::hasPassed())
@@ -110,7 +150,7 @@ void Versions::makeCurrent(std::shared_ptr<Version> version) {
   candidates.erase(version->number);
   std::erase_if(earlier,
                 [&](auto &entry) { return entry.first == version->number; });
-  if (current)
+  if (current && current->number != version->number)
     earlier.emplace_back(current->number, current);
   // The one that is replaced is then freed with no lock held.
   current.swap(version);

@@ -38,12 +38,18 @@ private:
     std::string error;
   };
 
+  /// Returns whether the folder's files are as at the last look, and untried.
+  bool isWorthTrying(int64_t number, const std::filesystem::path &folder);
+  /// Loads the current version again if its folder now has another model.
+  void reloadIfReplaced(const std::filesystem::path &folder);
   /// Returns whether the version is now the current one.
   bool tryToLoad(int64_t number, const std::filesystem::path &folder);
   void makeCurrent(std::shared_ptr<Version> version);
 
   const Options &options;
   bool isFolderOfVersions = false;
+  /// What the current version's files looked like, and a hash of its contents.
+  std::string currentStamp, currentDigest;
   /// Only the thread that refreshes writes what this guards.
   mutable std::mutex mutex;
   std::shared_ptr<Version> current;

@@ -5,7 +5,9 @@ import shutil
 import socket
 import subprocess
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 import statelift
@@ -90,6 +92,46 @@ def test_a_damaged_or_half_copied_version_leaves_the_old_one_serving(tmp_path):
         wait_until(lambda: scale_of(server) == 6)
 
 
+def test_a_vocabulary_is_read_at_the_load_whatever_the_warm_up_requests_use(tmp_path):
+    def write(number, change_words):
+        def damage(version):
+            (version / "assets.extra").mkdir()
+            (version / "assets.extra/tf_serving_warmup_requests").touch()
+            change_words(version / "assets/words.txt")
+
+        write_version(tmp_path, number, damage)
+
+    write(1, Path.touch)
+    write(2, Path.unlink)
+    write(3, lambda words: words.write_text(""))
+    write(4, lambda words: words.write_text("a\na\n"))
+    with serving(tmp_path) as server:
+        assert states_of(server) == [(1, "AVAILABLE"), (2, "END"), (3, "END"), (4, "END")]
+        shutil.rmtree(tmp_path / "1")
+        assert server.call("pairs", {"point": [[0, 0]], "tag": ["one"]})["id"] == [1]
+
+
+def test_a_version_is_loaded_again_only_if_its_contents_change(tmp_path):
+    write_version(tmp_path, 1)
+    with serving(tmp_path, "--poll", 0.02) as server:
+        old = server.new_session()
+        assert server.call("add", 7) == 7
+        weights = (tmp_path / "1" / WEIGHTS).read_bytes()
+        (tmp_path / "1/variables").rename(tmp_path / "aside")
+        wait_until(lambda: states_of(server) == [(1, "AVAILABLE"), (1, "END")])
+        (tmp_path / "aside" / Path(WEIGHTS).name).write_bytes(weights)
+        (tmp_path / "aside").rename(tmp_path / "1/variables")
+        wait_until(lambda: states_of(server) == [(1, "AVAILABLE")])
+        time.sleep(0.3)
+        assert server.call("add", 0) == 7
+
+        model = statelift.load(SERVICE)
+        model.variables["scale"] = 5
+        model.save(tmp_path / "1")
+        wait_until(lambda: scale_of(server) == 5)
+        assert (scale_of(server, old), states_of(server)) == (1, [(1, "AVAILABLE")])
+
+
 def test_a_version_is_compiled_before_it_takes_requests(monkeypatch):
     monkeypatch.setenv("STATELIFT_LOG_COMPILES", "1")
     with serving() as server:
@@ -98,6 +140,8 @@ def test_a_version_is_compiled_before_it_takes_requests(monkeypatch):
         for size in 1, 2, 50:
             assert server.call("", [1] * size) == [2] * size
         assert server.log() == at_start
+    with serving(SERVICE, "--timeout", 0.01) as server:
+        assert server.log().count("\n") == at_start.count("\n")
 
 
 def test_the_name_is_the_folders(tmp_path):
