@@ -36,7 +36,6 @@ Executable::~Executable() = default;
 
 void Executable::run(std::span<void *const> addresses, Arenas &arenas,
                      const CallOptions &options) const {
-  using Clock = std::chrono::steady_clock;
   Walkers::Lease lease(*walkers);
   auto &[walker, trials] = *lease;
   // The times of calls of different sizes cannot be compared.
@@ -45,15 +44,10 @@ void Executable::run(std::span<void *const> addresses, Arenas &arenas,
   Arenas::Lease arena(arenas);
   std::byte *memory = arena->reserve(walker.arenaBytes());
   ScopedFloatMode mode(FloatMode::flushing());
-  if (options.threads <= 1)
-    return walker.run(addresses, memory, options);
-
-  CallOptions chosen = options;
-  if (trials.nextRunsAlone())
-    chosen.threads = 1;
-  Clock::time_point start = Clock::now();
-  walker.run(addresses, memory, chosen);
-  trials.record(Clock::now() - start);
+  if (Walker::Failed failed = trials.run(options, [&](auto &chosen) {
+        return walker.run(addresses, memory, chosen);
+      }))
+    walker.failCheck(*failed);
 }
 
 } // namespace statelift::exec

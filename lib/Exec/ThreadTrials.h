@@ -1,7 +1,10 @@
 #pragma once
 
+#include "Exec/CallOptions.h"
+
 #include <algorithm>
 #include <chrono>
+#include <utility>
 
 namespace statelift::exec {
 
@@ -12,6 +15,20 @@ namespace statelift::exec {
 class ThreadTrials {
 public:
   using Duration = std::chrono::nanoseconds;
+
+  /// Calls `work` with the options that this call is to have, and times it.
+  template <typename Work>
+  auto run(const CallOptions &options, Work work) {
+    if (options.threads <= 1)
+      return work(options);
+    CallOptions chosen = options;
+    if (nextRunsAlone())
+      chosen.threads = 1;
+    auto start = std::chrono::steady_clock::now();
+    auto result = work(std::as_const(chosen));
+    record(std::chrono::steady_clock::now() - start);
+    return result;
+  }
 
   bool nextRunsAlone() const { return prefersAlone != isTrial(); }
 

@@ -105,8 +105,8 @@ bool Walker::bind(std::span<const int64_t> openSizes) {
   return true;
 }
 
-void Walker::run(std::span<void *const> addresses, std::byte *arena,
-                 const CallOptions &callOptions) {
+auto Walker::run(std::span<void *const> addresses, std::byte *arena,
+                 const CallOptions &callOptions) -> Failed {
   if (std::exchange(currentArena, arena) != arena)
     for (auto [operand, temporary] : operandsInArena)
       operands[operand] = arena + layout.offsetOf(temporary);
@@ -117,39 +117,40 @@ void Walker::run(std::span<void *const> addresses, std::byte *arena,
   if (!kernels.empty())
     callId = numCalls.fetch_add(1, std::memory_order_relaxed);
   isDeriving = false;
-  walk(listing.instructions);
+  return walk(listing.instructions);
 }
 
-void Walker::walk(std::span<const Instruction> block) {
+auto Walker::walk(std::span<const Instruction> block) -> Failed {
   for (const Instruction &instruction : block) {
     Clock::time_point start =
         instruction.profile ? Clock::now() : Clock::time_point();
-    execute(instruction);
+    if (Failed failed = execute(instruction))
+      return failed;
     if (instruction.profile)
       instruction.profile->add(Clock::now() - start);
   }
+  return nullptr;
 }
 
-void Walker::execute(const Instruction &instruction) {
+auto Walker::execute(const Instruction &instruction) -> Failed {
   void *const *own = operands.data() + instruction.operands;
   const auto &blocks = instruction.blocks;
   switch (instruction.kind) {
   case Instruction::Kind::Kernel:
-    return callKernel(instruction);
+    callKernel(instruction);
+    break;
   case Instruction::Kind::WholeLoop:
     return callLoop(instruction);
   case Instruction::Kind::Together:
-    return parallelFor(std::ssize(blocks[0]), options->threads,
-                       [&](int64_t index) { walk({&blocks[0][index], 1}); });
+    return runTogether(blocks[0]);
   case Instruction::Kind::Copy:
     std::memcpy(own[1], own[0], instruction.size);
-    return;
+    break;
   case Instruction::Kind::Library:
-    return callLibrary(instruction);
+    callLibrary(instruction);
+    break;
   case Instruction::Kind::Check:
-    if (load<uint8_t>(own[0]) == 0)
-      failCheck(instruction);
-    return;
+    return load<uint8_t>(own[0]) == 0 ? &instruction : nullptr;
   case Instruction::Kind::If:
     return walk(blocks[load<uint8_t>(own[0]) == 0]);
   case Instruction::Kind::Case:
@@ -158,8 +159,10 @@ void Walker::execute(const Instruction &instruction) {
   case Instruction::Kind::Loop:
     return runLoop(instruction);
   case Instruction::Kind::Derive:
-    return derive(instruction);
+    derive(instruction);
+    break;
   }
+  return nullptr;
 }
 
 void Walker::callKernel(const Instruction &call) const {
@@ -174,7 +177,7 @@ void Walker::callKernel(const Instruction &call) const {
     run(0, call.size);
 }
 
-void Walker::callLoop(const Instruction &call) {
+auto Walker::callLoop(const Instruction &call) -> Failed {
   LoopContext context(*this, call);
   int32_t outcome = listing.routines[call.index].entry(
       operands.data() + call.operands,
@@ -184,8 +187,7 @@ void Walker::callLoop(const Instruction &call) {
     std::rethrow_exception(context.failure);
   if (outcome == kEndedByCallback)
     throw Cancelled();
-  if (outcome != kNoFailure)
-    failCheck(call.blocks[outcome][0]);
+  return outcome == kNoFailure ? nullptr : &call.blocks[outcome].front();
 }
 
 void Walker::callLibrary(const Instruction &call) {
@@ -196,12 +198,27 @@ void Walker::callLibrary(const Instruction &call) {
   });
 }
 
-void Walker::runLoop(const Instruction &loop) {
-  for (walk(loop.blocks[0]); load<uint8_t>(operands[loop.operands]) != 0;
-       walk(loop.blocks[0])) {
+auto Walker::runTogether(std::span<const Instruction> loops) -> Failed {
+  std::atomic<Failed> failed = nullptr;
+  parallelFor(std::ssize(loops), options->threads, [&](int64_t index) {
+    if (failed)
+      return;
+    if (Failed own = walk(loops.subspan(index, 1)))
+      failed = own;
+  });
+  return failed;
+}
+
+auto Walker::runLoop(const Instruction &loop) -> Failed {
+  while (true) {
+    if (Failed failed = walk(loop.blocks[0]))
+      return failed;
+    if (load<uint8_t>(operands[loop.operands]) == 0)
+      return nullptr;
     if (isCancelled())
       throw Cancelled();
-    walk(loop.blocks[1]);
+    if (Failed failed = walk(loop.blocks[1]))
+      return failed;
   }
 }
 
@@ -215,7 +232,9 @@ void Walker::derive(const Instruction &instruction) {
   auto compute = [&](DerivedResults &results) {
     pointAt(results);
     isDeriving = true;
-    walk(instruction.blocks[0]);
+    // Only an exception keeps the unfinished results out of the cache.
+    if (Failed failed = walk(instruction.blocks[0]))
+      failCheck(*failed);
     isDeriving = false;
   };
 
@@ -231,15 +250,19 @@ void Walker::derive(const Instruction &instruction) {
         cached ? &(*cached)[index].derived : nullptr;
 }
 
-void Walker::failCheck(const Instruction &instruction) const {
-  const Check &check = listing.checks[instruction.index];
-  void *const *witness = operands.data() + instruction.operands + 1;
-  if (check.guess)
-    throw WrongGuess(*check.guess, load<int64_t>(*witness));
+std::string Walker::messageOf(const Instruction &failed) const {
+  const Check &check = listing.checks[failed.index];
+  void *const *witness = operands.data() + failed.operands + 1;
   std::vector<Tensor> witnesses;
   for (DType dtype : check.witnesses)
     witnesses.emplace_back(dtype, Shape(), *witness++);
-  fail(ErrorKind::FailedCheck, checkFailure(check.message, witnesses));
+  return checkFailure(check.message, witnesses);
+}
+
+void Walker::failCheck(const Instruction &failed) const {
+  if (const std::optional<Guess> &guess = listing.checks[failed.index].guess)
+    throw WrongGuess(*guess, load<int64_t>(operands[failed.operands + 1]));
+  fail(ErrorKind::FailedCheck, messageOf(failed));
 }
 
 DerivedSource Walker::sourceAt(size_t operand) const {

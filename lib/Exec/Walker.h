@@ -18,9 +18,16 @@ public:
   /// Returns the size of the arena that the bound call needs.
   int64_t arenaBytes() const { return layout.bytes(); }
 
-  /// `addresses` and the exceptions are those of Executable::run.
-  void run(std::span<void *const> addresses, std::byte *arena,
-           const CallOptions &options);
+  /// The instruction of the check that has ended a call, or null. It is not
+  /// thrown, since throwing allocates.
+  using Failed = const Instruction *;
+
+  /// `addresses` and the other exceptions are those of Executable::run.
+  [[nodiscard]] Failed run(std::span<void *const> addresses, std::byte *arena,
+                           const CallOptions &options);
+  /// These read the check's witnesses, so the arena must be as `run` left it.
+  std::string messageOf(const Instruction &failed) const;
+  [[noreturn]] void failCheck(const Instruction &failed) const;
   /// Frees the derived results that the last call had to compute for itself.
   void freeUncachedResults() noexcept { uncached.clear(); }
 
@@ -39,14 +46,14 @@ private:
     std::vector<Relocation> uses;
   };
 
-  void walk(std::span<const Instruction> block);
-  void execute(const Instruction &instruction);
+  Failed walk(std::span<const Instruction> block);
+  Failed execute(const Instruction &instruction);
   void callKernel(const Instruction &call) const;
-  void callLoop(const Instruction &call);
+  Failed callLoop(const Instruction &call);
   void callLibrary(const Instruction &call);
-  void runLoop(const Instruction &loop);
+  Failed runTogether(std::span<const Instruction> loops);
+  Failed runLoop(const Instruction &loop);
   void derive(const Instruction &instruction);
-  [[noreturn]] void failCheck(const Instruction &instruction) const;
   DerivedSource sourceAt(size_t operand) const;
   bool isCancelled() const;
 
