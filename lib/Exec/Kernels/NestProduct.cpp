@@ -7,6 +7,7 @@
 #include "Base/Machine.h"
 #include "Base/Text.h"
 #include "Exec/Kernels/Packing.h"
+#include "Exec/ThreadScratch.h"
 #include "Exec/Threads.h"
 
 #include <algorithm>
@@ -51,8 +52,9 @@ struct alignas(kCacheLine) Scratch {
   T lhs[kGroupRows * kMaxBlockTerms];
 
   static Scratch &ofThisThread() {
-    thread_local auto scratch = std::make_unique_for_overwrite<Scratch>();
-    return *scratch;
+    return ThreadScratch::get<Scratch>(std::is_same_v<T, float>
+                                           ? ThreadScratch::FloatProducts
+                                           : ThreadScratch::DoubleProducts);
   }
 };
 

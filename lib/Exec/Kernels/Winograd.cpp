@@ -17,6 +17,7 @@
 #include "Exec/Kernels/Tiles.h"
 #include "Exec/Kernels/WinogradTiles.h"
 #include "Exec/Kernels/Workspace.h"
+#include "Exec/ThreadScratch.h"
 #include "Exec/Threads.h"
 
 #include <algorithm>
@@ -166,9 +167,12 @@ private:
   /// Returns the transformed filter, which each thread makes in its first task
   /// of a run.
   Points residentFilter(int64_t width, uint64_t runId) const {
-    thread_local AlignedArray<float> memory(kPoints *
-                                            staggered(kMaxResidentPairs));
-    thread_local uint64_t lastRunId = 0;
+    struct Resident {
+      AlignedArray<float> memory{kPoints * staggered(kMaxResidentPairs)};
+      uint64_t lastRunId = 0;
+    };
+    auto &[memory, lastRunId] =
+        ThreadScratch::get<Resident>(ThreadScratch::ResidentFilter);
     Points points{memory.data(), staggered(channels * width)};
     if (std::exchange(lastRunId, runId) != runId)
       transformFilter(filterFrom(0, {0, columns}), channels, points, width);

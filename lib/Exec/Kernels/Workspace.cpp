@@ -1,12 +1,13 @@
 #include "Exec/Kernels/Workspace.h"
 
+#include "Exec/ThreadScratch.h"
+
 namespace statelift::exec {
 
 /// A thread's memories form a chain, with one for each depth of nesting.
 struct Workspace::Memory {
   static Memory &firstUnused() {
-    thread_local Memory outermost;
-    Memory *memory = &outermost;
+    Memory *memory = &ThreadScratch::get<Memory>(ThreadScratch::Workspaces);
     for (; memory->isInUse; memory = memory->inner.get())
       if (!memory->inner)
         memory->inner = std::make_unique<Memory>();
