@@ -5,6 +5,7 @@
 #include "Base/Machine.h"
 
 #include "Base/Arithmetic.h"
+#include "Base/Memory.h"
 
 #include <algorithm>
 #include <charconv>
@@ -23,6 +24,13 @@ namespace {
 
 /// Version 1 writes "no limit" as a number that is larger than this.
 constexpr uint64_t kMaxLimit = uint64_t{1} << 62;
+
+/// How many bytes are allocated between two readings of the system's free
+/// memory. Filling the larger stride takes far longer than a reading, but a
+/// small container needs readings more often.
+constexpr uint64_t kMinStride = 8 << 20;
+constexpr uint64_t kMaxStride = 64 << 20;
+constexpr uint64_t kStridesPerLimit = 32;
 
 using Table = std::map<std::string, uint64_t>;
 
@@ -249,6 +257,21 @@ MemoryRoom memoryRoom(const fs::path &root) {
     room.addGroup(group);
   return {room.limit,
           std::min(saturatingSum(room.memory, room.swap), room.both)};
+}
+
+bool hasMemoryFor(uint64_t bytes) {
+  // Small requests count too, since enough of them fill any machine.
+  thread_local uint64_t unchecked = 0;
+  thread_local uint64_t stride = kMinStride;
+  unchecked = saturatingSum(unchecked, bytes);
+  if (unchecked < stride)
+    return true;
+  // The reading allocates too, and must not start another.
+  unchecked = 0;
+  stride = kMaxStride;
+  MemoryRoom room = memoryRoom();
+  stride = std::clamp(room.limit / kStridesPerLimit, kMinStride, kMaxStride);
+  return saturatingSum(bytes, 2 * stride) <= room.available;
 }
 
 } // namespace statelift

@@ -7,7 +7,6 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
-#include <cstdlib>
 #include <cstring>
 
 namespace statelift {
@@ -175,12 +174,13 @@ Tensor::Tensor(DType dtype, Shape shape)
     owner = std::move(strings);
     return;
   }
+  size_t space = byteSize() + kAlignment;
   void *memory =
-      hasMemoryFor(byteSize()) ? std::malloc(byteSize() + kAlignment) : nullptr;
+      hasMemoryFor(byteSize()) ? operator new(space, std::nothrow) : nullptr;
   require(memory, ErrorKind::OutOfMemory, "there is no memory for a ", dtype,
           " tensor of shape ", sizes);
-  owner = std::shared_ptr<void>(memory, std::free);
-  size_t space = byteSize() + kAlignment;
+  owner = std::shared_ptr<void>(memory,
+                                [](void *block) { operator delete(block); });
   elements = static_cast<std::byte *>(
       std::align(kAlignment, byteSize(), memory, space));
 }

@@ -125,13 +125,6 @@ void setState(DerivedEntry &entry, State state) {
 
 } // namespace
 
-uint64_t DerivedValues::assignVersion() {
-  static constinit std::atomic<uint64_t> last = 0;
-  uint64_t none = 0;
-  stamp.compare_exchange_strong(none, ++last);
-  return stamp;
-}
-
 void DerivedValues::dropEntries() noexcept {
   DerivedEntry *dropped = nullptr;
   for (CacheLock lock; entries && !entries->empty();) {
@@ -145,25 +138,10 @@ void DerivedValues::dropEntries() noexcept {
     delete std::exchange(dropped, dropped->nextToFree);
 }
 
-DerivedResults allocateResults(std::span<const int64_t> bytes) {
-  DerivedResults results(bytes.size());
-  for (size_t i = 0; i < bytes.size(); ++i)
-    results[i].storage = Tensor(DType::UInt8, {bytes[i]});
-  return results;
-}
-
 DerivedSlot::DerivedSlot(std::string_view recipe,
                          std::vector<int64_t> resultBytes, DeriveOn when)
     : recipe(internConstant(recipe)), resultBytes(std::move(resultBytes)),
       when(when) {}
-
-bool DerivedSlot::isCurrent(std::span<const DerivedSource> sources) const {
-  return results &&
-         std::ranges::equal(
-             sources, versions, [](DerivedSource source, uint64_t version) {
-               return source.derived && source.derived->version() == version;
-             });
-}
 
 DerivedResults *DerivedSlot::get(std::span<const DerivedSource> sources,
                                  FunctionRef<void(DerivedResults &)> compute,
