@@ -2,13 +2,13 @@
 
 VENV := .venv
 export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
-CXX_FILES = $(shell find examples include lib python test tools -name '*.cpp' -o -name '*.h')
+CXX_FILES = $(shell find examples include lib python test tools -name '*.cpp' -o -name '*.[ch]')
 
 .PHONY: build demo test sanitize fuzz wheel test-wheel bench bench-serve sweep lint format docs clean
 .PHONY: configure tools packages test-packages lint-packages
 
 build: build/build.ninja
-	cmake --build build --target statelift-command statelift-opt _native
+	cmake --build build --target statelift-command statelift-opt _native statelift-runtimes
 	@ln -sf ../../build/bin/statelift ../../build/bin/statelift-opt $(VENV)/bin/
 	@python -c 'import pathlib, site; pathlib.Path(site.getsitepackages()[0], "statelift.pth").write_text("$(CURDIR)/build/python\n")'
 
@@ -49,8 +49,8 @@ sanitize fuzz: export STATELIFT_CACHE_DIR = $(CURDIR)/build-sanitize/test-cache
 # statelift-opt has a signal stack of LLVM's, which the sanitizer would take for its own and free.
 sanitize: export ASAN_OPTIONS += use_sigaltstack=0
 
-# Python is not instrumented either: it needs the runtime preloaded, and it leaks. The C++ API's
-# tests link programs that have no sanitizer.
+# Python is not instrumented either: it needs the runtime preloaded, and it leaks. The tests of the
+# C++ API and of C libraries link programs that have no sanitizer.
 sanitize: build-sanitize/build.ninja $(VENV)/test.stamp
 	cmake --build build-sanitize --target statelift-command statelift-opt _native statelift-tests \
 	  statelift-exec-tests
@@ -59,7 +59,8 @@ sanitize: build-sanitize/build.ninja $(VENV)/test.stamp
 	lit --succinct --verbose --no-progress-bar build-sanitize/test
 	PATH=$(CURDIR)/build-sanitize/bin:$$PATH PYTHONPATH=$(CURDIR)/build-sanitize/python \
 	  LD_PRELOAD=$(CURDIR)/build-sanitize/libasan.so ASAN_OPTIONS=$$ASAN_OPTIONS:detect_leaks=0 \
-	  pytest -q --capture=sys --ignore test/Model/test_cpp.py $(PYTEST_FLAGS)
+	  pytest -q --capture=sys --ignore test/Model/test_cpp.py --ignore test/Export/Native \
+	  --deselect 'test/docs/test_docs.py::test_examples_run[library.md]' $(PYTEST_FLAGS)
 
 # The seeds come from the other tests, which import the package.
 FUZZ_SECONDS ?= 30

@@ -17,6 +17,8 @@ install(TARGETS statelift-serve DESTINATION ${CMAKE_INSTALL_LIBDIR})
 
 set(package ${CMAKE_INSTALL_LIBDIR}/cmake/statelift)
 install(TARGETS statelift EXPORT statelift INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+# A build of chosen targets may lack the runtime of another architecture.
+install(TARGETS ${STATELIFT_RUNTIMES} OPTIONAL)
 install(EXPORT statelift NAMESPACE statelift:: FILE statelift-targets.cmake DESTINATION ${package})
 install(FILES cmake/statelift-config.cmake ${PROJECT_BINARY_DIR}/statelift-config-version.cmake
         DESTINATION ${package})

@@ -13,7 +13,8 @@ set(package_folders
 set_target_properties(statelift-command statelift-opt PROPERTIES INSTALL_RPATH "${package_folders}")
 set_target_properties(_native statelift-serve PROPERTIES INSTALL_RPATH $ORIGIN)
 
-install(TARGETS _native statelift statelift-command statelift-serve DESTINATION statelift)
+install(TARGETS _native statelift statelift-command statelift-serve ${STATELIFT_RUNTIMES}
+        DESTINATION statelift)
 install(TARGETS statelift-command statelift-opt DESTINATION ${SKBUILD_SCRIPTS_DIR})
 
 # The licences of what is compiled in, and of the libraries that `make wheel` adds. The server

@@ -9,13 +9,15 @@ function(layer_target folder result)
   set(${result} ${name} PARENT_SCOPE)
 endfunction()
 
-# add_layer(FOLDER [USES folder...] [LINKS library...] [GENERATED file...] [HEADER target])
+# add_layer(FOLDER [USES folder...] [LINKS library...] [GENERATED file...] [HEADER target]
+#           [REPLACES stem...])
 #
 # The layer has the sources in FOLDER and below that no earlier layer has. It may use the layers in
 # USES, the outside libraries in LINKS, and all that those layers may. HEADER is the target whose
-# precompiled header it takes, if that is not the usual one.
+# precompiled header it takes, if that is not the usual one. REPLACES names sources of the used
+# layers that it has its own definitions for, and is linked without.
 function(add_layer folder)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" HEADER "USES;LINKS;GENERATED")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" HEADER "USES;LINKS;GENERATED;REPLACES")
   layer_target(${folder} name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   get_property(taken GLOBAL PROPERTY statelift_sources)
@@ -37,6 +39,12 @@ function(add_layer folder)
   endforeach()
   list(REMOVE_DUPLICATES objects)
   list(REMOVE_DUPLICATES links)
+  if(arg_REPLACES)
+    list(JOIN arg_REPLACES "|" stems)
+    set(replaced "/(${stems})[.]cpp")
+    list(TRANSFORM objects REPLACE ".+" "$<FILTER:\\0,EXCLUDE,${replaced}>")
+    set_target_properties(${name} PROPERTIES STATELIFT_REPLACED ${replaced})
+  endif()
   set_target_properties(${name} PROPERTIES STATELIFT_OBJECTS "${objects}" STATELIFT_LINKS "${links}")
   if(mlir IN_LIST links)
     if(NOT arg_HEADER)

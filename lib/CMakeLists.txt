@@ -67,6 +67,8 @@ add_layer(Base)
 add_layer(Exec USES Base)
 # The functions that pass wide vectors are always inlined, so they have no ABI to warn of.
 target_compile_options(layer-exec PRIVATE -Wno-psabi)
+add_layer(Standalone USES Exec
+          REPLACES Base/Machine Exec/Constant Exec/DerivedCache Exec/ThreadScratch)
 
 add_layer(Text USES Base LINKS llvm-support)
 add_layer(Formats USES Text LINKS ${zip_LIBRARY})
@@ -128,7 +130,10 @@ add_layer(Opt USES Export)
 add_layer(Serve/Protocol USES Model GENERATED ${serving_proto} LINKS ZLIB::ZLIB)
 add_layer(Serve USES Serve/Protocol LINKS PkgConfig::GRPC)
 
+include(${PROJECT_SOURCE_DIR}/cmake/Runtimes.cmake)
+
 add_library(statelift SHARED Allocation.cpp)
+add_dependencies(statelift statelift-runtime-${CMAKE_SYSTEM_PROCESSOR})
 link_layers(statelift Model Opt)
 target_include_directories(statelift INTERFACE
                            "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include;${CMAKE_CURRENT_SOURCE_DIR}>")

@@ -184,6 +184,15 @@ void compile(const Model &model, const std::filesystem::path &folder,
   withoutGil([&] { model.writeBundle(folder, options); });
 }
 
+void compileNative(const Model &model, const std::filesystem::path &folder,
+                   const Strings &signatures, const NamedShapes &shapes,
+                   const NamedObjects &constants, const std::string &name,
+                   const std::string &target, const std::string &cpu) {
+  LibraryOptions options{
+      {signatures, shapes, copyOf(constants)}, name, target, cpu};
+  withoutGil([&] { model.writeLibrary(folder, options); });
+}
+
 void defineModel(nb::module_ &module) {
   using Names = std::map<std::string, std::string>;
   nb::class_<Model>(module, "Model")
@@ -241,7 +250,8 @@ void defineModel(nb::module_ &module) {
       .def("save_state", &Model::saveState, kWithoutGil)
       .def("load_state", &Model::loadState, kWithoutGil)
       .def("save", &Model::save, kWithoutGil)
-      .def("compile", compile);
+      .def("compile", compile)
+      .def("compile_native", compileNative);
 }
 
 } // namespace

@@ -32,7 +32,7 @@ def read_layers(cmake):
         layer, *words = arguments.split()
         allowed[layer], keyword = {layer}, None
         for word in words:
-            if word in ("USES", "LINKS", "GENERATED", "HEADER"):
+            if word in ("USES", "LINKS", "GENERATED", "HEADER", "REPLACES"):
                 keyword = word
             elif keyword == "USES":
                 allowed[layer] |= allowed[word]

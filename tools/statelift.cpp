@@ -37,7 +37,8 @@ constexpr const char *kInspectExamples = R"(Examples:
 constexpr const char *kCompileExamples = R"(Examples:
   statelift compile examples/spirals -o bundle
   statelift compile examples/spirals -o bundle --shape points=8,2
-  statelift compile examples/spirals -o bundle --signature train --constant steps=100)";
+  statelift compile examples/spirals -o bundle --signature train --constant steps=100
+  statelift compile examples/stream/denoiser -o denoiser --native --name denoiser)";
 
 constexpr const char *kRunExamples = R"(Examples:
   statelift run examples/spirals --signature predict --input 'points=[[0.1, 0.2]]'
@@ -205,9 +206,10 @@ struct Inspect {
 struct Compile {
   explicit Compile(CLI::App &app) {
     CLI::App &command =
-        addCommand(app, "compile", "Write a model as a bundle of StableHLO",
+        addCommand(app, "compile",
+                   "Write a model as a bundle of StableHLO, or as a C library",
                    kCompileExamples, source);
-    addPath(command, "-o,--output", folder, "DIR", "The bundle's folder")
+    addPath(command, "-o,--output", folder, "DIR", "The folder to write")
         ->required();
     addRepeated(command, "--signature", signatures, "NAME",
                 "One to compile (default: all)");
@@ -215,15 +217,30 @@ struct Compile {
                 "Fixes the sizes of an input; a ? stays open");
     addRepeated(command, "--constant", constants, "INPUT=VALUE",
                 "An input to compile in");
+    CLI::Option *native = command.add_flag(
+        "--native", isNative, "Write a C library that needs nothing of ours");
+    auto addChoice = [&](const char *flag, std::string &value, const char *form,
+                         const char *help) {
+      command.add_option(flag, value, help)->type_name(form)->needs(native);
+    };
+    addChoice("--name", library.name, "NAME",
+              "What the library's names begin with (default: model)");
+    addChoice("--target", library.target, "ARCH",
+              "x86_64 or aarch64 (default: this machine's)");
+    addChoice("--cpu", library.cpu, "CPU",
+              "The one processor to compile for, such as haswell or native");
     command.callback([this] { run(); });
   }
 
   void run() const {
-    BundleOptions options{signatures};
+    LibraryOptions options = library;
+    options.signatures = signatures;
     for (const auto &[name, sizes] : parsePairs("--shape", shapes))
       options.shapes[name] = parseShape(sizes);
     for (const auto &[name, value] : parsePairs("--constant", constants))
       options.constants[name] = parseValue(name, value);
+    if (isNative)
+      return source.open().writeLibrary(folder, options);
     for (const std::string &note : source.open().writeBundle(folder, options))
       std::cerr << "note: " << note << "\n";
   }
@@ -231,6 +248,8 @@ struct Compile {
   ModelArguments source;
   std::string folder;
   Strings signatures, shapes, constants;
+  bool isNative = false;
+  LibraryOptions library;
 };
 
 struct Run {

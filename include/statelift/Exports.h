@@ -1,4 +1,4 @@
-// What an export to a bundle or to JAX takes and gives.
+// What an export to a bundle, a library or JAX takes and gives.
 #pragma once
 
 #include "statelift/Error.h"
@@ -16,6 +16,16 @@ struct BundleOptions {
   NamedShapes shapes;
   /// Inputs to compile in, which are then no arguments.
   NamedTensors constants;
+};
+
+struct LibraryOptions : BundleOptions {
+  /// A C identifier, with which the files' and the functions' names begin.
+  std::string name = "model";
+  /// "x86_64" or "aarch64". If empty, it is this machine's.
+  std::string target;
+  /// A name that clang's -mcpu or -march takes, or "native". If empty, the
+  /// library has code for several generations, and chooses when it starts.
+  std::string cpu;
 };
 
 /// A signature as a module of StableHLO. Its @main takes `variables` and then

@@ -131,6 +131,9 @@ public:
   /// note for each signature whose caller has to look at `_error`.
   std::vector<std::string> writeBundle(const std::filesystem::path &folder,
                                        const BundleOptions &options) const;
+  /// Writes the folder of a C library, which docs/library.md describes.
+  void writeLibrary(const std::filesystem::path &folder,
+                    const LibraryOptions &options) const;
 
   /// Returns a table of the time that each kernel has taken so far, in this
   /// model and its forks. Needs LoadOptions::profile.

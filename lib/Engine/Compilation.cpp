@@ -2,6 +2,7 @@
 
 #include "Base/ProcessForks.h"
 #include "Dialect/Library/Ops.h"
+#include "Engine/AheadOfTime.h"
 #include "Engine/Codegen/Assembler.h"
 #include "Engine/Codegen/CodeCache.h"
 #include "Engine/Codegen/NativeCode.h"
@@ -10,16 +11,9 @@
 #include "Exec/Kernels/Widening.h"
 
 namespace statelift::engine {
+namespace {
 
-struct Compilation::Planned {
-  Plan plan;
-  /// Its routines refer to the plan.
-  Assembly assembly;
-  int threads;
-};
-
-Compilation::Compilation(func::FuncOp function, const CompileOptions &options) {
-  ForkBarrier barrier;
+Plan rewriteAndPlan(func::FuncOp function, const CompileOptions &options) {
   requireSupported(function);
   for (auto [index, isUnwritten] : llvm::enumerate(options.isUnwritten))
     if (isUnwritten)
@@ -30,9 +24,22 @@ Compilation::Compilation(func::FuncOp function, const CompileOptions &options) {
   if (!options.sharesKernels)
     skipIdlePadding(function);
   prepare(function);
-  planned = std::make_unique<Planned>(
-      planFunction(function, options.savesAllWrites, !options.sharesKernels),
-      Assembly(), options.threads);
+  return planFunction(function, options.savesAllWrites, !options.sharesKernels);
+}
+
+} // namespace
+
+struct Compilation::Planned {
+  Plan plan;
+  /// Its routines refer to the plan.
+  Assembly assembly;
+  int threads;
+};
+
+Compilation::Compilation(func::FuncOp function, const CompileOptions &options) {
+  ForkBarrier barrier;
+  planned = std::make_unique<Planned>(rewriteAndPlan(function, options),
+                                      Assembly(), options.threads);
   planned->assembly = assemble(planned->plan, hostVectorBytes(),
                                options.sharesKernels, options.profile);
 }
@@ -46,6 +53,25 @@ exec::Executable Compilation::finish() && {
   auto &[listing, routines] = taken->assembly;
   listing.routines = loadRoutines(routines, taken->threads);
   return exec::Executable(std::move(listing));
+}
+
+std::vector<ObjectCode> compileAheadOfTime(func::FuncOp function,
+                                           const CompileOptions &options,
+                                           ArrayRef<Processor> processors,
+                                           StringRef prefix) {
+  ForkBarrier barrier;
+  Plan plan = rewriteAndPlan(function, options);
+  std::vector<ObjectCode> codes;
+  for (const Processor &processor : processors) {
+    auto [listing, routines] =
+        assemble(plan, processor.vectorBytes(), options.sharesKernels);
+    listing.routines.resize(routines.size());
+    std::string own = prefix.str() + std::to_string(codes.size()) + ".";
+    codes.push_back(
+        {std::move(listing), own,
+         compileRoutines(routines, processor, own, options.threads)});
+  }
+  return codes;
 }
 
 } // namespace statelift::engine

@@ -5,6 +5,7 @@
 #include "Export/Passes.h"
 #include "Export/Widths.h"
 #include "Inspect/Split.h"
+#include "Lowering/Builder/EngineExport.h"
 #include "Transforms/Passes.h"
 #include "llvm/ADT/StringExtras.h"
 
@@ -74,6 +75,37 @@ public:
     markDonors();
     print();
     return std::move(exported);
+  }
+
+  void runForLibrary(const std::optional<Shape> &samples,
+                     function_ref<void(const LoweredSignature &)> compile) && {
+    lowering::EngineExport scope;
+    if (samples)
+      inputs.useSamples(*samples);
+    else
+      inputs.chooseSamples([&] { lower(); });
+    SizeSpace space;
+    inputs.addTo(space);
+    lowerOrAskForSizes();
+    if (!samples)
+      requireNoPins();
+    orderResults();
+    // Of a variable with several keys, the engine writes one value.
+    Operation &terminator = main->front().back();
+    int32_t next = 0;
+    for (auto [index, argument] : llvm::enumerate(program.arguments))
+      if (aliasedResult(*main, index)) {
+        main->setArgAttr(index, kAliasingOutput,
+                         Builder(*main).getI32IntegerAttr(next++));
+        terminator.eraseOperands(next, argument.variable->keys.size() - 1);
+      }
+    main->setFunctionType(FunctionType::get(main->getContext(),
+                                            main->getArgumentTypes(),
+                                            terminator.getOperandTypes()));
+    prune(*main);
+    compile({*main, program.arguments, inputs, exported.outputs});
+    if (!samples)
+      requireNoPins();
   }
 
 private:
@@ -321,13 +353,17 @@ private:
     exported.outputs.push_back({kErrorOutput, DType::Int32, Shape{}});
   }
 
-  void leaveSizesOpen() {
+  void requireNoPins() const {
     for (const auto &[openSize, cause] : inputs.pins())
       askForSizes(text(cause.empty() ? "the export" : cause, " needs ",
                        inputs.names[openSize],
                        " as a number, so that size cannot stay open in '",
                        signature.name, "'"),
                   openSize);
+  }
+
+  void leaveSizesOpen() {
+    requireNoPins();
     if (jax)
       spellOutputSizes();
     makeDynamic(*main, inputs, inputArguments, sizeError, exported.errors);
@@ -398,7 +434,7 @@ private:
 } // namespace
 
 void prepareForExport(ModuleSignature &signature, const Variables &variables,
-                      CancellationToken &cancellation) {
+                      CancellationToken &cancellation, StringRef form) {
   auto isExportable = [&] {
     std::unique_lock lock = signature.compiled().lockContext();
     return signature.compiled().exportable() != nullptr;
@@ -407,13 +443,23 @@ void prepareForExport(ModuleSignature &signature, const Variables &variables,
     std::string ops = listHostOps(
         splitOf(signature.compiled(), signature.spec.inputs, variables).first,
         2);
-    fail(ErrorKind::Unsupported, "StableHLO holds only compiled code, but '",
+    fail(ErrorKind::Unsupported, form, " holds only compiled code, but '",
          signature.name, "' needs ",
          ops.empty() ? "strings\n" : "these host ops:\n", ops,
          "call it with `statelift run` or as signature(...) in Python, or do "
          "those steps outside the model");
   }
   signature.initialized(cancellation);
+}
+
+void lowerForLibrary(ModuleSignature &signature, State &snapshot,
+                     const BundleOptions &options,
+                     const std::optional<Shape> &samples,
+                     function_ref<void(const LoweredSignature &)> compile) {
+  std::unique_lock lock = signature.compiled().lockContext();
+  Exporter(signature, *signature.compiled().exportable(), snapshot,
+           options.shapes, options.constants, nullptr)
+      .runForLibrary(samples, compile);
 }
 
 PureFunction exportSignature(ModuleSignature &signature, State &snapshot,

@@ -28,6 +28,9 @@ public:
   /// samples are those of the first.
   void chooseSamples(function_ref<void()> lower);
 
+  /// Takes samples that are known to be good.
+  void useSamples(Shape values) { samples = {std::move(values)}; }
+
   /// Adds the open sizes to a new space. Each is at least 1.
   void addTo(SizeSpace &space) const;
 

@@ -4,6 +4,7 @@
 
 #include "Base/Memory.h"
 #include "Export/Bundle.h"
+#include "Export/Native/Library.h"
 #include "Inspect/Describe.h"
 #include "Inspect/DescribeGraph.h"
 #include "Model/Function.h"
@@ -249,6 +250,14 @@ Model::writeBundle(const fs::path &folder, const BundleOptions &options) const {
   ReadWriteLock::Guard turn = self->lockFiles(use.cancellation);
   return statelift::writeBundle(*self->module, *self->state, folder, options,
                                 use.cancellation);
+}
+
+void Model::writeLibrary(const fs::path &folder,
+                         const LibraryOptions &options) const {
+  Module::Use use(*self->module);
+  ReadWriteLock::Guard turn = self->lockFiles(use.cancellation);
+  statelift::writeLibrary(*self->module, *self->state, folder, options,
+                          use.cancellation);
 }
 
 std::string Model::profile() const {

@@ -140,6 +140,10 @@ class Model:
         signatures: str | Iterable[str] | None = None,
         shapes: Mapping[str, Iterable[int | None]] | None = None,
         constants: Mapping[str, object] | None = None,
+        native: bool = False,
+        name: str | None = None,
+        target: Literal["x86_64", "aarch64"] | None = None,
+        cpu: str | None = None,
     ) -> None:
         """Writes a bundle folder: StableHLO for XLA or IREE, with the current variables.
 
@@ -147,10 +151,20 @@ class Model:
         model leaves open; those that it omits, or gives as None, stay open. `constants` compiles
         inputs' values in, which one that decides a shape needs. A signature with open sizes or
         with checks, such as Assert, gives `_error` last.
+
+        With `native`, it writes a C library in place of the bundle. Its names begin with `name`,
+        or "model". `target` is its architecture, and `cpu` the one processor to compile for.
         """
         names = [signatures] if isinstance(signatures, str) else list(signatures or ())
-        sizes = {name: _sizes(name, shape) for name, shape in (shapes or {}).items()}
-        self._model.compile(path, names, sizes, dict(constants or {}))
+        sizes = {key: _sizes(key, shape) for key, shape in (shapes or {}).items()}
+        values = dict(constants or {})
+        if native:
+            prefix = "model" if name is None else name
+            self._model.compile_native(path, names, sizes, values, prefix, target or "", cpu or "")
+        elif (name, target, cpu) != (None, None, None):
+            raise BadInputError("`name`, `target` and `cpu` are for a library; pass native=True")
+        else:
+            self._model.compile(path, names, sizes, values)
 
 
 def load(

@@ -118,6 +118,17 @@ class Model:
     def save_state(self, path: _Path, /) -> None: ...
     def load_state(self, path: _Path, /) -> None: ...
     def save(self, folder: _Path, /) -> None: ...
+    def compile_native(
+        self,
+        folder: _Path,
+        signatures: list[str],
+        shapes: dict[str, list[int]],
+        constants: dict[str, object],
+        name: str,
+        target: str,
+        cpu: str,
+        /,
+    ) -> None: ...
     def compile(
         self,
         folder: _Path,

@@ -121,6 +121,11 @@ def test_the_installed_commands_run(prefix):
     assert b"tf-resource-op-lifting" in run(prefix / "bin/statelift-opt", "--help").stdout
 
 
+def test_the_installed_command_writes_a_c_library(prefix, tmp_path):
+    run(prefix / "bin/statelift", "compile", EXAMPLE / "denoiser", "-o", tmp_path, "--native")
+    assert b" T model_create\n" in run("nm", tmp_path / "libmodel.a").stdout
+
+
 def test_the_headers_include_only_each_other_and_the_standard_library(prefix):
     assert [path.name for path in (prefix / "include").iterdir()] == ["statelift"]
     for header in (prefix / "include/statelift").iterdir():

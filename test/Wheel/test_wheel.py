@@ -1,5 +1,6 @@
 """Installs the wheel that `make wheel` left in dist/, and uses it outside the checkout."""
 
+import ctypes
 import itertools
 import json
 import os
@@ -81,6 +82,15 @@ def test_the_server_answers(venv):
         assert server.call("train", 1000) == pytest.approx(0.34747, abs=1e-3)
 
 
+def test_the_command_writes_c_libraries(venv):
+    for target, machine in ("aarch64", "AArch64"), ("x86_64", "X86-64"):
+        options = "--signature", "train", "--native", "--target", target
+        run(venv / "bin/statelift", "compile", "spirals", "-o", "library", *options)
+        assert machine in run("readelf", "--file-header", "library/libmodel.a")
+    run("c++", "-shared", "-Wl,-z,defs,-u,model_create", "library/libmodel.a", "-o", "model.so")
+    assert ctypes.CDLL("./model.so").model_create() != 0
+
+
 def test_the_package_runs_as_a_program(venv):
     assert_trained(run(venv / "bin/python", "-m", "statelift", *TRAIN))
 
@@ -130,7 +140,8 @@ def test_our_binaries_are_stripped_and_export_only_our_names(installed):
 def test_the_wheel_has_its_types_and_no_strays(wheel):
     names = zipfile.ZipFile(wheel).namelist()
     assert {"statelift/py.typed", "statelift/_native.pyi"} <= set(names)
-    assert [name for name in names if re.search(r"\.(a|o|h|cpp|pyc|cmake)$", name)] == []
+    runtimes = {f"statelift/statelift-runtime-{target}.a" for target in ("x86_64", "aarch64")}
+    assert {name for name in names if re.search(r"\.(a|o|h|cpp|pyc|cmake)$", name)} == runtimes
     assert all(name.startswith("statelift") for name in names)
     assert "manylinux" in wheel.name
     assert wheel.stat().st_size < 60e6

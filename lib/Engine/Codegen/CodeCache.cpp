@@ -3,6 +3,7 @@
 #include "Base/Machine.h"
 #include "Engine/Codegen/DiskCache.h"
 #include "Engine/Codegen/NativeCode.h"
+#include "llvm/Target/TargetMachine.h"
 
 #include <future>
 #include <list>
@@ -97,14 +98,14 @@ std::vector<Batch> splitIntoBatches(std::vector<const Routine *> routines) {
 
 /// Compiles on threads of its own that end, so that the process can fork
 /// afterwards.
-void compile(ArrayRef<Batch *> batches, int threads) {
+void compile(ArrayRef<Batch *> batches, int threads,
+             function_ref<std::string(const Batch &, ModuleOp)> objectOf) {
   std::atomic<size_t> next = 0;
   auto work = [&] {
     for (size_t index = next++; index < batches.size(); index = next++) {
       Batch &batch = *batches[index];
       MLIRContext context(MLIRContext::Threading::DISABLED);
-      batch.object = compileForHost(*emitRoutines(&context, batch.routines));
-      writeToDiskCache(batch.key, *batch.object);
+      batch.object = objectOf(batch, *emitRoutines(&context, batch.routines));
     }
   };
   // Where no thread can be started, this one does all the work.
@@ -136,7 +137,11 @@ std::vector<LoadedRoutine> loadRoutines(ArrayRef<Routine> routines,
     if (!batch.object)
       uncompiled.push_back(&batch);
   }
-  compile(uncompiled, threads);
+  compile(uncompiled, threads, [](const Batch &batch, ModuleOp loops) {
+    std::string object = compileForHost(loops);
+    writeToDiskCache(batch.key, object);
+    return object;
+  });
 
   for (const Batch &batch : batches) {
     auto code = std::make_shared<const NativeCode>(*batch.object);
@@ -149,6 +154,28 @@ std::vector<LoadedRoutine> loadRoutines(ArrayRef<Routine> routines,
     }
   }
   return loaded;
+}
+
+std::vector<std::string> compileRoutines(ArrayRef<Routine> routines,
+                                         const Processor &processor,
+                                         StringRef prefix, int threads) {
+  auto all = llvm::make_pointer_range(routines);
+  std::vector<Batch> batches = splitIntoBatches({all.begin(), all.end()});
+  compile(llvm::to_vector(llvm::make_pointer_range(batches)), threads,
+          [&](const Batch &batch, ModuleOp loops) {
+            for (auto [index, routine] : llvm::enumerate(batch.routines)) {
+              auto function =
+                  loops.lookupSymbol<LLVM::LLVMFuncOp>(routineName(index));
+              function.setName(prefix.str() +
+                               std::to_string(routine - routines.data()));
+              function.setTuneCpu(processor.tuning);
+            }
+            return compileFor(*processor.makeMachine(), loops);
+          });
+  std::vector<std::string> objects;
+  for (Batch &batch : batches)
+    objects.push_back(std::move(*batch.object));
+  return objects;
 }
 
 int64_t numRoutinesMissed() { return recentRoutines().misses; }

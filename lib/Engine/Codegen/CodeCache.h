@@ -1,5 +1,6 @@
 #pragma once
 
+#include "Engine/Codegen/Processor.h"
 #include "Engine/Codegen/Routine.h"
 
 namespace statelift::engine {
@@ -9,6 +10,12 @@ namespace statelift::engine {
 /// thread-safe.
 std::vector<exec::LoadedRoutine> loadRoutines(ArrayRef<Routine> routines,
                                               int threads);
+
+/// Compiles the routines to object files, with no cache. Each function is named
+/// by `prefix` and its routine's index.
+std::vector<std::string> compileRoutines(ArrayRef<Routine> routines,
+                                         const Processor &processor,
+                                         StringRef prefix, int threads);
 
 /// Returns how many routines the process has not found in its own cache.
 int64_t numRoutinesMissed();

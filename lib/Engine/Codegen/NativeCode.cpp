@@ -132,9 +132,8 @@ void optimize(llvm::Module &module, llvm::TargetMachine &machine) {
 } // namespace
 
 int64_t hostVectorBytes() {
-  // Elsewhere, two 128-bit registers at a time keep the pipelines full.
   static const bool isWide = hasAvx512(hostMachine());
-  return isWide ? 64 : 32;
+  return vectorBytesFor(isWide);
 }
 
 std::string describeHost() {
@@ -146,15 +145,23 @@ std::string describeHost() {
 }
 
 std::string compileForHost(ModuleOp loops) {
+  return compileFor(
+      *checked(
+          orc::JITTargetMachineBuilder(hostMachine()).createTargetMachine()),
+      loops);
+}
+
+std::string compileFor(llvm::TargetMachine &machine, ModuleOp loops) {
   llvm::LLVMContext context;
   context.setDiscardValueNames(true);
-  std::unique_ptr<llvm::Module> module = translate(loops, context);
-  std::unique_ptr<llvm::TargetMachine> machine = checked(
-      orc::JITTargetMachineBuilder(hostMachine()).createTargetMachine());
-  module->setDataLayout(machine->createDataLayout());
-  module->setTargetTriple(machine->getTargetTriple());
-  optimize(*module, *machine);
-  return checked(orc::SimpleCompiler(*machine)(*module))->getBuffer().str();
+  return compileFor(machine, *translate(loops, context));
+}
+
+std::string compileFor(llvm::TargetMachine &machine, llvm::Module &module) {
+  module.setDataLayout(machine.createDataLayout());
+  module.setTargetTriple(machine.getTargetTriple());
+  optimize(module, machine);
+  return checked(orc::SimpleCompiler(machine)(module))->getBuffer().str();
 }
 
 NativeCode::NativeCode(StringRef object) {

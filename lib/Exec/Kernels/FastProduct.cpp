@@ -213,9 +213,13 @@ private:
 };
 
 bool FastProduct::suits(const Matrices &matrices) {
+  return pays() && maySuit(matrices);
+}
+
+bool FastProduct::maySuit(const Matrices &matrices) {
   int64_t terms = matrices.terms.size();
   int64_t columns = matrices.columns.size();
-  return pays() && !matrices.isLanewise && matrices.batch.size() == 1 &&
+  return !matrices.isLanewise && matrices.batch.size() == 1 &&
          matrices.rows.size() >= kMinRows && columns >= kMinColumns &&
          terms >= kMinDepth && matrices.terms.runIn(&Offsets::lhs) >= kMinRun;
 }

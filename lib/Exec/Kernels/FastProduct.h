@@ -16,8 +16,10 @@ public:
     const std::byte *packed, *facts;
   };
 
-  /// Whether the method is faster for a product in float32.
+  /// Whether the method is faster for a product in float32 on this processor,
+  /// or on some processor.
   static bool suits(const Matrices &matrices);
+  static bool maySuit(const Matrices &matrices);
 
   explicit FastProduct(const Plain &plain) : plain(plain) {}
 

@@ -1,17 +1,23 @@
-// Calls of the engine's precompiled kernels. An export cannot make them, so a
-// rule that does has a form in StableHLO too.
+// Calls of the engine's precompiled kernels. Another compiler cannot make them,
+// so a rule that does has a form in StableHLO too.
 #pragma once
 
 #include "Dialect/Library/Ops.h"
 #include "Lowering/Builder/Builder.h"
+#include "Lowering/Builder/EngineExport.h"
 
 namespace statelift::lowering {
+
+/// Whether the engine will run the code, here or in an exported library.
+inline bool isForEngine(const Emitter &emit) {
+  return !emit.isExport() || EngineExport::isActive();
+}
 
 /// Whether the code is for the engine, and `x` is not empty and has a real or
 /// complex dtype with parts of 32 or 64 bits.
 inline bool suitsLibrary(const Expr &x) {
   DType part = partOf(x.dtype());
-  return !x.emitter().isExport() && sizeOf(part) >= 4 && isFloat(part) &&
+  return isForEngine(x.emitter()) && sizeOf(part) >= 4 && isFloat(part) &&
          x.count() != 0;
 }
 

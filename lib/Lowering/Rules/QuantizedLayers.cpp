@@ -1,6 +1,7 @@
 // The ops that compute on quantized tensors. Each gives its result's levels,
 // and then the two ends of their range.
 
+#include "Lowering/Builder/Library.h"
 #include "Lowering/Builder/StrictFloat.h"
 #include "Lowering/Rules/Delegation.h"
 #include "Lowering/Rules/Operands.h"
@@ -61,7 +62,7 @@ struct Operands {
 /// The engine has fast products only of floats, and float64 holds these sums
 /// exactly.
 Exprs contract(Node &n, const Delegate &product) {
-  DType dtype = n.emit.isExport() ? DType::Int32 : DType::Float64;
+  DType dtype = isForEngine(n.emit) ? DType::Float64 : DType::Int32;
   Operands operands(n);
   return operands.withProducts(
       product({operands.centred(0, dtype), operands.centred(1, dtype)}));

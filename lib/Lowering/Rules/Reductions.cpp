@@ -78,7 +78,8 @@ void addAccumulation(RuleTable &ops, StringRef name, double neutral,
 /// So do integers that may be few, since a size may be computed from them.
 bool scansByLibrary(const Expr &x) {
   constexpr int64_t kMaxInlineElements = 1024;
-  if (x.emitter().isExport() || isComplex(x.dtype()) || sizeOf(x.dtype()) < 4)
+  if (!isForEngine(x.emitter()) || isComplex(x.dtype()) ||
+      sizeOf(x.dtype()) < 4)
     return false;
   return isFloat(x.dtype())
              ? !Size(kMaxInlineElements).isSurelyAtLeast(x.count())
@@ -99,10 +100,10 @@ Expr accumulate(const Expr &x, int64_t axis, double neutral, Update combine) {
     return callLibrary<library::ScanOp>({typeOf(x)}, x, axis,
                                         combine == multiply)[0];
   // Along an open axis, `scan` is a loop too, and the slower one on the engine.
-  bool prefersScan = emit.isExport() || x.extent(axis).isFixed();
+  bool prefersScan = !isForEngine(emit) || x.extent(axis).isFixed();
   if ((isInteger(x.dtype()) && prefersScan) || x.count() == 0)
     return scan(x, axis, combine);
-  if (!emit.isExport() || isComplex(x.dtype()) || isHalf(x.dtype()) ||
+  if (isForEngine(emit) || isComplex(x.dtype()) || isHalf(x.dtype()) ||
       Size(kLongAxis - 1).isSurelyAtLeast(x.extent(axis)))
     return scanInOrder(x, axis, neutral, combine);
 

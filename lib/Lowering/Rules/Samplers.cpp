@@ -2,6 +2,7 @@
 // from a stretch of the stream that is its own. TensorFlow's kernels use a
 // block's numbers from the last to the first, and so do these.
 
+#include "Lowering/Builder/Library.h"
 #include "Lowering/Rules/Operands.h"
 #include "Lowering/Rules/Philox.h"
 
@@ -49,7 +50,7 @@ Expr draw(const Stream &stream, const Expr &samples, const Method &method,
   if (count == 0 || !mayBeSet(method.applies))
     return samples;
   Emitter &emit = samples.emitter();
-  Size lanes = emit.isExport()
+  Size lanes = !isForEngine(emit)
                    ? count
                    : minSize(ceilDiv(count, kLeastSamplesPerLane), kLanes);
   Expr first = emit.iota(lanes, 0, indexDTypeFor(count));

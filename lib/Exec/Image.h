@@ -1,0 +1,83 @@
+// A whole model as data: what the compiler puts in an exported library, and
+// what the library's runtime reads back. Addresses are in two tables beside it,
+// one of data and one of routines, which the user's linker fills in.
+#pragma once
+
+#include "Exec/CpuFeatures.h"
+#include "Exec/Listing.h"
+
+namespace statelift::exec {
+
+struct Image {
+  struct Variable {
+    std::vector<std::string> keys;
+    /// The index of the data that it starts with.
+    size_t data;
+    /// Whether it is the stream of a random op with no seed.
+    bool startsAtRandom;
+  };
+
+  /// An array that the caller passes.
+  struct Array {
+    std::string name;
+    SizeProgram::Register bytes;
+  };
+
+  /// What one argument of a listing is given.
+  struct Argument {
+    enum class Kind : uint8_t {
+      Input,
+      /// An input whose value has been compiled in.
+      Unused,
+      UnwrittenVariable,
+      WrittenVariable
+    };
+
+    Kind kind;
+    /// The index among the signature's arrays, or the variables.
+    size_t index;
+  };
+
+  /// A variant for one generation of processors.
+  struct Code {
+    /// Its routines and constants are null.
+    Listing listing;
+    size_t firstRoutine;
+    /// The index of each constant's data.
+    std::vector<size_t> constants;
+  };
+
+  /// A signature for some of the open sizes that it takes.
+  struct Variant {
+    SizeProgram guards;
+    /// One for each generation.
+    std::vector<Code> codes;
+  };
+
+  struct Signature {
+    std::string name;
+    /// The inputs, and then the outputs.
+    std::vector<Array> arrays;
+    size_t numInputs;
+    /// The listing's results are one for each written variable, and then the
+    /// outputs.
+    std::vector<Argument> arguments;
+    size_t numOpenSizes;
+    /// It checks the open sizes, and computes the arrays' sizes from them.
+    SizeProgram sizes;
+    std::vector<SizeProgram::Register> openOutputSizes;
+    /// What the open sizes must meet, in words.
+    std::string conditions;
+    /// A call runs the first whose guards it passes.
+    std::vector<Variant> variants;
+  };
+
+  /// What each generation of processors has, the newest first.
+  std::vector<CpuFeatures> generations;
+  /// The size of each piece of data.
+  std::vector<int64_t> dataBytes;
+  std::vector<Variable> variables;
+  std::vector<Signature> signatures;
+};
+
+} // namespace statelift::exec

@@ -1,0 +1,45 @@
+#pragma once
+
+#include "Engine/Codegen/Processor.h"
+#include "Exec/Image.h"
+#include "Export/Native/Linker.h"
+#include "Export/Native/SizeCoverage.h"
+#include "Export/Native/Stubs.h"
+#include "Export/Signature.h"
+
+namespace statelift::native {
+
+/// Compiles signatures, and gathers all that a library holds of the model.
+class ImageBuilder {
+public:
+  /// The snapshot must outlive this. Every function throws Error.
+  ImageBuilder(State &snapshot, ArrayRef<const Variable *> variables,
+               ArrayRef<engine::Processor> processors, int threads);
+
+  /// Returns the signature's function, which has no symbols yet.
+  Function add(ModuleSignature &signature, const BundleOptions &options);
+
+  exec::Image image;
+  Symbols symbols;
+  std::vector<LinkJob::Data> data;
+  std::vector<std::string> objects;
+
+private:
+  /// Returns the index of the new piece of data.
+  size_t addData(const Tensor &tensor);
+  void addArguments(const LoweredSignature &lowered,
+                    const NamedTensors &constants, Function &function,
+                    exec::Image::Signature &compiled) const;
+  void addVariant(const LoweredSignature &lowered, SizeCoverage &coverage,
+                  exec::Image::Signature &compiled);
+
+  State &snapshot;
+  ArrayRef<engine::Processor> processors;
+  int threads;
+  DenseMap<const Variable *, size_t> indexOfVariable;
+  /// The keys keep the constants' bytes alive.
+  std::map<std::shared_ptr<exec::Constant>, size_t> dataOfConstant;
+  int64_t storedBytes = 0;
+};
+
+} // namespace statelift::native
