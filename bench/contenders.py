@@ -95,7 +95,7 @@ def calls_of(recording: Recording, bind: Bind) -> Iterator[Call]:
     return (bind(recording.inputs(call)) for call in range(count))
 
 
-def median_time(calls: Iterator[Call]) -> float:
+def median_time(calls: Iterator[Callable[[], object]]) -> float:
     times = []
     deadline = time.perf_counter() + SECONDS
     for call in calls:
