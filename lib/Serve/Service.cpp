@@ -3,6 +3,8 @@
 #include "Base/Machine.h"
 #include "Serve/Protocol/serving.pb.h"
 
+#include <malloc.h>
+
 namespace statelift::serve {
 namespace {
 
@@ -15,11 +17,15 @@ constexpr uint64_t kUnchargedBytes = 64 << 10;
 /// would miss that, since it looks only after a thread has allocated megabytes.
 /// The reserve lets the sessions that have their memory go on.
 void requireMemoryForAnotherState() {
-  constexpr uint64_t kLargestReserve = 256 << 20, kSharesOfLimit = 8;
-  MemoryRoom room = memoryRoom();
-  refuseUnless(room.available >=
-                   std::min(kLargestReserve, room.limit / kSharesOfLimit),
-               Status::Unavailable,
+  static constexpr uint64_t kLargestReserve = 256 << 20, kSharesOfLimit = 8;
+  auto hasRoom = [] {
+    MemoryRoom room = memoryRoom();
+    return room.available >=
+           std::min(kLargestReserve, room.limit / kSharesOfLimit);
+  };
+  // What ended sessions have freed counts as taken until the system gets it
+  // back.
+  refuseUnless(hasRoom() || (malloc_trim(0) && hasRoom()), Status::Unavailable,
                "the server has no memory for another session's state; end one, "
                "or try again later");
 }

@@ -5,6 +5,7 @@
 #include "Text/Llvm.h"
 #include "llvm/Support/FileSystem.h"
 
+#include <malloc.h>
 #include <set>
 
 namespace fs = std::filesystem;
@@ -80,12 +81,15 @@ void Versions::refresh() {
   if (!isFolderOfVersions)
     return;
   Folders folders = versionsIn(options.model);
-  {
-    std::scoped_lock lock(mutex);
-    std::erase_if(candidates,
-                  [&](auto &entry) { return !folders.contains(entry.first); });
-    std::erase_if(earlier, [](auto &entry) { return entry.second.expired(); });
-  }
+  std::unique_lock lock(mutex);
+  std::erase_if(candidates,
+                [&](auto &entry) { return !folders.contains(entry.first); });
+  size_t numFreed = std::erase_if(
+      earlier, [](auto &entry) { return entry.second.expired(); });
+  lock.unlock();
+  // The allocator would keep all the memory of their weights.
+  if (numFreed > 0)
+    malloc_trim(0);
   for (const auto &[number, folder] : folders) {
     if (number == current->number)
       return reloadIfReplaced(folder);
