@@ -7,4 +7,6 @@ ThreadScratch &ThreadScratch::current() {
   return own;
 }
 
+void ThreadScratch::swapWithThisThread() noexcept { kept.swap(current().kept); }
+
 } // namespace statelift::exec

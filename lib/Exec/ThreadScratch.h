@@ -1,5 +1,7 @@
 #pragma once
 
+#include "statelift/Visibility.h"
+
 #include <array>
 #include <cstdint>
 #include <memory>
@@ -28,6 +30,10 @@ public:
       object = std::make_unique_for_overwrite<T>();
     return *static_cast<T *>(object.get());
   }
+
+  /// Exchanges this memory with the calling thread's, between calls. The
+  /// library exports it for the server.
+  STATELIFT_API void swapWithThisThread() noexcept;
 
 private:
   static ThreadScratch &current();

@@ -68,6 +68,7 @@ void Service::Turn::wait(std::optional<int64_t> versionNumber) {
 Model &Service::Turn::take(std::optional<int64_t> versionNumber) {
   wait(versionNumber);
   worker.emplace(service.workers, service.options.maxQueue).wait();
+  scratch.emplace(service.scratches);
   if (!session)
     return chosen->shared;
   if (!session->wasUsed)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "Serve/Metrics.h"
+#include "Serve/ScratchLoan.h"
 #include "Serve/Sessions.h"
 #include "Serve/Versions.h"
 
@@ -25,7 +26,8 @@ public:
 
     /// Waits until the session's earlier requests are answered.
     void wait(std::optional<int64_t> versionNumber);
-    /// Waits for that and for a worker, and returns the model to call.
+    /// Waits for that and for a worker, and returns the model to call. The
+    /// same thread must call it, and end the turn.
     Model &take(std::optional<int64_t> versionNumber);
     /// Returns the version that the request is for, which is chosen once.
     Version &version(std::optional<int64_t> number);
@@ -35,6 +37,7 @@ public:
     std::shared_ptr<Session> session;
     std::shared_ptr<Version> chosen;
     std::optional<FairSemaphore::Claim> state, worker;
+    std::optional<ScratchLoan> scratch;
   };
 
   /// Counts a request's body against its own limit, and against the bound on
@@ -77,6 +80,7 @@ public:
 private:
   FairSemaphore workers;
   FairSemaphore sharedState;
+  Pool<exec::ThreadScratch> scratches;
   std::atomic<int64_t> numTurns = 0;
   std::atomic<uint64_t> bodyBytes = 0;
 };

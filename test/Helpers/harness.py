@@ -54,8 +54,9 @@ def assert_identical(actual, expected):
             assert got.tobytes() == wanted.tobytes(), name
 
 
-def resident_bytes():
-    return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE")
+def resident_bytes(process="self"):
+    pages = int(Path(f"/proc/{process}/statm").read_text().split()[1])
+    return pages * os.sysconf("SC_PAGESIZE")
 
 
 def contents_of(folder):

@@ -7,7 +7,7 @@ import grpc
 import numpy as np
 import pytest
 import tensorflow as tf
-from harness import command
+from harness import command, resident_bytes
 from server import FOREVER, SERVICE, serving, wait_until
 from tensorflow_serving.apis import (
     classification_pb2,
@@ -223,6 +223,21 @@ def test_connections_are_limited_and_sigterm_answers_a_call_in_flight():
         server.process.terminate()
         assert "the state is as it was" in failure_of(call.result)[1]
         server.process.wait(60)
+
+
+def test_connections_keep_none_of_the_kernels_memory(tmp_path):
+    @signature(ROW)
+    def product(x):
+        matrix = tf.sin(tf.reshape(tf.range(512.0**2) * x[0], [512, 512]))
+        return {"y": tf.reduce_max(tf.matmul(matrix, matrix, transpose_b=True))}
+
+    with serving(save(tmp_path, tf.Module(), product)) as server, contextlib.ExitStack() as stack:
+        sizes = []
+        for _ in range(60):
+            connection = stack.enter_context(contextlib.closing(server.start("", [0])))
+            assert connection.getresponse().read() == b'{"outputs":0.0}'
+            sizes.append(resident_bytes(server.process.pid))
+    assert (sizes[-1] - sizes[9]) / 50 < 100_000
 
 
 def test_warm_up_requests_are_run_and_change_no_state(tmp_path):
