@@ -30,7 +30,7 @@ CLIENTS = 2 * len(os.sched_getaffinity(0))
 CONNECTIONS = 64
 SESSIONS = 10_000
 REQUESTS = 1_000_000
-ROUNDS = 3
+ROUNDS = 5
 PREDICT = "/v1/models/m:predict"
 NGINX = """
 daemon off; worker_processes auto; pid nginx.pid; error_log stderr;
@@ -197,10 +197,10 @@ def watch_memory(case: Case, seconds: int) -> None:
 
 
 FIGURES = {
-    "nginx": (compare_with_nginx, "core/counter"),
-    "direct": (compare_with_direct_calls, "large/resnet50"),
-    "sessions": (weigh_sessions, "public/dtln"),
-    "memory": (watch_memory, "core/counter"),
+    "nginx": (compare_with_nginx, ["core/counter"]),
+    "direct": (compare_with_direct_calls, ["large/resnet50", "large/bert_base"]),
+    "sessions": (weigh_sessions, ["public/dtln"]),
+    "memory": (watch_memory, ["core/counter"]),
 }
 
 
@@ -219,13 +219,14 @@ def folder_of(case: str) -> Path:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("figure", nargs="?", choices=FIGURES, help="default: all")
-    parser.add_argument("case", nargs="?", type=Path, metavar="CASE", help="replaces the usual one")
+    parser.add_argument("case", nargs="?", type=Path, metavar="CASE", help="replaces the usual")
     parser.add_argument("--seconds", type=int, default=2, help="the length of one timed run")
     flags = parser.parse_args()
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     for name in [flags.figure] if flags.figure else FIGURES:
         measure, usual = FIGURES[name]
-        measure(Case(flags.case or folder_of(usual)), flags.seconds)
+        for folder in [flags.case] if flags.case else map(folder_of, usual):
+            measure(Case(folder), flags.seconds)
 
 
 if __name__ == "__main__":
