@@ -18,7 +18,7 @@ UNSWEPT = [
     "Xla.*",
     # They take no floats to compute with. See test_control_flow.py and test_state.py.
     "Case|If|While|(Stateful)?PartitionedCall|NoOp|DestroyResourceOp|VarIsInitializedOp",
-    "VariableShape",
+    "VariableShape|FakeParam",
     # They only keep what they are given. See test_list_checks.py and test_host_lists.py.
     "(Empty)?TensorList.*|Optional.*",
     # TensorFlow takes them only in an old graph. See test_old_ops.py.
@@ -33,7 +33,7 @@ UNSWEPT = [
     "CudnnRNN.*|BlockLSTM.*|(LSTM|GRU)BlockCell(Grad)?|Batch|Unbatch(Grad)?|DeviceIndex",
     "TPUPartitioned.*|AllToAll|CollectivePermute|CrossReplicaSum",
     # Their results follow from a seed. See test_random.py and test_random_streams.py.
-    ".*(Random|TruncatedNormal|Multinomial)(?!GammaGrad).*|RngReadAndSkip",
+    ".*(Random|TruncatedNormal|Multinomial)(?!GammaGrad).*|RngReadAndSkip|StatelessShuffle",
 ]
 
 
