@@ -25,7 +25,7 @@ endfunction()
 
 # Every C library carries these files, and most of their code runs only once.
 get_target_property(sources layer-standalone SOURCES)
-set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS -Oz)
+set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS -Os)
 
 # For this machine it is the engine's own objects, so no kernel is compiled twice.
 add_runtime(${CMAKE_SYSTEM_PROCESSOR})

@@ -17,10 +17,12 @@ struct Image {
     bool startsAtRandom;
   };
 
-  /// An array that the caller passes.
-  struct Array {
-    std::string name;
-    SizeProgram::Register bytes;
+  /// The open sizes for which one set of formulas gives the arrays' sizes. A
+  /// size of 0 needs formulas of its own.
+  struct Domain {
+    /// It checks the open sizes, and fills these registers.
+    SizeProgram sizes;
+    std::vector<SizeProgram::Register> arrayBytes, openOutputSizes;
   };
 
   /// What one argument of a listing is given.
@@ -50,22 +52,21 @@ struct Image {
   /// A signature for some of the open sizes that it takes.
   struct Variant {
     SizeProgram guards;
-    /// One for each generation.
+    /// One for each generation, or only one for the oldest.
     std::vector<Code> codes;
   };
 
   struct Signature {
     std::string name;
-    /// The inputs, and then the outputs.
-    std::vector<Array> arrays;
+    /// The names of the caller's arrays: the inputs, and then the outputs.
+    std::vector<std::string> arrays;
     size_t numInputs;
     /// The listing's results are one for each written variable, and then the
     /// outputs.
     std::vector<Argument> arguments;
     size_t numOpenSizes;
-    /// It checks the open sizes, and computes the arrays' sizes from them.
-    SizeProgram sizes;
-    std::vector<SizeProgram::Register> openOutputSizes;
+    /// No sizes are in two of them.
+    std::vector<Domain> domains;
     /// What the open sizes must meet, in words.
     std::string conditions;
     /// A call runs the first whose guards it passes.

@@ -192,7 +192,10 @@ void OpenInputs::chooseSamples(function_ref<void()> lower) {
 
 void OpenInputs::addTo(SizeSpace &space) const {
   for (int64_t sample : samples.values)
-    space.addOpenSize(sample, /*least=*/1);
+    if (sample == 0)
+      space.addOpenSize(sample, /*least=*/0).pin();
+    else
+      space.addOpenSize(sample, /*least=*/1);
 }
 
 Sizes OpenInputs::sizesOf(size_t input) const {

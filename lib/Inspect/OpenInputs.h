@@ -31,7 +31,8 @@ public:
   /// Takes samples that are known to be good.
   void useSamples(Shape values) { samples = {std::move(values)}; }
 
-  /// Adds the open sizes to a new space. Each is at least 1.
+  /// Adds the open sizes to a new space. Each is at least 1, unless its sample
+  /// is 0, which pins it.
   void addTo(SizeSpace &space) const;
 
   // These are about the thread's space.

@@ -79,10 +79,12 @@ struct Handle::Entry {
 
   bool isOpen() const { return signature.numOpenSizes != 0; }
   size_t bytesOf(size_t array) const {
-    return registers[signature.arrays[array].bytes];
+    return registers[domain->arrayBytes[array]];
   }
 
   const Image::Signature &signature;
+  /// The one that the last sizes were in.
+  const Image::Domain *domain = &signature.domains.front();
   /// One for each variant, and the one that the last sizes chose.
   std::vector<std::unique_ptr<exec::Walker>> walkers;
   exec::Walker *walker;
@@ -114,7 +116,7 @@ Handle::Handle(std::shared_ptr<Program> shared)
     Entry &entry = *entries.emplace_back(std::make_unique<Entry>(signature));
     if (entry.isOpen())
       continue;
-    signature.sizes.run({}, entry.registers);
+    entry.domain->sizes.run({}, entry.registers);
     entry.walker->bind({});
     arenaBytes = std::max(arenaBytes, entry.walker->arenaBytes());
   }
@@ -149,10 +151,14 @@ bool Handle::bindSizes(Entry &entry, const int64_t *given) {
   std::span sizes(given, signature.numOpenSizes);
   if (!entry.isOpen())
     return true;
-  if (!signature.sizes.run(sizes, entry.registers))
+  auto domain = std::ranges::find_if(signature.domains, [&](auto &each) {
+    return each.sizes.run(sizes, entry.registers);
+  });
+  if (domain == signature.domains.end())
     return refuse("'", signature.name, "' cannot take the sizes ", sizes,
                   "; they must meet ", signature.conditions,
                   ", and keep each tensor within the limits");
+  entry.domain = &*domain;
   for (size_t index = 0; index < signature.variants.size(); ++index) {
     if (!signature.variants[index].guards.run(sizes, entry.registersOfGuards))
       continue;
@@ -181,7 +187,7 @@ bool Handle::bindArrays(Entry &entry, void *const *arrays) {
   };
 
   for (size_t array = 0; array < count; ++array) {
-    const std::string &name = signature.arrays[array].name;
+    const std::string &name = signature.arrays[array];
     if (!arrays[array] && entry.bytesOf(array) != 0)
       return refuse("the array '", name, "' of '", signature.name, "' is NULL");
     if (array < signature.numInputs)
@@ -258,7 +264,7 @@ bool Handle::outputSizes(size_t signature, void *const *places,
   return attempt([&] {
     if (!bindSizes(entry, sizes))
       return false;
-    for (SizeProgram::Register size : entry.signature.openOutputSizes)
+    for (SizeProgram::Register size : entry.domain->openOutputSizes)
       if (void *place = *places++)
         *static_cast<int64_t *>(place) = entry.registers[size];
     return true;

@@ -66,7 +66,7 @@ Program::Program(Image read, size_t generation, const Contents &contents)
   }
   for (Image::Signature &signature : image.signatures)
     for (auto &[guards, codes] : signature.variants) {
-      std::swap(codes[generation], codes.front());
+      std::swap(codes[std::min(generation, codes.size() - 1)], codes.front());
       codes.resize(1);
       auto &[listing, firstRoutine, constants] = codes.front();
       for (size_t index = 0; index < listing.routines.size(); ++index)

@@ -213,15 +213,25 @@ private:
 };
 
 bool FastProduct::suits(const Matrices &matrices) {
-  return pays() && maySuit(matrices);
-}
-
-bool FastProduct::maySuit(const Matrices &matrices) {
   int64_t terms = matrices.terms.size();
   int64_t columns = matrices.columns.size();
-  return !matrices.isLanewise && matrices.batch.size() == 1 &&
+  return pays() && !matrices.isLanewise && matrices.batch.size() == 1 &&
          matrices.rows.size() >= kMinRows && columns >= kMinColumns &&
          terms >= kMinDepth && matrices.terms.runIn(&Offsets::lhs) >= kMinRun;
+}
+
+bool FastProduct::maySuit(const Nest &nest) {
+  // Doubles hold any product of sizes.
+  double rows = 1, columns = 1, terms = 1;
+  for (auto [size, step] : nest.axes) {
+    if (step.out == 0)
+      terms *= static_cast<double>(size);
+    if (step.out != 0 && step.lhs == 0)
+      columns *= static_cast<double>(size);
+    if (step.out != 0 && step.rhs == 0)
+      rows *= static_cast<double>(size);
+  }
+  return rows >= kMinRows && columns >= kMinColumns && terms >= kMinDepth;
 }
 
 void FastProduct::run(const Plain::Arrays &arrays, Cached cached,

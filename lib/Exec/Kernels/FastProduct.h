@@ -16,10 +16,10 @@ public:
     const std::byte *packed, *facts;
   };
 
-  /// Whether the method is faster for a product in float32 on this processor,
-  /// or on some processor.
+  /// Whether the method is faster for a product in float32.
   static bool suits(const Matrices &matrices);
-  static bool maySuit(const Matrices &matrices);
+  /// Whether it may be on some processor, for a nest of at most these sizes.
+  static bool maySuit(const Nest &nest);
 
   explicit FastProduct(const Plain &plain) : plain(plain) {}
 

@@ -140,10 +140,12 @@ std::string declarationsOf(const Function &function, const std::string &type) {
   std::string result =
       text("\n/* The signature \"", escaped(function.signature), "\".\n",
            parameters.comment);
-  if (!function.conditions.empty())
-    result += " * The open sizes must meet:\n";
-  for (const std::string &condition : function.conditions)
-    result += text(" *   ", escaped(condition), "\n");
+  for (auto [index, conditions] : llvm::enumerate(function.conditions)) {
+    if (!conditions.empty())
+      result += index == 0 ? " * The open sizes must meet:\n" : " * Or:\n";
+    for (const std::string &condition : conditions)
+      result += text(" *   ", escaped(condition), "\n");
+  }
   result += " */\n" +
             declare(function.symbol, parameters.arrays, parameters.inputSizes);
   if (!function.sizesSymbol.empty())

@@ -30,33 +30,53 @@ std::vector<std::string> spellConditions(const OpenInputs &inputs) {
   return conditions;
 }
 
-/// Describes the caller's arrays, and how their sizes follow from the open
-/// ones.
-void addArrays(const LoweredSignature &lowered, const NamedTensors &constants,
-               Image::Signature &compiled) {
+/// Returns how the sizes of the caller's arrays follow from the open ones.
+Image::Domain domainOf(const LoweredSignature &lowered,
+                       const NamedTensors &constants,
+                       ArrayRef<TensorSpec> outputs) {
   const OpenInputs &inputs = lowered.inputs;
+  Image::Domain domain;
   SizeProgramBuilder sizes;
   for (auto [index, input] : llvm::enumerate(inputs.specs))
     if (isPassed(input, constants))
-      compiled.arrays.push_back(
-          {input.name,
-           sizes.registerOf(inputs.sizesOf(index).product() *
-                            static_cast<int64_t>(sizeOf(input.dtype)))});
-  compiled.numInputs = compiled.arrays.size();
-  compiled.numOpenSizes = inputs.places.size();
+      domain.arrayBytes.push_back(
+          sizes.registerOf(inputs.sizesOf(index).product() *
+                           static_cast<int64_t>(sizeOf(input.dtype))));
 
   func::FuncOp main = lowered.function;
-  for (auto [output, value] :
-       llvm::zip(lowered.outputs, main.front().back().getOperands().take_back(
-                                      lowered.outputs.size()))) {
-    compiled.arrays.push_back(
-        {output.name, sizes.registerOf(engine::bytesOf(value))});
+  for (auto [output, own, value] :
+       llvm::zip(outputs, lowered.outputs,
+                 main.front().back().getOperands().take_back(outputs.size()))) {
+    require(output.admits(*own.shape), "the output '", output.name,
+            "' does not have the header's shape");
+    domain.arrayBytes.push_back(sizes.registerOf(engine::bytesOf(value)));
     for (auto [declared, size] : llvm::zip(*output.shape, sizesOf(value)))
       if (declared == kOpenSize)
-        compiled.openOutputSizes.push_back(sizes.registerOf(size));
+        domain.openOutputSizes.push_back(sizes.registerOf(size));
   }
   sizes.addGuards();
-  compiled.sizes = std::move(sizes.program);
+  domain.sizes = std::move(sizes.program);
+  return domain;
+}
+
+/// Returns the first open size of each input: its batch, or its only length.
+std::vector<size_t> leadingSizes(const OpenInputs &inputs) {
+  std::vector<size_t> leading;
+  for (auto [index, place] : llvm::enumerate(inputs.places))
+    if (index == 0 || inputs.places[index - 1].input != place.input)
+      leading.push_back(index);
+  return leading;
+}
+
+/// Returns false if the model refuses the sizes that `compile` is for.
+bool attempt(function_ref<void()> compile) {
+  try {
+    compile();
+    return true;
+  } catch (const Error &error) {
+    lowering::rethrowIfTransient(error);
+    return false;
+  }
 }
 
 } // namespace
@@ -73,6 +93,7 @@ ImageBuilder::ImageBuilder(State &snapshot,
                                addData(snapshot.read(*variable).tensor),
                                variable->startsAtRandom});
   }
+  requireLinkable();
 }
 
 size_t ImageBuilder::addData(const Tensor &tensor) {
@@ -87,60 +108,88 @@ size_t ImageBuilder::addData(const Tensor &tensor) {
     data.push_back({symbol, tensor.bytes()});
     storedBytes += bytes;
   }
+  return index;
+}
+
+void ImageBuilder::requireLinkable() const {
   require(
       storedBytes + symbols.zeroBytes <= kMaxDataBytes, ErrorKind::Unsupported,
       "the model's variables and constants take more than the ", kMaxDataBytes,
       " bytes that can be linked into a program; use statelift's C++ API, "
       "which reads them from their files");
-  return index;
 }
 
 Function ImageBuilder::add(ModuleSignature &signature,
                            const BundleOptions &options) {
-  Function function{signature.name};
-  Image::Signature compiled{signature.name};
+  Draft draft{signature, options, {signature.name}, {signature.name}};
+  addDomain(draft, std::nullopt);
+  for (const Shape &samples : draft.emptySamples)
+    if (draft.compiled.variants.size() < 2 * kMaxVariants)
+      attempt([&] { addDomain(draft, samples); });
+  requireLinkable();
+
+  auto spell = [](auto &conditions) { return llvm::join(conditions, ", "); };
+  draft.compiled.conditions = llvm::join(
+      llvm::map_range(draft.function.conditions, spell), ", or else ");
+  image.signatures.push_back(std::move(draft.compiled));
+  return draft.function;
+}
+
+void ImageBuilder::addDomain(Draft &draft,
+                             const std::optional<Shape> &samples) {
+  Image::Signature &compiled = draft.compiled;
+  auto lower = [&](const std::optional<Shape> &sizes, auto compile) {
+    lowerForLibrary(draft.source, snapshot, draft.options, sizes, compile);
+  };
   std::optional<SizeCoverage> coverage;
-  std::vector<std::string> conditionsOfFirst;
-  lowerForLibrary(
-      signature, snapshot, options, {}, [&](const LoweredSignature &lowered) {
-        addArguments(lowered, options.constants, function, compiled);
-        addArrays(lowered, options.constants, compiled);
-        function.outputs = lowered.outputs;
-        function.conditions = spellConditions(lowered.inputs);
-        addVariant(lowered, coverage.emplace(), compiled);
-        conditionsOfFirst = spellConditions(lowered.inputs);
-      });
-  compiled.conditions = llvm::join(function.conditions, ", ");
+  std::vector<std::string> allowed, ofFirstVariant;
+  size_t lastVariant = compiled.variants.size() + kMaxVariants;
+  lower(samples, [&](const LoweredSignature &lowered) {
+    coverage.emplace();
+    if (!samples) {
+      addArguments(lowered, draft);
+      draft.emptySamples = coverage->emptied(leadingSizes(lowered.inputs));
+    }
+    Image::Domain domain =
+        domainOf(lowered, draft.options.constants, draft.function.outputs);
+    allowed = spellConditions(lowered.inputs);
+    addVariant(lowered, *coverage, compiled);
+    ofFirstVariant = spellConditions(lowered.inputs);
+    compiled.domains.push_back(std::move(domain));
+  });
 
   std::optional<Shape> gap;
-  try {
-    while ((gap = coverage->findGap()) &&
-           compiled.variants.size() < kMaxVariants)
-      lowerForLibrary(signature, snapshot, options, gap,
-                      [&](const LoweredSignature &lowered) {
-                        addVariant(lowered, *coverage, compiled);
-                      });
-  } catch (const Error &error) {
-    lowering::rethrowIfTransient(error);
-  }
+  auto fillGap = [&] {
+    lower(gap, [&](const LoweredSignature &lowered) {
+      addVariant(lowered, *coverage, compiled);
+    });
+  };
+  do
+    gap = coverage->findGap();
+  while (gap && compiled.variants.size() < lastVariant && attempt(fillGap));
   // The header promises only what there is code for.
-  if (gap)
-    function.conditions = conditionsOfFirst;
-  image.signatures.push_back(std::move(compiled));
-  return function;
+  draft.function.conditions.push_back(gap ? ofFirstVariant : allowed);
 }
 
 void ImageBuilder::addArguments(const LoweredSignature &lowered,
-                                const NamedTensors &constants,
-                                Function &function,
-                                Image::Signature &compiled) const {
+                                Draft &draft) const {
+  Function &function = draft.function;
+  Image::Signature &compiled = draft.compiled;
   std::vector<Image::Argument> ofInput;
   for (const TensorSpec &input : lowered.inputs.specs) {
-    ofInput.push_back({isPassed(input, constants) ? Role::Input : Role::Unused,
-                       function.inputs.size()});
-    if (isPassed(input, constants))
+    bool isArray = isPassed(input, draft.options.constants);
+    ofInput.push_back(
+        {isArray ? Role::Input : Role::Unused, function.inputs.size()});
+    if (isArray)
       function.inputs.push_back(input);
   }
+  function.outputs = lowered.outputs;
+  for (const TensorSpec &array :
+       llvm::concat<TensorSpec>(function.inputs, function.outputs))
+    compiled.arrays.push_back(array.name);
+  compiled.numInputs = function.inputs.size();
+  compiled.numOpenSizes = lowered.inputs.places.size();
+
   func::FuncOp main = lowered.function;
   for (auto [index, argument] : llvm::enumerate(lowered.arguments))
     compiled.arguments.push_back(
@@ -164,9 +213,12 @@ void ImageBuilder::addVariant(const LoweredSignature &lowered,
                                  .threads = threads};
   for (const Image::Argument &argument : compiled.arguments)
     options.isUnwritten.push_back(argument.kind == Role::UnwrittenVariable);
+  // A call with an empty input is rare, and not worth code for each generation.
+  bool isEmpty = llvm::is_contained(openSizes.samples(), 0);
   Image::Variant variant;
   for (engine::ObjectCode &code : engine::compileAheadOfTime(
-           lowered.function, options, processors,
+           lowered.function, options,
+           isEmpty ? processors.take_back() : processors,
            text("model.routine.", image.signatures.size(), ".",
                 compiled.variants.size(), "."))) {
     Image::Code &added = variant.codes.emplace_back(std::move(code.listing),

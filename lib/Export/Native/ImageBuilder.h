@@ -25,11 +25,23 @@ public:
   std::vector<std::string> objects;
 
 private:
+  /// A signature that is being compiled.
+  struct Draft {
+    ModuleSignature &source;
+    const BundleOptions &options;
+    Function function;
+    exec::Image::Signature compiled;
+    /// The samples of each domain in which an input is empty.
+    std::vector<Shape> emptySamples;
+  };
+
   /// Returns the index of the new piece of data.
   size_t addData(const Tensor &tensor);
-  void addArguments(const LoweredSignature &lowered,
-                    const NamedTensors &constants, Function &function,
-                    exec::Image::Signature &compiled) const;
+  void requireLinkable() const;
+  /// Adds the domain that has `samples`, with its variants. Without them it is
+  /// the first, which also decides the function's arrays.
+  void addDomain(Draft &draft, const std::optional<Shape> &samples);
+  void addArguments(const LoweredSignature &lowered, Draft &draft) const;
   void addVariant(const LoweredSignature &lowered, SizeCoverage &coverage,
                   exec::Image::Signature &compiled);
 

@@ -16,8 +16,8 @@ struct Function {
   /// input is open.
   std::string sizesSymbol;
   std::vector<TensorSpec> inputs, outputs;
-  /// What the open sizes must meet.
-  std::vector<std::string> conditions;
+  /// The open sizes must meet all the conditions of one of these lists.
+  std::vector<std::vector<std::string>> conditions;
 };
 
 struct Interface {

@@ -17,6 +17,12 @@ auto SizeCoverage::currentRegion() -> Region {
           SizeSpace::current().openSizes().samples()};
 }
 
+Shape SizeCoverage::moved(Shape sizes, const Axis &axis, int64_t size) {
+  for (size_t index : axis)
+    sizes[index] = size;
+  return sizes;
+}
+
 SizeCoverage::SizeCoverage() {
   std::map<std::pair<int64_t, int64_t>, Axis> byFormula;
   for (auto [index, size] : llvm::enumerate(SizeSpace::current().openSizes()))
@@ -33,11 +39,6 @@ std::optional<Shape> SizeCoverage::findGap() const {
   std::vector<int64_t> registers;
   auto admits = [&](const Region &region, const Shape &sizes) {
     return region.guards.run(sizes, registers);
-  };
-  auto moved = [](Shape sizes, const Axis &axis, int64_t size) {
-    for (size_t index : axis)
-      sizes[index] = size;
-    return sizes;
   };
 
   std::vector<Shape> starts;
@@ -66,6 +67,14 @@ std::optional<Shape> SizeCoverage::findGap() const {
           return sizes;
       }
   return std::nullopt;
+}
+
+std::vector<Shape> SizeCoverage::emptied(ArrayRef<size_t> openSizes) const {
+  std::vector<Shape> samples;
+  for (const Axis &axis : axes)
+    if (std::ranges::find_first_of(axis, openSizes) != axis.end())
+      samples.push_back(moved(allowed.samples, axis, 0));
+  return samples;
 }
 
 } // namespace statelift::native

@@ -5,6 +5,7 @@
 
 #include "Base/SizeProgram.h"
 #include "statelift/Tensor.h"
+#include "llvm/ADT/ArrayRef.h"
 
 namespace statelift::native {
 
@@ -21,6 +22,10 @@ public:
   /// along each axis from the samples of each code, and from the least sizes.
   std::optional<Shape> findGap() const;
 
+  /// Returns the samples with one of `openSizes` set to 0, for each of them
+  /// that is not tied to an earlier one.
+  std::vector<Shape> emptied(llvm::ArrayRef<size_t> openSizes) const;
+
 private:
   struct Region {
     SizeProgram guards;
@@ -31,6 +36,7 @@ private:
   using Axis = std::vector<size_t>;
 
   static Region currentRegion();
+  static Shape moved(Shape sizes, const Axis &axis, int64_t size);
 
   Region allowed = currentRegion();
   std::vector<Axis> axes;

@@ -3,6 +3,7 @@
 #include "Base/Text.h"
 #include "Exec/Kernels/FastProduct.h"
 
+#include <algorithm>
 #include <set>
 
 namespace statelift::native {
@@ -29,6 +30,23 @@ std::string factorizationsOf(DType dtype) {
 
 std::string depthwiseRowOf(int64_t taps, int64_t stride) {
   return text("::runRow<", taps, ", ", stride, ">(statelift::exec::Depthwise");
+}
+
+/// It stands for a number that a call's open sizes decide.
+constexpr int64_t kAny = INT64_MAX;
+
+Listing withOpenNumbersMarked(Listing listing) {
+  std::vector<int64_t *> places;
+  visitSizes(listing, [&](int64_t &number) { places.push_back(&number); });
+  for (const OpenNumber &open : listing.openNumbers)
+    *places[open.position] = kAny;
+  return listing;
+}
+
+bool mayBeLanewise(const Axis &axis) {
+  auto mayBeOne = [](int64_t step) { return step == 1 || step == kAny; };
+  return axis.size != 1 && mayBeOne(axis.step.lhs) && mayBeOne(axis.step.rhs) &&
+         mayBeOne(axis.step.out);
 }
 
 constexpr const char *kWidening = "exec::WideningKernel<float>::forHost(";
@@ -61,10 +79,9 @@ public:
     if (call.dtype == DType::Float64)
       names.erase(kDoubleProducts);
     for (const Nest &nest : call.nests) {
-      if (hasOpenSizes || Matrices(nest).isLanewise)
+      if (std::ranges::any_of(nest.axes, mayBeLanewise))
         names.erase(kLanewiseTiles);
-      if (call.hasWeight &&
-          (hasOpenSizes || FastProduct::maySuit(Matrices(nest))))
+      if (call.hasWeight && call.keepsPackedRhs && FastProduct::maySuit(nest))
         names.erase(kFastProducts);
     }
     if (call.rhsDType != call.dtype)
@@ -99,8 +116,6 @@ public:
   void operator()(const SaveWindows &) {}
 
   std::set<std::string> names;
-  /// Whether a call may change the numbers of the listing that is being read.
-  bool hasOpenSizes = false;
 
 private:
   void use(const char *parameters) { names.erase(factoryOf(parameters)); }
@@ -119,8 +134,8 @@ std::vector<std::string> unusedKernels(const Image &image) {
   for (const Image::Signature &signature : image.signatures)
     for (const Image::Variant &variant : signature.variants)
       for (const Image::Code &code : variant.codes) {
-        unused.hasOpenSizes = !code.listing.openNumbers.empty();
-        for (const LibraryCall &call : code.listing.libraryCalls)
+        Listing listing = withOpenNumbersMarked(code.listing);
+        for (const LibraryCall &call : listing.libraryCalls)
           std::visit(unused, call);
       }
   return {unused.names.begin(), unused.names.end()};

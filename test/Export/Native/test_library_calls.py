@@ -45,7 +45,6 @@ def test_a_library_starts_from_the_models_current_state(ledger, tmp_path):
         ("set", (b"total", ONES, 8), "has 12 bytes, not 8"),
         ("set", (b"total", None, 12), "is NULL"),
         ("add", (ONES, None), "the array 'sum' of 'add' is NULL"),
-        ("repeat", (ONES, ONES, 0), r"cannot take the sizes \[0\]"),
         ("repeat", (ONES, ONES, -1), r"cannot take the sizes \[-1\]"),
         ("repeat", (ONES, ONES, 2**62), "cannot take the sizes"),
         ("set_threads", (0,), "1 or more"),
@@ -106,6 +105,58 @@ def test_open_sizes_and_a_sparse_step_follow_tensorflow(tmp_path):
         with pytest.raises(CallFailed, match=message):
             handle.call("step", **inputs | changed)
         assert_identical(handle.variables, before)
+
+
+@pytest.mark.parametrize("shape", [(1, 24, 24, 1), (None, 24, 24, 1)])
+def test_a_small_network_adds_under_500_kb_and_takes_one_image(tmp_path, shape):
+    m = module_of(first=normal(3, 3, 1, 16), second=normal(3, 3, 16, 16) / 12, head=normal(16, 10))
+
+    @signature(tf.TensorSpec(shape))
+    def classify(x):
+        x = tf.nn.relu(tf.nn.conv2d(x, m.first, 2, "SAME"))
+        x = tf.nn.relu(tf.nn.conv2d(x, m.second, 1, "SAME"))
+        return {"y": tf.nn.softmax(tf.reduce_mean(x, [1, 2]) @ m.head)}
+
+    library = library_of(save(tmp_path / "model", m, classify), tmp_path / "out")
+    x = normal(1, 24, 24, 1)
+    assert_same(library.create().call("classify", x=x), classify(x))
+    run("strip", tmp_path / "out.so", "-o", tmp_path / "stripped")
+    weights = sum(variable.numpy().nbytes for variable in m.variables)
+    assert (tmp_path / "stripped").stat().st_size - weights < 500_000
+
+
+def test_an_inputs_first_open_size_may_be_0(tmp_path):
+    m = module_of(w=normal(4, 3), seen=np.int32(0))
+
+    @signature(tf.TensorSpec([None, None, 4]), ROW, ROW)
+    def step(x, weights, extra):
+        y = (x @ m.w) * weights[:, None, None]
+        joined = tf.concat([tf.reduce_sum(y, [0, 2]), extra], 0)
+        return {"y": y, "joined": joined, "seen": m.seen.assign_add(tf.size(x) + 1)}
+
+    library = library_of(save(tmp_path / "model", m, step), tmp_path / "out")
+    handle = library.create()
+    for batch, length, more in (2, 5, 3), (0, 5, 3), (0, 1, 1), (1, 1, 0), (3, 7, 0), (2, 5, 3):
+        inputs = {"x": normal(batch, length, 4), "weights": normal(batch), "extra": normal(more)}
+        assert_same(handle.call("step", **inputs), step(**inputs))
+    assert " * Or:\n *   extra.shape[0] == 0\n" in (library.folder / "model.h").read_text()
+    for x, weights in (normal(2, 0, 4), normal(2)), (normal(0, 5, 4), normal(2)):
+        with pytest.raises(CallFailed, match="cannot take the sizes"):
+            handle.call("step", x=x, weights=weights, extra=ONES)
+
+
+def test_no_kernel_that_other_sizes_need_is_left_out(tmp_path):
+    """A large weight has a faster method for many rows, and a batch of scalars takes lanes."""
+    m = module_of(w=normal(128, 256) / 11)
+
+    @signature(tf.TensorSpec([None, 128]), *[tf.TensorSpec([None] * 3)] * 2)
+    def multiply(x, a, b):
+        return {"y": x @ m.w, "c": tf.einsum("kim,kjm->mij", a, b)}
+
+    handle = library_of(save(tmp_path / "model", m, multiply), tmp_path / "out").create()
+    for rows, side in (2, 5), (64, 1):
+        inputs = {"x": normal(rows, 128), "a": normal(9, side, 40), "b": normal(9, side, 40)}
+        assert_same(handle.call("multiply", **inputs), multiply(**inputs))
 
 
 def test_handles_share_weights_until_they_write_them_and_run_at_once(tmp_path):
