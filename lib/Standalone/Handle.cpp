@@ -14,7 +14,7 @@
 // A program that lacks these loads no plug-ins, and should not have to link
 // them.
 #pragma weak dladdr
-#pragma weak dlopen
+#pragma weak dlsym
 
 namespace statelift::standalone {
 namespace {
@@ -35,9 +35,13 @@ bool overlap(std::span<const std::byte> a, std::span<const std::byte> b) {
 /// unloaded from under them.
 void keepThisCodeLoaded() {
   Dl_info own{};
-  if (dladdr && dlopen &&
-      dladdr(reinterpret_cast<void *>(keepThisCodeLoaded), &own) != 0)
-    dlopen(own.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+  if (!dladdr || !dlsym ||
+      dladdr(reinterpret_cast<void *>(keepThisCodeLoaded), &own) == 0)
+    return;
+  // A static link warns of any reference to dlopen.
+  if (void *open = dlsym(RTLD_DEFAULT, "dlopen"))
+    reinterpret_cast<decltype(&dlopen)>(open)(
+        own.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
 }
 
 } // namespace

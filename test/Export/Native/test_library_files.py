@@ -115,7 +115,14 @@ int main(void) {
 """
 
 
-@pytest.mark.parametrize("compiler", [("gcc",), ("clang-22", "-fuse-ld=lld", "-Wl,--gc-sections")])
+@pytest.mark.parametrize(
+    "compiler",
+    [
+        ("gcc",),
+        ("gcc", "-static", "-Wl,--fatal-warnings"),
+        ("clang-22", "-fuse-ld=lld", "-Wl,--gc-sections"),
+    ],
+)
 def test_two_models_link_into_one_program(denoiser, tmp_path, compiler):
     compile_ledger(tmp_path / "ledger", "--native")
     (tmp_path / "two.c").write_text(TWO_MODELS)
