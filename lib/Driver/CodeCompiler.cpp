@@ -74,13 +74,12 @@ void log(func::FuncOp function, const Code &code,
     names.push_back(text("s", index));
   for (auto [index, size] : llvm::enumerate(open))
     if (size.isFixed())
-      line += text("; s", index, " is pinned to ", size, " by '",
-                   space->causeOfGuardOn(index), "'");
+      line += text("; s", index, " is pinned to ", size, " by ",
+                   space->causeOfGuardOn(index));
   for (const Guard *guard :
        space ? space->guards() : std::vector<const Guard *>())
     if (guard->isRestrictive(kLeastOpenSize) && !guard->size.isFixed())
-      line += text("; ", space->toString(*guard, names), " by '", guard->cause,
-                   "'");
+      line += text("; ", space->toString(*guard, names), " by ", guard->cause);
   llvm::errs() << line + "\n";
 }
 

@@ -76,6 +76,8 @@ std::optional<Size> applyToFloats(ElementwiseOp op, ArrayRef<Size> x) {
     wide = isFloat(dtypeOf(op->getOperand(0)))
                ? x[0]
                : step(FloatStep::FromInteger, x[0]);
+  else if (isa<NegateOp>(op))
+    wide = step(FloatStep::Multiply, x[0], std::bit_cast<int64_t>(-1.0));
   else if (std::optional<FloatStep> kind = stepOf(op.getFunction()))
     wide = step(*kind, x[0], x.size() > 1 ? x[1] : 0);
   return dtype == DType::Float32 ? step(FloatStep::RoundToFloat32, wide) : wide;

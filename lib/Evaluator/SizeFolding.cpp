@@ -175,6 +175,51 @@ bool onlyReplaces(ScatterOp scatter) {
   return body.back().getOperand(0) == body.getArgument(1);
 }
 
+bool isSizeList(Value value) {
+  /// Longer lists are no shapes, and are left to the evaluator and its limits.
+  constexpr int64_t kMaxElements = 1024;
+  return (holdsSizes(value) || holdsFloatSizes(value)) &&
+         numElements(value) <= kMaxElements;
+}
+
+/// Folds the slice of `value`. Up to `maxEvaluated` integer operands that are
+/// no formulas, such as the result of a loop, are evaluated by themselves. That
+/// pins only the sizes which they depend on, and the rest stay open.
+std::optional<Sizes> foldOrEvaluate(Value value, const BackwardSlice &slice,
+                                    int maxEvaluated) {
+  DenseMap<Value, Sizes> known;
+  auto makeKnown = [&](Value operand) {
+    if (known.contains(operand))
+      return true;
+    if (!holdsSizes(operand) || !isSizeList(operand) || maxEvaluated-- <= 0)
+      return false;
+    known[operand] = elementsOf(evaluateSlice(operand, BackwardSlice(operand)));
+    return true;
+  };
+  auto fold = [&](Operation *op) -> std::optional<Sizes> {
+    if (op->getNumResults() != 1 || !isSizeList(op->getResult(0)))
+      return std::nullopt;
+    Value folded = op->getResult(0);
+    if (auto given =
+            holdsSizes(folded) ? sizesIn(folded) : floatSizesIn(folded))
+      return given;
+    if (!isa<ShapedOp>(op) || !llvm::all_of(op->getOperands(), makeKnown))
+      return std::nullopt;
+    return foldSizes(
+        op,
+        llvm::map_to_vector(op->getOperands(),
+                            [&](Value operand) { return known.at(operand); }),
+        Guarding::AsNeeded);
+  };
+  for (Operation *op : slice.outerOps) {
+    if (std::optional<Sizes> result = fold(op))
+      known[op->getResult(0)] = *result;
+    else if (maxEvaluated <= 0)
+      return std::nullopt;
+  }
+  return known.contains(value) ? std::optional(known.at(value)) : std::nullopt;
+}
+
 } // namespace
 
 std::optional<Sizes> sizesIn(Value value) {
@@ -218,32 +263,13 @@ std::optional<Sizes> foldSizes(Operation *op, ArrayRef<Sizes> operands,
 }
 
 std::optional<Sizes> foldSlice(Value value, const BackwardSlice &slice) {
-  /// Longer lists are no shapes, and are left to the evaluator and its limits.
-  constexpr int64_t kMaxElements = 1024;
-  DenseMap<Value, Sizes> known;
-  auto fold = [&](Operation *op) {
-    Value folded = op->getNumResults() == 1 ? op->getResult(0) : Value();
-    if (!folded || !(holdsSizes(folded) || holdsFloatSizes(folded)) ||
-        numElements(folded) > kMaxElements)
-      return false;
-    std::optional<Sizes> result =
-        holdsSizes(folded) ? sizesIn(folded) : floatSizesIn(folded);
-    if (!result)
-      result = foldSizes(
-          op,
-          llvm::map_to_vector(op->getOperands(),
-                              [&](Value operand) { return known.at(operand); }),
-          Guarding::AsNeeded);
-    if (result)
-      known[folded] = *result;
-    return result.has_value();
-  };
-  return llvm::all_of(slice.outerOps, fold) ? std::optional(known.at(value))
-                                            : std::nullopt;
+  return foldOrEvaluate(value, slice, /*maxEvaluated=*/0);
 }
 
 Sizes evaluateSizes(Value value, const BackwardSlice &slice) {
-  std::optional<Sizes> elements = foldSlice(value, slice);
+  // Each evaluation may take as long as that of the whole slice.
+  constexpr int kMaxEvaluated = 8;
+  std::optional<Sizes> elements = foldOrEvaluate(value, slice, kMaxEvaluated);
   return elements ? *elements : elementsOf(evaluateSlice(value, slice));
 }
 

@@ -23,8 +23,8 @@ std::optional<Sizes> foldSizes(Operation *op, ArrayRef<Sizes> operands,
 /// Returns the elements of a value of integers or bools whose backward slice
 /// has no inputs, if they are formulas. This records guards, but pins nothing.
 std::optional<Sizes> foldSlice(Value value, const BackwardSlice &slice);
-/// Returns the same. Where they are no formulas, this pins the sizes in the
-/// slice.
+/// Returns the same. Where a part of the slice is no formula, this pins the
+/// sizes in that part.
 Sizes evaluateSizes(Value value, const BackwardSlice &slice);
 
 } // namespace statelift

@@ -47,6 +47,20 @@ def rescale(x):
 
 
 @signature(ROW)
+def positions(x):
+    """The ranges of relative positions and of anchors are of floats."""
+    length = tf.cast(tf.size(x), tf.float32)
+    return {"relative": tf.range(length, -length, -1.0), "anchors": tf.range(0.5, length, 0.7)}
+
+
+@signature(tf.TensorSpec([None, 6]))
+def overlap(x):
+    """A loop finds the common divisor of the frames' length and step, which are not open."""
+    width = tf.shape(x)[1]
+    return {"y": tf.signal.frame(tf.reshape(x, [-1]), 2 * width, width)}
+
+
+@signature(ROW)
 def spectrum(x):
     return {"y": tf.abs(tf.signal.fft(tf.cast(x, tf.complex64)))}
 
@@ -63,8 +77,8 @@ def column_means(x):
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
-    functions = attend, accumulate, positives, repeat, rescale, spectrum, small_blocks, column_means
-    return save(tmp_path_factory.mktemp("compiles"), m, *functions)
+    others = accumulate, spectrum, small_blocks, column_means
+    return save(tmp_path_factory.mktemp("compiles"), m, *INPUTS, *others)
 
 
 @pytest.fixture
@@ -84,6 +98,8 @@ INPUTS = {
     positives: lambda n: {"x": np.append(normal(n), np.float32([1, 2]))},
     rescale: lambda n: {"x": normal(n, 2 + 7 * n % 11 + n // 2, 1)},
     repeat: lambda n: {"x": normal(n), "times": 2 + n % 5},
+    positions: lambda n: {"x": normal(n)},
+    overlap: lambda n: {"x": normal(n + 2, 6)},
 }
 
 
@@ -147,7 +163,7 @@ def test_an_op_that_pins_its_size_is_named_and_compiled_for_each(model, compiles
     for size in range(2, 12):
         assert_same(model.signatures["spectrum"](x=normal(size)), spectrum(normal(size)))
         (line,) = compiles()
-        assert f"is pinned to {size} by 'node 'FFT'" in line
+        assert f"is pinned to {size} by node 'FFT'" in line
 
 
 def test_memory_does_not_grow_with_the_number_of_sizes(folder):

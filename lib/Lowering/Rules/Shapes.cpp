@@ -117,17 +117,20 @@ Size integerRangeLength(Node &n) {
   return std::min<uint64_t>(length, INT64_MAX);
 }
 
-/// Returns the length of a rising range of floats that are whole numbers, as
+/// Returns the length of a range of floats that are whole numbers, as
 /// the positions in a sequence are. It needs no floating arithmetic, and so may
 /// be open.
 std::optional<Size> wholeRangeLength(Node &n) {
   std::optional<Sizes> start = wholeNumbersIn(n.scalar(0));
   std::optional<Sizes> limit = wholeNumbersIn(n.scalar(1));
   std::optional<Sizes> step = wholeNumbersIn(n.scalar(2));
-  if (!start || !limit || !step || step->front() <= 0 ||
-      limit->front() < start->front())
+  if (!start || !limit || !step || step->front() == 0)
     return std::nullopt;
-  return ceilDiv(limit->front() - start->front(), step->front());
+  Size sign = step->front() > 0 ? 1 : -1;
+  Size distance = (limit->front() - start->front()) * sign;
+  if (distance < 0)
+    return std::nullopt;
+  return ceilDiv(distance, step->front() * sign);
 }
 
 Size rangeLength(Node &n) {
@@ -139,12 +142,12 @@ Size rangeLength(Node &n) {
     return *length;
   Expr span = n.scalar(1) - n.scalar(0);
   Expr isBackwards = select(n.scalar(2) > 0, span < 0, span > 0);
-  double steps = std::get<double>(
-      knownValue(select(isBackwards, -1, span / n.scalar(2)), "its length")
-          .get(0));
-  require(steps >= 0 && steps < 0x1p62,
-          "its step does not lead from its start to its limit");
-  return static_cast<int64_t>(std::ceil(steps));
+  Expr steps = select(isBackwards, -1, span / n.scalar(2));
+  // NaN is no length either, and fails the comparison.
+  Expr length = convert(select(steps < 0x1p62, ceil(steps), -1), DType::Int64);
+  Size count = knownSizes(length, "its length")[0];
+  require(count >= 0, "its step does not lead from its start to its limit");
+  return count;
 }
 
 Expr oneHot(Node &n) {
