@@ -170,6 +170,15 @@ def PadUnique : ModulePass<"statelift-pad-unique"> {
   }];
 }
 
+def MarkKnownSelections : ModulePass<"statelift-mark-known-selections"> {
+  let summary = "Finds the selections that do not depend on data";
+  let description = [{
+    A `tf.Where` or a `tf.ListDiff` whose operands follow from constants and
+    shapes becomes an op that the lowering evaluates. Exports run this pass. The
+    engine does not, since its host takes such an op without pinning a size.
+  }];
+}
+
 def MaskReducedPositions : ModulePass<"statelift-mask-reduced-positions"> {
   let summary = "Gives a static shape to a `tf.Where` that is only reduced";
   let description = [{

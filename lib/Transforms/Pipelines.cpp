@@ -41,6 +41,7 @@ void addNormalizePipeline(OpPassManager &passes) {
 }
 
 void addBoundingPipeline(OpPassManager &passes) {
+  passes.addPass(createMarkKnownSelections());
   passes.addPass(createPadUnique());
 }
 

@@ -39,6 +39,8 @@ enum class Trait : uint16_t {
   /// The op takes or updates rows by its `indices`, and checks those with
   /// `checkRows`. So they may be the padded result of a Unique.
   SkipsPadding = 1 << 9,
+  /// The results follow from the shapes of the inputs, whatever their values.
+  ReadsOnlyShapes = 1 << 10,
 };
 
 constexpr Trait operator|(Trait a, Trait b) {

@@ -22,6 +22,7 @@ void addElementwiseRules(RuleTable &ops);
 void addFourierRules(RuleTable &ops);
 void addGammaRules(RuleTable &ops);
 void addGatherScatterRules(RuleTable &ops);
+void addKnownSelectionRules(RuleTable &ops);
 void addLinearAlgebraRules(RuleTable &ops);
 void addListRules(RuleTable &ops);
 void addMorphologyRules(RuleTable &ops);

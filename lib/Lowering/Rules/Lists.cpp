@@ -489,7 +489,8 @@ void addListRules(RuleTable &ops) {
   addMoving("TensorListConcat TensorListConcatV2", concatList);
   addMoving("TensorListSplit", splitList);
 
-  addMoving("ZerosLike", zerosLike);
+  ops.add("ZerosLike", Trait::OnlyMovesElements | Trait::ReadsOnlyShapes,
+          zerosLike);
   ops.add("AddN AccumulateNV2", addN);
 }
 

@@ -44,6 +44,7 @@ RuleTable::RuleTable() {
       {"Segments and counts", addSegmentRules},
       {"Segments and counts", addCountRules},
       {"Segments and counts", addPaddedUniqueRule},
+      {"Segments and counts", addKnownSelectionRules},
       {"Shapes", addShapeRules},
       {"Slices", addSliceRules},
       {"Slices", addStridedSliceRules},

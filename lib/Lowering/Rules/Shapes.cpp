@@ -235,13 +235,13 @@ void addShapeRules(RuleTable &ops) {
             return n.input(0);
           });
 
-  ops.add("Shape ShapeN", Trait::OnlyMovesElements | Trait::CannotFail, shapes);
-  ops.add("VariableShape", Trait::OnlyMovesElements | Trait::OnlyReadsResources,
-          shapes);
-  ops.add("Rank", Trait::OnlyMovesElements, [](Node &n) {
+  constexpr Trait kMeasures = Trait::OnlyMovesElements | Trait::ReadsOnlyShapes;
+  ops.add("Shape ShapeN", kMeasures | Trait::CannotFail, shapes);
+  ops.add("VariableShape", kMeasures | Trait::OnlyReadsResources, shapes);
+  ops.add("Rank", kMeasures, [](Node &n) {
     return n.emit.scalar(std::ssize(shapeOfInput(n, 0)), DType::Int32);
   });
-  ops.add("Size", Trait::OnlyMovesElements, [](Node &n) {
+  ops.add("Size", kMeasures, [](Node &n) {
     return squeeze(n.emit.vector(shapeOfInput(n, 0).product(), n.resultDType()),
                    0);
   });
@@ -270,7 +270,8 @@ void addShapeRules(RuleTable &ops) {
     n.requireRanks({kScalarOrVector, kScalarOrVector});
     return broadcastTo(n.scalar(1), n.sizes(0));
   });
-  ops.add("OnesLike", [](Node &n) { return like(n[0], 1); });
+  ops.add("OnesLike", Trait::ReadsOnlyShapes,
+          [](Node &n) { return like(n[0], 1); });
   ops.add("Empty", [](Node &n) {
     n.ignore({"init"});
     return n.emit.zeros(n.sizes(0, kVector), n.resultDType());
