@@ -25,8 +25,8 @@ import statelift
 
 ROOT = Path(__file__).parents[1]
 SUITE = ROOT.parent / "shared/conformance"
-# With two for each core, no core idles while a request is on its way.
-CLIENTS = 2 * len(os.sched_getaffinity(0))
+# With four for each core, no core idles while a request is on its way.
+CLIENTS = 4 * len(os.sched_getaffinity(0))
 CONNECTIONS = 64
 SESSIONS = 10_000
 REQUESTS = 1_000_000
