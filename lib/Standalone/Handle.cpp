@@ -106,6 +106,7 @@ Handle::Handle(std::shared_ptr<Program> shared)
       values(program->image.variables.size()) {
   // Its first use initializes a static, which may wait for another thread.
   exec::vectorBytes();
+  Loan::prepare();
   for (size_t index = 0; index < values.size(); ++index) {
     const Image::Variable &variable = program->image.variables[index];
     values[index].current = program->data[variable.data].get();

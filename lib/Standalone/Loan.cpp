@@ -1,50 +1,87 @@
+// A thread finds its loan in a table, by its id. The system's ways would
+// allocate at a thread's first call: a thread_local in a plug-in that dlopen
+// has loaded, and a pthread key in a program that already has 32. Static
+// thread-local storage would not, but so little of it is spare that a host
+// with many plug-ins would fail to load them.
+
 #include "Standalone/Loan.h"
 
 #include <pthread.h>
+#include <span>
 
 namespace statelift::standalone {
+
+struct Loan::Seat {
+  /// It is zero while the seat is free.
+  std::atomic<pthread_t> thread;
+  /// Only that thread reads or writes it.
+  Loan *innermost;
+};
+
 namespace {
 
-/// A thread_local would not do: in a plug-in that has been loaded by dlopen,
-/// each thread's first use of one allocates.
-class LoanOfThread {
-public:
-  static LoanOfThread &instance() {
-    static LoanOfThread only;
-    return only;
-  }
+constexpr int kHashBits = 12;
+/// A thread takes the first free seat of so many in a row. It takes about a
+/// thousand calls at once for a row to be full.
+constexpr size_t kSeatsPerRow = 16;
 
-  Loan *get() const {
-    return hasKey ? static_cast<Loan *>(pthread_getspecific(key)) : nullptr;
-  }
+constinit std::array<Loan::Seat, (1 << kHashBits) + kSeatsPerRow> seats{};
 
-  void set(Loan *loan) const {
-    if (hasKey)
-      pthread_setspecific(key, loan);
-  }
+std::span<Loan::Seat> rowOf(pthread_t thread) {
+  constexpr uint64_t kGoldenRatio = 0x9E3779B97F4A7C15;
+  return std::span(seats).subspan(thread * kGoldenRatio >> (64 - kHashBits),
+                                  kSeatsPerRow);
+}
 
-private:
-  LoanOfThread() : hasKey(pthread_key_create(&key, nullptr) == 0) {}
-  ~LoanOfThread() {
-    if (hasKey.exchange(false))
-      pthread_key_delete(key);
-  }
+Loan::Seat *findSeat() {
+  pthread_t self = pthread_self();
+  for (Loan::Seat &seat : rowOf(self))
+    if (seat.thread.load(std::memory_order_relaxed) == self)
+      return &seat;
+  return nullptr;
+}
 
-  pthread_key_t key{};
-  /// Without one, calls still work, but allocate.
-  std::atomic<bool> hasKey;
-};
+Loan::Seat *takeSeat() {
+  pthread_t self = pthread_self();
+  for (Loan::Seat &seat : rowOf(self))
+    if (pthread_t none = 0; seat.thread.compare_exchange_strong(none, self))
+      return &seat;
+  return nullptr;
+}
+
+/// The child of a fork has none of the threads that were in a call, and its new
+/// threads get their ids.
+void freeAllSeats() {
+  for (Loan::Seat &seat : seats)
+    if (seat.thread != 0)
+      seat.thread = 0;
+}
 
 } // namespace
 
-Loan::Loan(Heap *heap, exec::ThreadScratch &scratch, SharedResults &shared)
-    : heap(heap), scratch(scratch), shared(shared), outer(current()) {
-  LoanOfThread::instance().set(this);
+void Loan::prepare() {
+  [[maybe_unused]] static int once =
+      pthread_atfork(nullptr, nullptr, freeAllSeats);
 }
 
-Loan::~Loan() { LoanOfThread::instance().set(outer); }
+Loan::Loan(Heap *heap, exec::ThreadScratch &scratch, SharedResults &shared)
+    : heap(heap), scratch(scratch), shared(shared), outer(current()),
+      seat(outer ? outer->seat : takeSeat()) {
+  if (seat)
+    seat->innermost = this;
+}
 
-Loan *Loan::current() { return LoanOfThread::instance().get(); }
+Loan::~Loan() {
+  if (outer)
+    seat->innermost = outer;
+  else if (seat)
+    seat->thread.store(0, std::memory_order_release);
+}
+
+Loan *Loan::current() {
+  Seat *seat = findSeat();
+  return seat ? seat->innermost : nullptr;
+}
 
 } // namespace statelift::standalone
 

@@ -10,6 +10,11 @@ class SharedResults;
 /// What a handle lends to the thread that calls it, for as long as this lives.
 class Loan {
 public:
+  struct Seat;
+
+  /// Must come before the first loan. It may allocate and lock.
+  static void prepare();
+
   Loan(Heap *heap, exec::ThreadScratch &scratch, SharedResults &shared);
   Loan(const Loan &) = delete;
   ~Loan();
@@ -24,6 +29,8 @@ public:
 
 private:
   Loan *outer;
+  /// Without one, the thread has no loan: its call works, but allocates.
+  Seat *seat;
 };
 
 } // namespace statelift::standalone

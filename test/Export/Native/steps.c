@@ -26,6 +26,15 @@ static void *stream(void *handle) {
   return NULL;
 }
 
+// A plug-in's host has made many keys before it loads the plug-in, and glibc
+// allocates for all but the first 32.
+__attribute__((constructor(101))) static void makeKeys(void) {
+  for (int made = 0; made < 40; ++made) {
+    pthread_key_t key;
+    pthread_key_create(&key, NULL);
+  }
+}
+
 int main(int argc, char **argv) {
   model *handle = model_create();
   if (!handle) {
