@@ -17,14 +17,6 @@ struct Image {
     bool startsAtRandom;
   };
 
-  /// The open sizes for which one set of formulas gives the arrays' sizes. A
-  /// size of 0 needs formulas of its own.
-  struct Domain {
-    /// It checks the open sizes, and fills these registers.
-    SizeProgram sizes;
-    std::vector<SizeProgram::Register> arrayBytes, openOutputSizes;
-  };
-
   /// What one argument of a listing is given.
   struct Argument {
     enum class Kind : uint8_t {
@@ -51,7 +43,9 @@ struct Image {
 
   /// A signature for some of the open sizes that it takes.
   struct Variant {
-    SizeProgram guards;
+    /// It checks the open sizes, and fills these registers.
+    SizeProgram sizes;
+    std::vector<SizeProgram::Register> arrayBytes, openOutputSizes;
     /// One for each generation, or only one for the oldest.
     std::vector<Code> codes;
   };
@@ -65,8 +59,6 @@ struct Image {
     /// outputs.
     std::vector<Argument> arguments;
     size_t numOpenSizes;
-    /// No sizes are in two of them.
-    std::vector<Domain> domains;
     /// What the open sizes must meet, in words.
     std::string conditions;
     /// A call runs the first whose guards it passes.

@@ -11,6 +11,7 @@
 #include "Inspect/OpenInputs.h"
 
 #include "Inspect/SizeConditions.h"
+#include "Lowering/Builder/EngineExport.h"
 #include "Lowering/Builder/KnownValues.h"
 #include "Sizes/SizeProgramBuilder.h"
 
@@ -191,6 +192,8 @@ void OpenInputs::chooseSamples(function_ref<void()> lower) {
 }
 
 void OpenInputs::addTo(SizeSpace &space) const {
+  // A library binds its sizes as the engine does.
+  space.allowsFloats = lowering::EngineExport::isActive();
   for (int64_t sample : samples.values)
     if (sample == 0)
       space.addOpenSize(sample, /*least=*/0).pin();

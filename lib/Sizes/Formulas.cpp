@@ -4,6 +4,7 @@
 #include "Sizes/SizeSpace.h"
 #include "llvm/Support/MathExtras.h"
 
+#include <charconv>
 #include <numeric>
 
 namespace statelift {
@@ -35,6 +36,38 @@ std::optional<int64_t> evaluate(const Polynomial &terms,
       return std::nullopt;
   }
   return sum;
+}
+
+std::string spellExactly(double number) {
+  std::array<char, 32> digits{};
+  return {digits.begin(),
+          std::to_chars(digits.begin(), digits.end(), number).ptr};
+}
+
+std::string spellStep(FloatStep step, const std::string &x,
+                      const std::string &y) {
+  // A float is one atom or a number, so a parenthesis encloses all of it.
+  std::string of = x.starts_with('(') ? x : text("(", x, ")");
+  switch (step) {
+    // clang-format off
+  case FloatStep::FromInteger:    return text("float64(", x, ")");
+  case FloatStep::ToInteger:      return "int" + of;
+  case FloatStep::RoundToFloat32: return "float32" + of;
+  case FloatStep::Floor:          return "floor" + of;
+  case FloatStep::Ceil:           return "ceil" + of;
+  case FloatStep::RoundToEven:    return "rint" + of;
+  case FloatStep::Sqrt:           return "sqrt" + of;
+  case FloatStep::Add:            return text("(", x, " + ", y, ")");
+  case FloatStep::Subtract:       return text("(", x, " - ", y, ")");
+  case FloatStep::Multiply:       return text("(", x, " * ", y, ")");
+  case FloatStep::Divide:         return text("(", x, " / ", y, ")");
+  case FloatStep::Min:            return text("min(", x, ", ", y, ")");
+  case FloatStep::Max:            return text("max(", x, ", ", y, ")");
+  case FloatStep::IsLess:         return text("(", x, " < ", y, ")");
+  case FloatStep::IsEqual:        return text("(", x, " == ", y, ")");
+    // clang-format on
+  }
+  llvm_unreachable("every step is spelled");
 }
 
 } // namespace
@@ -248,11 +281,18 @@ Size SizeSpace::decode(int64_t code) {
 }
 
 std::string SizeSpace::toString(Size size, ArrayRef<std::string> names) {
+  auto spellOperand = [&](FloatStep step, Size operand) {
+    std::optional<int64_t> bits = operand.fixed();
+    return bits && step != FloatStep::FromInteger
+               ? spellExactly(std::bit_cast<double>(*bits))
+               : toString(operand, names);
+  };
   auto spellAtom = [&](const Atom &atom) {
     if (atom.kind == Atom::Kind::OpenSize)
       return names[atom.lhs.value];
     if (atom.kind == Atom::Kind::Float)
-      return std::string("(through floats)");
+      return spellStep(atom.step, spellOperand(atom.step, atom.lhs),
+                       spellOperand(atom.step, atom.rhs));
     const char *function = atom.kind == Atom::Kind::Min   ? "min("
                            : atom.kind == Atom::Kind::Max ? "max("
                                                           : "floordiv(";

@@ -83,17 +83,17 @@ struct Handle::Entry {
 
   bool isOpen() const { return signature.numOpenSizes != 0; }
   size_t bytesOf(size_t array) const {
-    return registers[domain->arrayBytes[array]];
+    return registers[variant->arrayBytes[array]];
   }
 
   const Image::Signature &signature;
-  /// The one that the last sizes were in.
-  const Image::Domain *domain = &signature.domains.front();
-  /// One for each variant, and the one that the last sizes chose.
+  /// One for each variant.
   std::vector<std::unique_ptr<exec::Walker>> walkers;
+  /// Those that the last sizes chose.
+  const Image::Variant *variant = &signature.variants.front();
   exec::Walker *walker;
   exec::ThreadTrials trials;
-  std::vector<int64_t> registers, registersOfGuards;
+  std::vector<int64_t> registers;
   std::vector<void *> addresses;
   std::vector<exec::DerivedValues *> derived;
   std::vector<exec::UndoLog *> logs;
@@ -121,7 +121,7 @@ Handle::Handle(std::shared_ptr<Program> shared)
     Entry &entry = *entries.emplace_back(std::make_unique<Entry>(signature));
     if (entry.isOpen())
       continue;
-    entry.domain->sizes.run({}, entry.registers);
+    entry.variant->sizes.run({}, entry.registers);
     entry.walker->bind({});
     arenaBytes = std::max(arenaBytes, entry.walker->arenaBytes());
   }
@@ -156,25 +156,19 @@ bool Handle::bindSizes(Entry &entry, const int64_t *given) {
   std::span sizes(given, signature.numOpenSizes);
   if (!entry.isOpen())
     return true;
-  auto domain = std::ranges::find_if(signature.domains, [&](auto &each) {
-    return each.sizes.run(sizes, entry.registers);
-  });
-  if (domain == signature.domains.end())
-    return refuse("'", signature.name, "' cannot take the sizes ", sizes,
-                  "; they must meet ", signature.conditions,
-                  ", and keep each tensor within the limits");
-  entry.domain = &*domain;
   for (size_t index = 0; index < signature.variants.size(); ++index) {
-    if (!signature.variants[index].guards.run(sizes, entry.registersOfGuards))
+    if (!signature.variants[index].sizes.run(sizes, entry.registers))
       continue;
+    entry.variant = &signature.variants[index];
     exec::Walker *chosen = entry.walkers[index].get();
     if (std::exchange(entry.walker, chosen) != chosen)
       entry.trials = {};
     return true;
   }
-  return refuse("the library has no code of '", signature.name,
-                "' for the sizes ", sizes,
-                "; compile one with them, by --shape");
+  return refuse("'", signature.name, "' cannot take the sizes ", sizes,
+                "; they must meet ", signature.conditions,
+                ", and keep each tensor within the limits. If the model takes "
+                "them, compile a library for them with --shape");
 }
 
 bool Handle::bindArrays(Entry &entry, void *const *arrays) {
@@ -269,7 +263,7 @@ bool Handle::outputSizes(size_t signature, void *const *places,
   return attempt([&] {
     if (!bindSizes(entry, sizes))
       return false;
-    for (SizeProgram::Register size : entry.domain->openOutputSizes)
+    for (SizeProgram::Register size : entry.variant->openOutputSizes)
       if (void *place = *places++)
         *static_cast<int64_t *>(place) = entry.registers[size];
     return true;

@@ -65,7 +65,8 @@ Program::Program(Image read, size_t generation, const Contents &contents)
     data.push_back(std::move(piece));
   }
   for (Image::Signature &signature : image.signatures)
-    for (auto &[guards, codes] : signature.variants) {
+    for (Image::Variant &variant : signature.variants) {
+      std::vector<Image::Code> &codes = variant.codes;
       std::swap(codes[std::min(generation, codes.size() - 1)], codes.front());
       codes.resize(1);
       auto &[listing, firstRoutine, constants] = codes.front();

@@ -110,10 +110,10 @@ Reserve reserveFor(const Image &image) {
             kCopiesPerVariable * image.dataBytes[image.variables[index].data] +
             kItemBytes;
     // An input is copied if an output overlaps it.
-    const Image::Domain &domain = signature.domains.front();
-    domain.sizes.run({}, registers);
+    const Image::Variant &only = signature.variants.front();
+    only.sizes.run({}, registers);
     for (size_t input = 0; input < signature.numInputs; ++input)
-      own += 2 * registers[domain.arrayBytes[input]] + kItemBytes;
+      own += 2 * registers[only.arrayBytes[input]] + kItemBytes;
   }
   return {kBaseBytes + all.derived, own + fixed.derived + fixed.scratch};
 }

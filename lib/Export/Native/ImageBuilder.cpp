@@ -18,6 +18,13 @@ using Role = Image::Argument::Kind;
 constexpr int64_t kMaxDataBytes = 2'000'000'000;
 /// Each costs as much code and compile time as the first.
 constexpr size_t kMaxVariants = 12;
+/// Few calls need a signature's neighbouring domains, so no more is begun once
+/// so many ops have been lowered for them.
+constexpr size_t kOpsForNeighbours = 4096;
+/// Even the smallest function costs as much as this many.
+constexpr size_t kLeastOpsPerLowering = 64;
+/// An error does not quote longer conditions.
+constexpr size_t kMaxQuotedBytes = 2000;
 
 bool isPassed(const TensorSpec &input, const NamedTensors &constants) {
   return input.shape && !constants.contains(input.name);
@@ -30,16 +37,17 @@ std::vector<std::string> spellConditions(const OpenInputs &inputs) {
   return conditions;
 }
 
-/// Returns how the sizes of the caller's arrays follow from the open ones.
-Image::Domain domainOf(const LoweredSignature &lowered,
-                       const NamedTensors &constants,
-                       ArrayRef<TensorSpec> outputs) {
+/// Returns a variant that has only its registers, which `sizes` will fill with
+/// the sizes of the caller's arrays.
+Image::Variant measureArrays(const LoweredSignature &lowered,
+                             const NamedTensors &constants,
+                             ArrayRef<TensorSpec> outputs,
+                             SizeProgramBuilder &sizes) {
   const OpenInputs &inputs = lowered.inputs;
-  Image::Domain domain;
-  SizeProgramBuilder sizes;
+  Image::Variant variant;
   for (auto [index, input] : llvm::enumerate(inputs.specs))
     if (isPassed(input, constants))
-      domain.arrayBytes.push_back(
+      variant.arrayBytes.push_back(
           sizes.registerOf(inputs.sizesOf(index).product() *
                            static_cast<int64_t>(sizeOf(input.dtype))));
 
@@ -49,14 +57,12 @@ Image::Domain domainOf(const LoweredSignature &lowered,
                  main.front().back().getOperands().take_back(outputs.size()))) {
     require(output.admits(*own.shape), "the output '", output.name,
             "' does not have the header's shape");
-    domain.arrayBytes.push_back(sizes.registerOf(engine::bytesOf(value)));
+    variant.arrayBytes.push_back(sizes.registerOf(engine::bytesOf(value)));
     for (auto [declared, size] : llvm::zip(*output.shape, sizesOf(value)))
       if (declared == kOpenSize)
-        domain.openOutputSizes.push_back(sizes.registerOf(size));
+        variant.openOutputSizes.push_back(sizes.registerOf(size));
   }
-  sizes.addGuards();
-  domain.sizes = std::move(sizes.program);
-  return domain;
+  return variant;
 }
 
 /// Returns the first open size of each input: its batch, or its only length.
@@ -66,6 +72,12 @@ std::vector<size_t> leadingSizes(const OpenInputs &inputs) {
     if (index == 0 || inputs.places[index - 1].input != place.input)
       leading.push_back(index);
   return leading;
+}
+
+size_t countOps(const LoweredSignature &lowered) {
+  size_t count = 0;
+  lowered.function->walk([&](Operation *) { ++count; });
+  return count;
 }
 
 /// Returns false if the model refuses the sizes that `compile` is for.
@@ -123,52 +135,78 @@ Function ImageBuilder::add(ModuleSignature &signature,
                            const BundleOptions &options) {
   Draft draft{signature, options, {signature.name}, {signature.name}};
   addDomain(draft, std::nullopt);
-  for (const Shape &samples : draft.emptySamples)
-    if (draft.compiled.variants.size() < 2 * kMaxVariants)
-      attempt([&] { addDomain(draft, samples); });
+  addOtherDomains(draft);
   requireLinkable();
 
   auto spell = [](auto &conditions) { return llvm::join(conditions, ", "); };
   draft.compiled.conditions = llvm::join(
       llvm::map_range(draft.function.conditions, spell), ", or else ");
+  if (draft.compiled.conditions.size() > kMaxQuotedBytes)
+    draft.compiled.conditions = "the conditions in the header";
   image.signatures.push_back(std::move(draft.compiled));
   return draft.function;
 }
 
+bool ImageBuilder::Draft::hasCode(const Shape &sizes) const {
+  std::vector<int64_t> registers;
+  return llvm::any_of(compiled.variants, [&](const Image::Variant &variant) {
+    return variant.sizes.run(sizes, registers);
+  });
+}
+
 void ImageBuilder::addDomain(Draft &draft,
                              const std::optional<Shape> &samples) {
-  Image::Signature &compiled = draft.compiled;
   auto lower = [&](const std::optional<Shape> &sizes, auto compile) {
+    ++draft.numLowerings;
     lowerForLibrary(draft.source, snapshot, draft.options, sizes, compile);
   };
-  std::optional<SizeCoverage> coverage;
-  std::vector<std::string> allowed, ofFirstVariant;
-  size_t lastVariant = compiled.variants.size() + kMaxVariants;
+  std::vector<std::vector<std::string>> ofVariants;
+  auto compile = [&](const LoweredSignature &lowered) {
+    addVariant(lowered, draft);
+    ofVariants.push_back(spellConditions(lowered.inputs));
+  };
+  std::optional<SizeDomain> domain;
+  std::vector<std::string> ofDomain;
   lower(samples, [&](const LoweredSignature &lowered) {
-    coverage.emplace();
+    domain.emplace();
+    ofDomain = spellConditions(lowered.inputs);
     if (!samples) {
       addArguments(lowered, draft);
-      draft.emptySamples = coverage->emptied(leadingSizes(lowered.inputs));
+      draft.expected = domain->emptied(leadingSizes(lowered.inputs));
+      llvm::append_range(draft.expected, domain->usualSizes());
+      draft.opsPerLowering = std::max(kLeastOpsPerLowering, countOps(lowered));
     }
-    Image::Domain domain =
-        domainOf(lowered, draft.options.constants, draft.function.outputs);
-    allowed = spellConditions(lowered.inputs);
-    addVariant(lowered, *coverage, compiled);
-    ofFirstVariant = spellConditions(lowered.inputs);
-    compiled.domains.push_back(std::move(domain));
+    compile(lowered);
   });
 
-  std::optional<Shape> gap;
-  auto fillGap = [&] {
-    lower(gap, [&](const LoweredSignature &lowered) {
-      addVariant(lowered, *coverage, compiled);
-    });
-  };
-  do
-    gap = coverage->findGap();
-  while (gap && compiled.variants.size() < lastVariant && attempt(fillGap));
+  auto hasCode = [&](const Shape &sizes) { return draft.hasCode(sizes); };
+  bool isCovered = true;
+  std::optional<Shape> gap = domain->nextGap(hasCode);
+  for (size_t tries = 1; gap && tries < kMaxVariants; ++tries) {
+    isCovered &= attempt([&] { lower(gap, compile); });
+    gap = domain->nextGap(hasCode);
+  }
   // The header promises only what there is code for.
-  draft.function.conditions.push_back(gap ? ofFirstVariant : allowed);
+  if (isCovered && !gap)
+    draft.function.conditions.push_back(ofDomain);
+  else
+    llvm::append_range(draft.function.conditions, ofVariants);
+  llvm::append_range(draft.neighbours, domain->neighbours(hasCode));
+}
+
+void ImageBuilder::addOtherDomains(Draft &draft) {
+  std::set<Shape> tried;
+  auto tryDomain = [&](const Shape &samples) {
+    if (tried.insert(samples).second && !draft.hasCode(samples))
+      attempt([&] { addDomain(draft, samples); });
+  };
+  for (const Shape &samples : draft.expected)
+    if (draft.compiled.variants.size() < 3 * kMaxVariants)
+      tryDomain(samples);
+  size_t last = draft.numLowerings + kOpsForNeighbours / draft.opsPerLowering;
+  for (; !draft.neighbours.empty() && draft.numLowerings < last;
+       draft.neighbours.pop_front())
+    tryDomain(draft.neighbours.front());
 }
 
 void ImageBuilder::addArguments(const LoweredSignature &lowered,
@@ -201,9 +239,8 @@ void ImageBuilder::addArguments(const LoweredSignature &lowered,
                               indexOfVariable.at(argument.variable)});
 }
 
-void ImageBuilder::addVariant(const LoweredSignature &lowered,
-                              SizeCoverage &coverage,
-                              Image::Signature &compiled) {
+void ImageBuilder::addVariant(const LoweredSignature &lowered, Draft &draft) {
+  Image::Signature &compiled = draft.compiled;
   // The engine too compiles a size of 1 as fixed.
   Sizes openSizes = SizeSpace::current().openSizes();
   for (Size size : openSizes)
@@ -215,7 +252,9 @@ void ImageBuilder::addVariant(const LoweredSignature &lowered,
     options.isUnwritten.push_back(argument.kind == Role::UnwrittenVariable);
   // A call with an empty input is rare, and not worth code for each generation.
   bool isEmpty = llvm::is_contained(openSizes.samples(), 0);
-  Image::Variant variant;
+  SizeProgramBuilder sizes;
+  Image::Variant variant = measureArrays(lowered, draft.options.constants,
+                                         draft.function.outputs, sizes);
   for (engine::ObjectCode &code : engine::compileAheadOfTime(
            lowered.function, options,
            isEmpty ? processors.take_back() : processors,
@@ -233,7 +272,8 @@ void ImageBuilder::addVariant(const LoweredSignature &lowered,
     }
     llvm::move(code.objects, std::back_inserter(objects));
   }
-  variant.guards = coverage.cover();
+  sizes.addGuards();
+  variant.sizes = std::move(sizes.program);
   compiled.variants.push_back(std::move(variant));
 }
 

@@ -3,9 +3,11 @@
 #include "Engine/Codegen/Processor.h"
 #include "Exec/Image.h"
 #include "Export/Native/Linker.h"
-#include "Export/Native/SizeCoverage.h"
+#include "Export/Native/SizeDomain.h"
 #include "Export/Native/Stubs.h"
 #include "Export/Signature.h"
+
+#include <deque>
 
 namespace statelift::native {
 
@@ -31,8 +33,15 @@ private:
     const BundleOptions &options;
     Function function;
     exec::Image::Signature compiled;
-    /// The samples of each domain in which an input is empty.
-    std::vector<Shape> emptySamples;
+    /// These get a domain wherever the model takes them: usual sizes, and empty
+    /// batches.
+    std::vector<Shape> expected;
+    /// The samples of other domains that the model may have.
+    std::deque<Shape> neighbours;
+    /// What one lowering is taken to cost, and how many there have been.
+    size_t opsPerLowering = 0, numLowerings = 0;
+
+    bool hasCode(const Shape &sizes) const;
   };
 
   /// Returns the index of the new piece of data.
@@ -41,9 +50,11 @@ private:
   /// Adds the domain that has `samples`, with its variants. Without them it is
   /// the first, which also decides the function's arrays.
   void addDomain(Draft &draft, const std::optional<Shape> &samples);
+  /// Adds the domains of the expected sizes and, if the signature is small,
+  /// of neighbours.
+  void addOtherDomains(Draft &draft);
   void addArguments(const LoweredSignature &lowered, Draft &draft) const;
-  void addVariant(const LoweredSignature &lowered, SizeCoverage &coverage,
-                  exec::Image::Signature &compiled);
+  void addVariant(const LoweredSignature &lowered, Draft &draft);
 
   State &snapshot;
   ArrayRef<engine::Processor> processors;

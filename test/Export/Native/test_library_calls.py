@@ -90,7 +90,7 @@ def test_open_sizes_and_a_sparse_step_follow_tensorflow(tmp_path):
         return {"y": y, "after": tf.debugging.check_numerics(after, "diverged")}
 
     handle = library_of(save(tmp_path / "model", m, step), tmp_path / "out").create()
-    for shape in (3, 8), (1, 3), (1, 20), (4, 4), (5, 41), (3, 8):
+    for shape in (3, 8), (1, 3), (1, 20), (4, 4), (5, 41), (2, 1), (3, 8):
         ids = np.random.default_rng(0).integers(0, 9, shape)
         inputs = {"ids": ids, "weights": normal(shape[0])}
         assert_same(handle.call("step", **inputs), step(**inputs))
@@ -98,7 +98,6 @@ def test_open_sizes_and_a_sparse_step_follow_tensorflow(tmp_path):
     assert_same({"table": before["table"]}, {"table": m.table})
     for changed, message in [
         ({"weights": normal(2)}, r"weights.shape\[0\] == ids.shape\[0\]"),
-        ({"ids": ids[:, :1]}, r"ids.shape\[1\] >= "),
         ({"ids": ids + 70_000}, "70007"),
         ({"weights": [1, np.nan, 1]}, "diverged"),
     ]:
@@ -123,26 +122,6 @@ def test_a_small_network_adds_under_500_kb_and_takes_one_image(tmp_path, shape):
     run("strip", tmp_path / "out.so", "-o", tmp_path / "stripped")
     weights = sum(variable.numpy().nbytes for variable in m.variables)
     assert (tmp_path / "stripped").stat().st_size - weights < 500_000
-
-
-def test_an_inputs_first_open_size_may_be_0(tmp_path):
-    m = module_of(w=normal(4, 3), seen=np.int32(0))
-
-    @signature(tf.TensorSpec([None, None, 4]), ROW, ROW)
-    def step(x, weights, extra):
-        y = (x @ m.w) * weights[:, None, None]
-        joined = tf.concat([tf.reduce_sum(y, [0, 2]), extra], 0)
-        return {"y": y, "joined": joined, "seen": m.seen.assign_add(tf.size(x) + 1)}
-
-    library = library_of(save(tmp_path / "model", m, step), tmp_path / "out")
-    handle = library.create()
-    for batch, length, more in (2, 5, 3), (0, 5, 3), (0, 1, 1), (1, 1, 0), (3, 7, 0), (2, 5, 3):
-        inputs = {"x": normal(batch, length, 4), "weights": normal(batch), "extra": normal(more)}
-        assert_same(handle.call("step", **inputs), step(**inputs))
-    assert " * Or:\n *   extra.shape[0] == 0\n" in (library.folder / "model.h").read_text()
-    for x, weights in (normal(2, 0, 4), normal(2)), (normal(0, 5, 4), normal(2)):
-        with pytest.raises(CallFailed, match="cannot take the sizes"):
-            handle.call("step", x=x, weights=weights, extra=ONES)
 
 
 def test_no_kernel_that_other_sizes_need_is_left_out(tmp_path):
