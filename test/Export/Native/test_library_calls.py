@@ -1,7 +1,10 @@
 """What a library's functions compute, and how they fail."""
 
 import concurrent.futures
+import os
 import re
+import threading
+import time
 
 import numpy as np
 import pytest
@@ -167,6 +170,30 @@ def test_handles_share_weights_until_they_write_them_and_run_at_once(tmp_path):
         m.h.assign(h)
         m.w.assign(sign * normal(size, size) / 32)
         assert_same(steps(handle), [step(x) for _ in range(4)][-1])
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_the_child_of_a_fork_forgets_the_calls_of_other_threads(tmp_path):
+    """Its new thread gets the stack, and so the id, of one that was in a call."""
+
+    @signature(tf.TensorSpec([], tf.int32))
+    def spin(count):
+        return {"y": tf.while_loop(lambda _: True, tf.cos, [0.0], maximum_iterations=count)[0]}
+
+    library = library_of(save(tmp_path / "model", tf.Module(), spin), tmp_path / "out")
+    busy, statuses = library.create(), []
+    caller = threading.Thread(target=lambda: busy.call("spin", count=10**7))
+    caller.start()
+    time.sleep(0.02)
+    if (child := os.fork()) == 0:
+        fresh = threading.Thread(
+            target=lambda: statuses.append(library.create().call("spin", count=1)["y"] != 1)
+        )
+        fresh.start()
+        fresh.join()
+        os._exit(int(statuses != [False]))
+    caller.join()
+    assert os.waitpid(child, 0)[1] == 0
 
 
 def test_an_unseeded_random_op_differs_between_handles(tmp_path):
