@@ -95,8 +95,8 @@ public:
 
   /// Returns the result of a step on floats, or none if the sample has none.
   std::optional<Size> floatStep(FloatStep step, Size lhs, Size rhs);
-  /// Whether sizes that pass through floats stay open. An export cannot spell
-  /// their formulas, so there they are pinned.
+  /// Whether sizes that pass through floats stay open. StableHLO's refinement
+  /// of shapes folds no floats, so they are pinned for bundles and JAX.
   bool allowsFloats = false;
 
   // The rest is the work of Size's functions.
