@@ -7,6 +7,7 @@
 #include "Exec/Kernels/Depthwise.h"
 
 #include "Exec/Kernels/AlignedArray.h"
+#include "Exec/Kernels/Caches.h"
 #include "Exec/Kernels/DepthwiseRow.h"
 #include "Exec/Kernels/Workspace.h"
 #include "Exec/Threads.h"
@@ -16,8 +17,11 @@
 namespace statelift::exec {
 namespace {
 
-/// The ring and the band take about this much of the second-level cache.
-constexpr int64_t kBandBytes = 192 << 10;
+/// The input rows under the filter take about this much of the first-level
+/// cache, for a group of channels.
+constexpr int64_t kWindowBytes = 16 << 10;
+/// A group has a multiple of this many channels, which fills the widest tile.
+constexpr int64_t kGroupStep = 32;
 /// A band has at least this many pixels, since it reads all the weights.
 constexpr int64_t kMinBandPixels = 48;
 /// A longer row is convolved in pieces, which threads can share.
@@ -25,6 +29,13 @@ constexpr int64_t kMaxPiecePixels = 448;
 /// Tasks of rows may repeat up to one in this many rows of the expansion.
 constexpr int64_t kRowsPerRepeat = 6;
 constexpr int64_t kTasksPerThread = 4;
+
+/// Returns the size of the ring and the band, which share the second-level
+/// cache with the weights.
+int64_t bandBytes() {
+  constexpr int64_t kLeastBytes = 192 << 10, kMostBytes = 512 << 10;
+  return std::clamp(secondLevelBytes() / 2, kLeastBytes, kMostBytes);
+}
 
 /// The kernel of a stage, and its own view of a call.
 class StageKernel {
@@ -184,7 +195,7 @@ private:
     int64_t pixels = task.pixels.size();
     int64_t rowBytes = (pixels + window.y.stride * window.x.inputsFor(pixels)) *
                        task.channels.size() * int64_t{sizeof(float)};
-    int64_t most = std::max(kBandBytes / rowBytes,
+    int64_t most = std::max(bandBytes() / rowBytes,
                             divideRoundingUp(kMinBandPixels, pixels));
     // Equal bands leave none of them short.
     int64_t rows = std::min(task.rows.size(), window.y.output);
@@ -259,15 +270,27 @@ private:
   void convolve(const Task &task, const Buffers &buffers, Range rows) const {
     int64_t pixels = task.pixels.size();
     int64_t inputsPerRow = window.x.inputsFor(pixels);
-    for (int64_t y = 0; y < rows.size(); ++y) {
-      int64_t pixel = (rows.first + y) * window.x.output + task.pixels.first;
-      Destination<float> part = to.from(pixel * channels, 0);
-      part.out = task.out ? task.out + pixel * channels
+    auto firstPixelOf = [&](int64_t y) {
+      return (rows.first + y) * window.x.output + task.pixels.first;
+    };
+    auto destinationOf = [&](int64_t y) {
+      Destination<float> part = to.from(firstPixelOf(y) * channels, 0);
+      part.out = task.out ? task.out + firstPixelOf(y) * channels
                           : buffers.band + y * pixels * channels;
-      runDepthwiseRow({window, pixels, channels, task.channels.first,
-                       task.channels.end,
-                       buffers.inputs + y * window.y.stride * inputsPerRow,
-                       inputsPerRow, filter, part});
+      return part;
+    };
+
+    int64_t groupSize = channelsPerGroup(inputsPerRow);
+    for (int64_t first = task.channels.first; first < task.channels.end;
+         first += groupSize)
+      for (int64_t y = 0; y < rows.size(); ++y)
+        runDepthwiseRow({window, pixels, channels, first,
+                         std::min(first + groupSize, task.channels.end),
+                         buffers.inputs + y * window.y.stride * inputsPerRow,
+                         inputsPerRow, filter, destinationOf(y)});
+
+    for (int64_t y = 0; y < rows.size(); ++y) {
+      Destination<float> part = destinationOf(y);
       if (task.channels.size() == channels)
         part.activate(0, pixels * channels);
       else
@@ -276,10 +299,19 @@ private:
                         task.channels.size());
       // The pieces of different rows are not adjacent.
       if (!task.out && pixels < window.x.output)
-        project(part.out, {pixel, pixel + pixels});
+        project(part.out, {firstPixelOf(y), firstPixelOf(y) + pixels});
     }
     if (!task.out && pixels == window.x.output)
       project(buffers.band, {rows.first * pixels, rows.end * pixels});
+  }
+
+  /// A group of channels goes down the whole band before the next one starts.
+  /// The input rows that adjacent outputs share are then still in the
+  /// first-level cache.
+  int64_t channelsPerGroup(int64_t inputsPerRow) const {
+    int64_t stepBytes =
+        window.y.taps * inputsPerRow * kGroupStep * int64_t{sizeof(float)};
+    return std::max<int64_t>(kWindowBytes / stepBytes, 1) * kGroupStep;
   }
 
   void project(const float *band, Range pixels) const {

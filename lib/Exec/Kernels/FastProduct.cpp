@@ -19,8 +19,9 @@ using namespace fast_product;
 /// With fewer rows, reading the weight is all the work.
 constexpr int64_t kMinRows = 12;
 /// A smaller weight does not repay the scaling of the rows.
-constexpr int64_t kMinColumns = 256;
-constexpr int64_t kMinDepth = 128;
+constexpr int64_t kMinColumns = 96;
+constexpr int64_t kMinDepth = 64;
+constexpr int64_t kMinWeights = 24 << 10;
 /// Shorter runs of adjacent terms are slow to gather.
 constexpr int64_t kMinRun = 32;
 constexpr int64_t kGroupRows = 16 * kMaxRows;
@@ -39,6 +40,11 @@ constexpr float kMaxMagnitude = 0x1p24F;
 struct alignas(StripFacts) Header {
   float magnitude;
 };
+
+bool isLargeEnough(double rows, double columns, double terms) {
+  return rows >= kMinRows && columns >= kMinColumns && terms >= kMinDepth &&
+         columns * terms >= kMinWeights;
+}
 
 } // namespace
 
@@ -213,11 +219,13 @@ private:
 };
 
 bool FastProduct::suits(const Matrices &matrices) {
-  int64_t terms = matrices.terms.size();
-  int64_t columns = matrices.columns.size();
+  auto sizeOf = [](const Axes &axes) {
+    return static_cast<double>(axes.size());
+  };
   return pays() && !matrices.isLanewise && matrices.batch.size() == 1 &&
-         matrices.rows.size() >= kMinRows && columns >= kMinColumns &&
-         terms >= kMinDepth && matrices.terms.runIn(&Offsets::lhs) >= kMinRun;
+         isLargeEnough(sizeOf(matrices.rows), sizeOf(matrices.columns),
+                       sizeOf(matrices.terms)) &&
+         matrices.terms.runIn(&Offsets::lhs) >= kMinRun;
 }
 
 bool FastProduct::maySuit(const Nest &nest) {
@@ -231,7 +239,7 @@ bool FastProduct::maySuit(const Nest &nest) {
     if (step.out != 0 && step.rhs == 0)
       rows *= static_cast<double>(size);
   }
-  return rows >= kMinRows && columns >= kMinColumns && terms >= kMinDepth;
+  return isLargeEnough(rows, columns, terms);
 }
 
 void FastProduct::run(const Plain::Arrays &arrays, Cached cached,

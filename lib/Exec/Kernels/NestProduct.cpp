@@ -4,8 +4,8 @@
 #include "Exec/Kernels/NestProduct.h"
 
 #include "Base/Arithmetic.h"
-#include "Base/Machine.h"
 #include "Base/Text.h"
+#include "Exec/Kernels/Caches.h"
 #include "Exec/Kernels/Packing.h"
 #include "Exec/ThreadScratch.h"
 #include "Exec/Threads.h"
@@ -38,11 +38,8 @@ constexpr int64_t kTasksPerThread = 4;
 /// Returns the size of a block of the right operand. The cache also holds the
 /// next block, and the rows that pass by.
 int64_t blockBytes() {
-  constexpr uint64_t kUsualCacheBytes = 1 << 20;
-  static const int64_t bytes = static_cast<int64_t>(
-      std::clamp(secondLevelCacheBytes().value_or(kUsualCacheBytes) / 4,
-                 kMinBlockBytes, kMaxBlockBytes));
-  return bytes;
+  return std::clamp<int64_t>(secondLevelBytes() / 4, kMinBlockBytes,
+                             kMaxBlockBytes);
 }
 
 template <typename T>
