@@ -160,11 +160,11 @@ private:
 
   void runByChannels(int threads, float *out) const {
     int64_t width = (*expansion)->panelWidth();
-    int64_t parts = std::min(channels / width, threads * kTasksPerThread);
-    parallelFor(parts, threads, [&](int64_t index) {
+    // There are no spare tasks, since each would prepare all the rows again.
+    parallelFor(threads, threads, [&](int64_t index) {
       runTask({{0, numRows()},
                {0, window.x.output},
-               Range::part(index, parts, channels, width),
+               Range::part(index, threads, channels, width),
                out});
     });
   }
