@@ -289,20 +289,23 @@ private:
                          buffers.inputs + y * window.y.stride * inputsPerRow,
                          inputsPerRow, filter, destinationOf(y)});
 
-    for (int64_t y = 0; y < rows.size(); ++y) {
-      Destination<float> part = destinationOf(y);
-      if (task.channels.size() == channels)
-        part.activate(0, pixels * channels);
-      else
-        for (int64_t x = 0; x < pixels; ++x)
-          part.activate(x * channels + task.channels.first,
-                        task.channels.size());
-      // The pieces of different rows are not adjacent.
-      if (!task.out && pixels < window.x.output)
-        project(part.out, {firstPixelOf(y), firstPixelOf(y) + pixels});
-    }
-    if (!task.out && pixels == window.x.output)
-      project(buffers.band, {rows.first * pixels, rows.end * pixels});
+    for (int64_t y = 0; to.activation && y < rows.size(); ++y)
+      activate(destinationOf(y), task);
+    if (task.out)
+      return;
+    if (pixels == window.x.output)
+      return project(buffers.band, {rows.first * pixels, rows.end * pixels});
+    // The pieces of different rows are not adjacent.
+    for (int64_t y = 0; y < rows.size(); ++y)
+      project(destinationOf(y).out,
+              {firstPixelOf(y), firstPixelOf(y) + pixels});
+  }
+
+  void activate(const Destination<float> &row, const Task &task) const {
+    if (task.channels.size() == channels)
+      return row.activate(0, task.pixels.size() * channels);
+    for (int64_t x = 0; x < task.pixels.size(); ++x)
+      row.activate(x * channels + task.channels.first, task.channels.size());
   }
 
   /// A group of channels goes down the whole band before the next one starts.
