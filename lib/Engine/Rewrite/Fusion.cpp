@@ -16,6 +16,8 @@ constexpr int64_t kMinRecomputedBytes = 128 << 10;
 constexpr int kMaxRecomputedOperations = 6;
 /// A smaller variable is saved whole as quickly as its windows are found.
 constexpr int64_t kMinBytesSavedInPart = 4096;
+/// Fewer indices of a scatter do not repay a kernel of their own.
+constexpr int64_t kMinIndicesStored = 1024;
 
 /// Whether something may want to overwrite `value` where it lies.
 bool mayBeOverwritten(Value value) {
@@ -112,8 +114,10 @@ Fusion::Fusion(func::FuncOp function) {
     ops.push_back(op);
     return isa<ShapedOp>(op) ? WalkResult::skip() : WalkResult::advance();
   });
-  for (Operation *op : ops)
+  for (Operation *op : ops) {
     findRecomputation(op);
+    findCost(op);
+  }
   for (Operation *op : llvm::reverse(ops))
     visit(op);
 }
@@ -158,6 +162,25 @@ void Fusion::findRecomputation(Operation *op) {
     recomputed[op->getResult(0)] = expression;
 }
 
+void Fusion::findCost(Operation *op) {
+  auto isCostly = [&](Value operand) { return costly.contains(operand); };
+  bool isElementwise = isa<ElementwiseOp>(op);
+  if ((isElementwise && !isCheap(op) && isFloat(dtypeOf(op->getResult(0)))) ||
+      ((isElementwise || isa<ReshapeOp>(op)) &&
+       llvm::any_of(op->getOperands(), isCostly)))
+    costly.insert(op->getResult(0));
+}
+
+/// A scatter takes one index at a time, on one thread. A kernel of their own
+/// computes the indices in vectors, on all threads.
+bool Fusion::areCostlyIndices(OpOperand &use) const {
+  Value indices = use.get();
+  return isa<ScatterOp>(use.getOwner()) && use.getOperandNumber() == 1 &&
+         costly.contains(indices) &&
+         countOf(indices).fixed().value_or(kMinIndicesStored) >=
+             kMinIndicesStored;
+}
+
 bool Fusion::canFuse(Operation *op, const Demand &demand) const {
   // A reshape never needs a buffer: its operand's will do.
   if (isa<ReshapeOp>(op))
@@ -194,6 +217,7 @@ void Fusion::visit(Operation *op) {
   for (OpOperand &use : op->getOpOperands()) {
     Demand demand = own;
     demand.needsBuffer |= needsBuffer(op, use.getOperandNumber()) ||
+                          areCostlyIndices(use) ||
                           llvm::is_contained(storedIndicesOf(op), use.get());
     demand.isRepeated |= repeatsReads(op, use.get());
     add(use.get(), demand);

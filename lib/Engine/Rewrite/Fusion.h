@@ -45,6 +45,8 @@ private:
   };
 
   void findRecomputation(Operation *op);
+  void findCost(Operation *op);
+  bool areCostlyIndices(OpOperand &use) const;
   void visit(Operation *op);
   bool canFuse(Operation *op, const Demand &demand) const;
   void add(Value value, const Demand &demand);
@@ -55,6 +57,9 @@ private:
   DenseMap<Value, Recomputation> recomputed;
   DenseMap<Value, Demand> demands;
   DenseSet<Value> fused;
+  /// The results of elementwise expressions that divide floats, or do anything
+  /// else with them that is not cheap.
+  DenseSet<Value> costly;
 };
 
 /// Whether `op` only changes which element of its first operand is read.
