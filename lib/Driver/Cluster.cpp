@@ -80,6 +80,8 @@ Data Cluster::run(host::KernelCall &kernelCall) {
       operands[index] = runner.pass(variable, index, call);
     }
   }
+  for (unsigned index : privateInputs)
+    operands[index].isPrivate = true;
   for (auto &[variable, lock] : updated)
     lock = call.lock(*variable);
   for (int64_t index = 0; index < numArguments; ++index)

@@ -16,6 +16,10 @@ public:
 
   Data run(host::KernelCall &kernelCall);
 
+  /// The inputs that an op makes for this cluster alone. They are set before
+  /// the first run.
+  SmallVector<unsigned> privateInputs;
+
 private:
   OwningOpRef<ModuleOp> module;
   int64_t numArguments;

@@ -16,6 +16,9 @@ struct Operand {
   const Variable *variable = nullptr;
   /// Null unless it is a variable that the call never writes.
   exec::DerivedValues *derived = nullptr;
+  /// Whether nothing else refers to its elements, so that a result may keep
+  /// them.
+  bool isPrivate = false;
 };
 
 /// Why some operands lead to no static shapes. Null means that they do.

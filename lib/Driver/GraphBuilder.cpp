@@ -49,7 +49,11 @@ DenseSet<Operation *> nodesWithPathTo(Operation *last) {
   return needed;
 }
 
-bool givesNewTensors(Operation *op) {
+bool isNewTensor(Value value) {
+  auto island = value.getDefiningOp<IslandOp>();
+  if (!island)
+    return false;
+  Operation *op = island.getWrapped();
   const host::KernelEntry *entry =
       host::KernelTable::get().find(tf::originalName(op));
   return isa<ExecuteOp>(op) || (entry && entry->givesNewTensors);
@@ -61,11 +65,8 @@ std::vector<bool> findFreshResults(GraphOp graph) {
   std::vector<bool> isFresh;
   DenseSet<Value> seen;
   for (Value result :
-       graph.getFetch().getValues().take_front(graph.getNumResults())) {
-    auto island = result.getDefiningOp<IslandOp>();
-    isFresh.push_back(island && givesNewTensors(island.getWrapped()) &&
-                      seen.insert(result).second);
-  }
+       graph.getFetch().getValues().take_front(graph.getNumResults()))
+    isFresh.push_back(isNewTensor(result) && seen.insert(result).second);
   return isFresh;
 }
 
@@ -150,10 +151,13 @@ private:
       node.isCluster = true;
       node.endsCall = op == lastToFail;
       node.op = execute.getCallee();
-      node.kernel = std::bind_front(
-          &Cluster::run,
+      auto cluster =
           std::make_shared<Cluster>(isolate(lookup(execute.getCalleeAttr())),
-                                    compiler, verdicts, node.endsCall));
+                                    compiler, verdicts, node.endsCall);
+      for (OpOperand &use : op->getOpOperands())
+        if (isNewTensor(use.get()) && use.get().hasOneUse())
+          cluster->privateInputs.push_back(use.getOperandNumber());
+      node.kernel = std::bind_front(&Cluster::run, std::move(cluster));
     } else if (!tf::isIdentity(op) && node.op != "NoOp") {
       try {
         // All that a kernel is made from is in the model's file.

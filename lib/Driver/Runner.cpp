@@ -33,6 +33,25 @@ Tensor stringsAt(const Tensor &positions, ArrayRef<Operand> operands) {
   return strings;
 }
 
+/// Returns the same, but takes over the strings of a private operand that was
+/// only reshaped.
+Tensor takeStringsAt(const Tensor &positions,
+                     MutableArrayRef<Operand> operands) {
+  int64_t first = 1;
+  for (Operand &operand : operands) {
+    const Tensor *tensor = operand.tensor;
+    if (!tensor || tensor->dtype() != DType::String)
+      continue;
+    if (llvm::equal(positions.as<const int32_t>(),
+                    llvm::seq(first, first + tensor->size())) &&
+        std::exchange(operand.isPrivate, false))
+      return {DType::String, positions.shape(), tensor->data(),
+              std::make_shared<Tensor>(*tensor)};
+    first += tensor->size();
+  }
+  return stringsAt(positions, operands);
+}
+
 bool givesStrings(func::FuncOp function) {
   return llvm::any_of(function.getResultTypes(),
                       [](Type type) { return tf::isString(type); });
@@ -166,7 +185,7 @@ Runner::tryCode(const Code &code, MutableArrayRef<Operand> operands,
 
   for (auto [tensor, result] : llvm::zip(made, results))
     if (!result.updates)
-      outputs.push_back(result.isString ? stringsAt(tensor, operands)
+      outputs.push_back(result.isString ? takeStringsAt(tensor, operands)
                                         : std::move(tensor));
   for (auto &[index, value] : replacements)
     if (results[index].isString)
