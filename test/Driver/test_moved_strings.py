@@ -3,7 +3,7 @@
 import numpy as np
 import statelift
 import tensorflow as tf
-from harness import assert_same
+from harness import assert_identical
 from tf_models import module_of, save, signature
 
 m = module_of(kept=np.array([b""] * 4, object))
@@ -27,4 +27,4 @@ def test_reshaped_and_transposed_strings_outlast_later_calls(tmp_path):
     batches = [np.array([b"a", b"b", b"c", last], object) for last in (b"d", b"e")]
     results = [call(words=words) for words in batches]
     for result, words in zip(results, batches, strict=True):
-        assert_same(result, arrange(words))
+        assert_identical(result, arrange(words))
