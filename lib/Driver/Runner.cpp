@@ -4,6 +4,7 @@
 #include "Base/Recycled.h"
 #include "Dialect/Statelift/Ops.h"
 #include "Dialect/TF/OpView.h"
+#include "Host/Kernels/Kernel.h"
 
 namespace statelift {
 namespace {
@@ -42,11 +43,12 @@ Tensor takeStringsAt(const Tensor &positions,
     const Tensor *tensor = operand.tensor;
     if (!tensor || tensor->dtype() != DType::String)
       continue;
-    if (llvm::equal(positions.as<const int32_t>(),
-                    llvm::seq(first, first + tensor->size())) &&
-        std::exchange(operand.isPrivate, false))
-      return {DType::String, positions.shape(), tensor->data(),
-              std::make_shared<Tensor>(*tensor)};
+    if (operand.isPrivate &&
+        llvm::equal(positions.as<const int32_t>(),
+                    llvm::seq(first, first + tensor->size()))) {
+      operand.isPrivate = false;
+      return host::reshaped(*tensor, positions.shape());
+    }
     first += tensor->size();
   }
   return stringsAt(positions, operands);

@@ -14,7 +14,7 @@ Expr knownWhere(Node &n) {
   n.requireRanks({kNoScalar});
   Tensor mask = knownValue(n[0] != 0, "its condition");
   const Shape &shape = mask.shape();
-  Shape strides = Sizes(shape).rowMajorStrides().pin();
+  Shape strides = rowMajorStrides(shape);
   ArrayRef<bool> flags = mask.as<bool>();
   Tensor positions(DType::Int64, {llvm::count(flags, true), std::ssize(shape)});
   int64_t next = 0;
